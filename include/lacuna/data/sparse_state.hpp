@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "lacuna/data/dense_state.hpp"
+
+namespace lacuna {
+
+/// How a sparse matrix is laid out for products with vectors.
+enum class Format : std::uint8_t { automatic, csr, sliced, block };
+
+namespace detail {
+
+struct SparseState;
+using SparsePtr = std::shared_ptr<SparseState>;
+
+struct SparseSize {
+  Index rows = 0;
+  Index cols = 0;
+  Index nnz = 0;
+};
+
+/// The arguments that the from_ functions share. `major` holds offsets, or for triplets the rows.
+struct SparseInput {
+  DType dtype;
+  Index rows;
+  Index cols;
+  IndexArray major;
+  IndexArray minor;
+  RawValues values;
+  IndexBase base;
+};
+
+/// Indices on the host, and for each value to return its position in CSR order, or -1 for a zero.
+struct HostIndices {
+  std::vector<Index> major;
+  std::vector<Index> minor;
+  std::vector<Index> sources;
+};
+
+SparsePtr sparse_zero(DType dtype, Index rows, Index cols);
+SparsePtr sparse_identity(DType dtype, Index size);
+SparsePtr sparse_from_triplets(const SparseInput& input);
+SparsePtr sparse_from_csr(const SparseInput& input);
+SparsePtr sparse_from_csc(const SparseInput& input);
+SparsePtr sparse_from_bsr(const SparseInput& input, Index block_size, Layout layout);
+SparsePtr sparse_wrapped(const SparseInput& input);
+
+SparseSize size_of(const SparseState& state);
+const DenseState& values_of(const SparseState& state);
+
+/// Where (row, col) is among the values, or -1.
+Index find_entry(const SparseState& state, Index row, Index col);
+
+HostIndices csr_indices(const SparseState& state);
+HostIndices coo_indices(const SparseState& state);
+HostIndices csc_indices(const SparseState& state);
+HostIndices bsr_indices(const SparseState& state, Index block_size, Layout layout);
+
+void update_values(const SparsePtr& state, const std::function<void(DensePtr)>& write);
+void optimize(const SparsePtr& state);
+void set_format(const SparsePtr& state, Format format);
+Format format_of(const SparseState& state);
+
+// What Handle and Owning need.
+void make_empty(SparsePtr& state, DType dtype);
+SparsePtr empty_like(const SparseState& state);
+void clear_contents(SparseState& state) noexcept;
+void move_contents(SparseState& to, SparseState& from) noexcept;
+void swap_contents(SparseState& a, SparseState& b) noexcept;
+
+}  // namespace detail
+}  // namespace lacuna

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+
+#include "lacuna/data/blocks.hpp"
+#include "lacuna/data/sparse_matrix.hpp"
+#include "lacuna/eval/describe.hpp"
+
+namespace lacuna {
+
+namespace detail {
+
+/// Calls `use` with the expression's tree, which points into nodes that live only that long.
+template <class Compiler, class Destination, class E, class Use>
+auto with_tree(const E& expression, Use use) {
+  constexpr Kind to = Destination::kind;
+  constexpr Kind from = E::kind;
+  constexpr DType to_type = dtype_of<typename Destination::value_type>;
+  static_assert(promote(to_type, dtype_of<typename E::value_type>) == to_type,
+                "This assignment would lose precision or an imaginary part: use cast<U>(), real() or abs().");
+  static_assert(to != Kind::sparse || from != Kind::matrix,
+                "A dense result doesn't assign to a SparseMatrix: assign it to a Matrix.");
+  static_assert((to == Kind::vector) == (from == Kind::vector),
+                "Vectors and matrices don't assign to each other: take a vector with D.col(j) or D.row(i).");
+  static_assert(
+      (to == Kind::blocks) == (from == Kind::blocks),
+      "Blocks and matrices don't assign to each other: use blockdiag(Ls) or diagonal_blocks(A, n).");
+  const auto& node = as_node(expression);
+  Tree tree;
+  describe<Compiler>(tree, node);
+  return use(tree);
+}
+
+template <class Compiler, class Destination, class E>
+void assign(Destination& destination, const E& expression) {
+  with_tree<Compiler, Destination>(expression,
+                                   [&](const Tree& tree) { evaluate(tree, state_of(destination)); });
+}
+
+template <class E, class T = typename E::value_type>
+using ContainerFor = std::conditional_t<
+    E::kind == Kind::vector, Vector<T>,
+    std::conditional_t<E::kind == Kind::matrix, Matrix<T>,
+                       std::conditional_t<E::kind == Kind::sparse, SparseMatrix<T>, Blocks<T>>>>;
+
+}  // namespace detail
+
+/// Computes the expression now, into a new container of its kind and type.
+template <Expression E, class Compiler = detail::ThisCompiler>
+detail::ContainerFor<E> eval(const E& expression) {
+  detail::ContainerFor<E> result;
+  detail::assign<Compiler>(result, expression);
+  return result;
+}
+
+/// The steps that `destination = expression` would run now, and why. The wording may change.
+template <Expression Destination, Expression E, class Compiler = detail::ThisCompiler>
+std::string explain(const Destination& destination, const E& expression) {
+  return detail::with_tree<Compiler, Destination>(
+      expression, [&](const detail::Tree& tree) { return detail::explain(tree, state_of(destination)); });
+}
+
+}  // namespace lacuna

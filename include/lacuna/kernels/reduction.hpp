@@ -1,0 +1,103 @@
+#pragma once
+
+#include "lacuna/core/operation.hpp"
+#include "lacuna/kernels/operands.hpp"
+
+namespace lacuna::detail {
+
+/// A reduction in progress, always in double precision. Sums use `first` and `second` for the real and
+/// imaginary parts. Norms use all three, for middling, tiny and huge values, so that no square overflows.
+struct Partial {
+  double first;
+  double second;
+  double third;
+};
+
+/// NaN if either is.
+template <class R>
+LACUNA_INLINE R larger(R a, R b) {
+  return b > a || std::isnan(b) ? b : a;
+}
+
+struct Reduction {
+  ReduceOp op = ReduceOp::none;
+  DType result_type = DType::f64;
+  bool includes_zero = false;  // A sparse matrix's absent entries count in max and min.
+  void* result = nullptr;
+  Strided partner;  // The other operand of a dot product.
+
+  LACUNA_INLINE bool takes_largest() const { return op >= ReduceOp::abs_max; }
+
+  LACUNA_INLINE Partial identity() const {
+    return {op >= ReduceOp::max && !includes_zero ? -HUGE_VAL : 0.0, 0, 0};
+  }
+
+  LACUNA_INLINE Partial combine(const Partial& a, const Partial& b) const {
+    return {takes_largest() ? larger(a.first, b.first) : a.first + b.first, a.second + b.second,
+            a.third + b.third};
+  }
+
+  template <class T>
+  LACUNA_INLINE void add(Partial& partial, Position at, T element) const {
+    using Wide = NativeFor<promote(dtype_of<T>, DType::f64)>;
+    Wide value = convert<Wide>(element);
+    if (op == ReduceOp::dot || op == ReduceOp::dot_reversed) {
+      value = conjugate(conjugate(convert<Wide>(partner.load<T>(at))) * value, op == ReduceOp::dot_reversed);
+    }
+    if (op <= ReduceOp::dot_reversed) {
+      partial.first += real_part(value);
+      if constexpr (ComplexLike<T>) partial.second += imag_part(value);
+    } else if (op == ReduceOp::norm) {
+      add_square(partial, real_part(value));
+      if constexpr (ComplexLike<T>) add_square(partial, imag_part(value));
+    } else if (op <= ReduceOp::abs_max) {
+      const double size = magnitude(value);
+      partial.first = op == ReduceOp::abs_sum ? partial.first + size : larger(partial.first, size);
+    } else {
+      partial.first = larger(partial.first, op == ReduceOp::min ? -real_part(value) : real_part(value));
+    }
+  }
+
+  LACUNA_INLINE void store(const Partial& total) const {
+    Complex<double> value{op == ReduceOp::min ? 0 - total.first : total.first, total.second};
+    if (op == ReduceOp::norm) {
+      value.re = total.third > 0 ? std::sqrt(total.third + total.first * shrink * shrink) / shrink
+                                 : std::hypot(std::sqrt(total.first), std::sqrt(total.second) / grow);
+    }
+    store_as(Strided{result}, result_type, {0, 0}, value);
+  }
+
+ private:
+  // Blue's thresholds and scale factors for double precision.
+  static constexpr double tiny = 0x1p-511;
+  static constexpr double huge = 0x1p486;
+  static constexpr double grow = 0x1p537;
+  static constexpr double shrink = 0x1p-538;
+
+  LACUNA_INLINE static void add_square(Partial& partial, double value) {
+    const double size = std::fabs(value);
+    if (size > huge) {
+      partial.third += (size * shrink) * (size * shrink);
+    } else if (size < tiny) {
+      partial.second += (size * grow) * (size * grow);
+    } else {
+      partial.first += size * size;
+    }
+  }
+};
+
+/// Where a pass's values go: into an array, a reduction, or both.
+struct Sink {
+  Strided array;
+  Reduction reduction;
+
+  template <bool Reduces, class T>
+  LACUNA_INLINE void put(Position at, T value, [[maybe_unused]] Partial& partial) const {
+    if (!Reduces || array.data != nullptr) array.element<T>(at) = value;
+    if constexpr (Reduces) {
+      if (reduction.op != ReduceOp::none) reduction.add(partial, at, value);
+    }
+  }
+};
+
+}  // namespace lacuna::detail

@@ -1,0 +1,103 @@
+#pragma once
+
+#include "lacuna/kernels/sparse_views.hpp"
+
+// Decodes the sliced and block formats one row at a time, on either back end.
+namespace lacuna::detail {
+
+/// Reads data that a kernel needs once, without pushing x out of the caches.
+template <class T>
+LACUNA_INLINE T load_once(const T* address) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, Complex<float>>) {
+    const float2 pair = __ldcs(reinterpret_cast<const float2*>(address));
+    return {pair.x, pair.y};
+  } else if constexpr (std::is_same_v<T, Complex<double>>) {
+    const double2 pair = __ldcs(reinterpret_cast<const double2*>(address));
+    return {pair.x, pair.y};
+  } else {
+    return __ldcs(address);
+  }
+#else
+  return *address;
+#endif
+}
+
+/// The row that one lane of a slice works on.
+struct LaneRow {
+  std::int32_t row;    // -1 if it has none.
+  std::int32_t slots;  // How many slots to visit.
+};
+
+LACUNA_INLINE LaneRow row_of_lane(const SlicedView& sliced, const Slice& slice, Index slice_number,
+                                  int lane) {
+  const auto position = static_cast<std::uint32_t>(slice_number) * warp_lanes + lane;
+  if (slice.kind == SliceKind::diagonals) return {static_cast<std::int32_t>(position), slice.width};
+  const Lane entry = sliced.lanes[position];
+  if (entry.length == Lane::no_row) return {-1, 0};
+  return {static_cast<std::int32_t>(position - position % SlicedView::window + entry.row), entry.length};
+}
+
+/// Sums value * x[column_of(k)] over the slots. Padding has the value 0 and the column -1, so it never reads
+/// x. All of a batch's loads are issued before the first is used.
+template <int Batch, class V, class X, class ColumnOf>
+LACUNA_INLINE X sum_slots(int slots, const V* values, const Spmv& product, ColumnOf column_of) {
+  const auto* x = static_cast<const X*>(product.x);
+  X sum{};
+  for (int first = 0; first < slots; first += Batch) {
+    int columns[Batch];
+    V factors[Batch];
+    X gathered[Batch];
+    LACUNA_UNROLL
+    for (int n = 0; n < Batch; ++n) columns[n] = first + n < slots ? column_of(first + n) : -1;
+    LACUNA_UNROLL
+    for (int n = 0; n < Batch; ++n)
+      factors[n] = first + n < slots ? load_once(values + Index{first + n} * warp_lanes) : V{};
+    LACUNA_UNROLL
+    for (int n = 0; n < Batch; ++n) gathered[n] = columns[n] >= 0 ? x[columns[n]] : X{};
+    LACUNA_UNROLL
+    for (int n = 0; n < Batch; ++n)
+      sum = multiply_add(conjugate(factors[n], product.values.conjugated), gathered[n], sum);
+  }
+  return sum;
+}
+
+template <int Batch, class V, class X>
+LACUNA_INLINE X sum_sliced_row(const Spmv& product, const Slice& slice, int lane, LaneRow mine) {
+  const SlicedView& sliced = product.sliced;
+  const V* values = static_cast<const V*>(sliced.values) + Index{slice.first_slot} * warp_lanes + lane;
+  const std::uint32_t* words = sliced.words + slice.first_word;
+  if (slice.kind == SliceKind::diagonals) {
+    const auto* diagonals = reinterpret_cast<const Diagonal*>(words);
+    return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int k) {
+      const Diagonal diagonal = diagonals[k];
+      return (diagonal.lanes >> lane & 1U) != 0 ? mine.row + diagonal.offset : -1;
+    });
+  }
+  if (slice.kind == SliceKind::offsets16) {
+    const auto* offsets = reinterpret_cast<const std::uint16_t*>(words) + lane;
+    const std::uint32_t* bases = words + Index{slice.width} * (warp_lanes / 2);
+    return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int k) {
+      return static_cast<int>(bases[k] + load_once(offsets + Index{k} * warp_lanes));
+    });
+  }
+  if (slice.kind == SliceKind::columns32) {
+    return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int k) {
+      return static_cast<int>(load_once(words + Index{k} * warp_lanes + lane));
+    });
+  }
+  const int size = sliced.block_size;
+  const std::uint32_t* next_block =
+      sliced.words + product.csr.offsets[mine.row - mine.row % size] / (Index{size} * size);
+  int first_column = 0;
+  int within = size;
+  return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int /*k*/) {
+    if (within == size) {
+      first_column = static_cast<int>(*next_block++);
+      within = 0;
+    }
+    return first_column + within++;
+  });
+}
+
+}  // namespace lacuna::detail

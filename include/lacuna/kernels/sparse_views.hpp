@@ -1,0 +1,163 @@
+#pragma once
+
+#include "lacuna/kernels/reduction.hpp"
+
+// The sparse formats as kernels see them. docs/formats.md describes each.
+namespace lacuna::detail {
+
+inline constexpr int warp_lanes = 32;
+
+/// Row offsets: 32-bit unless the entry count needs 64.
+struct Offsets {
+  const void* data = nullptr;
+  bool wide = false;
+
+  LACUNA_INLINE Index operator[](Index i) const {
+    return wide ? static_cast<const std::int64_t*>(data)[i] : static_cast<const std::int32_t*>(data)[i];
+  }
+};
+
+/// The first index in [first, end) for which `is_before` is false, or `end`.
+template <class Predicate>
+LACUNA_INLINE Index partition_point(Index first, Index end, Predicate is_before) {
+  while (first < end) {
+    const Index middle = first + (end - first) / 2;
+    if (is_before(middle)) {
+      first = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return first;
+}
+
+struct CsrView {
+  Index rows = 0;
+  Index cols = 0;
+  Index nnz = 0;
+  Offsets offsets;
+  const std::int32_t* columns = nullptr;
+
+  LACUNA_INLINE Index length(Index row) const { return offsets[row + 1] - offsets[row]; }
+
+  LACUNA_INLINE Index row_of(Index entry) const {
+    return partition_point(0, rows, [&](Index row) { return offsets[row + 1] <= entry; });
+  }
+
+  /// The row's first entry whose column is at least `col`, or the row's end.
+  LACUNA_INLINE Index lower_bound(Index row, Index col) const {
+    return partition_point(offsets[row], offsets[row + 1], [&](Index entry) { return columns[entry] < col; });
+  }
+
+  /// The entry at (row, col), or -1.
+  LACUNA_INLINE Index find(Index row, Index col) const {
+    const Index entry = lower_bound(row, col);
+    return entry < offsets[row + 1] && columns[entry] == col ? entry : -1;
+  }
+};
+
+/// Values in a pattern's order. A transpose can read the original's values through `sources`.
+struct CsrValues {
+  const void* data = nullptr;
+  const std::uint32_t* sources = nullptr;
+  bool conjugated = false;
+
+  template <class V>
+  LACUNA_INLINE const V* address(Index entry) const {
+    return static_cast<const V*>(data) + (sources != nullptr ? sources[entry] : entry);
+  }
+  template <class V>
+  LACUNA_INLINE V load(Index entry) const {
+    return conjugate(*address<V>(entry), conjugated);
+  }
+};
+
+/// Load balancing: the sequence of entries and row ends is cut into tiles of about equal length.
+struct CsrTiling {
+  static constexpr int capacity = 1024;
+  static constexpr int longest_whole_row = 64;  // A cut moves back to the start of a row this short.
+  static constexpr int span = capacity - longest_whole_row;
+
+  struct alignas(16) Cut {
+    Index row;
+    Index entry;
+  };
+
+  const Cut* cuts = nullptr;  // count + 1 of them.
+  Index count = 0;
+};
+
+enum class SliceKind : std::uint32_t { diagonals, offsets16, columns32, blocks };
+
+/// 32 rows whose values are interleaved: slot k holds one value for each.
+struct alignas(16) Slice {
+  std::uint32_t first_slot;
+  std::uint32_t first_word;
+  std::int32_t width;
+  SliceKind kind;
+};
+
+/// One slot of a `diagonals` slice: column minus row, and the lanes that have that entry.
+struct alignas(8) Diagonal {
+  std::int32_t offset;
+  std::uint32_t lanes;
+};
+
+/// Which row of its window a lane has, and that row's length.
+struct alignas(2) Lane {
+  static constexpr int no_row = 255;  // A long row, or one past the matrix's end.
+
+  std::uint8_t row;
+  std::uint8_t length;
+};
+
+/// Part of a row that is too long for its slice, and stays in CSR.
+struct RowChunk {
+  static constexpr int span = 512;
+
+  std::int32_t row;
+  std::int32_t number;
+};
+
+struct SlicedView {
+  static constexpr int window = 256;  // Rows are sorted by length within this many.
+
+  const Slice* slices = nullptr;  // Null if the matrix is traversed as CSR.
+  const Lane* lanes = nullptr;
+  const std::uint32_t* words = nullptr;
+  const RowChunk* chunks = nullptr;
+  const void* values = nullptr;
+  Index slice_count = 0;
+  Index chunk_count = 0;
+  int block_size = 1;
+};
+
+/// A sparse matrix times a contiguous vector.
+struct Spmv {
+  CsrView csr;
+  CsrValues values;
+  CsrTiling tiling;
+  SlicedView sliced;
+  const void* x = nullptr;
+  DType matrix_type = DType::f64;
+
+  /// How many units of work may hold part of a row.
+  LACUNA_INLINE Index pieces() const { return sliced.slices != nullptr ? sliced.chunk_count : tiling.count; }
+};
+
+/// Memory through which the thread blocks of one kernel combine their results.
+struct Scratch {
+  static constexpr int most_reducing_blocks = 8192;
+
+  unsigned* arrivals = nullptr;  // One for the grid, then one for each piece. Zero between kernels.
+  void* carries = nullptr;       // Two values for each piece.
+  Partial* partials = nullptr;   // One for each thread block, then one for each piece.
+};
+
+struct Launch {
+  CUstream_st* stream = nullptr;
+  int multiprocessors = 0;
+  Scratch scratch;
+};
+
+}  // namespace lacuna::detail

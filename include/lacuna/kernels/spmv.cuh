@@ -1,0 +1,23 @@
+#pragma once
+
+#include "lacuna/kernels/csr_spmv.cuh"
+#include "lacuna/kernels/sliced_spmv.cuh"
+
+namespace lacuna::detail {
+
+/// One kernel for a product with matrix values of type V, in whichever format `product` holds.
+template <bool Reduces, class V, class Epilogue>
+cudaError_t launch_spmv(const Spmv& product, const Epilogue& epilogue, const Launch& launch) {
+  if (product.sliced.slices == nullptr) {
+    constexpr int threads = CsrTuning::threads;
+    return launch_kernel(csr_kernel<Reduces, V, Epilogue>,
+                         grid_size(product.tiling.count, threads, epilogue.sink, launch), threads, 0,
+                         launch.stream, product, epilogue, launch.scratch);
+  }
+  constexpr int threads = SlicedTuning<typename Epilogue::Product>::threads;
+  const Index units = ceil_div(product.sliced.slice_count + product.sliced.chunk_count, threads / warp_lanes);
+  return launch_kernel(sliced_kernel<Reduces, V, Epilogue>, grid_size(units, threads, epilogue.sink, launch),
+                       threads, 0, launch.stream, product, epilogue, launch.scratch);
+}
+
+}  // namespace lacuna::detail

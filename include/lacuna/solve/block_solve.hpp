@@ -1,0 +1,136 @@
+#pragma once
+
+#include <vector>
+
+#include "lacuna/eval/assign.hpp"
+#include "lacuna/expr/algebra.hpp"
+#include "lacuna/expr/blockdiag.hpp"
+#include "lacuna/solve/block_state.hpp"
+
+namespace lacuna {
+
+/// Which blocks the last solve or factorisation with this status found singular or not finite.
+/// Copies refer to the same status.
+class BlockStatus {
+ public:
+  /// Waits.
+  bool ok() const { return detail::first_failed_block(*flags_) < 0; }
+
+  /// Waits. In ascending order.
+  std::vector<Index> failed_blocks() const { return detail::failed_blocks(*flags_); }
+
+  friend const std::shared_ptr<detail::BlockFlags>& state_of(const BlockStatus& status) {
+    return status.flags_;
+  }
+
+ private:
+  std::shared_ptr<detail::BlockFlags> flags_ = std::make_shared<detail::BlockFlags>();
+};
+
+namespace detail {
+
+/// blockdiag(Ls), perhaps scaled, transposed or conjugated.
+template <class N>
+constexpr bool is_block_diagonal() {
+  if constexpr (!requires { N::op; }) {
+    return false;
+  } else if constexpr (N::op == Op::transpose || N::op == Op::conj || N::op == Op::negate) {
+    return is_block_diagonal<ArgOf<N, 0>>();
+  } else if constexpr (N::op == Op::multiply || N::op == Op::divide) {
+    return (is_block_diagonal<ArgOf<N, 0>>() && !is_array(ArgOf<N, 1>::kind)) ||
+           (is_block_diagonal<ArgOf<N, 1>>() && !is_array(ArgOf<N, 0>::kind));
+  } else {
+    return N::op == Op::block_diagonal;
+  }
+}
+
+template <class M>
+constexpr void require_block_diagonal() {
+  static_assert(is_block_diagonal<M>(),
+                "Only blockdiag(Ls) can be solved: get Blocks with diagonal_blocks(A, n).");
+}
+
+template <class T, class Rhs, class... Ms>
+auto solve_node(SolvePayload payload, const Rhs& rhs, const Ms&... matrix) {
+  static_assert(is_dense(Rhs::kind),
+                "The right-hand side must be dense: assign it to a Vector or Matrix first.");
+  return make_node<Op::solve, Rhs::kind, T>(std::move(payload), rhs, matrix...);
+}
+
+}  // namespace detail
+
+/// The LU factors of a block-diagonal matrix, for repeated solves. Copies share them.
+template <ScalarType T>
+class BlockSolver {
+ public:
+  using value_type = T;
+
+  /// Factors new values. If that throws, the old factors stay.
+  template <Expression M, class Compiler = detail::ThisCompiler>
+  void update(const M& matrix) {
+    factor<Compiler>(matrix, nullptr);
+  }
+
+  /// Neither waits nor throws for a singular block; solves leave that block's part alone.
+  template <Expression M, class Compiler = detail::ThisCompiler>
+  void update(const M& matrix, BlockStatus& status) {
+    factor<Compiler>(matrix, state_of(status));
+  }
+
+  friend BlockSolver transpose(BlockSolver solver) {
+    solver.use_.transposed = !solver.use_.transposed;
+    return solver;
+  }
+  friend BlockSolver adjoint(BlockSolver solver) {
+    solver.use_.conjugated = !solver.use_.conjugated;
+    return transpose(solver);
+  }
+  friend const detail::SolvePayload& state_of(const BlockSolver& solver) { return solver.use_; }
+
+ private:
+  template <class Compiler, class M>
+  void factor(const M& matrix, const std::shared_ptr<detail::BlockFlags>& status) {
+    detail::require_block_diagonal<M>();
+    detail::with_tree<Compiler, SparseMatrix<T>>(
+        matrix, [&](const detail::Tree& tree) { detail::factor_blocks(tree, use_, status); });
+  }
+
+  detail::SolvePayload use_{{}, detail::no_factors(detail::dtype_of<T>)};
+};
+
+template <Expression M, class Compiler = detail::ThisCompiler>
+BlockSolver<typename M::value_type> solver(const M& matrix) {
+  BlockSolver<typename M::value_type> result;
+  result.template update<M, Compiler>(matrix);
+  return result;
+}
+
+template <Expression M, class Compiler = detail::ThisCompiler>
+BlockSolver<typename M::value_type> solver(const M& matrix, BlockStatus& status) {
+  BlockSolver<typename M::value_type> result;
+  result.template update<M, Compiler>(matrix, status);
+  return result;
+}
+
+/// The statement waits, and throws SingularError if a block is singular or not finite.
+template <Expression M, Expression Rhs>
+auto solve(const M& matrix, const Rhs& rhs) {
+  detail::require_block_diagonal<M>();
+  return detail::solve_node<detail::Common<M, Rhs>>({}, rhs, matrix);
+}
+
+/// The statement neither waits nor throws for such a block, and records it in `status`.
+template <Expression M, Expression Rhs>
+auto solve(const M& matrix, const Rhs& rhs, BlockStatus& status) {
+  detail::require_block_diagonal<M>();
+  return detail::solve_node<detail::Common<M, Rhs>>({state_of(status), {}}, rhs, matrix);
+}
+
+template <ScalarType T, Expression Rhs>
+auto solve(const BlockSolver<T>& factors, const Rhs& rhs) {
+  static_assert(sizeof(Real<T>) >= sizeof(Real<typename Rhs::value_type>),
+                "The factors have less precision than the right-hand side: cast one of them.");
+  return detail::solve_node<detail::Common<BlockSolver<T>, Rhs>>(state_of(factors), rhs);
+}
+
+}  // namespace lacuna

@@ -1,0 +1,45 @@
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+file(GLOB host_sources CONFIGURE_DEPENDS core/*.cpp cpu/*.cpp data/*.cpp io/*.cpp plan/*.cpp)
+file(GLOB portable_sources CONFIGURE_DEPENDS portable/*.cpp)
+if(LACUNA_HAS_CUDA)
+  list(FILTER host_sources EXCLUDE REGEX "no_cuda\\.cpp$")
+  file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  set_source_files_properties(${portable_sources} PROPERTIES LANGUAGE CUDA)
+endif()
+
+add_library(lacuna SHARED ${cuda_sources} ${portable_sources} ${host_sources})
+add_library(lacuna::lacuna ALIAS lacuna)
+lacuna_set_options(lacuna)
+set_target_properties(lacuna PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  INSTALL_RPATH_USE_LINK_PATH ON)
+target_compile_features(lacuna PUBLIC cxx_std_20)
+target_include_directories(lacuna
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+target_compile_options(lacuna PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")
+
+# CMake 3.25.1 doesn't know C++20 for CUDA. The last flag turns a silently empty kernel into an error.
+target_compile_options(lacuna PUBLIC
+  "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;-Werror=cross-execution-space-call>")
+if(LACUNA_HAS_CUDA)
+  target_link_libraries(lacuna PRIVATE CUDA::cudart CUDA::cusparse CUDA::cublas CUDA::cusolver)
+endif()
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lacuna)
+configure_file(cmake/lacuna-config.cmake.in lacuna-config.cmake @ONLY)
+write_basic_package_version_file(lacuna-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(TARGETS lacuna EXPORT lacuna-targets)
+install(EXPORT lacuna-targets NAMESPACE lacuna:: DESTINATION ${package_dir})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lacuna-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/lacuna-config-version.cmake
+        DESTINATION ${package_dir})

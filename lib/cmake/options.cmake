@@ -1,0 +1,21 @@
+# Compiler settings for Lacuna's own targets. None of them reaches users.
+function(lacuna_set_options target)
+  # g++ 12 reports false maybe-uninitialized in the clean-up of nested aggregates.
+  set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND warnings -Wno-maybe-uninitialized)
+  endif()
+  if(LACUNA_WARNINGS_AS_ERRORS)
+    list(APPEND warnings -Werror)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+  endif()
+  list(JOIN warnings "," joined)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${joined}>")
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
+endfunction()
+
+# -O3 doubles the build time of this template-heavy code, and its hot loops are bound by memory.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+string(REPLACE "-O3" "-O2" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")

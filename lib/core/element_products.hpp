@@ -1,0 +1,64 @@
+#pragma once
+
+#include "lacuna/data/blocks_state.hpp"
+#include "lacuna/kernels/sparse_views.hpp"
+
+// Products in which one thread computes one element of a dense result, on either back end.
+namespace lacuna::detail {
+
+/// A sparse matrix times a dense one.
+struct Spmm {
+  CsrView csr;
+  CsrValues values;
+  Strided right;
+  DType matrix_type = DType::f64;
+
+  template <class V, class X>
+  LACUNA_INLINE X element(Position at) const {
+    X sum{};
+    const Index end = csr.offsets[at.row + 1];
+    for (Index entry = csr.offsets[at.row]; entry < end; ++entry) {
+      sum = multiply_add(values.load<V>(entry), right.load<X>({csr.columns[entry], at.col}), sum);
+    }
+    return sum;
+  }
+};
+
+LACUNA_INLINE Index block_of_row(const BlockIndex& index, Index row) {
+  if (index.first_rows == nullptr)
+    return static_cast<std::uint32_t>(row) / static_cast<std::uint32_t>(index.uniform_size);
+  return partition_point(0, index.count, [&](Index k) { return index.first_rows[k + 1] <= row; });
+}
+
+/// A block-diagonal matrix times a dense one.
+struct BlockProduct {
+  BlockIndex index;
+  const void* values = nullptr;
+  Layout layout = Layout::row_major;
+  bool conjugated = false;
+  Strided right;
+  DType matrix_type = DType::f64;
+
+  template <class V, class X>
+  LACUNA_INLINE X element(Position at) const {
+    const Index k = block_of_row(index, at.row);
+    const Index first = index.first_row(k);
+    const Index size = index.size(k);
+    const Index step = layout == Layout::row_major ? 1 : size;
+    const V* row = static_cast<const V*>(values) + index.first_value(k) +
+                   (at.row - first) * (layout == Layout::row_major ? size : 1);
+    X sum{};
+    for (Index j = 0; j < size; ++j)
+      sum = multiply_add(conjugate(row[j * step], conjugated), right.load<X>({first + j, at.col}), sum);
+    return sum;
+  }
+};
+
+/// Calls f(V{}, X{}), where the matrix's type V is the result's type X or its real type.
+template <class F>
+decltype(auto) dispatch_product(DType matrix_type, DType result_type, F&& f) {
+  return dispatch(result_type,
+                  [&](auto x) { return is_complex(matrix_type) ? f(x, x) : f(real_part(x), x); });
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,214 @@
+#include "data/dense.hpp"
+
+#include <cstdlib>
+
+#include "core/backend.hpp"
+#include "core/message.hpp"
+#include "lacuna/data/scalar.hpp"
+#include "portable/dense_moves.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// An array's bytes: `count` runs of `length`, which start `period` apart.
+struct ByteRuns {
+  std::intptr_t first;
+  Index length;
+  Index period;
+  Index count;
+
+  std::intptr_t end() const { return first + (count - 1) * period + length; }
+};
+
+ByteRuns byte_runs(const DenseState& state) {
+  const Index bytes = size_of(state.dtype);
+  struct Axis {
+    Index count;
+    Index stride;
+  };
+  Axis outer{state.rows, state.rows > 1 ? state.row_stride * bytes : 0};
+  Axis inner{state.cols, state.cols > 1 ? state.col_stride * bytes : 0};
+  auto first = reinterpret_cast<std::intptr_t>(state.data);
+  for (Axis* axis : {&outer, &inner}) {
+    if (axis->stride < 0) first += (axis->count - 1) * axis->stride;
+    axis->stride = std::abs(axis->stride);
+  }
+  if (outer.stride < inner.stride) std::swap(outer, inner);
+  return {first, (inner.count - 1) * inner.stride + bytes, outer.stride, outer.count};
+}
+
+DensePtr dense_allocated(const char* operation, DType dtype, Index rows, Index cols, Layout layout) {
+  check_dimensions(operation, rows, cols);
+  DensePtr state = dense_shape(dtype, rows, cols, layout);
+  const Access access(current_device());
+  allocate(current_device(), *state);
+  return state;
+}
+
+}  // namespace
+
+DensePtr dense_shape(DType dtype, Index rows, Index cols, Layout layout) {
+  const bool by_rows = layout == Layout::row_major;
+  return std::make_shared<DenseState>(
+      DenseState{nullptr, nullptr, rows, cols, by_rows ? cols : 1, by_rows ? 1 : rows, dtype, layout});
+}
+
+void allocate(Device& device, DenseState& state) {
+  if (state.buffer) return;
+  state.buffer = device.allocate(state.rows * state.cols, size_of(state.dtype));
+  state.data = state.buffer->data();
+}
+
+bool is_packed(const DenseState& state, Layout layout) {
+  const bool by_rows = layout == Layout::row_major;
+  return (state.rows <= 1 || state.row_stride == (by_rows ? state.cols : 1)) &&
+         (state.cols <= 1 || state.col_stride == (by_rows ? 1 : state.rows));
+}
+
+bool overlap(const DenseState& a, const DenseState& b) {
+  if (a.data == nullptr || b.data == nullptr || a.rows * a.cols == 0 || b.rows * b.cols == 0) return false;
+  const ByteRuns left = byte_runs(a);
+  const ByteRuns right = byte_runs(b);
+  if (left.end() <= right.first || right.end() <= left.first) return false;
+  if (left.period != right.period || left.period == 0) return true;
+  const Index phase = ((right.first - left.first) % left.period + left.period) % left.period;
+  return phase < left.length || phase + right.length > left.period;
+}
+
+DenseState transposed(DenseState state) {
+  std::swap(state.rows, state.cols);
+  std::swap(state.row_stride, state.col_stride);
+  state.layout = flipped(state.layout);
+  return state;
+}
+
+DensePtr dense_filled(DType dtype, Index rows, Index cols, Layout layout, std::complex<double> value) {
+  DensePtr state = dense_allocated("dense array", dtype, rows, cols, layout);
+  fill_dense(state, value);
+  return state;
+}
+
+DensePtr dense_copied(DType dtype, Index rows, Index cols, Layout layout, RawValues values) {
+  check_dimensions("dense array", rows, cols);
+  if (values.size != rows * cols)
+    fail<ShapeError>("dense array: ", rows, " x ", cols, " takes ", rows * cols, " values, but there are ",
+                     values.size);
+  DensePtr state = dense_allocated("dense array", dtype, rows, cols, layout);
+  const Access access(current_device());
+  current_device().transfer(state->data, values.data, values.size * size_of(dtype));
+  return state;
+}
+
+BufferPtr borrow_checked(const char* operation, const void* data, Index count, Index alignment) {
+  Device& device = current_device();
+  const Access access(device);
+  if (count > 0 && data == nullptr)
+    fail<DeviceError>(operation, ": a null pointer can't hold ", count, " elements");
+  if (count > 0 && !device.can_read(data))
+    fail<DeviceError>(operation, ": ", device.info().name, " can't read the address ", data,
+                      "; copy host data into a container");
+  if (reinterpret_cast<std::intptr_t>(data) % alignment != 0)
+    fail<DeviceError>(operation, ": the address ", data, " isn't a multiple of the element's ", alignment,
+                      " bytes");
+  return device.borrow(data);
+}
+
+DensePtr dense_wrapped(DType dtype, const void* data, Index rows, Index cols, Layout layout, Index stride) {
+  check_dimensions("wrap", rows, cols);
+  DensePtr state = dense_shape(dtype, rows, cols, layout);
+  Index& outer = layout == Layout::row_major ? state->row_stride : state->col_stride;
+  if (stride != 0 && stride < outer)
+    fail<ShapeError>("wrap: the stride ", stride, " is less than the ", outer,
+                     " elements that it must step over");
+  if (stride != 0) outer = stride;
+  state->buffer = borrow_checked("wrap", data, rows * cols, size_of(dtype));
+  state->data = state->buffer->data();
+  state->is_view = true;
+  return state;
+}
+
+DenseState part_of(const DenseState& whole, Range rows, Range cols) {
+  DenseState part = whole;
+  if (rows.count > 0 && cols.count > 0) {
+    part.data = static_cast<char*>(whole.data) +
+                (rows.first * whole.row_stride + cols.first * whole.col_stride) * size_of(whole.dtype);
+  }
+  part.rows = rows.count;
+  part.cols = cols.count;
+  if (rows.count > 1) part.row_stride *= rows.step;
+  if (cols.count > 1) part.col_stride *= cols.step;
+  part.is_view = true;
+  return part;
+}
+
+DensePtr dense_part(const DenseState& whole, const Selector& rows, const Selector& cols) {
+  return std::make_shared<DenseState>(part_of(whole, selection_of(rows).within(whole.rows, "row").range,
+                                              selection_of(cols).within(whole.cols, "column").range));
+}
+
+DensePtr dense_row(const DenseState& matrix, Index row) {
+  return std::make_shared<DenseState>(transposed(*dense_part(matrix, row, all)));
+}
+
+void read_dense(const DenseState& state, Layout layout, void* host) {
+  if (state.rows * state.cols == 0) return;
+  Device& device = state.buffer->device();
+  const Access access(device);
+  DenseState source = state;
+  if (!is_packed(state, layout)) {
+    source = *dense_shape(state.dtype, state.rows, state.cols, layout);
+    allocate(device, source);
+    select_dense(device, source, state, Selection{false, {0, state.rows, 1}, {}},
+                 Selection{false, {0, state.cols, 1}, {}});
+  }
+  device.transfer(host, source.data, state.rows * state.cols * size_of(state.dtype));
+}
+
+void fill_dense(const DensePtr& state, std::complex<double> value) {
+  Backend& backend = current_backend();
+  Participants participants(backend.device());
+  participants.add(state->buffer);
+  const Access access(std::move(participants));
+  if (state->rows * state->cols == 0) return;
+  LinearTerms terms;
+  terms.terms[terms.count++].weight.host = value;
+  const Extent extent{state->rows, state->cols, state->layout == Layout::col_major};
+  backend.device().submit(backend.linear({state->dtype, extent, {strided(*state), {}}, {}}, terms));
+}
+
+void move_scalar(const DensePtr& to, const DensePtr& from) {
+  if (to == from) return;
+  Device& device = current_device();
+  // A graph that uses the buffer holds a reference to it.
+  if (!to->buffer ||
+      (to->buffer.use_count() == 1 && from->buffer.use_count() == 1 && device.recording() == nullptr)) {
+    std::swap(*to, *from);
+    return;
+  }
+  if (!from->buffer) fail<ShapeError>("Scalar: the source was moved from, and has no value");
+  Participants participants(device);
+  participants.add(to->buffer);
+  participants.add(from->buffer);
+  const Access access(std::move(participants));
+  device.submit([&device, target = to->data, source = from->data, bytes = size_of(to->dtype)] {
+    device.copy(target, source, bytes);
+  });
+}
+
+void make_empty(DensePtr& state, DType dtype) { state = dense_shape(dtype, 0, 0); }
+
+DensePtr empty_like(const DenseState& state) { return dense_shape(state.dtype, 0, 0, state.layout); }
+
+void clear_contents(DenseState& state) noexcept {
+  state = DenseState{.buffer = {}, .dtype = state.dtype, .layout = state.layout};
+}
+
+void move_contents(DenseState& to, DenseState& from) noexcept {
+  if (&to == &from) return;
+  to = from;
+  clear_contents(from);
+}
+
+void swap_contents(DenseState& a, DenseState& b) noexcept { std::swap(a, b); }
+
+}  // namespace lacuna::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/access.hpp"
+#include "lacuna/data/dense_state.hpp"
+#include "lacuna/kernels/operands.hpp"
+
+namespace lacuna::detail {
+
+inline Strided strided(const DenseState& state) { return {state.data, state.row_stride, state.col_stride}; }
+
+/// Gives memory to a state that has none.
+void allocate(Device& device, DenseState& state);
+
+/// Whether the elements follow each other without gaps in this order.
+bool is_packed(const DenseState& state, Layout layout);
+
+/// Whether two arrays may share an element. Interleaved ones, like two columns of a matrix, don't.
+bool overlap(const DenseState& a, const DenseState& b);
+
+DenseState transposed(DenseState state);
+
+struct IndicesState {
+  Array<std::int32_t> values;
+  Index largest = -1;
+  bool ascending = true;  // Strictly.
+};
+
+/// A checked Selection, for kernels.
+struct SelectionView {
+  Range range;
+  const std::int32_t* list;
+
+  explicit SelectionView(const Selection& selection)
+      : range(selection.range), list(selection.list ? selection.list->values.data() : nullptr) {}
+  LACUNA_INLINE Index operator[](Index i) const {
+    return list != nullptr ? list[i] : range.first + i * range.step;
+  }
+};
+
+/// The part of `whole` that two checked ranges select.
+DenseState part_of(const DenseState& whole, Range rows, Range cols);
+
+/// Throws unless kernels of the current context can use this address for `count` elements.
+BufferPtr borrow_checked(const char* operation, const void* data, Index count, Index alignment);
+
+}  // namespace lacuna::detail

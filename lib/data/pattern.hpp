@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "core/device.hpp"
+#include "lacuna/kernels/sparse_views.hpp"
+
+namespace lacuna::detail {
+
+struct Pattern;
+struct Slicing;
+struct SlicedLayout;
+using PatternPtr = std::shared_ptr<const Pattern>;
+
+/// A pattern made of another's entries, and the entry that each came from.
+struct Rearranged {
+  PatternPtr pattern;
+  Array<std::uint32_t> sources;
+};
+
+/// A value that threads may fill and read at once. If two build it, the first to finish wins.
+template <class T>
+class Cached {
+ public:
+  std::shared_ptr<const T> get() const {
+    const std::scoped_lock lock(mutex_);
+    return value_;
+  }
+  std::shared_ptr<const T> offer(T value) const {
+    auto made = std::make_shared<const T>(std::move(value));
+    const std::scoped_lock lock(mutex_);
+    if (!value_) value_ = std::move(made);
+    return value_;
+  }
+  void drop() const {
+    std::shared_ptr<const T> dropped;
+    const std::scoped_lock lock(mutex_);
+    dropped.swap(value_);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const T> value_;
+};
+
+/// Where a matrix's entries are: sorted, duplicate-free CSR. It never changes, so matrices share it, along
+/// with all that is derived from it.
+struct Pattern : Cache {
+  CsrView csr;
+  BufferPtr offsets;
+  BufferPtr columns;
+  Array<CsrTiling::Cut> cuts;
+
+  Cached<Rearranged> transposed;
+  Cached<Slicing> slicing;
+  Cached<SlicedLayout> sliced;
+  Cached<SlicedLayout> block;
+
+  Device& device() const { return offsets->device(); }
+  CsrTiling tiling() const { return {cuts.data(), cuts.size - 1}; }
+
+  void give_way() const override {
+    transposed.drop();
+    slicing.drop();
+    sliced.drop();
+    block.drop();
+  }
+};
+
+/// What `cache` holds, after building it if need be. It lives on the pattern's own queue, whoever asked.
+template <class T, class Build>
+std::shared_ptr<const T> cached(const PatternPtr& pattern, const Cached<T>& cache, Build build) {
+  if (auto known = cache.get()) return known;
+  Device& device = pattern->device();
+  device.require_not_capturing("analyse a matrix on its first use");
+  T built = build();
+  device.wait();
+  ++device.counters.analyses;
+  device.add_cache(pattern);
+  return cache.offer(std::move(built));
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "core/block_jobs.hpp"
+#include "data/blocks.hpp"
+#include "lacuna/solve/block_state.hpp"
+
+namespace lacuna::detail {
+
+struct BinFactors {
+  BufferPtr lu;
+  BufferPtr rows;
+
+  BatchFactors view() const { return {lu->data(), static_cast<std::int32_t*>(rows->data())}; }
+};
+
+struct BlockFactors {
+  DType dtype = DType::f64;
+  BlockShapePtr shape;
+  std::vector<BinFactors> bins;
+  BlockFlags flags;
+};
+
+void add_buffers(Participants& participants, const BlockFactors& factors);
+
+/// Waits, and throws SingularError for the first failed block.
+void throw_if_failed(const BlockFlags& flags);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,212 @@
+// Prints a plan: for each step, what runs, what it computes, how many bytes it moves, and why.
+#include <iomanip>
+#include <map>
+
+#include "core/message.hpp"
+#include "plan/names.hpp"
+#include "plan/program.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+std::string number_text(std::complex<double> number) {
+  return number.imag() == 0 ? text(number.real()) : text(number);
+}
+
+std::string bytes_text(Index bytes) {
+  const auto amount = static_cast<double>(bytes);
+  if (bytes < 10'000) return text(bytes, " B");
+  return bytes < 1'000'000 ? text(bytes / 1000, " kB")
+                           : text(std::fixed, std::setprecision(1), amount / 1e6, " MB");
+}
+
+const char* method_text(BlockMethod method) {
+  switch (method) {
+    case BlockMethod::registers:
+      return "in registers, several blocks to a warp";
+    case BlockMethod::thread_block:
+      return "one thread block each, as they fit on chip";
+    case BlockMethod::vendor_batched:
+      return "cuBLAS batched, predicted to beat cuSOLVER";
+    case BlockMethod::vendor_streams:
+      return "cuSOLVER on several streams, predicted to beat cuBLAS";
+    default:
+      return "Eigen, one block to a thread";
+  }
+}
+
+class Printer {
+ public:
+  Printer(const DeviceInfo& device, const void* result) : device_(device), names_{{result, "result"}} {}
+
+  std::string finish() const {
+    return text("plan for ", device_.name, ", ", count_, count_ == 1 ? " step\n" : " steps\n", lines_);
+  }
+
+  void operator()(const LinearStep& step) {
+    std::string scaled = step.product ? term("", step.product->weight, product(*step.product)) : "";
+    auto addend = step.addends.begin();
+    const auto add = [&](const Addend& next) {
+      scaled = term(scaled, next.weight, next.source.state ? name(next.source) : "");
+    };
+    for (; addend != step.addends.begin() + step.scaled_count; ++addend) add(*addend);
+    if (step.scale)
+      scaled = term("", step.scale->weight,
+                    text("hadamard(", name(step.scale->source), ", ", scaled.empty() ? "0" : scaled, ")"));
+    for (; addend != step.addends.end(); ++addend) add(*addend);
+    line(kernel(step.product), assignment(step.output, scaled.empty() ? "0" : scaled));
+  }
+
+  void operator()(const Map& step) {
+    std::string operands;
+    for (std::size_t k = 0; k < step.operands.size(); ++k) {
+      const MapOperand& operand = step.operands[k];
+      const bool is_product = step.product && static_cast<int>(k) == step.compiled->product_input;
+      operands += k > 0 ? ", " : "";
+      operands += is_product            ? term("", step.product->weight, product(*step.product))
+                  : operand.array.state ? name(operand.array)
+                                        : number_text(operand.number);
+    }
+    line(kernel(step.product), assignment(step.output, text(name_of(step.op), "(", operands, ")")));
+  }
+
+  void operator()(const VendorStep& step) {
+    std::string value = term("", step.product.weight, product(step.product));
+    if (step.beta != 0.0) value = term(value, {step.beta}, name(DenseRef{step.out}));
+    const bool sparse = std::holds_alternative<SparseRef>(step.product.left);
+    const char* routine = !device_.is_gpu          ? "Eigen product"
+                          : !sparse                ? "cuBLAS product"
+                          : step.product.is_spmv() ? "cuSPARSE SpMV"
+                                                   : "cuSPARSE SpMM";
+    if (sparse) why_ = "This context prefers vendor routines.";
+    line(routine, assignment({step.out}, value));
+  }
+
+  void operator()(const AddEntriesStep& step) {
+    const std::string value = term("", step.addend.weight, name(step.addend.source));
+    bytes_ += step.addend.source.state->values->rows * (3 * size_of(step.out->dtype) + 4);
+    line("add entries", text(label(step.out.get(), "t"), " += ", value));
+  }
+
+  void operator()(const BlockSolve& step) {
+    const std::string matrix =
+        step.matrix.state ? name(step.matrix) : flagged("factors", step.matrix.flags, step.dtype());
+    const std::vector<BlockBin>& bins = step.shape().bins;
+    for (std::size_t first = 0, end = 0; first < step.methods.size(); first = end) {
+      Index count = 0;
+      for (; end < bins.size() && step.methods[end] == step.methods[first]; ++end) count += bins[end].count;
+      const std::string sizes =
+          end - first == 1 ? text(bins[first].size) : text(bins[end - 1].size, " to ", bins[first].size);
+      why_ += text(why_.empty() ? "" : " ", count, " of size ", sizes, ": ", method_text(step.methods[first]),
+                   ".");
+    }
+    line(step.matrix.state ? "pivoted block LU" : "block substitution",
+         assignment({step.out}, text("solve(", matrix, ", ", name(step.right), ")")));
+  }
+
+  void operator()(const Routine& step) {
+    if (step.name == nullptr) return;
+    const auto state_name = Overloaded{[](std::monostate /*none*/) { return std::string(); },
+                                       [&](const DensePtr& state) { return name(DenseRef{state}); },
+                                       [&](const SparsePtr& state) { return name(SparseRef{state}); }};
+    std::string inputs;
+    for (const AnyState& input : step.inputs)
+      inputs += text(inputs.empty() ? " from " : ", ", std::visit(state_name, input));
+    const std::string output = std::visit(state_name, step.output);
+    bytes_ = 0;  // They depend on patterns that aren't known yet.
+    line(step.gpu_library != nullptr && device_.is_gpu ? text(step.gpu_library, " ", step.name) : step.name,
+         output + inputs);
+  }
+
+ private:
+  void line(const std::string& routine, const std::string& statement) {
+    lines_ += text("  ", ++count_, ". ", routine, statement.empty() ? "" : ": ", statement,
+                   bytes_ > 0 ? text("  [", bytes_text(bytes_), "]") : "", "\n");
+    if (!why_.empty()) lines_ += text("     ", why_, "\n");
+    bytes_ = 0;
+    why_.clear();
+  }
+
+  /// Operands are numbered in order of appearance: t for temporaries, and a letter for each kind of the
+  /// user's.
+  const std::string& label(const void* state, const char* prefix) {
+    const auto [entry, is_new] = names_.try_emplace(state);
+    if (is_new) entry->second = text(prefix, ++counts_[prefix]);
+    return entry->second;
+  }
+
+  static std::string flagged(const std::string& name, Flags flags, DType dtype) {
+    const bool conjugated = flags.conjugated && is_complex(dtype);
+    return flags.transposed ? text(conjugated ? "adjoint(" : "transpose(", name, ")")
+           : conjugated     ? text("conj(", name, ")")
+                            : name;
+  }
+
+  std::string name(const DenseRef& ref) {
+    const DenseState& state = *ref.state;
+    bytes_ += state.rows * state.cols * size_of(state.dtype);
+    return flagged(label(&state, !state.buffer ? "t" : state.cols == 1 ? "v" : "D"), ref.flags, state.dtype);
+  }
+
+  std::string name(const SparseRef& ref) {
+    return flagged(label(ref.state->values.get(), ref.state->values->buffer ? "A" : "t"), ref.flags,
+                   ref.state->dtype());
+  }
+
+  std::string name(const BlocksRef& ref) {
+    const DenseState& values = *ref.state->values;
+    bytes_ += values.rows * size_of(values.dtype);
+    return flagged(text("blockdiag(", label(&values, values.buffer ? "L" : "t"), ")"), ref.flags,
+                   values.dtype);
+  }
+
+  std::string product(const Product& product) {
+    const std::string left = std::visit([&](const auto& matrix) { return name(matrix); }, product.left);
+    if (product.facts.nnz >= 0) bytes_ += matrix_bytes(product.facts, product.choice.format);
+    const std::string value = text(left, "*", name(product.right));
+    return product.transposed ? text("transpose(", value, ")") : value;
+  }
+
+  /// Appends weight * operand to a sum.
+  std::string term(const std::string& sum, const Weight& weight, const std::string& operand) {
+    const bool negative = weight.host.imag() == 0 && weight.host.real() < 0;
+    const std::complex<double> size = negative ? -weight.host : weight.host;
+    std::string value = size == 1.0 && !operand.empty() ? operand
+                        : operand.empty()               ? number_text(size)
+                                                        : text(number_text(size), "*", operand);
+    if (weight.scalar)
+      value +=
+          text(weight.divides ? "/" : "*", label(weight.scalar.get(), weight.scalar->buffer ? "s" : "t"));
+    return sum.empty() ? text(negative ? "-" : "", value) : text(sum, negative ? " - " : " + ", value);
+  }
+
+  std::string assignment(const Output& output, const std::string& value) {
+    return text(name(DenseRef{output.array}), " = ", value);
+  }
+
+  std::string kernel(const std::optional<Product>& product) {
+    if (!product) return "element-wise pass";
+    if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
+    if (!product->is_spmv()) return "CSR SpMM";
+    why_ = reason_for(product->choice, product->facts);
+    return format_name(product->choice.format) + " SpMV";
+  }
+
+  const DeviceInfo& device_;
+  std::map<const void*, std::string> names_;
+  std::map<std::string, int> counts_;
+  std::string lines_;
+  std::string why_;
+  Index bytes_ = 0;
+  int count_ = 0;
+};
+
+}  // namespace
+
+std::string describe_plan(const Plan& plan, const DeviceInfo& device, const void* result) {
+  Printer printer(device, result);
+  for (const Step& step : plan) std::visit(printer, step);
+  return printer.finish();
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,119 @@
+#pragma once
+
+#include "lacuna/eval/tree.hpp"
+#include "plan/program.hpp"
+
+namespace lacuna::detail {
+
+/// What the nodes above do to a node: it is wanted in `dtype`, with `flags` applied, times `weight`.
+struct Wanted {
+  DType dtype;
+  Weight weight = {};
+  Flags flags = {};
+};
+
+/// Turns a tree into a program. The rules are in lower_dense, lower_product, lower_sparse and lower_blocks.
+class Lowering {
+ public:
+  /// Dense temporaries and Blocks take `layout`, the destination's.
+  Lowering(const Tree& tree, Device& device, Layout layout)
+      : tree_(tree), device_(device), layout_(layout), block_layout_(layout) {}
+
+  void dense_into(const TreeNode& node, Output output);
+  void reduce_into(const TreeNode& node, ReduceOp op, DensePtr scalar);
+
+  /// Returns the values that the program writes in place, if it does.
+  DensePtr sparse_into(const TreeNode& node, const SparsePtr& destination);
+  void factor_into(const TreeNode& node, const std::shared_ptr<BlockFactors>& factors, Flags flags,
+                   std::shared_ptr<BlockFlags> status);
+
+  Program take_program() { return std::move(program_); }
+
+ private:
+  struct Factor {
+    const TreeNode* node;
+    Flags flags;
+  };
+  class Chain;
+
+  const TreeNode& arg(const TreeNode& node, int number) const { return tree_.arg(node, number); }
+
+  // Dense results.
+  DensePtr temporary(DType dtype, Index rows, Index cols) const {
+    return dense_shape(dtype, rows, cols, layout_);
+  }
+  DenseRef dense_value(const TreeNode& node);
+  DenseRef as_type(DenseRef ref, DType dtype);
+  DenseRef without_conjugate(DenseRef ref);
+  DenseRef value_of(Sum sum, DType dtype, Index rows, Index cols);
+  bool computes_directly(const TreeNode& node, const Output& output);
+  void map_into(const TreeNode& node, Output output);
+  MapOperand coefficient_operand(const TreeNode& node);
+  void select_into(const TreeNode& node, const DensePtr& out, const DenseRef& source);
+
+  /// Steps down through transposes, conjugates, signs and coefficients, gathering them in `wanted`.
+  const TreeNode& unwrap(const TreeNode& node, Wanted& wanted);
+  void weigh(Wanted& wanted, const TreeNode& coefficient, bool divides);
+  void collect(const TreeNode& node, Wanted wanted, Terms& terms, Sum* may_scale);
+  void collect_hadamard(const TreeNode& node, const Wanted& wanted, Sum& sum);
+
+  // Products with a dense result.
+  void collect_product(const TreeNode& node, Wanted wanted, Terms& terms);
+  void flatten(const TreeNode& node, Flags flags, Wanted& wanted, std::vector<Factor>& factors);
+  void multiply(const Chain& chain, std::size_t first, std::size_t last, const Wanted& wanted, Terms& terms);
+  DenseRef chain_value(const Chain& chain, std::size_t first, std::size_t last, DType dtype);
+  void apply(const TreeNode& matrix, Wanted wanted, const DenseRef& right, bool transposed, Terms& terms);
+  double estimate_entries(const TreeNode& node) const;
+
+  // Sparse results.
+  SparseRef sparse_value(const TreeNode& node);
+  void collect_sparse(const TreeNode& node, Wanted wanted, std::vector<SparseAddend>& addends);
+  SparseAddend weighted_sparse(const TreeNode& node, Wanted wanted);
+  SparseRef sparse_product(const TreeNode& node, Wanted& wanted);
+  SparseRef sparse_select(const TreeNode& node, Wanted& wanted);
+  SparseRef sparse_map(const TreeNode& node);
+  SparseRef join_diagonal(const TreeNode& node);
+  SparsePtr sparse_sum(std::vector<SparseAddend> addends, DType dtype);
+  SparseRef untransposed(SparseRef ref);
+  SparsePtr plain_sparse(const SparseRef& ref, DType dtype);
+  SparsePtr shaped_like(const SparsePtr& model, DType dtype);
+  SparsePtr combined_shape(const std::vector<SparsePtr>& operands, bool intersects, DType dtype);
+  DenseRef values_at(const SparsePtr& shape, const SparseRef& source, DType dtype);
+  DenseRef values_at(const SparsePtr& shape, const DenseRef& source);
+
+  // Blocks.
+  DenseRef block_values(const BlocksPtr& blocks, Layout layout);
+  BlocksPtr blocks_value(const TreeNode& node);
+  BlocksRef blocks_as_type(BlocksRef blocks, DType dtype, const Weight& weight = {});
+  BlocksRef solved_blocks(const TreeNode& matrix, DType dtype, Flags flags);
+  SparseRef sparse_blocks(const TreeNode& node);
+  void diagonal_blocks_into(const TreeNode& node, const DensePtr& out);
+  void solve_into(const TreeNode& node, const DensePtr& out);
+  void check_blocks(const std::shared_ptr<BlockFlags>& flags);
+
+  const Tree& tree_;
+  Device& device_;
+  Layout layout_;
+  Layout block_layout_;
+  Program program_;
+};
+
+template <class State>
+std::shared_ptr<State> leaf_state(const TreeNode& node) {
+  return std::static_pointer_cast<State>(node.state);
+}
+
+inline bool is_sum(const TreeNode& node) { return node.op == Op::add || node.op == Op::subtract; }
+
+/// `wanted` for the operand with this number of a sum or difference.
+inline Wanted for_operand(const TreeNode& sum, int number, Wanted wanted) {
+  if (sum.op == Op::subtract && number == 1) wanted.weight.host = -wanted.weight.host;
+  return wanted;
+}
+
+/// A matrix that products can use in `result`: of that type, or its real type.
+inline DType matrix_type_for(DType matrix, DType result) {
+  return is_complex(matrix) ? result : real_of(result);
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,184 @@
+#include "lacuna/eval/tree.hpp"
+
+#include "core/message.hpp"
+#include "data/blocks.hpp"
+#include "data/sparse.hpp"
+#include "lacuna/expr/node.hpp"
+#include "plan/block_factors.hpp"
+#include "plan/names.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+std::string shape_text(const TreeNode& node) {
+  if (node.kind == Kind::vector) return text("a vector of size ", node.rows);
+  if (node.kind == Kind::blocks)
+    return text(node.block_shape->index.count, " blocks with ", node.block_shape->rows, " rows in all");
+  return text("a ", node.rows, " x ", node.cols, " matrix");
+}
+
+void set_shape(TreeNode& node, Index rows, Index cols) {
+  node.rows = rows;
+  node.cols = cols;
+}
+
+void set_block_shape(TreeNode& node, BlockShapePtr shape) {
+  set_shape(node, shape->values, 1);
+  node.block_shape = std::move(shape);
+}
+
+/// A sparse result keeps its absent entries at 0, so the function must too.
+void check_stays_sparse(const Tree& tree, const TreeNode& node) {
+  for (int k = 0; k < node.arg_count; ++k) {
+    const TreeNode& arg = tree.arg(node, k);
+    if (arg.kind != Kind::number) continue;
+    const double bound = arg.number.real();
+    const bool is_floor = node.op == Op::maximum || (node.op == Op::clamp && k == 1);
+    const bool is_ceiling = node.op == Op::minimum || (node.op == Op::clamp && k == 2);
+    if ((node.op == Op::pow && !(bound > 0)) || (is_floor && !(bound <= 0)) ||
+        (is_ceiling && !(bound >= 0))) {
+      fail<Error>(name_of(node.op), ": with ", bound,
+                  " this would fill in a sparse matrix; assign it to a Matrix first, or use elementwise() on "
+                  "its stored entries");
+    }
+  }
+}
+
+void shape_elementwise(const Tree& tree, TreeNode& node) {
+  const TreeNode* first = nullptr;
+  for (int k = 0; k < node.arg_count; ++k) {
+    const TreeNode& arg = tree.arg(node, k);
+    if (!is_array(arg.kind)) continue;
+    if (first == nullptr) first = &arg;
+    if (arg.rows != first->rows || arg.cols != first->cols ||
+        (arg.kind == Kind::blocks && !(*arg.block_shape == *first->block_shape))) {
+      fail<ShapeError>(name_of(node.op), ": ", shape_text(*first), " and ", shape_text(arg),
+                       " differ in shape");
+    }
+  }
+  if (first == nullptr) return;
+  set_shape(node, first->rows, first->cols);
+  if (node.kind == Kind::blocks) node.block_shape = first->block_shape;
+  if (node.kind == Kind::sparse) check_stays_sparse(tree, node);
+}
+
+BlockShapePtr diagonal_block_shape(const TreeNode& matrix, Index size) {
+  if (matrix.rows != matrix.cols || size < 1)
+    fail<ShapeError>("diagonal_blocks: takes a square matrix and a positive size, not ", shape_text(matrix),
+                     " and ", size);
+  if (matrix.rows % size == 0) return uniform_blocks(matrix.rows / size, lesser(size, matrix.rows));
+  std::vector<Index> sizes(static_cast<std::size_t>(matrix.rows / size), size);
+  sizes.push_back(matrix.rows % size);
+  return mixed_blocks(sizes);
+}
+
+void shape_structural(const Tree& tree, TreeNode& node) {
+  const TreeNode& first = tree.arg(node, 0);
+  switch (node.op) {
+    case Op::product: {
+      const TreeNode& second = tree.arg(node, 1);
+      if (first.cols != second.rows)
+        fail<ShapeError>("product: ", shape_text(first), " can't multiply ", shape_text(second));
+      return set_shape(node, first.rows, second.cols);
+    }
+    case Op::transpose:
+      return set_shape(node, first.cols, first.rows);
+    case Op::select: {
+      const auto& chosen = *static_cast<const Selections*>(node.payload);
+      const Index rows = chosen.rows.within(first.rows, "row").range.count;
+      return set_shape(node, rows, chosen.cols.within(first.cols, "column").range.count);
+    }
+    case Op::row_sums:
+      return set_shape(node, first.rows, 1);
+    case Op::block_diagonal:
+      return set_shape(node, first.block_shape->rows, first.block_shape->rows);
+    case Op::join_diagonal:
+      set_shape(node, 0, 0);
+      for (int k = 0; k < node.arg_count; ++k)
+        set_shape(node, node.rows + tree.arg(node, k).rows, node.cols + tree.arg(node, k).cols);
+      return check_dimensions("blockdiag", node.rows, node.cols);
+    case Op::diagonal_blocks:
+      return set_block_shape(node, diagonal_block_shape(first, *static_cast<const Index*>(node.payload)));
+    default: {
+      const auto& factors = static_cast<const SolvePayload*>(node.payload)->factors;
+      const Index size = factors ? factors->shape->rows : tree.arg(node, 1).rows;
+      if (size != first.rows)
+        fail<ShapeError>("solve: the blocks have ", size, " rows in all, but the right-hand side is ",
+                         shape_text(first));
+      return set_shape(node, first.rows, first.cols);
+    }
+  }
+}
+
+TreeNode blank(Op op, Kind kind, DType dtype) {
+  TreeNode node;
+  node.op = op;
+  node.kind = kind;
+  node.dtype = dtype;
+  return node;
+}
+
+}  // namespace
+
+Tree::Tree() {
+  // Enough for most statements, and small enough for the allocator's fast path.
+  nodes_.reserve(10);
+  args_.reserve(16);
+}
+
+int Tree::add(TreeNode node) {
+  nodes_.push_back(std::move(node));
+  return static_cast<int>(nodes_.size()) - 1;
+}
+
+int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
+  TreeNode node = blank(Op::leaf, kind, dtype);
+  node.number = number;
+  return add(std::move(node));
+}
+
+int Tree::leaf(Kind kind, DType dtype, const DensePtr& state) {
+  if (kind == Kind::scalar && !state->buffer)
+    fail<ShapeError>("Scalar: an operand was moved from, and has no value");
+  TreeNode node = blank(Op::leaf, kind, dtype);
+  // An empty vector's state may not have its one column.
+  if (kind == Kind::vector && state->cols == 0) {
+    node.state = dense_shape(dtype, 0, 1);
+  } else {
+    node.state = state;
+  }
+  set_shape(node, state->rows, kind == Kind::vector ? 1 : state->cols);
+  return add(std::move(node));
+}
+
+int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
+  TreeNode node = blank(Op::leaf, kind, dtype);
+  node.state = state->pattern ? state : sparse_zero(dtype, 0, 0);
+  set_shape(node, state->rows, state->cols);
+  return add(std::move(node));
+}
+
+int Tree::leaf(Kind kind, DType dtype, const BlocksPtr& state) {
+  TreeNode node = blank(Op::leaf, kind, dtype);
+  node.state = state;
+  set_block_shape(node, state->shape);
+  return add(std::move(node));
+}
+
+int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, const void* payload,
+               std::shared_ptr<void> state) {
+  TreeNode made = blank(op, kind, dtype);
+  made.first_arg = static_cast<int>(args_.size());
+  made.arg_count = static_cast<int>(args.size());
+  made.payload = payload;
+  made.state = std::move(state);
+  args_.insert(args_.end(), args.begin(), args.end());
+  if (is_elementwise(op)) {
+    shape_elementwise(*this, made);
+  } else {
+    shape_structural(*this, made);
+  }
+  return add(std::move(made));
+}
+
+}  // namespace lacuna::detail

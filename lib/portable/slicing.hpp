@@ -1,0 +1,52 @@
+#pragma once
+
+#include "data/pattern.hpp"
+#include "lacuna/data/sparse_state.hpp"
+#include "plan/analysis.hpp"
+
+namespace lacuna::detail {
+
+struct SliceShape {
+  std::uint8_t longest_row;
+  std::uint8_t width;  // More than longest_row if the slice has diagonals that some rows lack.
+  std::uint8_t kind;
+  std::uint8_t unused;
+  std::int32_t entries;
+};
+
+/// How a pattern's rows are dealt to slices. The sliced and block formats share it.
+struct Slicing {
+  Analysis analysis;
+  Array<SliceShape> shapes;
+  Array<Lane> lanes;
+  Array<RowChunk> chunks;
+};
+
+/// The index arrays of the sliced or the block format.
+struct SlicedLayout {
+  Format format = Format::sliced;
+  Index value_count = 0;
+  int block_size = 1;
+  Array<Slice> slices;
+  Array<std::uint32_t> words;
+  Array<Lane> lanes;
+  Array<RowChunk> chunks;
+
+  SlicedView view(const void* values) const {
+    return {slices.data(), lanes.data(), words.data(), chunks.data(),
+            values,        slices.size,  chunks.size,  block_size};
+  }
+};
+
+/// Both are cached with the pattern.
+std::shared_ptr<const Slicing> slicing_of(const PatternPtr& pattern);
+std::shared_ptr<const SlicedLayout> layout_of(const PatternPtr& pattern, Format format);
+
+/// Fills the layout's values, whose address is in `layout`, from values in CSR order.
+void pack_values(Device& device, const SlicedView& layout, const CsrView& csr, DType dtype,
+                 const CsrValues& values);
+
+/// The largest size up to 32 for which the pattern is made of full, aligned blocks.
+int detect_block_size(Device& device, const CsrView& csr);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,48 @@
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS unit_test_framework)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Threads REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS core/*.cpp data/*.cpp eval/*.cpp io/*.cpp plan/*.cpp solve/*.cpp)
+if(LACUNA_HAS_CUDA)
+  list(APPEND test_sources kernels/cuda_statements_test.cpp)
+  set(cuda_sources kernels/cuda_statements.cu)
+endif()
+
+add_executable(lacuna-tests ${cuda_sources} ${test_sources} ${support_sources})
+lacuna_set_options(lacuna-tests)
+target_include_directories(lacuna-tests PRIVATE . ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(lacuna-tests PRIVATE lacuna::lacuna Boost::unit_test_framework Eigen3::Eigen Threads::Threads)
+
+# Unoptimised tests compile three times faster. Only the references that do real arithmetic need more.
+list(FILTER test_sources EXCLUDE REGEX "stability_test")
+set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${support_sources} solve/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+function(lacuna_add_suite name filter environment)
+  add_test(NAME ${name} COMMAND lacuna-tests --run_test=${filter} --report_level=short)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+endfunction()
+
+set(everywhere "!gpu_*:!real_matrices")
+lacuna_add_suite(suite "${everywhere}" "")
+lacuna_add_suite(suite-wide-offsets "${everywhere}:!block_*" LACUNA_TEST_MODE=wide)
+lacuna_add_suite(suite-h100-plans "${everywhere}:!block_stability" LACUNA_TEST_MODE=h100)
+lacuna_add_suite(suite-h100-vendor-plans "*_statements:block_solves" LACUNA_TEST_MODE=h100-vendor)
+
+# Boost.Test names the unmet precondition, which makes CTest report a skip.
+lacuna_add_suite(real-matrices real_matrices "")
+lacuna_add_suite(gpu-only gpu_* "")
+lacuna_add_suite(gpu-vendor-kernels "*" "LACUNA_KERNELS=vendor;LACUNA_TEST_MODE=gpu-vendor")
+set_tests_properties(gpu-vendor-kernels PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(real-matrices gpu-only PROPERTIES SKIP_REGULAR_EXPRESSION "was skipped")
+
+add_test(NAME installed-package COMMAND ${CMAKE_COMMAND}
+  -DBUILD=${PROJECT_BINARY_DIR} -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/five_expressions.cpp
+  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+
+if(LACUNA_HAS_CUDA)
+  add_subdirectory(bench)
+endif()

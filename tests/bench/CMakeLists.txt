@@ -1,0 +1,8 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
+add_executable(lacuna-bench ${sources})
+lacuna_set_options(lacuna-bench)
+target_include_directories(lacuna-bench PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(lacuna-bench PRIVATE lacuna::lacuna OpenMP::OpenMP_CXX CUDA::cudart CUDA::cusparse CUDA::cublas CUDA::cusolver)
+target_compile_options(lacuna-bench PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")

@@ -1,0 +1,50 @@
+#include <filesystem>
+#include <iostream>
+
+#include "harness.hpp"
+
+namespace {
+
+constexpr const char* usage =
+    "usage: lacuna-bench [FILTER...] [--csv FILE] [--matrix FILE.mtx]\n"
+    "Times the cases whose names contain a filter, such as spmv/ or blocks/10/f64, or else your matrix.\n";
+
+int run(const std::vector<std::string>& arguments) {
+  std::vector<std::string> filters;
+  std::string csv;
+  std::string matrix;
+  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+    if ((*argument == "--csv" || *argument == "--matrix") && argument + 1 != arguments.end()) {
+      std::string& value = *argument == "--csv" ? csv : matrix;
+      value = *++argument;
+    } else if (argument->starts_with("-")) {
+      std::cerr << usage;
+      return *argument == "--help" ? 0 : 2;
+    } else {
+      filters.push_back(*argument);
+    }
+  }
+  const lacuna::ContextScope scope(lacuna::Context::cuda());
+  std::cout << lacuna::Context::current().name()
+            << "; times in microseconds, and in brackets as a multiple of Lacuna's\n";
+  bench::Report report(filters, csv);
+  if (!matrix.empty())
+    bench::file_case(report, "spmv-real/" + std::filesystem::path(matrix).stem().string(), matrix);
+  if (matrix.empty() || !filters.empty()) {
+    bench::spmv_cases(report);
+    bench::block_cases(report);
+  }
+  if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::cerr << "lacuna-bench: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,59 @@
+#include <thread>
+
+#include "support/patterns.hpp"
+
+BOOST_AUTO_TEST_SUITE(contexts)
+
+BOOST_AUTO_TEST_CASE(scopes_nest_and_containers_outlive_them) {
+  const std::string outer = la::Context::current().name();
+  la::Vector<double> x;
+  {
+    const la::ContextScope scope(la::Context::cpu());
+    BOOST_TEST(contains(la::Context::current().name(), "CPU"));
+    BOOST_TEST(la::Context::current().stream() == nullptr);
+    x = la::Vector<double>{1, 2};
+  }
+  BOOST_TEST(la::Context::current().name() == outer);
+  BOOST_TEST((x.to_host() == std::vector<double>{1, 2}));
+}
+
+BOOST_AUTO_TEST_CASE(a_missing_gpu_is_an_error) {
+  BOOST_TEST(throws<la::DeviceError>([] { la::Context::cuda(1000); }, "no CUDA context"));
+}
+
+BOOST_AUTO_TEST_CASE(threads_share_a_matrix_while_its_caches_fill) {
+  const la::Context home = own_kernels();
+  const la::ContextScope scope(home);
+  const Pair<double> a(stencil(270));
+  const Reference rx = Of<double>::random(a.matrix.rows());
+  const auto x = Of<double>::vector(rx);
+  std::vector<Reference> results(4);
+  {
+    std::vector<std::jthread> threads;
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      threads.emplace_back([&, k, context = k % 2 == 0 ? home : own_kernels()] {
+        const la::ContextScope inner(context);
+        la::Vector<double> y;
+        for (int i = 0; i < 12; ++i) y = a.matrix * x + transpose(a.matrix) * x;
+        results[k] = host(y);
+      });
+    }
+  }
+  for (const Reference& result : results)
+    BOOST_TEST(close(result, times(a.reference, rx) + adjoint_times(a.reference, rx), 1e-14));
+  BOOST_TEST((a.matrix.format() == la::Format::sliced));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_SUITE(gpu_contexts, *boost::unit_test::precondition(has_gpu))
+
+BOOST_AUTO_TEST_CASE(operands_from_another_device_are_refused) {
+  const la::Vector<double> on_gpu(2);
+  std::vector<double> on_host(2);
+  BOOST_TEST(throws<la::DeviceError>([&] { la::wrap(on_host.data(), 2); }, "can't read"));
+  const la::ContextScope scope(la::Context::cpu());
+  BOOST_TEST(throws<la::DeviceError>([&] { eval(on_gpu + on_gpu); }, "lives on GPU 0"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,53 @@
+#include <sstream>
+
+#include "support/support.hpp"
+
+BOOST_AUTO_TEST_SUITE(matrix_market)
+
+namespace {
+
+template <class T = double>
+la::SparseMatrix<T> parse(const std::string& kind, const std::string& body) {
+  std::istringstream in("%%MatrixMarket matrix coordinate " + kind + body);
+  return la::read_sparse<T>(in);
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(symmetries_and_spellings, T, Types) {
+  BOOST_TEST(matches(parse<T>("real skew-symmetric", "\n2 2 1\n2 1 5\n"), known({{0, -5}, {5, 0}})));
+  BOOST_TEST(matches(parse<T>("integer symmetric", "\n2 2 2\n1 1 4\n2 1 7"), known({{4, 7}, {7, 0}})));
+  BOOST_TEST(matches(parse<T>("PATTERN General", "\r\n% note\r\n\r\n 1\t2 2\r1 2\r1 2 % again\r\n"),
+                     known({{0, 2}})));
+  BOOST_TEST(matches(
+      parse<T>("real general", "\n1 6 6\n1 1 .25\n1 2 -.5\n1 3 +3.\n1 4 1E+2\n1 5 1.5D+2\n1 6 1e-400\n"),
+      known({{0.25, -0.5, 3, 100, 150, 0}})));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(hermitian, T, ComplexTypes) {
+  BOOST_TEST(matches(parse<T>("complex hermitian", "\n2 2 1\n2 1 1 2\n"),
+                     known({{0, Number(1, -2)}, {Number(1, 2), 0}})));
+}
+
+BOOST_AUTO_TEST_CASE(errors_name_the_line_and_cause) {
+  const auto refused = [](const char* kind, const char* body, const char* words) {
+    return throws<la::ParseError>([&] { parse<float>(kind, body); }, words);
+  };
+  BOOST_TEST(refused("real general", "\n2 2 2\n1 1 1\n", ":3: the file ends after 1 of its 2 entries"));
+  BOOST_TEST(refused("real general", "\n2 2 999999999999\n1 1 1\n", "ends after 1"));
+  BOOST_TEST(refused("real general", "\n2 2 1\n1 1 1\n2 2 1\n", ":4: there are more"));
+  BOOST_TEST(refused("real general", "\n2 2 1\n0 1 1\n", "counts from 1"));
+  BOOST_TEST(refused("real general", "\n2 2 1\n1 3 1\n", "column index 3"));
+  BOOST_TEST(refused("real general", "\n2 2 1\n1 1 1,5\n", "'1,5'"));
+  BOOST_TEST(refused("real general", "\n2 2 1\n1 1 1 2\n", "goes on with '2'"));
+  BOOST_TEST(refused("real general", "\n2 2 1\n1 1\n", "value is missing"));
+  BOOST_TEST(refused("real general", "\n2 2 1\n1 1 1e60\n", "range of float"));
+  BOOST_TEST(refused("real general", "\n-2 2 0\n", "negative"));
+  BOOST_TEST(refused("real symmetric", "\n2 3 0\n", "symmetry"));
+  BOOST_TEST(refused("complex general", "\n1 1 0\n", "std::complex"));
+  BOOST_TEST(refused("quaternion general", "\n1 1 0\n", "'quaternion'"));
+  BOOST_TEST(throws<la::ParseError>([] { la::read_sparse<double>("no-such-file.mtx"); },
+                                    "no-such-file.mtx: can't open"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <lacuna/lacuna.hpp>
+
+// Statements compiled by nvcc, for the tests in a .cpp file of the same program to call.
+namespace from_cu {
+
+namespace la = lacuna;
+
+struct Projection {
+  const la::SparseMatrix<double>& k;
+  const la::Vector<double>& y;
+  const la::Vector<double>& c;
+  const la::Scalar<double>& tau;
+};
+
+/// x = clamp(x - tau * (c - transpose(k) * y), -0.5, 0.5)
+void project(la::Vector<double>& x, const Projection& step);
+
+/// y = v * v + 1 for each element v of 2 * a * x.
+template <class V, class T>
+void square_product(la::Vector<T>& y, const la::SparseMatrix<V>& a, const la::Vector<T>& x);
+la::Scalar<float> sum_of_magnitudes(const la::SparseMatrix<float>& a, const la::Vector<float>& x);
+
+/// d = where(d > 0, sqrt(d), 0 * poison + 2), and a's entries plus 1.
+void rectify(la::Matrix<float>& d, const la::Matrix<float>& poison);
+la::SparseMatrix<float> incremented(const la::SparseMatrix<float>& a);
+
+/// Element (i, j) of block k becomes 100 * k + 10 * i + j, in a kernel on the default stream.
+void number_elements(la::Blocks<std::complex<double>>& blocks);
+
+/// a * x, where a slow kernel on a stream of the caller's writes x = (1, 2, 3). With `from_outside`, the
+/// product is made on the current context instead of that stream's.
+std::vector<double> product_after_slow_kernel(const la::SparseMatrix<double>& a, bool from_outside);
+
+}  // namespace from_cu
