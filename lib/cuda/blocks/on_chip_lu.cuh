@@ -61,17 +61,17 @@ class OnChipLu {
     }
   }
 
-  __device__ void factor(Step (&steps)[2]) {
-#pragma unroll
-    for (int c = 0; c < Columns; ++c) {
+  /// Recursion rather than a loop, since the compiler must know which registers each step works on.
+  template <int C = 0>
+  __device__ __forceinline__ void factor(Step (&steps)[2]) {
 #pragma unroll 1
-      for (int owner = 0; owner < Warps && c * Warps + owner < size_; ++owner) {
-        const int k = c * Warps + owner;
-        if (warp_ == owner) choose_pivot(c, steps[k % 2]);
-        __syncthreads();
-        eliminate(c, k, warp_ > owner, steps[k % 2]);
-      }
+    for (int owner = 0; owner < Warps && C * Warps + owner < size_; ++owner) {
+      const int k = C * Warps + owner;
+      if (warp_ == owner) choose_pivot<C>(steps[k % 2]);
+      __syncthreads();
+      eliminate<C>(k, warp_ > owner, steps[k % 2]);
     }
+    if constexpr (C + 1 < Columns) factor<C + 1>(steps);
   }
 
   __device__ void store(T* lu, std::int32_t* rows) const {
@@ -89,35 +89,40 @@ class OnChipLu {
  private:
   static constexpr int waiting = height;
   static constexpr int absent = -1;
-  using Key = PivotKey<height>;
+  static constexpr unsigned row_mask = 127;
 
   __device__ int row_of(int r) const { return r * warp_lanes + lane_; }
   __device__ int column_of(int c) const { return c * Warps + warp_; }
 
-  __device__ void choose_pivot(int c, Step& step) {
+  template <int C>
+  __device__ __forceinline__ void choose_pivot(Step& step) {
     unsigned best = 0;
     T candidate{};
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
-      const unsigned key = step_[r] == waiting ? Key::of(a_[r][c], row_of(r)) : 0U;
-      candidate = key > best ? a_[r][c] : candidate;
-      best = max(best, key);
+      // A magnitude with its row in the low bits, and never 0. At least 12 bits of mantissa remain.
+      const unsigned key =
+          step_[r] == waiting ? (magnitude_bits(a_[r][C]) | (2 * row_mask + 1)) - row_of(r) : 0U;
+      const T element = opaque(a_[r][C]);
+      candidate = key > best ? element : candidate;
+      best = greater(best, key);
     }
-    const int row = Key::row(warp_max(best));
+    const int row = static_cast<int>(~warp_max(best) & row_mask);
     const T pivot = shuffle(candidate, row % warp_lanes);
     const T inverse = reciprocal(pivot);
-    failed_ = failed_ || !is_finite(pivot) || !is_finite(inverse);
+    failed_ = failed_ || !is_usable(inverse);
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
       T multiplier{};
-      if (step_[r] == waiting && row_of(r) != row) multiplier = a_[r][c] = quotient(a_[r][c], pivot, inverse);
+      if (step_[r] == waiting && row_of(r) != row) multiplier = a_[r][C] = quotient(a_[r][C], pivot, inverse);
       step.multipliers[row_of(r)] = multiplier;
     }
     if (lane_ == 0) step.pivot_row = row;
   }
 
-  /// Updates this warp's columns after c, and c itself if it lies beyond the pivot's.
-  __device__ void eliminate(int c, int k, bool includes_c, const Step& step) {
+  /// Updates this warp's columns after C, and C itself if it lies beyond the pivot's.
+  template <int C>
+  __device__ __forceinline__ void eliminate(int k, bool includes_c, const Step& step) {
     const int row = step.pivot_row;
     T multipliers[Rows];
 #pragma unroll
@@ -125,14 +130,15 @@ class OnChipLu {
       multipliers[r] = -step.multipliers[row_of(r)];
       if (row_of(r) == row) step_[r] = k;
     }
+    const int holder_bit = opaque(1 << row / warp_lanes);
     // A branch for each register row that may hold the pivot, since it can't be indexed at run time.
 #pragma unroll
     for (int holder = 0; holder < Rows; ++holder) {
-      if (row / warp_lanes != holder) continue;
+      if ((holder_bit >> holder & 1) == 0) continue;
 #pragma unroll
-      for (int j = c; j < Columns; ++j) {
-        const T above = shuffle(a_[holder][j], row % warp_lanes);
-        if (j == c && !includes_c) continue;
+      for (int j = C; j < Columns; ++j) {
+        const T above = shuffle(opaque(a_[holder][j]), row % warp_lanes);
+        if (j == C && !includes_c) continue;
 #pragma unroll
         for (int r = 0; r < Rows; ++r) a_[r][j] = multiply_add(multipliers[r], above, a_[r][j]);
       }
