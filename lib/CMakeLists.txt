@@ -24,8 +24,10 @@ target_include_directories(lacuna
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+# A statement makes many small calls inside the library, which needn't go through the dynamic linker.
+target_link_options(lacuna PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_options(lacuna PRIVATE
-  "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition;-fvisibility-inlines-hidden>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")
 
 # CMake 3.25.1 doesn't know C++20 for CUDA. The last flag turns a silently empty kernel into an error.

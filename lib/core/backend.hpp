@@ -72,6 +72,7 @@ class Backend {
   virtual Task linear(const Pass& pass, const LinearTerms& terms) = 0;
   virtual Task map(const Pass& pass, const MapFunction& function) = 0;
   virtual Task vendor_product(const VendorProduct& product) = 0;
+  virtual Task sampled_product(const SampledProduct& product) = 0;
 
   /// Gives `out` its pattern and values at once, since their size isn't known beforehand.
   virtual void sparse_product(SparseState& out, const SparseState& left, const SparseState& right) = 0;

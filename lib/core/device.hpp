@@ -55,6 +55,7 @@ struct DeviceInfo {
   int multiprocessors = 1;
   double bytes_per_second = 0;
   Index shared_bytes_per_block = 0;
+  bool starts_kernels_early = false;
 };
 
 /// What tests and benchmarks observe. A vendor call counts as one launch.

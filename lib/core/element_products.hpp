@@ -3,15 +3,20 @@
 #include "lacuna/data/blocks_state.hpp"
 #include "lacuna/kernels/sparse_views.hpp"
 
-// Products in which one thread computes one element of a dense result, on either back end.
+// Products with a dense operand, as the back ends are given them. `element` computes one element plainly.
 namespace lacuna::detail {
 
 /// A sparse matrix times a dense one.
 struct Spmm {
+  static constexpr int chunk_span = 256;  // A GPU cuts longer rows into chunks of this many entries.
+
   CsrView csr;
   CsrValues values;
   Strided right;
   DType matrix_type = DType::f64;
+  int shared_rows = 1;  // If more than 1, a GPU takes this many rows with the same columns together.
+  const RowChunk* chunks = nullptr;
+  Index chunk_count = 0;
 
   template <class V, class X>
   LACUNA_INLINE X element(Position at) const {
@@ -21,6 +26,22 @@ struct Spmm {
       sum = multiply_add(values.load<V>(entry), right.load<X>({csr.columns[entry], at.col}), sum);
     }
     return sum;
+  }
+};
+
+/// For each entry (i, j): its value times row i of `left` times row j of `right`.
+struct SampledProduct {
+  CsrView csr;
+  CsrValues values;
+  Strided left;
+  Strided right;
+  Index depth = 0;
+  void* out = nullptr;
+  DType dtype = DType::f64;
+
+  template <class T>
+  LACUNA_INLINE void finish(Index entry, T product) const {
+    static_cast<T*>(out)[entry] = values.load<T>(entry) * product;
   }
 };
 

@@ -11,6 +11,7 @@ class CpuBackend final : public Backend {
   Task linear(const Pass& pass, const LinearTerms& terms) override;
   Task map(const Pass& pass, const MapFunction& function) override;
   Task vendor_product(const VendorProduct& product) override;
+  Task sampled_product(const SampledProduct& product) override;
   void sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
   Task solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides) override;
   Task factor_blocks(const BlockBatch& batch, BlockMethod method, const BlockMatrices& matrices,

@@ -24,19 +24,26 @@ void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
       products[row - chunk.begin] = by_rows.element<V, X>({row, 0});
     return;
   }
+  const auto gather = [&](int column) {
+    return Gather<X>{static_cast<const X*>(product.x)}(
+        column < -1 ? static_cast<int>(sliced.hot_columns[~column - 1]) : column);
+  };
   for (Index number = chunk.begin / warp_lanes; number * warp_lanes < chunk.end; ++number) {
     for (int lane = 0; lane < warp_lanes; ++lane) {
       const LaneRow mine = row_of_lane(sliced, sliced.slices[number], number, lane);
       if (mine.row >= 0)
         products[mine.row - chunk.begin] =
-            sum_sliced_row<1, V, X>(product, sliced.slices[number], lane, mine);
+            sum_sliced_row<1, V>(product, sliced.slices[number], lane, mine, gather);
     }
   }
   Index piece =
       partition_point(0, sliced.chunk_count, [&](Index i) { return sliced.chunks[i].row < chunk.begin; });
   for (; piece < sliced.chunk_count && sliced.chunks[piece].row < chunk.end; ++piece) {
     const RowChunk part = sliced.chunks[piece];
-    if (part.number == 0) products[part.row - chunk.begin] = by_rows.element<V, X>({part.row, 0});
+    X& sum = products[part.row - chunk.begin];
+    if (part.number == 0) sum = X{};
+    for (int lane = 0; lane < warp_lanes; ++lane)
+      sum = sum + sum_chunk_lane<1, V>(product, part, product.csr.length(part.row), lane, gather);
   }
 }
 

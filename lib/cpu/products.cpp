@@ -139,6 +139,23 @@ Task CpuBackend::vendor_product(const VendorProduct& product) {
   });
 }
 
+Task CpuBackend::sampled_product(const SampledProduct& product) {
+  return counted([=] {
+    dispatch(product.dtype, [&]<class T>(T) {
+#pragma omp parallel for schedule(dynamic, 64)
+      for (Index row = 0; row < product.csr.rows; ++row) {
+        for (Index entry = product.csr.offsets[row]; entry < product.csr.offsets[row + 1]; ++entry) {
+          T sum{};
+          for (Index k = 0; k < product.depth; ++k)
+            sum = multiply_add(product.left.load<T>({row, k}),
+                               product.right.load<T>({product.csr.columns[entry], k}), sum);
+          product.finish(entry, sum);
+        }
+      }
+    });
+  });
+}
+
 void CpuBackend::sparse_product(SparseState& out, const SparseState& left, const SparseState& right) {
   const CsrView a = left.pattern->csr;
   const CsrView b = right.pattern->csr;

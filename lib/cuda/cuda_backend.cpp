@@ -38,12 +38,21 @@ Task CudaBackend::kernel(const char* doing, std::shared_ptr<const ScratchMemory>
   return [&gpu = gpu_, doing, scratch = std::move(scratch), launch = std::move(launch)] {
     ++gpu.counters.launches;
     check(static_cast<cudaError_t>(
-              launch(Launch{gpu.stream(), gpu.info().multiprocessors, scratch ? scratch->view : Scratch{}})),
+              launch(Launch{gpu.stream(), gpu.info().multiprocessors, scratch ? scratch->view : Scratch{},
+                            gpu.info().starts_kernels_early})),
           doing);
   };
 }
 
 Task CudaBackend::linear(const Pass& pass, const LinearTerms& terms) {
+  if (const auto* product = std::get_if<Spmm>(&pass.product)) {
+    const BufferPtr chunk_sums = gpu_.allocate(product->chunk_count * pass.extent.cols, size_of(pass.dtype));
+    return kernel("launching a sparse times dense product", nullptr,
+                  [=, by_blocks = product->shared_rows > 1](const Launch& launch) {
+                    return by_blocks ? launch_spmm_by_blocks(pass, terms, launch)
+                                     : launch_spmm_by_rows(pass, terms, chunk_sums->data(), launch);
+                  });
+  }
   return kernel("launching a linear pass", scratch_for(pass), [=](const Launch& launch) {
     return std::holds_alternative<Spmv>(pass.product) ? launch_linear_spmv(pass, terms, launch)
                                                       : launch_linear_dense(pass, terms, launch);
@@ -62,6 +71,11 @@ Task CudaBackend::map(const Pass& pass, const MapFunction& function) {
 Task CudaBackend::vendor_product(const VendorProduct& product) {
   return std::holds_alternative<VendorSparse>(product.left) ? cusparse_product(*handles_, product)
                                                             : cublas_product(*handles_, product);
+}
+
+Task CudaBackend::sampled_product(const SampledProduct& product) {
+  return kernel("launching a sampled product", nullptr,
+                [=](const Launch& launch) { return launch_sampled_product(product, launch); });
 }
 
 void CudaBackend::sparse_product(SparseState& out, const SparseState& left, const SparseState& right) {

@@ -15,6 +15,7 @@ class CudaBackend final : public Backend {
   Task linear(const Pass& pass, const LinearTerms& terms) override;
   Task map(const Pass& pass, const MapFunction& function) override;
   Task vendor_product(const VendorProduct& product) override;
+  Task sampled_product(const SampledProduct& product) override;
   void sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
   Task solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides) override;
   Task factor_blocks(const BlockBatch& batch, BlockMethod method, const BlockMatrices& matrices,
@@ -40,6 +41,10 @@ class CudaBackend final : public Backend {
 // The kernels, each family in its own file.
 cudaError_t launch_linear_spmv(const Pass& pass, const LinearTerms& terms, const Launch& launch);
 cudaError_t launch_linear_dense(const Pass& pass, const LinearTerms& terms, const Launch& launch);
+cudaError_t launch_spmm_by_rows(const Pass& pass, const LinearTerms& terms, void* chunk_sums,
+                                const Launch& launch);
+cudaError_t launch_spmm_by_blocks(const Pass& pass, const LinearTerms& terms, const Launch& launch);
+cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch);
 cudaError_t launch_builtin(const Pass& pass, const MapFunction& function, const Launch& launch);
 
 /// Solves if `factors` has no memory, and otherwise stores the factors.

@@ -48,7 +48,8 @@ DeviceInfo describe_gpu(int ordinal, Kernels kernels) {
           kernels == Kernels::vendor,
           properties.multiProcessorCount,
           bytes_per_second,
-          static_cast<Index>(properties.sharedMemPerBlockOptin)};
+          static_cast<Index>(properties.sharedMemPerBlockOptin),
+          properties.major >= 9};
 }
 
 /// It lasts as long as the process. CUDA's default pool is left as the user set it up.

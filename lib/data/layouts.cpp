@@ -4,6 +4,7 @@
 #include "data/sparse.hpp"
 #include "portable/dense_moves.hpp"
 #include "portable/patterns.hpp"
+#include "portable/row_profile.hpp"
 #include "portable/slicing.hpp"
 
 namespace lacuna::detail {
@@ -43,7 +44,14 @@ Spmv view_of(const Pattern& pattern, CsrValues values, DType dtype) {
   return {pattern.csr, values, pattern.tiling(), {}, nullptr, dtype};
 }
 
-}  // namespace
+/// In CSR order, with no copy of the values.
+Traversal plain_traversal(const SparseState& matrix, bool transposed) {
+  if (!transposed)
+    return {view_of(*matrix.pattern, {matrix.values->data}, matrix.dtype()), matrix.pattern, nullptr};
+  const auto transpose = transposed_pattern(matrix.pattern);
+  return {view_of(*transpose->pattern, {matrix.values->data, transpose->sources.data()}, matrix.dtype()),
+          transpose->pattern, transpose};
+}
 
 MatrixFacts shape_facts(const SparseState& matrix, bool transposed) {
   MatrixFacts facts;
@@ -54,6 +62,8 @@ MatrixFacts shape_facts(const SparseState& matrix, bool transposed) {
   facts.transposed = transposed;
   return facts;
 }
+
+}  // namespace
 
 LayoutPolicy Layouts::policy() const {
   const std::scoped_lock lock(mutex_);
@@ -159,11 +169,9 @@ Traversal Layouts::traverse(Device& device, const SparseState& matrix, bool tran
   }
   if (!packed) return plain_traversal(matrix, transposed);
   refresh(device, packed);
-  Spmv view =
-      view_of(*packed->pattern, packed->layout ? packed->source_values() : CsrValues{packed->values->data()},
-              matrix.dtype());
+  Spmv view = view_of(*packed->pattern, {packed->values->data()}, matrix.dtype());
   if (packed->layout) view.sliced = packed->layout->view(packed->values->data());
-  return {view, nullptr, std::move(packed)};
+  return {view, packed->pattern, packed};
 }
 
 void Layouts::fix(Device& device, const SparseState& matrix, Format format) {
@@ -224,21 +232,18 @@ void Layouts::give_way() const {
   }
 }
 
-MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed) {
-  return matrix.layouts ? matrix.layouts->facts(device, matrix, transposed) : shape_facts(matrix, transposed);
+MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed, Index columns) {
+  if (!matrix.layouts || device.info().prefers_vendor) return shape_facts(matrix, transposed);
+  if (columns == 1) return matrix.layouts->facts(device, matrix, transposed);
+  MatrixFacts facts = matrix.layouts->known_facts(device, matrix, transposed);
+  if (device.info().is_gpu) facts.row_facts = row_profile_of(oriented_pattern(matrix, transposed))->facts;
+  return facts;
 }
 
 Traversal traversal_of(Device& device, const SparseState& matrix, bool transposed,
                        const FormatChoice& choice) {
   return matrix.layouts ? matrix.layouts->traverse(device, matrix, transposed, choice)
                         : plain_traversal(matrix, transposed);
-}
-
-Traversal plain_traversal(const SparseState& matrix, bool transposed) {
-  if (!transposed) return {view_of(*matrix.pattern, {matrix.values->data}, matrix.dtype()), nullptr, nullptr};
-  const auto transpose = transposed_pattern(matrix.pattern);
-  return {view_of(*transpose->pattern, {matrix.values->data, transpose->sources.data()}, matrix.dtype()),
-          transpose, nullptr};
 }
 
 }  // namespace lacuna::detail

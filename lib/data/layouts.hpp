@@ -14,8 +14,8 @@ struct PackedValues;
 /// A matrix as a kernel walks it, and what keeps that memory alive.
 struct Traversal {
   Spmv view;
-  std::shared_ptr<const void> transpose;
-  std::shared_ptr<const void> packed;
+  PatternPtr pattern;                  // In the traversal's orientation.
+  std::shared_ptr<const void> caches;  // Null if it uses none.
 };
 
 /// The copies of one matrix's values in faster layouts, and the record of reuse that justifies them.
@@ -27,6 +27,8 @@ class Layouts : public Cache, public std::enable_shared_from_this<Layouts> {
 
   LayoutPolicy policy() const;
   Format format() const;
+
+  MatrixFacts known_facts(Device& device, const SparseState& matrix, bool transposed) const;
 
   /// Runs the analysis first if the planner wants it.
   MatrixFacts facts(Device& device, const SparseState& matrix, bool transposed);
@@ -51,7 +53,6 @@ class Layouts : public Cache, public std::enable_shared_from_this<Layouts> {
     std::shared_ptr<PackedValues> packed;
   };
 
-  MatrixFacts known_facts(Device& device, const SparseState& matrix, bool transposed) const;
   std::shared_ptr<PackedValues> build(const SparseState& matrix, bool transposed, Format format);
   void refresh(Device& device, const std::shared_ptr<PackedValues>& packed);
   void note_no_memory(Orientation& orientation) const;
@@ -63,15 +64,9 @@ class Layouts : public Cache, public std::enable_shared_from_this<Layouts> {
   mutable std::array<Orientation, 2> orientations_;
 };
 
-/// The facts that hold without any history.
-MatrixFacts shape_facts(const SparseState& matrix, bool transposed);
-
-/// For any matrix, temporaries included.
-MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed);
+/// For any matrix, temporaries included, and a product with this many columns.
+MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed, Index columns);
 Traversal traversal_of(Device& device, const SparseState& matrix, bool transposed,
                        const FormatChoice& choice);
-
-/// In CSR order, with no copy of the values.
-Traversal plain_traversal(const SparseState& matrix, bool transposed);
 
 }  // namespace lacuna::detail

@@ -9,6 +9,7 @@
 namespace lacuna::detail {
 
 struct Pattern;
+struct RowProfile;
 struct Slicing;
 struct SlicedLayout;
 using PatternPtr = std::shared_ptr<const Pattern>;
@@ -53,6 +54,7 @@ struct Pattern : Cache {
   Array<CsrTiling::Cut> cuts;
 
   Cached<Rearranged> transposed;
+  Cached<RowProfile> row_profile;
   Cached<Slicing> slicing;
   Cached<SlicedLayout> sliced;
   Cached<SlicedLayout> block;
@@ -62,6 +64,7 @@ struct Pattern : Cache {
 
   void give_way() const override {
     transposed.drop();
+    row_profile.drop();
     slicing.drop();
     sliced.drop();
     block.drop();

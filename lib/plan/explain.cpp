@@ -20,6 +20,17 @@ std::string bytes_text(Index bytes) {
                            : text(std::fixed, std::setprecision(1), amount / 1e6, " MB");
 }
 
+bool changes_layout(const LinearStep& step) {
+  if (step.product || step.scale || step.addends.size() != 1 || !step.addends[0].source.state ||
+      !step.addends[0].weight.is_one())
+    return false;
+  const DenseState& out = *step.output.array;
+  const Strided source = strided(step.addends[0].source);
+  return out.rows > 1 && out.cols > 1 &&
+         (std::abs(source.row_stride) < std::abs(source.col_stride)) !=
+             (std::abs(out.row_stride) < std::abs(out.col_stride));
+}
+
 const char* method_text(BlockMethod method) {
   switch (method) {
     case BlockMethod::registers:
@@ -54,7 +65,8 @@ class Printer {
       scaled = term("", step.scale->weight,
                     text("hadamard(", name(step.scale->source), ", ", scaled.empty() ? "0" : scaled, ")"));
     for (; addend != step.addends.end(); ++addend) add(*addend);
-    line(kernel(step.product), assignment(step.output, scaled.empty() ? "0" : scaled));
+    line(changes_layout(step) ? "change of layout" : kernel(step.product),
+         assignment(step.output, scaled.empty() ? "0" : scaled));
   }
 
   void operator()(const Map& step) {
@@ -187,7 +199,12 @@ class Printer {
   std::string kernel(const std::optional<Product>& product) {
     if (!product) return "element-wise pass";
     if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
-    if (!product->is_spmv()) return "CSR SpMM";
+    if (product->shared_rows > 1) {
+      why_ = text("The pattern has dense blocks, so ", product->shared_rows,
+                  " rows share each load of the dense operand.");
+      return "block SpMM";
+    }
+    if (product->is_spmm()) return "CSR SpMM";
     why_ = reason_for(product->choice, product->facts);
     return format_name(product->choice.format) + " SpMV";
   }

@@ -6,10 +6,10 @@
 namespace lacuna::detail {
 namespace {
 
-// Analysis and packing cost about as much as 16 products save.
+// Analysis and packing take 530 to 980 microseconds where a product then saves 35 to 100.
 constexpr Index products_before_layout = 16;
 
-// Packing new values costs about as much as 6 products save.
+// Packing new values moves twice the bytes of a product, of which it then saves about a third.
 constexpr Index products_before_packing = 6;
 
 // A transpose reads the original's values through a map until it has been used this often.
@@ -18,10 +18,11 @@ constexpr Index products_before_transposed_copy = 2;
 // With a row to a thread, fewer rows than this leave a multiprocessor idle.
 constexpr Index least_rows_per_multiprocessor = 512;
 
-constexpr double csr_efficiency = 0.85;
-constexpr double sliced_efficiency = 0.95;
+// Shares of the memory bandwidth: CSR reaches 2500 GB/s on a mesh, and slices 2880.
+constexpr double csr_efficiency = 0.75;
+constexpr double sliced_efficiency = 0.86;
 
-// A column that misses the first-level cache costs as long as this many bytes of memory traffic.
+// 32 million random columns take 288 microseconds, which is as long as this many bytes each.
 constexpr double scattered_entry_bytes = 26;
 
 // Peak memory stays within 2.2 times the CSR matrix.
@@ -35,8 +36,9 @@ double predicted_seconds(const MatrixFacts& facts, Format format, const DeviceIn
   const Analysis& analysis = *facts.analysis;
   const auto bytes =
       static_cast<double>(matrix_bytes(facts, format) + (facts.rows + facts.cols) * size_of(facts.dtype));
-  const double gathers =
-      scattered_entry_bytes * static_cast<double>(analysis.scattered_entries) / analysis.block_size;
+  const Index misses = analysis.scattered_entries + analysis.long_entries -
+                       (format == Format::sliced ? analysis.hot_entries : 0);
+  const double gathers = scattered_entry_bytes * static_cast<double>(misses) / analysis.block_size;
   return greater(bytes, gathers) /
          (device.bytes_per_second * (format == Format::csr ? csr_efficiency : sliced_efficiency));
 }
@@ -94,8 +96,7 @@ Index matrix_bytes(const MatrixFacts& facts, Format format) {
   const Index entry_bytes = size_of(facts.dtype) + 4;
   if (format == Format::csr || !facts.analysis) return facts.nnz * entry_bytes + 4 * (facts.rows + 1);
   const Footprint footprint = footprint_of(*facts.analysis, format);
-  return footprint.values * size_of(facts.dtype) + footprint.index_bytes +
-         facts.analysis->long_entries * entry_bytes;
+  return footprint.values * size_of(facts.dtype) + footprint.index_bytes;
 }
 
 bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device) {
@@ -113,7 +114,8 @@ FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
   Format best = Format::csr;
   FormatReason reason = FormatReason::irregular;
   // Long rows gain nothing from slices, and the CSR kernel balances them better.
-  if (2 * facts.analysis->long_entries > facts.nnz) return stay_in_csr(facts, reason);
+  if (2 * facts.analysis->long_entries > facts.nnz && facts.analysis->hot_entries == 0)
+    return stay_in_csr(facts, reason);
   for (const Format format : {Format::sliced, Format::block}) {
     if (format == Format::block && facts.analysis->block_size == 1) continue;
     const double gain = predicted_seconds(facts, best, device) - predicted_seconds(facts, format, device);
@@ -127,6 +129,8 @@ FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
   return best == Format::csr ? stay_in_csr(facts, reason)
                              : FormatChoice{best, true, FormatReason::fewest_bytes};
 }
+
+FormatChoice choose_csr_values(const MatrixFacts& facts) { return stay_in_csr(facts, FormatReason::pinned); }
 
 std::string format_name(Format format) {
   return format == Format::block ? "block" : format == Format::sliced ? "sliced" : "CSR";
@@ -161,6 +165,10 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
       break;
   }
   const Analysis& analysis = *facts.analysis;
+  if (choice.format == Format::sliced && analysis.hot_entries > 0) {
+    return text("About ", percent(analysis.hot_entries, facts.nnz),
+                " of the entries are in a few hot columns, whose part of x stays in shared memory.");
+  }
   const std::string share =
       text("It reads ", percent(matrix_bytes(facts, choice.format), matrix_bytes(facts, Format::csr)),
            " of CSR's bytes");

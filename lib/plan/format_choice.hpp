@@ -32,6 +32,7 @@ struct MatrixFacts {
   std::optional<Format> built;
   bool built_is_current = false;
   std::optional<Analysis> analysis;
+  RowFacts row_facts;  // Gathered only for a product with a dense matrix.
 };
 
 enum class FormatReason : std::uint8_t {
@@ -59,6 +60,9 @@ struct FormatChoice {
 bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device);
 
 FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device);
+
+/// For a product with a dense matrix, which reads CSR order.
+FormatChoice choose_csr_values(const MatrixFacts& facts);
 
 /// The bytes of the matrix that one product reads.
 Index matrix_bytes(const MatrixFacts& facts, Format format);

@@ -131,21 +131,22 @@ void Lowering::select_into(const TreeNode& node, const DensePtr& out, const Dens
   if (!direct) program_.emplace_back(Sum{{out}, only({target, {false, source.flags.conjugated}})});
 }
 
+const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node) {
+  if (!is_array(node.kind) || node.op == Op::leaf) return nullptr;
+  const TreeNode& first = tree.arg(node, 0);
+  if (has_coefficient(tree, node)) return is_array(first.kind) ? &first : &tree.arg(node, 1);
+  const bool wraps = node.op == Op::transpose || node.op == Op::conj || node.op == Op::negate ||
+                     (node.op == Op::cast && node.dtype == first.dtype);
+  return wraps ? &first : nullptr;
+}
+
 const TreeNode& Lowering::unwrap(const TreeNode& node, Wanted& wanted) {
-  if (!is_array(node.kind)) return node;
-  if (has_coefficient(tree_, node)) {
-    const int array = is_array(arg(node, 0).kind) ? 0 : 1;
-    weigh(wanted, arg(node, 1 - array), node.op == Op::divide);
-    return unwrap(arg(node, array), wanted);
-  }
-  if (node.op == Op::transpose || node.op == Op::conj) {
-    wanted.flags = wanted.flags ^ (node.op == Op::conj ? conjugating : transposing);
-  } else if (node.op == Op::negate) {
-    wanted.weight.host = -wanted.weight.host;
-  } else if (node.op != Op::cast || node.dtype != arg(node, 0).dtype) {
-    return node;
-  }
-  return unwrap(arg(node, 0), wanted);
+  const TreeNode* operand = wrapped_operand(tree_, node);
+  if (operand == nullptr) return node;
+  if (node.arg_count == 2) weigh(wanted, arg(node, operand == &arg(node, 0) ? 1 : 0), node.op == Op::divide);
+  if (node.op == Op::negate) wanted.weight.host = -wanted.weight.host;
+  wanted.flags = wanted.flags ^ Flags { node.op == Op::transpose, node.op == Op::conj };
+  return unwrap(*operand, wanted);
 }
 
 void Lowering::weigh(Wanted& wanted, const TreeNode& coefficient, bool divides) {

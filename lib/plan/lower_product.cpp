@@ -150,12 +150,7 @@ void Lowering::apply(const TreeNode& matrix, Wanted wanted, const DenseRef& righ
   } else if (node.kind == Kind::sparse) {
     SparseRef left = sparse_value(node) ^ wanted.flags;
     if (left.state->dtype() != matrix_type) left.state = plain_sparse({left.state}, matrix_type);
-    // Only own kernels for one vector have formats to choose from.
-    if (right.cols() == 1 && !device_.info().prefers_vendor) {
-      product.facts = facts_of(device_, *left.state, left.flags.transposed);
-    } else {
-      product.facts = shape_facts(*left.state, left.flags.transposed);
-    }
+    product.facts = facts_of(device_, *left.state, left.flags.transposed, right.cols());
     product.left = std::move(left);
   } else {
     product.left = as_type(dense_value(node) ^ wanted.flags, wanted.dtype);

@@ -105,8 +105,10 @@ void Lowering::collect_sparse(const TreeNode& wrapped, Wanted wanted, std::vecto
     case Op::join_diagonal:
       source = join_diagonal(node) ^ flags;
       break;
-    default:
-      source = sparse_map(node) ^ flags;
+    default: {
+      const std::optional<SparseRef> sampled = sampled_product(node, wanted);
+      source = (sampled ? *sampled : sparse_map(node)) ^ flags;
+    }
   }
   addends.push_back({wanted.weight, std::move(source)});
 }

@@ -12,7 +12,7 @@ struct Wanted {
   Flags flags = {};
 };
 
-/// Turns a tree into a program. The rules are in lower_dense, lower_product, lower_sparse and lower_blocks.
+/// Turns a tree into a program. The rules are in lower_dense, lower_product, lower_sparse and so on.
 class Lowering {
  public:
   /// Dense temporaries and Blocks take `layout`, the destination's.
@@ -72,6 +72,7 @@ class Lowering {
   SparseRef sparse_product(const TreeNode& node, Wanted& wanted);
   SparseRef sparse_select(const TreeNode& node, Wanted& wanted);
   SparseRef sparse_map(const TreeNode& node);
+  std::optional<SparseRef> sampled_product(const TreeNode& node, Wanted& wanted);
   SparseRef join_diagonal(const TreeNode& node);
   SparsePtr sparse_sum(std::vector<SparseAddend> addends, DType dtype);
   SparseRef untransposed(SparseRef ref);
@@ -102,6 +103,9 @@ template <class State>
 std::shared_ptr<State> leaf_state(const TreeNode& node) {
   return std::static_pointer_cast<State>(node.state);
 }
+
+/// The operand of a node that unwrap() steps through, or null.
+const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node);
 
 inline bool is_sum(const TreeNode& node) { return node.op == Op::add || node.op == Op::subtract; }
 

@@ -65,7 +65,8 @@ class Planner {
     fit_one_kernel(sum);
     const bool takes_steps = !sum.terms.sparse.empty() ||
                              sum.terms.products.size() + (sum.scale ? 1 : 0) > 1 ||
-                             (!sum.terms.products.empty() && goes_to_vendor(sum.terms.products.front()));
+                             (!sum.terms.products.empty() && !can_reduce(sum.terms.products.front())) ||
+                             (!sum.scaled.products.empty() && !can_reduce(sum.scaled.products.front()));
     if (!unsafe && (sum.output.stores() || !takes_steps)) return accumulate(sum);
     Output output = std::exchange(sum.output, {shaped_like(*out)});
     const DensePtr staged = sum.output.array;
@@ -119,6 +120,8 @@ class Planner {
         sparse->flags.conjugated && !sparse->flags.transposed && is_complex(sparse->state->dtype());
     return device_.prefers_vendor && !only_conjugated && sparse->state->dtype() == product.right.state->dtype;
   }
+
+  bool can_reduce(const Product& product) const { return !goes_to_vendor(product) && !product.is_spmm(); }
 
   void copy(const DenseRef& source, Output output) {
     plan_.emplace_back(LinearStep{std::move(output), {}, {}, 0, {{{}, source}}});
@@ -215,10 +218,18 @@ class Planner {
   }
 
   void route_to_own_kernel(Product& product) {
+    if (product.is_spmm()) return route_spmm(product);
     if (!product.is_spmv()) return;
     if (is_conjugated(product.right) || !is_packed(*product.right.state, Layout::row_major))
       product.right = packed(product.right, Layout::row_major);
     product.choice = choose_format(product.facts, device_);
+  }
+
+  void route_spmm(Product& product) {
+    product.choice = choose_csr_values(product.facts);
+    if (!device_.is_gpu) return;
+    if (repacking_pays(product)) product.right = packed(product.right, Layout::row_major);
+    product.shared_rows = choose_shared_rows(product);
   }
 
   void route_to_vendor(Product& product, const DenseState& out) {

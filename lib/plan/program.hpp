@@ -74,11 +74,13 @@ struct Product {
   DenseRef right;
   bool transposed = false;  // Whether it is the product's transpose that is wanted.
 
-  // For a sparse matrix times a vector. Lowering gathers the facts, and the planner chooses.
+  // For a sparse matrix. Lowering gathers the facts, and the planner chooses.
   MatrixFacts facts = {};
   FormatChoice choice = {};
+  int shared_rows = 1;
 
   bool is_spmv() const { return std::holds_alternative<SparseRef>(left) && right.cols() == 1; }
+  bool is_spmm() const { return std::holds_alternative<SparseRef>(left) && right.cols() != 1; }
 };
 
 struct Terms {
@@ -188,6 +190,11 @@ Overloaded(Fs...) -> Overloaded<Fs...>;
 
 /// A pure function of the program and the description.
 Plan make_plan(Program program, const DeviceInfo& device);
+
+/// For sparse times dense on a GPU: whether to copy the dense operand into packed rows first, and then how
+/// many rows with the same columns to take together.
+bool repacking_pays(const Product& product);
+int choose_shared_rows(const Product& product);
 
 BlockMethod choose_block_method(const BlockBin& bin, DType dtype, const DeviceInfo& device);
 

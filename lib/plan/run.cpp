@@ -4,6 +4,7 @@
 #include "core/message.hpp"
 #include "plan/lookups.hpp"
 #include "plan/program.hpp"
+#include "portable/row_profile.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -59,22 +60,26 @@ class PassBuilder {
     if (pass_.extent.size() == 0 && pass_.sink.reduction.op == ReduceOp::none) return {};
     if (pass_.product.index() == 0 && pass_.extent.cols != 1) flatten();
     Task task = make_task(pass_);
-    if (!traversal_.packed && !traversal_.transpose) return task;
-    return [task = std::move(task), packed = traversal_.packed, transpose = traversal_.transpose] { task(); };
+    if (!traversal_.caches && !profile_) return task;
+    return [task = std::move(task), caches = traversal_.caches, profile = profile_] { task(); };
   }
 
  private:
   void attach(const Product& product, const SparseRef& left) {
-    traversal_ = product.is_spmv() ? traversal_of(device_, *left.state, left.flags.transposed, product.choice)
-                                   : plain_traversal(*left.state, left.flags.transposed);
+    traversal_ = traversal_of(device_, *left.state, left.flags.transposed, product.choice);
     Spmv& view = traversal_.view;
     view.values.conjugated = left.flags.conjugated;
     view.x = product.right.state->data;
     if (product.is_spmv()) {
       pass_.product = view;
-    } else {
-      pass_.product = Spmm{view.csr, view.values, strided(product.right), view.matrix_type};
+      return;
     }
+    Spmm& spmm = pass_.product.emplace<Spmm>(
+        Spmm{view.csr, view.values, strided(product.right), view.matrix_type, product.shared_rows});
+    if (!device_.info().is_gpu || spmm.shared_rows > 1) return;
+    profile_ = row_profile_of(traversal_.pattern);
+    spmm.chunks = profile_->chunks.data();
+    spmm.chunk_count = profile_->chunks.size;
   }
 
   void attach(const Product& product, const BlocksRef& left) {
@@ -103,12 +108,20 @@ class PassBuilder {
       pass_.extent = {extent.size(), 1};
       return;
     }
+    const auto runs_across = [&](const Strided* array) {
+      return (std::abs(array->row_stride) < std::abs(array->col_stride)) != extent.by_columns;
+    };
+    // A thin array's neighbouring lines are read by the same warp anyway.
+    constexpr Index thin = 8;
+    pass_.extent.mixed_layouts =
+        lesser(extent.rows, extent.cols) > thin && std::any_of(arrays_.begin(), arrays_.end(), runs_across);
   }
 
   Device& device_;
   Flags flags_;
   Pass pass_;
   Traversal traversal_;
+  std::shared_ptr<const RowProfile> profile_;
   std::vector<Strided*> arrays_;
 };
 

@@ -5,7 +5,7 @@
 
 #ifdef __CUDACC__
 #include "cuda/status.hpp"
-#include "lacuna/kernels/combine.cuh"
+#include "lacuna/kernels/launch.cuh"
 #endif
 
 // Loops that run on whichever device they are given. Files in portable/ are compiled as CUDA when the build

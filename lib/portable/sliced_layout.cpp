@@ -7,6 +7,33 @@
 namespace lacuna::detail {
 namespace {
 
+/// A column as a 32-bit index word.
+LACUNA_INLINE std::uint32_t encode(const SlicedView& layout, std::int32_t column) {
+  const auto plain = static_cast<std::uint32_t>(column);
+  const Index place =
+      partition_point(0, layout.hot_count, [&](Index i) { return layout.hot_columns[i] < plain; });
+  return place < layout.hot_count && layout.hot_columns[place] == plain
+             ? ~static_cast<std::uint32_t>(place + 1)
+             : plain;
+}
+
+/// Calls copy(place among the long rows' entries, entry) for each entry of a chunk.
+template <class Copy>
+LACUNA_INLINE void each_of_chunk(const CsrView& csr, const RowChunk& chunk, Copy copy) {
+  const Index first = csr.offsets[chunk.row] + Index{chunk.number} * RowChunk::span;
+  const Index count = lesser<Index>(csr.offsets[chunk.row + 1] - first, RowChunk::span);
+  each_lane([&](int lane) {
+    for (Index k = lane; k < count; k += warp_lanes) copy(chunk.first + k, first + k);
+  });
+}
+
+void write_long_columns(Device& device, CsrView csr, SlicedView layout, std::uint32_t* columns) {
+  for_each<warp_lanes>(device, layout.chunk_count, [=] LACUNA_HD(Index number) {
+    each_of_chunk(csr, layout.chunks[number],
+                  [&](Index place, Index entry) { columns[place] = encode(layout, csr.columns[entry]); });
+  });
+}
+
 void write_words(Device& device, CsrView csr, SlicedView layout, std::uint32_t* all_words) {
   for_each<warp_lanes>(device, layout.slice_count, [=] LACUNA_HD(Index number) {
     const Slice slice = layout.slices[number];
@@ -22,7 +49,7 @@ void write_words(Device& device, CsrView csr, SlicedView layout, std::uint32_t* 
       PerLane<int> column;
       each_lane([&](int lane) { column[lane] = k < rows.length[lane] ? rows.columns[lane][k] : no_column; });
       if (slice.kind == SliceKind::columns32) {
-        each_lane([&](int lane) { words[k * warp_lanes + lane] = static_cast<std::uint32_t>(column[lane]); });
+        each_lane([&](int lane) { words[k * warp_lanes + lane] = encode(layout, column[lane]); });
         continue;
       }
       const int base = lanes_min([&](int lane) { return column[lane]; });
@@ -101,8 +128,16 @@ SlicedLayout build_layout(Device& device, const CsrView& csr, const Slicing& sli
                  static_cast<std::int32_t>(slot[i + 1] - slot[i]),
                  blocks ? SliceKind::blocks : static_cast<SliceKind>(shapes[i].kind)};
   });
-  SlicedLayout layout{format,        footprint.values, slicing.analysis.block_size, slices, {},
-                      slicing.lanes, slicing.chunks};
+  SlicedLayout layout{format,
+                      footprint.values,
+                      slicing.analysis.block_size,
+                      slices,
+                      {},
+                      slicing.lanes,
+                      slicing.chunks,
+                      device.array<std::uint32_t>(slicing.analysis.long_entries),
+                      blocks ? Array<std::uint32_t>{} : slicing.hot.columns};
+  write_long_columns(device, csr, layout.view(nullptr), layout.long_columns.data());
   if (blocks) {
     layout.words = block_columns(device, csr, layout.block_size);
     return layout;
@@ -116,6 +151,11 @@ SlicedLayout build_layout(Device& device, const CsrView& csr, const Slicing& sli
 
 template <class V>
 void pack_typed(Device& device, SlicedView layout, CsrView csr, CsrValues values) {
+  V* long_values = static_cast<V*>(const_cast<void*>(layout.values)) + layout.first_long_value;
+  for_each<warp_lanes>(device, layout.chunk_count, [=] LACUNA_HD(Index number) {
+    each_of_chunk(csr, layout.chunks[number],
+                  [&](Index place, Index entry) { long_values[place] = *values.address<V>(entry); });
+  });
   for_each(device, layout.slice_count * warp_lanes, [=] LACUNA_HD(Index position) {
     const int lane = static_cast<int>(position % warp_lanes);
     const Slice slice = layout.slices[position / warp_lanes];

@@ -1,7 +1,7 @@
 // Deals a pattern's rows to slices, and finds the fewest index bytes that each slice can do with.
 #include "portable/slicing.hpp"
 
-#include "portable/for_each.hpp"
+#include "portable/row_chunks.hpp"
 #include "portable/slice_rows.hpp"
 
 namespace lacuna::detail {
@@ -33,7 +33,7 @@ LACUNA_INLINE void add_to(Index* totals, Total which, Index amount) {
 #endif
 }
 
-/// A row far longer than its window's mean would pad the 31 rows beside it, so it stays in CSR.
+/// A row far longer than its window's mean would pad the 31 rows beside it, so warps take it in chunks.
 LACUNA_INLINE bool is_long(const CsrView& csr, Index row) {
   const Index first = row - row % window;
   const Index end = lesser(first + window, csr.rows);
@@ -173,15 +173,8 @@ void add_up_shapes(Device& device, const SliceShape* shapes, Index slices, Index
   });
 }
 
-Array<RowChunk> cut_long_rows(Device& device, CsrView csr) {
-  const Array<Index> starts = prefix_sums(device, csr.rows, [=] LACUNA_HD(Index row) {
-    return is_long(csr, row) ? ceil_div(csr.length(row), RowChunk::span) : 0;
-  });
-  const Index* start = starts.data();
-  return tabulate<RowChunk>(device, total_of(starts), [=] LACUNA_HD(Index chunk) {
-    const Index row = partition_point(0, csr.rows, [&](Index r) { return start[r + 1] <= chunk; });
-    return RowChunk{static_cast<std::int32_t>(row), static_cast<std::int32_t>(chunk - start[row])};
-  });
+Array<RowChunk> chunks_of(Device& device, CsrView csr) {
+  return cut_long_rows(device, csr, RowChunk::span, [=] LACUNA_HD(Index row) { return is_long(csr, row); });
 }
 
 Slicing build_slicing(Device& device, const CsrView& csr) {
@@ -195,22 +188,28 @@ Slicing build_slicing(Device& device, const CsrView& csr) {
       choose_sorted_windows(device, slicing.shapes.data(), slices, running.data());
   device.transfer(totals, running.data(), sizeof(totals));
   if (totals[sorted_windows] > 0) slicing.lanes = sort_lanes(device, slicing.lanes, sorts.data());
-  if (totals[long_rows] > 0) slicing.chunks = cut_long_rows(device, csr);
+  if (totals[long_rows] > 0) slicing.chunks = chunks_of(device, csr);
   choose_index_widths(device, csr, slicing.lanes.data(), sorts.data(), slicing.shapes.data(), slices);
   add_up_shapes(device, slicing.shapes.data(), slices, running.data());
   const int block_size = detect_block_size(device, csr);
   device.transfer(totals, running.data(), sizeof(totals));
 
+  const Index long_entries = csr.nnz - totals[short_entries];
+  if (block_size == 1 && 2 * (long_entries + totals[scattered_entries]) > csr.nnz)
+    slicing.hot = find_hot_columns(device, csr);
+
   const Index lane_bytes = warp_lanes * Index{sizeof(Lane)};
-  const Index slice_bytes = slices * Index{sizeof(Slice)};
+  const Index common_bytes =
+      slices * Index{sizeof(Slice)} + slicing.chunks.size * Index{sizeof(RowChunk)} + 4 * long_entries;
   const Index block_bytes = 4 * (csr.nnz / (Index{block_size} * block_size) + csr.rows) + slices * lane_bytes;
-  slicing.analysis = {
-      block_size,
-      csr.nnz - totals[short_entries],
-      totals[diagonal_entries],
-      totals[scattered_entries],
-      {totals[slots] * warp_lanes, slice_bytes + 4 * totals[words] + totals[indexed_slices] * lane_bytes},
-      {totals[plain_slots] * warp_lanes, slice_bytes + block_bytes}};
+  slicing.analysis = {block_size,
+                      long_entries,
+                      totals[diagonal_entries],
+                      totals[scattered_entries],
+                      slicing.hot.entries,
+                      {totals[slots] * warp_lanes + long_entries,
+                       common_bytes + 4 * totals[words] + totals[indexed_slices] * lane_bytes},
+                      {totals[plain_slots] * warp_lanes + long_entries, common_bytes + block_bytes}};
   return slicing;
 }
 

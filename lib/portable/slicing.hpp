@@ -14,12 +14,18 @@ struct SliceShape {
   std::int32_t entries;
 };
 
+struct HotColumns {
+  Array<std::uint32_t> columns;  // Ascending; empty if none would pay.
+  Index entries = 0;
+};
+
 /// How a pattern's rows are dealt to slices. The sliced and block formats share it.
 struct Slicing {
   Analysis analysis;
   Array<SliceShape> shapes;
   Array<Lane> lanes;
   Array<RowChunk> chunks;
+  HotColumns hot;
 };
 
 /// The index arrays of the sliced or the block format.
@@ -32,9 +38,22 @@ struct SlicedLayout {
   Array<Lane> lanes;
   Array<RowChunk> chunks;
 
+  Array<std::uint32_t> long_columns;
+  Array<std::uint32_t> hot_columns;
+
   SlicedView view(const void* values) const {
-    return {slices.data(), lanes.data(), words.data(), chunks.data(),
-            values,        slices.size,  chunks.size,  block_size};
+    return {slices.data(),
+            lanes.data(),
+            words.data(),
+            chunks.data(),
+            values,
+            slices.size,
+            chunks.size,
+            block_size,
+            long_columns.data(),
+            value_count - long_columns.size,
+            hot_columns.data(),
+            static_cast<int>(hot_columns.size)};
   }
 };
 
@@ -45,6 +64,8 @@ std::shared_ptr<const SlicedLayout> layout_of(const PatternPtr& pattern, Format 
 /// Fills the layout's values, whose address is in `layout`, from values in CSR order.
 void pack_values(Device& device, const SlicedView& layout, const CsrView& csr, DType dtype,
                  const CsrValues& values);
+
+HotColumns find_hot_columns(Device& device, const CsrView& csr);
 
 /// The largest size up to 32 for which the pattern is made of full, aligned blocks.
 int detect_block_size(Device& device, const CsrView& csr);

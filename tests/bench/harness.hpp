@@ -69,6 +69,7 @@ const char* type_name() {
 
 void spmv_cases(Report& report);
 void file_case(Report& report, const std::string& name, const std::string& path);
+void spmm_cases(Report& report);
 void block_cases(Report& report);
 
 }  // namespace bench

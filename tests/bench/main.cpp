@@ -32,6 +32,7 @@ int run(const std::vector<std::string>& arguments) {
     bench::file_case(report, "spmv-real/" + std::filesystem::path(matrix).stem().string(), matrix);
   if (matrix.empty() || !filters.empty()) {
     bench::spmv_cases(report);
+    bench::spmm_cases(report);
     bench::block_cases(report);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");

@@ -48,6 +48,15 @@ Entries power_law(la::Index rows) {
   return entries;
 }
 
+Entries hot_columns() {
+  Entries entries{120'000, 120'000};
+  for (la::Index row = 0; row < entries.rows; ++row) {
+    for (la::Index k = row % 5000 == 0 ? 3000 : 36; k > 0; --k)
+      entries.add(row, k % 18 == 0 ? random_below(entries.cols) : 17 * random_below(7000));
+  }
+  return entries;
+}
+
 template <class T>
 Pair<T>::Pair(const Entries& entries) {
   const std::vector<T> values = Of<T>::values(Of<T>::random(std::ssize(entries.row_indices)));

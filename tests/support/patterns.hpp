@@ -33,6 +33,9 @@ Entries banded(la::Index rows, la::Index reach);
 /// Row lengths from 0 to thousands.
 Entries power_law(la::Index rows);
 
+/// Over 4 million entries, nearly all in a few thousand of the columns, and some long rows.
+Entries hot_columns();
+
 /// A matrix with random values, and the same in Eigen.
 template <class T>
 struct Pair {

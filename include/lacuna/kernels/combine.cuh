@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cuda_runtime.h>
-
 #include "lacuna/kernels/epilogue.hpp"
-#include "lacuna/kernels/sparse_views.hpp"
+#include "lacuna/kernels/launch.cuh"
 
 // How threads combine results. Whichever thread arrives last does the sum, always in the same order, so the
 // bits don't depend on timing. CUB's block primitives would add 6 s to every user's .cu file.
@@ -38,12 +36,15 @@ __device__ __forceinline__ T load_published(const T* address) {
   }
 }
 
-/// Publishes this thread's writes. True for the last of `count` arrivals, which resets the counter.
+/// Publishes this thread's writes. True for the last of `count` arrivals, which resets the counter and may
+/// then use load_published. A full fence would also empty the first-level cache that holds x.
 __device__ __forceinline__ bool arrives_last(unsigned* arrivals, unsigned count) {
-  __threadfence();
-  const bool last = atomicInc(arrivals, count - 1) == count - 1;
-  if (last) __threadfence();
-  return last;
+  unsigned before = 0;
+  asm volatile("atom.release.gpu.global.inc.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "l"(arrivals), "r"(count - 1)
+               : "memory");
+  return before == count - 1;
 }
 
 /// The result is in thread 0.
@@ -119,27 +120,6 @@ __device__ __forceinline__ void finish_split_row(const Epilogue& epilogue, const
   Partial partial = epilogue.sink.reduction.identity();
   finish<Reduces>(epilogue, {split.row, 0}, total, partial);
   if constexpr (Reduces) scratch.partials[gridDim.x + split.first] = partial;
-}
-
-/// One thread block for each unit of work. A reduction gets a few waves of them, since each pays to combine.
-inline unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& launch) {
-  constexpr Index reducing_threads_per_multiprocessor = 4096;
-  const Index reducing = lesser<Index>(launch.multiprocessors * reducing_threads_per_multiprocessor / threads,
-                                       Scratch::most_reducing_blocks);
-  const Index most = sink.reduction.op == ReduceOp::none ? 0x7fffffff : reducing;
-  return static_cast<unsigned>(greater<Index>(lesser(units, most), 1));
-}
-
-/// Returns the status of this launch alone, whatever earlier calls left behind.
-template <class... Parameters, class... Arguments>
-cudaError_t launch_kernel(void (*kernel)(Parameters...), dim3 blocks, int threads, std::size_t shared_bytes,
-                          cudaStream_t stream, const Arguments&... arguments) {
-  cudaLaunchConfig_t config{};
-  config.gridDim = blocks;
-  config.blockDim = threads;
-  config.dynamicSmemBytes = shared_bytes;
-  config.stream = stream;
-  return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
 }  // namespace lacuna::detail

@@ -38,11 +38,18 @@ LACUNA_INLINE LaneRow row_of_lane(const SlicedView& sliced, const Slice& slice, 
   return {static_cast<std::int32_t>(position - position % SlicedView::window + entry.row), entry.length};
 }
 
-/// Sums value * x[column_of(k)] over the slots. Padding has the value 0 and the column -1, so it never reads
-/// x. All of a batch's loads are issued before the first is used.
-template <int Batch, class V, class X, class ColumnOf>
-LACUNA_INLINE X sum_slots(int slots, const V* values, const Spmv& product, ColumnOf column_of) {
-  const auto* x = static_cast<const X*>(product.x);
+/// Reads x for a column. Padding has the column -1 and the value 0, so that it never reads x.
+template <class X>
+struct Gather {
+  const X* x;
+  LACUNA_INLINE X operator()(int column) const { return column >= 0 ? x[column] : X{}; }
+};
+
+/// Sums value * x[column_of(k)] over the slots. All of a batch's loads are issued before the first is used.
+template <int Batch, class V, class GatherX, class ColumnOf>
+LACUNA_INLINE auto sum_slots(int slots, const V* values, const Spmv& product, GatherX gather,
+                             ColumnOf column_of) {
+  using X = decltype(gather(0));
   X sum{};
   for (int first = 0; first < slots; first += Batch) {
     int columns[Batch];
@@ -54,7 +61,7 @@ LACUNA_INLINE X sum_slots(int slots, const V* values, const Spmv& product, Colum
     for (int n = 0; n < Batch; ++n)
       factors[n] = first + n < slots ? load_once(values + Index{first + n} * warp_lanes) : V{};
     LACUNA_UNROLL
-    for (int n = 0; n < Batch; ++n) gathered[n] = columns[n] >= 0 ? x[columns[n]] : X{};
+    for (int n = 0; n < Batch; ++n) gathered[n] = gather(columns[n]);
     LACUNA_UNROLL
     for (int n = 0; n < Batch; ++n)
       sum = multiply_add(conjugate(factors[n], product.values.conjugated), gathered[n], sum);
@@ -62,14 +69,29 @@ LACUNA_INLINE X sum_slots(int slots, const V* values, const Spmv& product, Colum
   return sum;
 }
 
-template <int Batch, class V, class X>
-LACUNA_INLINE X sum_sliced_row(const Spmv& product, const Slice& slice, int lane, LaneRow mine) {
+/// One lane's share of a chunk: every 32nd entry.
+template <int Batch, class V, class GatherX>
+LACUNA_INLINE auto sum_chunk_lane(const Spmv& product, const RowChunk& chunk, Index row_length, int lane,
+                                  GatherX gather) {
+  const SlicedView& sliced = product.sliced;
+  const int count =
+      static_cast<int>(lesser<Index>(row_length - Index{chunk.number} * RowChunk::span, RowChunk::span));
+  const std::uint32_t* columns = sliced.long_columns + chunk.first + lane;
+  const V* values = static_cast<const V*>(sliced.values) + sliced.first_long_value + chunk.first + lane;
+  return sum_slots<Batch>((count - lane + warp_lanes - 1) / warp_lanes, values, product, gather, [&](int k) {
+    return static_cast<int>(load_once(columns + Index{k} * warp_lanes));
+  });
+}
+
+template <int Batch, class V, class GatherX>
+LACUNA_INLINE auto sum_sliced_row(const Spmv& product, const Slice& slice, int lane, LaneRow mine,
+                                  GatherX gather) {
   const SlicedView& sliced = product.sliced;
   const V* values = static_cast<const V*>(sliced.values) + Index{slice.first_slot} * warp_lanes + lane;
   const std::uint32_t* words = sliced.words + slice.first_word;
   if (slice.kind == SliceKind::diagonals) {
     const auto* diagonals = reinterpret_cast<const Diagonal*>(words);
-    return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int k) {
+    return sum_slots<Batch>(mine.slots, values, product, gather, [&](int k) {
       const Diagonal diagonal = diagonals[k];
       return (diagonal.lanes >> lane & 1U) != 0 ? mine.row + diagonal.offset : -1;
     });
@@ -77,12 +99,12 @@ LACUNA_INLINE X sum_sliced_row(const Spmv& product, const Slice& slice, int lane
   if (slice.kind == SliceKind::offsets16) {
     const auto* offsets = reinterpret_cast<const std::uint16_t*>(words) + lane;
     const std::uint32_t* bases = words + Index{slice.width} * (warp_lanes / 2);
-    return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int k) {
+    return sum_slots<Batch>(mine.slots, values, product, gather, [&](int k) {
       return static_cast<int>(bases[k] + load_once(offsets + Index{k} * warp_lanes));
     });
   }
   if (slice.kind == SliceKind::columns32) {
-    return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int k) {
+    return sum_slots<Batch>(mine.slots, values, product, gather, [&](int k) {
       return static_cast<int>(load_once(words + Index{k} * warp_lanes + lane));
     });
   }
@@ -91,7 +113,7 @@ LACUNA_INLINE X sum_sliced_row(const Spmv& product, const Slice& slice, int lane
       sliced.words + product.csr.offsets[mine.row - mine.row % size] / (Index{size} * size);
   int first_column = 0;
   int within = size;
-  return sum_slots<Batch, V, X>(mine.slots, values, product, [&](int /*k*/) {
+  return sum_slots<Batch>(mine.slots, values, product, gather, [&](int /*k*/) {
     if (within == size) {
       first_column = static_cast<int>(*next_block++);
       within = 0;

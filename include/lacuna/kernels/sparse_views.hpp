@@ -74,9 +74,9 @@ struct CsrValues {
 
 /// Load balancing: the sequence of entries and row ends is cut into tiles of about equal length.
 struct CsrTiling {
-  static constexpr int capacity = 1024;
-  static constexpr int longest_whole_row = 64;  // A cut moves back to the start of a row this short.
-  static constexpr int span = capacity - longest_whole_row;
+  static constexpr int span = 960;
+  static constexpr int longest_whole_row = 448;  // A cut moves back to the start of a row this short.
+  static constexpr int capacity = span + longest_whole_row;
 
   struct alignas(16) Cut {
     Index row;
@@ -111,12 +111,13 @@ struct alignas(2) Lane {
   std::uint8_t length;
 };
 
-/// Part of a row that is too long for its slice, and stays in CSR.
-struct RowChunk {
-  static constexpr int span = 512;
+/// Part of a row that is too long to be one thread's work.
+struct alignas(16) RowChunk {
+  static constexpr int span = 1024;
 
   std::int32_t row;
   std::int32_t number;
+  Index first;  // Among the entries of all long rows.
 };
 
 struct SlicedView {
@@ -130,6 +131,14 @@ struct SlicedView {
   Index slice_count = 0;
   Index chunk_count = 0;
   int block_size = 1;
+
+  // The long rows' entries, in CSR order. Their values follow the slices'.
+  const std::uint32_t* long_columns = nullptr;
+  Index first_long_value = 0;
+
+  // Ascending. Where columns take 32 bits, the i-th of these is written as ~(i + 1).
+  const std::uint32_t* hot_columns = nullptr;
+  int hot_count = 0;
 };
 
 /// A sparse matrix times a contiguous vector.
@@ -158,6 +167,7 @@ struct Launch {
   CUstream_st* stream = nullptr;
   int multiprocessors = 0;
   Scratch scratch;
+  bool starts_early = false;  // Whether the GPU can start a kernel while the one before it finishes.
 };
 
 }  // namespace lacuna::detail

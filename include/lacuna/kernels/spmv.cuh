@@ -9,15 +9,26 @@ namespace lacuna::detail {
 template <bool Reduces, class V, class Epilogue>
 cudaError_t launch_spmv(const Spmv& product, const Epilogue& epilogue, const Launch& launch) {
   if (product.sliced.slices == nullptr) {
-    constexpr int threads = CsrTuning::threads;
-    return launch_kernel(csr_kernel<Reduces, V, Epilogue>,
-                         grid_size(product.tiling.count, threads, epilogue.sink, launch), threads, 0,
-                         launch.stream, product, epilogue, launch.scratch);
+    constexpr int threads = CsrTuning<typename Epilogue::Product>::threads;
+    return launch_pass<csr_kernel<Reduces, V, Epilogue>>(
+        grid_size(product.tiling.count, threads, epilogue.sink, launch), threads, launch, product, epilogue,
+        launch.scratch);
+  }
+  if (product.sliced.hot_count > 0) {
+    using X = typename Epilogue::Product;
+    const auto kernel = hot_sliced_kernel<Reduces, V, Epilogue>;
+    const int bytes = (product.sliced.hot_count + 1) * sizeof(X);
+
+    const cudaError_t status =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+    return status != cudaSuccess ? status
+                                 : launch_kernel(kernel, launch.multiprocessors, HotTuning<X>::threads, bytes,
+                                                 launch.stream, product, epilogue, launch.scratch);
   }
   constexpr int threads = SlicedTuning<typename Epilogue::Product>::threads;
   const Index units = ceil_div(product.sliced.slice_count + product.sliced.chunk_count, threads / warp_lanes);
-  return launch_kernel(sliced_kernel<Reduces, V, Epilogue>, grid_size(units, threads, epilogue.sink, launch),
-                       threads, 0, launch.stream, product, epilogue, launch.scratch);
+  return launch_pass<sliced_kernel<Reduces, V, Epilogue>>(grid_size(units, threads, epilogue.sink, launch),
+                                                          threads, launch, product, epilogue, launch.scratch);
 }
 
 }  // namespace lacuna::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "lacuna/kernels/sparse_views.hpp"
+
+// Launches return their own status, whatever earlier calls left behind.
+namespace lacuna::detail {
+
+/// One thread block for each unit of work. A reduction gets a few waves of them, since each pays to combine.
+inline unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& launch) {
+  constexpr Index reducing_threads_per_multiprocessor = 4096;
+  const Index reducing = lesser<Index>(launch.multiprocessors * reducing_threads_per_multiprocessor / threads,
+                                       Scratch::most_reducing_blocks);
+  const Index most = sink.reduction.op == ReduceOp::none ? 0x7fffffff : reducing;
+  return static_cast<unsigned>(greater<Index>(lesser(units, most), 1));
+}
+
+inline cudaLaunchConfig_t launch_config(dim3 blocks, int threads, std::size_t shared_bytes,
+                                        cudaStream_t stream) {
+  return {blocks, dim3(threads), shared_bytes, stream, nullptr, 0};
+}
+
+template <class... Parameters, class... Arguments>
+cudaError_t launch_kernel(void (*kernel)(Parameters...), dim3 blocks, int threads, std::size_t shared_bytes,
+                          cudaStream_t stream, const Arguments&... arguments) {
+  const cudaLaunchConfig_t config = launch_config(blocks, threads, shared_bytes, stream);
+  return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+/// The first thing that a kernel for launch_pass does. It lets the next kernel get ready, and then waits for
+/// the last one's results.
+__device__ __forceinline__ void begin_pass() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Hides the gap between kernels, where the GPU can and the kernel was compiled to wait in begin_pass.
+template <auto Kernel, class... Arguments>
+cudaError_t launch_pass(dim3 blocks, int threads, const Launch& launch, const Arguments&... arguments) {
+  static const bool waits_for_itself = [] {
+    cudaFuncAttributes attributes{};
+    return cudaFuncGetAttributes(&attributes, Kernel) == cudaSuccess && attributes.ptxVersion >= 90;
+  }();
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = launch_config(blocks, threads, 0, launch.stream);
+  config.attrs = &early;
+  config.numAttrs = launch.starts_early && waits_for_itself ? 1 : 0;
+  return cudaLaunchKernelEx(&config, Kernel, arguments...);
+}
+
+}  // namespace lacuna::detail

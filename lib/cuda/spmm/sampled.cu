@@ -1,0 +1,67 @@
+// SDDMM. A warp takes 32 consecutive entries, so long rows cost no more, and eight lanes share each dot
+// product.
+#include "cuda/cuda_backend.hpp"
+#include "cuda/spmm/packets.cuh"
+
+namespace lacuna::detail {
+namespace {
+
+constexpr int threads = 256;
+constexpr int lanes = 8;
+
+template <bool Aligned, class T>
+__global__ void __launch_bounds__(threads) sampled_kernel(const __grid_constant__ SampledProduct job) {
+  constexpr int size = Packet<T>::size;
+  constexpr int batch = 4;
+  const int lane = threadIdx.x % warp_lanes;
+  const int member = lane % lanes;
+  const Index entry = Index{blockIdx.x} * threads + threadIdx.x;
+  const bool exists = entry < job.csr.nnz;
+  begin_pass();
+  const int col = exists ? job.csr.columns[entry] : -1;
+  const int row = exists ? static_cast<int>(job.csr.row_of(entry)) : -1;
+  T mine{};
+#pragma unroll 1
+  for (int first = 0; first < lanes; first += batch) {
+    int rows[batch];
+    int cols[batch];
+    T sums[batch]{};
+#pragma unroll
+    for (int n = 0; n < batch; ++n) {
+      rows[n] = greater(shuffle(row, lane - member + first + n), 0);
+      cols[n] = greater(shuffle(col, lane - member + first + n), 0);
+    }
+    for (Index k = member * size; k < job.depth; k += lanes * size) {
+#pragma unroll
+      for (int n = 0; n < batch; ++n) {
+        const Packet<T> left = load_packet<Aligned, T>(job.left, {rows[n], k}, job.depth);
+        const Packet<T> right = load_packet<Aligned, T>(job.right, {cols[n], k}, job.depth);
+#pragma unroll
+        for (int m = 0; m < size; ++m) {
+          sums[n] = multiply_add(conjugate(left.elements[m], job.left.conjugated),
+                                 conjugate(right.elements[m], job.right.conjugated), sums[n]);
+        }
+      }
+    }
+#pragma unroll
+    for (int n = 0; n < batch; ++n) {
+      const T total = group_sum(sums[n], lanes);
+      if (member == first + n) mine = total;
+    }
+  }
+  if (exists) job.finish(entry, mine);
+}
+
+}  // namespace
+
+cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch) {
+  const auto blocks = static_cast<unsigned>(ceil_div(job.csr.nnz, threads));
+  return dispatch(job.dtype, [&]<class T>(T) {
+    const bool aligned =
+        has_aligned_packets<T>(job.left, job.depth) && has_aligned_packets<T>(job.right, job.depth);
+    return aligned ? launch_pass<sampled_kernel<true, T>>(blocks, threads, launch, job)
+                   : launch_pass<sampled_kernel<false, T>>(blocks, threads, launch, job);
+  });
+}
+
+}  // namespace lacuna::detail

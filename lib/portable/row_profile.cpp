@@ -1,0 +1,40 @@
+#include "portable/row_profile.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/element_products.hpp"
+#include "portable/row_chunks.hpp"
+#include "portable/slicing.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// Whether, for most of a sample of entries, the next row has the next column.
+bool runs_along_diagonals(Device& device, CsrView csr) {
+  constexpr Index samples = 256;
+  if (csr.nnz == 0) return false;
+  const auto found = tabulate<bool>(device, samples, [=] LACUNA_HD(Index i) {
+    const Index entry = (csr.nnz - 1) * i / samples;
+    const Index row = csr.row_of(entry);
+    return row + 1 < csr.rows && csr.find(row + 1, Index{csr.columns[entry]} + 1) >= 0;
+  });
+  std::array<bool, samples> host{};
+  device.transfer(host.data(), found.data(), samples);
+  return 4 * std::count(host.begin(), host.end(), true) >= 3 * samples;
+}
+
+RowProfile build_profile(Device& device, CsrView csr) {
+  return {{detect_block_size(device, csr), runs_along_diagonals(device, csr)},
+          cut_long_rows(device, csr, Spmm::chunk_span,
+                        [=] LACUNA_HD(Index row) { return csr.length(row) > Spmm::chunk_span; })};
+}
+
+}  // namespace
+
+std::shared_ptr<const RowProfile> row_profile_of(const PatternPtr& pattern) {
+  return cached(pattern, pattern->row_profile,
+                [&] { return build_profile(pattern->device(), pattern->csr); });
+}
+
+}  // namespace lacuna::detail

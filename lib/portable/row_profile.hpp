@@ -1,0 +1,17 @@
+#pragma once
+
+#include "data/pattern.hpp"
+#include "plan/analysis.hpp"
+
+namespace lacuna::detail {
+
+/// What the kernels for sparse times dense need to know about a pattern.
+struct RowProfile {
+  RowFacts facts;
+  Array<RowChunk> chunks;
+};
+
+/// Cached with the pattern.
+std::shared_ptr<const RowProfile> row_profile_of(const PatternPtr& pattern);
+
+}  // namespace lacuna::detail

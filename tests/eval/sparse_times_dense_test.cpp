@@ -1,0 +1,133 @@
+#include "support/patterns.hpp"
+
+BOOST_FIXTURE_TEST_SUITE(sparse_times_dense, OwnKernels)
+
+namespace {
+
+template <class T>
+void check_product(const Pair<T>& a, la::Index width) {
+  Reference rb = Of<T>::random(a.matrix.cols(), width);
+  rb(0, width - 1) = test::nan;
+  const Reference rc = Of<T>::random(a.matrix.rows(), width);
+  const T alpha = number<T>(0.5, 2);
+  const Reference expected = Number(alpha) * times(a.reference, rb) + 3.0 * rc;
+  const Reference adjoint_expected = adjoint_times(a.reference, rc);
+  for (const la::Layout b_layout : layouts) {
+    for (const la::Layout c_layout : layouts) {
+      auto b = Of<T>::matrix(rb, b_layout);
+      auto c = Of<T>::matrix(rc, c_layout);
+      auto t = Of<T>::matrix(rc.transpose(), c_layout);
+      BOOST_TEST(matches(t = alpha * transpose(a.matrix * b) + 3 * t, Reference(expected.transpose())));
+      la::Matrix<T> back(0, 0, b_layout);
+      BOOST_TEST(matches(back = adjoint(a.matrix) * c, adjoint_expected));
+      BOOST_TEST(matches(c = alpha * a.matrix * b + 3 * c, expected));
+    }
+  }
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(every_width_with_long_and_empty_rows, T, Types) {
+  Entries entries{150, 700};
+  for (la::Index row = 0; row < entries.rows; ++row)
+    entries.add_run(row, row, row % 50 == 7 ? 249 + 4 * row % 300 : row % 19);
+  entries.add_run(149, 0, 700);
+  const Pair<T> a(entries);
+  for (const la::Index width : {2, 3, 4, 8, 13, 16, 32, 68})
+    BOOST_TEST_CONTEXT("width " << width) check_product(a, width);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(dense_blocks, T, Types) {
+  for (const la::Index size : {2, 3, 8, 16}) {
+    const Pair<T> a(stencil(3, size));
+    const la::Matrix<T> wide(a.matrix.cols(), 64);
+    BOOST_TEST(contains(explain(la::Matrix<T>(), a.matrix * wide), size == 2 ? "CSR SpMM" : "block SpMM"));
+    for (const la::Index width : {5, 64, 132})
+      BOOST_TEST_CONTEXT("blocks of " << size << ", width " << width) check_product(a, width);
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(strided_and_unaligned_views, T, Types) {
+  const Pair<T> a(stencil(4, 4));
+  const Reference whole = Of<T>::random(130, 131);
+  const auto b = Of<T>::matrix(whole);
+  for (const la::Layout layout : layouts) {
+    auto c = Of<T>::matrix(whole, layout);
+    Reference expected = whole;
+    c(la::range(1, 65), la::range(1, 65)) = a.matrix * b(la::range(3, 67), la::range(1, 65));
+    expected.block(1, 1, 64, 64) = times(a.reference, whole.block(3, 1, 64, 64));
+    c(la::range(129, 65, -1), la::range(70, 76, 2)) =
+        a.matrix * conj(b(la::range(0, 128, 2), la::range(9, 0, -3)));
+    expected(Eigen::seq(129, 66, -1), Eigen::seq(70, 74, 2)) =
+        times(a.reference, whole(Eigen::seq(0, 126, 2), Eigen::seq(9, 1, -3)).conjugate());
+    BOOST_TEST(matches(c, expected));
+  }
+  BOOST_TEST(
+      matches(norm(a.matrix * b(la::range(0, 64), la::all)), times(a.reference, whole.topRows(64)).norm()));
+}
+
+BOOST_AUTO_TEST_CASE(millions_of_rows_or_columns) {
+  constexpr la::Index many = 2'200'000;
+  const auto a = Of<float>::sparse(known({{1, 2}, {0, 3}}));
+  const la::Matrix<float> wide = la::Matrix<float>(2, many) + 1;
+  BOOST_TEST(matches(sum(a * wide), 6 * many));
+  BOOST_TEST(matches(sum(transpose(wide) * a), 6 * many));
+  BOOST_TEST(matches(sum(la::SparseMatrix<float>::identity(many) * transpose(wide)), 2 * many));
+}
+
+BOOST_AUTO_TEST_CASE(explain_shows_a_change_of_layout) {
+  const Pair<double> scattered(banded(2000, 900));
+  const Pair<double> regular(stencil(40));
+  const auto plan = [](const la::SparseMatrix<double>& a, la::Layout layout) {
+    return explain(la::Matrix<double>(0, 0, layout), a * la::Matrix<double>(a.cols(), 8, layout));
+  };
+  BOOST_TEST(contains(plan(scattered.matrix, la::Layout::col_major), "1. change of layout: t1 = D1"));
+  BOOST_TEST(contains(plan(scattered.matrix, la::Layout::row_major), "1 step"));
+  BOOST_TEST(contains(plan(regular.matrix, la::Layout::col_major), "1 step"));
+}
+
+BOOST_AUTO_TEST_CASE(chains_are_ordered_by_cost) {
+  const Pair<float> a(stencil(30));
+  const auto plan = [&](la::Index features, la::Index outputs) {
+    return explain(la::Matrix<float>(),
+                   a.matrix * la::Matrix<float>(900, features) * la::Matrix<float>(features, outputs));
+  };
+  BOOST_TEST(contains(plan(128, 8), "1. cuBLAS product"));
+  BOOST_TEST(contains(plan(8, 128), "1. CSR SpMM"));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_sampled_product_computes_only_stored_entries, T, Types) {
+  const Reference ra = Of<T>::random(30, 50, 0.3);
+  const auto a = Of<T>::sparse(ra);
+  const T alpha = number<T>(2, 1);
+  for (const la::Index depth : {0, 1, 7, 72}) {
+    const Reference ru = Of<T>::random(30, depth);
+    const Reference rv = Of<T>::random(50, depth);
+    const Reference expected = ra.cwiseProduct(ru * rv.adjoint());
+    for (const la::Layout layout : layouts) {
+      const auto u = Of<T>::matrix(ru, layout);
+      const auto v = Of<T>::matrix(rv, layout);
+      BOOST_TEST(matches(hadamard(a, u * adjoint(v)), expected));
+      BOOST_TEST(matches(adjoint(hadamard(adjoint((alpha * v) * adjoint(u)), a)),
+                         Reference(Number(alpha) * expected.adjoint())));
+    }
+  }
+
+  constexpr la::Index huge = 1'000'000;  // The dense product would take terabytes.
+  const la::Vector<T> x(huge, 2);
+  BOOST_TEST(matches(sum(hadamard(la::SparseMatrix<T>::identity(huge), x * transpose(x))), 4 * huge));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(mixed_layouts_element_by_element, T, Types) {
+  for (const auto& [rows, cols] : {std::pair{9, 70}, {67, 33}, {100, 17}}) {
+    const Reference rp = Of<T>::random(rows, cols);
+    const Reference rq = Of<T>::random(rows, cols);
+    const auto p = Of<T>::matrix(rp);
+    const auto q = Of<T>::matrix(rq, la::Layout::col_major);
+    for (const la::Layout layout : layouts)
+      BOOST_TEST(matches(la::Matrix<T>(p - 2 * q, layout), Reference(rp - 2.0 * rq)));
+    BOOST_TEST(matches(norm(p + q), Reference(rp + rq).norm()));
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
