@@ -114,7 +114,9 @@ FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
   Format best = Format::csr;
   FormatReason reason = FormatReason::irregular;
   // Long rows gain nothing from slices, and the CSR kernel balances them better.
-  if (2 * facts.analysis->long_entries > facts.nnz && facts.analysis->hot_entries == 0)
+  // Hot columns of 16 bytes leave too little first-level cache: R-MAT takes 426 or more, and 394 in CSR.
+  if (facts.analysis->hot_entries > 0 ? facts.dtype == DType::c128
+                                      : 2 * facts.analysis->long_entries > facts.nnz)
     return stay_in_csr(facts, reason);
   for (const Format format : {Format::sliced, Format::block}) {
     if (format == Format::block && facts.analysis->block_size == 1) continue;

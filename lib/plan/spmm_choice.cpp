@@ -12,7 +12,8 @@ bool has_whole_packets(const DenseRef& right) {
 
 bool has_aligned_rows(const DenseRef& right) {
   const Strided array = strided(right);
-  return array.col_stride == 1 && has_whole_packets(right) &&
+  return array.col_stride == 1 && has_whole_packets(right) && array.row_stride >= 0 &&
+         array.row_stride * size_of(right.state->dtype) <= 0xffffffff &&
          array.row_stride * size_of(right.state->dtype) % packet_bytes == 0 &&
          reinterpret_cast<std::intptr_t>(array.data) % packet_bytes == 0;
 }

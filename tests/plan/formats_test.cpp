@@ -67,13 +67,15 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_real_matrix_with_a_complex_vector, R, RealTypes)
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(hot_columns_in_shared_memory, T, Types) {
   static const Entries entries = hot_columns();
-  const Pair<T> a(entries);
+  Pair<T> a(entries);
   Reference rx = Of<T>::random(entries.cols);
   const auto x = Of<T>::vector(rx);
   a.matrix.optimize();
-  BOOST_TEST(contains(explain(la::Vector<T>(), a.matrix * x), "hot columns"));
-  BOOST_TEST(matches(norm(x - a.matrix * x), Reference(rx - times(a.reference, rx)).norm()));
-  rx(17) = test::nan;
+  BOOST_TEST(static_cast<bool>(contains(explain(la::Vector<T>(), a.matrix * x), "hot columns")) ==
+             (sizeof(T) <= 8));
+  a.matrix.set_format(la::Format::sliced);
+  BOOST_TEST(matches(norm(a.matrix * x), times(a.reference, rx).norm()));
+  rx(163) = test::nan;
   BOOST_TEST(matches(a.matrix * Of<T>::vector(rx), times(a.reference, rx)));
 }
 

@@ -131,7 +131,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_solver_keeps_its_factors, T, Types) {
   const la::Graph graph = la::capture([&] { h = solve(kept, r); });
   ls *= 2;
   const Cost cost = cost_of([&] { h = solve(kept, r); });
-  BOOST_TEST(cost.waits + cost.allocations == 0);
+  BOOST_TEST(cost.waits == 0);
+  if (device().is_cuda()) BOOST_TEST(cost.allocations == 0);  // CPU threads take scratch memory.
   BOOST_TEST(matches(h, rx));
 
   kept.update(blockdiag(ls));
@@ -152,7 +153,7 @@ BOOST_FIXTURE_TEST_CASE(small_blocks_take_one_kernel_and_no_copy, OwnKernels) {
   h = solve(blockdiag(ls), h, status);
   const Cost cost = cost_of([&] { h = solve(transpose(blockdiag(ls)), h, status); });
   BOOST_TEST(cost.launches == 1);
-  BOOST_TEST(cost.allocations == 0);
+  BOOST_TEST(cost.allocations == (device().is_cuda() ? 0 : 1));  // CPU threads take scratch memory.
   const auto mixed = la::Blocks<double>::from_sizes({2, 32, 33, 128, 2});
   BOOST_TEST(contains(
       explain(h, solve(blockdiag(mixed), la::Vector<double>(197))),

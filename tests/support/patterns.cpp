@@ -49,10 +49,10 @@ Entries power_law(la::Index rows) {
 }
 
 Entries hot_columns() {
-  Entries entries{120'000, 120'000};
+  Entries entries{120'000, 1'000'000};
   for (la::Index row = 0; row < entries.rows; ++row) {
     for (la::Index k = row % 5000 == 0 ? 3000 : 36; k > 0; --k)
-      entries.add(row, k % 18 == 0 ? random_below(entries.cols) : 17 * random_below(7000));
+      entries.add(row, k % 18 == 0 ? random_below(entries.cols) : 163 * random_below(6000));
   }
   return entries;
 }

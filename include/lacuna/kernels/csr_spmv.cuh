@@ -8,11 +8,12 @@ namespace lacuna::detail {
 
 /// On an H100 in double precision, a mesh takes 196 microseconds so, 220 with 6 thread blocks on a
 /// multiprocessor, and 227 with 256 threads of 4 entries each. With 12 thread blocks, registers spill.
+/// In complex double precision R-MAT takes 394, and 402 with 8 thread blocks and batches of 4.
 template <class X>
 struct CsrTuning {
   static constexpr int threads = 128;
-  static constexpr int batch = sizeof(X) > 8 ? 4 : 8;
-  static constexpr int blocks_per_multiprocessor = 8;
+  static constexpr int batch = 8;
+  static constexpr int blocks_per_multiprocessor = sizeof(X) > 8 ? 6 : 8;
 };
 
 /// Skips one element in 16, so that rows of equal length start in different banks.

@@ -95,14 +95,18 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   }
 }
 
-/// `Resident` thread blocks are to fit on a multiprocessor, which bounds the registers.
-template <int Lanes, int Rows, int Resident>
+/// `Resident` thread blocks are to fit on a multiprocessor, which bounds the registers. With `FullToo`,
+/// blocks that fill the class get a second kernel, which has no branch between steps.
+template <int Lanes, int Rows, int Resident, bool FullToo = false>
 struct RegisterClass {
   static constexpr int capacity = Lanes * Rows;
 
   template <class T, int Least>
   static cudaError_t launch(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides,
                             const BatchFactors& factors, cudaStream_t stream) {
+    if constexpr (FullToo && Least < capacity) {
+      if (batch.size == capacity) return launch<T, capacity>(batch, matrices, sides, factors, stream);
+    }
     constexpr int per_thread_block = register_lu_threads / warp_lanes * (warp_lanes / Lanes);
     const Staging staging(batch.size);
     return launch_kernel(register_lu_kernel<T, Lanes, Rows, Least, Resident>,

@@ -98,38 +98,6 @@ class RegisterLu {
  private:
   static constexpr int pivots_per_word = 6;
 
-  // Shuffles limit a block that has a whole warp. Moves of 16 bytes through shared memory are fewer but
-  // slower to arrive, so they carry only the far end of a long pivot row. This is the first column that they
-  // do.
-  __device__ static constexpr int first_posted(int step) {
-    const int first = (step + 4 + per_packet - 1) / per_packet * per_packet;
-    return Lanes == warp_lanes && capacity - first >= 6 ? first : capacity;
-  }
-  static constexpr int per_packet = 16 / sizeof(T);
-  struct alignas(16) Packet {
-    T elements[per_packet];
-  };
-
-  /// Two rows take turns, so that a step needs one barrier.
-  __device__ static Packet* posted_row(int step) {
-    __shared__ Packet rows[2][register_lu_threads / Lanes][capacity / per_packet];
-    return rows[step % 2][threadIdx.x / Lanes];
-  }
-
-  template <int K>
-  __device__ __forceinline__ void post_row(bool is_pivot) const {
-    if (is_pivot) {
-#pragma unroll
-      for (int number = first_posted(K) / per_packet; number < capacity / per_packet; ++number) {
-        Packet packet;
-#pragma unroll
-        for (int n = 0; n < per_packet; ++n) packet.elements[n] = a_[0][number * per_packet + n];
-        posted_row(K)[number] = packet;
-      }
-    }
-    __syncwarp();
-  }
-
   __device__ static int lane() { return threadIdx.x % warp_lanes; }
   __device__ bool has_step(int k) const { return k >= capacity - Least || k >= skipped_; }
   __device__ int row_of(int r) const { return r * Lanes + position_; }
@@ -187,7 +155,6 @@ class RegisterLu {
           best, [&](int r) { return keys[r] == own_best; }, [&](int r) { return a_[r][c]; });
     };
     const T pivot = from_best(K);
-    if constexpr (first_posted(K) < capacity) post_row<K>(own_best == best);
     const T inverse = reciprocal(pivot);
 
     T multipliers[Rows];
@@ -204,13 +171,9 @@ class RegisterLu {
         a_[r][K] = tag_[r] >= warp_lanes ? multiplier : a_[r][K];
       }
     }
-    Packet posted{};
 #pragma unroll
     for (int c = K + 1; c < capacity; ++c) {
-      if constexpr (first_posted(K) < capacity) {
-        if (c >= first_posted(K) && c % per_packet == 0) posted = posted_row(K)[c / per_packet];
-      }
-      const T above = c >= first_posted(K) ? posted.elements[c % per_packet] : from_best(c);
+      const T above = from_best(c);
 #pragma unroll
       for (int r = 0; r < Rows; ++r) a_[r][c] = multiply_add(-multipliers[r], above, a_[r][c]);
     }

@@ -1,13 +1,15 @@
 // Sparse times wide dense, for a pattern of dense blocks. A warp takes `Height` rows with the same columns,
 // so each packet of B that it loads is used that many times.
+#include <cuda_pipeline_primitives.h>
+
 #include "cuda/cuda_backend.hpp"
 #include "cuda/spmm/packets.cuh"
 
 namespace lacuna::detail {
 namespace {
 
-constexpr int warps = 4;
-constexpr int batch = 4;
+constexpr int warps = 2;
+constexpr int stage = 8;  // Columns of A, and rows of B, that are fetched while as many others are used.
 
 /// One column of the rows, as a warp keeps it in shared memory. The padding spreads columns over the banks.
 template <class X, int Height>
@@ -16,36 +18,84 @@ struct alignas(16) Column {
   char padding[Height * sizeof(X) % 32 == 0 ? 16 : 1];
 };
 
+template <class X, int Height>
+union WarpMemory {
+  struct Stage {
+    Column<X, Height> a[stage];
+    Packet<X> b[stage][warp_lanes];
+  } stages[2];
+  Column<X, Height> result[warp_lanes];
+};
+
+/// Starts a copy to shared memory, of zeros unless the source `exists`.
+template <class T>
+__device__ __forceinline__ void start_copy(T* to, const T* from, bool exists) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  const int bytes = exists ? sizeof(T) : 0;
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from), "n"(sizeof(T)),
+                 "r"(bytes)
+                 : "memory");
+  }
+#else
+  *to = exists ? *from : T{};
+#endif
+}
+
+template <class X>
+__device__ __forceinline__ Packet<X> conjugate_packet(Packet<X> packet, bool wanted) {
+#pragma unroll
+  for (int n = 0; n < Packet<X>::size; ++n) packet.elements[n] = conjugate(packet.elements[n], wanted);
+  return packet;
+}
+
+/// A's values go to shared memory as they are, so conj(A) * B is computed as conj(A * conj(B)).
 template <int Height, class X>
-__device__ __forceinline__ void sum_rows(const Spmm& product, Index first_row, Index col, Index cols,
-                                         Column<X, Height>* staged, Packet<X> (&sums)[Height]) {
+__device__ __forceinline__ void sum_rows(const Spmm& product, Index first_row, Index col,
+                                         WarpMemory<X, Height>& memory, Packet<X> (&sums)[Height]) {
   const int lane = threadIdx.x % warp_lanes;
+  const int own = lane % stage;
   const Index first = product.csr.offsets[first_row];
   const int length = static_cast<int>(product.csr.offsets[first_row + 1] - first);
-  for (int done = 0; done < length; done += warp_lanes) {
-    const int k = done + lane;
-    const int column = k < length ? product.csr.columns[first + k] : -1;
+  const PacketColumn<X> right(product.right, col);
+  const auto column_at = [&](int k) { return k < length ? product.csr.columns[first + k] : 0; };
+  int column = column_at(own);
+  const auto fetch = [&](int done) {
+    auto& into = memory.stages[done / stage % 2];
+#pragma unroll
+    for (int n = 0; n < stage; ++n)
+      start_copy(&into.b[n][lane], right.address(shuffle(column, n)), done + n < length);
+    column = column_at(done + stage + own);
+    const Index entry = first + lesser(done + own, length - 1);
+#pragma unroll
+    for (int h = 0; h < Height; h += warp_lanes / stage) {
+      const int row = h + lane / stage;
+      if (row < Height)
+        start_copy(&into.a[own].values[row], product.values.address<X>(entry + Index{row} * length),
+                   done + own < length);
+    }
+  };
+  if (length > 0) fetch(0);
+#pragma unroll 1
+  for (int done = 0; done < length; done += stage) {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
     __syncwarp();
+    if (done + stage < length) fetch(done + stage);
+    const auto& from = memory.stages[done / stage % 2];
+#pragma unroll 2
+    for (int n = 0; n < stage; ++n) {
+      const Packet<X> packet = conjugate_packet(from.b[n][lane], product.values.conjugated);
 #pragma unroll
-    for (int h = 0; h < Height; ++h)
-      staged[lane].values[h] = k < length ? product.values.load<X>(first + Index{h} * length + k) : X{};
-    __syncwarp();
-    const int count = lesser(warp_lanes, length - done);
-    for (int from = 0; from < count; from += batch) {
-      Packet<X> packets[batch];
-#pragma unroll
-      for (int n = 0; n < batch; ++n) {
-        const int row = shuffle(column, from + n);
-        packets[n] =
-            row >= 0 && col < cols ? load_packet<true, X>(product.right, {row, col}, cols) : Packet<X>{};
-      }
-#pragma unroll
-      for (int n = 0; n < batch; ++n) {
-#pragma unroll
-        for (int h = 0; h < Height; ++h) add_scaled(sums[h], staged[from + n].values[h], packets[n]);
-      }
+      for (int h = 0; h < Height; ++h) add_scaled(sums[h], from.a[n].values[h], packet);
     }
   }
+#pragma unroll
+  for (int h = 0; h < Height; ++h) sums[h] = conjugate_packet(sums[h], product.values.conjugated);
 }
 
 /// A column-major result passes through shared memory, so that neighbouring lanes write neighbouring rows.
@@ -83,11 +133,29 @@ __device__ __forceinline__ void finish_by_columns(const LinearEpilogue<X>& epilo
   }
 }
 
+/// All warps reach their epilogue at about the same time, and would then wait for memory together.
+template <int Height>
+__device__ __forceinline__ void prefetch_addends(const LinearTerms& linear, Position corner,
+                                                 const Extent& extent, int bytes) {
+  if (linear.count == 0 || linear.terms[0].array.data == nullptr) return;
+  const Strided& array = linear.terms[0].array;
+  const int cols = static_cast<int>(lesser<Index>(warp_lanes * 16 / bytes, extent.cols - corner.col));
+  const int per_sector_pair = 64 / bytes;
+  const int row_step = extent.by_columns ? per_sector_pair : 1;
+  const int col_step = extent.by_columns ? 1 : per_sector_pair;
+  const int across = static_cast<int>(ceil_div(cols, col_step));
+  for (int i = threadIdx.x % warp_lanes; i / across * row_step < Height; i += warp_lanes) {
+    const Index element = (corner.row + i / across * row_step) * array.row_stride +
+                          (corner.col + i % across * col_step) * array.col_stride;
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(array.data) + element * bytes));
+  }
+}
+
 template <int Height, class X>
-__global__ void __launch_bounds__(warps* warp_lanes, 4)
+__global__ void __launch_bounds__(warps* warp_lanes, 8)
     blocks_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
                   Extent extent, Index first_col) {
-  __shared__ Column<X, Height> staged[warps][warp_lanes];
+  __shared__ WarpMemory<X, Height> memory[warps];
   const int warp = threadIdx.x / warp_lanes;
   const Index first_row = (Index{blockIdx.x} * warps + warp) * Height;
   const Index strip = first_col + Index{blockIdx.y} * warp_lanes * Packet<X>::size;
@@ -95,9 +163,10 @@ __global__ void __launch_bounds__(warps* warp_lanes, 4)
   begin_pass();
   if (first_row >= extent.rows) return;
   Packet<X> sums[Height]{};
-  sum_rows<Height>(product, first_row, col, extent.cols, staged[warp], sums);
+  prefetch_addends<Height>(epilogue.linear, {first_row, strip}, extent, sizeof(X));
+  sum_rows<Height>(product, first_row, col < extent.cols ? col : strip, memory[warp], sums);
   if (extent.by_columns)
-    return finish_by_columns<Height>(epilogue, {first_row, strip}, extent.cols, staged[warp], sums);
+    return finish_by_columns<Height>(epilogue, {first_row, strip}, extent.cols, memory[warp].result, sums);
   if (col >= extent.cols) return;
 #pragma unroll
   for (int h = 0; h < Height; ++h) finish_packet(epilogue, {first_row + h, col}, extent.cols, sums[h]);

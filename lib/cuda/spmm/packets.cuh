@@ -17,7 +17,8 @@ struct alignas(16) Packet {
 template <class X>
 LACUNA_INLINE bool has_aligned_packets(const Strided& array, Index cols) {
   constexpr int size = Packet<X>::size;
-  return array.col_stride == 1 && array.row_stride % size == 0 && cols % size == 0 &&
+  return array.col_stride == 1 && array.row_stride % size == 0 &&
+         array.row_stride * sizeof(X) <= 0xffffffffU && cols % size == 0 &&
          reinterpret_cast<std::uintptr_t>(array.data) % 16 == 0;
 }
 
@@ -35,11 +36,58 @@ __device__ __forceinline__ Packet<X> load_packet(const Strided& array, Position 
   }
 }
 
+/// One packet of each row of an array with aligned packets, which takes one instruction to find.
+template <class X>
+class PacketColumn {
+ public:
+  __device__ PacketColumn(const Strided& array, Index col)
+      : first_(reinterpret_cast<const char*>(static_cast<const X*>(array.data) + col)),
+        pitch_(static_cast<unsigned>(array.row_stride * sizeof(X))) {}
+
+  __device__ __forceinline__ const Packet<X>* address(unsigned row) const {
+    return reinterpret_cast<const Packet<X>*>(first_ + std::uint64_t{row} * pitch_);
+  }
+
+ private:
+  const char* first_;
+  unsigned pitch_;
+};
+
+/// The values of entries first, first + step, ..., of which `count` exist. They aren't conjugated, and the
+/// test for a map is made once, so that nothing waits for a load.
+template <int N, class V>
+__device__ __forceinline__ void load_values(const CsrValues& values, Index first, int step, int count,
+                                            V (&loaded)[N]) {
+  if (values.sources == nullptr) {
+#pragma unroll
+    for (int n = 0; n < N; ++n)
+      loaded[n] = n < count ? (static_cast<const V*>(values.data) + first)[n * step] : V{};
+  } else {
+#pragma unroll
+    for (int n = 0; n < N; ++n) loaded[n] = n < count ? *values.address<V>(first + n * step) : V{};
+  }
+}
+
 template <class V, class X>
 __device__ __forceinline__ void add_scaled(Packet<X>& sum, V factor, const Packet<X>& packet) {
 #pragma unroll
   for (int n = 0; n < Packet<X>::size; ++n)
     sum.elements[n] = multiply_add(factor, packet.elements[n], sum.elements[n]);
+}
+
+template <class X>
+__device__ __forceinline__ void store_packet(const Strided& out, Position first, Index cols,
+                                             const Packet<X>& packet) {
+  X* address = &out.element<X>(first);
+  if (out.col_stride == 1 && first.col + Packet<X>::size <= cols &&
+      reinterpret_cast<std::uintptr_t>(address) % 16 == 0) {
+    *reinterpret_cast<Packet<X>*>(address) = packet;
+    return;
+  }
+#pragma unroll
+  for (int n = 0; n < Packet<X>::size; ++n) {
+    if (first.col + n < cols) address[n * out.col_stride] = packet.elements[n];
+  }
 }
 
 /// Runs the epilogue on a packet that starts inside the matrix.
@@ -52,15 +100,7 @@ __device__ __forceinline__ void finish_packet(const LinearEpilogue<X>& epilogue,
   for (int n = 0; n < size; ++n) at[n] = {first.row, lesser(first.col + n, cols - 1)};
   Packet<X> result;
   epilogue.evaluate(at, sum.elements, result.elements);
-  const Strided& out = epilogue.sink.array;
-  if (has_aligned_packets<X>(out, cols)) {
-    *reinterpret_cast<Packet<X>*>(&out.element<X>(first)) = result;
-    return;
-  }
-#pragma unroll
-  for (int n = 0; n < size; ++n) {
-    if (first.col + n < cols) out.element<X>(at[n]) = result.elements[n];
-  }
+  store_packet(epilogue.sink.array, first, cols, result);
 }
 
 template <class X>
