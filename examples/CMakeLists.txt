@@ -20,3 +20,5 @@ lacuna_add_example(blocks-from-kernel blocks_from_kernel.cu "^0 blocks failed. h
 lacuna_add_example(galerkin galerkin.cpp "e-1[0-9].leading coefficients 0.283955 0.283955 0.283955")
 lacuna_add_example(complex-bsr complex_bsr.cpp ".-7.5,6. .6.5,8. .0.5,4. .-7.5,0.")
 lacuna_add_example(graph-convolution graph_convolution.cpp "1 0 0.8165 0 0 0")
+lacuna_add_example(coarse-grid coarse_grid.cpp "kept from an earlier.*49 entries. the centre is 6")
+lacuna_add_example(sparse-plus-dense sparse_plus_dense.cpp "0.075 0.925 1.5")

@@ -11,6 +11,7 @@
 
 namespace lacuna::detail {
 
+struct Derived;
 struct SparseState;
 
 /// One sweep over a dense result, with the product that feeds each element, if any.
@@ -59,13 +60,31 @@ struct VendorProduct {
   BlasArray out;
 };
 
+/// out = weight * A * B, whose pattern `c` is known. The rest is from its Derived.
+struct SparseProduct {
+  static constexpr int piece_span = 512;
+
+  CsrView a;
+  CsrView b;
+  CsrView c;
+  const void* a_values = nullptr;
+  const void* b_values = nullptr;
+  void* out = nullptr;
+  DType dtype = DType::f64;
+  Multiplier weight = {};
+  const RowChunk* pieces = nullptr;
+  Index piece_count = 0;
+  Index longest_row = 0;
+  bool has_short_rows = true;
+};
+
 /// The kernels of one kind of device. Each call allocates what it needs and returns the work as a task.
 class Backend {
  public:
   explicit Backend(std::shared_ptr<Device> device) : device_(std::move(device)) {}
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
+  virtual ~Backend();
 
   Device& device() const { return *device_; }
 
@@ -74,8 +93,12 @@ class Backend {
   virtual Task vendor_product(const VendorProduct& product) = 0;
   virtual Task sampled_product(const SampledProduct& product) = 0;
 
-  /// Gives `out` its pattern and values at once, since their size isn't known beforehand.
-  virtual void sparse_product(SparseState& out, const SparseState& left, const SparseState& right) = 0;
+  /// Waits. `dtype` is for the message if the result doesn't fit.
+  virtual Derived product_pattern(const CsrView& left, const CsrView& right, DType dtype) = 0;
+  virtual Task product_values(const SparseProduct& product) = 0;
+
+  /// Gives `out` its pattern and values at once.
+  virtual void vendor_sparse_product(SparseState& out, const SparseState& left, const SparseState& right) = 0;
 
   /// Solves without keeping the factors. On a GPU the blocks must fit in registers.
   virtual Task solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices,

@@ -1,4 +1,5 @@
 #include "lacuna/core/context.hpp"
+#include "data/derived.hpp"
 
 #include <omp.h>
 
@@ -83,6 +84,8 @@ ContextScope::ContextScope(Context context) : context_(std::move(context)), oute
 ContextScope::~ContextScope() { scoped_context = outer_; }
 
 namespace detail {
+
+Backend::~Backend() { forget_derived(*device_); }
 
 Backend& current_backend() { return backend_of(current_context()); }
 

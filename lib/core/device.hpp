@@ -56,6 +56,7 @@ struct DeviceInfo {
   double bytes_per_second = 0;
   Index shared_bytes_per_block = 0;
   bool starts_kernels_early = false;
+  Index memory_bytes = Index{16} << 30;  // It only bounds caches, so the CPU needs no exact figure.
 };
 
 /// What tests and benchmarks observe. A vendor call counts as one launch.

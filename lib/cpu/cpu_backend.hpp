@@ -12,7 +12,9 @@ class CpuBackend final : public Backend {
   Task map(const Pass& pass, const MapFunction& function) override;
   Task vendor_product(const VendorProduct& product) override;
   Task sampled_product(const SampledProduct& product) override;
-  void sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
+  Derived product_pattern(const CsrView& left, const CsrView& right, DType dtype) override;
+  Task product_values(const SparseProduct& job) override;
+  void vendor_sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
   Task solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides) override;
   Task factor_blocks(const BlockBatch& batch, BlockMethod method, const BlockMatrices& matrices,
                      const BatchFactors& factors) override;

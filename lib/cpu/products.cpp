@@ -65,63 +65,6 @@ void multiply_sparse(const VendorSparse& left, const BlasArray& right, const Bla
   }
 }
 
-/// Calls visit(entry of left, entry of right) for each product that adds to one row of left * right.
-template <class Visit>
-void for_each_pair(const CsrView& left, const CsrView& right, Index row, Visit visit) {
-  for (Index a = left.offsets[row]; a < left.offsets[row + 1]; ++a) {
-    const Index end = right.offsets[left.columns[a] + 1];
-    for (Index b = right.offsets[left.columns[a]]; b < end; ++b) visit(a, b);
-  }
-}
-
-/// Gustavson's method: each thread marks the columns that its row has met.
-class RowMerger {
- public:
-  RowMerger(Device& device, const CsrView& left, const CsrView& right)
-      : left_(left), right_(right), marks_(device.array<std::int32_t>(right.cols * omp_get_max_threads())) {}
-
-  /// Calls visit(row, marks) for each row. Marks start at -1.
-  template <class Visit>
-  void each_row(Visit visit) const {
-    std::fill_n(marks_.data(), marks_.size, -1);
-#pragma omp parallel for schedule(dynamic, 64)
-    for (Index row = 0; row < left_.rows; ++row)
-      visit(row, marks_.data() + right_.cols * omp_get_thread_num());
-  }
-
-  /// Calls found(column) once for each column of the row.
-  template <class Found>
-  void each_column(Index row, std::int32_t* marks, Found found) const {
-    for_each_pair(left_, right_, row, [&](Index /*a*/, Index b) {
-      if (std::exchange(marks[right_.columns[b]], static_cast<std::int32_t>(row)) != row)
-        found(right_.columns[b]);
-    });
-  }
-
- private:
-  CsrView left_;
-  CsrView right_;
-  Array<std::int32_t> marks_;
-};
-
-PatternPtr product_pattern(Device& device, const RowMerger& merger, Index rows, Index cols) {
-  const Array<Index> starts = device.array<Index>(rows + 1);
-  Index* start = starts.data();
-  std::fill_n(start, rows + 1, 0);
-  merger.each_row([&](Index row, std::int32_t* marks) {
-    merger.each_column(row, marks, [&](std::int32_t /*col*/) { ++start[row]; });
-  });
-  device.exclusive_scan(start, rows + 1);
-  const PatternBuilder builder(device, rows, cols, start[rows]);
-  for (Index row = 0; row <= rows; ++row) builder.offsets().set(row, start[row]);
-  merger.each_row([&](Index row, std::int32_t* marks) {
-    std::int32_t* next = builder.columns() + start[row];
-    merger.each_column(row, marks, [&](std::int32_t col) { *next++ = col; });
-    std::sort(builder.columns() + start[row], next);
-  });
-  return builder.finish();
-}
-
 }  // namespace
 
 Task CpuBackend::vendor_product(const VendorProduct& product) {
@@ -152,29 +95,6 @@ Task CpuBackend::sampled_product(const SampledProduct& product) {
           product.finish(entry, sum);
         }
       }
-    });
-  });
-}
-
-void CpuBackend::sparse_product(SparseState& out, const SparseState& left, const SparseState& right) {
-  const CsrView a = left.pattern->csr;
-  const CsrView b = right.pattern->csr;
-  const RowMerger merger(device(), a, b);
-  out.adopt(product_pattern(device(), merger, a.rows, b.cols));
-  allocate(device(), *out.values);
-  const CsrView c = out.pattern->csr;
-  dispatch(out.dtype(), [&]<class T>(T) {
-    const auto* a_values = static_cast<const T*>(left.values->data);
-    const auto* b_values = static_cast<const T*>(right.values->data);
-    merger.each_row([&](Index row, std::int32_t* places) {
-      T* values = static_cast<T*>(out.values->data) + c.offsets[row];
-      for (std::int32_t k = 0; k < c.length(row); ++k) {
-        places[c.columns[c.offsets[row] + k]] = k;
-        values[k] = T{};
-      }
-      for_each_pair(a, b, row, [&](Index i, Index j) {
-        values[places[b.columns[j]]] = multiply_add(a_values[i], b_values[j], values[places[b.columns[j]]]);
-      });
     });
   });
 }

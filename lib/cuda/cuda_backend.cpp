@@ -78,7 +78,12 @@ Task CudaBackend::sampled_product(const SampledProduct& product) {
                 [=](const Launch& launch) { return launch_sampled_product(product, launch); });
 }
 
-void CudaBackend::sparse_product(SparseState& out, const SparseState& left, const SparseState& right) {
+Task CudaBackend::product_values(const SparseProduct& job) {
+  return kernel("launching a sparse product", nullptr,
+                [=](const Launch& launch) { return launch_sparse_product(job, launch); });
+}
+
+void CudaBackend::vendor_sparse_product(SparseState& out, const SparseState& left, const SparseState& right) {
   cusparse_spgemm(*handles_, out, left, right);
 }
 

@@ -16,7 +16,9 @@ class CudaBackend final : public Backend {
   Task map(const Pass& pass, const MapFunction& function) override;
   Task vendor_product(const VendorProduct& product) override;
   Task sampled_product(const SampledProduct& product) override;
-  void sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
+  Derived product_pattern(const CsrView& left, const CsrView& right, DType dtype) override;
+  Task product_values(const SparseProduct& job) override;
+  void vendor_sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
   Task solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides) override;
   Task factor_blocks(const BlockBatch& batch, BlockMethod method, const BlockMatrices& matrices,
                      const BatchFactors& factors) override;
@@ -45,6 +47,7 @@ cudaError_t launch_spmm_by_rows(const Pass& pass, const LinearTerms& terms, void
                                 const Launch& launch);
 cudaError_t launch_spmm_by_blocks(const Pass& pass, const LinearTerms& terms, const Launch& launch);
 cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch);
+cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch);
 cudaError_t launch_builtin(const Pass& pass, const MapFunction& function, const Launch& launch);
 
 /// Solves if `factors` has no memory, and otherwise stores the factors.

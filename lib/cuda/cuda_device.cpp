@@ -49,7 +49,8 @@ DeviceInfo describe_gpu(int ordinal, Kernels kernels) {
           properties.multiProcessorCount,
           bytes_per_second,
           static_cast<Index>(properties.sharedMemPerBlockOptin),
-          properties.major >= 9};
+          properties.major >= 9,
+          static_cast<Index>(properties.totalGlobalMem)};
 }
 
 /// It lasts as long as the process. CUDA's default pool is left as the user set it up.

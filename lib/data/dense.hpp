@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/access.hpp"
+#include "core/cached.hpp"
 #include "lacuna/data/dense_state.hpp"
 #include "lacuna/kernels/operands.hpp"
 
@@ -19,11 +20,19 @@ bool overlap(const DenseState& a, const DenseState& b);
 
 DenseState transposed(DenseState state);
 
+struct ListLookup;
+
 struct IndicesState {
   Array<std::int32_t> values;
   Index largest = -1;
   bool ascending = true;  // Strictly.
+  Cached<ListLookup> lookup;
 };
+
+/// A graph keeps the whole list, through its buffer's pointer.
+inline void add_buffers(Participants& participants, const Selection& selection) {
+  if (selection.list) participants.add(BufferPtr(selection.list, selection.list->values.buffer.get()));
+}
 
 /// A checked Selection, for kernels.
 struct SelectionView {

@@ -44,15 +44,6 @@ Spmv view_of(const Pattern& pattern, CsrValues values, DType dtype) {
   return {pattern.csr, values, pattern.tiling(), {}, nullptr, dtype};
 }
 
-/// In CSR order, with no copy of the values.
-Traversal plain_traversal(const SparseState& matrix, bool transposed) {
-  if (!transposed)
-    return {view_of(*matrix.pattern, {matrix.values->data}, matrix.dtype()), matrix.pattern, nullptr};
-  const auto transpose = transposed_pattern(matrix.pattern);
-  return {view_of(*transpose->pattern, {matrix.values->data, transpose->sources.data()}, matrix.dtype()),
-          transpose->pattern, transpose};
-}
-
 MatrixFacts shape_facts(const SparseState& matrix, bool transposed) {
   MatrixFacts facts;
   facts.rows = transposed ? matrix.cols : matrix.rows;
@@ -64,6 +55,14 @@ MatrixFacts shape_facts(const SparseState& matrix, bool transposed) {
 }
 
 }  // namespace
+
+Traversal plain_traversal(const SparseState& matrix, bool transposed) {
+  if (!transposed)
+    return {view_of(*matrix.pattern, {matrix.values->data}, matrix.dtype()), matrix.pattern, nullptr};
+  const auto transpose = transposed_pattern(matrix.pattern);
+  return {view_of(*transpose->pattern, {matrix.values->data, transpose->sources.data()}, matrix.dtype()),
+          transpose->pattern, transpose};
+}
 
 LayoutPolicy Layouts::policy() const {
   const std::scoped_lock lock(mutex_);

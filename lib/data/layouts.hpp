@@ -64,6 +64,9 @@ class Layouts : public Cache, public std::enable_shared_from_this<Layouts> {
   mutable std::array<Orientation, 2> orientations_;
 };
 
+/// In CSR order, with no copy of the values.
+Traversal plain_traversal(const SparseState& matrix, bool transposed);
+
 /// For any matrix, temporaries included, and a product with this many columns.
 MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed, Index columns);
 Traversal traversal_of(Device& device, const SparseState& matrix, bool transposed,

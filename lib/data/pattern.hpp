@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
+#include "core/cached.hpp"
 #include "core/device.hpp"
 #include "lacuna/kernels/sparse_views.hpp"
 
@@ -20,31 +20,6 @@ struct Rearranged {
   Array<std::uint32_t> sources;
 };
 
-/// A value that threads may fill and read at once. If two build it, the first to finish wins.
-template <class T>
-class Cached {
- public:
-  std::shared_ptr<const T> get() const {
-    const std::scoped_lock lock(mutex_);
-    return value_;
-  }
-  std::shared_ptr<const T> offer(T value) const {
-    auto made = std::make_shared<const T>(std::move(value));
-    const std::scoped_lock lock(mutex_);
-    if (!value_) value_ = std::move(made);
-    return value_;
-  }
-  void drop() const {
-    std::shared_ptr<const T> dropped;
-    const std::scoped_lock lock(mutex_);
-    dropped.swap(value_);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const T> value_;
-};
-
 /// Where a matrix's entries are: sorted, duplicate-free CSR. It never changes, so matrices share it, along
 /// with all that is derived from it.
 struct Pattern : Cache {
@@ -53,11 +28,13 @@ struct Pattern : Cache {
   BufferPtr columns;
   Array<CsrTiling::Cut> cuts;
 
-  Cached<Rearranged> transposed;
+  Cached<Rearranged> transposed;  // Without a pattern if this one is symmetric.
   Cached<RowProfile> row_profile;
   Cached<Slicing> slicing;
   Cached<SlicedLayout> sliced;
   Cached<SlicedLayout> block;
+
+  ~Pattern() override;
 
   Device& device() const { return offsets->device(); }
   CsrTiling tiling() const { return {cuts.data(), cuts.size - 1}; }

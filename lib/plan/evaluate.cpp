@@ -1,5 +1,6 @@
 // The entry points of a statement: check, lower, plan, and then run or explain.
 #include "core/message.hpp"
+#include "data/assembly.hpp"
 #include "lacuna/expr/node.hpp"
 #include "plan/lowering.hpp"
 
@@ -8,12 +9,17 @@ namespace {
 
 void add_buffers(Participants& participants, const DenseState& state) { participants.add(state.buffer); }
 
+void add_buffers(Participants& participants, const Selections& chosen) {
+  add_buffers(participants, chosen.rows);
+  add_buffers(participants, chosen.cols);
+}
+
 void add_payload(Participants& participants, const TreeNode& node) {
   if (node.op == Op::select) {
     const auto& chosen = *static_cast<const Selections*>(node.payload);
-    for (const Selection* selection : {&chosen.rows, &chosen.cols}) {
-      if (selection->list) participants.add(selection->list->values.buffer);
-    }
+    add_buffers(participants, chosen);
+  } else if (node.op == Op::assemble) {
+    participants.add((*static_cast<const AssemblyPtr*>(node.payload))->sources.buffer);
   } else if (node.op == Op::solve) {
     const auto& payload = *static_cast<const SolvePayload*>(node.payload);
     if (payload.factors) add_buffers(participants, *payload.factors);
@@ -124,6 +130,16 @@ void evaluate(const Tree& tree, const SparsePtr& destination) {
   const DensePtr in_place = statement.lowering().sparse_into(tree.root(), destination);
   statement.run(in_place.get());
   if (in_place) destination->layouts->values_changed(statement.device());
+}
+
+void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selection& rows,
+                       const Selection& cols, bool adds) {
+  // An empty vector's state may not have its one column.
+  const Selections chosen{rows.within(destination->rows, "row"),
+                          cols.within(tree.root().kind == Kind::vector ? 1 : destination->cols, "column")};
+  Statement statement(tree, destination->layout, *destination, chosen);
+  statement.lowering().scatter_into(tree.root(), destination, chosen.rows, chosen.cols, adds);
+  statement.run(destination.get());
 }
 
 DensePtr reduce(const Tree& tree, ReduceOp op, DType result_type) {

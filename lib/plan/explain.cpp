@@ -125,6 +125,7 @@ class Printer {
     for (const AnyState& input : step.inputs)
       inputs += text(inputs.empty() ? " from " : ", ", std::visit(state_name, input));
     const std::string output = std::visit(state_name, step.output);
+    why_ = step.why;
     bytes_ = 0;  // They depend on patterns that aren't known yet.
     line(step.gpu_library != nullptr && device_.is_gpu ? text(step.gpu_library, " ", step.name) : step.name,
          output + inputs);

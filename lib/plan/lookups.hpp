@@ -5,6 +5,9 @@
 
 namespace lacuna::detail {
 
+inline DType lookup_type(const DenseState& state) { return state.dtype; }
+inline DType lookup_type(const SparseState& state) { return state.dtype(); }
+
 inline Lookup lookup_in(const DenseRef& ref) { return {{}, strided(ref), ref.state->dtype}; }
 
 inline Lookup lookup_in(const SparseRef& ref) {

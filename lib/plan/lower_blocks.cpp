@@ -108,7 +108,7 @@ void Lowering::solve_into(const TreeNode& node, const DensePtr& out) {
 }
 
 void Lowering::factor_into(const TreeNode& node, const std::shared_ptr<BlockFactors>& factors, Flags flags,
-                           std::shared_ptr<BlockFlags> status) {
+                           const std::shared_ptr<BlockFlags>& status) {
   const std::shared_ptr<BlockFlags> own_flags(factors, &factors->flags);
   program_.emplace_back(BlockSolve{nullptr, {}, solved_blocks(node, factors->dtype, flags), factors, status});
   if (!status) check_blocks(own_flags);

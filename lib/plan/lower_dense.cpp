@@ -53,6 +53,8 @@ bool Lowering::computes_directly(const TreeNode& node, const Output& output) {
     solve_into(node, output.array);
   } else if (node.op == Op::diagonal_blocks && !output.array->buffer) {
     diagonal_blocks_into(node, output.array);
+  } else if (node.op >= Op::diagonal && node.op <= Op::block_matrix && !output.array->buffer) {
+    structure_into(node, output.array);
   } else {
     return false;
   }
@@ -112,23 +114,6 @@ void Lowering::map_into(const TreeNode& node, Output output) {
     }
   }
   program_.emplace_back(std::move(map));
-}
-
-void Lowering::select_into(const TreeNode& node, const DensePtr& out, const DenseRef& source) {
-  const auto& chosen = *static_cast<const Selections*>(node.payload);
-  const Selection rows = chosen.rows.within(source.rows(), "row");
-  const Selection cols = chosen.cols.within(source.cols(), "column");
-  const bool direct = !is_conjugated(source) && !overlap(*out, *source.state);
-  const DensePtr target = direct ? out : temporary(node.dtype, node.rows, node.cols);
-  program_.emplace_back(Routine{"select", target, {source.state}, [=](Backend& backend) -> Task {
-                                  allocate(backend.device(), *target);
-                                  const DenseState from =
-                                      source.flags.transposed ? transposed(*source.state) : *source.state;
-                                  return [&device = backend.device(), to = *target, from, rows, cols] {
-                                    select_dense(device, to, from, rows, cols);
-                                  };
-                                }});
-  if (!direct) program_.emplace_back(Sum{{out}, only({target, {false, source.flags.conjugated}})});
 }
 
 const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node) {

@@ -143,6 +143,13 @@ void Lowering::apply(const TreeNode& matrix, Wanted wanted, const DenseRef& righ
     return apply(arg(node, wanted.flags.transposed ? 1 : 0), wanted, partial, transposed, terms);
   }
 
+  if (node.op == Op::select && node.kind == Kind::sparse && right.cols() == 1) {
+    if (const std::optional<Addend> value = selection_times(node, wanted, right)) {
+      if (!value->weight.is_zero())
+        terms.addends.push_back({value->weight, value->source ^ Flags{transposed, false}});
+      return;
+    }
+  }
   Product product{wanted.weight, {}, right, transposed};
   const DType matrix_type = matrix_type_for(node.dtype, wanted.dtype);
   if (node.op == Op::block_diagonal) {

@@ -24,7 +24,7 @@ std::optional<SparseRef> Lowering::sampled_product(const TreeNode& node, Wanted&
   const auto rows_of = [&](int number, Flags more) {
     wanted.flags = inner;
     const TreeNode& bare = unwrap(arg(product, number), wanted);
-    const DenseRef value = as_type(dense_value(bare) ^ wanted.flags ^ outer ^ more, node.dtype);
+    DenseRef value = as_type(dense_value(bare) ^ wanted.flags ^ outer ^ more, node.dtype);
     if (value.cols() <= 1 || strided(value).col_stride == 1) return value;
     const DensePtr packed = dense_shape(node.dtype, value.rows(), value.cols());
     program_.emplace_back(Sum{{packed}, only(value)});

@@ -2,45 +2,20 @@
 #include <algorithm>
 
 #include "core/message.hpp"
+#include "core/recording.hpp"
 #include "lacuna/expr/node.hpp"
 #include "plan/lookups.hpp"
 #include "plan/lowering.hpp"
 #include "portable/dense_moves.hpp"
 #include "portable/patterns.hpp"
+#include "portable/sparse_algebra.hpp"
 
 namespace lacuna::detail {
+
 namespace {
 
-/// Gives `out` the rearranged pattern, and returns the task that gathers its values from `source`.
-Task gather_into(Device& device, SparseState& out, const SparseState& source, const Rearranged& rearranged) {
-  out.adopt(rearranged.pattern);
-  allocate(device, *out.values);
-  return [&device, to = *out.values, from = *source.values, sources = rearranged.sources] {
-    gather(device, to.dtype, to.data, from.data, sources);
-  };
-}
-
-Task copy_values(Device& device, void* to, const DenseState& from) {
-  return [&device, to, from] { device.copy(to, from.data, from.rows * size_of(from.dtype)); };
-}
-
-/// Keeps the destination's storage if the pattern turns out to be the same.
-Routine commit(const SparsePtr& destination, const SparsePtr& result) {
-  return {"store", destination, {result}, [=](Backend& backend) -> Task {
-            Device& device = backend.device();
-            if (destination->pattern && same_entries(device, *destination->pattern, *result->pattern)) {
-              destination->layouts->values_changed(device);
-              return copy_values(device, destination->values->data, *result->values);
-            }
-            if (destination->is_view) {
-              fail<ShapeError>("assignment: the wrapped matrix is ", destination->rows, " x ",
-                               destination->cols, " with ", destination->values->rows,
-                               " entries, and can't take another pattern (", result->rows, " x ",
-                               result->cols, " with ", result->values->rows, ")");
-            }
-            take_over(*destination, *result);
-            return {};
-          }};
+bool share_pattern(const SparsePtr& a, const SparsePtr& b) {
+  return a == b || (a->pattern && a->pattern == b->pattern);
 }
 
 }  // namespace
@@ -54,23 +29,20 @@ DensePtr Lowering::sparse_into(const TreeNode& node, const SparsePtr& destinatio
   const SparsePtr result =
       is_fresh ? plain_sparse(first.source, dtype) : sparse_sum(std::move(addends), dtype);
 
-  Output* last =
-      std::visit(Overloaded{[](Sum& sum) { return &sum.output; }, [](Map& map) { return &map.output; },
-                            [](auto& /*other*/) -> Output* { return nullptr; }},
-                 program_.back());
-  if (last != nullptr && last->array == result->values && result->pattern &&
-      result->pattern == destination->pattern) {
-    last->array = destination->values;
-    return destination->values;
-  }
-  program_.emplace_back(commit(destination, result));
-  return nullptr;
+  return store_sparse(result, destination);
 }
 
 SparseRef Lowering::sparse_value(const TreeNode& node) {
   if (node.op == Op::leaf) return {leaf_state<SparseState>(node)};
-  const SparseAddend addend = weighted_sparse(node, {node.dtype});
-  return addend.weight.is_one() ? addend.source : SparseRef{sparse_sum({addend}, node.dtype)};
+  std::vector<SparseAddend> addends;
+  collect_sparse(node, {node.dtype}, addends);
+  return as_one(std::move(addends), node.dtype);
+}
+
+SparseRef Lowering::as_one(std::vector<SparseAddend> addends, DType dtype) {
+  return addends.size() == 1 && addends.front().weight.is_one()
+             ? addends.front().source
+             : SparseRef{sparse_sum(std::move(addends), dtype)};
 }
 
 /// The node as one matrix and a weight, which is left for the caller to fold into its own pass.
@@ -87,71 +59,37 @@ void Lowering::collect_sparse(const TreeNode& wrapped, Wanted wanted, std::vecto
     for (const int k : {0, 1}) collect_sparse(arg(node, k), for_operand(node, k, wanted), addends);
     return;
   }
+  if (node.op == Op::select) return collect_selection(node, wanted, addends);
   const Flags flags = wanted.flags;
-  SparseRef source;
-  switch (node.op) {
-    case Op::leaf:
-      source = sparse_value(node) ^ flags;
-      break;
-    case Op::product:
-      source = sparse_product(node, wanted) ^ flags;
-      break;
-    case Op::select:
-      source = sparse_select(node, wanted);
-      break;
-    case Op::block_diagonal:
-      source = sparse_blocks(node) ^ flags;
-      break;
-    case Op::join_diagonal:
-      source = join_diagonal(node) ^ flags;
-      break;
-    default: {
-      const std::optional<SparseRef> sampled = sampled_product(node, wanted);
-      source = (sampled ? *sampled : sparse_map(node)) ^ flags;
+  const auto value = [&]() -> SparseRef {
+    switch (node.op) {
+      case Op::leaf:
+        return sparse_value(node);
+      case Op::product:
+        return sparse_product(node, wanted);
+      case Op::block_diagonal:
+        return sparse_blocks(node);
+      case Op::join_diagonal:
+      case Op::block_matrix:
+        return sparse_placement(node);
+      case Op::kron:
+        return sparse_kron(node);
+      case Op::band:
+        return sparse_band(node);
+      case Op::diagonal_matrix:
+        return diagonal_matrix(node);
+      case Op::prune:
+        return pruned(node);
+      case Op::assemble:
+        return assembled(node);
+      default: {
+        const std::optional<SparseRef> sampled = sampled_product(node, wanted);
+        return sampled ? *sampled : sparse_map(node);
+      }
     }
-  }
-  addends.push_back({wanted.weight, std::move(source)});
-}
-
-/// Adds the operands' coefficients to `wanted`, and leaves its flags for the caller to apply.
-SparseRef Lowering::sparse_product(const TreeNode& node, Wanted& wanted) {
-  const Flags outer = wanted.flags;
-  const auto operand = [&](int number) {
-    wanted.flags = outer;
-    const TreeNode& bare = unwrap(arg(node, number), wanted);
-    return plain_sparse(sparse_value(bare) ^ wanted.flags ^ outer, node.dtype);
   };
-  const SparsePtr left = operand(0);
-  const SparsePtr right = operand(1);
-  const SparsePtr out = sparse_shape(node.dtype, node.rows, node.cols);
-  program_.emplace_back(Routine{"sparse product",
-                                out,
-                                {left, right},
-                                [=](Backend& backend) -> Task {
-                                  backend.device().require_not_capturing("build a sparsity pattern");
-                                  backend.sparse_product(*out, *left, *right);
-                                  return {};
-                                },
-                                "cuSPARSE"});
-  return {out};
-}
-
-/// Selects before scaling or transposing, so that only the selected entries pay for them.
-SparseRef Lowering::sparse_select(const TreeNode& node, Wanted& wanted) {
-  const Flags outer = wanted.flags;
-  const SparseRef source = sparse_value(unwrap(arg(node, 0), wanted)) ^ wanted.flags ^ outer;
-  const auto& chosen = *static_cast<const Selections*>(node.payload);
-  Selection rows = chosen.rows.within(source.rows(), "row");
-  Selection cols = chosen.cols.within(source.cols(), "column");
-  if (source.flags.transposed) std::swap(rows, cols);
-  const SparsePtr from = source.state;
-  const SparsePtr out = sparse_shape(from->dtype(), rows.range.count, cols.range.count);
-  program_.emplace_back(Routine{"select", out, {from}, [=](Backend& backend) {
-                                  return gather_into(
-                                      backend.device(), *out, *from,
-                                      select_pattern(backend.device(), from->pattern->csr, rows, cols));
-                                }});
-  return {out, source.flags ^ outer};
+  SparseRef source = value() ^ flags;
+  addends.push_back({wanted.weight, std::move(source)});
 }
 
 SparseRef Lowering::sparse_map(const TreeNode& node) {
@@ -181,47 +119,14 @@ SparseRef Lowering::sparse_map(const TreeNode& node) {
   return {out};
 }
 
-SparseRef Lowering::join_diagonal(const TreeNode& node) {
-  std::vector<SparsePtr> parts;
-  for (int k = 0; k < node.arg_count; ++k) {
-    const TreeNode& part = arg(node, k);
-    if (part.kind == Kind::sparse) {
-      parts.push_back(plain_sparse(sparse_value(part), node.dtype));
-      continue;
-    }
-    const SparsePtr full = sparse_shape(node.dtype, part.rows, part.cols);
-    program_.emplace_back(Routine{"full pattern", full, {}, [=](Backend& backend) -> Task {
-                                    full->adopt(full_pattern(backend.device(), full->rows, full->cols));
-                                    return {};
-                                  }});
-    full->values = values_at(full, as_type(dense_value(part), node.dtype)).state;
-    parts.push_back(full);
-  }
-  const SparsePtr out = sparse_shape(node.dtype, node.rows, node.cols);
-  program_.emplace_back(Routine{"join", out, {parts.begin(), parts.end()}, [=](Backend& backend) {
-                                  std::vector<PatternPtr> patterns;
-                                  for (const SparsePtr& part : parts) patterns.push_back(part->pattern);
-                                  out->adopt(joined_pattern(backend.device(), patterns));
-                                  allocate(backend.device(), *out->values);
-                                  std::vector<Task> copies;
-                                  auto* next = static_cast<char*>(out->values->data);
-                                  for (const SparsePtr& part : parts) {
-                                    copies.push_back(copy_values(backend.device(), next, *part->values));
-                                    next += part->values->rows * size_of(out->dtype());
-                                  }
-                                  return in_sequence(std::move(copies));
-                                }});
-  return {out};
-}
-
 SparsePtr Lowering::sparse_sum(std::vector<SparseAddend> addends, DType dtype) {
-  std::vector<SparsePtr> states;
-  for (SparseAddend& addend : addends) {
-    addend.source = untransposed(addend.source);
-    states.push_back(addend.source.state);
-  }
-  SparsePtr out = combined_shape(states, false, dtype);
+  for (SparseAddend& addend : addends) addend.source = untransposed(addend.source);
   const SparseAddend& first = addends.front();
+  if (!std::all_of(addends.begin(), addends.end(), [&](const SparseAddend& other) {
+        return share_pattern(first.source.state, other.source.state);
+      }))
+    return merged(std::move(addends), dtype);
+  SparsePtr out = shaped_like(first.source.state, dtype);
   if (addends.size() == 1 && first.weight.is_one() && first.source.state->dtype() != dtype) {
     program_.emplace_back(Map{{out->values}, Op::cast, {{{first.source.state->values, first.source.flags}}}});
     return out;
@@ -229,12 +134,38 @@ SparsePtr Lowering::sparse_sum(std::vector<SparseAddend> addends, DType dtype) {
   Sum sum{{out->values}};
   for (const SparseAddend& addend : addends) {
     if (addend.weight.is_zero()) continue;
-    const bool lines_up = addends.size() == 1 && addend.source.state->dtype() == dtype;
-    sum.terms.addends.push_back(
-        {addend.weight, lines_up ? DenseRef{addend.source.state->values, addend.source.flags}
-                                 : values_at(out, addend.source, dtype)});
+    const SparseRef& source = addend.source;
+    const SparsePtr typed =
+        source.state->dtype() == dtype ? source.state : plain_sparse({source.state}, dtype);
+    sum.terms.addends.push_back({addend.weight, {typed->values, source.flags}});
   }
   program_.emplace_back(std::move(sum));
+  return out;
+}
+
+/// A sum of matrices whose patterns may differ.
+SparsePtr Lowering::merged(std::vector<SparseAddend> addends, DType dtype) {
+  std::vector<SparsePtr> states;
+  for (SparseAddend& addend : addends) {
+    if (!addend.weight.is_zero()) addend.source.state = plain_sparse({addend.source.state}, dtype);
+    states.push_back(addend.source.state);
+  }
+  SparsePtr out = sparse_shape(dtype, states.front()->rows, states.front()->cols);
+  derive(
+      "sparse sum", out, states, {Derivation::sum},
+      [](Backend& backend, Patterns patterns) { return unite(backend.device(), patterns); },
+      [=](Backend& backend, const Derived& made) -> Task {
+        std::vector<MergedTerm> terms;
+        for (std::size_t k = 0; k < addends.size(); ++k) {
+          const auto& [weight, source] = addends[k];
+          if (!weight.is_zero())
+            terms.push_back({multiplier(weight),
+                             {source.state->values->data, nullptr, source.flags.conjugated},
+                             made.masks[k].view()});
+        }
+        return [&device = backend.device(), to = *out->values, terms] { merge_values(device, to, terms); };
+      });
+  std::get<Routine>(program_.back()).reads_only_own_entry = std::ssize(addends) <= terms_per_merge;
   return out;
 }
 
@@ -242,12 +173,15 @@ SparseRef Lowering::untransposed(SparseRef ref) {
   if (!ref.flags.transposed) return ref;
   const SparsePtr from = ref.state;
   const SparsePtr out = sparse_shape(from->dtype(), from->cols, from->rows);
-  if (const auto known = from->pattern ? from->pattern->transposed.get() : nullptr)
-    out->adopt(known->pattern);
+  if (const auto known = from->pattern ? known_transpose(from->pattern) : nullptr) out->adopt(known->pattern);
   program_.emplace_back(Routine{"transpose", out, {from}, [=](Backend& backend) {
-                                  Rearranged transpose = *transposed_pattern(from->pattern);
-                                  if (out->pattern) transpose.pattern = out->pattern;
-                                  return gather_into(backend.device(), *out, *from, transpose);
+                                  const auto transpose = transposed_pattern(from->pattern);
+                                  if (!out->pattern) out->adopt(transpose->pattern);
+                                  allocate(backend.device(), *out->values);
+                                  if (Recording* capture = backend.device().recording())
+                                    capture->keep(out->pattern);
+                                  return gathering(backend.device(), *out->values, *from->values,
+                                                   transpose->sources);
                                 }});
   return {out, ref.flags ^ transposing};
 }
@@ -274,22 +208,14 @@ SparsePtr Lowering::shaped_like(const SparsePtr& model, DType dtype) {
 
 SparsePtr Lowering::combined_shape(const std::vector<SparsePtr>& operands, bool intersects, DType dtype) {
   const SparsePtr& first = operands.front();
-  const auto shares_pattern = [&](const SparsePtr& other) {
-    return other == first || (first->pattern && other->pattern == first->pattern);
-  };
-  if (std::all_of(operands.begin(), operands.end(), shares_pattern)) return shaped_like(first, dtype);
+  if (std::all_of(operands.begin(), operands.end(),
+                  [&](const SparsePtr& other) { return share_pattern(first, other); }))
+    return shaped_like(first, dtype);
   SparsePtr out = sparse_shape(dtype, first->rows, first->cols);
-  program_.emplace_back(Routine{intersects ? "intersect patterns" : "unite patterns",
-                                out,
-                                {operands.begin(), operands.end()},
-                                [=](Backend& backend) -> Task {
-                                  PatternPtr pattern = operands.front()->pattern;
-                                  for (const SparsePtr& other : operands)
-                                    pattern = (intersects ? pattern_intersection : pattern_union)(
-                                        backend.device(), pattern, other->pattern);
-                                  out->adopt(std::move(pattern));
-                                  return {};
-                                }});
+  derive(intersects ? "intersect patterns" : "unite patterns", out, operands,
+         {intersects ? Derivation::intersection : Derivation::sum}, [=](Backend& backend, Patterns patterns) {
+           return (intersects ? intersect : unite)(backend.device(), patterns);
+         });
   return out;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "data/derived.hpp"
 #include "lacuna/eval/tree.hpp"
+#include "lacuna/expr/node.hpp"
 #include "plan/program.hpp"
 
 namespace lacuna::detail {
@@ -24,8 +26,10 @@ class Lowering {
 
   /// Returns the values that the program writes in place, if it does.
   DensePtr sparse_into(const TreeNode& node, const SparsePtr& destination);
+  void scatter_into(const TreeNode& node, const DensePtr& out, const Selection& rows, const Selection& cols,
+                    bool adds);
   void factor_into(const TreeNode& node, const std::shared_ptr<BlockFactors>& factors, Flags flags,
-                   std::shared_ptr<BlockFlags> status);
+                   const std::shared_ptr<BlockFlags>& status);
 
   Program take_program() { return std::move(program_); }
 
@@ -49,7 +53,6 @@ class Lowering {
   bool computes_directly(const TreeNode& node, const Output& output);
   void map_into(const TreeNode& node, Output output);
   MapOperand coefficient_operand(const TreeNode& node);
-  void select_into(const TreeNode& node, const DensePtr& out, const DenseRef& source);
 
   /// Steps down through transposes, conjugates, signs and coefficients, gathering them in `wanted`.
   const TreeNode& unwrap(const TreeNode& node, Wanted& wanted);
@@ -69,11 +72,10 @@ class Lowering {
   SparseRef sparse_value(const TreeNode& node);
   void collect_sparse(const TreeNode& node, Wanted wanted, std::vector<SparseAddend>& addends);
   SparseAddend weighted_sparse(const TreeNode& node, Wanted wanted);
-  SparseRef sparse_product(const TreeNode& node, Wanted& wanted);
-  SparseRef sparse_select(const TreeNode& node, Wanted& wanted);
+  SparseRef as_one(std::vector<SparseAddend> addends, DType dtype);
   SparseRef sparse_map(const TreeNode& node);
   std::optional<SparseRef> sampled_product(const TreeNode& node, Wanted& wanted);
-  SparseRef join_diagonal(const TreeNode& node);
+  SparsePtr merged(std::vector<SparseAddend> addends, DType dtype);
   SparsePtr sparse_sum(std::vector<SparseAddend> addends, DType dtype);
   SparseRef untransposed(SparseRef ref);
   SparsePtr plain_sparse(const SparseRef& ref, DType dtype);
@@ -81,6 +83,40 @@ class Lowering {
   SparsePtr combined_shape(const std::vector<SparsePtr>& operands, bool intersects, DType dtype);
   DenseRef values_at(const SparsePtr& shape, const SparseRef& source, DType dtype);
   DenseRef values_at(const SparsePtr& shape, const DenseRef& source);
+
+  // Steps that make a pattern. Without `fill`, a later step allocates and writes the values.
+  using Patterns = std::span<const PatternPtr>;
+  using BuildPattern = std::function<Derived(Backend&, Patterns)>;
+  using FillValues = std::function<Task(Backend&, const Derived&)>;
+  void derive(const char* name, const SparsePtr& out, const std::vector<SparsePtr>& inputs,
+              const DerivedKey& key, const BuildPattern& build, const FillValues& fill = {});
+  void derive_gathered(const char* name, const SparsePtr& out, const SparsePtr& source, const DerivedKey& key,
+                       const BuildPattern& build);
+  DensePtr store_sparse(const SparsePtr& result, const SparsePtr& destination);
+
+  // Products with a sparse result.
+  SparseRef sparse_product(const TreeNode& node, Wanted& wanted);
+  SparsePtr scaled_lines(const SparseRef& matrix, const DenseRef& scale, bool by_rows, DType dtype);
+  SparsePtr multiplied(const SparsePtr& left, const SparsePtr& right, const Weight& weight);
+
+  // Selections.
+  void select_into(const TreeNode& node, const DensePtr& out, const DenseRef& source);
+  SparseRef selected(const SparseRef& source, Selections chosen);
+  void collect_selected(const TreeNode& wrapped, const Selections& chosen, Wanted wanted,
+                        std::vector<SparseAddend>& addends);
+  void collect_selection(const TreeNode& node, const Wanted& wanted, std::vector<SparseAddend>& addends);
+  std::optional<Addend> selection_times(const TreeNode& node, Wanted wanted, const DenseRef& right);
+
+  // Cutting up and putting together.
+  AnyRef any_value(const TreeNode& node);
+  void structure_into(const TreeNode& node, const DensePtr& out);
+  SparseRef as_sparse(const TreeNode& node);
+  SparseRef sparse_placement(const TreeNode& node);
+  SparseRef sparse_kron(const TreeNode& node);
+  SparseRef sparse_band(const TreeNode& node);
+  SparseRef diagonal_matrix(const TreeNode& node);
+  SparseRef pruned(const TreeNode& node);
+  SparseRef assembled(const TreeNode& node);
 
   // Blocks.
   DenseRef block_values(const BlocksPtr& blocks, Layout layout);

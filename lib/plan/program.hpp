@@ -37,6 +37,7 @@ struct Ref {
 using DenseRef = Ref<DenseState>;
 using SparseRef = Ref<SparseState>;
 using BlocksRef = Ref<BlocksState>;
+using AnyRef = std::variant<DenseRef, SparseRef>;
 
 inline bool is_conjugated(const DenseRef& ref) {
   return ref.flags.conjugated && is_complex(ref.state->dtype);
@@ -57,6 +58,11 @@ struct Weight {
   bool is_zero() const { return host == 0.0; }
   bool is_one() const { return host == 1.0 && !scalar; }
 };
+
+inline Multiplier multiplier(const Weight& weight) {
+  return {weight.host, weight.scalar ? weight.scalar->data : nullptr,
+          weight.scalar && !is_complex(weight.scalar->dtype), weight.divides};
+}
 
 struct Addend {
   Weight weight;
@@ -173,6 +179,8 @@ struct Routine {
   std::vector<AnyState> inputs;
   std::function<Task(Backend&)> prepare;
   const char* gpu_library = nullptr;
+  const char* why = "";
+  bool reads_only_own_entry = false;  // Whether the output may be an input with the same pattern.
 };
 
 using Operation = std::variant<Sum, Map, BlockSolve, Routine>;

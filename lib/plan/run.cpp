@@ -9,11 +9,6 @@
 namespace lacuna::detail {
 namespace {
 
-Multiplier multiplier(const Weight& weight) {
-  return {weight.host, weight.scalar ? weight.scalar->data : nullptr,
-          weight.scalar && !is_complex(weight.scalar->dtype), weight.divides};
-}
-
 BlasArray blas_array(const DenseRef& ref) {
   const DenseState& state = *ref.state;
   const bool is_thin = state.rows <= 1 || state.cols <= 1;

@@ -1,4 +1,6 @@
 #include "lacuna/eval/tree.hpp"
+#include "data/assembly.hpp"
+#include "plan/placement.hpp"
 
 #include "core/message.hpp"
 #include "data/blocks.hpp"
@@ -93,10 +95,30 @@ void shape_structural(const Tree& tree, TreeNode& node) {
     case Op::block_diagonal:
       return set_shape(node, first.block_shape->rows, first.block_shape->rows);
     case Op::join_diagonal:
-      set_shape(node, 0, 0);
-      for (int k = 0; k < node.arg_count; ++k)
-        set_shape(node, node.rows + tree.arg(node, k).rows, node.cols + tree.arg(node, k).cols);
-      return check_dimensions("blockdiag", node.rows, node.cols);
+    case Op::block_matrix: {
+      const Placement placement = placement_of(tree, node);
+      return set_shape(node, placement.rows, placement.cols);
+    }
+    case Op::diagonal:
+      return set_shape(node, lesser(first.rows, first.cols), 1);
+    case Op::diagonal_matrix:
+      return set_shape(node, first.rows, first.rows);
+    case Op::prune:
+      if (const double tolerance = *static_cast<const double*>(node.payload); !(tolerance >= 0))
+        fail<Error>("prune: the tolerance is ", tolerance, ", but must be at least 0");
+      [[fallthrough]];
+    case Op::band:
+      return set_shape(node, first.rows, first.cols);
+    case Op::kron:
+      set_shape(node, first.rows * tree.arg(node, 1).rows, first.cols * tree.arg(node, 1).cols);
+      return check_dimensions("kron", node.rows, node.cols);
+    case Op::assemble: {
+      const Assembly& assembly = **static_cast<const AssemblyPtr*>(node.payload);
+      if (first.rows != assembly.sources.size)
+        fail<ShapeError>("Assembler: it has ", assembly.sources.size, " positions, but there are ",
+                         first.rows, " values");
+      return set_shape(node, assembly.pattern->csr.rows, assembly.pattern->csr.cols);
+    }
     case Op::diagonal_blocks:
       return set_block_shape(node, diagonal_block_shape(first, *static_cast<const Index*>(node.payload)));
     default: {

@@ -1,9 +1,11 @@
 // Checks users' index arrays, and builds sparse matrices from them.
+#include "data/assembly.hpp"
 #include "core/backend.hpp"
 #include "core/message.hpp"
 #include "data/index_arrays.hpp"
 #include "data/sparse.hpp"
 #include "portable/for_each.hpp"
+#include "portable/masks.hpp"
 #include "portable/patterns.hpp"
 
 namespace lacuna::detail {
@@ -71,16 +73,15 @@ Index first_unsorted(Device& device, const Compressed& arrays, Index rows, Index
   });
 }
 
-/// Each distinct key's first position sums its run, in the order the entries were given.
 template <class T>
-void add_up_runs(Device& device, Index count, const std::uint64_t* keys, const Index* rank,
-                 const std::uint32_t* sources, const T* given, std::uint64_t* distinct, T* values) {
-  for_each(device, count, [=] LACUNA_HD(Index i) {
-    if (rank[i + 1] == rank[i]) return;
-    T sum = given[sources[i]];
-    for (Index j = i + 1; j < count && keys[j] == keys[i]; ++j) sum = sum + given[sources[j]];
-    distinct[rank[i]] = keys[i];
-    values[rank[i]] = sum;
+void add_up_runs(Device& device, Index entries, const std::uint32_t* starts, const std::uint32_t* sources,
+                 Strided given, T* values) {
+  for_each(device, entries, [=] LACUNA_HD(Index entry) {
+    const Index first = starts != nullptr ? starts[entry] : entry;
+    const Index end = starts != nullptr ? starts[entry + 1] : entry + 1;
+    T sum = given.load<T>({sources[first], 0});
+    for (Index i = first + 1; i < end; ++i) sum = sum + given.load<T>({sources[i], 0});
+    values[entry] = sum;
   });
 }
 
@@ -94,22 +95,32 @@ BufferPtr stage_values(Device& device, const SparseInput& input) {
   return copy;
 }
 
-SparsePtr assemble_keys(Device& device, const SparseInput& input, Array<std::uint64_t> keys) {
-  const Array<std::uint32_t> sources = device.sort(keys, bits_for(input.rows) + bits_for(input.cols));
+Assembly sort_positions(Device& device, Index rows, Index cols, Array<std::uint64_t> keys) {
+  const Array<std::uint32_t> sources = device.sort(keys, bits_for(rows) + bits_for(cols));
   const std::uint64_t* key = keys.data();
-  const Array<Index> rank = prefix_sums(
-      device, keys.size, [=] LACUNA_HD(Index i) { return i == 0 || key[i] != key[i - 1] ? 1 : 0; });
-  const auto distinct = device.array<std::uint64_t>(total_of(rank));
-  const DensePtr values = dense_shape(input.dtype, distinct.size, 1);
+  const Index count = keys.size;
+  const Mask mask = mark(device, count, [=] LACUNA_HD(Index i) { return i == 0 || key[i] != key[i - 1]; });
+  const Index entries = total_of(mask.before);
+  if (entries == count) return {pattern_from_keys(device, rows, cols, keys), sources, {}};
+  const auto distinct = device.array<std::uint64_t>(entries);
+  const auto starts = device.array<std::uint32_t>(entries + 1);
+  std::uint64_t* kept = distinct.data();
+  std::uint32_t* start = starts.data();
+  const MaskView firsts = mask.view();
+  for_each(device, count + 1, [=] LACUNA_HD(Index i) {
+    if (i == count || firsts.has(i)) start[firsts.rank(i)] = static_cast<std::uint32_t>(i);
+    if (firsts.has(i)) kept[firsts.rank(i)] = key[i];
+  });
+  return {pattern_from_keys(device, rows, cols, distinct), sources, starts};
+}
+
+SparsePtr with_values(Device& device, const Assembly& assembly, const SparseInput& input) {
+  const DensePtr values = dense_shape(input.dtype, assembly.pattern->csr.nnz, 1);
   allocate(device, *values);
   const BufferPtr given = stage_values(device, input);
-  dispatch(input.dtype, [&]<class T>(T) {
-    add_up_runs(device, keys.size, key, rank.data(), sources.data(), static_cast<const T*>(given->data()),
-                distinct.data(), static_cast<T*>(values->data));
-  });
-  SparsePtr matrix = make_sparse(pattern_from_keys(device, input.rows, input.cols, distinct), values);
+  assemble_values(device, assembly, *values, {given->data(), 1});
   device.wait();  // The caller may reuse its arrays.
-  return matrix;
+  return make_sparse(assembly.pattern, values);
 }
 
 template <class F>
@@ -123,31 +134,58 @@ struct KeyOf {
 };
 
 template <class F>
-SparsePtr assemble(const char* operation, Device& device, const SparseInput& input, F position_of) {
-  require_sortable(operation, input.values.size);
-  return assemble_keys(
-      device, input,
-      tabulate<std::uint64_t>(device, input.values.size, KeyOf<F>{position_of, bits_for(input.cols)}));
+Assembly plan_positions(const char* operation, Device& device, const SparseInput& input, Index count,
+                        F position_of) {
+  require_sortable(operation, count);
+  return sort_positions(device, input.rows, input.cols,
+                        tabulate<std::uint64_t>(device, count, KeyOf<F>{position_of, bits_for(input.cols)}));
 }
 
-}  // namespace
+template <class F>
+SparsePtr assemble(const char* operation, Device& device, const SparseInput& input, F position_of) {
+  return with_values(device, plan_positions(operation, device, input, input.values.size, position_of), input);
+}
 
-SparsePtr sparse_from_triplets(const SparseInput& input) {
-  const char* operation = "from_triplets";
+Assembly plan_triplets(const char* operation, Device& device, const SparseInput& input) {
   check_dimensions(operation, input.rows, input.cols);
   if (input.major.size != input.minor.size)
     fail<ShapeError>(operation, ": there are ", input.major.size, " row indices, but ", input.minor.size,
                      " column indices");
   check_value_count(operation, input.major.size, input.values.size);
-  Device& device = current_device();
-  const Access access(device);
   const StagedIndices rows(device, input.major, input.base);
   const StagedIndices cols(device, input.minor, input.base);
   check_range(operation, rows, input.major.size, input.rows, "row");
   check_range(operation, cols, input.minor.size, input.cols, "column");
   const IndexView row = rows.view;
   const IndexView col = cols.view;
-  return assemble(operation, device, input, [=] LACUNA_HD(Index i) { return Position{row[i], col[i]}; });
+  return plan_positions(operation, device, input, input.major.size, [=] LACUNA_HD(Index i) {
+    return Position{row[i], col[i]};
+  });
+}
+
+}  // namespace
+
+void assemble_values(Device& device, const Assembly& assembly, const DenseState& out, const Strided& given) {
+  dispatch(out.dtype, [&]<class T>(T) {
+    add_up_runs(device, out.rows, assembly.starts.data(), assembly.sources.data(), given,
+                static_cast<T*>(out.data));
+  });
+}
+
+AssemblyPtr plan_assembly(Index rows, Index cols, IndexArray row_indices, IndexArray col_indices,
+                          IndexBase base) {
+  Device& device = current_device();
+  const Access access(device);
+  ++device.counters.analyses;
+  return std::make_shared<const Assembly>(
+      plan_triplets("Assembler", device,
+                    {DType::f64, rows, cols, row_indices, col_indices, {nullptr, row_indices.size}, base}));
+}
+
+SparsePtr sparse_from_triplets(const SparseInput& input) {
+  Device& device = current_device();
+  const Access access(device);
+  return with_values(device, plan_triplets("from_triplets", device, input), input);
 }
 
 SparsePtr sparse_from_csr(const SparseInput& input) {

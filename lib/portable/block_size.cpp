@@ -37,22 +37,6 @@ LACUNA_INLINE std::uint32_t sizes_for_row(const CsrView& csr, Index row, std::ui
   return sizes;
 }
 
-LACUNA_INLINE std::uint32_t atomic_read(const std::uint32_t* address) {
-#ifdef __CUDA_ARCH__
-  return *static_cast<const volatile std::uint32_t*>(address);
-#else
-  return __atomic_load_n(address, __ATOMIC_RELAXED);
-#endif
-}
-
-LACUNA_INLINE void atomic_keep(std::uint32_t* address, std::uint32_t bits) {
-#ifdef __CUDA_ARCH__
-  atomicAnd(address, bits);
-#else
-  __atomic_fetch_and(address, bits, __ATOMIC_RELAXED);
-#endif
-}
-
 }  // namespace
 
 int detect_block_size(Device& device, const CsrView& csr) {

@@ -16,7 +16,18 @@ void select_elements(Device& device, Extent extent, Strided out, Strided source,
 
 template <class T>
 void gather_elements(Device& device, T* out, const T* values, const std::uint32_t* sources, Index count) {
-  for_each(device, count, [=] LACUNA_HD(Index i) { out[i] = values[sources[i]]; });
+  // A thread takes a few elements, whose loads overlap.
+  constexpr int batch = 4;
+  for_each(device, ceil_div(count, Index{batch} * warp_lanes) * warp_lanes, [=] LACUNA_HD(Index i) {
+    const Index first = i / warp_lanes * warp_lanes * batch + i % warp_lanes;
+    T loaded[batch];
+    LACUNA_UNROLL
+    for (Index n = 0; n < batch; ++n) loaded[n] = values[sources[lesser(first + n * warp_lanes, count - 1)]];
+    LACUNA_UNROLL
+    for (Index n = 0; n < batch; ++n) {
+      if (first + n * warp_lanes < count) out[first + n * warp_lanes] = loaded[n];
+    }
+  });
 }
 
 template <class T>

@@ -12,6 +12,11 @@ void select_dense(Device& device, const DenseState& out, const DenseState& sourc
 /// out[i] = values[sources[i]].
 void gather(Device& device, DType dtype, void* out, const void* values, const Array<std::uint32_t>& sources);
 
+inline Task gathering(Device& device, const DenseState& out, const DenseState& values,
+                      const Array<std::uint32_t>& sources) {
+  return [=, &device] { gather(device, out.dtype, out.data, values.data, sources); };
+}
+
 /// Writes each block of `source` in the other layout.
 void transpose_blocks(Device& device, const BlockShape& shape, const DenseState& out,
                       const DenseState& source);

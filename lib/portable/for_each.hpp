@@ -2,6 +2,8 @@
 
 #include "core/device.hpp"
 #include "lacuna/kernels/sparse_views.hpp"
+#include "portable/atomics.hpp"
+#include "portable/warp.hpp"
 
 #ifdef __CUDACC__
 #include "cuda/status.hpp"
@@ -39,11 +41,23 @@ void for_each(Device& device, Index count, F body) {
   for (Index i = 0; i < count; ++i) body(i);
 }
 
+/// A warp searches for the row of its first entry, and steps on from there.
+inline constexpr int entries_per_warp = 8 * warp_lanes;
+
 template <class F>
-struct AtEntry {
+struct AtEntries {
   CsrView csr;
   F body;
-  LACUNA_HD void operator()(Index entry) const { body(csr.row_of(entry), entry); }
+
+  LACUNA_HD void operator()(Index group) const {
+    const Index first = group * entries_per_warp;
+    const Index end = lesser(first + entries_per_warp, csr.nnz);
+    each_lane([&](int lane) {
+      Index row = csr.row_of(first);
+      for (Index entry = first + lane; entry < end; entry += warp_lanes)
+        body(row = csr.row_from(row, entry), entry);
+    });
+  }
 };
 
 template <class F>
@@ -56,11 +70,11 @@ struct AlongRow {
   }
 };
 
-/// Calls body(row, entry) for each entry. A GPU thread takes one entry, so long rows cost no more.
+/// Calls body(row, entry) for each entry. GPU threads share out entries, so long rows cost no more.
 template <class F>
 void for_each_entry(Device& device, const CsrView& csr, F body) {
   if (device.is_cuda()) {
-    for_each(device, csr.nnz, AtEntry<F>{csr, body});
+    for_each<warp_lanes>(device, ceil_div(csr.nnz, entries_per_warp), AtEntries<F>{csr, body});
   } else {
     for_each(device, csr.rows, AlongRow<F>{csr, body});
   }
@@ -92,18 +106,6 @@ Array<Index> prefix_sums(Device& device, Index count, F amount) {
 
 inline Index total_of(const Array<Index>& sums) {
   return sums.buffer->device().read(sums.data() + sums.size - 1);
-}
-
-/// Lowers *address to value. Unsigned, so that all ones mean "none yet".
-LACUNA_INLINE void atomic_lower(unsigned long long* address, unsigned long long value) {
-#ifdef __CUDA_ARCH__
-  if (value < *static_cast<volatile unsigned long long*>(address)) atomicMin(address, value);
-#else
-  unsigned long long seen = __atomic_load_n(address, __ATOMIC_RELAXED);
-  while (value < seen &&
-         !__atomic_compare_exchange_n(address, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-  }
-#endif
 }
 
 template <class F>

@@ -11,17 +11,12 @@ namespace {
 constexpr Index most_hot_columns = 14 * Index{1024};
 
 constexpr Index sample_stride = 7;
-constexpr int count_bits = 16;
-constexpr std::uint32_t largest_count = (1U << count_bits) - 1;
+constexpr int heat_bits = 16;
+constexpr std::uint32_t largest_count = (1U << heat_bits) - 1;
 
 /// Counts saturate, which also spares the hottest columns most of the atomics.
 LACUNA_INLINE void count_one(std::uint32_t* count) {
-#ifdef __CUDA_ARCH__
-  if (*static_cast<volatile std::uint32_t*>(count) < largest_count) atomicAdd(count, 1);
-#else
-  if (__atomic_load_n(count, __ATOMIC_RELAXED) < largest_count)
-    __atomic_fetch_add(count, 1, __ATOMIC_RELAXED);
-#endif
+  if (atomic_read(count) < largest_count) atomic_add(count, 1U);
 }
 
 }  // namespace
@@ -40,7 +35,7 @@ HotColumns find_hot_columns(Device& device, const CsrView& csr) {
            [=] LACUNA_HD(Index i) { count_one(counts + columns[i * sample_stride]); });
   for_each(device, csr.cols,
            [=] LACUNA_HD(Index col) { counts[col] = largest_count - lesser(counts[col], +largest_count); });
-  const Array<std::uint32_t> by_heat = device.sort(keys, count_bits);
+  const Array<std::uint32_t> by_heat = device.sort(keys, heat_bits);
   const std::uint32_t* coldness = keys.data();
   const Index entries =
       sample_stride *

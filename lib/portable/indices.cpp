@@ -8,19 +8,20 @@ namespace lacuna {
 namespace detail {
 namespace {
 
-IndicesState check_indices(Device& device, IndexArray list, IndexBase base) {
+std::shared_ptr<const IndicesState> check_indices(Device& device, IndexArray list, IndexBase base) {
   check_dimensions("Indices", list.size, 1);
   const Access access(device);
   const StagedIndices staged(device, list, base);
   const IndexView given = staged.view;
-  IndicesState state{device.array<std::int32_t>(list.size)};
+  auto state = std::make_shared<IndicesState>();
+  state->values = device.array<std::int32_t>(list.size);
   if (list.size == 0) return state;
 
   // The first bad position, the first that doesn't ascend, and the complement of the largest index.
   unsigned long long found[3];
   const auto findings = filled_with_bytes<unsigned long long>(device, 3, 0xff);
   unsigned long long* finding = findings.data();
-  std::int32_t* values = state.values.data();
+  std::int32_t* values = state->values.data();
   for_each(device, list.size, [=] LACUNA_HD(Index i) {
     values[i] = static_cast<std::int32_t>(given[i]);
     if (given.is_outside(i, largest_dimension)) atomic_lower(finding, static_cast<unsigned long long>(i));
@@ -33,8 +34,8 @@ IndicesState check_indices(Device& device, IndexArray list, IndexBase base) {
     fail<IndexError>("Indices: index ", staged.written(bad), " at position ", bad, " is outside ", given.base,
                      " to ", largest_dimension - 1 + given.base);
   }
-  state.ascending = static_cast<Index>(found[1]) < 0;
-  state.largest = static_cast<Index>(~found[2]);
+  state->ascending = static_cast<Index>(found[1]) < 0;
+  state->largest = static_cast<Index>(~found[2]);
   return state;
 }
 
@@ -65,8 +66,7 @@ detail::Range range(Index first, Index end, Index step) {
 }
 
 Indices::Indices(detail::IndexArray list, IndexBase base)
-    : state_(std::make_shared<const detail::IndicesState>(
-          detail::check_indices(detail::current_device(), list, base))) {}
+    : state_(detail::check_indices(detail::current_device(), list, base)) {}
 
 Index Indices::size() const { return state_ ? state_->values.size : 0; }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <span>
-
 #include "data/pattern.hpp"
+#include "lacuna/core/errors.hpp"
 
 namespace lacuna::detail {
 
@@ -27,6 +26,7 @@ class PatternBuilder {
   OffsetWriter offsets() const { return {offsets_->data(), csr_.offsets.wide}; }
   std::int32_t* columns() const { return static_cast<std::int32_t*>(columns_->data()); }
   const CsrView& csr() const { return csr_; }
+  void copy_offsets(const Index* starts) const;
   PatternPtr finish() const;
 
  private:
@@ -34,6 +34,15 @@ class PatternBuilder {
   BufferPtr offsets_;
   BufferPtr columns_;
 };
+
+/// Both say how large the whole result is, values included, if it doesn't fit.
+[[noreturn]] void refuse_result(const CsrView& csr, Index element_bytes, const OutOfMemory& cause);
+PatternBuilder product_builder(Device& device, Index rows, Index cols, Index nnz, Index element_bytes);
+
+/// Fills in the builder's columns from `unsorted`, which has its offsets, and returns `payload` in the new
+/// order.
+Array<std::uint32_t> sort_rows(Device& device, const PatternBuilder& builder, const std::int32_t* unsorted,
+                               const std::uint32_t* payload);
 
 /// From arrays that are known to be valid.
 PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns);
@@ -44,16 +53,14 @@ PatternPtr pattern_from_keys(Device& device, Index rows, Index cols, const Array
 /// Entries (i, i) for i below `entries`.
 PatternPtr diagonal_pattern(Device& device, Index rows, Index cols, Index entries);
 PatternPtr full_pattern(Device& device, Index rows, Index cols);
-PatternPtr joined_pattern(Device& device, std::span<const PatternPtr> parts);
-
-/// These return `a` itself if the result is the same.
-PatternPtr pattern_union(Device& device, const PatternPtr& a, const PatternPtr& b);
-PatternPtr pattern_intersection(Device& device, const PatternPtr& a, const PatternPtr& b);
 
 bool same_entries(Device& device, const Pattern& a, const Pattern& b);
 
 /// Cached with the pattern.
 std::shared_ptr<const Rearranged> transposed_pattern(const PatternPtr& pattern);
+
+/// Null unless it is cached.
+std::shared_ptr<const Rearranged> known_transpose(const PatternPtr& pattern);
 
 /// A copy of 32- or 64-bit indices in the other width.
 BufferPtr with_other_width(Device& device, Offsets indices, Index count);

@@ -95,7 +95,7 @@ void share_diagonals(Device& device, Slice* slices, Index count, const std::uint
 /// BSR's column indices, times the block size.
 Array<std::uint32_t> block_columns(Device& device, CsrView csr, int size) {
   const Index area = Index{size} * size;
-  const auto columns = device.array<std::uint32_t>(csr.nnz / area);
+  auto columns = device.array<std::uint32_t>(csr.nnz / area);
   std::uint32_t* column = columns.data();
   for_each<warp_lanes>(device, csr.rows / size, [=] LACUNA_HD(Index block_row) {
     const Index first = csr.offsets[block_row * size];

@@ -25,12 +25,7 @@ enum Total : int {
 };
 
 LACUNA_INLINE void add_to(Index* totals, Total which, Index amount) {
-  if (amount == 0) return;
-#ifdef __CUDA_ARCH__
-  atomicAdd(reinterpret_cast<unsigned long long*>(totals + which), static_cast<unsigned long long>(amount));
-#else
-  __atomic_fetch_add(totals + which, amount, __ATOMIC_RELAXED);
-#endif
+  if (amount != 0) atomic_add(totals + which, amount);
 }
 
 /// A row far longer than its window's mean would pad the 31 rows beside it, so warps take it in chunks.

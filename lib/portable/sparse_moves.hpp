@@ -12,6 +12,18 @@ struct Lookup {
   Strided values;
   DType dtype = DType::f64;
   bool transposed = false;
+
+  template <class T>
+  LACUNA_INLINE T stored(Index entry) const {
+    return load_as<T>(values, dtype, {entry, 0});
+  }
+
+  template <class T>
+  LACUNA_INLINE T at(Position place) const {
+    if (transposed) place = {place.col, place.row};
+    if (csr.offsets.data != nullptr) place = {csr.find(place.row, place.col), 0};
+    return place.row < 0 ? T{} : load_as<T>(values, dtype, place);
+  }
 };
 
 /// out's values are the source's elements at its entries.
@@ -26,8 +38,5 @@ void add_entries(Device& device, const DenseState& out, const Multiplier& weight
 
 /// The pattern of blockdiag(Ls). Its values are row-major blocks as they are stored.
 PatternPtr block_diagonal_pattern(Device& device, const BlockShape& shape);
-
-/// For checked selections. The cost follows the entries of the selected rows.
-Rearranged select_pattern(Device& device, const CsrView& csr, const Selection& rows, const Selection& cols);
 
 }  // namespace lacuna::detail

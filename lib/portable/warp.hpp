@@ -79,4 +79,32 @@ LACUNA_INLINE std::uint32_t lanes_where(F holds) {
 #endif
 }
 
+/// Under for_each<Lanes>: folds add(i, sum) over [first, end), with the lanes taking turns. All get the
+/// total.
+template <int Lanes, class T, class Add>
+LACUNA_INLINE T sum_over_lanes(Index first, Index end, Add add) {
+  T sum{};
+#ifdef __CUDA_ARCH__
+  for (Index i = first + threadIdx.x % Lanes; i < end; i += Lanes) sum = add(i, sum);
+  const unsigned group = ~0U >> (warp_lanes - Lanes) << (threadIdx.x % warp_lanes / Lanes * Lanes);
+  for (int distance = Lanes / 2; distance > 0; distance /= 2) {
+    const auto other = [&](auto part) { return __shfl_xor_sync(group, part, distance); };
+    sum = sum +
+          convert<T>(Complex<RealPart<T>>{other(real_part(sum)), ComplexLike<T> ? other(imag_part(sum)) : 0});
+  }
+#else
+  for (Index i = first; i < end; ++i) sum = add(i, sum);
+#endif
+  return sum;
+}
+
+template <int Lanes>
+LACUNA_INLINE bool is_first_lane() {
+#ifdef __CUDA_ARCH__
+  return threadIdx.x % Lanes == 0;
+#else
+  return true;
+#endif
+}
+
 }  // namespace lacuna::detail

@@ -71,5 +71,7 @@ void spmv_cases(Report& report);
 void file_case(Report& report, const std::string& name, const std::string& path);
 void spmm_cases(Report& report);
 void block_cases(Report& report);
+void spgemm_cases(Report& report);
+void sparse_cases(Report& report);
 
 }  // namespace bench

@@ -121,6 +121,7 @@ Coordinates coordinates_of(const std::string& name) {
   const Index rows = size_or(2'000'000);
   if (kind == "mesh") return generate(rows, rows, rows * Mesh::slots, Mesh{rows});
   if (kind == "uniform") return generate(rows, rows, rows * 16, Uniform{rows, 16, 1});
+  if (kind == "scattered") return generate(8192, 8192, 8192 * 80, Uniform{8192, 80, 1});
   if (kind == "random" || kind == "block16")
     return generate(32768, 16384, 32768 * 128,
                     Uniform{16384, 128 / block_size_of(name), block_size_of(name)});
@@ -170,6 +171,25 @@ la::SparseMatrix<T> make_matrix(const std::string& name) {
   return la::SparseMatrix<T>::from_triplets(at.rows, at.cols, std::span(at.row_indices.data(), count),
                                             std::span(at.col_indices.data(), count),
                                             random_vector<T>(at.row_indices.size));
+}
+
+DeviceTriplets shuffled_triplets(const la::SparseMatrix<double>& matrix) {
+  const la::detail::CsrView csr = state_of(matrix)->pattern->csr;
+  auto keys =
+      la::detail::tabulate<std::uint64_t>(gpu(), csr.nnz, [] LACUNA_HD(Index i) { return scramble(i); });
+  const Array<std::uint32_t> order = gpu().sort(keys, 64);
+  DeviceTriplets made{gpu().array<int>(csr.nnz), gpu().array<int>(csr.nnz), la::Vector<double>(csr.nnz)};
+  const std::uint32_t* place = order.data();
+  const auto* given = static_cast<const double*>(state_of(matrix)->values->data);
+  int* rows = made.rows.data();
+  int* cols = made.cols.data();
+  double* values = made.values.data();
+  la::detail::for_each_entry(gpu(), csr, [=] LACUNA_HD(Index row, Index entry) {
+    rows[place[entry]] = static_cast<int>(row);
+    cols[place[entry]] = csr.columns[entry];
+    values[place[entry]] = given[entry];
+  });
+  return made;
 }
 
 #define INSTANTIATE(T)                     \

@@ -4,8 +4,8 @@
 
 namespace bench {
 
-/// A generated matrix with random values: 2d5, 3d7, 3d27, fem3, mesh, rmat, uniform, random or block16.
-/// A suffix, as in 3d27-64, gives another size.
+/// A generated matrix with random values: 2d5, 3d7, 3d27, fem3, mesh, rmat, uniform, random, block16 or
+/// scattered. A suffix, as in 3d27-64, gives another size.
 template <class T>
 la::SparseMatrix<T> make_matrix(const std::string& name);
 
@@ -26,6 +26,15 @@ la::Vector<T> random_vector(Index size) {
 /// Random values, with a large one in each row, away from the diagonal so that rows must be exchanged.
 template <class T>
 void randomize(la::Blocks<T>& blocks);
+
+struct DeviceTriplets {
+  la::detail::Array<int> rows;
+  la::detail::Array<int> cols;
+  la::Vector<double> values;
+};
+
+/// The matrix's entries in a random order.
+DeviceTriplets shuffled_triplets(const la::SparseMatrix<double>& matrix);
 
 /// A matrix with the same entries, that shares nothing with `matrix` and has never been used.
 template <class T>

@@ -34,6 +34,8 @@ int run(const std::vector<std::string>& arguments) {
     bench::spmv_cases(report);
     bench::spmm_cases(report);
     bench::block_cases(report);
+    bench::spgemm_cases(report);
+    bench::sparse_cases(report);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");
   return 0;

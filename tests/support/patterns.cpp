@@ -69,6 +69,27 @@ Reference times(const SparseReference& matrix, const Reference& x) { return matr
 
 Reference adjoint_times(const SparseReference& matrix, const Reference& x) { return matrix.adjoint() * x; }
 
+SparseReference product_of(Number weight, const SparseReference& a, const SparseReference& b) {
+  return weight * SparseReference(a * b);
+}
+
+SparseReference sum_of(const SparseReference& a, Number weight, const SparseReference& b) {
+  return a + weight * b;
+}
+
+boost::test_tools::assertion_result same_sparse(const SparseReference& actual,
+                                                const SparseReference& expected, double tolerance) {
+  const la::Index nnz = expected.nonZeros();
+  if (actual.rows() == expected.rows() && actual.cols() == expected.cols() && actual.nonZeros() == nnz &&
+      std::equal(actual.outerIndexPtr(), actual.outerIndexPtr() + actual.rows(), expected.outerIndexPtr()) &&
+      std::equal(actual.innerIndexPtr(), actual.innerIndexPtr() + nnz, expected.innerIndexPtr())) {
+    return close(actual.coeffs().matrix(), expected.coeffs().matrix(), tolerance);
+  }
+  boost::test_tools::assertion_result result(false);
+  result.message() << "the patterns differ, with " << actual.nonZeros() << " and " << nnz << " entries";
+  return result;
+}
+
 template <class T>
 SparseReference reference_of(const la::SparseMatrix<T>& matrix) {
   const la::Triplets<T> triplets = matrix.to_coo();

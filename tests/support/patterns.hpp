@@ -48,7 +48,31 @@ struct Pair {
 Reference times(const SparseReference& matrix, const Reference& x);
 Reference adjoint_times(const SparseReference& matrix, const Reference& x);
 
+SparseReference product_of(Number weight, const SparseReference& a, const SparseReference& b);
+SparseReference sum_of(const SparseReference& a, Number weight, const SparseReference& b);
+
 template <class T>
 SparseReference reference_of(const la::SparseMatrix<T>& matrix);
+
+/// Whether each row's columns ascend strictly.
+template <class T>
+bool is_sorted(const la::SparseMatrix<T>& matrix) {
+  const la::Triplets<T> at = matrix.to_coo();
+  for (std::size_t k = 1; k < at.rows.size(); ++k) {
+    if (at.rows[k] == at.rows[k - 1] && at.cols[k] <= at.cols[k - 1]) return false;
+  }
+  return true;
+}
+
+boost::test_tools::assertion_result same_sparse(const SparseReference& actual,
+                                                const SparseReference& expected, double tolerance);
+
+/// The same entries, in order, with close values.
+template <class T>
+boost::test_tools::assertion_result same_sparse(const la::SparseMatrix<T>& actual,
+                                                const SparseReference& expected) {
+  if (!is_sorted(actual)) return false;
+ return same_sparse(reference_of(actual), expected, 100 * epsilon<T>);
+}
 
 }  // namespace test

@@ -22,6 +22,13 @@ enum class Op : std::uint8_t {
   block_diagonal,
   join_diagonal,
   diagonal_blocks,
+  diagonal,
+  diagonal_matrix,
+  band,
+  kron,
+  block_matrix,
+  prune,
+  assemble,
   solve,
   // Element by element, from here on.
   add,

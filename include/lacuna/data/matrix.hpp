@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "lacuna/core/errors.hpp"
@@ -33,6 +34,11 @@ class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
     return read_element<Value>(this->state(), static_cast<Index>(row), static_cast<Index>(col));
   }
 
+  template <std::integral I, std::integral J>
+  Element<Value> operator()(I row, J col) {
+    return std::as_const(*this)(row, col);
+  }
+
   void set(Index row, Index col, Value value) requires(!std::is_const_v<T>) {
     fill_dense(dense_part(this->state(), row, col), value);
   }
@@ -44,6 +50,9 @@ class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
   requires SelectsView<R, C> MatrixView<const T>
   operator()(R rows, C cols) const { return MatrixView<const T>(dense_part(this->state(), rows, cols)); }
   auto operator()(const Selector& rows, const Selector& cols) const { return select(*this, rows, cols); }
+  auto operator()(const Selector& rows, const Selector& cols) {
+    return select_to_write<T>(*this, rows, cols);
+  }
 
   VectorView<T> row(Index i) { return VectorView<T>(dense_row(this->state(), i)); }
   VectorView<const T> row(Index i) const { return VectorView<const T>(dense_row(this->state(), i)); }

@@ -46,7 +46,9 @@ template <class Compiler, class Destination, class E>
 void assign(Destination& destination, const E& expression);
 
 template <class E>
-auto select(const E& expression, Selector rows, Selector cols);
+auto select(const E& expression, const Selector& rows, const Selector& cols);
+template <class T, class E>
+auto select_to_write(const E& container, const Selector& rows, const Selector& cols);
 
 /// A container's state, which nodes share. Moving into a live container moves the contents, so that a node
 /// made from the destination reads the new values.

@@ -44,6 +44,10 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
       const S& list) const {
     return select(*this, list, all);
   }
+  template <class S = Selector>
+  requires(!StridedSelector<S> && std::convertible_to<const S&, Selector>) auto operator()(const S& list) {
+    return select_to_write<T>(*this, list, all);
+  }
 
   std::vector<Value> to_host() const {
     std::vector<Value> host(static_cast<std::size_t>(size()));

@@ -57,6 +57,10 @@ void evaluate(const Tree& tree, const DensePtr& destination);
 void evaluate(const Tree& tree, const SparsePtr& destination);
 void evaluate(const Tree& tree, const BlocksPtr& destination);
 
+/// destination(rows, cols) = root, or += root. A number or a scalar stands for every element.
+void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selection& rows,
+                       const Selection& cols, bool adds);
+
 std::string explain(const Tree& tree, const DensePtr& destination);
 std::string explain(const Tree& tree, const SparsePtr& destination);
 std::string explain(const Tree& tree, const BlocksPtr& destination);

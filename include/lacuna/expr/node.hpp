@@ -115,7 +115,7 @@ struct Selections {
 };
 
 template <class E>
-auto select(const E& expression, Selector rows, Selector cols) {
+auto select(const E& expression, const Selector& rows, const Selector& cols) {
   return make_node<Op::select, E::kind, typename E::value_type>(
       Selections{selection_of(rows), selection_of(cols)}, expression);
 }

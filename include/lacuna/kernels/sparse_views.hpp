@@ -44,6 +44,14 @@ struct CsrView {
     return partition_point(0, rows, [&](Index row) { return offsets[row + 1] <= entry; });
   }
 
+  /// The same, for an entry in or soon after `row`.
+  LACUNA_INLINE Index row_from(Index row, Index entry) const {
+    Index step = 1;
+    for (; offsets[lesser(row + step, rows)] <= entry; step *= 2) row += step;
+    return partition_point(row, lesser(row + step, rows) - 1,
+                           [&](Index later) { return offsets[later + 1] <= entry; });
+  }
+
   /// The row's first entry whose column is at least `col`, or the row's end.
   LACUNA_INLINE Index lower_bound(Index row, Index col) const {
     return partition_point(offsets[row], offsets[row + 1], [&](Index entry) { return columns[entry] < col; });

@@ -1,0 +1,114 @@
+#pragma once
+
+#include "lacuna/kernels/combine.cuh"
+
+// Deals the products of one row of A * B to a warp's lanes, 32 at a time, however long B's rows are. The
+// products of one entry of A are a run.
+namespace lacuna::detail {
+
+__device__ __forceinline__ int lane_number() { return threadIdx.x % warp_lanes; }
+__device__ __forceinline__ unsigned lanes_below() { return (1U << lane_number()) - 1; }
+
+__device__ __forceinline__ unsigned warp_or(unsigned bits) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(whole_warp, bits);
+#else
+  for (int distance = warp_lanes / 2; distance > 0; distance /= 2)
+    bits |= __shfl_xor_sync(whole_warp, bits, distance);
+  return bits;
+#endif
+}
+
+__device__ __forceinline__ int inclusive_sum(int value) {
+#pragma unroll
+  for (int distance = 1; distance < warp_lanes; distance *= 2) {
+    const int below = __shfl_up_sync(whole_warp, value, distance);
+    if (lane_number() >= distance) value += below;
+  }
+  return value;
+}
+
+struct ProductWalk {
+  static constexpr int batch = 4;
+
+  /// One lane's product. `starts` has a bit for each lane at which a run begins.
+  struct Product {
+    Index entry;  // Of B, or -1.
+    int run;
+    unsigned starts;
+  };
+
+  const CsrView& a;
+  const CsrView& b;
+  Index* bases;  // Shared memory for 32, which is the warp's own.
+  // Only B's columns from `low` to `high` count, if `is_clipped`.
+  bool is_clipped = false;
+  int low = 0;
+  int high = 0;
+  // Several warps can share a row.
+  int warp = 0;
+  int warps = 1;
+
+  /// Calls begin(run, entry of A) before a run's products, and use(products, how many of the batch have any)
+  /// until that returns false.
+  template <class Begin, class Use>
+  __device__ __forceinline__ bool operator()(Index row, Begin begin, Use use) const {
+    constexpr Index longest_run = 1 << 25;  // So that 32 of them add up in 32 bits.
+    const Index end = a.offsets[row + 1];
+    for (Index first = a.offsets[row]; first < end; first += warp_lanes) {
+      const Index own = first + lane_number();
+      Index next = 0;
+      Index stop = 0;
+      if (own < end) find_run(a.columns[own], next, stop);
+      for (unsigned open; (open = __ballot_sync(whole_warp, next < stop)) != 0;) {
+        const int count = static_cast<int>(lesser(stop - next, longest_run));
+        const int after = inclusive_sum(count);
+        __syncwarp();
+        if (count > 0) {
+          const int run = __popc(open & lanes_below());
+          bases[run] = next - (after - count);
+          begin(run, own);
+        }
+        __syncwarp();
+        if (!deal(count > 0 ? after - count : 0x7fffffff, shuffle(after, warp_lanes - 1), use)) return false;
+        next += count;
+      }
+    }
+    return true;
+  }
+
+ private:
+  __device__ __forceinline__ void find_run(Index row, Index& first, Index& end) const {
+    first = b.offsets[row];
+    end = b.offsets[row + 1];
+    if (!is_clipped) return;
+    first = partition_point(first, end, [&](Index entry) { return b.columns[entry] < low; });
+    end = partition_point(first, lesser(end, first + high - low + 1),
+                          [&](Index entry) { return b.columns[entry] <= high; });
+  }
+
+  template <class Use>
+  __device__ __forceinline__ bool deal(int start, int total, Use use) const {
+    for (int done = warp * batch * warp_lanes; done < total; done += warps * batch * warp_lanes) {
+      int runs = __popc(__ballot_sync(whole_warp, start < done));
+      Product products[batch];
+#pragma unroll
+      for (int n = 0; n < batch; ++n) {
+        const int first = done + n * warp_lanes;
+        const auto place = static_cast<unsigned>(start - first);
+        const unsigned starts = warp_or(place < warp_lanes ? 1U << place : 0);
+        const int run = runs + __popc(starts << (warp_lanes - 1 - lane_number())) - 1;
+        products[n] = {first + lane_number() < total ? bases[run] + first + lane_number() : -1, run, starts};
+        runs += __popc(starts);
+      }
+      if (!use(products, lesser(batch, (total - done + warp_lanes - 1) / warp_lanes))) return false;
+    }
+    return true;
+  }
+};
+
+/// Rows of A with this few entries, and this few products, are a thread's work, or a few lanes'.
+inline constexpr int short_row_entries = 8;
+inline constexpr int short_row_products = 64;
+
+}  // namespace lacuna::detail

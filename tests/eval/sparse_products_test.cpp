@@ -1,0 +1,107 @@
+#include "data/derived.hpp"
+#include "support/patterns.hpp"
+
+BOOST_FIXTURE_TEST_SUITE(sparse_products, OwnKernels)
+
+namespace {
+
+/// `per_row(row)` random columns in each row, `spacing` apart.
+template <class Length>
+Entries scattered(la::Index rows, la::Index cols, Length per_row, la::Index spacing = 1) {
+  Entries entries{rows, cols};
+  for (la::Index row = 0; row < rows; ++row) {
+    for (la::Index k = per_row(row); k > 0; --k) entries.add(row, random_below(cols / spacing) * spacing);
+  }
+  return entries;
+}
+
+la::SparseMatrix<double> ones(la::Index rows, la::Index cols) {
+  return sparse(la::Matrix<double>(rows, cols) + 1);
+}
+
+}  // namespace
+
+// Rows for each method: merged, hashed, in a bitmap, in a bitmap of several windows, and cut into pieces.
+BOOST_AUTO_TEST_CASE_TEMPLATE(every_kind_of_row, T, Types) {
+  static const std::vector<std::pair<Entries, Entries>> cases{
+      {stencil(30), stencil(30)},
+      {stencil(12, 3), stencil(12, 3)},
+      {banded(900, 200), banded(900, 400)},
+      {power_law(1500), power_law(1500)},
+      {scattered(300, 200, [](la::Index row) { return row % 70; }),
+       scattered(
+           200, 3'000'000, [](la::Index row) { return row % 40; }, 1001)},
+      {scattered(200, 50, [](la::Index row) { return row % 3; }),
+       scattered(50, 70, [](la::Index row) { return 2 * row; })},
+      {scattered(40, 3000, [](la::Index row) { return 50 * row; }),
+       scattered(3000, 5, [](la::Index row) { return row % 2; })},
+      {Entries{5, 0}, Entries{0, 7}}};
+  const T alpha = number<T>(0.5, -2);
+  for (std::size_t k = 0; k < cases.size(); ++k) {
+    BOOST_TEST_CONTEXT("case " << k) {
+      const Pair<T> a(cases[k].first);
+      const Pair<T> b(cases[k].second);
+      const la::SparseMatrix<T> c = alpha * a.matrix * b.matrix;
+      BOOST_TEST(same_sparse(c, product_of(Number(alpha), a.reference, b.reference)));
+      la::detail::forget_derived(device());
+      BOOST_TEST((eval(alpha * a.matrix * b.matrix).to_csr().values == c.to_csr().values));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(workspace_stays_within_result_and_operands) {
+  const Pair<double> a(stencil(20, 4));
+  const Pair<double> other(banded(a.matrix.rows(), 300));
+  const auto bytes = [](const la::SparseMatrix<double>& m) { return 12 * m.nnz() + 4 * m.rows(); };
+  la::SparseMatrix<double> c = other.matrix;
+  la::detail::Counters& counters = device().counters;
+  const la::Index before = counters.peak_bytes = counters.live_bytes.load();
+  c = 2 * a.matrix * a.matrix + 3 * c;
+  BOOST_TEST(counters.peak_bytes - before - bytes(c) <= bytes(c) + bytes(a.matrix) + bytes(other.matrix));
+  BOOST_TEST(same_sparse(c, sum_of(product_of(2, a.reference, a.reference), 3, other.reference)));
+}
+
+BOOST_AUTO_TEST_CASE(a_result_that_does_not_fit_says_its_size) {
+  const auto column = ones(2000, 1);
+  la::SparseMatrix<double> c = ones(1, 1);
+  for (const la::Index room : {1'000'000, 20'000'000}) {
+    device().hooks.memory_limit = device().counters.live_bytes + room;
+    BOOST_TEST(throws<la::OutOfMemory>([&] { c = column * transpose(column); },
+                                       "4000000 entries, and needs 48008004 bytes"));
+    BOOST_TEST(c.nnz() == 1);
+  }
+  device().hooks.memory_limit = device().counters.live_bytes + 49'000'000;
+  c = column * transpose(column);
+  BOOST_TEST(c.nnz() == 4'000'000);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_FIXTURE_TEST_SUITE(gpu_large_products, OwnKernels, *boost::unit_test::precondition(has_gpu))
+
+BOOST_AUTO_TEST_CASE(over_four_billion_products) {
+  const la::SparseMatrix<double> a = sparse(la::Matrix<double>(2048, 1025) + 1);
+  const la::SparseMatrix<double> c = a * transpose(a);
+  BOOST_TEST(c.nnz() == 2048 * 2048);
+  BOOST_TEST((min(c).value() == 1025 && max(c).value() == 1025));
+}
+
+BOOST_AUTO_TEST_CASE(over_two_billion_entries) {
+  constexpr la::Index size = 46341;
+  const la::SparseMatrix<float> column = sparse(la::Vector<float>(size, 1));
+  la::SparseMatrix<float> c;
+  try {
+    c = column * transpose(column);
+  } catch (const la::OutOfMemory& error) {
+    BOOST_TEST(contains(error.what(), "2147488281 entries"));
+    return;
+  }
+  BOOST_TEST(c.nnz() == size * size);
+  la::Vector<float> x(size, 1);
+  x.set(size - 1, 3);
+  const la::Vector<float> y = c * x;
+  BOOST_TEST((min(y).value() == size + 2 && max(y).value() == size + 2));
+  BOOST_TEST(c(size - 1, size - 1) == 1);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
