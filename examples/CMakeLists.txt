@@ -22,3 +22,10 @@ lacuna_add_example(complex-bsr complex_bsr.cpp ".-7.5,6. .6.5,8. .0.5,4. .-7.5,0
 lacuna_add_example(graph-convolution graph_convolution.cpp "1 0 0.8165 0 0 0")
 lacuna_add_example(coarse-grid coarse_grid.cpp "kept from an earlier.*49 entries. the centre is 6")
 lacuna_add_example(sparse-plus-dense sparse_plus_dense.cpp "0.075 0.925 1.5")
+lacuna_add_example(finite-elements finite_elements.cpp "= 0.4375, .* = 0.75")
+lacuna_add_example(heat-equation heat_equation.cpp "fallen to 0.3902")
+lacuna_add_example(own-cg own_cg.cpp "^200 200")
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+lacuna_add_example(eigen-solve eigen_solve.cpp "x = 1 2 3")
+target_link_libraries(eigen-solve PRIVATE Eigen3::Eigen)

@@ -10,4 +10,4 @@
 #include "lacuna/expr/blockdiag.hpp"
 #include "lacuna/expr/structure.hpp"
 #include "lacuna/io/matrix_market.hpp"
-#include "lacuna/solve/block_solve.hpp"
+#include "lacuna/solve/solver.hpp"

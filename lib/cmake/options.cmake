@@ -1,9 +1,9 @@
 # Compiler settings for Lacuna's own targets. None of them reaches users.
 function(lacuna_set_options target)
-  # g++ 12 reports false maybe-uninitialized in the clean-up of nested aggregates.
+  # g++ 12 reports false maybe-uninitialized in the clean-up of nested aggregates, and false use-after-free in Eigen.
   set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    list(APPEND warnings -Wno-maybe-uninitialized)
+    list(APPEND warnings -Wno-maybe-uninitialized -Wno-use-after-free)
   endif()
   if(LACUNA_WARNINGS_AS_ERRORS)
     list(APPEND warnings -Werror)

@@ -11,6 +11,7 @@
 
 namespace lacuna::detail {
 
+struct CgScalars;
 struct Derived;
 struct SparseState;
 
@@ -76,6 +77,21 @@ struct SparseProduct {
   Index piece_count = 0;
   Index longest_row = 0;
   bool has_short_rows = true;
+  std::uint16_t* places = nullptr;
+  const Index* first_places = nullptr;
+};
+
+/// The state of CG between iterations. Without a diagonal preconditioner, z is r.
+struct WholeCg {
+  CsrView csr;
+  const void* values;
+  const void* diagonal;
+  void* x;
+  void* r;
+  void* z;
+  void* p;
+  void* q;
+  CgScalars* scalars;
 };
 
 /// The kernels of one kind of device. Each call allocates what it needs and returns the work as a task.
@@ -107,6 +123,10 @@ class Backend {
                              const BatchFactors& factors) = 0;
   virtual Task apply_factors(const BlockBatch& batch, const BatchFactors& factors,
                              const BlockSides& sides) = 0;
+
+  /// One kernel that iterates until the status changes or the history is full, or nothing if that wouldn't
+  /// pay.
+  virtual Task whole_cg(const WholeCg& /*job*/, DType /*dtype*/) { return {}; }
 
   /// One task for several that don't depend on each other.
   virtual Task side_by_side(std::vector<Task> tasks) = 0;

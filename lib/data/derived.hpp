@@ -38,6 +38,9 @@ struct Derived {
   Array<RowChunk> pieces = {};
   Index longest_row = 0;
   bool has_short_rows = true;
+  Array<std::uint16_t> places =
+      {};  // Each product's place in its piece. Empty if that would take too much memory.
+  Array<Index> first_places = {};  // For each row. Rows with the same columns share their places.
 };
 
 /// A result is kept until one of its operands or its context dies, memory is short, or it is the least

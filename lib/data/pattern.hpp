@@ -12,6 +12,7 @@ struct Pattern;
 struct RowProfile;
 struct Slicing;
 struct SlicedLayout;
+struct TriangleOrder;
 using PatternPtr = std::shared_ptr<const Pattern>;
 
 /// A pattern made of another's entries, and the entry that each came from.
@@ -33,6 +34,7 @@ struct Pattern : Cache {
   Cached<Slicing> slicing;
   Cached<SlicedLayout> sliced;
   Cached<SlicedLayout> block;
+  Cached<TriangleOrder> triangle;
 
   ~Pattern() override;
 
@@ -45,6 +47,7 @@ struct Pattern : Cache {
     slicing.drop();
     sliced.drop();
     block.drop();
+    triangle.drop();
   }
 };
 

@@ -1,7 +1,9 @@
 // The entry points of a statement: check, lower, plan, and then run or explain.
 #include "core/message.hpp"
+#include "core/recording.hpp"
 #include "data/assembly.hpp"
 #include "lacuna/expr/node.hpp"
+#include "plan/fused_reduction.hpp"
 #include "plan/lowering.hpp"
 
 namespace lacuna::detail {
@@ -18,6 +20,10 @@ void add_payload(Participants& participants, const TreeNode& node) {
   if (node.op == Op::select) {
     const auto& chosen = *static_cast<const Selections*>(node.payload);
     add_buffers(participants, chosen);
+  } else if (node.op == Op::opaque) {
+    participants.add(operator_of(node)->home);
+    if (operator_of(node)->matrix) add_buffers(participants, *operator_of(node)->matrix);
+    if (Recording* capture = Recording::active()) capture->keep(operator_of(node));
   } else if (node.op == Op::assemble) {
     participants.add((*static_cast<const AssemblyPtr*>(node.payload))->sources.buffer);
   } else if (node.op == Op::solve) {
@@ -56,6 +62,20 @@ class Statement {
   Device& device() const { return backend_.device(); }
 
   void run(const DenseState* destination) { detail::run(plan(), backend_, destination); }
+  /// The last step takes the reduction along if it is a kernel of ours that writes the whole result.
+  void run_and_reduce(const Output& output) {
+    Plan steps = plan();
+    auto* last = steps.empty() ? nullptr : std::get_if<LinearStep>(&steps.back());
+    if (last != nullptr && last->output.array == output.array &&
+        !(last->product && last->product->is_spmm())) {
+      last->output = output;
+      last->output.also_stores = true;
+    } else {
+      steps.emplace_back(LinearStep{output, {}, {}, 0, {{{}, {output.array}}}});
+    }
+    detail::run(std::move(steps), backend_, output.array.get());
+  }
+
   std::string explain(const void* result) { return describe_plan(plan(), device().info(), result); }
 
  private:
@@ -140,6 +160,13 @@ void evaluate_selected(const Tree& tree, const DensePtr& destination, const Sele
   Statement statement(tree, destination->layout, *destination, chosen);
   statement.lowering().scatter_into(tree.root(), destination, chosen.rows, chosen.cols, adds);
   statement.run(destination.get());
+}
+
+void evaluate_and_reduce(const Tree& tree, const DensePtr& destination, ReduceOp op, const DensePtr& partner,
+                         const DensePtr& scalar) {
+  Statement statement(tree, destination->layout, *destination, *scalar, partner ? *partner : *destination);
+  statement.lowering().dense_into(tree.root(), {destination});
+  statement.run_and_reduce({destination, op, scalar, {partner}});
 }
 
 DensePtr reduce(const Tree& tree, ReduceOp op, DType result_type) {

@@ -65,6 +65,7 @@ DenseRef Lowering::dense_value(const TreeNode& node) {
   if (node.op == Op::leaf && node.kind == Kind::blocks)
     return block_values(leaf_state<BlocksState>(node), block_layout_);
   if (node.op == Op::leaf && node.kind != Kind::sparse) return {leaf_state<DenseState>(node)};
+  if (node.op == Op::solve_system) return solved_system(node);
   if (node.op == Op::transpose) return dense_value(arg(node, 0)) ^ transposing;
   if (node.op == Op::conj) return dense_value(arg(node, 0)) ^ conjugating;
   const DensePtr value = temporary(node.dtype, node.rows, node.cols);
@@ -117,7 +118,7 @@ void Lowering::map_into(const TreeNode& node, Output output) {
 }
 
 const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node) {
-  if (!is_array(node.kind) || node.op == Op::leaf) return nullptr;
+  if (!is_array(node.kind) || node.arg_count == 0) return nullptr;
   const TreeNode& first = tree.arg(node, 0);
   if (has_coefficient(tree, node)) return is_array(first.kind) ? &first : &tree.arg(node, 1);
   const bool wraps = node.op == Op::transpose || node.op == Op::conj || node.op == Op::negate ||

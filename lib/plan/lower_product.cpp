@@ -61,6 +61,8 @@ class Lowering::Chain {
     const auto n = static_cast<double>(cols(last));
     if (first == split && is_sparse(first))
       return lowering.estimate_entries(*factors_[first].node) * (1.5 + n / gather_rate) + (m + k) * n;
+    // An operator has no transpose, so it takes its operand from the right if there is any way to.
+    if (split + 1 == last && is_sparse(last) && lowering.has_operator(*factors_[last].node)) return 1e100;
     if (split + 1 == last && is_sparse(last))
       return lowering.estimate_entries(*factors_[last].node) * (1.5 + m / gather_rate) + (n + k) * m;
     return m * k * n / dense_rate + m * k + k * n + m * n;
@@ -69,6 +71,13 @@ class Lowering::Chain {
   std::vector<Factor> factors_;
   std::vector<std::size_t> splits_;
 };
+
+bool Lowering::has_operator(const TreeNode& node) const {
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (has_operator(arg(node, k))) return true;
+  }
+  return node.op == Op::opaque;
+}
 
 double Lowering::estimate_entries(const TreeNode& node) const {
   if (node.op == Op::leaf && node.kind == Kind::sparse)
@@ -150,12 +159,17 @@ void Lowering::apply(const TreeNode& matrix, Wanted wanted, const DenseRef& righ
       return;
     }
   }
+  const SparsePtr known = node.op == Op::opaque ? operator_of(node)->matrix : nullptr;
+  if (node.op == Op::opaque && !known) {
+    return terms.addends.push_back(
+        {wanted.weight, operator_times(operator_of(node), wanted, right) ^ Flags{transposed, false}});
+  }
   Product product{wanted.weight, {}, right, transposed};
   const DType matrix_type = matrix_type_for(node.dtype, wanted.dtype);
   if (node.op == Op::block_diagonal) {
     product.left = blocks_as_type({blocks_value(arg(node, 0)), wanted.flags}, matrix_type);
   } else if (node.kind == Kind::sparse) {
-    SparseRef left = sparse_value(node) ^ wanted.flags;
+    SparseRef left = (known ? SparseRef{known} : sparse_value(node)) ^ wanted.flags;
     if (left.state->dtype() != matrix_type) left.state = plain_sparse({left.state}, matrix_type);
     product.facts = facts_of(device_, *left.state, left.flags.transposed, right.cols());
     product.left = std::move(left);

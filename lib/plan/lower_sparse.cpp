@@ -80,6 +80,10 @@ void Lowering::collect_sparse(const TreeNode& wrapped, Wanted wanted, std::vecto
         return diagonal_matrix(node);
       case Op::prune:
         return pruned(node);
+      case Op::opaque:
+        fail<Error>(
+            "an operator, such as inverse(S), has no entries to form or look at: multiply it by a vector or "
+            "a dense matrix");
       case Op::assemble:
         return assembled(node);
       default: {

@@ -72,7 +72,8 @@ SparsePtr Lowering::multiplied(const SparsePtr& left, const SparsePtr& right, co
         return backend.product_values({left->pattern->csr, right->pattern->csr, made.pattern->csr,
                                        left->values->data, right->values->data, out->values->data,
                                        out->dtype(), multiplier(weight), made.pieces.data(), made.pieces.size,
-                                       made.longest_row, made.has_short_rows});
+                                       made.longest_row, made.has_short_rows, made.places.data(),
+                                       made.first_places.data()});
       });
   return out;
 }

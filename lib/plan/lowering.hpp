@@ -3,6 +3,7 @@
 #include "data/derived.hpp"
 #include "lacuna/eval/tree.hpp"
 #include "lacuna/expr/node.hpp"
+#include "lacuna/expr/operator.hpp"
 #include "plan/program.hpp"
 
 namespace lacuna::detail {
@@ -66,6 +67,7 @@ class Lowering {
   void multiply(const Chain& chain, std::size_t first, std::size_t last, const Wanted& wanted, Terms& terms);
   DenseRef chain_value(const Chain& chain, std::size_t first, std::size_t last, DType dtype);
   void apply(const TreeNode& matrix, Wanted wanted, const DenseRef& right, bool transposed, Terms& terms);
+  bool has_operator(const TreeNode& node) const;
   double estimate_entries(const TreeNode& node) const;
 
   // Sparse results.
@@ -118,6 +120,12 @@ class Lowering {
   SparseRef pruned(const TreeNode& node);
   SparseRef assembled(const TreeNode& node);
 
+  // Operators and solvers.
+  DenseRef applied(const char* name, std::string why, std::vector<AnyState> inputs, const DenseRef& right,
+                   const std::function<OperatorPtr()>& make);
+  DenseRef operator_times(const OperatorPtr& matrix, const Wanted& wanted, const DenseRef& right);
+  DenseRef solved_system(const TreeNode& node);
+
   // Blocks.
   DenseRef block_values(const BlocksPtr& blocks, Layout layout);
   BlocksPtr blocks_value(const TreeNode& node);
@@ -142,6 +150,10 @@ std::shared_ptr<State> leaf_state(const TreeNode& node) {
 
 /// The operand of a node that unwrap() steps through, or null.
 const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node);
+
+inline const OperatorPtr& operator_of(const TreeNode& node) {
+  return *static_cast<const OperatorPtr*>(node.payload);
+}
 
 inline bool is_sum(const TreeNode& node) { return node.op == Op::add || node.op == Op::subtract; }
 

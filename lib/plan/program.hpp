@@ -109,7 +109,9 @@ struct Output {
   DenseRef partner = {};
   SparsePtr entries_of = {};  // The matrix whose stored values are reduced.
 
-  bool stores() const { return reduce == ReduceOp::none; }
+  bool also_stores = false;  // Of a reduction.
+
+  bool stores() const { return reduce == ReduceOp::none || also_stores; }
 };
 
 /// output = hadamard(scale, scaled) + terms. `scaled` has no sparse addend, and at most one product.
@@ -179,7 +181,7 @@ struct Routine {
   std::vector<AnyState> inputs;
   std::function<Task(Backend&)> prepare;
   const char* gpu_library = nullptr;
-  const char* why = "";
+  std::string why = {};
   bool reads_only_own_entry = false;  // Whether the output may be an input with the same pattern.
 };
 

@@ -31,9 +31,8 @@ class PassBuilder {
     const Strided array = strided(out);
     pass_.dtype = output.array->dtype;
     pass_.extent = {out.rows(), out.cols(), std::abs(array.row_stride) < std::abs(array.col_stride)};
-    if (output.stores()) {
-      track(pass_.sink.array, {output.array});
-    } else {
+    if (output.stores()) track(pass_.sink.array, {output.array});
+    if (output.reduce != ReduceOp::none) {
       allocate(device, *output.scalar);
       const bool has_zeros =
           output.entries_of && output.array->rows < output.entries_of->rows * output.entries_of->cols;

@@ -1,5 +1,7 @@
 #include "lacuna/eval/tree.hpp"
 #include "data/assembly.hpp"
+#include "lacuna/expr/operator.hpp"
+#include "plan/lowering.hpp"
 #include "plan/placement.hpp"
 
 #include "core/message.hpp"
@@ -75,6 +77,7 @@ BlockShapePtr diagonal_block_shape(const TreeNode& matrix, Index size) {
 }
 
 void shape_structural(const Tree& tree, TreeNode& node) {
+  if (node.op == Op::opaque) return set_shape(node, operator_of(node)->size, operator_of(node)->size);
   const TreeNode& first = tree.arg(node, 0);
   switch (node.op) {
     case Op::product: {
@@ -112,6 +115,13 @@ void shape_structural(const Tree& tree, TreeNode& node) {
     case Op::kron:
       set_shape(node, first.rows * tree.arg(node, 1).rows, first.cols * tree.arg(node, 1).cols);
       return check_dimensions("kron", node.rows, node.cols);
+    case Op::solve_system: {
+      const TreeNode& matrix = tree.arg(node, 1);
+      if (matrix.rows != matrix.cols || matrix.rows != first.rows)
+        fail<ShapeError>("solve: takes a square matrix and a right-hand side with as many rows, not ",
+                         shape_text(matrix), " and ", shape_text(first));
+      return set_shape(node, first.rows, first.cols);
+    }
     case Op::assemble: {
       const Assembly& assembly = **static_cast<const AssemblyPtr*>(node.payload);
       if (first.rows != assembly.sources.size)

@@ -41,8 +41,11 @@ void for_each(Device& device, Index count, F body) {
   for (Index i = 0; i < count; ++i) body(i);
 }
 
-/// A warp searches for the row of its first entry, and steps on from there.
-inline constexpr int entries_per_warp = 8 * warp_lanes;
+/// A warp searches for the row of its first entry, and steps on from there. It takes fewer entries if the GPU
+/// would otherwise not be full.
+LACUNA_INLINE Index entries_per_warp(const CsrView& csr) {
+  return lesser<Index>(8, (csr.nnz >> 20) + 1) * warp_lanes;
+}
 
 template <class F>
 struct AtEntries {
@@ -50,8 +53,8 @@ struct AtEntries {
   F body;
 
   LACUNA_HD void operator()(Index group) const {
-    const Index first = group * entries_per_warp;
-    const Index end = lesser(first + entries_per_warp, csr.nnz);
+    const Index first = group * entries_per_warp(csr);
+    const Index end = lesser(first + entries_per_warp(csr), csr.nnz);
     each_lane([&](int lane) {
       Index row = csr.row_of(first);
       for (Index entry = first + lane; entry < end; entry += warp_lanes)
@@ -74,7 +77,7 @@ struct AlongRow {
 template <class F>
 void for_each_entry(Device& device, const CsrView& csr, F body) {
   if (device.is_cuda()) {
-    for_each<warp_lanes>(device, ceil_div(csr.nnz, entries_per_warp), AtEntries<F>{csr, body});
+    for_each<warp_lanes>(device, ceil_div(csr.nnz, entries_per_warp(csr)), AtEntries<F>{csr, body});
   } else {
     for_each(device, csr.rows, AlongRow<F>{csr, body});
   }

@@ -48,10 +48,11 @@ struct MarkEntries {
 
   LACUNA_HD void operator()(Index group) const {
     PerLane<Index> rows;
-    const Index first = group * entries_per_warp;
+    const Index first = group * entries_per_warp(csr);
     const Index first_row = csr.row_of(first);
     each_lane([&](int lane) { rows[lane] = first_row; });
-    for (Index start = first; start < first + entries_per_warp && start <= csr.nnz; start += warp_lanes) {
+    for (Index start = first; start < first + entries_per_warp(csr) && start <= csr.nnz;
+         start += warp_lanes) {
       const std::uint32_t bits = lanes_where([&](int lane) {
         const Index entry = start + lane;
         return entry < csr.nnz && holds(rows[lane] = csr.row_from(rows[lane], entry), entry);
@@ -65,7 +66,7 @@ struct MarkEntries {
 template <class F>
 Mask mark_entries(Device& device, const CsrView& csr, F holds) {
   const auto words = mask_words(device, csr.nnz);
-  for_each<warp_lanes>(device, csr.nnz / entries_per_warp + 1, MarkEntries<F>{words.data(), csr, holds});
+  for_each<warp_lanes>(device, csr.nnz / entries_per_warp(csr) + 1, MarkEntries<F>{words.data(), csr, holds});
   return with_counts(device, words);
 }
 

@@ -73,5 +73,6 @@ void spmm_cases(Report& report);
 void block_cases(Report& report);
 void spgemm_cases(Report& report);
 void sparse_cases(Report& report);
+void solve_cases(Report& report);
 
 }  // namespace bench

@@ -36,6 +36,7 @@ int run(const std::vector<std::string>& arguments) {
     bench::block_cases(report);
     bench::spgemm_cases(report);
     bench::sparse_cases(report);
+    bench::solve_cases(report);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");
   return 0;

@@ -40,11 +40,6 @@ std::vector<Expected> files_in(const std::string& name) {
   return files;
 }
 
-Reference ramp(la::Index size) {
-  return Reference::NullaryExpr(
-      size, 1, [](la::Index i, la::Index /*col*/) { return 1 + static_cast<double>(i % 7) / 8; });
-}
-
 }  // namespace
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(match_the_table, T, Types) {

@@ -65,6 +65,11 @@ Pair<T>::Pair(const Entries& entries) {
   reference = assembled(entries, values);
 }
 
+Reference ramp(la::Index size) {
+  return Reference::NullaryExpr(
+      size, 1, [](la::Index i, la::Index /*col*/) { return 1 + static_cast<double>(i % 7) / 8; });
+}
+
 Reference times(const SparseReference& matrix, const Reference& x) { return matrix * x; }
 
 Reference adjoint_times(const SparseReference& matrix, const Reference& x) { return matrix.adjoint() * x; }

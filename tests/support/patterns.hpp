@@ -45,6 +45,9 @@ struct Pair {
   SparseReference reference;
 };
 
+/// The vector that the tables of expected figures were made with.
+Reference ramp(la::Index size);
+
 Reference times(const SparseReference& matrix, const Reference& x);
 Reference adjoint_times(const SparseReference& matrix, const Reference& x);
 
@@ -72,7 +75,7 @@ template <class T>
 boost::test_tools::assertion_result same_sparse(const la::SparseMatrix<T>& actual,
                                                 const SparseReference& expected) {
   if (!is_sorted(actual)) return false;
- return same_sparse(reference_of(actual), expected, 100 * epsilon<T>);
+  return same_sparse(reference_of(actual), expected, 100 * epsilon<T>);
 }
 
 }  // namespace test

@@ -34,7 +34,7 @@ class SingularError : public Error {
  public:
   SingularError(const std::string& message, Index block) : Error(message), block_(block) {}
 
-  /// The first block that is singular or not finite.
+  /// The first block that is singular or not finite; 0 for a matrix that isn't block-diagonal.
   Index block() const noexcept { return block_; }
 
  private:
@@ -43,7 +43,13 @@ class SingularError : public Error {
 
 class ConvergenceError : public Error {
  public:
-  using Error::Error;
+  ConvergenceError(const std::string& message, double residual) : Error(message), residual_(residual) {}
+
+  /// norm(b - A*x) / norm(b) for the x that was reached.
+  double residual() const noexcept { return residual_; }
+
+ private:
+  double residual_;
 };
 
 class OutOfMemory : public Error {

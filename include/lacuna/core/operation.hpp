@@ -30,6 +30,8 @@ enum class Op : std::uint8_t {
   prune,
   assemble,
   solve,
+  solve_system,
+  opaque,
   // Element by element, from here on.
   add,
   subtract,

@@ -46,8 +46,7 @@ constexpr bool is_block_diagonal() {
 
 template <class M>
 constexpr void require_block_diagonal() {
-  static_assert(is_block_diagonal<M>(),
-                "Only blockdiag(Ls) can be solved: get Blocks with diagonal_blocks(A, n).");
+  static_assert(is_block_diagonal<M>(), "This takes blockdiag(Ls): get Blocks with diagonal_blocks(A, n).");
 }
 
 template <class T, class Rhs, class... Ms>
@@ -99,7 +98,7 @@ class BlockSolver {
 };
 
 template <Expression M, class Compiler = detail::ThisCompiler>
-BlockSolver<typename M::value_type> solver(const M& matrix) {
+requires(detail::is_block_diagonal<M>()) BlockSolver<typename M::value_type> solver(const M& matrix) {
   BlockSolver<typename M::value_type> result;
   result.template update<M, Compiler>(matrix);
   return result;
@@ -114,8 +113,7 @@ BlockSolver<typename M::value_type> solver(const M& matrix, BlockStatus& status)
 
 /// The statement waits, and throws SingularError if a block is singular or not finite.
 template <Expression M, Expression Rhs>
-auto solve(const M& matrix, const Rhs& rhs) {
-  detail::require_block_diagonal<M>();
+requires(detail::is_block_diagonal<M>()) auto solve(const M& matrix, const Rhs& rhs) {
   return detail::solve_node<detail::Common<M, Rhs>>({}, rhs, matrix);
 }
 

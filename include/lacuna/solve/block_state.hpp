@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lacuna/eval/tree.hpp"
+#include "lacuna/expr/operator.hpp"
 
 namespace lacuna::detail {
 
@@ -28,6 +29,8 @@ Index first_failed_block(const BlockFlags& flags);
 std::vector<Index> failed_blocks(const BlockFlags& flags);
 
 std::shared_ptr<BlockFactors> no_factors(DType dtype);
+
+OperatorPtr block_operator(const SolvePayload& factors);
 
 /// Factors the tree's root into `use.factors`. Without a status, throws SingularError and changes nothing.
 void factor_blocks(const Tree& tree, const SolvePayload& use, const std::shared_ptr<BlockFlags>& status);

@@ -26,16 +26,72 @@ void find_columns(Device& device, const RowPatterns& job, Index hashed_rows, Ind
          4 * lesser<Index>(ceil_div(job.b.cols, 32), most_bitmap_words));
 }
 
+LACUNA_INLINE bool is_long(const CsrView& a, const CsrView& c, Index row) {
+  return a.length(row) > short_row_entries || c.length(row) > short_row_products;
+}
+
+/// Running counts of the products of long rows. A row with the same columns as the next counts none.
+Array<Index> count_places(Device& device, CsrView a, CsrView b, CsrView c) {
+  constexpr int lanes = 16;
+  Array<Index> sums = device.array<Index>(a.rows + 1);
+  Index* counts = sums.data();
+  for_each<lanes>(device, a.rows + 1, [=] LACUNA_HD(Index row) {
+    double products = 0;
+    if (row < a.rows && is_long(a, c, row)) {
+      const Index length = a.length(row);
+      const bool may_repeat = row + 1 < a.rows && a.length(row + 1) == length;
+      // The real part counts products, and the imaginary part columns that differ.
+      const auto sum = sum_over_lanes<lanes, Complex<double>>(
+          a.offsets[row], a.offsets[row + 1], [&](Index entry, Complex<double> partial) {
+            return partial +
+                   Complex<double>{static_cast<double>(b.length(a.columns[entry])),
+                                   may_repeat && a.columns[entry] == a.columns[entry + length] ? 0.0 : 1.0};
+          });
+      products = sum.im > 0 ? sum.re : 0;
+    }
+    if (is_first_lane<lanes>()) counts[row] = static_cast<Index>(products);
+  });
+  device.exclusive_scan(counts, sums.size);
+  return sums;
+}
+
+/// With them, values need no search. They are kept only if they are about the result's size at most, and
+/// there is room for both.
+void record_places(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
+                   Derived& product) {
+  const CsrView& c = product.pattern->csr;
+  if (b.nnz > largest_dimension) return;  // The products of a row are counted in 32 bits.
+  try {
+    const Array<Index> firsts = count_places(device, a, b, c);
+    const Index count = total_of(firsts);
+    if (2 * count > (c.nnz + a.nnz / 2) * (element_bytes + 4)) return;
+    const BufferPtr room_for_values = device.allocate(c.nnz, element_bytes);
+    product.places = device.array<std::uint16_t>(count);
+    product.first_places = firsts;
+  } catch (const OutOfMemory&) {
+    return;
+  }
+  ++device.counters.launches;
+  check(launch_record_places({.a = a,
+                              .b = b,
+                              .c = c,
+                              .pieces = product.pieces.data(),
+                              .piece_count = product.pieces.size,
+                              .longest_row = product.longest_row,
+                              .places = product.places.data(),
+                              .first_places = product.first_places.data()},
+                             device.stream()),
+        "launching a sparse product");
+}
+
 /// Sorts the rows between the two kernels for values.
 void cut_into_pieces(Device& device, CsrView a, Derived& product) {
   const CsrView c = product.pattern->csr;
-  const auto is_long = [=] LACUNA_HD(Index row) {
-    return a.length(row) > short_row_entries || c.length(row) > short_row_products;
-  };
   product.has_short_rows = find_first(device, c.rows, [=] LACUNA_HD(Index row) {
-                             return c.length(row) > 0 && !is_long(row);
+                             return c.length(row) > 0 && !is_long(a, c, row);
                            }) >= 0;
-  product.pieces = cut_long_rows(device, c, SparseProduct::piece_span, is_long);
+  product.pieces = cut_long_rows(device, c, SparseProduct::piece_span,
+                                 [=] LACUNA_HD(Index row) { return is_long(a, c, row); });
 }
 
 PatternPtr find_pattern(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
@@ -66,6 +122,7 @@ Derived CudaBackend::product_pattern(const CsrView& left, const CsrView& right, 
   Derived product{find_pattern(gpu_, left, right, size_of(dtype), tally)};
   if (tally.hashed_rows > 0) cut_into_pieces(gpu_, left, product);
   product.longest_row = tally.longest_row;
+  if (product.pieces.size > 0) record_places(gpu_, left, right, size_of(dtype), product);
   return product;
 }
 

@@ -2,8 +2,8 @@
 
 #include "lacuna/kernels/combine.cuh"
 
-// Deals the products of one row of A * B to a warp's lanes, 32 at a time, however long B's rows are. The
-// products of one entry of A are a run.
+// Deals the columns of the products of one row of A * B to a warp's lanes, 32 at a time, however long B's
+// rows are. The products of one entry of A are a run.
 namespace lacuna::detail {
 
 __device__ __forceinline__ int lane_number() { return threadIdx.x % warp_lanes; }
@@ -28,15 +28,22 @@ __device__ __forceinline__ int inclusive_sum(int value) {
   return value;
 }
 
+/// Narrows `count` sorted columns to those from `low` to `high`. The two searches go side by side.
+__device__ __forceinline__ void clip_run(const std::int32_t* columns, int low, int high, int& skipped,
+                                         int& count) {
+  int end = 0;
+  skipped = 0;
+  for (int step = count > 0 ? 1 << (31 - __clz(count)) : 0; step > 0; step /= 2) {
+    const int first_probe = skipped + step <= count ? columns[skipped + step - 1] : 0x7fffffff;
+    const int end_probe = end + step <= count ? columns[end + step - 1] : 0x7fffffff;
+    skipped += first_probe < low ? step : 0;
+    end += end_probe <= high ? step : 0;
+  }
+  count = end - skipped;
+}
+
 struct ProductWalk {
   static constexpr int batch = 4;
-
-  /// One lane's product. `starts` has a bit for each lane at which a run begins.
-  struct Product {
-    Index entry;  // Of B, or -1.
-    int run;
-    unsigned starts;
-  };
 
   const CsrView& a;
   const CsrView& b;
@@ -49,10 +56,9 @@ struct ProductWalk {
   int warp = 0;
   int warps = 1;
 
-  /// Calls begin(run, entry of A) before a run's products, and use(products, how many of the batch have any)
-  /// until that returns false.
-  template <class Begin, class Use>
-  __device__ __forceinline__ bool operator()(Index row, Begin begin, Use use) const {
+  /// Calls use(columns, how many of the batch have any) until that returns false. A lane without one gets -1.
+  template <class Use>
+  __device__ __forceinline__ bool operator()(Index row, Use use) const {
     constexpr Index longest_run = 1 << 25;  // So that 32 of them add up in 32 bits.
     const Index end = a.offsets[row + 1];
     for (Index first = a.offsets[row]; first < end; first += warp_lanes) {
@@ -64,11 +70,7 @@ struct ProductWalk {
         const int count = static_cast<int>(lesser(stop - next, longest_run));
         const int after = inclusive_sum(count);
         __syncwarp();
-        if (count > 0) {
-          const int run = __popc(open & lanes_below());
-          bases[run] = next - (after - count);
-          begin(run, own);
-        }
+        if (count > 0) bases[__popc(open & lanes_below())] = next - (after - count);
         __syncwarp();
         if (!deal(count > 0 ? after - count : 0x7fffffff, shuffle(after, warp_lanes - 1), use)) return false;
         next += count;
@@ -82,26 +84,28 @@ struct ProductWalk {
     first = b.offsets[row];
     end = b.offsets[row + 1];
     if (!is_clipped) return;
-    first = partition_point(first, end, [&](Index entry) { return b.columns[entry] < low; });
-    end = partition_point(first, lesser(end, first + high - low + 1),
-                          [&](Index entry) { return b.columns[entry] <= high; });
+    int skipped = 0;
+    int count = static_cast<int>(end - first);
+    clip_run(b.columns + first, low, high, skipped, count);
+    first += skipped;
+    end = first + count;
   }
 
   template <class Use>
   __device__ __forceinline__ bool deal(int start, int total, Use use) const {
     for (int done = warp * batch * warp_lanes; done < total; done += warps * batch * warp_lanes) {
       int runs = __popc(__ballot_sync(whole_warp, start < done));
-      Product products[batch];
+      int columns[batch];
 #pragma unroll
       for (int n = 0; n < batch; ++n) {
         const int first = done + n * warp_lanes;
         const auto place = static_cast<unsigned>(start - first);
         const unsigned starts = warp_or(place < warp_lanes ? 1U << place : 0);
         const int run = runs + __popc(starts << (warp_lanes - 1 - lane_number())) - 1;
-        products[n] = {first + lane_number() < total ? bases[run] + first + lane_number() : -1, run, starts};
+        columns[n] = first + lane_number() < total ? b.columns[bases[run] + first + lane_number()] : -1;
         runs += __popc(starts);
       }
-      if (!use(products, lesser(batch, (total - done + warp_lanes - 1) / warp_lanes))) return false;
+      if (!use(columns, lesser(batch, (total - done + warp_lanes - 1) / warp_lanes))) return false;
     }
     return true;
   }

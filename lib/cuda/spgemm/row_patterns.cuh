@@ -161,14 +161,6 @@ struct WordTable {
   }
 };
 
-__device__ __forceinline__ void load_columns(const CsrView& b,
-                                             const ProductWalk::Product (&products)[ProductWalk::batch],
-                                             int (&columns)[ProductWalk::batch]) {
-#pragma unroll
-  for (int n = 0; n < ProductWalk::batch; ++n)
-    columns[n] = products[n].entry >= 0 ? b.columns[products[n].entry] : -1;
-}
-
 inline constexpr int hash_warps = 4;
 
 /// A warp takes a row.
@@ -184,17 +176,13 @@ __global__ void __launch_bounds__(hash_warps* warp_lanes) hash_rows(const __grid
     const int row = job.hashed[number];
     if (row < 0) continue;
     int words = 0;
-    const bool fits = ProductWalk{job.a, job.b, table.bases}(
-        row, [](int /*run*/, Index /*entry*/) {},
-        [&](const auto& products, int count) {
-          int columns[ProductWalk::batch];
-          load_columns(job.b, products, columns);
+    const bool fits = ProductWalk{job.a, job.b, table.bases}(row, [&](const auto& columns, int count) {
 #pragma unroll
-          for (int n = 0; n < ProductWalk::batch; ++n) {
-            if (n < count && words <= WordTable::most_words) words = table.insert(columns[n], words);
-          }
-          return words <= WordTable::most_words;
-        });
+      for (int n = 0; n < ProductWalk::batch; ++n) {
+        if (n < count && words <= WordTable::most_words) words = table.insert(columns[n], words);
+      }
+      return words <= WordTable::most_words;
+    });
     __syncwarp();
     if constexpr (Writes) table.write(job.columns + job.starts[row], words);
     const int count = table.clear(words);
@@ -280,10 +268,7 @@ __global__ void __launch_bounds__(bitmap_warps* warp_lanes)
       for (int i = threadIdx.x; i < words; i += blockDim.x) bitmap[i] = 0;
       __syncthreads();
       ProductWalk{job.a, job.b, bases[warp], from > 0 || high < span.y, span.x, high, warp, bitmap_warps}(
-          row, [](int /*run*/, Index /*entry*/) {},
-          [&](const auto& products, int /*count*/) {
-            int columns[ProductWalk::batch];
-            load_columns(job.b, products, columns);
+          row, [&](const auto& columns, int /*count*/) {
 #pragma unroll
             for (int n = 0; n < ProductWalk::batch; ++n) {
               if (columns[n] >= 0)

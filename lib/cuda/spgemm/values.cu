@@ -1,6 +1,5 @@
-// The values of a sparse product whose pattern is known. Sums are kept in shared memory beside their columns,
-// and found by bisection. One run of products is added at a time, so there is no atomic, and the order is
-// fixed.
+// The values of a sparse product whose pattern is known. Sums are kept in shared memory. The products of one
+// entry of A go to different sums, and are added together, so there is no atomic, and the order is fixed.
 #include "cuda/cuda_backend.hpp"
 #include "cuda/spgemm/product_walk.cuh"
 #include "lacuna/kernels/launch.cuh"
@@ -9,187 +8,237 @@ namespace lacuna::detail {
 namespace {
 
 constexpr int threads = 128;
-constexpr int short_row_lanes = 8;
+constexpr int no_column = 0x7fffffff;
 
-LACUNA_INLINE int power_of_two_from(int count) {
-  int power = 1;
-  while (power < count) power *= 2;
-  return power;
+LACUNA_INLINE int power_of_two_from(Index count, int least, int most) {
+  while (least < count && least < most) least *= 2;
+  return least;
 }
 
-/// Part of a row of the result. Each group of `Lanes` lanes has one, `pitch` elements from the next.
-template <class T, int Lanes>
-struct Accumulator {
-  T* sums;
-  int* columns;
-
-  static LACUNA_INLINE int pitch(int capacity) { return capacity + (Lanes < warp_lanes ? 1 : 0); }
-  static LACUNA_INLINE int bytes(int capacity) {
-    return threads / Lanes * pitch(capacity) * (sizeof(T) + sizeof(int));
-  }
-
-  /// `size` is a power of two that the whole warp shares.
-  __device__ __forceinline__ Accumulator(int capacity, const std::int32_t* given, int count, int size) {
-    extern __shared__ __align__(16) unsigned char shared_bytes[];
-    T* all_sums = reinterpret_cast<T*>(shared_bytes);
-    sums = all_sums + threadIdx.x / Lanes * pitch(capacity);
-    columns = reinterpret_cast<int*>(all_sums + threads / Lanes * pitch(capacity)) +
-              threadIdx.x / Lanes * pitch(capacity);
-#pragma unroll 4
-    for (int i = threadIdx.x % Lanes; i < size; i += Lanes) {
-      columns[i] = i < count ? given[i] : 0x7fffffff;
-      sums[i] = T{};
-    }
-    __syncwarp();
-  }
-
-  /// Searches for the first `count` columns side by side.
-  template <int N>
-  __device__ __forceinline__ void locate(const int (&wanted)[N], int count, int size,
-                                         int (&places)[N]) const {
+/// The place of a column among `size` sorted ones, where `size` is a power of two from 16 to `Most`.
+template <int Most>
+__device__ __forceinline__ int place_of(int column, const int* columns, int size) {
+  const int* found = columns;
 #pragma unroll
-    for (int n = 0; n < N; ++n) places[n] = 0;
-    for (int step = size / 2; step > 0; step /= 2) {
-#pragma unroll
-      for (int n = 0; n < N; ++n) {
-        if (n < count && columns[places[n] + step] <= wanted[n]) places[n] += step;
-      }
-    }
+  for (int step = Most / 2; step > 0; step /= 2) {
+    if ((step < 16 || step < size) && found[step] <= column) found += step;
   }
+  return static_cast<int>(found - columns);
+}
 
-  __device__ __forceinline__ void store(const SparseProduct& job, Index first, int count) const {
-    const T weight = job.weight.as<T>();
-    for (int i = threadIdx.x % Lanes; i < count; i += Lanes)
-      static_cast<T*>(job.out)[first + i] = scaled(weight, sums[i]);
-  }
-};
+/// The test for the offsets' width would keep these kernels' loads from overlapping, so it is made on the
+/// host.
+template <class Offset>
+__device__ __forceinline__ Offset offset_at(const CsrView& csr, unsigned row) {
+  if constexpr (sizeof(Offset) == 4) return static_cast<const Offset*>(csr.offsets.data)[row];
+  return static_cast<Offset>(csr.offsets[row]);
+}
 
 /// Eight lanes take a row, and each entry of it in turn.
-template <class T>
-__global__ void __launch_bounds__(threads)
-    short_rows_kernel(const __grid_constant__ SparseProduct job, int capacity) {
-  constexpr int lanes = short_row_lanes;
-  static_assert(lanes == short_row_entries);
+template <class T, class Offset>
+__global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 10)
+    short_rows_kernel(const __grid_constant__ SparseProduct job, int size) {
+  constexpr int lanes = short_row_entries;
+  extern __shared__ __align__(16) unsigned char shared_bytes[];
+  const int pitch = size + lanes;  // The groups of a warp start in different banks.
+  T* sums = reinterpret_cast<T*>(shared_bytes) + threadIdx.x / lanes * pitch;
+  int* columns = reinterpret_cast<int*>(reinterpret_cast<T*>(shared_bytes) + threads / lanes * pitch) +
+                 threadIdx.x / lanes * pitch;
   const int member = threadIdx.x % lanes;
-  const int leader = lane_number() - member;
-  const Index row = lesser<Index>((Index{blockIdx.x} * threads + threadIdx.x) / lanes, job.c.rows);
-  const Index after = lesser(row + 1, job.c.rows);
-  const Index a_first = job.a.offsets[row];
-  const Index c_first = job.c.offsets[row];
-  const bool is_short =
-      job.a.offsets[after] - a_first <= lanes && job.c.offsets[after] - c_first <= short_row_products;
-  const int count = is_short ? static_cast<int>(job.c.offsets[after] - c_first) : 0;
-  const bool has_entry = count > 0 && a_first + member < job.a.offsets[after];
-  const Index other = has_entry ? job.a.columns[a_first + member] : 0;
+  const auto rows = static_cast<unsigned>(job.c.rows);
+  const unsigned row = lesser(blockIdx.x * (threads / lanes) + threadIdx.x / lanes, rows);
+  const Offset a_first = offset_at<Offset>(job.a, row);
+  const Offset c_first = offset_at<Offset>(job.c, row);
+  const auto entries = static_cast<int>(offset_at<Offset>(job.a, lesser(row + 1, rows)) - a_first);
+  const auto length = static_cast<int>(offset_at<Offset>(job.c, lesser(row + 1, rows)) - c_first);
+  const int count = entries <= lanes && length <= short_row_products ? length : 0;
+  const bool has_entry = count > 0 && member < entries;
+  const int other = has_entry ? job.a.columns[a_first + member] : -1;
   const T own_factor = has_entry ? static_cast<const T*>(job.a_values)[a_first + member] : T{};
-  const Accumulator<T, lanes> accumulator(capacity, job.c.columns + c_first, count, capacity);
-  const Index own_first = has_entry ? job.b.offsets[other] : 0;
-  const int own_length = has_entry ? static_cast<int>(job.b.offsets[other + 1] - own_first) : 0;
+  for (int i = member; i < size; i += 2 * lanes) {
+    const int low = i < count ? job.c.columns[c_first + i] : no_column;
+    const int high = i + lanes < count ? job.c.columns[c_first + i + lanes] : no_column;
+    columns[i] = low;
+    columns[i + lanes] = high;
+    sums[i] = sums[i + lanes] = T{};
+  }
+  Offset next = has_entry ? offset_at<Offset>(job.b, other) : 0;
+  const Offset end = has_entry ? offset_at<Offset>(job.b, other + 1) : 0;
   const int runs = warp_lanes - __clz(warp_or(has_entry ? 1U << member : 0));
+  __syncwarp();
 
-  for (int done = member; __any_sync(whole_warp, done - member < own_length); done += lanes) {
-    int columns[lanes];
-    int places[lanes];
+  for (; __any_sync(whole_warp, next < end); next += lesser<Offset>(end - next, lanes)) {
+    int wanted[lanes];
     T values[lanes];
 #pragma unroll
     for (int k = 0; k < lanes; ++k) {
-      columns[k] = -1;
-      values[k] = T{};
-      if (k >= runs) continue;
-      const Index entry = shuffle(own_first, leader + k) + done;
-      const bool exists = done < shuffle(own_length, leader + k);
-      columns[k] = exists ? job.b.columns[entry] : -1;
-      values[k] = exists ? static_cast<const T*>(job.b_values)[entry] : T{};
+      const Offset entry = __shfl_sync(whole_warp, next, k, lanes);
+      const bool exists = member < __shfl_sync(whole_warp, static_cast<int>(end - next), k, lanes);
+      wanted[k] = exists ? (job.b.columns + entry)[member] : -1;
+      values[k] = exists ? (static_cast<const T*>(job.b_values) + entry)[member] : T{};
     }
-    accumulator.locate(columns, runs, capacity, places);
 #pragma unroll
     for (int k = 0; k < lanes; ++k) {
-      if (k >= runs) continue;
-      const T factor = shuffle(own_factor, leader + k);
-      if (columns[k] >= 0)
-        accumulator.sums[places[k]] = multiply_add(factor, values[k], accumulator.sums[places[k]]);
+      if (k >= runs) break;
+      const T factor = shuffle(own_factor, lane_number() - member + k);
+      T& sum = sums[place_of<short_row_products>(wanted[k], columns, size)];
+      if (wanted[k] >= 0) sum = multiply_add(factor, values[k], sum);
       __syncwarp();
     }
   }
-  accumulator.store(job, c_first, count);
+  const T weight = job.weight.as<T>();
+  for (int i = member; i < count; i += lanes)
+    (static_cast<T*>(job.out) + c_first)[i] = scaled(weight, sums[i]);
 }
 
+/// A piece's products find their sums by bisection, or in the places that were recorded with the pattern.
+enum class Mode : std::uint8_t { searches, records, recalls };
+
+/// The products of one entry of A that fall in a piece.
+template <class T, class Offset>
+struct alignas(sizeof(T) > 8 ? 16 : 8) Run {
+  T factor;
+  Offset entry;
+  int count;
+};
+
 /// A warp takes a piece of any other row.
-template <class T>
+template <Mode TheMode, class T, class Offset>
 __global__ void __launch_bounds__(threads)
     pieces_kernel(const __grid_constant__ SparseProduct job, int capacity) {
-  constexpr int batch = ProductWalk::batch;
-  __shared__ Index bases[threads / warp_lanes][warp_lanes];
-  __shared__ T all_factors[threads / warp_lanes][warp_lanes];
-  const int warp = threadIdx.x / warp_lanes;
-  const Index number = Index{blockIdx.x} * (threads / warp_lanes) + warp;
+  constexpr int warps = threads / warp_lanes;
+  constexpr int batch = 4;
+  constexpr bool has_sums = TheMode != Mode::records;
+  constexpr bool searches = TheMode != Mode::recalls;
+  extern __shared__ __align__(16) unsigned char shared_bytes[];
+  __shared__ Run<T, Offset> all_runs[warps][warp_lanes + 1];
+  __shared__ unsigned all_places[warps][warp_lanes + 1];
+  const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
+  const int lane = lane_number();
+  Run<T, Offset>* runs = all_runs[warp];
+  T* sums = reinterpret_cast<T*>(shared_bytes) + warp * capacity;
+  int* columns =
+      reinterpret_cast<int*>(reinterpret_cast<T*>(shared_bytes) + (has_sums ? warps * capacity : 0)) +
+      warp * capacity;
+  const Index number = Index{blockIdx.x} * warps + warp;
   if (number >= job.piece_count) return;
   const RowChunk piece = job.pieces[number];
-  const Index first = job.c.offsets[piece.row] + Index{piece.number} * SparseProduct::piece_span;
-  const int count =
-      static_cast<int>(lesser<Index>(job.c.offsets[Index{piece.row} + 1] - first, SparseProduct::piece_span));
-  const int size = power_of_two_from(count);
-  const Accumulator<T, warp_lanes> accumulator(capacity, job.c.columns + first, count, size);
-  T* factors = all_factors[warp];
-  ProductWalk{job.a,
-              job.b,
-              bases[warp],
-              count < job.c.length(piece.row),
-              accumulator.columns[0],
-              accumulator.columns[count - 1]}(
-      piece.row, [&](int run, Index entry) { factors[run] = static_cast<const T*>(job.a_values)[entry]; },
-      [&](const auto& products, int used) {
-        int columns[batch];
-        int places[batch];
-        T values[batch];
+  const Offset row_first = offset_at<Offset>(job.c, piece.row);
+  const Offset row_end = offset_at<Offset>(job.c, piece.row + 1);
+  const Offset a_first = offset_at<Offset>(job.a, piece.row);
+  const Offset a_end = offset_at<Offset>(job.a, piece.row + 1);
+  std::uint16_t* places = TheMode == Mode::searches ? nullptr : job.places + job.first_places[piece.row];
+  if (TheMode == Mode::records && job.first_places[piece.row] == job.first_places[Index{piece.row} + 1])
+    return;
+  const Offset first = row_first + piece.number * SparseProduct::piece_span;
+  const int count = static_cast<int>(lesser<Offset>(row_end - first, SparseProduct::piece_span));
+  const bool is_clipped = count < row_end - row_first;
+  const int size = searches ? power_of_two_from(count, warp_lanes, capacity) : count;
+#pragma unroll 4
+  for (int i = lane; i < size; i += warp_lanes) {
+    if (searches) columns[i] = i < count ? job.c.columns[first + i] : no_column;
+    if (has_sums) sums[i] = T{};
+  }
+  const int low = is_clipped ? job.c.columns[first] : 0;
+  const int high = is_clipped ? job.c.columns[first + count - 1] : 0;
+
+  for (Offset done = a_first; done < a_end; done += lesser<Offset>(a_end - done, warp_lanes)) {
+    const bool has_entry = lane < a_end - done;
+    const int other = has_entry ? job.a.columns[done + lane] : 0;
+    Run<T, Offset> own{has_sums && has_entry ? static_cast<const T*>(job.a_values)[done + lane] : T{},
+                       offset_at<Offset>(job.b, other)};
+    const int whole = has_entry ? static_cast<int>(offset_at<Offset>(job.b, other + 1) - own.entry) : 0;
+    int skipped = 0;
+    own.count = whole;
+    if (is_clipped) clip_run(job.b.columns + own.entry, low, high, skipped, own.count);
+    own.entry += skipped;
+    const int after = TheMode == Mode::searches ? 0 : inclusive_sum(whole);
+    const unsigned present = __ballot_sync(whole_warp, own.count > 0);
+    __syncwarp();
+    if (own.count > 0) {
+      runs[__popc(present & lanes_below())] = own;
+      all_places[warp][__popc(present & lanes_below())] = after - whole + skipped;
+    }
+    if (lane == 0) {
+      runs[__popc(present)] = {};
+      all_places[warp][__popc(present)] = 0;
+    }
+    __syncwarp();
+
+    for (int run = 0, from = lane; run < __popc(present);) {
+      int targets[batch];
+      unsigned slots[batch];
+      T factors[batch];
+      T values[batch];
 #pragma unroll
-        for (int n = 0; n < batch; ++n) {
-          const Index entry = products[n].entry;
-          columns[n] = entry >= 0 ? job.b.columns[entry] : -1;
-          values[n] = entry >= 0 ? static_cast<const T*>(job.b_values)[entry] : T{};
-        }
-        accumulator.locate(columns, batch, size, places);
+      for (int n = 0; n < batch; ++n) {
+        const Run<T, Offset> now = runs[run];
+        const bool exists = from < now.count;
+        slots[n] = TheMode == Mode::searches ? 0 : all_places[warp][run] + from;
+        targets[n] = !exists ? -1 : searches ? job.b.columns[now.entry + from] : places[slots[n]];
+        values[n] = has_sums && exists ? static_cast<const T*>(job.b_values)[now.entry + from] : T{};
+        factors[n] = now.factor;
+        const bool goes_on = from - lane + warp_lanes < now.count;
+        run += goes_on || now.count == 0 ? 0 : 1;
+        from = goes_on ? from + warp_lanes : lane;
+      }
+      int found[batch];
 #pragma unroll
-        for (int n = 0; n < batch; ++n) {
-          if (n >= used) break;
-          const T factor = factors[products[n].run];
-          const unsigned later = products[n].starts & ~1U;
-          const int turn = columns[n] >= 0 ? __popc(later << (warp_lanes - 1 - lane_number())) : -1;
-#pragma unroll 1
-          for (int now = __popc(later); now >= 0; --now) {
-            if (turn == now)
-              accumulator.sums[places[n]] = multiply_add(factor, values[n], accumulator.sums[places[n]]);
-            __syncwarp();
-          }
-        }
-        return true;
-      });
-  accumulator.store(job, first, count);
+      for (int n = 0; n < batch; ++n)
+        found[n] = searches ? place_of<SparseProduct::piece_span>(targets[n], columns, size) : targets[n];
+#pragma unroll
+      for (int n = 0; n < batch; ++n) {
+        if (!has_sums && targets[n] >= 0) places[slots[n]] = static_cast<std::uint16_t>(found[n]);
+        if (has_sums && targets[n] >= 0) sums[found[n]] = multiply_add(factors[n], values[n], sums[found[n]]);
+        if (has_sums) __syncwarp();
+      }
+    }
+    if (TheMode != Mode::searches) places += shuffle(after, warp_lanes - 1);
+  }
+  if (!has_sums) return;
+  __syncwarp();
+  const T weight = job.weight.as<T>();
+#pragma unroll 4
+  for (int i = lane; i < count; i += warp_lanes)
+    (static_cast<T*>(job.out) + first)[i] = scaled(weight, sums[i]);
+}
+
+bool is_narrow(const SparseProduct& job) {
+  return !job.a.offsets.wide && !job.b.offsets.wide && !job.c.offsets.wide;
+}
+
+template <Mode TheMode, class T>
+cudaError_t launch_pieces(const SparseProduct& job, cudaStream_t stream) {
+  constexpr int warps = threads / warp_lanes;
+  constexpr int bytes =
+      (TheMode != Mode::records ? sizeof(T) : 0) + (TheMode != Mode::recalls ? sizeof(int) : 0);
+  if (job.piece_count == 0) return cudaSuccess;
+  const int capacity = power_of_two_from(job.longest_row, warp_lanes, SparseProduct::piece_span);
+  return launch_kernel(is_narrow(job) ? pieces_kernel<TheMode, T, int> : pieces_kernel<TheMode, T, Index>,
+                       static_cast<unsigned>(ceil_div(job.piece_count, warps)), threads,
+                       warps * capacity * bytes, stream, job, capacity);
 }
 
 template <class T>
 cudaError_t launch_typed(const SparseProduct& job, cudaStream_t stream) {
-  const auto capacity_up_to = [&](int most) {
-    return power_of_two_from(static_cast<int>(lesser<Index>(job.longest_row, most)));
-  };
-  cudaError_t status = cudaSuccess;
-  if (job.piece_count > 0) {
-    const int capacity = capacity_up_to(SparseProduct::piece_span);
-    status = launch_kernel(pieces_kernel<T>,
-                           static_cast<unsigned>(ceil_div(job.piece_count, threads / warp_lanes)), threads,
-                           Accumulator<T, warp_lanes>::bytes(capacity), stream, job, capacity);
-  }
+  constexpr int groups = threads / short_row_entries;
+  const cudaError_t status = job.places != nullptr ? launch_pieces<Mode::recalls, T>(job, stream)
+                                                   : launch_pieces<Mode::searches, T>(job, stream);
   if (status != cudaSuccess || !job.has_short_rows) return status;
-  const int capacity = capacity_up_to(short_row_products);
-  return launch_kernel(short_rows_kernel<T>,
-                       static_cast<unsigned>(ceil_div(job.c.rows, threads / short_row_lanes)), threads,
-                       Accumulator<T, short_row_lanes>::bytes(capacity), stream, job, capacity);
+  const int size = power_of_two_from(job.longest_row, 16, short_row_products);
+  return launch_kernel(is_narrow(job) ? short_rows_kernel<T, int> : short_rows_kernel<T, Index>,
+                       static_cast<unsigned>(ceil_div(job.c.rows, groups)), threads,
+                       groups * (size + short_row_entries) * (sizeof(T) + sizeof(int)), stream, job, size);
 }
 
 }  // namespace
 
 cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch) {
   return dispatch(job.dtype, [&]<class T>(T) { return launch_typed<T>(job, launch.stream); });
+}
+
+cudaError_t launch_record_places(const SparseProduct& job, cudaStream_t stream) {
+  return launch_pieces<Mode::records, float>(job, stream);
 }
 
 }  // namespace lacuna::detail

@@ -87,7 +87,7 @@ __device__ __forceinline__ void sum_rows(const Spmm& product, Index first_row, I
     __syncwarp();
     if (done + stage < length) fetch(done + stage);
     const auto& from = memory.stages[done / stage % 2];
-#pragma unroll 2
+#pragma unroll
     for (int n = 0; n < stage; ++n) {
       const Packet<X> packet = conjugate_packet(from.b[n][lane], product.values.conjugated);
 #pragma unroll

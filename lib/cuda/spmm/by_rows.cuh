@@ -9,18 +9,15 @@
 namespace lacuna::detail {
 
 /// A group has `Lanes` lanes with `Packets` packets each, and loads `Batch` rows of B at a time.
-template <int Lanes, int Packets, int Batch, int Threads, int Resident, bool Interleaved = false>
+template <int Lanes, int Packets, int Batch, int Threads, int Resident>
 struct RowsShape {
   static constexpr int lanes = Lanes;
   static constexpr int packets = Packets;
   static constexpr int batch = Batch;
   static constexpr int threads = Threads;
   static constexpr int resident = Resident;
-  static constexpr bool interleaved = Interleaved;
   static constexpr int groups = warp_lanes / Lanes;
   static constexpr int warps = Threads / warp_lanes;
-  template <class X>
-  static constexpr int step = (Interleaved ? Lanes : 1) * Packet<X>::size;  // Between the packets of a lane.
 };
 
 /// What is left of a unit: a row, or a chunk of one. A count of -1 means that it has no work here.
@@ -59,11 +56,9 @@ struct EntryBatch {
       const int row = from(columns[n / lanes], n);
 #pragma unroll
       for (int p = 0; p < Shape::packets; ++p) {
-        // Lanes beyond the last column read the first, and store nothing.
-        const Index own = col + p * Shape::template step<X> < cols ? col + p * Shape::template step<X> : 0;
-        loaded[n][p] = row < 0   ? Packet<X>{}
-                       : Aligned ? *PacketColumn<X>(product.right, own).address(row)
-                                 : load_packet<false, X>(product.right, {row, own}, cols);
+        const Position at{row, col + p * Packet<X>::size};
+        loaded[n][p] =
+            row >= 0 && at.col < cols ? load_packet<Aligned, X>(product.right, at, cols) : Packet<X>{};
       }
     }
 #pragma unroll
@@ -100,9 +95,9 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     return first_unit + (number / Shape::groups * Shape::warps + warp) * Shape::groups +
            number % Shape::groups;
   };
-  const Index col = first_col + (Index{blockIdx.y} * Shape::lanes * Shape::packets +
-                                 lane % Shape::lanes * (Shape::interleaved ? 1 : Shape::packets)) *
-                                    size;
+  const Index col =
+      first_col +
+      (Index{blockIdx.y} * Shape::lanes * Shape::packets + lane % Shape::lanes * Shape::packets) * size;
   begin_pass();
 
   const EntryRun kept = lane < units ? run_of(product, takes_chunks, unit_of(lane)) : EntryRun{0, -1};
@@ -132,7 +127,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     if (ends && run.count >= 0) {
 #pragma unroll
       for (int p = 0; p < Shape::packets; ++p) {
-        const Position at{unit_of(number), col + p * Shape::template step<X>};
+        const Position at{unit_of(number), col + p * size};
         if (takes_chunks) {
           store_packet(Strided{chunk_sums, cols, 1}, at, cols, sums[p]);
         } else if (at.col < cols) {

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lacuna/expr/operator.hpp"
+
+namespace lacuna {
+
+struct Progress {
+  Index iteration;
+  double residual;  // The method's own estimate of norm(b - A*x) / norm(b).
+};
+
+/// An iteration has converged when norm(b - A*x) is at most rtol * norm(b), or at most atol.
+struct IterationOptions {
+  std::optional<double> rtol = {};  // 1e-8, or 1e-5 in single precision.
+  double atol = 0;
+  std::optional<Index> max_iterations = {};  // Ten times the size, and at least 1000.
+  Index restart = 30;                        // Of GMRES.
+  /// Called after each iteration, which then waits. Returning false stops the solve.
+  std::function<bool(const Progress&)> callback = {};
+};
+
+enum class Outcome : std::uint8_t { converged, iteration_limit, stagnation, breakdown, stopped };
+
+struct SolveReport {
+  std::string method;
+  Outcome outcome = Outcome::converged;
+  Index iterations = 0;
+  double residual = 0;          // norm(b - A*x) / norm(b), computed from x.
+  std::vector<double> history;  // The relative residual at the start, and its estimate after each iteration.
+
+  bool converged() const { return outcome == Outcome::converged; }
+};
+
+namespace detail {
+
+enum class MethodKind : std::uint8_t { automatic, cg, minres, bicgstab, gmres, lu, cholesky };
+
+struct MethodChoice {
+  MethodKind kind = MethodKind::automatic;
+  IterationOptions options = {};
+};
+
+/// Builds an approximate inverse. It is given the system's entries if it `needs_entries`.
+struct PreconditionerChoice {
+  std::function<OperatorPtr(const SparsePtr&)> build = {};
+  bool needs_entries = true;
+};
+
+}  // namespace detail
+
+/// What cg(), lu() and the like return. The default chooses for itself.
+class Method {
+ public:
+  Method() = default;
+  explicit Method(detail::MethodChoice choice) : choice_(std::move(choice)) {}
+
+  friend const detail::MethodChoice& state_of(const Method& method) { return method.choice_; }
+
+ private:
+  detail::MethodChoice choice_;
+};
+
+/// What jacobi() and the like return. The default is none.
+class Preconditioner {
+ public:
+  Preconditioner() = default;
+  explicit Preconditioner(detail::PreconditionerChoice choice) : choice_(std::move(choice)) {}
+
+  friend const detail::PreconditionerChoice& state_of(const Preconditioner& preconditioner) {
+    return preconditioner.choice_;
+  }
+
+ private:
+  detail::PreconditionerChoice choice_;
+};
+
+/// For Hermitian definite matrices and preconditioners.
+inline Method cg(IterationOptions options = {}) {
+  return Method({detail::MethodKind::cg, std::move(options)});
+}
+
+/// For Hermitian matrices, with a positive definite preconditioner.
+inline Method minres(IterationOptions options = {}) {
+  return Method({detail::MethodKind::minres, std::move(options)});
+}
+
+inline Method bicgstab(IterationOptions options = {}) {
+  return Method({detail::MethodKind::bicgstab, std::move(options)});
+}
+inline Method gmres(IterationOptions options = {}) {
+  return Method({detail::MethodKind::gmres, std::move(options)});
+}
+
+/// These factor on the host, and apply the factors on the current device.
+inline Method lu() { return Method(detail::MethodChoice{detail::MethodKind::lu}); }
+inline Method cholesky() { return Method(detail::MethodChoice{detail::MethodKind::cholesky}); }
+
+Preconditioner jacobi();
+Preconditioner block_jacobi(Index block_size);
+Preconditioner ilu0();
+Preconditioner ic0();
+
+}  // namespace lacuna

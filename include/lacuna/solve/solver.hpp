@@ -1,0 +1,186 @@
+#pragma once
+
+#include "lacuna/expr/structure.hpp"
+#include "lacuna/solve/block_solve.hpp"
+#include "lacuna/solve/methods.hpp"
+
+namespace lacuna {
+namespace detail {
+
+/// A system's matrix: a way to copy its entries, a way to multiply without them, or both.
+struct SystemMatrix {
+  Extents extents;
+  std::function<SparsePtr()> entries = {};
+  OperatorPtr product = {};
+};
+
+/// A solver is the operator that applies its matrix's inverse.
+OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodChoice& method,
+                        const PreconditionerChoice& preconditioner);
+void update_solver(Operator& solver, const SystemMatrix& matrix);
+std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b);
+SolveReport last_report(Operator& solver);
+PreconditionerChoice given_preconditioner(const SystemMatrix& inverse);
+
+template <class T, class Compiler, class E>
+SystemMatrix system_matrix(const E& expression) {
+  static_assert(
+      AnyMatrix<E>,
+      "A solver takes a matrix or an operator: use blockdiag(Ls) for Blocks, or diagonal_matrix(v).");
+  static_assert(std::same_as<Common<E, Vector<T>>, T>,
+                "This matrix doesn't fit the solver's scalar type: use cast<U>().");
+  const auto node = as_node(expression);
+  using N = std::remove_const_t<decltype(node)>;
+  SystemMatrix system{extents_of(node)};
+  if constexpr (N::op == Op::opaque) {
+    system.product = node.payload;
+  } else if constexpr (uses<Op::opaque, N> || uses<Op::product, N>) {
+    system.product = function_operator(dtype_of<T>, system.extents.rows, "an expression that isn't formed",
+                                       !uses<Op::opaque, N>, [node](const DensePtr& in, const DensePtr& out) {
+                                         VectorView<T> result(out);
+                                         assign<Compiler>(result, node * VectorView<const T>(in));
+                                       });
+  }
+  if constexpr (!uses<Op::opaque, N>) {
+    system.entries = [&expression] {
+      SparseMatrix<T> copy;
+      if constexpr (SparseExpression<E>) {
+        assign<Compiler>(copy, expression);
+      } else {
+        assign<Compiler>(copy, sparse(expression));
+      }
+      return state_of(copy);
+    };
+  }
+  return system;
+}
+
+template <class T, class Rhs>
+constexpr void require_right_side() {
+  static_assert(is_dense(Rhs::kind),
+                "The right-hand side must be dense: assign it to a Vector or Matrix first.");
+  static_assert(sizeof(Real<T>) >= sizeof(Real<typename Rhs::value_type>),
+                "The solver has less precision than the right-hand side: cast one of them.");
+}
+
+}  // namespace detail
+
+/// A size x size matrix that is known by its product, which works in expressions and solvers. `multiply` gets
+/// contiguous views, and either returns an expression, as f(x), or writes the product, as f(x, y).
+template <ScalarType T, std::copy_constructible F, class Compiler = detail::ThisCompiler>
+requires std::invocable < F&, VectorView<const T>
+& > || std::invocable<F&, VectorView<const T>&, VectorView<T>&> auto linear_operator(Index size, F multiply) {
+  const auto apply = [multiply](const detail::DensePtr& in, const detail::DensePtr& out) mutable {
+    VectorView<const T> x(in);
+    VectorView<T> y(out);
+    if constexpr (std::invocable<F&, VectorView<const T>&>) {
+      detail::assign<Compiler>(y, multiply(x));
+    } else {
+      multiply(x, y);
+    }
+  };
+  return detail::operator_node<T>(
+      detail::function_operator(detail::dtype_of<T>, size, "your operator", false, apply));
+}
+
+/// A method with its set-up for one matrix. Copies share it.
+template <ScalarType T>
+class Solver {
+ public:
+  using value_type = T;
+
+  template <Expression M, class Compiler = detail::ThisCompiler>
+  explicit Solver(const M& matrix, const Method& method = {}, const Preconditioner& preconditioner = {})
+      : inverse_(detail::make_solver(detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix),
+                                     state_of(method), state_of(preconditioner))) {}
+  Solver(const Solver&) = default;
+  Solver& operator=(const Solver&) = default;
+  ~Solver() = default;
+
+  /// Sets up for new values, or another matrix. If that throws, the old set-up stays.
+  template <Expression M, class Compiler = detail::ThisCompiler>
+  void update(const M& matrix) {
+    detail::update_solver(*inverse_, detail::system_matrix<T, Compiler>(matrix));
+  }
+
+  /// Goes on from the guess in x, a container or a view. It reports a failure to converge, and doesn't throw.
+  /// A matrix gives a std::vector with a report for each column.
+  template <class X, Expression Rhs, class Compiler = detail::ThisCompiler>
+  requires Expression<std::remove_cvref_t<X>>
+  auto improve(X&& x, const Rhs& b) const {
+    using Guess = std::remove_cvref_t<X>;
+    static_assert(
+        requires { requires std::same_as<decltype(x.data()), T*>; } && detail::is_dense(Guess::kind),
+        "improve() writes its guess: pass a Vector, Matrix or view of the solver's type that isn't const.");
+    detail::ContainerFor<Guess> right;
+    detail::assign<Compiler>(right, b);
+    std::vector<SolveReport> reports = detail::improve(*inverse_, *state_of(x), *state_of(right));
+    if constexpr (VectorExpression<Guess>) {
+      return reports.front();
+    } else {
+      return reports;
+    }
+  }
+
+  /// Of the last right-hand side that was solved.
+  SolveReport report() const { return detail::last_report(*inverse_); }
+
+  /// The inverse as an operator: it multiplies vectors and dense matrices from the left, and is never formed.
+  friend auto inverse(const Solver& solver) { return detail::operator_node<T>(solver.inverse_); }
+
+ private:
+  detail::OperatorPtr inverse_;
+};
+
+/// Chooses a method as solve(A, b) does, and keeps its set-up.
+template <Expression M, class Compiler = detail::ThisCompiler>
+requires(!detail::is_block_diagonal<M>()) Solver<typename M::value_type> solver(const M& matrix) {
+  return Solver<typename M::value_type>(matrix);
+}
+
+template <Expression M, class Compiler = detail::ThisCompiler>
+Solver<typename M::value_type> solver(const M& matrix, const Method& method,
+                                      const Preconditioner& preconditioner = {}) {
+  return Solver<typename M::value_type>(matrix, method, preconditioner);
+}
+
+/// With your own preconditioner: a matrix, expression or operator that approximates the inverse.
+template <Expression M, Expression P, class Compiler = detail::ThisCompiler>
+Solver<typename M::value_type> solver(const M& matrix, const Method& method, const P& approximate_inverse) {
+  using T = typename M::value_type;
+  return Solver<T>(
+      matrix, method,
+      Preconditioner(detail::given_preconditioner(detail::system_matrix<T, Compiler>(approximate_inverse))));
+}
+
+/// The statement waits, and throws ConvergenceError if the method fails.
+template <ScalarType T, Expression Rhs>
+auto solve(const Solver<T>& prepared, const Rhs& rhs) {
+  detail::require_right_side<T, Rhs>();
+  return inverse(prepared) * rhs;
+}
+
+/// The statement chooses a method. It gives a right answer, or throws SingularError or ConvergenceError.
+template <Expression M, Expression Rhs>
+requires(!detail::is_block_diagonal<M>()) auto solve(const M& matrix, const Rhs& rhs) {
+  static_assert(detail::AnyMatrix<M>,
+                "solve() takes a matrix or an operator: use blockdiag(Ls) for Blocks, or divide(b, v).");
+  if constexpr (detail::uses<detail::Op::opaque, M>) {
+    return solve(solver(matrix), rhs);
+  } else {
+    using T = detail::Common<M, Rhs>;
+    detail::require_right_side<T, Rhs>();
+    if constexpr (SparseExpression<M>) {
+      return detail::make_node<detail::Op::solve_system, Rhs::kind, T>(detail::NoPayload{}, rhs, matrix);
+    } else {
+      return solve(sparse(matrix), rhs);
+    }
+  }
+}
+
+template <ScalarType T>
+auto inverse(const BlockSolver<T>& factors) {
+  return detail::operator_node<T>(detail::block_operator(state_of(factors)));
+}
+
+}  // namespace lacuna

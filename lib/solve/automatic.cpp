@@ -1,0 +1,161 @@
+// What solve(A, b) does: substitution, or LU where that is cheap, or else one iteration after another.
+#include <deque>
+
+#include "core/message.hpp"
+#include "solve/factoriser.hpp"
+#include "solve/triangular.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+// Eigen's LU takes about a second for each 10^9 of these operations on one core, which an iteration on a GPU
+// beats. It is worth that for a small system, which is then also checked for singularity.
+constexpr Index small_rows = 30'000;
+constexpr double cheap_if_small = 4e9;
+constexpr double cheap_if_large = 1e8;
+constexpr double last_resort = 2e11;
+// The ordering behind the estimate takes about a second for each few million entries.
+constexpr Index most_entries_to_estimate = 1'000'000;
+constexpr Index most_entries_for_last_resort = 30'000'000;
+
+[[noreturn]] void refuse(const char* cause) {
+  throw SingularError(text("solve: the matrix is singular: ", cause), 0);
+}
+
+/// Large systems, for which iterations are tried in turn. One that fails isn't tried again, unless it is the
+/// last.
+class Fallbacks final : public Strategy {
+ public:
+  explicit Fallbacks(SparsePtr matrix)
+      : matrix_(std::move(matrix)), weights_(real_of(matrix_->dtype()), matrix_->rows) {
+    weights_ = row_sums_of(abs_of(matrix_));
+    if (reduced(ReduceOp::min, weights_) == 0) refuse("a row has only zeros");
+    weights_ = 1.0 / weights_;
+    const bool is_symmetric = is_hermitian(matrix_);
+    if (!is_symmetric && reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(matrix_)))) == 0)
+      refuse("a column has only zeros");
+    const double epsilon = epsilon_of(matrix_->dtype());
+    if (reduced(ReduceOp::abs_max, weights_ * row_sums_of(matrix_)) <= 4 * epsilon)
+      refuse("every row adds up to 0; fix one unknown");
+
+    const bool has_diagonal = first_bad_pivot(*matrix_) < 0;
+    if (is_symmetric && has_diagonal) candidates_.push_back({MethodKind::cg, jacobi()});
+    if (is_symmetric) candidates_.push_back({MethodKind::minres, {}});
+    candidates_.push_back({MethodKind::bicgstab, has_diagonal ? jacobi() : Preconditioner()});
+    candidates_.push_back({MethodKind::gmres, has_diagonal ? ilu0() : Preconditioner()});
+    candidates_.push_back({MethodKind::lu, {}});
+    advance();
+  }
+
+  SolveReport improve(Column& x, const Column& b) override {
+    Index iterations = 0;
+    for (std::string tried;; tried += ", then ") {
+      SolveReport report = attempt(x, b);
+      report.iterations = iterations += report.iterations;
+      report.method = tried += report.method;
+      if (report.converged() || !advance()) return report;
+      if (!(report.residual < 1)) x = 0;
+    }
+  }
+
+  std::string describe() const override {
+    return current_->describe() + " If that fails, other methods follow.";
+  }
+
+ private:
+  struct Candidate {
+    MethodKind kind;
+    Preconditioner preconditioner;
+  };
+
+  /// Methods that don't need symmetry work on rows scaled to a norm of 1.
+  StrategyPtr set_up(const Candidate& candidate) const {
+    if (candidate.kind == MethodKind::lu) {
+      if (matrix_->values->rows > most_entries_for_last_resort ||
+          factor_cost(matrix_, last_resort).operations > last_resort)
+        return nullptr;
+      return direct_strategy(MethodKind::lu, matrix_);
+    }
+    const SparsePtr system = scales_rows(candidate.kind) ? formed(as_diagonal(weights_) * matrix_) : matrix_;
+    const auto& build = state_of(candidate.preconditioner).build;
+    OperatorPtr preconditioner;
+    try {
+      if (build) preconditioner = build(system);
+    } catch (const SingularError&) {
+      preconditioner = nullptr;  // An incomplete factorisation can fail on a good matrix.
+    }
+    const IterationOptions options{
+        .rtol = default_tolerance(matrix_->dtype()) / 2,
+        .max_iterations = 1000 + 20 * static_cast<Index>(std::sqrt(matrix_->rows))};
+    return iterative_strategy({candidate.kind, options}, matrix_->dtype(),
+                              matrix_operator(system, "the matrix"), preconditioner);
+  }
+
+  static bool scales_rows(MethodKind kind) {
+    return kind == MethodKind::bicgstab || kind == MethodKind::gmres;
+  }
+
+  bool advance() {
+    StrategyPtr next = candidates_.empty() ? nullptr : set_up(candidates_.front());
+    if (!next) return false;
+    current_ = std::move(next);
+    kind_ = candidates_.front().kind;
+    candidates_.pop_front();
+    return true;
+  }
+
+  /// Both the plain and the row-scaled residual must be small, since huge rows can hide the others' errors.
+  /// While only the one that the method sees is, it solves for a correction.
+  SolveReport attempt(Column& x, const Column& b) {
+    constexpr int most_rounds = 3;
+    if (kind_ == MethodKind::lu) return current_->improve(x, b);
+    const double tolerance = default_tolerance(x.dtype());
+    Column r(x.dtype(), matrix_->rows);
+    Column correction(x.dtype(), matrix_->rows);
+    SolveReport whole{name_of(kind_), Outcome::stagnation};
+    for (int round = 0;; ++round) {
+      whole.residual = norm_of(r = b - matrix_ * x) / norm_of(b);
+      if (round == 0) whole.history.push_back(whole.residual);
+      if (whole.residual <= tolerance && norm_of(weights_ * r) <= 100 * tolerance * norm_of(weights_ * b))
+        whole.outcome = Outcome::converged;
+      if (whole.outcome != Outcome::stagnation || round == most_rounds) return whole;
+      if (scales_rows(kind_)) r = weights_ * r;
+      correction = 0;
+      const SolveReport part = current_->improve(correction, r);
+      x += correction;
+      whole.iterations += part.iterations;
+      for (std::size_t k = 1; k < part.history.size(); ++k)
+        whole.history.push_back(part.history[k] * whole.residual);
+      if (!part.converged()) whole.outcome = part.outcome;
+    }
+  }
+
+  SparsePtr matrix_;
+  Column weights_;
+  std::deque<Candidate> candidates_;
+  StrategyPtr current_;
+  MethodKind kind_ = MethodKind::automatic;
+};
+
+}  // namespace
+
+std::string automatic_rule() {
+  return "The method is chosen when this runs: substitution for a triangular matrix; else LU, factored on "
+         "the host, if that is cheap; "
+         "else iterations on the device, with LU as the last resort. solver(A) shows the choice.";
+}
+
+StrategyPtr automatic_strategy(const SparsePtr& matrix) {
+  require_finite(matrix);
+  if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
+    return triangular_strategy(matrix);
+  const double cheap = matrix->rows <= small_rows ? cheap_if_small : cheap_if_large;
+  // A structurally singular matrix costs nothing, and LU refuses it.
+  const bool is_worth_estimating = matrix->values->rows <= most_entries_to_estimate ||
+                                   matrix->rows * matrix->rows <= 4 * most_entries_to_estimate;
+  if (is_worth_estimating && factor_cost(matrix, cheap).operations <= cheap)
+    return direct_strategy(MethodKind::lu, matrix);
+  return std::make_unique<Fallbacks>(matrix);
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "lacuna/kernels/operands.hpp"
+
+// The scalars of an iteration, which live on the device and are updated there.
+namespace lacuna::detail {
+
+using Wide = Complex<double>;
+
+/// A coefficient of vectors, stored in their type.
+struct VectorFactor {
+  Wide storage;
+};
+
+enum class Status : std::uint8_t { running, converged, at_limit, broke_down };
+
+/// The host looks at this only every few iterations. Once the status has changed, coefficients become 0, so
+/// the iterations that were already enqueued change nothing.
+struct Control {
+  static constexpr Index history_size = 1 << 14;
+
+  Status status;
+  DType dtype;
+  Index iterations;
+  Index limit;
+  double tolerance;
+  double residual;
+  double* history;  // A ring. Null in a copy that mustn't write it.
+
+  LACUNA_INLINE bool is_running() const { return status == Status::running; }
+
+  /// Breaks down unless `holds`.
+  LACUNA_INLINE void require(bool holds) {
+    if (is_running() && !holds) status = Status::broke_down;
+  }
+
+  LACUNA_INLINE void set(VectorFactor& factor, Wide value) {
+    require(std::isfinite(value.re) && std::isfinite(value.im));
+    store_as(Strided{&factor.storage}, dtype, {0, 0}, is_running() ? value : Wide{});
+  }
+  LACUNA_INLINE void set(VectorFactor& factor, double value) { set(factor, Wide{value, 0}); }
+
+  /// Ends an iteration with this norm of the residual.
+  LACUNA_INLINE void record(double norm) {
+    require(std::isfinite(norm));
+    if (!is_running()) return;
+    residual = norm;
+    if (history != nullptr) history[iterations % history_size] = norm;
+    ++iterations;
+    status = norm <= tolerance ? Status::converged : iterations >= limit ? Status::at_limit : Status::running;
+  }
+};
+
+/// Shared by the iteration of many kernels and the one of a single kernel.
+struct CgScalars : Control {
+  Wide curvature;  // dot(p, A * p)
+  Wide norm;
+  Wide next_rho;  // dot(r, z)
+  double rho;
+  double alpha;
+  double beta;
+  VectorFactor step;
+
+  /// A change of sign shows that the matrix isn't definite.
+  LACUNA_INLINE void after_product() {
+    const double next = rho / curvature.re;
+    require(std::isfinite(next) && next != 0 && (iterations == 0 || (next > 0) == (alpha > 0)));
+    alpha = is_running() ? next : 0;
+    set(step, alpha);
+  }
+
+  LACUNA_INLINE void after_residual(bool is_preconditioned) {
+    const double next = is_preconditioned ? next_rho.re : norm.re * norm.re;
+    record(norm.re);
+    beta = is_running() ? next / rho : 0;
+    rho = next;
+  }
+};
+
+}  // namespace lacuna::detail

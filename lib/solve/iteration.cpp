@@ -1,0 +1,175 @@
+// Runs a Krylov method: in batches that are replayed as graphs, and anew from the true residual until that is
+// small.
+#include <map>
+
+#include "core/message.hpp"
+#include "solve/krylov.hpp"
+#include "solve/strategy.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// A look at the device takes about as long as a small iteration, and on average half a batch is wasted at
+/// the end.
+constexpr Index batch_size = 10;
+
+std::unique_ptr<Krylov> make_krylov(const MethodChoice& method, const KrylovProblem& problem) {
+  switch (method.kind) {
+    case MethodKind::cg:
+      return make_cg(problem);
+    case MethodKind::minres:
+      return make_minres(problem);
+    case MethodKind::bicgstab:
+      return make_bicgstab(problem);
+    default:
+      return make_gmres(problem, lesser(method.options.restart, greater<Index>(problem.matrix->size, 1)));
+  }
+}
+
+class Iteration final : public Strategy {
+ public:
+  Iteration(const MethodChoice& method, const KrylovProblem& problem)
+      : options_(method.options),
+        problem_(problem),
+        krylov_(make_krylov(method, problem)),
+        history_(current_device().array<double>(Control::history_size)),
+        name_(name_of(method.kind)) {}
+
+  SolveReport improve(Column& x, const Column& b) override {
+    const Value a = problem_.matrix;
+    Column& r = krylov_->r;
+    const double scale = norm_of(b);
+    const double tolerance =
+        greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
+    const Index limit = options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.matrix->size));
+    SolveReport report{name_};
+    report.history.push_back(report.residual = norm_of(r = b - a * x) / scale);
+    for (;;) {
+      if (report.residual <= tolerance) return ended(report, Outcome::converged);
+      if (report.outcome != Outcome::converged) return report;
+      if (!std::isfinite(report.residual)) return ended(report, Outcome::breakdown);
+      if (report.iterations >= limit) return ended(report, Outcome::iteration_limit);
+
+      // A residual of norm 1 keeps dot products within range.
+      const double before = report.residual;
+      r = r / (before * scale);
+      const Status status =
+          run(tolerance / before, lesser(limit - report.iterations, krylov_->longest_run()), report);
+      Column& next = krylov_->x = x + before * scale * krylov_->x;
+      const double after = norm_of(r = b - a * next) / scale;
+      const bool is_usable = std::isfinite(after) && std::isfinite(norm_of(next)) &&
+                             (status != Status::broke_down || after < before);
+      if (is_usable) {
+        x = next;
+        report.residual = after;
+      }
+      if (status == Status::running) {
+        report.outcome = Outcome::stopped;
+      } else if (!is_usable || (status == Status::broke_down && after > before / 2)) {
+        report.outcome = Outcome::breakdown;
+      } else if (after > before * (status == Status::converged ? 0.9 : 0.9999) && report.iterations < limit) {
+        report.outcome = Outcome::stagnation;
+      }
+    }
+  }
+
+  std::string describe() const override {
+    const char* how = options_.callback           ? "waiting for the callback after each iteration"
+                      : krylov_->has_one_kernel() ? "as one kernel, since the system is small"
+                      : replays()                 ? "with iterations replayed as a graph"
+                                                  : "one statement at a time";
+    return text(
+        name_, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
+        problem_.matrix->describe(),
+        problem_.preconditioner ? ", and is preconditioned by " + problem_.preconditioner->describe() : "",
+        ".");
+  }
+
+ private:
+  static SolveReport ended(SolveReport& report, Outcome outcome) {
+    report.outcome = outcome;
+    return std::move(report);
+  }
+
+  bool replays() const {
+    return problem_.matrix->can_be_captured &&
+           (!problem_.preconditioner || problem_.preconditioner->can_be_captured);
+  }
+
+  /// The status is still `running` if the callback stopped it.
+  Status run(double tolerance, Index limit, SolveReport& report) {
+    Device& device = current_device();
+    Control control{Status::running, problem_.dtype, 0, limit, tolerance, 1, history_.data()};
+    krylov_->x = 0;
+    krylov_->start(control);
+    // The CPU has nothing to wait for, and an operator that may wait costs more than a look.
+    const Index batch = options_.callback || !device.is_cuda() || !replays() ? 1 : batch_size;
+    Index saved = 0;
+    for (bool goes_on = true; goes_on;) {
+      const bool is_whole = krylov_->has_one_kernel() && !options_.callback;
+      if (is_whole) {
+        krylov_->iterate_in_one_kernel();
+      } else {
+        iterate(control.iterations % krylov_->period(), lesser(batch, limit - control.iterations));
+      }
+      const Index before = control.iterations;
+      control = device.read(krylov_->control());
+      const bool is_stopped =
+          options_.callback && control.iterations > before &&
+          !options_.callback({report.iterations + control.iterations, control.residual * report.residual});
+      goes_on = control.is_running() && !is_stopped;
+      if (is_stopped) control.status = Status::running;
+      if (!goes_on || is_whole || control.iterations + batch > saved + Control::history_size)
+        save_history(saved, control.iterations, report);
+    }
+    krylov_->finish(control.iterations);
+    report.iterations += control.iterations;
+    return control.status;
+  }
+
+  /// Statements run once before they are captured, and are captured only when they come round again.
+  void iterate(Index first, Index count) {
+    const auto statements = [&] {
+      for (Index number = first; number < first + count; ++number) krylov_->iterate(number);
+    };
+    const auto [entry, is_new] = graphs_.try_emplace({first, count});
+    std::optional<Graph>& graph = entry->second;
+    if (is_new || !replays()) {
+      try {
+        return statements();
+      } catch (...) {
+        graphs_.erase(entry);
+        throw;
+      }
+    }
+    if (!graph) graph = capture(statements);
+    graph->replay();
+  }
+
+  void save_history(Index& saved, Index end, SolveReport& report) const {
+    while (saved < end) {
+      const Index place = saved % Control::history_size;
+      std::vector<double> part(static_cast<std::size_t>(lesser(end - saved, Control::history_size - place)));
+      current_device().transfer(part.data(), history_.data() + place,
+                                std::ssize(part) * Index{sizeof(double)});
+      for (const double norm : part) report.history.push_back(norm * report.residual);
+      saved += std::ssize(part);
+    }
+  }
+
+  IterationOptions options_;
+  KrylovProblem problem_;
+  std::unique_ptr<Krylov> krylov_;
+  Array<double> history_;
+  std::string name_;
+  std::map<std::pair<Index, Index>, std::optional<Graph>> graphs_;
+};
+
+}  // namespace
+
+StrategyPtr iterative_strategy(const MethodChoice& method, DType dtype, const OperatorPtr& matrix,
+                               const OperatorPtr& preconditioner) {
+  return std::make_unique<Iteration>(method, KrylovProblem{dtype, matrix, preconditioner});
+}
+
+}  // namespace lacuna::detail

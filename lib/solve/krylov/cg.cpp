@@ -1,0 +1,106 @@
+// Conjugate gradients, in three passes over memory an iteration.
+#include "solve/krylov/scalars.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// x += alpha * p and p = z + beta * p, which share their read of p. The coefficients are real.
+template <class R>
+void advance(Device& device, const CgScalars* s, Index count, R* x, R* p, const R* z) {
+  constexpr int batch = 16 / sizeof(R);
+  for_each(device, ceil_div(count, Index{batch} * warp_lanes) * warp_lanes, [=] LACUNA_HD(Index thread) {
+    const Index first = thread / warp_lanes * warp_lanes * batch + thread % warp_lanes;
+    const auto alpha = static_cast<R>(s->alpha);
+    const auto beta = static_cast<R>(s->beta);
+    R new_x[batch];
+    R new_p[batch];
+    LACUNA_UNROLL
+    for (Index n = 0; n < batch; ++n) {
+      const Index i = first + n * warp_lanes;
+      const R old_p = i < count ? p[i] : R{};
+      new_x[n] = (i < count ? x[i] : R{}) + alpha * old_p;
+      new_p[n] = (i < count ? z[i] : R{}) + beta * old_p;
+    }
+    LACUNA_UNROLL
+    for (Index n = 0; n < batch && first + n * warp_lanes < count; ++n) {
+      x[first + n * warp_lanes] = new_x[n];
+      p[first + n * warp_lanes] = new_p[n];
+    }
+  });
+}
+
+/// A diagonal preconditioner's values, null for none, or nothing if it is of another kind.
+std::optional<const void*> diagonal_values(Device& device, const OperatorPtr& preconditioner, DType dtype) {
+  if (!preconditioner) return nullptr;
+  const SparsePtr& matrix = preconditioner->matrix;
+  if (!matrix || matrix->dtype() != dtype || matrix->values->rows != matrix->rows) return std::nullopt;
+  const CsrView csr = matrix->pattern->csr;
+  if (find_first(device, csr.rows,
+                 [=] LACUNA_HD(Index i) { return csr.offsets[i] != i || csr.columns[i] != i; }) >= 0)
+    return std::nullopt;
+  return matrix->values->data;
+}
+
+class Cg final : public Krylov {
+ public:
+  explicit Cg(const KrylovProblem& problem)
+      : Krylov(problem),
+        a_(problem.matrix),
+        m_(problem.preconditioner),
+        z_(problem.preconditioned(r)),
+        p_(problem.column()),
+        q_(problem.column()),
+        s_(problem.dtype) {
+    const SparsePtr& matrix = problem.matrix->matrix;
+    if (!matrix || !current_device().is_cuda() || current_device().info().prefers_vendor) return;
+    if (const auto diagonal = diagonal_values(current_device(), m_, problem.dtype)) {
+      whole_ = current_backend().whole_cg(
+          {matrix->pattern->csr, matrix->values->data, *diagonal, x.state()->data, r.state()->data,
+           z_.state()->data, p_.state()->data, q_.state()->data, s_.data()},
+          problem.dtype);
+    }
+  }
+
+  const Control* control() const override { return s_.data(); }
+  bool has_one_kernel() const override { return static_cast<bool>(whole_); }
+  void iterate_in_one_kernel() override { whole_(); }
+
+  void start(const Control& control) override {
+    s_.reset(control);
+    if (m_) z_ = m_ * r;
+    p_.assign_with_dot(z_, r, s_[&CgScalars::next_rho]);
+    s_.update([] LACUNA_HD(CgScalars & s) { s.rho = s.next_rho.re; });
+  }
+
+  void iterate(Index /*number*/) override {
+    q_.assign_with_dot(a_ * p_, p_, s_[&CgScalars::curvature]);
+    s_.update([] LACUNA_HD(CgScalars & s) { s.after_product(); });
+    r.assign_with_norm(r - s_[&CgScalars::step] * q_, s_[&CgScalars::norm]);
+    if (m_) z_.assign_with_dot(m_ * r, r, s_[&CgScalars::next_rho]);
+    const bool is_preconditioned = m_ != nullptr;
+    s_.update([is_preconditioned] LACUNA_HD(CgScalars & s) { s.after_residual(is_preconditioned); });
+    current_device().submit([this, &device = current_device()] {
+      dispatch(x.dtype(), [&]<class T>(T) {
+        using R = RealPart<T>;
+        const auto reals = [](const Column& column) { return static_cast<R*>(column.state()->data); };
+        advance<R>(device, s_.data(), x.state()->rows * (ComplexLike<T> ? 2 : 1), reals(x), reals(p_),
+                   reals(z_));
+      });
+    });
+  }
+
+ private:
+  Value a_;
+  OperatorPtr m_;
+  Column z_;
+  Column p_;
+  Column q_;
+  DeviceScalars<CgScalars> s_;
+  Task whole_;
+};
+
+}  // namespace
+
+std::unique_ptr<Krylov> make_cg(const KrylovProblem& problem) { return std::make_unique<Cg>(problem); }
+
+}  // namespace lacuna::detail

@@ -1,0 +1,72 @@
+// Each is a function from a matrix to an operator, which is all that another, such as multigrid, has to be.
+#include "core/message.hpp"
+#include "lacuna/solve/block_state.hpp"
+#include "solve/strategy.hpp"
+#include "solve/triangular.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead) {
+  if (const Index row = first_bad_pivot(matrix, must_be_positive); row >= 0) {
+    throw SingularError(text(name, ": the pivot of row ", row,
+                             must_be_positive ? " isn't positive" : " is 0 or not finite", "; try ", instead),
+                        0);
+  }
+}
+
+OperatorPtr build_jacobi(const SparsePtr& matrix) {
+  require_pivots("jacobi", *matrix, false, "block_jacobi(), no preconditioner, or lu()");
+  return matrix_operator(formed(as_diagonal(1.0 / diagonal_of(matrix))), "the diagonal");
+}
+
+OperatorPtr build_block_jacobi(const SparsePtr& matrix, Index size) {
+  const Value blocks(Op::diagonal_blocks, Kind::blocks, {matrix}, std::make_shared<Index>(size));
+  const Value whole(Op::block_diagonal, Kind::sparse, {blocks});
+  Tree tree;
+  whole.describe(tree);
+  const SolvePayload factors{{}, no_factors(matrix->dtype())};
+  factor_blocks(tree, factors, nullptr);
+  return block_operator(factors);
+}
+
+/// For a Hermitian matrix, ILU(0) gives L = adjoint(U) * inverse(diagonal(U)). IC(0) is that, made exact.
+OperatorPtr build_incomplete(const SparsePtr& matrix, bool is_cholesky) {
+  const char* name = is_cholesky ? "ic0" : "ilu0";
+  if (is_cholesky && !is_hermitian(matrix))
+    fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
+  const SparsePtr factors = formed(matrix);
+  factor_incompletely(*factors, formed(lower_part(matrix))->pattern);
+  require_pivots(name, *factors, is_cholesky,
+                 is_cholesky ? "jacobi() or cholesky()" : "block_jacobi() or lu()");
+  const SparsePtr upper = formed(upper_part(factors));
+  const SparsePtr lower =
+      formed(is_cholesky ? adjoint_of(as_diagonal(1.0 / diagonal_of(upper)) * upper)
+                         : lower_part(factors, -1) + sparse_identity(matrix->dtype(), matrix->rows));
+  return composed_operator({triangular_inverse(lower), triangular_inverse(upper)}, matrix->rows,
+                           text(name, ", whose rows were ordered on the host, and factored on the device"));
+}
+
+}  // namespace
+}  // namespace lacuna::detail
+
+namespace lacuna {
+
+Preconditioner jacobi() { return Preconditioner({detail::build_jacobi}); }
+
+Preconditioner block_jacobi(Index block_size) {
+  return Preconditioner(
+      {[=](const detail::SparsePtr& matrix) { return detail::build_block_jacobi(matrix, block_size); }});
+}
+
+Preconditioner ilu0() {
+  return Preconditioner(
+      {[](const detail::SparsePtr& matrix) { return detail::build_incomplete(matrix, false); }});
+}
+
+Preconditioner ic0() {
+  return Preconditioner(
+      {[](const detail::SparsePtr& matrix) { return detail::build_incomplete(matrix, true); }});
+}
+
+}  // namespace lacuna

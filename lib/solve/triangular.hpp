@@ -1,0 +1,28 @@
+#pragma once
+
+#include "solve/algebra.hpp"
+
+namespace lacuna::detail {
+
+/// Which triangle a pattern has, and an order of its rows in which many at a time are ready.
+struct TriangleOrder {
+  enum class Side : std::uint8_t { neither, lower, upper };
+
+  Side side = Side::neither;
+  Array<std::int32_t> rows = {};
+};
+
+/// Cached with the pattern.
+std::shared_ptr<const TriangleOrder> triangle_order_of(const PatternPtr& pattern);
+
+/// The first row whose diagonal entry is missing, 0 or not finite, or with `must_be_positive` below 0; or -1.
+/// Waits.
+Index first_bad_pivot(const SparseState& matrix, bool must_be_positive = false);
+
+/// Substitution, for a triangular matrix without a bad pivot.
+OperatorPtr triangular_inverse(const SparsePtr& matrix);
+
+/// ILU(0) in place: L below the diagonal, without its ones, and U. `lower` is the lower triangle's pattern.
+void factor_incompletely(const SparseState& matrix, const PatternPtr& lower);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "support/patterns.hpp"
+
+namespace test {
+
+/// A matrix, a right-hand side made from a known solution, and that solution.
+template <class T>
+struct System {
+  explicit System(Reference matrix, la::Index columns = 1)
+      : ra(std::move(matrix)),
+        rx(Of<T>::random(ra.rows(), columns)),
+        rb(ra * rx),
+        a(Of<T>::sparse(ra)),
+        b(Of<T>::vector(rb.col(0))) {}
+
+  boost::test_tools::assertion_result is_solved_by(const Reference& x) const {
+    return close(x, rx.leftCols(x.cols()), sizeof(la::Real<T>) == 4 ? 2e-3 : 1e-6);
+  }
+
+  Reference ra;
+  Reference rx;
+  Reference rb;
+  la::SparseMatrix<T> a;
+  la::Vector<T> b;
+};
+
+/// Well conditioned and sparse. Hermitian ones are definite, unless the diagonal `alternates` in sign.
+template <class T>
+Reference dominant(la::Index size, bool is_hermitian, bool alternates = false) {
+  Reference a = Of<T>::random(size, size, 4.0 / static_cast<double>(size + 4));
+  if (is_hermitian) a = Reference(a + a.adjoint());
+  for (la::Index i = 0; i < size; ++i)
+    a(i, i) = (alternates && i % 2 == 0 ? -1 : 1) * std::ceil(1 + a.row(i).cwiseAbs().sum());
+  return a;
+}
+
+/// The 5-point Laplacian with fixed edges, plus `drift` towards one side.
+inline la::SparseMatrix<double> laplacian(la::Index side, double drift = 0) {
+  const auto one = la::SparseMatrix<double>::identity(side);
+  const la::SparseMatrix<double> shift =
+      la::SparseMatrix<double>::identity(side + 1)(la::range(1, side + 1), la::range(0, side));
+  const la::SparseMatrix<double> line = (2 + drift) * one - (1 + drift) * shift - transpose(shift);
+  return kron(line, one) + kron(one, line);
+}
+
+}  // namespace test
