@@ -12,14 +12,12 @@ int main() {
   const Sparse line = 2 * I - shift - transpose(shift);
   const Sparse hat = (I + 0.5 * shift + 0.5 * transpose(shift))(la::all, la::range(1, 7, 2));
 
-  // [galerkin]
   Sparse A = kron(line, I) + kron(I, line);
   const Sparse P = kron(hat, hat);
   Sparse coarse = transpose(P) * A * P;
 
   A *= 2;
   coarse = transpose(P) * A * P;  // The patterns are known, so only values are computed.
-  // [galerkin]
 
   std::cout << explain(coarse, transpose(P) * A * P);
   std::cout << coarse.nnz() << " entries; the centre is " << coarse(4, 4) << '\n';

@@ -8,9 +8,7 @@ int main() {
   const Eigen::SparseMatrix<double> A = Eigen::Matrix3d{{1, 0, 2}, {0, 3, 0}, {4, 0, 5}}.sparseView();
   const Eigen::Vector3d b{7, 6, 19};
 
-  // [solve]
   const Eigen::VectorXd x = to_eigen(solve(la::from_eigen(A), la::from_eigen(b)));
-  // [solve]
 
   std::cout << "x = " << x.transpose() << '\n';
 }

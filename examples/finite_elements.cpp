@@ -19,7 +19,6 @@ int main() {
     ends.insert(ends.end(), {e, e + 1});
   }
 
-  // [assemble]
   const la::Assembler<double> assemble(nodes, nodes, rows, cols);
   const la::SparseMatrix<double> K = assemble(stiffness);
   la::Vector<double> f(nodes);
@@ -30,7 +29,6 @@ int main() {
   la::Vector<double> u(nodes);
   u(fixed) = la::Vector<double>{0, 1};
   u(free) = solve(K(free, free), f(free) - K(free, fixed) * u(fixed));
-  // [assemble]
 
   std::cout << "u(0.25) = " << u(2) << ", u(0.5) = " << u(4) << '\n';
 }

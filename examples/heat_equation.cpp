@@ -18,14 +18,12 @@ int main() {
   for (la::Index i = 0; i < n; ++i) sine[i] = std::sin(std::numbers::pi * h * static_cast<double>(i + 1));
   la::Vector<double> u = kron(la::Vector<double>(sine), la::Vector<double>(sine));
 
-  // [steps]
   const Sparse A = kron(I, I) + dt * (kron(line, I) + kron(I, line));
   const auto S = solver(A, la::cg({.rtol = 1e-10}), la::ic0());
   for (int step = 0; step < 10; ++step) {
     const la::SolveReport report = S.improve(u, u);  // u is both the guess and the right-hand side.
     if (!report.converged()) return 1;
   }
-  // [steps]
 
   std::cout << explain(u, solve(S, u)) << "The peak has fallen to " << max(u) << '\n';
 }

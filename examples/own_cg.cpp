@@ -4,7 +4,6 @@
 
 namespace la = lacuna;
 
-// [cg]
 template <la::ScalarType T>
 la::Vector<T> conjugate_gradients(const la::SparseMatrix<T>& A, const la::Vector<T>& b, double rtol) {
   la::Vector<T> x(b.size()), r = b, p = b, q;
@@ -20,7 +19,6 @@ la::Vector<T> conjugate_gradients(const la::SparseMatrix<T>& A, const la::Vector
   }
   return x;
 }
-// [cg]
 
 template <la::ScalarType T>
 void run() {

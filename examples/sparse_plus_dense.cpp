@@ -8,10 +8,8 @@ int main() {
   const auto A = la::SparseMatrix<double>::from_triplets(2, 2, {0, 1}, {1, 0}, {1, 1});
   la::Matrix<double> D{{0.5, 0.5}, {0.5, 0.5}};
 
-  // [sum]
   const la::Matrix<double> E(0.85 * A + 0.15 * D, la::Layout::col_major);  // One pass over D.
   D += A;                                                                  // Only A's entries.
-  // [sum]
 
   std::cout << explain(E, 0.85 * A + 0.15 * D);
   std::cout << E(0, 0) << ' ' << E(0, 1) << ' ' << D(0, 1) << '\n';

@@ -3,6 +3,7 @@ include(CMakePackageConfigHelpers)
 
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
 
 file(GLOB host_sources CONFIGURE_DEPENDS core/*.cpp cpu/*.cpp data/*.cpp io/*.cpp plan/*.cpp solve/*.cpp)
 file(GLOB portable_sources CONFIGURE_DEPENDS portable/*.cpp solve/krylov/*.cpp)
@@ -23,7 +24,7 @@ target_compile_features(lacuna PUBLIC cxx_std_20)
 target_include_directories(lacuna
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX ZLIB::ZLIB)
 # A statement makes many small calls inside the library, which needn't go through the dynamic linker.
 target_link_options(lacuna PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_options(lacuna PRIVATE
@@ -34,7 +35,7 @@ target_compile_options(lacuna PRIVATE
 target_compile_options(lacuna PUBLIC
   "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;-Werror=cross-execution-space-call>")
 if(LACUNA_HAS_CUDA)
-  target_link_libraries(lacuna PRIVATE CUDA::cudart CUDA::cusparse CUDA::cublas CUDA::cusolver)
+  target_link_libraries(lacuna PRIVATE CUDA::cudart CUDA::cusparse CUDA::cublas CUDA::cusolver ${CMAKE_DL_LIBS})
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lacuna)

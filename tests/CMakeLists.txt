@@ -6,14 +6,16 @@ find_package(Threads REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 file(GLOB test_sources CONFIGURE_DEPENDS core/*.cpp data/*.cpp eval/*.cpp interop/eigen_test.cpp io/*.cpp plan/*.cpp solve/*.cpp)
 if(LACUNA_HAS_CUDA)
-  list(APPEND test_sources kernels/cuda_statements_test.cpp)
-  set(cuda_sources kernels/cuda_statements.cu)
+  list(APPEND test_sources kernels/cuda_statements_test.cpp interop/sharing_test.cpp)
+  set(cuda_sources kernels/cuda_statements.cu interop/sharing.cu)
+  set(cuda_libraries CUDA::cusparse)
 endif()
 
 add_executable(lacuna-tests ${cuda_sources} ${test_sources} ${support_sources})
 lacuna_set_options(lacuna-tests)
 target_include_directories(lacuna-tests PRIVATE . ${PROJECT_SOURCE_DIR}/lib)
-target_link_libraries(lacuna-tests PRIVATE lacuna::lacuna Boost::unit_test_framework Eigen3::Eigen Threads::Threads)
+target_link_libraries(lacuna-tests PRIVATE lacuna::lacuna Boost::unit_test_framework Eigen3::Eigen Threads::Threads
+  ${cuda_libraries})
 
 # Unoptimised tests compile three times faster. Only the references that do real arithmetic need more.
 list(FILTER test_sources EXCLUDE REGEX "stability_test")
@@ -27,9 +29,9 @@ endfunction()
 
 set(everywhere "!gpu_*:!real_*")
 lacuna_add_suite(suite "${everywhere}" "")
-lacuna_add_suite(suite-wide-offsets "${everywhere}:!block_*" LACUNA_TEST_MODE=wide)
-lacuna_add_suite(suite-h100-plans "${everywhere}:!block_stability" LACUNA_TEST_MODE=h100)
-lacuna_add_suite(suite-h100-vendor-plans "*_statements:block_solves" LACUNA_TEST_MODE=h100-vendor)
+lacuna_add_suite(suite-wide-offsets "${everywhere}:!block_*:!memory" LACUNA_TEST_MODE=wide)
+lacuna_add_suite(suite-h100-plans "${everywhere}:!block_stability:!memory/many_*" LACUNA_TEST_MODE=h100)
+lacuna_add_suite(suite-h100-vendor-plans "*_statements:block_solves:iterative_solves" LACUNA_TEST_MODE=h100-vendor)
 
 # Boost.Test names the unmet precondition, which makes CTest report a skip.
 lacuna_add_suite(real-matrices real_* "")
@@ -38,10 +40,15 @@ lacuna_add_suite(gpu-vendor-kernels "*" "LACUNA_KERNELS=vendor;LACUNA_TEST_MODE=
 set_tests_properties(gpu-vendor-kernels PROPERTIES SKIP_RETURN_CODE 77)
 set_tests_properties(real-matrices gpu-only PROPERTIES SKIP_REGULAR_EXPRESSION "was skipped")
 
-add_test(NAME installed-package COMMAND ${CMAKE_COMMAND}
-  -DBUILD=${PROJECT_BINARY_DIR} -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/five_expressions.cpp
-  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+foreach(route archive git)
+  add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route}
+    -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCPACK=${CMAKE_CPACK_COMMAND}
+    -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+endforeach()
+
+add_test(NAME misuse COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
+  -DFLAGS=$<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0> -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
 
 if(LACUNA_HAS_CUDA)
   add_subdirectory(bench)

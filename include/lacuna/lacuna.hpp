@@ -9,5 +9,6 @@
 #include "lacuna/expr/algebra.hpp"
 #include "lacuna/expr/blockdiag.hpp"
 #include "lacuna/expr/structure.hpp"
+#include "lacuna/io/display.hpp"
 #include "lacuna/io/matrix_market.hpp"
 #include "lacuna/solve/solver.hpp"

@@ -13,6 +13,7 @@ namespace lacuna::detail {
 
 struct CgScalars;
 struct Derived;
+struct Lookup;
 struct SparseState;
 
 /// One sweep over a dense result, with the product that feeds each element, if any.
@@ -105,6 +106,9 @@ class Backend {
   Device& device() const { return *device_; }
 
   virtual Task linear(const Pass& pass, const LinearTerms& terms) = 0;
+  /// A pass without a product or a reduction, plus weight * sparse.
+  virtual Task plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
+                            const Lookup& sparse) = 0;
   virtual Task map(const Pass& pass, const MapFunction& function) = 0;
   virtual Task vendor_product(const VendorProduct& product) = 0;
   virtual Task sampled_product(const SampledProduct& product) = 0;

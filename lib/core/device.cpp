@@ -12,6 +12,7 @@ Buffer::~Buffer() {
 }
 
 void* Device::acquire_within_limit(Index bytes) {
+  if (hooks.allocations_left != TestHooks::unlimited && hooks.allocations_left-- <= 0) return nullptr;
   return bytes > hooks.memory_limit - counters.live_bytes ? nullptr : acquire(bytes);
 }
 

@@ -71,7 +71,10 @@ struct Counters {
 
 /// Conditions that are otherwise costly to reach in a test.
 struct TestHooks {
-  Index memory_limit = std::numeric_limits<Index>::max();
+  static constexpr Index unlimited = std::numeric_limits<Index>::max();
+
+  Index memory_limit = unlimited;
+  Index allocations_left = unlimited;  // Negative once one has been refused.
   bool wide_offsets = false;
 };
 

@@ -9,6 +9,8 @@ class CpuBackend final : public Backend {
   using Backend::Backend;
 
   Task linear(const Pass& pass, const LinearTerms& terms) override;
+  Task plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
+                    const Lookup& sparse) override;
   Task map(const Pass& pass, const MapFunction& function) override;
   Task vendor_product(const VendorProduct& product) override;
   Task sampled_product(const SampledProduct& product) override;

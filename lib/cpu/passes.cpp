@@ -7,6 +7,7 @@
 #include "cpu/cpu_backend.hpp"
 #include "cpu/cpu_device.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
+#include "portable/sparse_moves.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -105,6 +106,14 @@ Task CpuBackend::linear(const Pass& pass, const LinearTerms& terms) {
   return counted([=] {
     dispatch(pass.dtype, [&]<class T>(T) { run_epilogue(pass, LinearEpilogue<T>{terms, pass.sink}); });
   });
+}
+
+Task CpuBackend::plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
+                              const Lookup& sparse) {
+  const Strided& array = pass.sink.array;
+  const DenseState out{
+      {}, array.data, pass.extent.rows, pass.extent.cols, array.row_stride, array.col_stride, pass.dtype};
+  return in_sequence({linear(pass, terms), [=, &cpu = device()] { add_entries(cpu, out, weight, sparse); }});
 }
 
 Task CpuBackend::map(const Pass& pass, const MapFunction& function) {

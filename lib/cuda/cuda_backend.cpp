@@ -1,4 +1,5 @@
 #include "cuda/cuda_backend.hpp"
+#include "portable/sparse_moves.hpp"
 
 #include "core/recording.hpp"
 #include "cuda/vendor/routines.hpp"
@@ -56,6 +57,13 @@ Task CudaBackend::linear(const Pass& pass, const LinearTerms& terms) {
   return kernel("launching a linear pass", scratch_for(pass), [=](const Launch& launch) {
     return std::holds_alternative<Spmv>(pass.product) ? launch_linear_spmv(pass, terms, launch)
                                                       : launch_linear_dense(pass, terms, launch);
+  });
+}
+
+Task CudaBackend::plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
+                               const Lookup& sparse) {
+  return kernel("launching a sparse plus dense sum", nullptr, [=](const Launch& launch) {
+    return launch_plus_entries(pass, terms, weight, sparse, launch);
   });
 }
 

@@ -13,6 +13,8 @@ class CudaBackend final : public Backend {
   ~CudaBackend() override;
 
   Task linear(const Pass& pass, const LinearTerms& terms) override;
+  Task plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
+                    const Lookup& sparse) override;
   Task map(const Pass& pass, const MapFunction& function) override;
   Task vendor_product(const VendorProduct& product) override;
   Task sampled_product(const SampledProduct& product) override;
@@ -50,6 +52,8 @@ cudaError_t launch_spmm_by_blocks(const Pass& pass, const LinearTerms& terms, co
 cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch);
 cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch);
 cudaError_t launch_record_places(const SparseProduct& job, cudaStream_t stream);
+cudaError_t launch_plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
+                                const Lookup& sparse, const Launch& launch);
 cudaError_t launch_builtin(const Pass& pass, const MapFunction& function, const Launch& launch);
 
 /// Solves if `factors` has no memory, and otherwise stores the factors.

@@ -136,7 +136,9 @@ bool has_row_beyond(Device& device, CsrView csr, Index length) {
 }  // namespace
 
 Task CudaBackend::whole_cg(const WholeCg& job, DType dtype) {
-  constexpr Index most_entries = 1'500'000;
+  // On an H100, an iteration on a 5-point grid of 480^2 takes 14 microseconds so, and one of 520^2 takes 27
+  // as a graph.
+  constexpr Index most_entries = 2'000'000;
   constexpr Index entries_per_lane = 8;
   const CsrView& csr = job.csr;
   if (csr.rows == 0 || csr.nnz + csr.rows > most_entries) return {};

@@ -113,6 +113,11 @@ BufferPtr borrow_checked(const char* operation, const void* data, Index count, I
   return device.borrow(data);
 }
 
+void require_on_gpu(const char* operation, const BufferPtr& buffer) {
+  if (buffer && !buffer->device().is_cuda())
+    fail<DeviceError>(operation, ": this operand lives on the CPU; make it on a CUDA context");
+}
+
 DensePtr dense_wrapped(DType dtype, const void* data, Index rows, Index cols, Layout layout, Index stride) {
   check_dimensions("wrap", rows, cols);
   DensePtr state = dense_shape(dtype, rows, cols, layout);

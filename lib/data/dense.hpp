@@ -12,9 +12,6 @@ inline Strided strided(const DenseState& state) { return {state.data, state.row_
 /// Gives memory to a state that has none.
 void allocate(Device& device, DenseState& state);
 
-/// Whether the elements follow each other without gaps in this order.
-bool is_packed(const DenseState& state, Layout layout);
-
 /// Whether two arrays may share an element. Interleaved ones, like two columns of a matrix, don't.
 bool overlap(const DenseState& a, const DenseState& b);
 

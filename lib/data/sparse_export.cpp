@@ -1,4 +1,4 @@
-// A sparse matrix's indices on the host, in each format that users can ask for.
+// A sparse matrix's indices, in each form that users can ask for.
 #include <algorithm>
 #include <numeric>
 
@@ -7,6 +7,17 @@
 #include "data/sparse.hpp"
 
 namespace lacuna::detail {
+
+DeviceCsr device_csr(const char* operation, const SparsePtr& state) {
+  const SparseState matrix = state->pattern ? *state : *sparse_zero(state->dtype(), 0, 0);
+  const CsrView& csr = matrix.pattern->csr;
+  require_on_gpu(operation, matrix.pattern->offsets);
+  if (csr.offsets.wide)
+    fail<ShapeError>(operation,
+                     ": this matrix has 64-bit offsets and 32-bit columns, which cuSPARSE can't mix");
+  return {csr.offsets.data, csr.columns, matrix.values->data,
+          std::make_shared<std::pair<PatternPtr, BufferPtr>>(matrix.pattern, matrix.values->buffer)};
+}
 
 HostIndices csr_indices(const SparseState& state) {
   if (!state.pattern) return {{0}, {}, {}};

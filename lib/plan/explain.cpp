@@ -20,17 +20,6 @@ std::string bytes_text(Index bytes) {
                            : text(std::fixed, std::setprecision(1), amount / 1e6, " MB");
 }
 
-bool changes_layout(const LinearStep& step) {
-  if (step.product || step.scale || step.addends.size() != 1 || !step.addends[0].source.state ||
-      !step.addends[0].weight.is_one())
-    return false;
-  const DenseState& out = *step.output.array;
-  const Strided source = strided(step.addends[0].source);
-  return out.rows > 1 && out.cols > 1 &&
-         (std::abs(source.row_stride) < std::abs(source.col_stride)) !=
-             (std::abs(out.row_stride) < std::abs(out.col_stride));
-}
-
 const char* method_text(BlockMethod method) {
   switch (method) {
     case BlockMethod::registers:
@@ -50,6 +39,11 @@ class Printer {
  public:
   Printer(const DeviceInfo& device, const void* result) : device_(device), names_{{result, "result"}} {}
 
+  void print(const Step& step) {
+    routine_ = routine_name(step, device_);
+    std::visit(*this, step);
+  }
+
   std::string finish() const {
     return text("plan for ", device_.name, ", ", count_, count_ == 1 ? " step\n" : " steps\n", lines_);
   }
@@ -65,8 +59,9 @@ class Printer {
       scaled = term("", step.scale->weight,
                     text("hadamard(", name(step.scale->source), ", ", scaled.empty() ? "0" : scaled, ")"));
     for (; addend != step.addends.end(); ++addend) add(*addend);
-    line(changes_layout(step) ? "change of layout" : kernel(step.product),
-         assignment(step.output, scaled.empty() ? "0" : scaled));
+    if (step.entries) scaled = term(scaled, step.entries->weight, name(step.entries->source));
+    give_reason(step.product);
+    line(assignment(step.output, scaled.empty() ? "0" : scaled));
   }
 
   void operator()(const Map& step) {
@@ -79,25 +74,22 @@ class Printer {
                   : operand.array.state ? name(operand.array)
                                         : number_text(operand.number);
     }
-    line(kernel(step.product), assignment(step.output, text(name_of(step.op), "(", operands, ")")));
+    give_reason(step.product);
+    line(assignment(step.output, text(name_of(step.op), "(", operands, ")")));
   }
 
   void operator()(const VendorStep& step) {
     std::string value = term("", step.product.weight, product(step.product));
     if (step.beta != 0.0) value = term(value, {step.beta}, name(DenseRef{step.out}));
     const bool sparse = std::holds_alternative<SparseRef>(step.product.left);
-    const char* routine = !device_.is_gpu          ? "Eigen product"
-                          : !sparse                ? "cuBLAS product"
-                          : step.product.is_spmv() ? "cuSPARSE SpMV"
-                                                   : "cuSPARSE SpMM";
     if (sparse) why_ = "This context prefers vendor routines.";
-    line(routine, assignment({step.out}, value));
+    line(assignment({step.out}, value));
   }
 
   void operator()(const AddEntriesStep& step) {
     const std::string value = term("", step.addend.weight, name(step.addend.source));
     bytes_ += step.addend.source.state->values->rows * (3 * size_of(step.out->dtype) + 4);
-    line("add entries", text(label(step.out.get(), "t"), " += ", value));
+    line(text(label(step.out.get(), "t"), " += ", value));
   }
 
   void operator()(const BlockSolve& step) {
@@ -112,8 +104,7 @@ class Printer {
       why_ += text(why_.empty() ? "" : " ", count, " of size ", sizes, ": ", method_text(step.methods[first]),
                    ".");
     }
-    line(step.matrix.state ? "pivoted block LU" : "block substitution",
-         assignment({step.out}, text("solve(", matrix, ", ", name(step.right), ")")));
+    line(assignment({step.out}, text("solve(", matrix, ", ", name(step.right), ")")));
   }
 
   void operator()(const Routine& step) {
@@ -127,13 +118,12 @@ class Printer {
     const std::string output = std::visit(state_name, step.output);
     why_ = step.why;
     bytes_ = 0;  // They depend on patterns that aren't known yet.
-    line(step.gpu_library != nullptr && device_.is_gpu ? text(step.gpu_library, " ", step.name) : step.name,
-         output + inputs);
+    line(output + inputs);
   }
 
  private:
-  void line(const std::string& routine, const std::string& statement) {
-    lines_ += text("  ", ++count_, ". ", routine, statement.empty() ? "" : ": ", statement,
+  void line(const std::string& statement) {
+    lines_ += text("  ", ++count_, ". ", routine_, statement.empty() ? "" : ": ", statement,
                    bytes_ > 0 ? text("  [", bytes_text(bytes_), "]") : "", "\n");
     if (!why_.empty()) lines_ += text("     ", why_, "\n");
     bytes_ = 0;
@@ -197,22 +187,17 @@ class Printer {
     return text(name(DenseRef{output.array}), " = ", value);
   }
 
-  std::string kernel(const std::optional<Product>& product) {
-    if (!product) return "element-wise pass";
-    if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
-    if (product->shared_rows > 1) {
+  void give_reason(const std::optional<Product>& product) {
+    if (product && product->shared_rows > 1)
       why_ = text("The pattern has dense blocks, so ", product->shared_rows,
                   " rows share each load of the dense operand.");
-      return "block SpMM";
-    }
-    if (product->is_spmm()) return "CSR SpMM";
-    why_ = reason_for(product->choice, product->facts);
-    return format_name(product->choice.format) + " SpMV";
+    if (product && product->is_spmv()) why_ = reason_for(product->choice, product->facts);
   }
 
   const DeviceInfo& device_;
   std::map<const void*, std::string> names_;
   std::map<std::string, int> counts_;
+  const char* routine_ = "";
   std::string lines_;
   std::string why_;
   Index bytes_ = 0;
@@ -223,7 +208,7 @@ class Printer {
 
 std::string describe_plan(const Plan& plan, const DeviceInfo& device, const void* result) {
   Printer printer(device, result);
-  for (const Step& step : plan) std::visit(printer, step);
+  for (const Step& step : plan) printer.print(step);
   return printer.finish();
 }
 

@@ -134,10 +134,6 @@ FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
 
 FormatChoice choose_csr_values(const MatrixFacts& facts) { return stay_in_csr(facts, FormatReason::pinned); }
 
-std::string format_name(Format format) {
-  return format == Format::block ? "block" : format == Format::sliced ? "sliced" : "CSR";
-}
-
 std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
   switch (choice.reason) {
     case FormatReason::pinned:

@@ -67,7 +67,6 @@ FormatChoice choose_csr_values(const MatrixFacts& facts);
 /// The bytes of the matrix that one product reads.
 Index matrix_bytes(const MatrixFacts& facts, Format format);
 
-std::string format_name(Format format);
 std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts);
 
 }  // namespace lacuna::detail

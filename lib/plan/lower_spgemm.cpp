@@ -52,15 +52,14 @@ SparsePtr Lowering::scaled_lines(const SparseRef& matrix, const DenseRef& scale,
 SparsePtr Lowering::multiplied(const SparsePtr& left, const SparsePtr& right, const Weight& weight) {
   SparsePtr out = sparse_shape(left->dtype(), left->rows, right->cols);
   if (device_.info().prefers_vendor) {
-    program_.emplace_back(Routine{"sparse product",
+    program_.emplace_back(Routine{device_.info().is_gpu ? "cuSPARSE sparse product" : "sparse product",
                                   out,
                                   {left, right},
                                   [=](Backend& backend) -> Task {
                                     backend.device().require_not_capturing("build a sparsity pattern");
                                     backend.vendor_sparse_product(*out, *left, *right);
                                     return {};
-                                  },
-                                  "cuSPARSE"});
+                                  }});
     return out;
   }
   derive(

@@ -192,6 +192,10 @@ class Planner {
       beta = *scaling;
     } else if (scaling != 1.0) {
       if (first.product) route_to_own_kernel(*first.product);
+      if (!first.product && !sum.terms.sparse.empty() && takes_entries_along(*out, sum.terms.sparse.back())) {
+        first.entries = std::move(sum.terms.sparse.back());
+        sum.terms.sparse.pop_back();
+      }
       plan_.emplace_back(std::move(first));
     }
     for (; next != sum.terms.products.end(); ++next) {
@@ -204,6 +208,12 @@ class Planner {
       }
     }
     for (SparseAddend& addend : sum.terms.sparse) plan_.emplace_back(AddEntriesStep{out, std::move(addend)});
+  }
+
+  /// The kernel works in tiles of 64 x 64, and adds each row's entries in turn, so they must be few.
+  bool takes_entries_along(const DenseState& out, const SparseAddend& addend) const {
+    return device_.is_gpu && lesser(out.rows, out.cols) >= 32 &&
+           8 * addend.source.state->values->rows <= out.rows * out.cols;
   }
 
   /// beta, if the step is out = beta * out with beta on the host.

@@ -129,6 +129,7 @@ struct LinearStep {
   std::optional<Addend> scale = {};
   int scaled_count = 0;
   std::vector<Addend> addends = {};
+  std::optional<SparseAddend> entries = {};  // Only without a product or a reduction.
 };
 
 struct MapOperand {
@@ -180,7 +181,6 @@ struct Routine {
   AnyState output;
   std::vector<AnyState> inputs;
   std::function<Task(Backend&)> prepare;
-  const char* gpu_library = nullptr;
   std::string why = {};
   bool reads_only_own_entry = false;  // Whether the output may be an input with the same pattern.
 };
@@ -212,6 +212,9 @@ BlockMethod choose_block_method(const BlockBin& bin, DType dtype, const DeviceIn
 /// nothing.
 void run(Plan plan, Backend& backend, const DenseState* destination);
 Task prepare_block_solve(const BlockSolve& step, Backend& backend);
+
+/// What explain() and profilers call the step.
+const char* routine_name(const Step& step, const DeviceInfo& device);
 
 std::string describe_plan(const Plan& plan, const DeviceInfo& device, const void* result);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/message.hpp"
+#include "core/profiler.hpp"
 #include "plan/lookups.hpp"
 #include "plan/program.hpp"
 #include "portable/row_profile.hpp"
@@ -50,9 +51,10 @@ class PassBuilder {
   }
 
   template <class MakeTask>
-  Task finish(MakeTask make_task) {
+  Task finish(MakeTask make_task, bool keeps_shape = false) {
     if (pass_.extent.size() == 0 && pass_.sink.reduction.op == ReduceOp::none) return {};
-    if (pass_.product.index() == 0 && pass_.extent.cols != 1) flatten();
+    if (pass_.product.index() == 0 && pass_.extent.cols != 1 && (keeps_shape || !flatten()))
+      note_mixed_layouts();
     Task task = make_task(pass_);
     if (!traversal_.caches && !profile_) return task;
     return [task = std::move(task), caches = traversal_.caches, profile = profile_] { task(); };
@@ -90,7 +92,7 @@ class PassBuilder {
     throw std::logic_error("a dense product was planned for a kernel of ours");
   }
 
-  void flatten() {
+  bool flatten() {
     const Extent extent = pass_.extent;
     for (const bool by_columns : {false, true}) {
       const auto lines_up = [&](const Strided* array) {
@@ -100,8 +102,13 @@ class PassBuilder {
       if (!std::all_of(arrays_.begin(), arrays_.end(), lines_up)) continue;
       for (Strided* array : arrays_) array->row_stride = 1;
       pass_.extent = {extent.size(), 1};
-      return;
+      return true;
     }
+    return false;
+  }
+
+  void note_mixed_layouts() {
+    const Extent extent = pass_.extent;
     const auto runs_across = [&](const Strided* array) {
       return (std::abs(array->row_stride) < std::abs(array->col_stride)) != extent.by_columns;
     };
@@ -139,7 +146,13 @@ Task prepare(const LinearStep& step, Backend& backend) {
   for (const Addend& addend : step.addends) fill(terms.terms[terms.count++], addend);
   // A sum of nothing is +0.
   if (!step.product && terms.count == 0) fill(terms.terms[terms.count++], {{0}, {}});
-  return builder.finish([&](const Pass& pass) { return backend.linear(pass, terms); });
+  if (!step.entries) return builder.finish([&](const Pass& pass) { return backend.linear(pass, terms); });
+  return builder.finish(
+      [&](const Pass& pass) {
+        return backend.plus_entries(pass, terms, multiplier(step.entries->weight),
+                                    lookup_in(step.entries->source));
+      },
+      true);
 }
 
 Task prepare(const Map& step, Backend& backend) {
@@ -225,12 +238,19 @@ void run(Plan plan, Backend& backend, const DenseState* destination) {
   for (; step != plan.end() &&
          (step + 1 == plan.end() || destination == nullptr || written_by(*step) != destination);
        ++step) {
+    const ProfilerRange range(routine_name(*step, backend.device().info()));
     backend.device().submit(prepared(*step));
     step->emplace<AddEntriesStep>();  // Frees the temporaries that no later step reads.
   }
+  if (step == plan.end()) return;
+  // The first step's range covers the preparing of all, since a last step may do its work then.
+  std::optional<ProfilerRange> range(routine_name(*step, backend.device().info()));
   std::vector<Task> tasks;
-  for (; step != plan.end(); ++step) tasks.push_back(prepared(*step));
-  for (Task& task : tasks) backend.device().submit(std::move(task));
+  for (auto next = step; next != plan.end(); ++next) tasks.push_back(prepared(*next));
+  for (Task& task : tasks) {
+    if (&task != &tasks.front()) range.emplace(routine_name(*++step, backend.device().info()));
+    backend.device().submit(std::move(task));
+  }
 }
 
 }  // namespace lacuna::detail

@@ -3,7 +3,7 @@
 #include "core/device.hpp"
 #include "lacuna/kernels/sparse_views.hpp"
 #include "portable/atomics.hpp"
-#include "portable/warp.hpp"
+#include "portable/row_finder.hpp"
 
 #ifdef __CUDACC__
 #include "cuda/status.hpp"
@@ -41,12 +41,6 @@ void for_each(Device& device, Index count, F body) {
   for (Index i = 0; i < count; ++i) body(i);
 }
 
-/// A warp searches for the row of its first entry, and steps on from there. It takes fewer entries if the GPU
-/// would otherwise not be full.
-LACUNA_INLINE Index entries_per_warp(const CsrView& csr) {
-  return lesser<Index>(8, (csr.nnz >> 20) + 1) * warp_lanes;
-}
-
 template <class F>
 struct AtEntries {
   CsrView csr;
@@ -55,11 +49,13 @@ struct AtEntries {
   LACUNA_HD void operator()(Index group) const {
     const Index first = group * entries_per_warp(csr);
     const Index end = lesser(first + entries_per_warp(csr), csr.nnz);
-    each_lane([&](int lane) {
-      Index row = csr.row_of(first);
-      for (Index entry = first + lane; entry < end; entry += warp_lanes)
-        body(row = csr.row_from(row, entry), entry);
-    });
+    RowFinder finder(csr, first);
+    for (Index start = first; start < end; start += warp_lanes) {
+      each_lane([&](int lane) {
+        const Index row = finder.row_of(start, lane);
+        if (start + lane < end) body(row, start + lane);
+      });
+    }
   }
 };
 

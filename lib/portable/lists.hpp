@@ -33,7 +33,8 @@ struct Matches {
     }
     if (sorted == nullptr) {
       const Index distance = index - range.first;
-      const Index place = range.step == 1 ? distance : distance / range.step;
+      if (range.step == 1) return {distance, distance >= 0 && distance < range.count ? 1 : 0};
+      const Index place = distance / range.step;
       return {place, place >= 0 && place < range.count && place * range.step == distance ? 1 : 0};
     }
     const Index first = partition_point(0, range.count, [&](Index i) { return sorted[i] < index; });

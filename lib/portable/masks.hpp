@@ -47,15 +47,14 @@ struct MarkEntries {
   F holds;
 
   LACUNA_HD void operator()(Index group) const {
-    PerLane<Index> rows;
     const Index first = group * entries_per_warp(csr);
-    const Index first_row = csr.row_of(first);
-    each_lane([&](int lane) { rows[lane] = first_row; });
+    RowFinder finder(csr, first);
     for (Index start = first; start < first + entries_per_warp(csr) && start <= csr.nnz;
          start += warp_lanes) {
       const std::uint32_t bits = lanes_where([&](int lane) {
-        const Index entry = start + lane;
-        return entry < csr.nnz && holds(rows[lane] = csr.row_from(rows[lane], entry), entry);
+        if (start == csr.nnz) return false;
+        const Index row = finder.row_of(start, lane);
+        return start + lane < csr.nnz && holds(row, start + lane);
       });
       one_lane([&] { words[start / warp_lanes] = bits; });
     }

@@ -70,6 +70,8 @@ const char* type_name() {
 void spmv_cases(Report& report);
 void file_case(Report& report, const std::string& name, const std::string& path);
 void spmm_cases(Report& report);
+void spmm_case(Report& report, const std::string& name, const la::SparseMatrix<double>& matrix, Index width);
+void spgemm_case(Report& report, const std::string& input, la::SparseMatrix<double> a);
 void block_cases(Report& report);
 void spgemm_cases(Report& report);
 void sparse_cases(Report& report);

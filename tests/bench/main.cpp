@@ -9,6 +9,19 @@ constexpr const char* usage =
     "usage: lacuna-bench [FILTER...] [--csv FILE] [--matrix FILE.mtx]\n"
     "Times the cases whose names contain a filter, such as spmv/ or blocks/10/f64, or else your matrix.\n";
 
+/// Products with a matrix take magnitudes as values, in double precision.
+void time_users_matrix(bench::Report& report, const std::string& path) {
+  const std::string name = std::filesystem::path(path).stem();
+  const lacuna::SparseMatrix<double> a = abs(lacuna::read_sparse<std::complex<double>>(path));
+  if (a.nnz() == 0) throw lacuna::Error(path + " has no entries to time");
+  const lacuna::Vector<double> x(a.cols());
+  a.optimize();
+  std::cout << spy(a, 32) << explain(lacuna::Vector<double>(), a * x);
+  bench::file_case(report, "spmv-real/" + name, path);
+  for (const lacuna::Index width : {8, 64}) bench::spmm_case(report, name, a, width);
+  if (a.rows() == a.cols()) bench::spgemm_case(report, name, a);
+}
+
 int run(const std::vector<std::string>& arguments) {
   std::vector<std::string> filters;
   std::string csv;
@@ -28,8 +41,7 @@ int run(const std::vector<std::string>& arguments) {
   std::cout << lacuna::Context::current().name()
             << "; times in microseconds, and in brackets as a multiple of Lacuna's\n";
   bench::Report report(filters, csv);
-  if (!matrix.empty())
-    bench::file_case(report, "spmv-real/" + std::filesystem::path(matrix).stem().string(), matrix);
+  if (!matrix.empty()) time_users_matrix(report, matrix);
   if (matrix.empty() || !filters.empty()) {
     bench::spmv_cases(report);
     bench::spmm_cases(report);

@@ -170,7 +170,7 @@ void cg_case(Report& report, const std::string& input) {
 }  // namespace
 
 void solve_cases(Report& report) {
-  for (const char* input : {"2d5", "3d7", "2d5-128", "2d5-480", "2d5-520"}) cg_case(report, input);
+  for (const char* input : {"2d5", "3d7", "2d5-128", "2d5-512"}) cg_case(report, input);
 }
 
 }  // namespace bench

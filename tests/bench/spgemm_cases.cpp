@@ -94,9 +94,9 @@ double time_reuse(const Sparse& a, const Sparse& expected, cusparseSpGEMMAlg_t a
   return time;
 }
 
-void product_case(Report& report, const std::string& input) {
-  if (!report.wants("spgemm/" + input) && !report.wants("spgemm-again/" + input)) return;
-  Sparse a = make_matrix<double>(input);
+}  // namespace
+
+void spgemm_case(Report& report, const std::string& input, Sparse a) {
   Sparse c;
   const Work forget = [&] {
     c = Sparse();
@@ -118,11 +118,12 @@ void product_case(Report& report, const std::string& input) {
   report.add("spgemm-again/" + input, {{"lacuna", again}, {"vendor-best", std::min(reuse, theirs.time)}});
 }
 
-}  // namespace
-
 void spgemm_cases(Report& report) {
-  for (const char* input : {"2d5", "3d7", "3d27-64", "fem3-32", "mesh-300k", "rmat-16", "uniform-300k"})
-    product_case(report, input);
+  for (const std::string input :
+       {"2d5", "3d7", "3d27-64", "fem3-32", "mesh-300k", "rmat-16", "uniform-300k"}) {
+    if (report.wants("spgemm/" + input) || report.wants("spgemm-again/" + input))
+      spgemm_case(report, input, make_matrix<double>(input));
+  }
 }
 
 }  // namespace bench

@@ -37,9 +37,9 @@ struct DenseDescriptor : la::detail::Owned<cusparseDnMatDescr_t, cusparseDestroy
 template <class T>
 class Product {
  public:
-  Product(const std::string& input, Index width, Layout b_layout, Layout c_layout, double beta)
-      : a_(make_matrix<T>(input)),
-        block_size_(block_size_of(input)),
+  Product(la::SparseMatrix<T> a, int block_size, Index width, Layout b_layout, Layout c_layout, double beta)
+      : a_(std::move(a)),
+        block_size_(block_size),
         beta_(beta),
         b_(random_matrix<T>(a_.cols(), width, b_layout)),
         start_(random_matrix<T>(a_.rows(), width, c_layout)),
@@ -148,7 +148,8 @@ void product_case(Report& report, const std::string& family, const std::string& 
   const std::string name = case_name<T>(family, input, width);
   if (!report.wants(name)) return;
   const bool transposed = family == "spmm-t";
-  Product<T> product(input, width, family == "spmm-col" ? Layout::col_major : Layout::row_major,
+  Product<T> product(make_matrix<T>(input), block_size_of(input), width,
+                     family == "spmm-col" ? Layout::col_major : Layout::row_major,
                      family == "spmm" ? Layout::row_major : Layout::col_major, transposed ? 0.5 : 0);
   const double ours = product.time_lacuna(transposed);
   report.add(name, {{"lacuna", ours},
@@ -234,6 +235,13 @@ void cases_of_each_type(Report& report) {
 }
 
 }  // namespace
+
+void spmm_case(Report& report, const std::string& name, const la::SparseMatrix<double>& matrix, Index width) {
+  Product<double> product(matrix, 1, width, Layout::row_major, Layout::row_major, 0);
+  const double ours = product.time_lacuna(false);
+  report.add(case_name<double>("spmm", name, width),
+             {{"lacuna", ours}, {"vendor-best", product.time_vendor()}});
+}
 
 void spmm_cases(Report& report) {
   for (const char* family : {"spmm", "spmm-col"}) {

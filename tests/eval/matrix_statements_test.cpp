@@ -66,8 +66,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(dense_products, T, Types) {
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(sparse_plus_dense, T, Types) {
   const auto a = Of<T>::sparse(known({{1, 0, 2}, {0, 3, 0}, {4, 0, 5}}));
-  const Reference rs = Of<T>::random(20, 30, 0.2);
-  const Reference rd = Of<T>::random(30, 20);
+  const Reference rs = Of<T>::random(70, 130, 0.1);
+  const Reference rd = Of<T>::random(130, 70);
   const auto s = Of<T>::sparse(rs);
   for (const la::Layout d_layout : layouts) {
     for (const la::Layout e_layout : layouts) {

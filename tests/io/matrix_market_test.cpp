@@ -29,6 +29,47 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(hermitian, T, ComplexTypes) {
                      known({{0, Number(1, -2)}, {Number(1, 2), 0}})));
 }
 
+BOOST_AUTO_TEST_CASE(arrays_vectors_and_marks) {
+  const auto file = [](const std::string& rest) {
+    return std::istringstream("\xef\xbb\xbf%%MatrixMarket " + rest);
+  };
+  BOOST_TEST(matches(la::read_dense<double>(file("matrix array real general\n2 2\n1\n2\n3\n4")),
+                     known({{1, 3}, {2, 4}})));
+  BOOST_TEST(la::read_sparse<double>(file("matrix array real symmetric\n2 2\n0\n2\n3")).nnz() == 3);
+  BOOST_TEST(matches(la::read_sparse<double>(file("matrix array real skew-symmetric\n2 2\n5")),
+                     known({{0, -5}, {5, 0}})));
+  BOOST_TEST(
+      matches(la::read_vector<double>(file("vector coordinate real general\n2 2\n2.0e0 1.5+100\n2 1d100")),
+              column({0, 2.5e100})));
+  BOOST_TEST(
+      throws<la::ParseError>([&] { la::read_vector<double>(file("matrix array real general\n2 2\n")); },
+                             ":2: a vector has one row"));
+  BOOST_TEST(throws<la::ParseError>(
+      [&] { la::read_dense<double>(file("matrix array real general\n2000000000 2000000000\n1")); },
+      "ends after 1"));
+  const std::string empty = "matrix coordinate real general\n100000 100000 0";
+  BOOST_TEST(la::read_sparse<double>(file(empty)).rows() == 100'000);
+  BOOST_TEST(throws<la::ParseError>([&] { la::read_dense<double>(file(empty)); }, "raise ReadLimits"));
+  BOOST_TEST(throws<la::ParseError>([&] { la::read_sparse<double>(file(empty), {.unlisted_elements = 9}); },
+                                    "100000 rows"));
+}
+
+// Several blocks, each parsed by several threads.
+BOOST_AUTO_TEST_CASE(large_files_name_the_right_line) {
+  constexpr int count = 400'000;
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    std::string body;
+    for (int k = 0; k < count; ++k)
+      body += std::to_string(k % 3 + 1) + " " + std::to_string(count - k) + " 2" + end;
+    const auto sized = [&](int entries) { return end + "3 400000 " + std::to_string(entries) + end + body; };
+    BOOST_TEST(matches(row_sums(parse("real general", sized(count))), column({266'668, 266'666, 266'666})));
+    BOOST_TEST(
+        throws<la::ParseError>([&] { parse("real general", sized(300'000)); }, ":300003: there are more"));
+    BOOST_TEST(throws<la::ParseError>([&] { parse("real general", sized(count + 1) + "1 x 1"); },
+                                      ":400003: the column index is 'x'"));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(errors_name_the_line_and_cause) {
   const auto refused = [](const char* kind, const char* body, const char* words) {
     return throws<la::ParseError>([&] { parse<float>(kind, body); }, words);

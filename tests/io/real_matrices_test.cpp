@@ -10,7 +10,6 @@ namespace {
 
 struct Expected {
   std::string path;
-  std::string banner;
   la::Index rows = 0;
   la::Index cols = 0;
   la::Index nnz = 0;
@@ -20,7 +19,7 @@ struct Expected {
   la::Index gram_nnz = 0;
 };
 
-/// The coordinate matrices in a folder that T can hold.
+/// The matrices in a folder that T can hold.
 template <class T>
 std::vector<Expected> files_in(const std::string& name) {
   const std::string folder = data_folder() + "/" + name + "/";
@@ -32,9 +31,9 @@ std::vector<Expected> files_in(const std::string& name) {
     std::istringstream(line) >> file.path >> file.rows >> file.cols >> file.nnz >> file.product >>
         file.adjoint_product >> file.gram >> file.gram_nnz;
     file.path = folder + file.path;
-    std::getline(std::ifstream(file.path), file.banner);
-    const bool fits = la::detail::ComplexLike<T> || !contains(file.banner, "complex");
-    if (fits && contains(file.banner, "matrix coordinate")) files.push_back(file);
+    std::string banner;
+    std::getline(std::ifstream(file.path), banner);
+    if (la::detail::ComplexLike<T> || !contains(banner, "complex")) files.push_back(file);
   }
   BOOST_TEST_REQUIRE(files.size() >= 15);
   return files;
@@ -53,6 +52,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(match_the_table, T, Types) {
         BOOST_TEST(close(host(norm(a * Of<T>::vector(ramp(a.cols())))), column({file.product}), tolerance));
         BOOST_TEST(close(host(norm(adjoint(a) * Of<T>::vector(ramp(a.rows())))),
                          column({file.adjoint_product}), tolerance));
+        if (a.rows() * a.cols() < 100) BOOST_TEST(close(host(la::read_dense<T>(file.path)), host(a), 0));
+        if (a.cols() == 1) BOOST_TEST(close(host(la::read_vector<T>(file.path)), host(a), 0));
         const la::SparseMatrix<T> gram = a * adjoint(a);
         BOOST_TEST(gram.nnz() == file.gram_nnz);
         if (file.gram < std::numeric_limits<la::Real<T>>::max())

@@ -1,7 +1,14 @@
-# A user's project, built against an installed Lacuna.
+# A user's project, which gets Lacuna either way.
 cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
 
-find_package(lacuna 0.1 REQUIRED)
-add_executable(user main.cpp)
+if(LACUNA_URL)
+  include(FetchContent)
+  FetchContent_Declare(lacuna GIT_REPOSITORY ${LACUNA_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(lacuna)
+else()
+  find_package(lacuna 0.1 REQUIRED)
+endif()
+
+add_executable(user demo.cpp)
 target_link_libraries(user PRIVATE lacuna::lacuna)

@@ -1,19 +1,33 @@
-# Installs the build, and then builds and runs an example against that, in a folder outside the checkout.
+# Builds and runs the demo outside the checkout. ROUTE is `archive`, for find_package on what CPack makes of this
+# build, or `git`, for FetchContent on a repository of these sources.
 execute_process(COMMAND mktemp -d OUTPUT_VARIABLE work OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 function(step)
-  execute_process(COMMAND ${ARGN} RESULT_VARIABLE status)
+  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${work} RESULT_VARIABLE status)
   if(NOT status EQUAL 0)
     file(REMOVE_RECURSE ${work})
     message(FATAL_ERROR "Failed: ${ARGN}")
   endif()
 endfunction()
 
-file(COPY ${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt DESTINATION ${work}/user)
-file(COPY_FILE ${EXAMPLE} ${work}/user/main.cpp)
-step(${CMAKE_COMMAND} --install ${BUILD} --prefix ${work}/prefix)
-step(${CMAKE_COMMAND} -S ${work}/user -B ${work}/build -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${work}/prefix
-     -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_CXX_FLAGS=${FLAGS})
-step(${CMAKE_COMMAND} --build ${work}/build)
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt ${SOURCE}/examples/demo.cpp DESTINATION ${work}/user)
+if(ROUTE STREQUAL "archive")
+  step(${CPACK} --config ${BUILD}/CPackConfig.cmake -B ${work}/package)
+  file(GLOB archive ${work}/package/lacuna-*.tar.gz)
+  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${work}/unpacked)
+  file(GLOB prefix ${work}/unpacked/lacuna-*)
+  set(options -DCMAKE_PREFIX_PATH=${prefix} "-DCMAKE_CXX_FLAGS=${FLAGS}")
+else()
+  file(COPY ${SOURCE}/CMakeLists.txt ${SOURCE}/include ${SOURCE}/lib DESTINATION ${work}/repository)
+  step(git -C repository init --quiet --initial-branch=main)
+  step(git -C repository add .)
+  step(git -C repository -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit --quiet -m Sources)
+  # The CUDA back end would take several times as long to build again.
+  set(options -DLACUNA_URL=file://${work}/repository -DLACUNA_CUDA=OFF)
+  set(ENV{LACUNA_DEVICE} cpu)
+endif()
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+step(${CMAKE_COMMAND} -S user -B build -G ${GENERATOR} -DCMAKE_CXX_COMPILER=${COMPILER} ${options})
+step(${CMAKE_COMMAND} --build build --parallel ${cores})
 step(${work}/build/user)
 file(REMOVE_RECURSE ${work})

@@ -30,6 +30,12 @@ class ParseError : public Error {
   using Error::Error;
 };
 
+/// A file or stream that can't be written. A file that was there is unchanged.
+class WriteError : public Error {
+ public:
+  using Error::Error;
+};
+
 class SingularError : public Error {
  public:
   SingularError(const std::string& message, Index block) : Error(message), block_(block) {}

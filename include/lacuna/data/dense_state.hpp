@@ -38,6 +38,12 @@ DensePtr dense_row(const DenseState& matrix, Index row);
 void read_dense(const DenseState& state, Layout layout, void* host);
 void fill_dense(const DensePtr& state, std::complex<double> value);
 
+/// Whether the elements follow each other without gaps in this order.
+bool is_packed(const DenseState& state, Layout layout);
+
+/// Throws DeviceError for memory of the CPU back end.
+void require_on_gpu(const char* operation, const BufferPtr& buffer);
+
 // What Handle and Owning need.
 void make_empty(DensePtr& state, DType dtype);
 DensePtr empty_like(const DenseState& state);

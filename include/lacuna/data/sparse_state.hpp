@@ -48,6 +48,16 @@ SparsePtr sparse_from_csc(const SparseInput& input);
 SparsePtr sparse_from_bsr(const SparseInput& input, Index block_size, Layout layout);
 SparsePtr sparse_wrapped(const SparseInput& input);
 
+/// CSR arrays with 32-bit indices on a GPU, and what keeps them alive.
+struct DeviceCsr {
+  const void* offsets;
+  const void* columns;
+  const void* values;
+  std::shared_ptr<const void> memory;
+};
+
+DeviceCsr device_csr(const char* operation, const SparsePtr& state);
+
 SparseSize size_of(const SparseState& state);
 const DenseState& values_of(const SparseState& state);
 

@@ -43,6 +43,18 @@ using ContainerFor = std::conditional_t<
     std::conditional_t<E::kind == Kind::matrix, Matrix<T>,
                        std::conditional_t<E::kind == Kind::sparse, SparseMatrix<T>, Blocks<T>>>>;
 
+/// Calls `use` with a container's own state, or with that of the expression's value.
+template <class Compiler, class E, class Use>
+auto with_value(const E& expression, Use use) {
+  if constexpr (requires { state_of(expression); }) {
+    return use(state_of(expression));
+  } else {
+    ContainerFor<E> value;
+    assign<Compiler>(value, expression);
+    return use(state_of(value));
+  }
+}
+
 }  // namespace detail
 
 /// Computes the expression now, into a new container of its kind and type.

@@ -3,24 +3,71 @@
 #include <iosfwd>
 #include <string>
 
-#include "lacuna/data/sparse_matrix.hpp"
+#include "lacuna/eval/assign.hpp"
 
 namespace lacuna {
 
+struct ReadLimits {
+  /// A short file can describe a huge empty matrix. The rows of a sparse result, or the elements of a dense
+  /// one, may exceed 64 for each entry in the file by this many.
+  Index unlisted_elements = Index{1} << 26;
+};
+
+enum class Compression : std::uint8_t { none, gzip };
+
 namespace detail {
-SparsePtr read_coordinate_file(const std::string& path, DType dtype);
-SparsePtr read_coordinate_stream(std::istream& in, const std::string& name, DType dtype);
+
+/// A path, which may be a std::filesystem::path, or a stream.
+template <class Stream>
+struct FileOrStream {
+  template <class Path>
+  requires std::convertible_to<const Path&, std::string> FileOrStream(const Path& file) : path(file) {}
+  template <class S>
+  requires std::derived_from<std::remove_cvref_t<S>, Stream> FileOrStream(S&& given) : stream(&given) {}
+
+  std::string path;
+  Stream* stream = nullptr;
+};
+
+using Source = FileOrStream<std::istream>;
+using Target = FileOrStream<std::ostream>;
+
+SparsePtr read_sparse_file(const Source& source, DType dtype, ReadLimits limits);
+void read_dense_file(const Source& source, const DensePtr& destination, Kind kind, ReadLimits limits);
+void write_file(const Target& target, const SparseState& matrix, Compression compression);
+void write_file(const Target& target, const DenseState& array, Compression compression);
+
 }  // namespace detail
 
-/// Reads a Matrix Market file in coordinate form. Takes a string or a std::filesystem::path.
+// Each reads any form of Matrix Market file, compressed with gzip or not.
+
 template <ScalarType T>
-SparseMatrix<T> read_sparse(const std::string& path) {
-  return SparseMatrix<T>(detail::read_coordinate_file(path, detail::dtype_of<T>));
+SparseMatrix<T> read_sparse(const detail::Source& source, ReadLimits limits = {}) {
+  return SparseMatrix<T>(detail::read_sparse_file(source, detail::dtype_of<T>, limits));
 }
 
 template <ScalarType T>
-SparseMatrix<T> read_sparse(std::istream& in) {
-  return SparseMatrix<T>(detail::read_coordinate_stream(in, "the stream", detail::dtype_of<T>));
+Matrix<T> read_dense(const detail::Source& source, Layout layout = Layout::row_major,
+                     ReadLimits limits = {}) {
+  Matrix<T> result(0, 0, layout);
+  detail::read_dense_file(source, state_of(result), detail::Kind::matrix, limits);
+  return result;
+}
+
+/// The file has one column or one row.
+template <ScalarType T>
+Vector<T> read_vector(const detail::Source& source, ReadLimits limits = {}) {
+  Vector<T> result;
+  detail::read_dense_file(source, state_of(result), detail::Kind::vector, limits);
+  return result;
+}
+
+/// A path that ends in .gz is always compressed. If writing to a path fails, the old file stays as it was.
+template <Expression E, class Compiler = detail::ThisCompiler>
+void write(const detail::Target& target, const E& expression, Compression compression = Compression::none) {
+  static_assert(!BlocksExpression<E>, "Matrix Market has no Blocks: write blockdiag(Ls).");
+  detail::with_value<Compiler>(expression,
+                               [&](const auto& state) { detail::write_file(target, *state, compression); });
 }
 
 }  // namespace lacuna

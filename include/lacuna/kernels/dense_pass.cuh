@@ -83,8 +83,8 @@ __global__ void __launch_bounds__(dense_threads)
 template <bool Reduces, class Source, class Epilogue>
 cudaError_t launch_dense(const Extent& extent, const Source& source, const Epilogue& epilogue,
                          const Launch& launch) {
-  const unsigned blocks =
-      grid_size(Dealer<Source::batch>{extent}.units(), dense_threads, epilogue.sink, launch);
+  const unsigned blocks = grid_size<dense_kernel<Reduces, Source, Epilogue>>(
+      Dealer<Source::batch>{extent}.units(), dense_threads, epilogue.sink, launch);
   return launch_pass<dense_kernel<Reduces, Source, Epilogue>>(blocks, dense_threads, launch, extent, source,
                                                               epilogue, launch.scratch);
 }

@@ -7,12 +7,19 @@
 // Launches return their own status, whatever earlier calls left behind.
 namespace lacuna::detail {
 
-/// One thread block for each unit of work. A reduction gets a few waves of them, since each pays to combine.
-inline unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& launch) {
-  constexpr Index reducing_threads_per_multiprocessor = 4096;
-  const Index reducing = lesser<Index>(launch.multiprocessors * reducing_threads_per_multiprocessor / threads,
-                                       Scratch::most_reducing_blocks);
-  const Index most = sink.reduction.op == ReduceOp::none ? 0x7fffffff : reducing;
+/// One thread block for each unit of work. A reduction gets a few whole waves of them, since each pays to
+/// combine.
+template <auto Kernel>
+unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& launch) {
+  if (sink.reduction.op == ReduceOp::none)
+    return static_cast<unsigned>(greater<Index>(lesser<Index>(units, 0x7fffffff), 1));
+  constexpr Index waves = 4;
+  static const Index resident = [&] {
+    int blocks = 0;  // If this fails, so does the launch, which reports it.
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, Kernel, threads, 0) == cudaSuccess ? blocks
+                                                                                                     : 1;
+  }();
+  const Index most = lesser<Index>(waves * resident * launch.multiprocessors, Scratch::most_reducing_blocks);
   return static_cast<unsigned>(greater<Index>(lesser(units, most), 1));
 }
 

@@ -11,8 +11,8 @@ cudaError_t launch_spmv(const Spmv& product, const Epilogue& epilogue, const Lau
   if (product.sliced.slices == nullptr) {
     constexpr int threads = CsrTuning<typename Epilogue::Product>::threads;
     return launch_pass<csr_kernel<Reduces, V, Epilogue>>(
-        grid_size(product.tiling.count, threads, epilogue.sink, launch), threads, launch, product, epilogue,
-        launch.scratch);
+        grid_size<csr_kernel<Reduces, V, Epilogue>>(product.tiling.count, threads, epilogue.sink, launch),
+        threads, launch, product, epilogue, launch.scratch);
   }
   if (product.sliced.hot_count > 0) {
     using X = typename Epilogue::Product;
@@ -27,8 +27,9 @@ cudaError_t launch_spmv(const Spmv& product, const Epilogue& epilogue, const Lau
   }
   constexpr int threads = SlicedTuning<typename Epilogue::Product>::threads;
   const Index units = ceil_div(product.sliced.slice_count + product.sliced.chunk_count, threads / warp_lanes);
-  return launch_pass<sliced_kernel<Reduces, V, Epilogue>>(grid_size(units, threads, epilogue.sink, launch),
-                                                          threads, launch, product, epilogue, launch.scratch);
+  return launch_pass<sliced_kernel<Reduces, V, Epilogue>>(
+      grid_size<sliced_kernel<Reduces, V, Epilogue>>(units, threads, epilogue.sink, launch), threads, launch,
+      product, epilogue, launch.scratch);
 }
 
 }  // namespace lacuna::detail

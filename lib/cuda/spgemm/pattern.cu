@@ -1,4 +1,5 @@
-// The pattern of a sparse product. Its workspace is 16 bytes for each row.
+// The pattern of a sparse product. It needs 16 bytes of workspace for each row, and uses up to the operands'
+// size if it can.
 #include "cuda/cuda_backend.hpp"
 #include "cuda/spgemm/row_patterns.cuh"
 #include "data/derived.hpp"
@@ -104,14 +105,36 @@ PatternPtr find_pattern(Device& device, const CsrView& a, const CsrView& b, Inde
                   reinterpret_cast<ProductTally*>(starts.data() + a.rows),
                   lists.data(),
                   lists.data() + a.rows};
+  Array<Index> spare;
+  try {
+    const Index room = greater<Index>((a.nnz + b.nnz) * (element_bytes + 4) / 8 - a.rows, 0);
+    spare = device.array<Index>(room > 0 ? room + a.rows : 0);
+    job.saved = reinterpret_cast<uint2*>(spare.data());
+    job.room = room;
+    job.saved_at = spare.data() + room;
+  } catch (const OutOfMemory&) {
+    job.room = 0;
+  }
   device.fill_bytes(job.tally, 0, sizeof(ProductTally));
   find_columns<false>(device, job, a.rows, a.rows);
-  device.exclusive_scan(job.starts, a.rows + 1);
+  // The spare memory gives way to whatever is needed.
+  const auto needing_memory = [&](auto work) {
+    try {
+      return work();
+    } catch (const OutOfMemory&) {
+      spare = {};
+      job.room = 0;
+      return work();
+    }
+  };
+  needing_memory([&] { device.exclusive_scan(job.starts, a.rows + 1); });
   tally = device.read(job.tally);
-  const PatternBuilder builder = product_builder(device, a.rows, b.cols, tally.entries, element_bytes);
+  const PatternBuilder builder =
+      needing_memory([&] { return product_builder(device, a.rows, b.cols, tally.entries, element_bytes); });
   builder.copy_offsets(job.starts);
   job.columns = builder.columns();
   find_columns<true>(device, job, tally.hashed_rows, tally.bitmap_rows);
+  spare = {};
   return builder.finish();
 }
 

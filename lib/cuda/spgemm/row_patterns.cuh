@@ -12,6 +12,7 @@ struct ProductTally {
   unsigned bitmap_rows;
   unsigned longest_row;
   unsigned tickets[2];
+  unsigned long long saved_words;
 };
 
 struct RowPatterns {
@@ -21,6 +22,10 @@ struct RowPatterns {
   ProductTally* tally;
   int* hashed;  // A row that went on to the bitmap becomes negative here.
   int* bitmapped;
+  // The words that hashing found, as far as there is room, so that they needn't be found again.
+  uint2* saved;
+  Index room;
+  Index* saved_at;  // For each hashed row: its first word times 512, plus their count; or -1.
   std::int32_t* columns;
 
   __device__ __forceinline__ void set_count(Index row, int count) const {
@@ -161,6 +166,16 @@ struct WordTable {
   }
 };
 
+__device__ __forceinline__ void save_words(const RowPatterns& job, const WordTable& table, int words,
+                                           unsigned number) {
+  const auto first =
+      static_cast<Index>(shuffle(lane_number() == 0 ? atomicAdd(&job.tally->saved_words, words) : 0, 0));
+  const bool has_room = first + words <= job.room;
+  if (lane_number() == 0) job.saved_at[number] = has_room ? first * 512 + words : -1;
+  for (int i = lane_number(); has_room && i < words; i += warp_lanes)
+    job.saved[first + i] = table.slots[table.used[i]];
+}
+
 inline constexpr int hash_warps = 4;
 
 /// A warp takes a row.
@@ -175,16 +190,23 @@ __global__ void __launch_bounds__(hash_warps* warp_lanes) hash_rows(const __grid
        number += gridDim.x * hash_warps) {
     const int row = job.hashed[number];
     if (row < 0) continue;
-    int words = 0;
-    const bool fits = ProductWalk{job.a, job.b, table.bases}(row, [&](const auto& columns, int count) {
+    const Index saved_at = Writes && job.room > 0 ? job.saved_at[number] : -1;
+    int words = saved_at >= 0 ? static_cast<int>(saved_at % 512) : 0;
+    for (int i = lane_number(); i < words; i += warp_lanes) {
+      table.slots[i] = job.saved[saved_at / 512 + i];
+      table.used[i] = static_cast<std::uint16_t>(i);
+    }
+    const bool fits =
+        saved_at >= 0 || ProductWalk{job.a, job.b, table.bases}(row, [&](const auto& columns, int count) {
 #pragma unroll
-      for (int n = 0; n < ProductWalk::batch; ++n) {
-        if (n < count && words <= WordTable::most_words) words = table.insert(columns[n], words);
-      }
-      return words <= WordTable::most_words;
-    });
+          for (int n = 0; n < ProductWalk::batch; ++n) {
+            if (n < count && words <= WordTable::most_words) words = table.insert(columns[n], words);
+          }
+          return words <= WordTable::most_words;
+        });
     __syncwarp();
     if constexpr (Writes) table.write(job.columns + job.starts[row], words);
+    if (!Writes && fits && job.room > 0) save_words(job, table, words, number);
     const int count = table.clear(words);
     if (Writes || lane_number() != 0) continue;
     if (fits) {

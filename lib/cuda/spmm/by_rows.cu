@@ -7,8 +7,8 @@ namespace {
 using Narrowest = RowsShape<2, 1, 8, 256, 3>;
 // 3d27 with 8 doubles: 341; 377 with batches of 4, and 346 with 2 lanes of 2 packets.
 using Narrow = RowsShape<4, 1, 8, 256, 3>;
-// 3d27 with 32 floats: 482; 567 with 8 lanes of 1 packet, and 505 with 1024 threads.
-using Wide = RowsShape<4, 2, 4, 256, 3>;
+// 3d27 with 32 floats: 445; 481 with 256 threads, 567 with 8 lanes of 1 packet, and 716 with 2 lanes of 4.
+using Wide = RowsShape<4, 2, 4, 128, 6>;
 // For a column-major B that is read in place. 3d7 with 8 doubles: 373; 462 with 4 lanes of 1 packet.
 using ByColumns = RowsShape<1, 4, 2, 128, 6>;
 

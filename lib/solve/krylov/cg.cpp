@@ -8,8 +8,10 @@ namespace {
 template <class R>
 void advance(Device& device, const CgScalars* s, Index count, R* x, R* p, const R* z) {
   constexpr int batch = 16 / sizeof(R);
-  for_each(device, ceil_div(count, Index{batch} * warp_lanes) * warp_lanes, [=] LACUNA_HD(Index thread) {
-    const Index first = thread / warp_lanes * warp_lanes * batch + thread % warp_lanes;
+  const Index warps = ceil_div(count, Index{batch} * warp_lanes);
+  for_each(device, warps * warp_lanes, [=] LACUNA_HD(Index thread) {
+    // Backwards: the cache holds the end of z from the pass before, and the pass after wants the start of p.
+    const Index first = (warps - 1 - thread / warp_lanes) * warp_lanes * batch + thread % warp_lanes;
     const auto alpha = static_cast<R>(s->alpha);
     const auto beta = static_cast<R>(s->beta);
     R new_x[batch];

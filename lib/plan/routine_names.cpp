@@ -1,0 +1,50 @@
+#include "plan/program.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+bool changes_layout(const LinearStep& step) {
+  if (step.product || step.entries || step.scale || step.addends.size() != 1 ||
+      !step.addends[0].source.state || !step.addends[0].weight.is_one())
+    return false;
+  const DenseState& out = *step.output.array;
+  const Strided source = strided(step.addends[0].source);
+  return out.rows > 1 && out.cols > 1 &&
+         (std::abs(source.row_stride) < std::abs(source.col_stride)) !=
+             (std::abs(out.row_stride) < std::abs(out.col_stride));
+}
+
+const char* kernel_name(const std::optional<Product>& product) {
+  if (!product) return "element-wise pass";
+  if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
+  if (product->is_spmm()) return product->shared_rows > 1 ? "block SpMM" : "CSR SpMM";
+  return product->choice.format == Format::block    ? "block SpMV"
+         : product->choice.format == Format::sliced ? "sliced SpMV"
+                                                    : "CSR SpMV";
+}
+
+const char* vendor_name(const Product& product) {
+  if (!std::holds_alternative<SparseRef>(product.left)) return "cuBLAS product";
+  return product.is_spmv() ? "cuSPARSE SpMV" : "cuSPARSE SpMM";
+}
+
+}  // namespace
+
+const char* routine_name(const Step& step, const DeviceInfo& device) {
+  return std::visit(
+      Overloaded{[](const LinearStep& linear) {
+                   return changes_layout(linear) ? "change of layout" : kernel_name(linear.product);
+                 },
+                 [](const Map& map) { return kernel_name(map.product); },
+                 [&](const VendorStep& vendor) {
+                   return device.is_gpu ? vendor_name(vendor.product) : "Eigen product";
+                 },
+                 [](const AddEntriesStep& /*entries*/) { return "add entries"; },
+                 [](const BlockSolve& solve) {
+                   return solve.matrix.state ? "pivoted block LU" : "block substitution";
+                 },
+                 [](const Routine& routine) { return routine.name != nullptr ? routine.name : "pattern"; }},
+      step);
+}
+
+}  // namespace lacuna::detail

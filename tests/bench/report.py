@@ -1,0 +1,98 @@
+#!/usr/bin/env python3
+"""Draws docs/speedups.svg, and rewrites the tables of docs/performance.md, from docs/figures.csv."""
+import csv
+import math
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent.parent.parent / "docs"
+
+# The case's first word, its label, and the baseline.
+FAMILIES = [
+    ("spmv", "A*x", "vendor-best"),
+    ("spmv-real", "A*x, small real matrices", "vendor-best"),
+    ("spmv-t", "transpose(A)*x", "vendor-csr"),
+    ("fused", "b - hadamard(d, A*x)", "vendor-csr"),
+    ("spmm", "A*B, row-major", "vendor-best"),
+    ("spmm-col", "A*B, column-major", "vendor-best"),
+    ("spmm-t", "transpose(A*B) + C", "vendor-best"),
+    ("sddmm", "hadamard(A, U*transpose(V))", "vendor-best"),
+    ("blocks", "solve(blockdiag(Ls), r)", "vendor-best"),
+    ("spgemm", "A*A, first time", "vendor-best"),
+    ("spgemm-again", "A*A, new values", "vendor-best"),
+    ("add", "2*A + 3*B", "vendor-best"),
+    ("plus-dense", "A + D", "vendor-best"),
+    ("transpose", "transpose(A), first time", "vendor-best"),
+    ("slice", "A(rows, cols), against CuPy", "cupy"),
+    ("cg", "One iteration of CG", "vendor-best"),
+]
+
+Times = dict[str, dict[str, float]]
+
+
+def read_times() -> Times:
+    times: Times = {}
+    with open(DOCS / "figures.csv", newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            times.setdefault(row["case"], {})[row["contender"]] = float(row["us"])
+    return times
+
+
+def cases_of(times: Times, families: list[str]) -> Times:
+    return {case: row for family in families for case, row in times.items() if case.split("/")[0] == family}
+
+
+def chart(times: Times) -> str:
+    """One dot for each case, on a logarithmic axis of the baseline's time over Lacuna's."""
+    line_height, top = 24, 44
+    bottom = top + line_height * len(FAMILIES)
+
+    def place(ratio: float) -> str:
+        return f"{310 + 90 * math.log2(ratio):.1f}"
+
+    parts = ['<rect width="100%" height="100%" fill="white"/>']
+    parts.append('<text x="12" y="22" font-weight="bold">Speed-up on an H100; each dot is one input</text>')
+    for tick in (0.5, 1, 2, 4, 8, 16, 32):
+        colour = "#444" if tick == 1 else "#ddd"
+        parts.append(f'<path d="M{place(tick)} {top - 8}V{bottom}" stroke="{colour}"/>')
+        parts.append(f'<text x="{place(tick)}" y="{bottom + 18}" text-anchor="middle">{tick}×</text>')
+    for number, (family, label, baseline) in enumerate(FAMILIES):
+        y = top + line_height * number + 8
+        parts.append(f'<text x="205" y="{y + 4}" text-anchor="end">{label}</text>')
+        for case, row in cases_of(times, [family]).items():
+            ratio = row[baseline] / row["lacuna"]
+            colour = "#1f6fb2" if ratio >= 1 else "#d9730d"
+            dot = f'cx="{place(ratio)}" cy="{y}" r="5" fill="{colour}" fill-opacity="0.6"'
+            parts.append(f"<circle {dot}><title>{case}: {ratio:.2f}</title></circle>")
+    frame = f'width="800" height="{bottom + 30}" font-family="sans-serif" font-size="12"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>\n' + "\n".join(parts) + "\n</svg>\n"
+
+
+def table(cases: Times) -> str:
+    contenders = list(dict.fromkeys(name for row in cases.values() for name in row))
+
+    def cell(row: dict[str, float], name: str) -> str:
+        if name not in row:
+            return ""
+        time = f"{row[name]:.{1 if row[name] < 100 else 0}f}"
+        return time if name == "lacuna" else f"{time} ({row[name] / row['lacuna']:.2f})"
+
+    lines = [["Case", *contenders], ["---"] + ["---:"] * len(contenders)]
+    lines += [[case] + [cell(row, name) for name in contenders] for case, row in cases.items()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def main() -> None:
+    times = read_times()
+    (DOCS / "speedups.svg").write_text(chart(times), encoding="utf-8")
+    page = DOCS / "performance.md"
+    text = re.sub(
+        r"(<!-- cases: (.*) -->\n)(\|.*\n)*",
+        lambda found: found[1] + table(cases_of(times, found[2].split())),
+        page.read_text(encoding="utf-8"),
+    )
+    page.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

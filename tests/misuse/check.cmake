@@ -1,0 +1,17 @@
+# Compiles misuse.cpp, and looks among the errors for the words in each of its lines' comments.
+execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -I${INCLUDE} ${FLAGS} ${CMAKE_CURRENT_LIST_DIR}/misuse.cpp
+                ERROR_VARIABLE errors)
+string(REGEX MATCHALL "static[_ ]assert[a-z]* failed[^\n]*" errors "${errors}")
+file(READ ${CMAKE_CURRENT_LIST_DIR}/misuse.cpp source)
+string(REGEX MATCHALL "  // [^\n]+" messages "${source}")
+list(LENGTH messages count)
+if(count LESS 20)
+  message(FATAL_ERROR "Only ${count} messages were found in misuse.cpp")
+endif()
+foreach(words IN LISTS messages)
+  string(SUBSTRING "${words}" 5 -1 words)
+  string(FIND "${errors}" "${words}" place)
+  if(place EQUAL -1)
+    message(SEND_ERROR "No static_assert said: ${words}")
+  endif()
+endforeach()
