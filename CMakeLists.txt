@@ -11,6 +11,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+# Most of a host file's build time goes on headers, so several are compiled together. OFF suits editing.
+option(LACUNA_UNITY_BUILD "Compile host files in batches" ON)
+set(CMAKE_UNITY_BUILD ${LACUNA_UNITY_BUILD})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
 include(lib/cmake/cuda.cmake)
 include(lib/cmake/options.cmake)
 

@@ -11,6 +11,7 @@ if(LACUNA_HAS_CUDA)
   list(FILTER host_sources EXCLUDE REGEX "no_cuda\\.cpp$")
   file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
   set_source_files_properties(${portable_sources} PROPERTIES LANGUAGE CUDA)
+  set_source_files_properties(${portable_sources} ${cuda_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 add_library(lacuna SHARED ${cuda_sources} ${portable_sources} ${host_sources})
@@ -20,6 +21,7 @@ set_target_properties(lacuna PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   INSTALL_RPATH_USE_LINK_PATH ON)
+target_compile_definitions(lacuna PRIVATE ZLIB_CONST)
 target_compile_features(lacuna PUBLIC cxx_std_20)
 target_include_directories(lacuna
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

@@ -83,7 +83,7 @@ struct SparseProduct {
 };
 
 /// The state of CG between iterations. Without a diagonal preconditioner, z is r.
-struct WholeCg {
+struct CgState {
   CsrView csr;
   const void* values;
   const void* diagonal;
@@ -106,7 +106,7 @@ class Backend {
   Device& device() const { return *device_; }
 
   virtual Task linear(const Pass& pass, const LinearTerms& terms) = 0;
-  /// A pass without a product or a reduction, plus weight * sparse.
+  /// A pass whose only term is an array, plus weight * sparse.
   virtual Task plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                             const Lookup& sparse) = 0;
   virtual Task map(const Pass& pass, const MapFunction& function) = 0;
@@ -130,7 +130,10 @@ class Backend {
 
   /// One kernel that iterates until the status changes or the history is full, or nothing if that wouldn't
   /// pay.
-  virtual Task whole_cg(const WholeCg& /*job*/, DType /*dtype*/) { return {}; }
+  virtual Task whole_cg(const CgState& /*job*/, DType /*dtype*/) { return {}; }
+
+  /// One kernel for the part of an iteration between the product and the new direction, or nothing.
+  virtual Task cg_residual(const CgState& /*job*/, Index /*rows*/, DType /*dtype*/) { return {}; }
 
   /// One task for several that don't depend on each other.
   virtual Task side_by_side(std::vector<Task> tasks) = 0;

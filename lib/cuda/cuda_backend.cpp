@@ -132,6 +132,11 @@ Task CudaBackend::apply_factors(const BlockBatch& batch, const BatchFactors& fac
   });
 }
 
+Task CudaBackend::cg_residual(const CgState& job, Index rows, DType dtype) {
+  return kernel("launching CG", scratch_for({dtype, {}, {{}, {ReduceOp::sum}}, {}}),
+                [=](const Launch& launch) { return launch_cg_residual(job, rows, dtype, launch); });
+}
+
 Task CudaBackend::side_by_side(std::vector<Task> tasks) {
   if (tasks.size() == 1) return std::move(tasks.front());
   return [&gpu = gpu_, tasks = std::move(tasks)] {

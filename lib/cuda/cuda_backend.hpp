@@ -25,7 +25,8 @@ class CudaBackend final : public Backend {
   Task factor_blocks(const BlockBatch& batch, BlockMethod method, const BlockMatrices& matrices,
                      const BatchFactors& factors) override;
   Task apply_factors(const BlockBatch& batch, const BatchFactors& factors, const BlockSides& sides) override;
-  Task whole_cg(const WholeCg& job, DType dtype) override;
+  Task whole_cg(const CgState& job, DType dtype) override;
+  Task cg_residual(const CgState& job, Index rows, DType dtype) override;
   Task side_by_side(std::vector<Task> tasks) override;
 
  private:
@@ -54,6 +55,7 @@ cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch
 cudaError_t launch_record_places(const SparseProduct& job, cudaStream_t stream);
 cudaError_t launch_plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                                 const Lookup& sparse, const Launch& launch);
+cudaError_t launch_cg_residual(const CgState& job, Index rows, DType dtype, const Launch& launch);
 cudaError_t launch_builtin(const Pass& pass, const MapFunction& function, const Launch& launch);
 
 /// Solves if `factors` has no memory, and otherwise stores the factors.

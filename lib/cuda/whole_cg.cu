@@ -45,14 +45,9 @@ __device__ double2 grid_sums(double2 own, double2* partials) {
   return total;
 }
 
-template <class T>
-__device__ __forceinline__ double real_dot(T a, T b) {
-  return static_cast<double>(real_part(a)) * real_part(b) + static_cast<double>(imag_part(a)) * imag_part(b);
-}
-
 /// The product forms each p = z + beta * p that it reads, which saves a barrier.
 template <class T>
-__global__ void __launch_bounds__(threads) cg_kernel(const __grid_constant__ WholeCg job, Workspace space) {
+__global__ void __launch_bounds__(threads) cg_kernel(const __grid_constant__ CgState job, Workspace space) {
   using R = RealPart<T>;
   const T* values = static_cast<const T*>(job.values);
   const T* diagonal = static_cast<const T*>(job.diagonal);
@@ -119,9 +114,7 @@ __global__ void __launch_bounds__(threads) cg_kernel(const __grid_constant__ Who
       sums = {sums.x + real_dot(residual, residual), sums.y + real_dot(residual, preconditioned)};
     }
     sums = grid_sums(sums, space.partials + gridDim.x);
-    s.norm.re = sqrt(sums.x);
-    s.next_rho.re = sums.y;
-    s.after_residual(true);
+    s.after_sums(sums.x, sums.y);
   }
   if (done == 0) return;
   for (int row = first_row; row < rows && member == 0; row += row_step)
@@ -135,7 +128,7 @@ bool has_row_beyond(Device& device, CsrView csr, Index length) {
 
 }  // namespace
 
-Task CudaBackend::whole_cg(const WholeCg& job, DType dtype) {
+Task CudaBackend::whole_cg(const CgState& job, DType dtype) {
   // On an H100, an iteration on a 5-point grid of 480^2 takes 14 microseconds so, and one of 520^2 takes 27
   // as a graph.
   constexpr Index most_entries = 2'000'000;
@@ -155,7 +148,7 @@ Task CudaBackend::whole_cg(const WholeCg& job, DType dtype) {
   const void* function =
       dispatch(dtype, []<class T>(T) { return reinterpret_cast<const void*>(cg_kernel<T>); });
   return [=, &gpu = gpu_] {
-    WholeCg arguments = job;
+    CgState arguments = job;
     Workspace space{other_p->data(), partials.data(), lanes};
     std::array<void*, 2> addresses{&arguments, &space};
     ++gpu.counters.launches;

@@ -34,7 +34,7 @@ class LineReader {
 
   void skip_line() {
     while (next_ != end_ && !is_line_end(*next_)) ++next_;
-    if (next_ != end_ && *next_++ == '\r' && next_ != end_ && *next_ == '\n') ++next_;
+    if (next_ != end_) next_ += rest().starts_with("\r\n") ? 2 : 1;
     ++lines_passed_;
   }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <random>

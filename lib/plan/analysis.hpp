@@ -19,6 +19,7 @@ inline bool fits_slices(const Footprint& footprint) {
 struct RowFacts {
   int block_size = 1;
   bool runs_along_diagonals = false;
+  bool has_long_rows = false;
 };
 
 /// What analysing a pattern tells the planner.

@@ -24,7 +24,7 @@ struct BlockFactors {
 
 void add_buffers(Participants& participants, const BlockFactors& factors);
 
-/// Waits, and throws SingularError for the first failed block.
-void throw_if_failed(const BlockFlags& flags);
+/// The task waits, and throws SingularError for the first failed block.
+Task singularity_check(Device& device, const std::shared_ptr<BlockFlags>& flags);
 
 }  // namespace lacuna::detail

@@ -4,16 +4,21 @@
 namespace lacuna::detail {
 namespace {
 
+// Microseconds to factor, with cuBLAS batched and then cuSOLVER on eight streams:
+//   count \ size   160           256           512             1024
+//   4              510, 396      1414, 598     5179, 2001      26848, 4573
+//   16             515, 1017     1439, 1431    5243, 6812      27830, 14284
+//   64             526, 3922     1561, 5547    5830, 26371     32723, 54392
+//   256            835, 15854    3056, 21964   14928, 104798
+
 /// cuBLAS gives each matrix about one thread block, so it needs many of them.
 double batched_microseconds(double size, double count, const DeviceInfo& device) {
-  const double cube = size * size * size;
-  return 2e-5 * cube * greater(1.0, 2 * count / device.multiprocessors) + 8 * size;
+  return size * size * (0.016 + 1.3e-5 * size) * greater(1.0, 1.3 * count / device.multiprocessors);
 }
 
 /// cuSOLVER spreads one matrix over the GPU, but pays a latency for each column.
 double streams_microseconds(double size, double count) {
-  constexpr double overlap = 4;
-  return 2.6 * size * greater(1.0, count / overlap) + count * size * size * size / 3e7;
+  return 1.2 * size + count * size * ((size <= 256 ? 0.35 : 0.8) + size * size / 1e10);
 }
 
 }  // namespace

@@ -116,10 +116,9 @@ void Lowering::factor_into(const TreeNode& node, const std::shared_ptr<BlockFact
 
 void Lowering::check_blocks(const std::shared_ptr<BlockFlags>& flags) {
   device_.require_not_capturing("wait to learn whether a block is singular (pass a BlockStatus instead)");
-  program_.emplace_back(
-      Routine{"wait, and check for singular blocks", {}, {}, [=](Backend& /*backend*/) -> Task {
-                return [=] { throw_if_failed(*flags); };
-              }});
+  program_.emplace_back(Routine{"wait, and check for singular blocks", {}, {}, [=](Backend& backend) {
+                                  return singularity_check(backend.device(), flags);
+                                }});
 }
 
 }  // namespace lacuna::detail

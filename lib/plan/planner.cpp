@@ -144,7 +144,14 @@ class Planner {
     const DenseState& out = *sum.output.array;
     for (Terms* terms : {&sum.scaled, &sum.terms}) {
       std::erase_if(terms->products, [&](Product& product) {
-        if (!goes_to_vendor(product)) return false;
+        if (!goes_to_vendor(product)) {
+          if (!staging_pays(product, out)) return false;
+          const DensePtr by_rows = dense_shape(out.dtype, out.rows, out.cols,
+                                               product.transposed ? Layout::col_major : Layout::row_major);
+          terms->addends.push_back({std::exchange(product.weight, {}), {by_rows}});
+          compute(std::move(product), by_rows);
+          return true;
+        }
         const bool sparse = std::holds_alternative<SparseRef>(product.left);
         if (terms == &sum.terms && !product.weight.scalar && suits_vendor({sum.output.array}, sparse))
           return false;
@@ -192,7 +199,10 @@ class Planner {
       beta = *scaling;
     } else if (scaling != 1.0) {
       if (first.product) route_to_own_kernel(*first.product);
-      if (!first.product && !sum.terms.sparse.empty() && takes_entries_along(*out, sum.terms.sparse.back())) {
+      const bool scales_one_array =
+          !first.product && !first.scale && first.addends.size() == 1 && first.addends[0].source.state;
+      if (scales_one_array && !sum.terms.sparse.empty() &&
+          takes_entries_along(*out, sum.terms.sparse.back())) {
         first.entries = std::move(sum.terms.sparse.back());
         sum.terms.sparse.pop_back();
       }

@@ -129,7 +129,7 @@ struct LinearStep {
   std::optional<Addend> scale = {};
   int scaled_count = 0;
   std::vector<Addend> addends = {};
-  std::optional<SparseAddend> entries = {};  // Only without a product or a reduction.
+  std::optional<SparseAddend> entries = {};  // Only with one addend, an array, and nothing else.
 };
 
 struct MapOperand {
@@ -205,6 +205,9 @@ Plan make_plan(Program program, const DeviceInfo& device);
 /// many rows with the same columns to take together.
 bool repacking_pays(const Product& product);
 int choose_shared_rows(const Product& product);
+
+/// Whether to compute the product by rows, and then change its layout to that of `out`.
+bool staging_pays(const Product& product, const DenseState& out);
 
 BlockMethod choose_block_method(const BlockBin& bin, DType dtype, const DeviceInfo& device);
 

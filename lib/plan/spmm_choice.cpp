@@ -34,6 +34,17 @@ bool repacking_pays(const Product& product) {
          !(is_barely_read || (array.row_stride == 1 && product.facts.row_facts.runs_along_diagonals));
 }
 
+/// Uneven rows finish out of turn, so a column-major result would be written one element at a time. R-MAT
+/// with 32 floats takes 1515 microseconds so, and 838 by rows.
+bool staging_pays(const Product& product, const DenseState& out) {
+  constexpr Index least_columns = 8;
+  constexpr Index most_mean_length = 64;  // Longer rows hide their stores.
+  const bool by_columns = (std::abs(out.row_stride) < std::abs(out.col_stride)) != product.transposed;
+  const MatrixFacts& facts = product.facts;
+  return product.is_spmm() && by_columns && facts.row_facts.has_long_rows &&
+         product.right.cols() >= least_columns && facts.nnz < most_mean_length * facts.rows;
+}
+
 int choose_shared_rows(const Product& product) {
   // A warp's lanes all take columns, so with fewer bytes than this most of them idle.
   constexpr Index least_row_bytes = 256;

@@ -4,12 +4,25 @@
 
 namespace lacuna::detail {
 
+namespace {
+
+Index find_failed(Device& device, const BlockFlags& flags, unsigned long long* first) {
+  if (flags.count == 0) return -1;
+  const auto* failed = static_cast<const std::uint8_t*>(flags.failed->data());
+  device.fill_bytes(first, 0xff, sizeof(*first));
+  for_each(device, flags.count, [=] LACUNA_HD(Index block) {
+    if (failed[block] != 0) atomic_lower(first, static_cast<unsigned long long>(block));
+  });
+  return static_cast<Index>(device.read(first));
+}
+
+}  // namespace
+
 Index first_failed_block(const BlockFlags& flags) {
   if (flags.count == 0) return -1;
-  const Access access(flags.failed->device());
-  const auto* failed = static_cast<const std::uint8_t*>(flags.failed->data());
-  return find_first(flags.failed->device(), flags.count,
-                    [=] LACUNA_HD(Index block) { return failed[block] != 0; });
+  Device& device = flags.failed->device();
+  const Access access(device);
+  return find_failed(device, flags, device.array<unsigned long long>(1).data());
 }
 
 std::vector<Index> failed_blocks(const BlockFlags& flags) {
@@ -24,11 +37,13 @@ std::vector<Index> failed_blocks(const BlockFlags& flags) {
   return blocks;
 }
 
-void throw_if_failed(const BlockFlags& flags) {
-  const Index block = first_failed_block(flags);
-  if (block >= 0)
-    throw SingularError(text("solve: block ", block, " of ", flags.count, " is singular or not finite"),
-                        block);
+Task singularity_check(Device& device, const std::shared_ptr<BlockFlags>& flags) {
+  return [&device, flags, first = device.array<unsigned long long>(1)] {
+    const Index block = find_failed(device, *flags, first.data());
+    if (block >= 0)
+      throw SingularError(text("solve: block ", block, " of ", flags->count, " is singular or not finite"),
+                          block);
+  };
 }
 
 }  // namespace lacuna::detail

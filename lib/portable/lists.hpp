@@ -44,6 +44,7 @@ struct Matches {
   /// The matches of one index come in ascending order of position.
   LACUNA_INLINE Index position(Index match) const { return positions != nullptr ? positions[match] : match; }
 
+  bool is_interval() const { return sorted == nullptr && places == nullptr && range.step == 1; }
   bool may_repeat() const { return positions != nullptr; }
 };
 

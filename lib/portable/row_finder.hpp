@@ -62,7 +62,7 @@ class RowFinder {
   int end_ = 0;  // Of the row that is as many after row_ as this lane's number, counted from first_.
 #endif
   const CsrView& csr_;
-  Index first_;
+  [[maybe_unused]] Index first_;
   Index row_ = 0;
 };
 

@@ -25,9 +25,9 @@ bool runs_along_diagonals(Device& device, CsrView csr) {
 }
 
 RowProfile build_profile(Device& device, CsrView csr) {
-  return {{detect_block_size(device, csr), runs_along_diagonals(device, csr)},
-          cut_long_rows(device, csr, Spmm::chunk_span,
-                        [=] LACUNA_HD(Index row) { return csr.length(row) > Spmm::chunk_span; })};
+  const Array<RowChunk> chunks = cut_long_rows(
+      device, csr, Spmm::chunk_span, [=] LACUNA_HD(Index row) { return csr.length(row) > Spmm::chunk_span; });
+  return {{detect_block_size(device, csr), runs_along_diagonals(device, csr), chunks.size > 0}, chunks};
 }
 
 }  // namespace

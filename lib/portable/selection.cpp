@@ -7,14 +7,15 @@
 namespace lacuna::detail {
 namespace {
 
-/// The entries of the selected rows, numbered in order.
+/// The entries of the selected rows, numbered in order. A range of neighbouring columns leaves out the others
+/// at once.
 struct Candidates {
   CsrView source;
-  SelectionView rows;
+  const Index* firsts;  // Each row's first, in the source.
   CsrView numbering;
 
   LACUNA_INLINE Index entry(Index i, Index candidate) const {
-    return source.offsets[rows[i]] + candidate - numbering.offsets[i];
+    return firsts[i] + candidate - static_cast<const Index*>(numbering.offsets.data)[i];
   }
 };
 
@@ -38,7 +39,7 @@ Mask place_candidates(Device& device, Candidates all, Matches matches) {
     device.exclusive_scan(start, starts.size);
     return {{}, starts};
   }
-  if (matches.range.count == all.source.cols) return {};
+  if (matches.range.count == all.source.cols || matches.is_interval()) return {};
   return mark_entries(device, all.numbering, [=] LACUNA_HD(Index i, Index candidate) {
     return matches.of(all.source.columns[all.entry(i, candidate)]).count > 0;
   });
@@ -93,9 +94,16 @@ Derived select_pattern(Device& device, const CsrView& csr, const Selection& rows
   const SelectionView row_at(rows);
   const Index count = rows.range.count;
   const Matches matches = matches_of(cols);
-  const Array<Index> row_starts =
-      prefix_sums(device, count, [=] LACUNA_HD(Index i) { return csr.length(row_at[i]); });
-  const Candidates all{csr, row_at, {count, csr.cols, total_of(row_starts), {row_starts.data(), true}}};
+  const Array<Index> first_entries = device.array<Index>(count);
+  Index* firsts = first_entries.data();
+  const bool clips = matches.is_interval() && cols.range.count < csr.cols;
+  const Array<Index> row_starts = prefix_sums(device, count, [=] LACUNA_HD(Index i) {
+    firsts[i] = clips ? csr.lower_bound(row_at[i], matches.range.first) : csr.offsets[row_at[i]];
+    return (clips ? csr.lower_bound(row_at[i], matches.range.first + matches.range.count)
+                  : csr.offsets[row_at[i] + 1]) -
+           firsts[i];
+  });
+  const Candidates all{csr, firsts, {count, csr.cols, total_of(row_starts), {row_starts.data(), true}}};
   const Mask mask = place_candidates(device, all, matches);
   const Places places = matches.may_repeat() ? Places{{}, mask.before.data()} : Places{mask.view(), nullptr};
   const Index nnz = mask.before.buffer ? total_of(mask.before) : all.numbering.nnz;

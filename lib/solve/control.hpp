@@ -51,6 +51,11 @@ struct Control {
   }
 };
 
+template <class T>
+LACUNA_INLINE double real_dot(T a, T b) {
+  return static_cast<double>(real_part(a)) * real_part(b) + static_cast<double>(imag_part(a)) * imag_part(b);
+}
+
 /// Shared by the iteration of many kernels and the one of a single kernel.
 struct CgScalars : Control {
   Wide curvature;  // dot(p, A * p)
@@ -61,19 +66,22 @@ struct CgScalars : Control {
   double beta;
   VectorFactor step;
 
-  /// A change of sign shows that the matrix isn't definite.
-  LACUNA_INLINE void after_product() {
+  /// 0 once it has stopped, or breaks down. A change of sign shows that the matrix isn't definite.
+  LACUNA_INLINE double next_alpha() const {
     const double next = rho / curvature.re;
-    require(std::isfinite(next) && next != 0 && (iterations == 0 || (next > 0) == (alpha > 0)));
-    alpha = is_running() ? next : 0;
+    return is_running() && std::isfinite(next) && (iterations == 0 || (next > 0) == (alpha > 0)) ? next : 0;
+  }
+
+  LACUNA_INLINE void after_product() {
+    alpha = next_alpha();
+    require(alpha != 0);
     set(step, alpha);
   }
 
-  LACUNA_INLINE void after_residual(bool is_preconditioned) {
-    const double next = is_preconditioned ? next_rho.re : norm.re * norm.re;
-    record(norm.re);
-    beta = is_running() ? next / rho : 0;
-    rho = next;
+  LACUNA_INLINE void after_sums(double r_dot_r, double r_dot_z) {
+    record(std::sqrt(r_dot_r));
+    beta = is_running() ? r_dot_z / rho : 0;
+    rho = r_dot_z;
   }
 };
 

@@ -6,3 +6,6 @@ lacuna_set_options(lacuna-bench)
 target_include_directories(lacuna-bench PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(lacuna-bench PRIVATE lacuna::lacuna OpenMP::OpenMP_CXX CUDA::cudart CUDA::cusparse CUDA::cublas CUDA::cusolver)
 target_compile_options(lacuna-bench PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")
+# bsrmm and SpGEMMreuse are deprecated, but still among the vendor's fastest.
+target_compile_definitions(lacuna-bench PRIVATE DISABLE_CUSPARSE_DEPRECATED)
+set_target_properties(lacuna-bench PROPERTIES UNITY_BUILD OFF)

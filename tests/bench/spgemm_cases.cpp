@@ -1,4 +1,3 @@
-#define DISABLE_CUSPARSE_DEPRECATED  // SpGEMMreuse is, from CUDA 13.2.
 #include <iostream>
 
 #include "cuda/vendor/routines.hpp"

@@ -1,4 +1,3 @@
-#define DISABLE_CUSPARSE_DEPRECATED  // For bsrmm, which is still the vendor's fastest on dense blocks.
 #include <algorithm>
 #include <chrono>
 
@@ -167,7 +166,7 @@ void sampled_case(Report& report, const std::string& input, Index depth) {
   la::SparseMatrix<float> s;
   const double ours = time_repeated([&] { s = hadamard(a, u * transpose(v)); });
 
-  const la::SparseMatrix<float> dots = a;
+  const la::SparseMatrix<float> dots = 0 * a;
   const VendorMatrixPtr out = vendor_csr(*state_of(dots));
   const DenseDescriptor left(u.data(), a.rows(), depth, Layout::row_major);
   const DenseDescriptor right(v.data(), depth, a.cols(), Layout::col_major);

@@ -51,7 +51,7 @@ struct Problem {
 };
 
 template <class T>
-void product_case(Report& report, const std::string& name, la::SparseMatrix<T> matrix, int block_size) {
+void product_case(Report& report, const std::string& name, la::SparseMatrix<T>&& matrix, int block_size) {
   Problem<T> p(std::move(matrix));
   const la::detail::SparseState& state = *state_of(p.a);
   const double ours = time_repeated([&] { p.y = p.a * p.x; });

@@ -30,6 +30,7 @@ BOOST_AUTO_TEST_CASE(threads_share_a_matrix_while_its_caches_fill) {
   std::vector<Reference> results(4);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(results.size());
     for (std::size_t k = 0; k < results.size(); ++k) {
       threads.emplace_back([&, k, context = k % 2 == 0 ? home : own_kernels()] {
         const la::ContextScope inner(context);

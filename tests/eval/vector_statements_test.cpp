@@ -87,7 +87,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(nested_products, T, Types) {
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(scalings_and_device_coefficients, T, Types) {
   auto [ra, rb, rc, rd, rx, ry, rw, a, b, c, d, x, y, w, alpha, ralpha, ax, bx] = Operands<T>();
-  const auto times_w = [&rw = rw](const Reference& v) { return Reference(rw.cwiseProduct(v)); };
+  const auto times_w = [&weights = rw](const Reference& v) { return Reference(weights.cwiseProduct(v)); };
   const la::Scalar<T> s = alpha;
   const la::Scalar<la::Real<T>> t = 4;
   BOOST_TEST(matches(y + alpha * hadamard(w, y - a * x), Reference(ry + ralpha * times_w(ry - ax))));

@@ -61,7 +61,9 @@ BOOST_AUTO_TEST_CASE(large_files_name_the_right_line) {
     std::string body;
     for (int k = 0; k < count; ++k)
       body += std::to_string(k % 3 + 1) + " " + std::to_string(count - k) + " 2" + end;
-    const auto sized = [&](int entries) { return end + "3 400000 " + std::to_string(entries) + end + body; };
+    const auto sized = [&](int entries) {
+      return std::string(end).append("3 400000 ").append(std::to_string(entries)).append(end).append(body);
+    };
     BOOST_TEST(matches(row_sums(parse("real general", sized(count))), column({266'668, 266'666, 266'666})));
     BOOST_TEST(
         throws<la::ParseError>([&] { parse("real general", sized(300'000)); }, ":300003: there are more"));

@@ -8,6 +8,7 @@ namespace {
 template <class T>
 SparseReference assembled(const Entries& entries, const std::vector<T>& values) {
   std::vector<Eigen::Triplet<Number, la::Index>> triplets;
+  triplets.reserve(values.size());
   for (std::size_t k = 0; k < values.size(); ++k)
     triplets.emplace_back(entries.row_indices[k], entries.col_indices[k], values[k]);
   SparseReference reference(entries.rows, entries.cols);

@@ -126,6 +126,7 @@ Reference Of<T>::host(const la::SparseMatrix<T>& matrix) {
 template <class T>
 Reference Of<T>::host(const la::Blocks<T>& blocks) {
   std::vector<Reference> parts;
+  parts.reserve(blocks.count());
   for (la::Index k = 0; k < blocks.count(); ++k)
     parts.push_back(reshaped(blocks[k].to_host(), blocks[k].rows(), blocks[k].cols()));
   return joined(parts);

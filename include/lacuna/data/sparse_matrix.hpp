@@ -42,11 +42,15 @@ class SparseBase : public Stored<Kind::sparse, T, SparseState> {
   }
   auto operator()(const Selector& rows, const Selector& cols) const { return select(*this, rows, cols); }
 
-  CompressedArrays<Value> to_csr() const { return with_values<CompressedArrays>(csr_indices(this->state())); }
-  CompressedArrays<Value> to_csc() const { return with_values<CompressedArrays>(csc_indices(this->state())); }
-  Triplets<Value> to_coo() const { return with_values<Triplets>(coo_indices(this->state())); }
+  CompressedArrays<Value> to_csr() const {
+    return with_values<CompressedArrays<Value>>(csr_indices(this->state()));
+  }
+  CompressedArrays<Value> to_csc() const {
+    return with_values<CompressedArrays<Value>>(csc_indices(this->state()));
+  }
+  Triplets<Value> to_coo() const { return with_values<Triplets<Value>>(coo_indices(this->state())); }
   CompressedArrays<Value> to_bsr(Index block_size, Layout layout = Layout::row_major) const {
-    return with_values<CompressedArrays>(bsr_indices(this->state(), block_size, layout));
+    return with_values<CompressedArrays<Value>>(bsr_indices(this->state(), block_size, layout));
   }
 
   /// Calls `write` with a view of the values in CSR order. Writes after it returns may go unnoticed.
@@ -67,8 +71,8 @@ class SparseBase : public Stored<Kind::sparse, T, SparseState> {
   using Stored<Kind::sparse, T, SparseState>::Stored;
 
  private:
-  template <template <ScalarType> class Arrays>
-  Arrays<Value> with_values(HostIndices indices) const {
+  template <class Arrays>
+  Arrays with_values(HostIndices indices) const {
     std::vector<Value> stored(static_cast<std::size_t>(nnz()));
     read_dense(values_of(this->state()), Layout::row_major, stored.data());
     if (!indices.sources.empty()) {

@@ -11,6 +11,7 @@ template <class N>
 struct WritableSelection : N {
   explicit WritableSelection(const N& node) : N(node) {}
   WritableSelection(const WritableSelection&) = default;
+  WritableSelection(WritableSelection&&) noexcept = default;
   ~WritableSelection() = default;
 
   /// The last repeat wins.

@@ -65,10 +65,10 @@ __device__ __forceinline__ Partial reduce_block(const Reduction& reduction, Part
   return partial;
 }
 
-/// Every thread of the grid calls this once, at the end.
-__device__ __forceinline__ void reduce_grid(const Reduction& reduction, Partial partial,
+/// Every thread of the grid calls this once, at the end. True in the thread that stores the result.
+__device__ __forceinline__ bool reduce_grid(const Reduction& reduction, Partial partial,
                                             const Scratch& scratch, Index pieces) {
-  if (reduction.op == ReduceOp::none) return;
+  if (reduction.op == ReduceOp::none) return false;
   __shared__ bool is_last;
   partial = reduce_block(reduction, partial);
   if (threadIdx.x == 0) {
@@ -76,7 +76,7 @@ __device__ __forceinline__ void reduce_grid(const Reduction& reduction, Partial 
     is_last = arrives_last(scratch.arrivals, gridDim.x);
   }
   __syncthreads();
-  if (!is_last) return;
+  if (!is_last) return false;
   partial = reduction.identity();
 #pragma unroll 4
   for (Index i = threadIdx.x; i < gridDim.x + pieces; i += blockDim.x) {
@@ -85,6 +85,7 @@ __device__ __forceinline__ void reduce_grid(const Reduction& reduction, Partial 
   }
   partial = reduce_block(reduction, partial);
   if (threadIdx.x == 0) reduction.store(partial);
+  return threadIdx.x == 0;
 }
 
 /// A row whose entries are spread over the consecutive pieces [first, last].

@@ -1,7 +1,8 @@
 // Each type has a file, so that they compile side by side.
 // Microseconds on an H100, for the batches of the benchmark, with the next best class in brackets:
 // size 3: 159 (1 x 4: 189); 4: 145 (1 x 4: 150); 8: 225 (14 resident: 236); 10: 439 (10 resident: 451);
-// 16: 303 (10 resident: 315); 32: 667 (16 x 2: 843).
+// 16: 276 (with branches: 315; 10 resident: 293); 32: 663 (16 x 2: 843; pivot rows through shared memory:
+// 689).
 #include "cuda/blocks/register_kernel.cuh"
 
 namespace lacuna::detail {

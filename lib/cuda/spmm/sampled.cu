@@ -32,10 +32,16 @@ __global__ void __launch_bounds__(threads) sampled_kernel(const __grid_constant_
       cols[n] = greater(shuffle(col, lane - member + first + n), 0);
     }
     for (Index k = member * size; k < job.depth; k += lanes * size) {
+      Packet<T> rights[batch];
+#pragma unroll
+      for (int n = 0; n < batch; ++n) rights[n] = load_packet<Aligned, T>(job.right, {cols[n], k}, job.depth);
+      Packet<T> left;
 #pragma unroll
       for (int n = 0; n < batch; ++n) {
-        const Packet<T> left = load_packet<Aligned, T>(job.left, {rows[n], k}, job.depth);
-        const Packet<T> right = load_packet<Aligned, T>(job.right, {cols[n], k}, job.depth);
+        // Neighbouring entries mostly share their row.
+        if (n == 0 || rows[n] != rows[n - 1])
+          left = load_packet<Aligned, T>(job.left, {rows[n], k}, job.depth);
+        const Packet<T>& right = rights[n];
 #pragma unroll
         for (int m = 0; m < size; ++m) {
           sums[n] = multiply_add(conjugate(left.elements[m], job.left.conjugated),

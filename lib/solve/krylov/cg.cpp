@@ -53,14 +53,20 @@ class Cg final : public Krylov {
         p_(problem.column()),
         q_(problem.column()),
         s_(problem.dtype) {
+    const auto diagonal = diagonal_values(current_device(), m_, problem.dtype);
+    if (!diagonal || current_device().info().prefers_vendor) return;
     const SparsePtr& matrix = problem.matrix->matrix;
-    if (!matrix || !current_device().is_cuda() || current_device().info().prefers_vendor) return;
-    if (const auto diagonal = diagonal_values(current_device(), m_, problem.dtype)) {
-      whole_ = current_backend().whole_cg(
-          {matrix->pattern->csr, matrix->values->data, *diagonal, x.state()->data, r.state()->data,
-           z_.state()->data, p_.state()->data, q_.state()->data, s_.data()},
-          problem.dtype);
-    }
+    const CgState state{matrix ? matrix->pattern->csr : CsrView{},
+                        matrix ? matrix->values->data : nullptr,
+                        *diagonal,
+                        x.state()->data,
+                        r.state()->data,
+                        z_.state()->data,
+                        p_.state()->data,
+                        q_.state()->data,
+                        s_.data()};
+    residual_ = current_backend().cg_residual(state, problem.matrix->size, problem.dtype);
+    if (matrix) whole_ = current_backend().whole_cg(state, problem.dtype);
   }
 
   const Control* control() const override { return s_.data(); }
@@ -76,11 +82,7 @@ class Cg final : public Krylov {
 
   void iterate(Index /*number*/) override {
     q_.assign_with_dot(a_ * p_, p_, s_[&CgScalars::curvature]);
-    s_.update([] LACUNA_HD(CgScalars & s) { s.after_product(); });
-    r.assign_with_norm(r - s_[&CgScalars::step] * q_, s_[&CgScalars::norm]);
-    if (m_) z_.assign_with_dot(m_ * r, r, s_[&CgScalars::next_rho]);
-    const bool is_preconditioned = m_ != nullptr;
-    s_.update([is_preconditioned] LACUNA_HD(CgScalars & s) { s.after_residual(is_preconditioned); });
+    residual_ ? current_device().submit(residual_) : update_residual();
     current_device().submit([this, &device = current_device()] {
       dispatch(x.dtype(), [&]<class T>(T) {
         using R = RealPart<T>;
@@ -91,6 +93,16 @@ class Cg final : public Krylov {
     });
   }
 
+  void update_residual() {
+    s_.update([] LACUNA_HD(CgScalars & s) { s.after_product(); });
+    r.assign_with_norm(r - s_[&CgScalars::step] * q_, s_[&CgScalars::norm]);
+    if (m_) z_.assign_with_dot(m_ * r, r, s_[&CgScalars::next_rho]);
+    const bool is_preconditioned = m_ != nullptr;
+    s_.update([is_preconditioned] LACUNA_HD(CgScalars & s) {
+      s.after_sums(s.norm.re * s.norm.re, is_preconditioned ? s.next_rho.re : s.norm.re * s.norm.re);
+    });
+  }
+
  private:
   Value a_;
   OperatorPtr m_;
@@ -98,6 +110,7 @@ class Cg final : public Krylov {
   Column p_;
   Column q_;
   DeviceScalars<CgScalars> s_;
+  Task residual_;
   Task whole_;
 };
 
