@@ -57,7 +57,7 @@ void Access::leave() noexcept {
     for (const auto& other : all_) {
       if (ordered_ && other.get() != own_) other->order_after(*own_);
     }
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The same calls worked a moment ago, so the device has failed, and the next call will report it.
   }
   while (locked_ > 0) all_[--locked_]->unlock();

@@ -68,7 +68,7 @@ void TextOutput::refuse() const {
 
 void TextOutput::write_raw(std::string_view bytes) {
   if (target_.stream != nullptr) {
-    if (!target_.stream->write(bytes.data(), std::ssize(bytes))) refuse();
+    if (!target_.stream->write(bytes.data(), static_cast<std::streamsize>(bytes.size()))) refuse();
     return;
   }
   while (!bytes.empty()) {

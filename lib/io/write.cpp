@@ -17,10 +17,10 @@ class LineWriter {
 
   template <class... Numbers>
   void line(Numbers... numbers) {
-    constexpr std::size_t block_size = 1 << 20;
+    constexpr std::size_t flush_size = 1 << 20;
     (add(numbers), ...);
     text_.back() = '\n';
-    if (text_.size() < block_size) return;
+    if (text_.size() < flush_size) return;
     output_.write(text_);
     text_.clear();
   }

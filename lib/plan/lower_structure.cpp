@@ -15,7 +15,7 @@ AnyRef Lowering::any_value(const TreeNode& node) {
 
 /// `out` is new, so it overlaps no operand.
 void Lowering::structure_into(const TreeNode& node, const DensePtr& out) {
-  const auto emit = [&](const char* name, const std::vector<AnyRef>& operands, auto work) {
+  const auto emit = [&](const char* name, const std::vector<AnyRef>& operands, const auto& work) {
     Routine routine{
         name, out, {}, [=](Backend& backend) -> Task {
           allocate(backend.device(), *out);
@@ -94,6 +94,7 @@ SparseRef Lowering::sparse_placement(const TreeNode& node) {
       },
       [=](Backend& backend, const Derived& made) {
         std::vector<Task> tasks;
+        tasks.reserve(parts.size());
         for (std::size_t k = 0; k < parts.size(); ++k) {
           tasks.emplace_back([&device = backend.device(), csr = made.pattern->csr, to = *out->values,
                               from = lookup_in(parts[k]),

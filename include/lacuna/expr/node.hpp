@@ -36,6 +36,7 @@ struct Node : Operand {
   static constexpr Kind kind = K;
   static constexpr Op op = TheOp;
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the check misses a move in a pack.
   Node(Payload held, Args... operands) : payload(std::move(held)), args(std::move(operands)...) {}
   Node(const Node&) = default;
   Node(Node&&) noexcept(std::is_nothrow_move_constructible_v<Payload>) = default;

@@ -4,7 +4,7 @@
 namespace lacuna::detail {
 namespace {
 
-struct Scalars : Control {
+struct BicgstabScalars : Control {
   Wide next_rho;  // dot(shadow, r)
   Wide shadow_v;
   Wide s_t;
@@ -38,27 +38,27 @@ class Bicgstab final : public Krylov {
   void start(const Control& control) override {
     s_.reset(control);
     p_ = r;
-    shadow_.assign_with_dot(r, r, s_[&Scalars::rho]);
+    shadow_.assign_with_dot(r, r, s_[&BicgstabScalars::rho]);
   }
 
   void iterate(Index /*number*/) override {
-    const Value alpha = s_[&Scalars::alpha];
-    const Value omega = s_[&Scalars::omega];
+    const Value alpha = s_[&BicgstabScalars::alpha];
+    const Value omega = s_[&BicgstabScalars::omega];
     if (m_) p_hat_ = m_ * p_;
-    v_.assign_with_dot(a_ * p_hat_, shadow_, s_[&Scalars::shadow_v]);
-    s_.update([] LACUNA_HD(Scalars & s) { s.set(s.alpha, s.alpha_value = s.rho / s.shadow_v); });
+    v_.assign_with_dot(a_ * p_hat_, shadow_, s_[&BicgstabScalars::shadow_v]);
+    s_.update([] LACUNA_HD(BicgstabScalars & s) { s.set(s.alpha, s.alpha_value = s.rho / s.shadow_v); });
     r -= alpha * v_;
     if (m_) s_hat_ = m_ * r;
-    t_.assign_with_dot(a_ * s_hat_, r, s_[&Scalars::s_t]);
-    norm_into(s_[&Scalars::t_norm], t_);
-    s_.update([] LACUNA_HD(Scalars & s) {
+    t_.assign_with_dot(a_ * s_hat_, r, s_[&BicgstabScalars::s_t]);
+    norm_into(s_[&BicgstabScalars::t_norm], t_);
+    s_.update([] LACUNA_HD(BicgstabScalars & s) {
       s.omega_value = s.t_norm.re == 0 ? Wide{} : (1 / s.t_norm.re) * ((1 / s.t_norm.re) * conjugate(s.s_t));
       s.set(s.omega, s.omega_value);
     });
     x += alpha * p_hat_ + omega * s_hat_;
-    r.assign_with_norm(r - omega * t_, s_[&Scalars::norm]);
-    dot_into(s_[&Scalars::next_rho], shadow_, r);
-    s_.update([] LACUNA_HD(Scalars & s) {
+    r.assign_with_norm(r - omega * t_, s_[&BicgstabScalars::norm]);
+    dot_into(s_[&BicgstabScalars::next_rho], shadow_, r);
+    s_.update([] LACUNA_HD(BicgstabScalars & s) {
       s.record(s.norm.re);
       s.require(!(s.next_rho == Wide{}));
       const Wide beta_omega = s.next_rho / s.rho * s.alpha_value;
@@ -66,7 +66,7 @@ class Bicgstab final : public Krylov {
       s.set(s.beta_omega, beta_omega);
       s.rho = s.next_rho;
     });
-    p_ = r + s_[&Scalars::beta] * p_ - s_[&Scalars::beta_omega] * v_;
+    p_ = r + s_[&BicgstabScalars::beta] * p_ - s_[&BicgstabScalars::beta_omega] * v_;
   }
 
  private:
@@ -78,7 +78,7 @@ class Bicgstab final : public Krylov {
   Column t_;
   Column p_hat_;
   Column s_hat_;
-  DeviceScalars<Scalars> s_;
+  DeviceScalars<BicgstabScalars> s_;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace lacuna::detail {
 namespace {
 
-struct Scalars : Control {
+struct GmresScalars : Control {
   Wide norm;
   VectorFactor inverse_norm;
 };
@@ -21,7 +21,7 @@ struct Hessenberg {
 
   LACUNA_INLINE Wide& at(Index i, Index j) const { return triangle[j * (j + 1) / 2 + i]; }
 
-  LACUNA_INLINE void add_column(Scalars& s, Index j) const {
+  LACUNA_INLINE void add_column(GmresScalars& s, Index j) const {
     if (!s.is_running()) return s.set(s.inverse_norm, 0.0);
     if (j == 0) right[0] = {1, 0};
     const auto projection = [&](Index i) { return load_as<Wide>({projections + i}, s.dtype, {0, 0}); };
@@ -76,15 +76,15 @@ class Gmres final : public Krylov {
     w.assign_with_dot(problem_.matrix * preconditioned(basis_[j]), basis_[0], projection(0));
     for (Index i = 0; i < j; ++i)
       w.assign_with_dot(w - coefficient(i) * basis_[i], basis_[i + 1], projection(i + 1));
-    w.assign_with_norm(w - coefficient(j) * basis_[j], s_[&Scalars::norm]);
+    w.assign_with_norm(w - coefficient(j) * basis_[j], s_[&GmresScalars::norm]);
     const Hessenberg h = h_;
-    s_.update([h, j] LACUNA_HD(Scalars & s) { h.add_column(s, j); });
-    w = s_[&Scalars::inverse_norm] * w;
+    s_.update([h, j] LACUNA_HD(GmresScalars & s) { h.add_column(s, j); });
+    w = s_[&GmresScalars::inverse_norm] * w;
   }
 
   void finish(Index iterations) override {
     const Hessenberg h = h_;
-    s_.update([h, iterations] LACUNA_HD(Scalars & s) { h.solve(s.dtype, iterations); });
+    s_.update([h, iterations] LACUNA_HD(GmresScalars & s) { h.solve(s.dtype, iterations); });
     for (Index i = 0; i < iterations; ++i) x += coefficient(i) * basis_[i];
     x = preconditioned(x);
   }
@@ -101,7 +101,7 @@ class Gmres final : public Krylov {
   std::vector<Column> basis_;  // It grows only as far as it is used.
   Array<Wide> memory_;
   Hessenberg h_{};
-  DeviceScalars<Scalars> s_;
+  DeviceScalars<GmresScalars> s_;
 };
 
 }  // namespace

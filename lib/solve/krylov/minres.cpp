@@ -4,7 +4,7 @@
 namespace lacuna::detail {
 namespace {
 
-struct Scalars : Control {
+struct MinresScalars : Control {
   Wide alpha;
   Wide beta_squared;
   Wide norm;
@@ -67,7 +67,7 @@ class Minres final : public Krylov {
     lanczos_[0] = w_[0] = w_[1] = 0;
     lanczos_[1] = r;
     precondition(1);
-    s_.update([] LACUNA_HD(Scalars & s) {
+    s_.update([] LACUNA_HD(MinresScalars & s) {
       s.phi_bar = s.beta = std::sqrt(s.beta_squared.re);
       s.cosine = -1;
       s.set(s.of_z, 1 / s.beta);
@@ -78,19 +78,19 @@ class Minres final : public Krylov {
   void iterate(Index number) override {
     const std::size_t older = number % 2;
     const std::size_t newer = 1 - older;
-    v_ = s_[&Scalars::of_z] * z_[newer];
-    lanczos_[older].assign_with_dot(a_ * v_ - s_[&Scalars::of_older] * lanczos_[older], v_,
-                                    s_[&Scalars::alpha]);
-    s_.update([] LACUNA_HD(Scalars & s) { s.set(s.of_newer, s.alpha.re / s.beta); });
-    lanczos_[older] -= s_[&Scalars::of_newer] * lanczos_[newer];
+    v_ = s_[&MinresScalars::of_z] * z_[newer];
+    lanczos_[older].assign_with_dot(a_ * v_ - s_[&MinresScalars::of_older] * lanczos_[older], v_,
+                                    s_[&MinresScalars::alpha]);
+    s_.update([] LACUNA_HD(MinresScalars & s) { s.set(s.of_newer, s.alpha.re / s.beta); });
+    lanczos_[older] -= s_[&MinresScalars::of_newer] * lanczos_[newer];
     precondition(older);
-    s_.update([] LACUNA_HD(Scalars & s) { s.rotate(); });
-    w_[older] = s_[&Scalars::w_of_v] * v_ - s_[&Scalars::w_of_older] * w_[older] -
-                s_[&Scalars::w_of_newer] * w_[newer];
-    x += s_[&Scalars::phi] * w_[older];
-    r.assign_with_norm(s_[&Scalars::r_of_r] * r - s_[&Scalars::r_of_lanczos] * lanczos_[older],
-                       s_[&Scalars::norm]);
-    s_.update([] LACUNA_HD(Scalars & s) {
+    s_.update([] LACUNA_HD(MinresScalars & s) { s.rotate(); });
+    w_[older] = s_[&MinresScalars::w_of_v] * v_ - s_[&MinresScalars::w_of_older] * w_[older] -
+                s_[&MinresScalars::w_of_newer] * w_[newer];
+    x += s_[&MinresScalars::phi] * w_[older];
+    r.assign_with_norm(s_[&MinresScalars::r_of_r] * r - s_[&MinresScalars::r_of_lanczos] * lanczos_[older],
+                       s_[&MinresScalars::norm]);
+    s_.update([] LACUNA_HD(MinresScalars & s) {
       s.record(s.norm.re);
       s.set(s.of_z, 1 / s.beta);
     });
@@ -99,7 +99,7 @@ class Minres final : public Krylov {
  private:
   void precondition(std::size_t k) {
     z_[k].assign_with_dot(m_ ? m_ * lanczos_[k] : Value(lanczos_[k]), lanczos_[k],
-                          s_[&Scalars::beta_squared]);
+                          s_[&MinresScalars::beta_squared]);
   }
 
   Value a_;
@@ -108,7 +108,7 @@ class Minres final : public Krylov {
   std::array<Column, 2> w_;
   std::array<Column, 2> z_;
   Column v_;
-  DeviceScalars<Scalars> s_;
+  DeviceScalars<MinresScalars> s_;
 };
 
 }  // namespace
