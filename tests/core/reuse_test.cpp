@@ -21,7 +21,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(new_values_skip_symbolic_work, T, Types) {
       {[&] { c = hadamard(a, b); }, [&] { return ra.cwiseProduct(rb); }},
       {[&] { c = a(chosen, chosen); }, [&] { return ra(list, list); }},
       {[&] { c = tril(a) + diagonal_matrix(diagonal(b)); },
-       [&]() -> Reference { return Reference(ra.triangularView<Eigen::Lower>()) + Reference(rb.diagonal().asDiagonal()); }}};
+       [&]() -> Reference {
+         return Reference(ra.triangularView<Eigen::Lower>()) + Reference(rb.diagonal().asDiagonal());
+       }}};
   for (const auto& [statement, expected] : statements) {
     statement();
     const void* storage = state_of(c)->values->data;
@@ -50,7 +52,7 @@ BOOST_AUTO_TEST_CASE(a_known_pattern_is_one_kernel_in_place) {
     statement();
     const Cost cost = cost_of(statement);
     BOOST_TEST(cost.launches == 1);
- BOOST_TEST(cost.allocations <= (device().is_cuda() ? 0 : 1));  // CPU threads take marks for a product.
+    BOOST_TEST(cost.allocations <= (device().is_cuda() ? 0 : 1));  // CPU threads take marks for a product.
   }
   BOOST_TEST(contains(explain(c, a.matrix * a.matrix), "kept from an earlier statement"));
 }
