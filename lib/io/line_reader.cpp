@@ -10,11 +10,16 @@ namespace {
 
 constexpr std::size_t longest_quote = 40;
 
+/// The word's start, with any byte that isn't visible ASCII spelled out.
+std::string visible(std::string_view word) {
+  std::string shown;
+  for (const char c : word.substr(0, longest_quote))
+    shown += c > ' ' && c <= '~' ? std::string(1, c) : text("<0x", std::hex, c & 0xff, ">");
+  return shown;
+}
+
 std::string quoted(std::string_view word) {
-  std::string shown(word.substr(0, longest_quote));
-  std::replace_if(
-      shown.begin(), shown.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
-  return text("'", shown, word.size() > longest_quote ? "...'" : "'");
+  return text("'", visible(word), word.size() > longest_quote ? "...'" : "'");
 }
 
 /// As from_chars takes it: without a plus sign, and with C's exponent for Fortran's 1D+2 and 1.0+100.
@@ -44,7 +49,7 @@ std::string_view LineReader::word() {
 }
 
 std::string LineReader::keyword() {
-  std::string lower(word().substr(0, longest_quote));
+  std::string lower = visible(word());
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
 }

@@ -92,7 +92,7 @@ void Parser::read_banner() {
     reader_.refuse(text(what, " is '", word, "', but must be one of ", all));
   };
   if (const std::string banner = reader_.keyword(); banner != "%%matrixmarket" && banner != "%matrixmarket")
-    reader_.refuse("a Matrix Market file starts with '%%MatrixMarket'");
+    reader_.refuse(text("a Matrix Market file starts with '%%MatrixMarket', not '", banner, "'"));
   header_.is_vector = choose("the object", {"matrix", "vector"}) == 1;
   header_.is_array = choose("the format", {"coordinate", "array"}) == 1;
   const auto field =

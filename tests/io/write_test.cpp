@@ -8,8 +8,6 @@
 
 #include "support/patterns.hpp"
 
-namespace {
-
 namespace fs = std::filesystem;
 
 struct Folder {
@@ -24,6 +22,8 @@ struct Folder {
 
   fs::path path;
 };
+
+namespace {
 
 template <class T>
 bool same_bits(const std::vector<T>& a, const std::vector<T>& b) {
