@@ -1,5 +1,5 @@
 // CG's update of the residual, with a diagonal preconditioner and the scalar steps around it, as one kernel.
-// On an H100 that saves about 15 of the 200 microseconds of an iteration on 4 million rows.
+// On an H100 that saves about 6 of the 200 microseconds of an iteration on 4 million rows.
 #include "cuda/cuda_backend.hpp"
 #include "lacuna/kernels/combine.cuh"
 #include "lacuna/kernels/launch.cuh"
@@ -52,11 +52,13 @@ __global__ void __launch_bounds__(threads)
 }  // namespace
 
 cudaError_t launch_cg_residual(const CgState& job, Index rows, DType dtype, const Launch& launch) {
+  // Each thread block pays to combine its sums, so it takes a few batches.
+  constexpr int batches = 4;
   const Sink sink{{}, {ReduceOp::sum, DType::c128, false, &job.scalars->norm}};
   return dispatch(dtype, [&]<class T>(T) {
     return launch_pass<residual_kernel<T>>(
-        grid_size<residual_kernel<T>>(ceil_div(rows, threads * batch<T>), threads, sink, launch), threads,
-        launch, job, rows, sink.reduction, launch.scratch);
+        grid_size<residual_kernel<T>>(ceil_div(rows, batches * threads * batch<T>), threads, sink, launch),
+        threads, launch, job, rows, sink.reduction, launch.scratch);
   });
 }
 

@@ -17,7 +17,7 @@ std::int32_t read_index(LineReader& reader, const char* what, Index extent) {
 
 template <class T>
 EntryList<T> read_lines(LineReader& reader, const Header& header, Index most) {
-  constexpr std::size_t usual_line_bytes = 16;
+  const std::size_t usual_line_bytes = header.field == Field::pattern ? 10 : 16;
   EntryList<T> list;
   list.values.reserve(reader.rest().size() / usual_line_bytes);
   list.rows.reserve(header.is_array ? 0 : list.values.capacity());

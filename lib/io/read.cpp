@@ -57,6 +57,22 @@ void sort_row(std::int32_t* columns, T* values, Index count,
   }
 }
 
+/// Adds up neighbours with the same column, and closes the gaps.
+template <class T>
+void merge_duplicates(std::vector<Index>& offsets, std::int32_t* columns, T* values) {
+  Index kept = 0;
+  for (Index row = 0, entry = 0; row + 1 < std::ssize(offsets); offsets[++row] = kept) {
+    for (; entry < offsets[row + 1]; ++entry) {
+      if (kept > offsets[row] && columns[kept - 1] == columns[entry]) {
+        values[kept - 1] = values[kept - 1] + values[entry];
+      } else {
+        columns[kept] = columns[entry];
+        values[kept++] = values[entry];
+      }
+    }
+  }
+}
+
 /// Entries are dealt to their rows, which for a file in row or column order sorts them. Each thread has a
 /// range of rows.
 template <class T>
@@ -93,12 +109,14 @@ SparsePtr to_sparse(const Header& header, std::vector<EntryList<T>> lists) {
       sort_row(columns.get() + offsets[row], values.get() + offsets[row], offsets[row + 1] - offsets[row],
                order, copy);
   }
+  merge_duplicates(offsets, columns.get(), values.get());
+  const Index nnz = offsets.back();
   return sparse_from_csr({dtype_of<T>,
                           header.rows,
                           header.cols,
                           offsets,
-                          std::span(columns.get(), count),
-                          {values.get(), static_cast<Index>(count)},
+                          std::span(columns.get(), static_cast<std::size_t>(nnz)),
+                          {values.get(), nnz},
                           IndexBase::zero});
 }
 

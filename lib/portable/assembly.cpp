@@ -68,9 +68,15 @@ LACUNA_INLINE Index line_of(const IndexView& offsets, Index lines, Index entry) 
 Index first_unsorted(Device& device, const Compressed& arrays, Index rows, Index entries) {
   const IndexView offsets = arrays.offsets.view;
   const IndexView columns = arrays.indices.view;
-  return find_first(device, entries, [=] LACUNA_HD(Index i) {
-    return i > 0 && columns[i] <= columns[i - 1] && offsets[line_of(offsets, rows, i)] != i;
-  });
+  const auto first = filled_with_bytes<unsigned long long>(device, 1, 0xff);
+  unsigned long long* found = first.data();
+  const auto from_zero = tabulate<Index>(device, rows + 1, [=] LACUNA_HD(Index row) { return offsets[row]; });
+  for_each_entry(device, CsrView{rows, 0, entries, {from_zero.data(), true}},
+                 [=] LACUNA_HD(Index row, Index i) {
+                   if (i > offsets[row] && columns[i] <= columns[i - 1])
+                     atomic_lower(found, static_cast<unsigned long long>(i));
+                 });
+  return static_cast<Index>(device.read(found));
 }
 
 template <class T>

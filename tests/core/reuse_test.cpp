@@ -62,7 +62,7 @@ BOOST_AUTO_TEST_CASE(host_lists_are_told_by_their_contents) {
   const auto a = Of<double>::sparse(ra);
   eval(a({8, 1, 2}, la::all));
   BOOST_TEST(cost_of([&] { eval(a({8, 1, 2}, la::all)); }).analyses == 0);
-  BOOST_TEST(matches(a({8, 2, 1}, la::all), Reference(ra({8, 2, 1}, Eigen::all))));
+  BOOST_TEST(matches(a({8, 2, 1}, la::all), Reference(ra({8, 2, 1}, Eigen::seqN(0, 9)))));
 }
 
 BOOST_AUTO_TEST_CASE(what_is_kept_is_bounded_and_dies_with_its_matrices) {
