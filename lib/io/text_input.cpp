@@ -43,7 +43,7 @@ TextInput::TextInput(const Source& source)
     fail<ParseError>(name_, ": it isn't open, or has failed");
   }
   // The stream's buffer, because the caller may have asked the stream itself to throw at the end.
-  in_ = (source.stream != nullptr ? *source.stream : file_).rdbuf();
+  in_ = source.stream != nullptr ? source.stream->rdbuf() : file_.rdbuf();
   filled_ = read_raw(buffer_.data(), 2);
   if (!buffer_.starts_with("\x1f\x8b")) return;
   inflater_ = std::make_unique<Inflater>();
