@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <span>
 #include <variant>
 
@@ -15,6 +16,10 @@ struct CgScalars;
 struct Derived;
 struct Lookup;
 struct SparseState;
+
+inline bool runs_by_columns(const Strided& array) {
+  return std::abs(array.row_stride) < std::abs(array.col_stride);
+}
 
 /// One sweep over a dense result, with the product that feeds each element, if any.
 struct Pass {

@@ -1,5 +1,4 @@
 #include "lacuna/core/context.hpp"
-#include "data/derived.hpp"
 
 #include <omp.h>
 
@@ -10,6 +9,7 @@
 #include "core/backend.hpp"
 #include "core/message.hpp"
 #include "core/recording.hpp"
+#include "data/derived.hpp"
 
 namespace lacuna {
 namespace {

@@ -57,6 +57,7 @@ struct DeviceInfo {
   Index shared_bytes_per_block = 0;
   bool starts_kernels_early = false;
   Index memory_bytes = Index{16} << 30;  // It only bounds caches, so the CPU needs no exact figure.
+  bool has_fast_tensor_cores = false;    // In double precision.
 };
 
 /// What tests and benchmarks observe. A vendor call counts as one launch.

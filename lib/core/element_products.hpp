@@ -1,10 +1,29 @@
 #pragma once
 
 #include "lacuna/data/blocks_state.hpp"
-#include "lacuna/kernels/sparse_views.hpp"
+#include "lacuna/kernels/sliced_rows.hpp"
 
 // Products with a dense operand, as the back ends are given them. `element` computes one element plainly.
 namespace lacuna::detail {
+
+/// What a GPU moves with one instruction.
+inline constexpr int packet_bytes = 16;
+
+/// Whether each row is made of whole, aligned packets, and rows are less than 4 GiB apart.
+inline bool has_aligned_packets(const Strided& array, Index cols, DType dtype) {
+  const Index pitch = array.row_stride * size_of(dtype);
+  return array.col_stride == 1 && pitch >= 0 && pitch <= 0xffffffff &&
+         (pitch | cols * size_of(dtype) | reinterpret_cast<std::intptr_t>(array.data)) % packet_bytes == 0;
+}
+
+/// How a GPU takes a sparse matrix in CSR order times a dense one.
+enum class SpmmMethod : std::uint8_t {
+  rows,
+  three_rows,  // These share each load of the dense operand, since they have the same columns.
+  four_rows,
+  sixteen_rows,
+  tensor_cores  // For blocks of 16 x 16.
+};
 
 /// A sparse matrix times a dense one.
 struct Spmm {
@@ -14,18 +33,34 @@ struct Spmm {
   CsrValues values;
   Strided right;
   DType matrix_type = DType::f64;
-  int shared_rows = 1;  // If more than 1, a GPU takes this many rows with the same columns together.
+  SpmmMethod method = SpmmMethod::rows;
+  SlicedView sliced = {};  // Takes the place of `values`. It has no long rows and no hot columns.
   const RowChunk* chunks = nullptr;
   Index chunk_count = 0;
 
   template <class V, class X>
   LACUNA_INLINE X element(Position at) const {
+    if (sliced.slices != nullptr) return sliced_element<V, X>(at);
     X sum{};
     const Index end = csr.offsets[at.row + 1];
     for (Index entry = csr.offsets[at.row]; entry < end; ++entry) {
       sum = multiply_add(values.load<V>(entry), right.load<X>({csr.columns[entry], at.col}), sum);
     }
     return sum;
+  }
+
+  /// It searches the row's window, so it only serves to run a GPU's plans on the CPU.
+  template <class V, class X>
+  LACUNA_INLINE X sliced_element(Position at) const {
+    for (Index place = at.row - at.row % SlicedView::window;; ++place) {
+      const Slice& slice = sliced.slices[place / warp_lanes];
+      const int lane = static_cast<int>(place % warp_lanes);
+      const LaneRow mine = row_of_lane(sliced, slice, place / warp_lanes, lane);
+      if (mine.row != at.row) continue;
+      return sum_sliced_row<1, V>(*this, slice, lane, mine, [&](int column) {
+        return column >= 0 ? right.load<X>({column, at.col}) : X{};
+      });
+    }
   }
 };
 

@@ -1,11 +1,10 @@
-#include "cpu/cpu_device.hpp"
-
+// The CPU as a memory space and a queue.
 #include <algorithm>
 #include <cstring>
-#include <new>
 #include <numeric>
 
-#include "core/backend.hpp"
+#include "core/host_memory.hpp"
+#include "cpu/cpu_backend.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -35,12 +34,8 @@ class CpuDevice final : public Device {
   }
 
  private:
-  static constexpr std::align_val_t alignment{64};
-
-  void* acquire(Index bytes) override {
-    return ::operator new(static_cast<std::size_t>(bytes), alignment, std::nothrow);
-  }
-  void release(void* data, Index /*bytes*/) noexcept override { ::operator delete(data, alignment); }
+  void* acquire(Index bytes) override { return allocate_on_host(static_cast<std::size_t>(bytes)); }
+  void release(void* data, Index /*bytes*/) noexcept override { std::free(data); }
   void synchronize() override {}
 
   template <class Key>
@@ -67,8 +62,8 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::shared_ptr<Device> make_cpu_device(DeviceInfo info) {
-  return std::make_shared<CpuDevice>(std::move(info));
+Context cpu_context(DeviceInfo info) {
+  return Context(std::make_shared<CpuBackend>(std::make_shared<CpuDevice>(std::move(info))));
 }
 
 }  // namespace lacuna::detail

@@ -5,7 +5,6 @@
 
 #include "core/builtin_epilogue.hpp"
 #include "cpu/cpu_backend.hpp"
-#include "cpu/cpu_device.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
 #include "portable/sparse_moves.hpp"
 
@@ -126,10 +125,6 @@ Task CpuBackend::map(const Pass& pass, const MapFunction& function) {
     run_pass(pass, compiled.product_type,
              [&](const HostChunk& chunk) { return compiled.on_host(compiled.formula.get(), call, chunk); });
   });
-}
-
-Context cpu_context(DeviceInfo info) {
-  return Context(std::make_shared<CpuBackend>(make_cpu_device(std::move(info))));
 }
 
 }  // namespace lacuna::detail

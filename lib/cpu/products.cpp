@@ -1,12 +1,7 @@
-// What stands in for cuBLAS and cuSPARSE on the CPU.
-#include <omp.h>
-
+// What stands in for cuBLAS and cuSPARSE on the CPU, and the sampled product.
 #include <Eigen/Core>
-#include <algorithm>
 
 #include "cpu/cpu_backend.hpp"
-#include "data/sparse.hpp"
-#include "portable/patterns.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "cuda/cuda_backend.hpp"
-#include "portable/sparse_moves.hpp"
 
 #include "core/recording.hpp"
 #include "cuda/vendor/routines.hpp"
+#include "portable/sparse_moves.hpp"
 
 namespace lacuna::detail {
 
@@ -45,14 +45,41 @@ Task CudaBackend::kernel(const char* doing, std::shared_ptr<const ScratchMemory>
   };
 }
 
+namespace {
+
+/// The one term that runs across the result, in a plain sum.
+std::optional<int> only_crossing_term(const Pass& pass, const LinearTerms& terms) {
+  constexpr Index least_turned_side = 16;  // That of the narrowest tile.
+  if (pass.product.index() != 0 || pass.sink.reduction.op != ReduceOp::none ||
+      terms.scale.array.data != nullptr || lesser(pass.extent.rows, pass.extent.cols) < least_turned_side)
+    return std::nullopt;
+  std::optional<int> found;
+  for (int k = 0; k < terms.count; ++k) {
+    const Strided& array = terms.terms[k].array;
+    if (array.data == nullptr || runs_by_columns(array) == pass.extent.by_columns) continue;
+    if (found) return std::nullopt;
+    found = k;
+  }
+  return found;
+}
+
+}  // namespace
+
 Task CudaBackend::linear(const Pass& pass, const LinearTerms& terms) {
   if (const auto* product = std::get_if<Spmm>(&pass.product)) {
     const BufferPtr chunk_sums = gpu_.allocate(product->chunk_count * pass.extent.cols, size_of(pass.dtype));
-    return kernel("launching a sparse times dense product", nullptr,
-                  [=, by_blocks = product->shared_rows > 1](const Launch& launch) {
-                    return by_blocks ? launch_spmm_by_blocks(pass, terms, launch)
-                                     : launch_spmm_by_rows(pass, terms, chunk_sums->data(), launch);
-                  });
+    return kernel("launching a sparse times dense product", nullptr, [=](const Launch& launch) {
+      const Spmm& spmm = std::get<Spmm>(pass.product);
+      if (spmm.sliced.slices != nullptr) return launch_spmm_by_slices(pass, terms, launch);
+      if (spmm.method == SpmmMethod::rows)
+        return launch_spmm_by_rows(pass, terms, chunk_sums->data(), launch);
+      return spmm.method == SpmmMethod::tensor_cores ? launch_spmm_by_tiles(pass, terms, launch)
+                                                     : launch_spmm_by_blocks(pass, terms, launch);
+    });
+  }
+  if (const std::optional<int> number = only_crossing_term(pass, terms)) {
+    return kernel("launching a change of layout", nullptr,
+                  [=](const Launch& launch) { return launch_layout_change(pass, terms, *number, launch); });
   }
   return kernel("launching a linear pass", scratch_for(pass), [=](const Launch& launch) {
     return std::holds_alternative<Spmv>(pass.product) ? launch_linear_spmv(pass, terms, launch)

@@ -47,9 +47,16 @@ class CudaBackend final : public Backend {
 // The kernels, each family in its own file.
 cudaError_t launch_linear_spmv(const Pass& pass, const LinearTerms& terms, const Launch& launch);
 cudaError_t launch_linear_dense(const Pass& pass, const LinearTerms& terms, const Launch& launch);
+/// For a pass without product or reduction, in which only the term with this number has the other layout.
+cudaError_t launch_layout_change(const Pass& pass, const LinearTerms& terms, int number,
+                                 const Launch& launch);
 cudaError_t launch_spmm_by_rows(const Pass& pass, const LinearTerms& terms, void* chunk_sums,
                                 const Launch& launch);
 cudaError_t launch_spmm_by_blocks(const Pass& pass, const LinearTerms& terms, const Launch& launch);
+cudaError_t launch_spmm_by_tiles(const Pass& pass, const LinearTerms& terms, const Launch& launch);
+cudaError_t launch_spmm_by_slices(const Pass& pass, const LinearTerms& terms, const Launch& launch);
+/// Whether launch_spmm_by_tiles has code for sm_90.
+bool is_built_for_tensor_cores();
 cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch);
 cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch);
 cudaError_t launch_record_places(const SparseProduct& job, cudaStream_t stream);

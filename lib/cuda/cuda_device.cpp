@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "core/backend.hpp"
-
 namespace lacuna::detail {
 namespace {
 
@@ -31,28 +29,6 @@ class DeviceGuard {
   cudaError_t status_;
 };
 
-DeviceInfo describe_gpu(int ordinal, Kernels kernels) {
-  if (const std::string problem = cuda_problem(); !problem.empty())
-    fail<DeviceError>("no CUDA context: ", problem);
-  int count = 0;
-  check(cudaGetDeviceCount(&count), "counting GPUs");
-  if (ordinal < 0 || ordinal >= count)
-    fail<DeviceError>("no CUDA context: there is no GPU ", ordinal, " among the ", count, " here");
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, ordinal), "describing the GPU");
-  int kilohertz = 0;
-  check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, ordinal), "describing the GPU");
-  const double bytes_per_second = 2e3 * greater(kilohertz, 1) * greater(properties.memoryBusWidth, 8) / 8;
-  return {properties.name,
-          true,
-          kernels == Kernels::vendor,
-          properties.multiProcessorCount,
-          bytes_per_second,
-          static_cast<Index>(properties.sharedMemPerBlockOptin),
-          properties.major >= 9,
-          static_cast<Index>(properties.totalGlobalMem)};
-}
-
 /// It lasts as long as the process. CUDA's default pool is left as the user set it up.
 cudaMemPool_t pool_of(int ordinal) {
   static std::mutex mutex;
@@ -71,14 +47,6 @@ cudaMemPool_t pool_of(int ordinal) {
 }
 
 }  // namespace
-
-std::string cuda_problem() {
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess) return count > 0 ? "" : "there is no GPU";
-  cudaGetLastError();
-  return text("no GPU can be used (", cudaGetErrorString(status), ")");
-}
 
 CudaDevice::CudaDevice(int ordinal, cudaStream_t stream, Kernels kernels)
     : Device(describe_gpu(ordinal, kernels), ordinal) {

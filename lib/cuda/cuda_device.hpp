@@ -8,6 +8,9 @@
 
 namespace lacuna::detail {
 
+/// Throws DeviceError if there is no such GPU.
+DeviceInfo describe_gpu(int ordinal, Kernels kernels);
+
 /// One stream of one GPU. Memory comes from a stream-ordered pool that all contexts on the GPU share.
 class CudaDevice final : public Device {
  public:

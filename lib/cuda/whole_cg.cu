@@ -3,7 +3,7 @@
 
 #include "cuda/cuda_backend.hpp"
 #include "lacuna/kernels/combine.cuh"
-#include "portable/for_each.hpp"
+#include "portable/patterns.hpp"
 #include "solve/control.hpp"
 
 namespace lacuna::detail {
@@ -120,10 +120,6 @@ __global__ void __launch_bounds__(threads) cg_kernel(const __grid_constant__ CgS
   for (int row = first_row; row < rows && member == 0; row += row_step)
     static_cast<T*>(job.p)[row] = z[row] + static_cast<R>(s.beta) * p[row];
   if (thread == 0) *job.scalars = s;
-}
-
-bool has_row_beyond(Device& device, CsrView csr, Index length) {
-  return find_first(device, csr.rows, [=] LACUNA_HD(Index row) { return csr.length(row) > length; }) >= 0;
 }
 
 }  // namespace

@@ -234,8 +234,13 @@ void Layouts::give_way() const {
 MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed, Index columns) {
   if (!matrix.layouts || device.info().prefers_vendor) return shape_facts(matrix, transposed);
   if (columns == 1) return matrix.layouts->facts(device, matrix, transposed);
-  MatrixFacts facts = matrix.layouts->known_facts(device, matrix, transposed);
-  if (device.info().is_gpu) facts.row_facts = row_profile_of(oriented_pattern(matrix, transposed))->facts;
+  const RowFacts rows =
+      device.info().is_gpu ? row_profile_of(oriented_pattern(matrix, transposed))->facts : RowFacts{};
+  // Only such patterns gain from another format.
+  MatrixFacts facts = rows.runs_along_diagonals && rows.longest_row == 0
+                          ? matrix.layouts->facts(device, matrix, transposed)
+                          : matrix.layouts->known_facts(device, matrix, transposed);
+  facts.row_facts = rows;
   return facts;
 }
 

@@ -44,7 +44,7 @@ std::errc parse_whole(const std::string& word, Number& value) {
 std::string_view LineReader::word() {
   skip_blanks();
   const char* first = next_;
-  while (next_ != end_ && !is_blank(*next_) && !is_line_end(*next_)) ++next_;
+  while (!ends_word(next_)) ++next_;
   return {first, next_};
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <bit>
 #include <charconv>
+#include <concepts>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -9,7 +12,7 @@
 namespace lacuna::detail {
 
 /// Splits whole lines of text into words, whatever the line ends or the locale. Errors name the file and
-/// line.
+/// line. Calls would take a fifth of the time, so what each line needs is always inlined.
 class LineReader {
  public:
   LineReader(const std::string& name, std::string_view lines, Index lines_before)
@@ -17,7 +20,7 @@ class LineReader {
 
   /// From a line's start, moves to the first word of the next line that has one. False at the end of the
   /// text.
-  bool find_line(bool skips_comments = true) {
+  [[gnu::always_inline]] bool find_line(bool skips_comments = true) {
     for (skip_blanks(); next_ != end_; skip_blanks()) {
       if (!is_line_end(*next_) && !(skips_comments && *next_ == '%')) return true;
       skip_line();
@@ -26,7 +29,7 @@ class LineReader {
   }
 
   /// Moves to the start of the next line. Only a comment may be left on this one.
-  void end_line() {
+  [[gnu::always_inline]] void end_line() {
     skip_blanks();
     if (next_ != end_ && !is_line_end(*next_) && *next_ != '%') refuse_extra_word();
     skip_line();
@@ -34,22 +37,35 @@ class LineReader {
 
   void skip_line() {
     while (next_ != end_ && !is_line_end(*next_)) ++next_;
-    if (next_ != end_) next_ += rest().starts_with("\r\n") ? 2 : 1;
+    if (next_ != end_) next_ += *next_ == '\r' && rest().starts_with("\r\n") ? 2 : 1;
     ++lines_passed_;
   }
 
   /// The next word, in lower case; empty at the line's end.
   std::string keyword();
 
-  template <class Number>
+  template <std::floating_point Number>
   Number number(const char* what) {
     skip_blanks();
     Number value = 0;
     const auto [stop, error] = std::from_chars(next_, end_, value);
-    if (error != std::errc{} || (stop != end_ && !is_blank(*stop) && !is_line_end(*stop)))
-      return unusual_number<Number>(what);
+    if (error != std::errc{} || !ends_word(stop)) return unusual_number<Number>(what);
     next_ = stop;
     return value;
+  }
+
+  /// Plain digits are read here, since from_chars would take most of the time that a pattern file needs.
+  [[gnu::always_inline]] Index index(const char* what) {
+    constexpr std::ptrdiff_t most_digits = 18;
+    skip_blanks();
+    const char* stop = next_;
+    std::uint64_t value =
+        std::endian::native == std::endian::little && end_ - stop >= 8 ? up_to_eight_digits(stop) : 0;
+    for (; stop != end_ && *stop >= '0' && *stop <= '9'; ++stop)
+      value = 10 * value + static_cast<std::uint64_t>(*stop - '0');
+    if (stop == next_ || stop - next_ > most_digits || !ends_word(stop)) return unusual_number<Index>(what);
+    next_ = stop;
+    return static_cast<Index>(value);
   }
 
   std::string_view rest() const { return {next_, end_}; }
@@ -61,7 +77,24 @@ class LineReader {
   static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\v' || c == '\f'; }
   static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
-  void skip_blanks() {
+  /// All at once, since a loop would mispredict the end of most numbers. Moves `at` past them.
+  [[gnu::always_inline]] static std::uint64_t up_to_eight_digits(const char*& at) {
+    constexpr std::uint64_t each_byte = 0x0101010101010101;
+    std::uint64_t digits = 0;
+    std::memcpy(&digits, at, sizeof(digits));
+    digits ^= '0' * each_byte;
+    // A carry out of a byte spoils only later ones, and that byte already ends the number.
+    const int count = std::countr_zero((digits | (digits + (0x80 - 10) * each_byte)) & 0x80 * each_byte) / 8;
+    if (count == 0) return 0;
+    at += count;
+    digits <<= 8 * (8 - count);
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    return (digits * 10'000 + (digits >> 32)) & 0xffffffff;
+  }
+
+  bool ends_word(const char* at) const { return at == end_ || is_blank(*at) || is_line_end(*at); }
+  [[gnu::always_inline]] void skip_blanks() {
     while (next_ != end_ && is_blank(*next_)) ++next_;
   }
 

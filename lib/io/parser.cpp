@@ -7,11 +7,14 @@
 namespace lacuna::detail {
 namespace {
 
-std::int32_t read_index(LineReader& reader, const char* what, Index extent) {
-  const auto index = reader.number<Index>(what);
-  if (index < 1 || index > extent)
-    reader.refuse(text(what, " ", index, " is outside 1 to ", extent,
-                       index == 0 ? "; Matrix Market counts from 1" : ""));
+[[noreturn]] void refuse_index(const LineReader& reader, const char* what, Index index, Index extent) {
+  reader.refuse(
+      text(what, " ", index, " is outside 1 to ", extent, index == 0 ? "; Matrix Market counts from 1" : ""));
+}
+
+[[gnu::always_inline]] inline std::int32_t read_index(LineReader& reader, const char* what, Index extent) {
+  const Index index = reader.index(what);
+  if (index < 1 || index > extent) refuse_index(reader, what, index, extent);
   return static_cast<std::int32_t>(index - 1);
 }
 
@@ -19,23 +22,23 @@ template <class T>
 EntryList<T> read_lines(LineReader& reader, const Header& header, Index most) {
   const std::size_t usual_line_bytes = header.field == Field::pattern ? 10 : 16;
   EntryList<T> list;
-  list.values.reserve(reader.rest().size() / usual_line_bytes);
-  list.rows.reserve(header.is_array ? 0 : list.values.capacity());
-  list.cols.reserve(list.rows.capacity());
-  while (reader.find_line()) {
-    if (std::ssize(list.values) == most)
+  const std::size_t expected = reader.rest().size() / usual_line_bytes;
+  list.values.reserve(header.field == Field::pattern ? 0 : expected);
+  list.cells.reserve(header.is_array ? 0 : expected);
+  for (; reader.find_line(); ++list.count) {
+    if (list.count == most)
       reader.refuse(text("there are more than the ", header.entries, " entries that the size line gives"));
     if (!header.is_array) {
-      list.rows.push_back(read_index(reader, "the row index", header.rows));
-      list.cols.push_back(header.is_vector ? 0 : read_index(reader, "the column index", header.cols));
+      const std::int32_t row = read_index(reader, "the row index", header.rows);
+      list.cells.push_back({row, header.is_vector ? 0 : read_index(reader, "the column index", header.cols)});
     }
     Complex<RealPart<T>> value{1, 0};
     if (header.field != Field::pattern) value.re = reader.number<RealPart<T>>("the value");
     if (header.field == Field::complex) value.im = reader.number<RealPart<T>>("the imaginary part");
-    if (header.symmetry == Symmetry::skew && !header.is_array && list.rows.back() == list.cols.back() &&
-        !(value == decltype(value){}))
+    if (header.symmetry == Symmetry::skew && !header.is_array &&
+        list.cells.back().row == list.cells.back().col && !(value == decltype(value){}))
       reader.refuse("a skew-symmetric matrix has only zeros on its diagonal");
-    list.values.push_back(convert<T>(value));
+    if (header.field != Field::pattern) list.values.push_back(convert<T>(value));
     reader.end_line();
   }
   return list;
@@ -106,9 +109,9 @@ void Parser::read_banner() {
 void Parser::read_sizes() {
   if (!find_line(true)) refuse_at_end("the file ends before its size line");
   header_.line = reader_.lines_passed() + 1;
-  const Index rows = header_.rows = reader_.number<Index>("the row count");
-  if (!header_.is_vector) header_.cols = reader_.number<Index>("the column count");
-  if (!header_.is_array) header_.entries = reader_.number<Index>("the entry count");
+  const Index rows = header_.rows = reader_.index("the row count");
+  if (!header_.is_vector) header_.cols = reader_.index("the column count");
+  if (!header_.is_array) header_.entries = reader_.index("the entry count");
   reader_.end_line();
   if (rows < 0 || header_.cols < 0 || header_.entries < 0 || greater(rows, header_.cols) > largest_dimension)
     refuse_sizes(text("sizes can't be negative, and rows and columns are at most ", largest_dimension));
@@ -142,13 +145,13 @@ std::vector<EntryList<T>> Parser::read_entries() {
     for (std::size_t k = 0; k < parts.size(); ++k) {
       // A part that failed is read again, now that its first line and entry are known, to name the right
       // ones.
-      if (lines[k] < 0 || std::ssize(lists[first + k].values) > header_.entries - count) {
+      if (lines[k] < 0 || lists[first + k].count > header_.entries - count) {
         reader_ = {input_.name(), parts[k], reader_.lines_passed()};
         lists[first + k] = read_lines<T>(reader_, header_, header_.entries - count);
       } else {
         reader_ = {input_.name(), {}, reader_.lines_passed() + lines[k]};
       }
-      count += std::ssize(lists[first + k].values);
+      count += lists[first + k].count;
     }
   }
   if (count < header_.entries)

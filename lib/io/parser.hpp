@@ -2,34 +2,12 @@
 
 #include <vector>
 
+#include "io/entries.hpp"
 #include "io/line_reader.hpp"
 #include "io/text_input.hpp"
-#include "lacuna/core/complex.hpp"
 
 // Parses Matrix Market text. It knows nothing of devices.
 namespace lacuna::detail {
-
-enum class Field : std::uint8_t { real, complex, pattern };
-enum class Symmetry : std::uint8_t { general, symmetric, skew, hermitian };
-
-struct Header {
-  bool is_vector = false;
-  bool is_array = false;
-  Field field = Field::real;
-  Symmetry symmetry = Symmetry::general;
-  Index rows = 0;
-  Index cols = 1;
-  Index entries = 0;  // Lines of data.
-  Index line = 0;     // Of the sizes.
-};
-
-/// Consecutive lines of data, counted from 0. An array has no indices.
-template <class T>
-struct EntryList {
-  std::vector<std::int32_t> rows;
-  std::vector<std::int32_t> cols;
-  std::vector<T> values;
-};
 
 class Parser {
  public:

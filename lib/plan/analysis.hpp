@@ -19,7 +19,7 @@ inline bool fits_slices(const Footprint& footprint) {
 struct RowFacts {
   int block_size = 1;
   bool runs_along_diagonals = false;
-  bool has_long_rows = false;
+  Index longest_row = 0;  // 0 unless some are long enough to be cut into chunks.
 };
 
 /// What analysing a pattern tells the planner.

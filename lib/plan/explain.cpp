@@ -188,10 +188,14 @@ class Printer {
   }
 
   void give_reason(const std::optional<Product>& product) {
-    if (product && product->shared_rows > 1)
-      why_ = text("The pattern has dense blocks, so ", product->shared_rows,
-                  " rows share each load of the dense operand.");
-    if (product && product->is_spmv()) why_ = reason_for(product->choice, product->facts);
+    if (!product) return;
+    if (product->method == SpmmMethod::tensor_cores) {
+      why_ = "The pattern has dense blocks, which tensor cores multiply in double precision.";
+    } else if (product->method != SpmmMethod::rows) {
+      why_ = "The pattern has dense blocks, whose rows share each load of the dense operand.";
+    } else if (product->is_spmv() || product->choice.format != Format::csr) {
+      why_ = reason_for(product->choice, product->facts);
+    }
   }
 
   const DeviceInfo& device_;

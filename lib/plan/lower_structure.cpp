@@ -6,6 +6,7 @@
 #include "portable/dense_structure.hpp"
 #include "portable/patterns.hpp"
 #include "portable/sparse_algebra.hpp"
+#include "portable/sparse_joins.hpp"
 
 namespace lacuna::detail {
 

@@ -248,8 +248,10 @@ class Planner {
   void route_spmm(Product& product) {
     product.choice = choose_csr_values(product.facts);
     if (!device_.is_gpu) return;
-    if (repacking_pays(product)) product.right = packed(product.right, Layout::row_major);
-    product.shared_rows = choose_shared_rows(product);
+    choose_spmm_kernel(product, device_);
+    if (!repacking_pays(product)) return;
+    product.right = packed(product.right, Layout::row_major);
+    choose_spmm_kernel(product, device_);
   }
 
   void route_to_vendor(Product& product, const DenseState& out) {

@@ -83,7 +83,7 @@ struct Product {
   // For a sparse matrix. Lowering gathers the facts, and the planner chooses.
   MatrixFacts facts = {};
   FormatChoice choice = {};
-  int shared_rows = 1;
+  SpmmMethod method = SpmmMethod::rows;
 
   bool is_spmv() const { return std::holds_alternative<SparseRef>(left) && right.cols() == 1; }
   bool is_spmm() const { return std::holds_alternative<SparseRef>(left) && right.cols() != 1; }
@@ -201,10 +201,10 @@ Overloaded(Fs...) -> Overloaded<Fs...>;
 /// A pure function of the program and the description.
 Plan make_plan(Program program, const DeviceInfo& device);
 
-/// For sparse times dense on a GPU: whether to copy the dense operand into packed rows first, and then how
-/// many rows with the same columns to take together.
+/// For sparse times dense on a GPU: the format and method that would read the dense operand as it is, and
+/// whether to copy that into packed rows instead.
+void choose_spmm_kernel(Product& product, const DeviceInfo& device);
 bool repacking_pays(const Product& product);
-int choose_shared_rows(const Product& product);
 
 /// Whether to compute the product by rows, and then change its layout to that of `out`.
 bool staging_pays(const Product& product, const DenseState& out);

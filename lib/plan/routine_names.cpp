@@ -8,16 +8,15 @@ bool changes_layout(const LinearStep& step) {
       !step.addends[0].source.state || !step.addends[0].weight.is_one())
     return false;
   const DenseState& out = *step.output.array;
-  const Strided source = strided(step.addends[0].source);
   return out.rows > 1 && out.cols > 1 &&
-         (std::abs(source.row_stride) < std::abs(source.col_stride)) !=
-             (std::abs(out.row_stride) < std::abs(out.col_stride));
+         runs_by_columns(strided(step.addends[0].source)) != runs_by_columns(strided(out));
 }
 
 const char* kernel_name(const std::optional<Product>& product) {
   if (!product) return "element-wise pass";
   if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
-  if (product->is_spmm()) return product->shared_rows > 1 ? "block SpMM" : "CSR SpMM";
+  if (product->is_spmm() && product->choice.format != Format::csr) return "sliced SpMM";
+  if (product->is_spmm()) return product->method == SpmmMethod::rows ? "CSR SpMM" : "block SpMM";
   return product->choice.format == Format::block    ? "block SpMV"
          : product->choice.format == Format::sliced ? "sliced SpMV"
                                                     : "CSR SpMV";

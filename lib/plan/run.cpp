@@ -31,7 +31,7 @@ class PassBuilder {
     if (output.stores()) allocate(device, *output.array);
     const Strided array = strided(out);
     pass_.dtype = output.array->dtype;
-    pass_.extent = {out.rows(), out.cols(), std::abs(array.row_stride) < std::abs(array.col_stride)};
+    pass_.extent = {out.rows(), out.cols(), runs_by_columns(array)};
     if (output.stores()) track(pass_.sink.array, {output.array});
     if (output.reduce != ReduceOp::none) {
       allocate(device, *output.scalar);
@@ -71,8 +71,8 @@ class PassBuilder {
       return;
     }
     Spmm& spmm = pass_.product.emplace<Spmm>(
-        Spmm{view.csr, view.values, strided(product.right), view.matrix_type, product.shared_rows});
-    if (!device_.info().is_gpu || spmm.shared_rows > 1) return;
+        Spmm{view.csr, view.values, strided(product.right), view.matrix_type, product.method, view.sliced});
+    if (!device_.info().is_gpu || spmm.method != SpmmMethod::rows || view.sliced.slices != nullptr) return;
     profile_ = row_profile_of(traversal_.pattern);
     spmm.chunks = profile_->chunks.data();
     spmm.chunk_count = profile_->chunks.size;
@@ -110,7 +110,7 @@ class PassBuilder {
   void note_mixed_layouts() {
     const Extent extent = pass_.extent;
     const auto runs_across = [&](const Strided* array) {
-      return (std::abs(array->row_stride) < std::abs(array->col_stride)) != extent.by_columns;
+      return runs_by_columns(*array) != extent.by_columns;
     };
     // A thin array's neighbouring lines are read by the same warp anyway.
     constexpr Index thin = 8;
@@ -245,6 +245,7 @@ void run(Plan plan, Backend& backend, const DenseState* destination) {
   if (step == plan.end()) return;
   // The first step's range covers the preparing of all, since a last step may do its work then.
   std::optional<ProfilerRange> range(routine_name(*step, backend.device().info()));
+  if (step + 1 == plan.end()) return backend.device().submit(prepared(*step));
   std::vector<Task> tasks;
   for (auto next = step; next != plan.end(); ++next) tasks.push_back(prepared(*next));
   for (Task& task : tasks) {

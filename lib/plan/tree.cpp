@@ -1,15 +1,10 @@
 #include "lacuna/eval/tree.hpp"
-#include "data/assembly.hpp"
-#include "lacuna/expr/operator.hpp"
-#include "plan/lowering.hpp"
-#include "plan/placement.hpp"
 
 #include "core/message.hpp"
-#include "data/blocks.hpp"
-#include "data/sparse.hpp"
-#include "lacuna/expr/node.hpp"
-#include "plan/block_factors.hpp"
+#include "data/assembly.hpp"
+#include "plan/lowering.hpp"
 #include "plan/names.hpp"
+#include "plan/placement.hpp"
 
 namespace lacuna::detail {
 namespace {

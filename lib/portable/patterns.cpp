@@ -117,6 +117,10 @@ BufferPtr with_other_width(Device& device, Offsets indices, Index count) {
   return buffer;
 }
 
+bool has_row_beyond(Device& device, CsrView csr, Index length) {
+  return find_first(device, csr.rows, [=] LACUNA_HD(Index row) { return csr.length(row) > length; }) >= 0;
+}
+
 bool same_entries(Device& device, const Pattern& a, const Pattern& b) {
   const CsrView left = a.csr;
   const CsrView right = b.csr;

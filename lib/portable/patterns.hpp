@@ -54,6 +54,8 @@ PatternPtr pattern_from_keys(Device& device, Index rows, Index cols, const Array
 PatternPtr diagonal_pattern(Device& device, Index rows, Index cols, Index entries);
 PatternPtr full_pattern(Device& device, Index rows, Index cols);
 
+/// These wait.
+bool has_row_beyond(Device& device, CsrView csr, Index length);
 bool same_entries(Device& device, const Pattern& a, const Pattern& b);
 
 /// Cached with the pattern.

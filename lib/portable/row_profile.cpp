@@ -24,10 +24,23 @@ bool runs_along_diagonals(Device& device, CsrView csr) {
   return 4 * std::count(host.begin(), host.end(), true) >= 3 * samples;
 }
 
+Index longest_among(Device& device, CsrView csr, const Array<RowChunk>& chunks) {
+  if (chunks.size == 0) return 0;
+  const auto inverted = filled_with_bytes<unsigned long long>(device, 1, 0xff);
+  unsigned long long* least = inverted.data();
+  const RowChunk* chunk = chunks.data();
+  for_each(device, chunks.size, [=] LACUNA_HD(Index i) {
+    atomic_lower(least, ~static_cast<unsigned long long>(csr.length(chunk[i].row)));
+  });
+  return static_cast<Index>(~device.read(least));
+}
+
 RowProfile build_profile(Device& device, CsrView csr) {
   const Array<RowChunk> chunks = cut_long_rows(
       device, csr, Spmm::chunk_span, [=] LACUNA_HD(Index row) { return csr.length(row) > Spmm::chunk_span; });
-  return {{detect_block_size(device, csr), runs_along_diagonals(device, csr), chunks.size > 0}, chunks};
+  return {
+      {detect_block_size(device, csr), runs_along_diagonals(device, csr), longest_among(device, csr, chunks)},
+      chunks};
 }
 
 }  // namespace

@@ -9,11 +9,6 @@ namespace {
 /// Counting the smaller columns of its row places an entry faster than a radix sort, up to about this length.
 constexpr Index longest_counted_row = 128;
 
-bool has_long_row(Device& device, CsrView csr) {
-  return find_first(device, csr.rows,
-                    [=] LACUNA_HD(Index row) { return csr.length(row) > longest_counted_row; }) >= 0;
-}
-
 /// Each entry's mirror image, if the pattern is symmetric. It is then its own transpose, which saves its
 /// memory, and makes A + transpose(A) a pass over values.
 Array<std::uint32_t> mirror_images(Device& device, CsrView csr) {
@@ -66,7 +61,7 @@ Array<std::uint32_t> sort_rows(Device& device, const PatternBuilder& builder, co
   std::int32_t* columns = builder.columns();
   const auto moved = device.array<std::uint32_t>(csr.nnz);
   std::uint32_t* out = moved.data();
-  if (!has_long_row(device, csr)) {
+  if (!has_row_beyond(device, csr, longest_counted_row)) {
     for_each_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
       const std::int32_t* others = unsorted + csr.offsets[row];
       const int length = static_cast<int>(csr.length(row));

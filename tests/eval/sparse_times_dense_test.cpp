@@ -25,6 +25,11 @@ void check_product(const Pair<T>& a, la::Index width) {
   }
 }
 
+template <class T>
+bool uses_tensor_cores(const la::SparseMatrix<T>& a, la::Index width) {
+  return contains(explain(la::Matrix<T>(), a * la::Matrix<T>(a.cols(), width)), "tensor cores");
+}
+
 }  // namespace
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(every_width_with_long_and_empty_rows, T, Types) {
@@ -45,6 +50,94 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(dense_blocks, T, Types) {
     for (const la::Index width : {5, 64, 132})
       BOOST_TEST_CONTEXT("blocks of " << size << ", width " << width) check_product(a, width);
   }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(blocks_of_sixteen_in_uneven_rows, T, Types) {
+  Entries entries{80, 640};
+  for (la::Index row = 16; row < entries.rows; ++row) entries.add_run(row, row / 16 * 48, row / 16 * 16);
+  const Pair<T> a(entries);
+  BOOST_TEST(uses_tensor_cores(a.matrix, 4) == device().info().has_fast_tensor_cores);
+  for (const la::Index width : {2, 4, 7, 16, 36, 67, 72})
+    BOOST_TEST_CONTEXT("width " << width) check_product(a, width);
+}
+
+// A warp looks up 32 blocks at a time. One long row is worth waiting for only beside much other work.
+BOOST_AUTO_TEST_CASE(long_rows_of_blocks) {
+  Entries entries{1024, 640};
+  for (la::Index row = 0; row < entries.rows; ++row)
+    entries.add_run(row, row / 16 % 3 * 16, row < 16 ? 34 * 16 : 15 * 16);
+  const Pair<float> a(entries);
+  BOOST_TEST(!uses_tensor_cores(a.matrix, 4));
+  constexpr la::Index width = 768;
+  BOOST_TEST(uses_tensor_cores(a.matrix, width) == device().info().has_fast_tensor_cores);
+  const Reference x = Of<float>::random(640);
+  const Reference y = Of<float>::random(1, width);
+  for (const la::Layout layout : layouts) {
+    const auto b = Of<float>::matrix(x * y, layout);
+    BOOST_TEST(matches(a.matrix * b, Reference(times(a.reference, x) * y)));
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(blocks_of_sixteen_finish_any_statement, T, Types) {
+  const Pair<T> a(stencil(2, 16));
+  const Reference rb = Of<T>::random(64, 40);
+  const Reference rd = Of<T>::random(64, 40);
+  const Reference whole = Of<T>::random(66, 43);
+  const auto b = Of<T>::matrix(rb);
+  // Values that start between two packets.
+  const auto csr = a.matrix.to_csr();
+  la::Vector<T> values = concat(la::Vector<T>(1), la::Vector<T>(csr.values));
+  const la::detail::CsrView arrays = state_of(a.matrix)->pattern->csr;
+  const la::Indices offsets(csr.offsets);
+  const auto shifted = la::wrap_csr(64, 64, a.matrix.nnz(), state_of(offsets)->values.data(), arrays.columns,
+                                    values.data() + 1);
+  for (const la::Layout layout : layouts) {
+    const auto d = Of<T>::matrix(rd, layout);
+    for (const la::Layout c_layout : layouts) {
+      auto c = Of<T>::matrix(whole, c_layout);
+      c(la::range(1, 65), la::range(1, 41)) = hadamard(d, shifted * b - conj(d)) + 2;
+      Reference expected = whole;
+      expected.block(1, 1, 64, 40) = rd.cwiseProduct(times(a.reference, rb) - rd.conjugate()).array() + 2.0;
+      BOOST_TEST(matches(c, expected));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(sliced_and_block_formats, T, Types) {
+  for (const la::Format format : {la::Format::sliced, la::Format::block}) {
+    Pair<T> a(stencil(9, format == la::Format::block ? 5 : 1));
+    a.matrix.set_format(format);
+    for (const la::Layout layout : layouts) {
+      const la::Matrix<T> b(a.matrix.cols(), 8, layout);
+      BOOST_TEST(contains(explain(la::Matrix<T>(), a.matrix * b), "1. sliced SpMM"));
+    }
+    for (const la::Index width : {2, 3, 4, 8, 12, 19, 36})
+      BOOST_TEST_CONTEXT("width " << width) check_product(a, width);
+    a.matrix *= 2;
+    a.reference *= 2;
+    check_product(a, 8);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_real_sliced_matrix_times_complex_columns) {
+  Pair<float> a(stencil(9));
+  a.matrix.set_format(la::Format::sliced);
+  for (const la::Index width : {2, 8, 14}) {
+    const Reference rb = Of<std::complex<float>>::random(81, width);
+    for (const la::Layout layout : layouts)
+      BOOST_TEST(matches(a.matrix * Of<std::complex<float>>::matrix(rb, layout), times(a.reference, rb)));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(reuse_gives_a_stencil_slices) {
+  const Pair<float> a(stencil(270));
+  const Reference rb = Of<float>::random(a.matrix.cols(), 2);
+  const auto b = Of<float>::matrix(rb, la::Layout::col_major);
+  la::Matrix<float> c;
+  BOOST_TEST(contains(explain(c, a.matrix * b), "CSR SpMM"));
+  for (int i = 0; i < 17; ++i) c = a.matrix * b;
+  BOOST_TEST(contains(explain(c, a.matrix * b), "sliced SpMM"));
+  BOOST_TEST(matches(c, times(a.reference, rb)));
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(strided_and_unaligned_views, T, Types) {
@@ -119,13 +212,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_sampled_product_computes_only_stored_entries, T,
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(mixed_layouts_element_by_element, T, Types) {
-  for (const auto& [rows, cols] : {std::pair{9, 70}, {67, 33}, {100, 17}}) {
+  for (const auto& [rows, cols] : {std::pair{9, 70}, {67, 33}, {100, 17}, {16, 300}, {270, 16}, {130, 129}}) {
     const Reference rp = Of<T>::random(rows, cols);
     const Reference rq = Of<T>::random(rows, cols);
     const auto p = Of<T>::matrix(rp);
     const auto q = Of<T>::matrix(rq, la::Layout::col_major);
     for (const la::Layout layout : layouts)
       BOOST_TEST(matches(la::Matrix<T>(p - 2 * q, layout), Reference(rp - 2.0 * rq)));
+    auto twice = p;
+    twice = 1 + conj(q(la::range(rows - 1, -1, -1), la::all)) - twice;
+    BOOST_TEST(matches(twice, Reference((rq.conjugate().colwise().reverse() - rp).array() + 1.0)));
     BOOST_TEST(matches(norm(p + q), Reference(rp + rq).norm()));
   }
 }

@@ -72,6 +72,39 @@ BOOST_AUTO_TEST_CASE(large_files_name_the_right_line) {
   }
 }
 
+// Enough entries for several bands of rows, with duplicates in each.
+BOOST_AUTO_TEST_CASE(large_shuffled_files_add_up_duplicates) {
+  constexpr int size = 300;
+  constexpr int count = 120'000;
+  for (const bool is_pattern : {false, true}) {
+    Reference expected = Reference::Zero(size, size);
+    std::string body = "\n300 300 120000\n";
+    for (int k = 0; k < count; ++k) {
+      const la::Index row = random_below(size);
+      const la::Index col = random_below(row + 1);
+      expected(col, row) = expected(row, col) += is_pattern ? 1 : k % 7;
+      body += std::to_string(row + 1) + " " + std::to_string(col + 1);
+      body += is_pattern ? "\n" : " " + std::to_string(k % 7) + "\n";
+    }
+    BOOST_TEST(matches(parse(is_pattern ? "pattern symmetric" : "real symmetric", body), expected));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(indices_of_every_length) {
+  std::string body = "\n1 2147483647 13\n+1 0000000000000000000002\n001 00000003\n1\t2147483647\n";
+  std::vector<la::Index> expected{0, 1, 2};
+  for (const la::Index col : {1, 98, 909, 7654, 10000, 987654, 9999999, 12345678, 987654321, 1000000000}) {
+    body += "1 " + std::to_string(col) + "\n";
+    if (col > 1) expected.push_back(col - 1);
+  }
+  expected.push_back(2147483646);
+  BOOST_TEST(parse("pattern general", body).to_csr().indices == expected);
+  for (const std::string word : {"12:45678", "1234567/", "12\xb3", "18446744073709551617"}) {
+    BOOST_TEST(throws<la::ParseError>([&] { parse("pattern general", "\n9 9 1\n1 " + word + "\n% padding"); },
+                                      "isn't a 64-bit integer"));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(errors_name_the_line_and_cause) {
   const auto refused = [](const char* kind, const char* body, const char* words) {
     return throws<la::ParseError>([&] { parse<float>(kind, body); }, words);
@@ -89,7 +122,7 @@ BOOST_AUTO_TEST_CASE(errors_name_the_line_and_cause) {
   BOOST_TEST(refused("real symmetric", "\n2 3 0\n", "symmetry"));
   BOOST_TEST(refused("complex general", "\n1 1 0\n", "std::complex"));
   BOOST_TEST(refused("quaternion general", "\n1 1 0\n", "'quaternion'"));
-  BOOST_TEST(throws<la::ParseError>([] { la::read_sparse<double>("no-such-file.mtx"); },
+  BOOST_TEST(throws<la::ParseError>([] { la::read_sparse<double>(std::string_view("no-such-file.mtx")); },
                                     "no-such-file.mtx: can't open"));
 }
 

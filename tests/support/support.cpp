@@ -182,8 +182,13 @@ Cost cost_of(const std::function<void()>& work) {
 }
 
 la::Context planned_as_h100(la::Kernels kernels) {
-  return la::detail::cpu_context(
-      {"H100 (planned on the CPU)", true, kernels == la::Kernels::vendor, 132, 3.35e12, 232448});
+  return la::detail::cpu_context({.name = "H100 (planned on the CPU)",
+                                  .is_gpu = true,
+                                  .prefers_vendor = kernels == la::Kernels::vendor,
+                                  .multiprocessors = 132,
+                                  .bytes_per_second = 3.35e12,
+                                  .shared_bytes_per_block = 232448,
+                                  .has_fast_tensor_cores = true});
 }
 
 la::Context own_kernels() {

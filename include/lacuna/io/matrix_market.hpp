@@ -2,6 +2,7 @@
 
 #include <iosfwd>
 #include <string>
+#include <string_view>
 
 #include "lacuna/eval/assign.hpp"
 
@@ -21,7 +22,9 @@ namespace detail {
 template <class Stream>
 struct FileOrStream {
   template <class Path>
-  requires std::convertible_to<const Path&, std::string> FileOrStream(const Path& file) : path(file) {}
+  requires std::convertible_to<const Path&, std::string> || std::same_as<Path, std::string_view> FileOrStream(
+      const Path& file)
+      : path(file) {}
   template <class S>
   requires std::derived_from<std::remove_cvref_t<S>, Stream> FileOrStream(S&& given) : stream(&given) {}
 

@@ -23,6 +23,13 @@ struct LinearTerms {
   Term terms[capacity];
 };
 
+/// A kernel may describe its batch in a way that loads faster, and overload this.
+template <class T, int N>
+LACUNA_INLINE void load_batch(const Strided& array, const Position (&at)[N], T (&loaded)[N]) {
+  LACUNA_UNROLL
+  for (int n = 0; n < N; ++n) loaded[n] = array.load<T>(at[n]);
+}
+
 template <class T>
 struct LinearEpilogue {
   using Product = T;
@@ -31,8 +38,8 @@ struct LinearEpilogue {
   LinearTerms linear;
   Sink sink;
 
-  template <int N>
-  LACUNA_INLINE void evaluate(const Position (&at)[N], const T (&products)[N], T (&values)[N]) const {
+  template <class Batch, int N>
+  LACUNA_INLINE void evaluate(const Batch& at, const T (&products)[N], T (&values)[N]) const {
     const T alpha = linear.alpha.as<T>();
     // -0 is the identity of addition: a copy keeps the sign of a zero.
     LACUNA_UNROLL
@@ -40,15 +47,17 @@ struct LinearEpilogue {
     if (linear.scale.array.data != nullptr) {
       add_terms(0, linear.scaled_count, at, values);
       const T weight = linear.scale.weight.as<T>();
+      T loaded[N];
+      load_batch(linear.scale.array, at, loaded);
       LACUNA_UNROLL
-      for (int n = 0; n < N; ++n) values[n] = scaled(weight, linear.scale.array.load<T>(at[n]) * values[n]);
+      for (int n = 0; n < N; ++n) values[n] = scaled(weight, loaded[n] * values[n]);
     }
     add_terms(linear.scaled_count, linear.count, at, values);
   }
 
  private:
-  template <int N>
-  LACUNA_INLINE void add_terms(int first, int end, const Position (&at)[N], T (&values)[N]) const {
+  template <class Batch, int N>
+  LACUNA_INLINE void add_terms(int first, int end, const Batch& at, T (&values)[N]) const {
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
@@ -56,9 +65,12 @@ struct LinearEpilogue {
       const LinearTerms::Term& term = linear.terms[k];
       const T weight = term.weight.as<T>();
       T loaded[N];
-      LACUNA_UNROLL
-      for (int n = 0; n < N; ++n)
-        loaded[n] = term.array.data != nullptr ? term.array.load<T>(at[n]) : convert<T>(1);
+      if (term.array.data != nullptr) {
+        load_batch(term.array, at, loaded);
+      } else {
+        LACUNA_UNROLL
+        for (int n = 0; n < N; ++n) loaded[n] = convert<T>(1);
+      }
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) values[n] = values[n] + scaled(weight, loaded[n]);
     }

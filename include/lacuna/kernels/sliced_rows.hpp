@@ -47,7 +47,7 @@ struct Gather {
 
 /// Sums value * x[column_of(k)] over the slots. All of a batch's loads are issued before the first is used.
 template <int Batch, class V, class GatherX, class ColumnOf>
-LACUNA_INLINE auto sum_slots(int slots, const V* values, const Spmv& product, GatherX gather,
+LACUNA_INLINE auto sum_slots(int slots, const V* values, bool conjugated, GatherX gather,
                              ColumnOf column_of) {
   using X = decltype(gather(0));
   X sum{};
@@ -63,8 +63,7 @@ LACUNA_INLINE auto sum_slots(int slots, const V* values, const Spmv& product, Ga
     LACUNA_UNROLL
     for (int n = 0; n < Batch; ++n) gathered[n] = gather(columns[n]);
     LACUNA_UNROLL
-    for (int n = 0; n < Batch; ++n)
-      sum = multiply_add(conjugate(factors[n], product.values.conjugated), gathered[n], sum);
+    for (int n = 0; n < Batch; ++n) sum = multiply_add(conjugate(factors[n], conjugated), gathered[n], sum);
   }
   return sum;
 }
@@ -78,20 +77,22 @@ LACUNA_INLINE auto sum_chunk_lane(const Spmv& product, const RowChunk& chunk, In
       static_cast<int>(lesser<Index>(row_length - Index{chunk.number} * RowChunk::span, RowChunk::span));
   const std::uint32_t* columns = sliced.long_columns + chunk.first + lane;
   const V* values = static_cast<const V*>(sliced.values) + sliced.first_long_value + chunk.first + lane;
-  return sum_slots<Batch>((count - lane + warp_lanes - 1) / warp_lanes, values, product, gather, [&](int k) {
-    return static_cast<int>(load_once(columns + Index{k} * warp_lanes));
-  });
+  return sum_slots<Batch>(
+      (count - lane + warp_lanes - 1) / warp_lanes, values, product.values.conjugated, gather,
+      [&](int k) { return static_cast<int>(load_once(columns + Index{k} * warp_lanes)); });
 }
 
-template <int Batch, class V, class GatherX>
-LACUNA_INLINE auto sum_sliced_row(const Spmv& product, const Slice& slice, int lane, LaneRow mine,
+/// `gather` may return several columns of a dense matrix at once.
+template <int Batch, class V, class Product, class GatherX>
+LACUNA_INLINE auto sum_sliced_row(const Product& product, const Slice& slice, int lane, LaneRow mine,
                                   GatherX gather) {
+  const bool conjugated = product.values.conjugated;
   const SlicedView& sliced = product.sliced;
   const V* values = static_cast<const V*>(sliced.values) + Index{slice.first_slot} * warp_lanes + lane;
   const std::uint32_t* words = sliced.words + slice.first_word;
   if (slice.kind == SliceKind::diagonals) {
     const auto* diagonals = reinterpret_cast<const Diagonal*>(words);
-    return sum_slots<Batch>(mine.slots, values, product, gather, [&](int k) {
+    return sum_slots<Batch>(mine.slots, values, conjugated, gather, [&](int k) {
       const Diagonal diagonal = diagonals[k];
       return (diagonal.lanes >> lane & 1U) != 0 ? mine.row + diagonal.offset : -1;
     });
@@ -99,12 +100,12 @@ LACUNA_INLINE auto sum_sliced_row(const Spmv& product, const Slice& slice, int l
   if (slice.kind == SliceKind::offsets16) {
     const auto* offsets = reinterpret_cast<const std::uint16_t*>(words) + lane;
     const std::uint32_t* bases = words + Index{slice.width} * (warp_lanes / 2);
-    return sum_slots<Batch>(mine.slots, values, product, gather, [&](int k) {
+    return sum_slots<Batch>(mine.slots, values, conjugated, gather, [&](int k) {
       return static_cast<int>(bases[k] + load_once(offsets + Index{k} * warp_lanes));
     });
   }
   if (slice.kind == SliceKind::columns32) {
-    return sum_slots<Batch>(mine.slots, values, product, gather, [&](int k) {
+    return sum_slots<Batch>(mine.slots, values, conjugated, gather, [&](int k) {
       return static_cast<int>(load_once(words + Index{k} * warp_lanes + lane));
     });
   }
@@ -113,7 +114,7 @@ LACUNA_INLINE auto sum_sliced_row(const Spmv& product, const Slice& slice, int l
       sliced.words + product.csr.offsets[mine.row - mine.row % size] / (Index{size} * size);
   int first_column = 0;
   int within = size;
-  return sum_slots<Batch>(mine.slots, values, product, gather, [&](int /*k*/) {
+  return sum_slots<Batch>(mine.slots, values, conjugated, gather, [&](int /*k*/) {
     if (within == size) {
       first_column = static_cast<int>(*next_block++);
       within = 0;

@@ -1,26 +1,11 @@
 #pragma once
 
 #include "core/block_jobs.hpp"
+#include "cuda/opaque.cuh"
 #include "lacuna/kernels/combine.cuh"
 
 // Choosing a pivot with one integer maximum, and dividing by it.
 namespace lacuna::detail {
-
-/// The value, hidden from the optimiser. It would turn a choice between array elements into one between their
-/// addresses, which moves the array from registers to memory and makes these kernels ten times slower.
-template <class T>
-__device__ __forceinline__ T opaque(T value) {
-  if constexpr (ComplexLike<T>) {
-    value = {opaque(value.re), opaque(value.im)};
-  } else if constexpr (std::is_same_v<T, int>) {
-    asm("" : "+r"(value));
-  } else if constexpr (std::is_same_v<T, float>) {
-    asm("" : "+f"(value));
-  } else {
-    asm("" : "+d"(value));
-  }
-  return value;
-}
 
 /// The leading bits of |value|, which order as the magnitudes do. NaN comes above infinity.
 template <class T>

@@ -1,7 +1,9 @@
 // The pattern of a sparse product. It needs 16 bytes of workspace for each row, and uses up to the operands'
 // size if it can.
 #include "cuda/cuda_backend.hpp"
-#include "cuda/spgemm/row_patterns.cuh"
+#include "cuda/spgemm/bitmap_rows.cuh"
+#include "cuda/spgemm/hashed_rows.cuh"
+#include "cuda/spgemm/merged_rows.cuh"
 #include "data/derived.hpp"
 #include "portable/patterns.hpp"
 #include "portable/row_chunks.hpp"

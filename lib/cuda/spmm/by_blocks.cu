@@ -1,8 +1,7 @@
 // Sparse times wide dense, for a pattern of dense blocks. A warp takes `Height` rows with the same columns,
 // so each packet of B that it loads is used that many times.
-#include <cuda_pipeline_primitives.h>
-
 #include "cuda/cuda_backend.hpp"
+#include "cuda/spmm/early_loads.cuh"
 #include "cuda/spmm/packets.cuh"
 
 namespace lacuna::detail {
@@ -26,25 +25,6 @@ union WarpMemory {
   } stages[2];
   Column<X, Height> result[warp_lanes];
 };
-
-/// Starts a copy to shared memory, of zeros unless the source `exists`.
-template <class T>
-__device__ __forceinline__ void start_copy(T* to, const T* from, bool exists) {
-#if __CUDA_ARCH__ >= 800
-  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
-  const int bytes = exists ? sizeof(T) : 0;
-  if constexpr (sizeof(T) == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes)
-                 : "memory");
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from), "n"(sizeof(T)),
-                 "r"(bytes)
-                 : "memory");
-  }
-#else
-  *to = exists ? *from : T{};
-#endif
-}
 
 template <class X>
 __device__ __forceinline__ Packet<X> conjugate_packet(Packet<X> packet, bool wanted) {
@@ -91,7 +71,7 @@ __device__ __forceinline__ void sum_rows(const Spmm& product, Index first_row, I
     for (int n = 0; n < stage; ++n) {
       const Packet<X> packet = conjugate_packet(from.b[n][lane], product.values.conjugated);
 #pragma unroll
-      for (int h = 0; h < Height; ++h) add_scaled(sums[h], from.a[n].values[h], packet);
+      for (int h = 0; h < Height; ++h) sums[h] = multiply_add(from.a[n].values[h], packet, sums[h]);
     }
   }
 #pragma unroll
@@ -133,24 +113,6 @@ __device__ __forceinline__ void finish_by_columns(const LinearEpilogue<X>& epilo
   }
 }
 
-/// All warps reach their epilogue at about the same time, and would then wait for memory together.
-template <int Height>
-__device__ __forceinline__ void prefetch_addends(const LinearTerms& linear, Position corner,
-                                                 const Extent& extent, int bytes) {
-  if (linear.count == 0 || linear.terms[0].array.data == nullptr) return;
-  const Strided& array = linear.terms[0].array;
-  const int cols = static_cast<int>(lesser<Index>(warp_lanes * 16 / bytes, extent.cols - corner.col));
-  const int per_sector_pair = 64 / bytes;
-  const int row_step = extent.by_columns ? per_sector_pair : 1;
-  const int col_step = extent.by_columns ? 1 : per_sector_pair;
-  const int across = static_cast<int>(ceil_div(cols, col_step));
-  for (int i = threadIdx.x % warp_lanes; i / across * row_step < Height; i += warp_lanes) {
-    const Index element = (corner.row + i / across * row_step) * array.row_stride +
-                          (corner.col + i % across * col_step) * array.col_stride;
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(array.data) + element * bytes));
-  }
-}
-
 template <int Height, class X>
 __global__ void __launch_bounds__(warps* warp_lanes, 8)
     blocks_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
@@ -163,7 +125,8 @@ __global__ void __launch_bounds__(warps* warp_lanes, 8)
   begin_pass();
   if (first_row >= extent.rows) return;
   Packet<X> sums[Height]{};
-  prefetch_addends<Height>(epilogue.linear, {first_row, strip}, extent, sizeof(X));
+  prefetch_addends<Height>(epilogue.linear, {first_row, strip}, warp_lanes * Packet<X>::size, extent,
+                           sizeof(X));
   sum_rows<Height>(product, first_row, col < extent.cols ? col : strip, memory[warp], sums);
   if (extent.by_columns)
     return finish_by_columns<Height>(epilogue, {first_row, strip}, extent.cols, memory[warp].result, sums);
@@ -191,9 +154,9 @@ cudaError_t launch_blocks(const Spmm& product, const LinearEpilogue<X>& epilogue
 cudaError_t launch_spmm_by_blocks(const Pass& pass, const LinearTerms& terms, const Launch& launch) {
   const Spmm& product = std::get<Spmm>(pass.product);
   return dispatch(pass.dtype, [&]<class X>(X) {
-    const auto chosen = product.shared_rows == 16  ? launch_blocks<16, X>
-                        : product.shared_rows == 4 ? launch_blocks<4, X>
-                                                   : launch_blocks<3, X>;
+    const auto chosen = product.method == SpmmMethod::sixteen_rows ? launch_blocks<16, X>
+                        : product.method == SpmmMethod::four_rows  ? launch_blocks<4, X>
+                                                                   : launch_blocks<3, X>;
     return chosen(product, LinearEpilogue<X>{terms, pass.sink}, pass.extent, launch);
   });
 }

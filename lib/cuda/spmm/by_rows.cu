@@ -23,7 +23,7 @@ int rows_per_warp(const CsrView& csr, const Launch& launch) {
 template <class V, class X>
 auto launcher_for(const Strided& right, Index cols) {
   const Index packets = ceil_div(cols, Packet<X>::size);
-  if (has_aligned_packets<X>(right, cols)) {
+  if (has_aligned_packets(right, cols, dtype_of<X>)) {
     return packets <= 2   ? launch_rows<Narrowest, true, V, X>
            : packets <= 4 ? launch_rows<Narrow, true, V, X>
                           : launch_rows<Wide, true, V, X>;

@@ -65,7 +65,7 @@ struct EntryBatch {
     for (int n = 0; n < Shape::batch; ++n) {
       const V factor = conjugate(from(factors[n / lanes], n), product.values.conjugated);
 #pragma unroll
-      for (int p = 0; p < Shape::packets; ++p) add_scaled(sums[p], factor, loaded[n][p]);
+      for (int p = 0; p < Shape::packets; ++p) sums[p] = multiply_add(factor, loaded[n][p], sums[p]);
     }
   }
 };

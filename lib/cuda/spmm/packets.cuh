@@ -7,20 +7,11 @@
 // 16 bytes of one row of a dense matrix, which is what a lane works on in the SpMM kernels.
 namespace lacuna::detail {
 
-template <class X>
-struct alignas(16) Packet {
-  static constexpr int size = 16 / sizeof(X);
+template <class X, int Size = packet_bytes / sizeof(X)>
+struct alignas(packet_bytes) Packet {
+  static constexpr int size = Size;
   X elements[size];
 };
-
-/// Whether every packet of the array can be moved by one instruction.
-template <class X>
-LACUNA_INLINE bool has_aligned_packets(const Strided& array, Index cols) {
-  constexpr int size = Packet<X>::size;
-  return array.col_stride == 1 && array.row_stride % size == 0 &&
-         array.row_stride * sizeof(X) <= 0xffffffffU && cols % size == 0 &&
-         reinterpret_cast<std::uintptr_t>(array.data) % 16 == 0;
-}
 
 template <bool Aligned, class X>
 __device__ __forceinline__ Packet<X> load_packet(const Strided& array, Position at, Index cols) {
@@ -40,11 +31,11 @@ __device__ __forceinline__ Packet<X> load_packet(const Strided& array, Position 
 template <class X>
 class PacketColumn {
  public:
-  __device__ PacketColumn(const Strided& array, Index col)
+  LACUNA_INLINE PacketColumn(const Strided& array, Index col)
       : first_(reinterpret_cast<const char*>(static_cast<const X*>(array.data) + col)),
         pitch_(static_cast<unsigned>(array.row_stride * sizeof(X))) {}
 
-  __device__ __forceinline__ const Packet<X>* address(unsigned row) const {
+  LACUNA_INLINE const Packet<X>* address(unsigned row) const {
     return reinterpret_cast<const Packet<X>*>(first_ + std::uint64_t{row} * pitch_);
   }
 
@@ -68,11 +59,11 @@ __device__ __forceinline__ void load_values(const CsrValues& values, Index first
   }
 }
 
-template <class V, class X>
-__device__ __forceinline__ void add_scaled(Packet<X>& sum, V factor, const Packet<X>& packet) {
-#pragma unroll
-  for (int n = 0; n < Packet<X>::size; ++n)
-    sum.elements[n] = multiply_add(factor, packet.elements[n], sum.elements[n]);
+template <class V, class X, int Size>
+LACUNA_INLINE Packet<X, Size> multiply_add(V factor, Packet<X, Size> packet, Packet<X, Size> sum) {
+  LACUNA_UNROLL
+  for (int n = 0; n < Size; ++n) sum.elements[n] = multiply_add(factor, packet.elements[n], sum.elements[n]);
+  return sum;
 }
 
 template <class X>

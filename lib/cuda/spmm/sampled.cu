@@ -63,8 +63,8 @@ __global__ void __launch_bounds__(threads) sampled_kernel(const __grid_constant_
 cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch) {
   const auto blocks = static_cast<unsigned>(ceil_div(job.csr.nnz, threads));
   return dispatch(job.dtype, [&]<class T>(T) {
-    const bool aligned =
-        has_aligned_packets<T>(job.left, job.depth) && has_aligned_packets<T>(job.right, job.depth);
+    const bool aligned = has_aligned_packets(job.left, job.depth, job.dtype) &&
+                         has_aligned_packets(job.right, job.depth, job.dtype);
     return aligned ? launch_pass<sampled_kernel<true, T>>(blocks, threads, launch, job)
                    : launch_pass<sampled_kernel<false, T>>(blocks, threads, launch, job);
   });
