@@ -48,9 +48,15 @@ foreach(route archive git)
     -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
 endforeach()
 
-add_test(NAME misuse COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
-  -DFLAGS=$<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0> -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
+function(lacuna_add_misuse name source compiler)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -DCOMPILER=${compiler} "-DFLAGS=-I${PROJECT_SOURCE_DIR}/include;${ARGN}"
+    -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/misuse/${source} -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
+endfunction()
+lacuna_add_misuse(misuse misuse.cpp ${CMAKE_CXX_COMPILER} -fsyntax-only
+  -I$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>
+  $<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>)
 
 if(LACUNA_HAS_CUDA)
+  lacuna_add_misuse(misuse-cuda misuse.cu ${CMAKE_CUDA_COMPILER} --extended-lambda -c)
   add_subdirectory(bench)
 endif()

@@ -16,13 +16,16 @@ inline bool has_aligned_packets(const Strided& array, Index cols, DType dtype) {
          (pitch | cols * size_of(dtype) | reinterpret_cast<std::intptr_t>(array.data)) % packet_bytes == 0;
 }
 
+/// Of the blocks that tensor cores multiply.
+inline constexpr int tile_side = 16;
+
 /// How a GPU takes a sparse matrix in CSR order times a dense one.
 enum class SpmmMethod : std::uint8_t {
   rows,
   three_rows,  // These share each load of the dense operand, since they have the same columns.
   four_rows,
   sixteen_rows,
-  tensor_cores  // For blocks of 16 x 16.
+  tensor_cores
 };
 
 /// A sparse matrix times a dense one.
@@ -37,6 +40,7 @@ struct Spmm {
   SlicedView sliced = {};  // Takes the place of `values`. It has no long rows and no hot columns.
   const RowChunk* chunks = nullptr;
   Index chunk_count = 0;
+  const std::uint32_t* tile_columns = nullptr;  // For tensor cores: the first column of each block.
 
   template <class V, class X>
   LACUNA_INLINE X element(Position at) const {

@@ -32,7 +32,6 @@ __global__ void __launch_bounds__(threads, sizeof(T) > 4 ? 5 : 6)
   const int rows = static_cast<int>(lesser<Index>(extent.rows - corner.row, height));
   const int cols = static_cast<int>(lesser<Index>(extent.cols - corner.col, width));
   const int thread = threadIdx.x;
-  begin_pass();
   {
     const int row = thread & (height - 1);
     const int col = thread >> sides.across_bits;
@@ -97,9 +96,10 @@ cudaError_t launch_layout_change(const Pass& pass, const LinearTerms& terms, int
     const TileSides sides = sides_for(extent, threads * per_thread<T>);
     const Index tiles =
         ceil_div(extent.rows, 1 << sides.across_bits) * ceil_div(extent.cols, 1 << sides.along_bits);
-    return launch_pass<layout_kernel<T>>(static_cast<unsigned>(tiles), threads, launch, extent, sides,
-                                         oriented(terms.terms[number].array),
-                                         LinearEpilogue<T>{rest, {oriented(pass.sink.array)}});
+    // A kernel that started early, beside this one, would be left with its small first-level cache.
+    return launch_kernel(layout_kernel<T>, static_cast<unsigned>(tiles), threads, 0, launch.stream, extent,
+                         sides, oriented(terms.terms[number].array),
+                         LinearEpilogue<T>{rest, {oriented(pass.sink.array)}});
   });
 }
 

@@ -72,8 +72,10 @@ class PassBuilder {
     }
     Spmm& spmm = pass_.product.emplace<Spmm>(
         Spmm{view.csr, view.values, strided(product.right), view.matrix_type, product.method, view.sliced});
-    if (!device_.info().is_gpu || spmm.method != SpmmMethod::rows || view.sliced.slices != nullptr) return;
+    if (!device_.info().is_gpu || view.sliced.slices != nullptr) return;
     profile_ = row_profile_of(traversal_.pattern);
+    spmm.tile_columns = profile_->tile_columns.data();
+    if (spmm.method != SpmmMethod::rows) return;
     spmm.chunks = profile_->chunks.data();
     spmm.chunk_count = profile_->chunks.size;
   }

@@ -28,7 +28,7 @@ SpmmMethod choose_method(const Product& product, const DeviceInfo& device) {
   const DenseRef& right = product.right;
   const int block_size = product.facts.row_facts.block_size;
   if (product.facts.dtype != right.state->dtype || waits_for_longest_row(product)) return SpmmMethod::rows;
-  if (block_size % 16 == 0 && device.has_fast_tensor_cores &&
+  if (block_size % tile_side == 0 && device.has_fast_tensor_cores &&
       (has_aligned_rows(right) || has_aligned_rows(right ^ transposing)))
     return SpmmMethod::tensor_cores;
   if (!has_aligned_rows(right) || right.cols() * size_of(right.state->dtype) < least_row_bytes)

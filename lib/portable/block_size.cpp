@@ -2,6 +2,7 @@
 
 #include "portable/for_each.hpp"
 #include "portable/slicing.hpp"
+#include "portable/warp.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -52,6 +53,21 @@ int detect_block_size(Device& device, const CsrView& csr) {
     if (after != before && (atomic_read(shared) & possible & ~after) != 0) atomic_keep(shared, after);
   });
   return largest_block - __builtin_clz(device.read(shared) & possible);
+}
+
+Array<std::uint32_t> block_columns(Device& device, CsrView csr, int size) {
+  const Index area = Index{size} * size;
+  auto columns = device.array<std::uint32_t>(csr.nnz / area);
+  std::uint32_t* column = columns.data();
+  for_each<warp_lanes>(device, csr.rows / size, [=] LACUNA_HD(Index block_row) {
+    const Index first = csr.offsets[block_row * size];
+    const Index count = csr.length(block_row * size) / size;
+    each_lane([&](int lane) {
+      for (Index k = lane; k < count; k += warp_lanes)
+        column[first / area + k] = static_cast<std::uint32_t>(csr.columns[first + k * size]);
+    });
+  });
+  return columns;
 }
 
 }  // namespace lacuna::detail

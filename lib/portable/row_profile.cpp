@@ -38,9 +38,10 @@ Index longest_among(Device& device, CsrView csr, const Array<RowChunk>& chunks) 
 RowProfile build_profile(Device& device, CsrView csr) {
   const Array<RowChunk> chunks = cut_long_rows(
       device, csr, Spmm::chunk_span, [=] LACUNA_HD(Index row) { return csr.length(row) > Spmm::chunk_span; });
-  return {
-      {detect_block_size(device, csr), runs_along_diagonals(device, csr), longest_among(device, csr, chunks)},
-      chunks};
+  const int block_size = detect_block_size(device, csr);
+  return {{block_size, runs_along_diagonals(device, csr), longest_among(device, csr, chunks)},
+          chunks,
+          block_size % tile_side == 0 ? block_columns(device, csr, tile_side) : Array<std::uint32_t>{}};
 }
 
 }  // namespace

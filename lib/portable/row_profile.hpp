@@ -9,6 +9,7 @@ namespace lacuna::detail {
 struct RowProfile {
   RowFacts facts;
   Array<RowChunk> chunks;
+  Array<std::uint32_t> tile_columns;
 };
 
 /// Cached with the pattern.

@@ -92,22 +92,6 @@ void share_diagonals(Device& device, Slice* slices, Index count, const std::uint
   });
 }
 
-/// BSR's column indices, times the block size.
-Array<std::uint32_t> block_columns(Device& device, CsrView csr, int size) {
-  const Index area = Index{size} * size;
-  auto columns = device.array<std::uint32_t>(csr.nnz / area);
-  std::uint32_t* column = columns.data();
-  for_each<warp_lanes>(device, csr.rows / size, [=] LACUNA_HD(Index block_row) {
-    const Index first = csr.offsets[block_row * size];
-    const Index count = csr.length(block_row * size) / size;
-    each_lane([&](int lane) {
-      for (Index k = lane; k < count; k += warp_lanes)
-        column[first / area + k] = static_cast<std::uint32_t>(csr.columns[first + k * size]);
-    });
-  });
-  return columns;
-}
-
 SlicedLayout build_layout(Device& device, const CsrView& csr, const Slicing& slicing, Format format) {
   const bool blocks = format == Format::block;
   const Footprint footprint = blocks ? slicing.analysis.block : slicing.analysis.sliced;

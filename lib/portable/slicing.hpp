@@ -70,4 +70,7 @@ HotColumns find_hot_columns(Device& device, const CsrView& csr);
 /// The largest size up to 32 for which the pattern is made of full, aligned blocks.
 int detect_block_size(Device& device, const CsrView& csr);
 
+/// BSR's column indices, times the block size, which divides the pattern's own.
+Array<std::uint32_t> block_columns(Device& device, CsrView csr, int size);
+
 }  // namespace lacuna::detail

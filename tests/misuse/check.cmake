@@ -1,12 +1,10 @@
-# Compiles misuse.cpp, and looks among the errors for the words in each of its lines' comments.
-execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -I${INCLUDE} ${FLAGS} ${CMAKE_CURRENT_LIST_DIR}/misuse.cpp
-                ERROR_VARIABLE errors)
+# Compiles SOURCE, and looks among the errors for the words in each of its lines' comments.
+execute_process(COMMAND ${COMPILER} -std=c++20 ${FLAGS} ${SOURCE} ERROR_VARIABLE errors)
 string(REGEX MATCHALL "static[_ ]assert[a-z]* failed[^\n]*" errors "${errors}")
-file(READ ${CMAKE_CURRENT_LIST_DIR}/misuse.cpp source)
+file(READ ${SOURCE} source)
 string(REGEX MATCHALL "  // [^\n]+" messages "${source}")
-list(LENGTH messages count)
-if(count LESS 20)
-  message(FATAL_ERROR "Only ${count} messages were found in misuse.cpp")
+if(NOT messages)
+  message(FATAL_ERROR "No messages were found in ${SOURCE}")
 endif()
 foreach(words IN LISTS messages)
   string(SUBSTRING "${words}" 5 -1 words)

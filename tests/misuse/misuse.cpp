@@ -1,5 +1,5 @@
 // None of these compiles. Each must be refused with the words beside it, which check.cmake looks for.
-#include <lacuna/lacuna.hpp>
+#include <lacuna/interop/eigen.hpp>
 
 namespace la = lacuna;
 
@@ -42,3 +42,4 @@ void factor_precision() {
 }  // The factors have less precision
 void const_guess() { solver(A).improve(std::as_const(x), x); }  // improve() writes its guess
 void write_blocks() { write("a.mtx", Ls); }                     // Matrix Market has no Blocks
+void eigen_blocks() { to_eigen(Ls); }                           // Eigen has no Blocks

@@ -35,13 +35,22 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), dim3 blocks, int thread
   return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
-/// The first thing that a kernel for launch_pass does. It lets the next kernel get ready, and then waits for
-/// the last one's results.
-__device__ __forceinline__ void begin_pass() {
+__device__ __forceinline__ void let_next_pass_start() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+__device__ __forceinline__ void await_last_pass() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
+}
+
+/// A kernel for launch_pass calls this before it touches anything that an earlier kernel may use.
+__device__ __forceinline__ void begin_pass() {
+  let_next_pass_start();
+  await_last_pass();
 }
 
 /// Hides the gap between kernels, where the GPU can and the kernel was compiled to wait in begin_pass.

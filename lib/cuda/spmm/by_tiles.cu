@@ -42,8 +42,9 @@ __device__ __forceinline__ void fetch_right(const Strided& right, const X* corne
   }
 }
 
-/// Starts copying a block of A, whose rows lie `length` entries apart. The warps beside this one want it too.
-template <int Width, bool ByColumns, class X>
+/// Starts copying a block of A, whose rows lie `length` entries apart. Its values are in whole packets, or
+/// else unaligned or behind a map. One kernel for both would be 2% slower.
+template <bool InPackets, int Width, bool ByColumns, class X>
 __device__ __forceinline__ void fetch_left(const CsrValues& values, Index corner, int length,
                                            TileMemory<Width, ByColumns, X>& memory) {
   constexpr int size = Packet<X>::size;
@@ -52,25 +53,25 @@ __device__ __forceinline__ void fetch_left(const CsrValues& values, Index corner
   const int packet = lane % row_packets;
   const int own = lane / row_packets;
   const Index first = corner + (own * length + packet * size);
-  if (values.sources == nullptr && reinterpret_cast<std::uintptr_t>(values.data) % packet_bytes == 0) {
+  if constexpr (InPackets) {
     const X* from = opaque_address(static_cast<const X*>(values.data) + first);
 #pragma unroll
     for (int row = 0; row < tile_side; row += warp_lanes / row_packets)
-      start_copy<true>(&memory.operands.a[row + own][packet],
-                       reinterpret_cast<const Packet<X>*>(from + row * length));
-    return;
-  }
+      start_shared_copy(&memory.operands.a[row + own][packet],
+                        reinterpret_cast<const Packet<X>*>(from + row * length));
+  } else {
 #pragma unroll 1
-  for (int row = 0; row < tile_side; row += warp_lanes / row_packets) {
+    for (int row = 0; row < tile_side; row += warp_lanes / row_packets) {
 #pragma unroll
-    for (int n = 0; n < size; ++n)
-      start_copy<true>(&memory.operands.a[row + own][packet].elements[n],
-                       values.address<X>(first + row * length + n));
+      for (int n = 0; n < size; ++n)
+        start_copy(&memory.operands.a[row + own][packet].elements[n],
+                   values.address<X>(first + row * length + n));
+    }
   }
 }
 
 /// Tiles are numbered row by row, so a thread block's warps mostly share their blocks of A.
-template <int Width, int Warps, int Resident, bool ByColumns, class X>
+template <int Width, int Warps, int Resident, bool ByColumns, bool InPackets, class X>
 __global__ void __launch_bounds__(Warps* warp_lanes, Resident)
     tiles_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
                  const __grid_constant__ Extent extent) {
@@ -80,24 +81,26 @@ __global__ void __launch_bounds__(Warps* warp_lanes, Resident)
   const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
   const Position tile = Extent{0, ceil_div(extent.cols, Width)}.at(Index{blockIdx.x} * Warps + warp);
   const Position corner{tile.row * tile_side, tile.col * Width};
-  begin_pass();
+  let_next_pass_start();
   if (corner.row >= extent.rows) return;
   const Index first = product.csr.offsets[corner.row];
   const auto blocks = static_cast<unsigned>(product.csr.length(corner.row)) / tile_side;
+  const auto look_up = [&](unsigned block) {
+    const unsigned lane = fresh_lane();
+    const std::uint32_t* columns = product.tile_columns + first / (tile_side * tile_side) + block;
+    if (block + lane < blocks)
+      right_corners[warp][lane] = &product.right.element<X>({columns[lane], corner.col});
+    __syncwarp();
+  };
   const auto fetch = [&](unsigned block) {
-    if (block % warp_lanes == 0) {
-      const unsigned lane = fresh_lane();
-      if (block + lane < blocks) {
-        right_corners[warp][lane] =
-            &product.right.element<X>({product.csr.columns[first + (block + lane) * tile_side], corner.col});
-      }
-      __syncwarp();
-    }
     fetch_right(product.right, right_corners[warp][block % warp_lanes],
                 static_cast<int>(extent.cols - corner.col), stages[warp][block % 2]);
-    fetch_left(product.values, first + block * tile_side, blocks * tile_side, stages[warp][block % 2]);
+    fetch_left<InPackets>(product.values, first + block * tile_side, blocks * tile_side,
+                          stages[warp][block % 2]);
     __pipeline_commit();
   };
+  look_up(0);
+  await_last_pass();  // Only now: the pattern was complete when it was analysed, and never changes.
   if (blocks > 0) fetch(0);
   prefetch_addends<tile_side>(epilogue.linear, corner, Width, extent, sizeof(X));
   TileSums<Width, ByColumns, X> sums;
@@ -105,6 +108,7 @@ __global__ void __launch_bounds__(Warps* warp_lanes, Resident)
   for (unsigned block = 0; block < blocks; ++block) {
     __pipeline_wait_prior(0);
     __syncwarp();
+    if ((block + 1) % warp_lanes == 0) look_up(block + 1);
     if (block + 1 < blocks) fetch(block + 1);
     sums.add_block(stages[warp][block % 2], product.values.conjugated);
   }
@@ -118,12 +122,16 @@ template <int Width, int Warps, int Resident, class X>
 cudaError_t launch_tiles(const Pass& pass, const LinearTerms& terms, const Launch& launch) {
   const Spmm& product = std::get<Spmm>(pass.product);
   const Index tiles = pass.extent.rows / tile_side * ceil_div(pass.extent.cols, Width);
-  const auto chosen =
-      product.right.col_stride == 1
-          ? launch_pass<tiles_kernel<Width, Warps, Resident, false, X>, Spmm, LinearEpilogue<X>, Extent>
-          : launch_pass<tiles_kernel<Width, Warps, Resident, true, X>, Spmm, LinearEpilogue<X>, Extent>;
-  return chosen(static_cast<unsigned>(ceil_div(tiles, Warps)), Warps * warp_lanes, launch, product,
-                {terms, pass.sink}, pass.extent);
+  const auto run = [&]<bool ByColumns, bool InPackets>() {
+    return launch_pass<tiles_kernel<Width, Warps, Resident, ByColumns, InPackets, X>>(
+        static_cast<unsigned>(ceil_div(tiles, Warps)), Warps * warp_lanes, launch, product,
+        LinearEpilogue<X>{terms, pass.sink}, pass.extent);
+  };
+  const bool by_columns = product.right.col_stride != 1;
+  if (product.values.sources != nullptr ||
+      reinterpret_cast<std::uintptr_t>(product.values.data) % packet_bytes != 0)
+    return by_columns ? run.template operator()<true, false>() : run.template operator()<false, false>();
+  return by_columns ? run.template operator()<true, true>() : run.template operator()<false, true>();
 }
 
 }  // namespace
@@ -133,9 +141,10 @@ bool is_built_for_tensor_cores() {
   return std::count(std::begin(architectures), std::end(architectures), 900) > 0;
 }
 
-// Microseconds on an H100, for the benchmark's block16. With 256 floats: 58; 65 with a width of 32, 65 with 3
-// resident, and 66 with one warp. A third stage, or several tiles to a warp, gain nothing. With 16 floats, a
-// width of 32 takes 11, and 64 takes 16. For the wider types, twice the width is within 3%, or slower.
+// Measured on an H100, with the benchmark's block16. With 256 floats, a width of 32, 3 resident thread
+// blocks, or one warp each cost over a tenth; a third stage, or several tiles to a warp, gain nothing. With
+// 16 floats, a width of 32 takes 11 microseconds, and 64 takes 16. For the wider types, twice the width gains
+// at most 2%.
 cudaError_t launch_spmm_by_tiles(const Pass& pass, const LinearTerms& terms, const Launch& launch) {
   switch (pass.dtype) {
     case DType::f32:

@@ -8,14 +8,13 @@
 // Loads that a warp starts long before it needs them, and that take no registers.
 namespace lacuna::detail {
 
-/// Starts a copy to shared memory, of zeros unless the source `exists`. Packets pass by the first-level
-/// cache, unless other warps will want them too.
-template <bool IsReused = false, class T>
+/// Starts a copy to shared memory, of zeros unless the source `exists`.
+template <class T>
 __device__ __forceinline__ void start_copy(T* to, const T* from, bool exists = true) {
 #if __CUDA_ARCH__ >= 800
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
   const int bytes = exists ? sizeof(T) : 0;
-  if constexpr (sizeof(T) == 16 && !IsReused) {
+  if constexpr (sizeof(T) == 16) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes)
                  : "memory");
   } else {
@@ -25,6 +24,20 @@ __device__ __forceinline__ void start_copy(T* to, const T* from, bool exists = t
   }
 #else
   *to = exists ? *from : T{};
+#endif
+}
+
+/// For a packet that the warps beside this one want too, and whose neighbours are wanted next.
+template <class T>
+__device__ __forceinline__ void start_shared_copy(T* to, const T* from) {
+  static_assert(sizeof(T) == 16);
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], 16;" ::"r"(
+                   static_cast<unsigned>(__cvta_generic_to_shared(to))),
+               "l"(from)
+               : "memory");
+#else
+  *to = *from;
 #endif
 }
 

@@ -2,6 +2,7 @@
 // product.
 #include "cuda/cuda_backend.hpp"
 #include "cuda/spmm/packets.cuh"
+#include "portable/row_finder.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -9,8 +10,11 @@ namespace {
 constexpr int threads = 256;
 constexpr int lanes = 8;
 
+/// On an H100, R-MAT with 32 floats takes 1228 microseconds so, 1310 with 4 resident thread blocks, and 1480
+/// with batches of 8.
 template <bool Aligned, class T>
-__global__ void __launch_bounds__(threads) sampled_kernel(const __grid_constant__ SampledProduct job) {
+__global__ void __launch_bounds__(threads, Aligned && sizeof(T) == 4 ? 5 : 3)
+    sampled_kernel(const __grid_constant__ SampledProduct job) {
   constexpr int size = Packet<T>::size;
   constexpr int batch = 4;
   const int lane = threadIdx.x % warp_lanes;
@@ -18,8 +22,9 @@ __global__ void __launch_bounds__(threads) sampled_kernel(const __grid_constant_
   const Index entry = Index{blockIdx.x} * threads + threadIdx.x;
   const bool exists = entry < job.csr.nnz;
   begin_pass();
-  const int col = exists ? job.csr.columns[entry] : -1;
-  const int row = exists ? static_cast<int>(job.csr.row_of(entry)) : -1;
+  if (entry - lane >= job.csr.nnz) return;
+  const int col = exists ? job.csr.columns[entry] : 0;
+  const int row = static_cast<int>(RowFinder(job.csr, entry - lane).row_of(entry - lane, lane));
   T mine{};
 #pragma unroll 1
   for (int first = 0; first < lanes; first += batch) {
@@ -28,8 +33,8 @@ __global__ void __launch_bounds__(threads) sampled_kernel(const __grid_constant_
     T sums[batch]{};
 #pragma unroll
     for (int n = 0; n < batch; ++n) {
-      rows[n] = greater(shuffle(row, lane - member + first + n), 0);
-      cols[n] = greater(shuffle(col, lane - member + first + n), 0);
+      rows[n] = shuffle(row, lane - member + first + n);
+      cols[n] = shuffle(col, lane - member + first + n);
     }
     for (Index k = member * size; k < job.depth; k += lanes * size) {
       Packet<T> rights[batch];

@@ -100,8 +100,7 @@ __device__ __forceinline__ void finish_tile(const LinearEpilogue<X>& epilogue, c
           Packet<X> packet;
 #pragma unroll
           for (int n = 0; n < size; ++n) packet.elements[n] = values[first + n];
-          // So that the result doesn't push B out of the cache, which costs block16 3 to 8 of its 58
-          // microseconds.
+          // So that the result doesn't push B out of the cache, which costs block16 3 to 8 microseconds.
           int4 bits;
           memcpy(&bits, &packet, sizeof(bits));
           __stcs(reinterpret_cast<int4*>(&out), bits);

@@ -6,8 +6,6 @@
 // widened exactly, and its sums are rounded once, at the end.
 namespace lacuna::detail {
 
-inline constexpr int tile_side = 16;
-
 /// sums += a * b, for 16 x 16 times 16 x 8. Lane 4 * g + t has a(g + 8 * (i % 2), t + 4 * (i / 2)),
 /// b(t + 4 * i, g) and sums(g + 8 * (i / 2), 2 * t + i % 2).
 __device__ __forceinline__ void multiply_add_tile([[maybe_unused]] double (&sums)[4],
