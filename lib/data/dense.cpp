@@ -195,9 +195,10 @@ void move_scalar(const DensePtr& to, const DensePtr& from) {
   participants.add(to->buffer);
   participants.add(from->buffer);
   const Access access(std::move(participants));
-  device.submit([&device, target = to->data, source = from->data, bytes = size_of(to->dtype)] {
-    device.copy(target, source, bytes);
-  });
+  // A kernel, since compute-sanitizer checks a graph's copies before its kernels have written their sources.
+  LinearTerms terms;
+  terms.terms[terms.count++].array = strided(*from);
+  device.submit(current_backend().linear({to->dtype, {1, 1}, {strided(*to), {}}, {}}, terms));
 }
 
 void make_empty(DensePtr& state, DType dtype) { state = dense_shape(dtype, 0, 0); }

@@ -26,7 +26,7 @@ BlasArray blas_array(const DenseRef& ref) {
 class PassBuilder {
  public:
   PassBuilder(Device& device, const Output& output, const std::optional<Product>& product)
-      : device_(device), flags_{product && product->transposed, false} {
+      : device_(device), flags_{product && product->transposed, false}, has_product_(product.has_value()) {
     const DenseRef out{output.array, flags_};
     if (output.stores()) allocate(device, *output.array);
     const Strided array = strided(out);
@@ -47,14 +47,13 @@ class PassBuilder {
   void track(Strided& slot, const DenseRef& ref) {
     if (!ref.state) return;
     slot = strided(ref ^ flags_);
-    arrays_.push_back(&slot);
+    if (!has_product_) arrays_.push_back(&slot);
   }
 
   template <class MakeTask>
   Task finish(MakeTask make_task, bool keeps_shape = false) {
     if (pass_.extent.size() == 0 && pass_.sink.reduction.op == ReduceOp::none) return {};
-    if (pass_.product.index() == 0 && pass_.extent.cols != 1 && (keeps_shape || !flatten()))
-      note_mixed_layouts();
+    if (!has_product_ && pass_.extent.cols != 1 && (keeps_shape || !flatten())) note_mixed_layouts();
     Task task = make_task(pass_);
     if (!traversal_.caches && !profile_) return task;
     return [task = std::move(task), caches = traversal_.caches, profile = profile_] { task(); };
@@ -122,6 +121,7 @@ class PassBuilder {
 
   Device& device_;
   Flags flags_;
+  bool has_product_;
   Pass pass_;
   Traversal traversal_;
   std::shared_ptr<const RowProfile> profile_;
