@@ -34,12 +34,13 @@ lacuna_add_suite(suite-wide-offsets "${everywhere}:!block_*:!memory" LACUNA_TEST
 lacuna_add_suite(suite-h100-plans "${everywhere}:!block_stability:!memory/many_*" LACUNA_TEST_MODE=h100)
 lacuna_add_suite(suite-h100-vendor-plans "*_statements:block_solves:iterative_solves" LACUNA_TEST_MODE=h100-vendor)
 
-# Boost.Test names the unmet precondition, which makes CTest report a skip.
+# Boost.Test says that a module has passed even if all its cases were skipped, so CTest reads the counts.
 lacuna_add_suite(real-matrices real_* "")
 lacuna_add_suite(gpu-only gpu_* "")
 lacuna_add_suite(gpu-vendor-kernels "*" "LACUNA_KERNELS=vendor;LACUNA_TEST_MODE=gpu-vendor")
 set_tests_properties(gpu-vendor-kernels PROPERTIES SKIP_RETURN_CODE 77)
-set_tests_properties(real-matrices gpu-only PROPERTIES SKIP_REGULAR_EXPRESSION "was skipped")
+set_tests_properties(real-matrices gpu-only PROPERTIES
+  SKIP_REGULAR_EXPRESSION "has passed with:\n +[0-9]+ test cases out of [0-9]+ skipped")
 
 foreach(route archive git)
   add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route}
