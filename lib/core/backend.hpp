@@ -27,6 +27,8 @@ struct Pass {
   Extent extent;
   Sink sink;
   std::variant<std::monostate, Spmv, Spmm, BlockProduct> product;
+
+  bool has_product() const { return !std::holds_alternative<std::monostate>(product); }
 };
 
 /// A built-in function, computed in `compute_type`, or a formula from the user's file.

@@ -70,7 +70,7 @@ void run_pass(const Pass& pass, DType product_type,
   const Reduction& reduction = pass.sink.reduction;
   const Index size = pass.extent.size();
   const Index chunks = ceil_div(size, chunk_size);
-  const bool has_product = pass.product.index() != 0;
+  const bool has_product = pass.has_product();
   std::vector<Partial> partials(static_cast<std::size_t>(reduction.op == ReduceOp::none ? 0 : chunks));
   std::exception_ptr thrown;
 #pragma omp parallel for schedule(guided) if (chunks > (has_product ? 1 : 16))
@@ -121,7 +121,7 @@ Task CpuBackend::map(const Pass& pass, const MapFunction& function) {
       return with_builtin_epilogue(pass, function,
                                    [&](const auto& epilogue) { run_epilogue(pass, epilogue); });
     const CompiledMap& compiled = *function.compiled;
-    const MapCall call{function.inputs.data(), pass.product.index() != 0, function.alpha, pass.sink};
+    const MapCall call{function.inputs.data(), pass.has_product(), function.alpha, pass.sink};
     run_pass(pass, compiled.product_type,
              [&](const HostChunk& chunk) { return compiled.on_host(compiled.formula.get(), call, chunk); });
   });

@@ -50,8 +50,8 @@ namespace {
 /// The one term that runs across the result, in a plain sum.
 std::optional<int> only_crossing_term(const Pass& pass, const LinearTerms& terms) {
   constexpr Index least_turned_side = 16;  // That of the narrowest tile.
-  if (pass.product.index() != 0 || pass.sink.reduction.op != ReduceOp::none ||
-      terms.scale.array.data != nullptr || lesser(pass.extent.rows, pass.extent.cols) < least_turned_side)
+  if (pass.has_product() || pass.sink.reduction.op != ReduceOp::none || terms.scale.array.data != nullptr ||
+      lesser(pass.extent.rows, pass.extent.cols) < least_turned_side)
     return std::nullopt;
   std::optional<int> found;
   for (int k = 0; k < terms.count; ++k) {

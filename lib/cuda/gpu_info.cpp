@@ -26,15 +26,16 @@ DeviceInfo describe_gpu(int ordinal, Kernels kernels) {
   check(cudaDeviceGetAttribute(&single_to_double, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal),
         "describing the GPU");
   const double bytes_per_second = 2e3 * greater(kilohertz, 1) * greater(properties.memoryBusWidth, 8) / 8;
-  return {properties.name,
-          true,
-          kernels == Kernels::vendor,
-          properties.multiProcessorCount,
-          bytes_per_second,
-          static_cast<Index>(properties.sharedMemPerBlockOptin),
-          properties.major >= 9,
-          static_cast<Index>(properties.totalGlobalMem),
-          properties.major == 9 && single_to_double <= 2 && is_built_for_tensor_cores()};
+  return {
+      .name = properties.name,
+      .is_gpu = true,
+      .prefers_vendor = kernels == Kernels::vendor,
+      .multiprocessors = properties.multiProcessorCount,
+      .bytes_per_second = bytes_per_second,
+      .shared_bytes_per_block = static_cast<Index>(properties.sharedMemPerBlockOptin),
+      .starts_kernels_early = properties.major >= 9,
+      .memory_bytes = static_cast<Index>(properties.totalGlobalMem),
+      .has_fast_tensor_cores = properties.major == 9 && single_to_double <= 2 && is_built_for_tensor_cores()};
 }
 
 }  // namespace lacuna::detail

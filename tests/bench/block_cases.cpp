@@ -2,6 +2,7 @@
 #include <map>
 #include <random>
 
+#include "cases.hpp"
 #include "data/blocks.hpp"
 #include "inputs.hpp"
 

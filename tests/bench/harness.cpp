@@ -1,8 +1,6 @@
 #include "harness.hpp"
 
 #include <algorithm>
-#include <iomanip>
-#include <iostream>
 
 namespace bench {
 namespace {
@@ -58,46 +56,21 @@ void require_close(const std::string& what, double difference, double size, doub
     la::detail::fail<la::Error>(what, ": the results differ by ", difference, " in a norm of ", size);
 }
 
-Report::Report(std::vector<std::string> filters, const std::string& csv_path) : filters_(std::move(filters)) {
-  if (csv_path.empty()) return;
-  csv_.open(csv_path);
-  if (!(csv_ << "case,contender,us" << std::endl)) la::detail::fail<la::Error>("can't write ", csv_path);
-}
-
-bool Report::wants(const std::string& name) const {
-  return filters_.empty() || std::any_of(filters_.begin(), filters_.end(), [&](const std::string& filter) {
-           return (name + '$').find(filter) != std::string::npos;
-         });
-}
-
-void Report::add(const std::string& name, const std::vector<std::pair<std::string, double>>& times) {
-  ++case_count_;
-  std::cout << std::left << std::setw(30) << name << std::fixed;
-  for (const auto& [contender, time] : times) {
-    std::cout << "  " << contender << ' ' << std::setprecision(1) << time;
-    if (&time != &times.front().second)
-      std::cout << " (" << std::setprecision(2) << time / times.front().second << "x)";
-    if (csv_.is_open() && !(csv_ << name << ',' << contender << ',' << time << std::endl))
-      la::detail::fail<la::Error>("can't write the CSV file");
-  }
-  std::cout << std::endl;
-}
-
-double Report::floor_for(double bytes) {
-  if (bytes_per_microsecond_ == 0) {
-    constexpr Index size = Index{1} << 30;
-    const la::detail::BufferPtr from = gpu().allocate(size, 1);
-    const la::detail::BufferPtr to = gpu().allocate(size, 1);
-    gpu().fill_bytes(from->data(), 0x5a, size);
-    bytes_per_microsecond_ = 2.0 * size / time_repeated([&] { gpu().copy(to->data(), from->data(), size); });
-    std::cout << "A copy moves " << static_cast<int>(bytes_per_microsecond_ / 1e3) << " GB/s\n";
-  }
-  return bytes / bytes_per_microsecond_;
-}
-
 la::detail::VendorHandles& vendor() {
   static auto* const handles = new la::detail::VendorHandles(gpu());  // No CUDA call may come after main.
   return *handles;
+}
+
+void with_device_scalars(const Work& work) {
+  check(cublasSetPointerMode(vendor().cublas(), CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
+  work();
+  check(cublasSetPointerMode(vendor().cublas(), CUBLAS_POINTER_MODE_HOST), "cublasSetPointerMode");
+}
+
+la::detail::BufferPtr workspace_for(const std::function<void(std::size_t*)>& ask_size) {
+  std::size_t bytes = 0;
+  ask_size(&bytes);
+  return gpu().allocate(static_cast<Index>(bytes), 1);
 }
 
 }  // namespace bench

@@ -23,6 +23,13 @@ la::Vector<T> random_vector(Index size) {
   return x;
 }
 
+template <class T>
+la::Matrix<T> random_matrix(Index rows, Index cols, la::Layout layout) {
+  la::Matrix<T> matrix(rows, cols, layout);
+  randomize(matrix.data(), rows * cols);
+  return matrix;
+}
+
 /// Random values, with a large one in each row, away from the diagonal so that rows must be exchanged.
 template <class T>
 void randomize(la::Blocks<T>& blocks);

@@ -1,7 +1,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "harness.hpp"
+#include "cases.hpp"
 
 namespace {
 
@@ -45,6 +45,9 @@ int run(const std::vector<std::string>& arguments) {
   if (matrix.empty() || !filters.empty()) {
     bench::spmv_cases(report);
     bench::spmm_cases(report);
+    bench::cpu_cases(report);
+    bench::sddmm_cases(report);
+    bench::mixed_layout_cases(report);
     bench::block_cases(report);
     bench::spgemm_cases(report);
     bench::sparse_cases(report);

@@ -1,6 +1,7 @@
 // One iteration of CG, from the difference between a long run and a short one.
 #include <map>
 
+#include "cases.hpp"
 #include "inputs.hpp"
 #include "vendor_spmv.hpp"
 
@@ -86,14 +87,9 @@ class VendorCg {
     const auto s = std::make_shared<Vector>(Vector{0, 0, 0, 0, 0, 0, 1});
     enum Slot { rho, next_rho, curvature, alpha, minus_alpha, beta, one };
     const auto at = [s](Index slot) { return (*s)(la::range(slot, slot + 1)); };
-    const auto on_device = [this](const Work& work) {
-      check(cublasSetPointerMode(blas_, CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
-      work();
-      check(cublasSetPointerMode(blas_, CUBLAS_POINTER_MODE_HOST), "cublasSetPointerMode");
-    };
     double* slots = s->data();
     const la::Graph graph = la::capture([&] {
-      on_device([&] {
+      with_device_scalars([&] {
         product_();
         dot(v_.p, v_.q, slots + curvature);
         at(alpha) = divide(at(rho), at(curvature));
@@ -106,9 +102,9 @@ class VendorCg {
         turn(slots + beta, slots + one);
       });
     });
-    return [this, s, graph, on_device](int iterations) {
+    return [this, s, graph](int iterations) {
       v_.start();
-      on_device([&] { dot(v_.r, v_.r, s->data()); });
+      with_device_scalars([&] { dot(v_.r, v_.r, s->data()); });
       for (int k = 0; k < iterations; ++k) graph.replay();
     };
   }

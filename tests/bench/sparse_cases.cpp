@@ -3,6 +3,7 @@
 #include <numeric>
 #include <random>
 
+#include "cases.hpp"
 #include "data/derived.hpp"
 #include "inputs.hpp"
 #include "vendor_matrix.hpp"
@@ -61,25 +62,20 @@ void plus_dense_case(Report& report, const std::string& name, Layout d_layout, L
   if (!report.wants(name)) return;
   constexpr Index side = 8192;
   const Sparse a = make_matrix<double>("scattered");
-  la::Matrix<double> d(side, side, d_layout);
-  randomize(d.data(), side * side);
+  const auto d = random_matrix<double>(side, side, d_layout);
   la::Matrix<double> e(side, side, e_layout);
   const double ours = time_repeated([&] { e = a + d; });
 
   la::Matrix<double> theirs(side, side, e_layout);
   const VendorMatrixPtr matrix = vendor_csr(*state_of(a));
-  la::detail::Owned<cusparseDnMatDescr_t, cusparseDestroyDnMat> dense;
-  check(cusparseCreateDnMat(dense.put(), side, side, side, theirs.data(), CUDA_R_64F,
-                            e_layout == Layout::row_major ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),
-        "cusparseCreateDnMat");
+  const DenseDescriptor dense(theirs);
   const auto convert = [&](auto routine, auto last) {
     check(routine(vendor().cusparse(), matrix->descriptor.get(), dense.get(),
                   CUSPARSE_SPARSETODENSE_ALG_DEFAULT, last),
           "cusparseSparseToDense");
   };
-  std::size_t bytes = 0;
-  convert(cusparseSparseToDense_bufferSize, &bytes);
-  const auto workspace = gpu().allocate(static_cast<Index>(bytes), 1);
+  const auto workspace =
+      workspace_for([&](std::size_t* bytes) { convert(cusparseSparseToDense_bufferSize, bytes); });
   const double best = time_repeated([&, one = 1.0] {
     convert(cusparseSparseToDense, workspace->data());
     check(cublasDgeam(vendor().cublas(), CUBLAS_OP_N, d_layout == e_layout ? CUBLAS_OP_N : CUBLAS_OP_T, side,
@@ -96,8 +92,7 @@ double time_geam(const Sparse& left, const Sparse& right, const Sparse& expected
   const Arrays a(left);
   const Arrays b(right);
   const int size = static_cast<int>(left.rows());
-  la::detail::Owned<cusparseMatDescr_t, cusparseDestroyMatDescr> general;
-  check(cusparseCreateMatDescr(general.put()), "cusparseCreateMatDescr");
+  const GeneralDescriptor general;
   VendorResult c;
   const auto call = [&, two = 2.0, three = 3.0](auto routine, auto last) {
     check(routine(vendor().cusparse(), size, size, &two, general.get(), a.nnz, a.values, a.offsets,
@@ -105,9 +100,8 @@ double time_geam(const Sparse& left, const Sparse& right, const Sparse& expected
                   general.get(), c.values.data(), c.offsets.data(), c.columns.data(), last),
           "cusparseDcsrgeam2");
   };
-  std::size_t bytes = 0;
-  call(cusparseDcsrgeam2_bufferSizeExt, &bytes);
-  const auto workspace = gpu().allocate(static_cast<Index>(bytes), 1);
+  const auto workspace =
+      workspace_for([&](std::size_t* bytes) { call(cusparseDcsrgeam2_bufferSizeExt, bytes); });
   const double time =
       time_once([&] { c = {}; },
                 [&] {
@@ -181,9 +175,8 @@ void transpose_case(Report& report, const std::string& name, const std::string& 
                   CUSPARSE_INDEX_BASE_ZERO, CUSPARSE_CSR2CSC_ALG1, last),
           "cusparseCsr2cscEx2");
   };
-  std::size_t bytes = 0;
-  call(cusparseCsr2cscEx2_bufferSize, &bytes);
-  const auto workspace = gpu().allocate(static_cast<Index>(bytes), 1);
+  const auto workspace =
+      workspace_for([&](std::size_t* bytes) { call(cusparseCsr2cscEx2_bufferSize, bytes); });
   const double theirs = time_repeated([&] { call(cusparseCsr2cscEx2, workspace->data()); });
   require_equal(name, c.view(size), b);
   report.add(name, {{"lacuna", ours}, {"vendor-best", theirs}, {"again", time_repeated(statement)}});

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "cases.hpp"
 #include "cuda/vendor/routines.hpp"
 #include "data/derived.hpp"
 #include "inputs.hpp"
@@ -47,7 +48,6 @@ VendorRun time_spgemm(const Sparse& a, const Sparse& expected) {
 
 /// Only the numeric step is timed.
 double time_reuse(const Sparse& a, const Sparse& expected, cusparseSpGEMMAlg_t algorithm) {
-  constexpr cusparseOperation_t plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
   const VendorMatrixPtr operand = vendor_csr(*state_of(a));
   const auto offsets = gpu().array<int>(a.rows() + 1);
   const auto columns = gpu().array<int>(expected.nnz());

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <chrono>
 
+#include "cases.hpp"
 #include "inputs.hpp"
 #include "vendor_matrix.hpp"
 
@@ -10,27 +10,6 @@ namespace {
 using la::Layout;
 using la::detail::dtype_of;
 using la::detail::HostScalar;
-
-constexpr cusparseOperation_t plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
-
-template <class T>
-la::Matrix<T> random_matrix(Index rows, Index cols, Layout layout) {
-  la::Matrix<T> matrix(rows, cols, layout);
-  randomize(matrix.data(), rows * cols);
-  return matrix;
-}
-
-/// Packed memory, as a rows x cols matrix in this layout.
-struct DenseDescriptor : la::detail::Owned<cusparseDnMatDescr_t, cusparseDestroyDnMat> {
-  template <class T>
-  DenseDescriptor(T* data, Index rows, Index cols, Layout layout) {
-    const bool by_rows = layout == Layout::row_major;
-    check(cusparseCreateDnMat(put(), rows, cols, by_rows ? cols : rows, data,
-                              la::detail::vendor_type(dtype_of<T>),
-                              by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),
-          "cusparseCreateDnMat");
-  }
-};
 
 /// C = alpha * A * B + beta * C. A transposed statement's result is a column-major C, seen as row-major.
 template <class T>
@@ -86,8 +65,8 @@ class Product {
 
   /// Infinite if the algorithm doesn't apply.
   double time_generic(const VendorMatrixPtr& matrix, cusparseSpMMAlg_t algorithm) {
-    const DenseDescriptor b(b_.data(), b_.rows(), b_.cols(), b_.layout());
-    const DenseDescriptor c(c_.data(), c_.rows(), c_.cols(), c_.layout());
+    const DenseDescriptor b(b_);
+    const DenseDescriptor c(c_);
     const auto call = [&](auto routine, auto last) {
       return routine(vendor().cusparse(), plain, plain, vendor_alpha_.get(), matrix->descriptor.get(),
                      b.get(), vendor_beta_.get(), c.get(), la::detail::vendor_type(dtype_of<T>), algorithm,
@@ -108,8 +87,7 @@ class Product {
     using V = la::detail::VendorScalar<T>;
     const auto bsrmm =
         la::detail::routine_for<T>(cusparseSbsrmm, cusparseDbsrmm, cusparseCbsrmm, cusparseZbsrmm);
-    la::detail::Owned<cusparseMatDescr_t, cusparseDestroyMatDescr> general;
-    check(cusparseCreateMatDescr(general.put()), "cusparseCreateMatDescr");
+    const GeneralDescriptor general;
     la::Matrix<T> c(c_.rows(), c_.cols(), Layout::col_major);
     const bool by_rows = b_.layout() == Layout::row_major;
     return time_checked(c, [&] {
@@ -117,9 +95,8 @@ class Product {
                   by_rows ? CUSPARSE_OPERATION_TRANSPOSE : plain, a_.rows() / block_size_, b_.cols(),
                   a_.cols() / block_size_, a_.nnz() / block_size_ / block_size_,
                   static_cast<const V*>(vendor_alpha_.get()), general.get(),
-                  static_cast<const V*>(matrix.arrays[2]->data()),
-                  static_cast<const int*>(matrix.arrays[0]->data()),
-                  static_cast<const int*>(matrix.arrays[1]->data()), block_size_,
+                  static_cast<const V*>(matrix.values->data()), static_cast<const int*>(matrix.rows->data()),
+                  static_cast<const int*>(matrix.columns->data()), block_size_,
                   reinterpret_cast<const V*>(b_.data()), by_rows ? b_.cols() : b_.rows(),
                   static_cast<const V*>(vendor_beta_.get()), reinterpret_cast<V*>(c.data()), c.rows()),
             "cusparseBsrmm");
@@ -138,11 +115,6 @@ class Product {
 };
 
 template <class T>
-std::string case_name(const std::string& family, const std::string& input, Index width) {
-  return family + "/" + input + "/" + type_name<T>() + "/" + std::to_string(width);
-}
-
-template <class T>
 void product_case(Report& report, const std::string& family, const std::string& input, Index width) {
   const std::string name = case_name<T>(family, input, width);
   if (!report.wants(name)) return;
@@ -156,81 +128,9 @@ void product_case(Report& report, const std::string& family, const std::string& 
                     {"floor", report.floor_for(product.bytes())}});
 }
 
-/// cuSPARSE's SDDMM doesn't multiply by A's values, and isn't charged for that.
-void sampled_case(Report& report, const std::string& input, Index depth) {
-  const std::string name = case_name<float>("sddmm", input, depth);
-  if (!report.wants(name)) return;
-  const auto a = make_matrix<float>(input);
-  auto u = random_matrix<float>(a.rows(), depth, Layout::row_major);
-  auto v = random_matrix<float>(a.cols(), depth, Layout::row_major);
-  la::SparseMatrix<float> s;
-  const double ours = time_repeated([&] { s = hadamard(a, u * transpose(v)); });
-
-  const la::SparseMatrix<float> dots = 0 * a;
-  const VendorMatrixPtr out = vendor_csr(*state_of(dots));
-  const DenseDescriptor left(u.data(), a.rows(), depth, Layout::row_major);
-  const DenseDescriptor right(v.data(), depth, a.cols(), Layout::col_major);
-  const auto call = [&, one = 1.0F, zero = 0.0F](auto routine, auto last) {
-    check(routine(vendor().cusparse(), plain, plain, &one, left.get(), right.get(), &zero,
-                  out->descriptor.get(), CUDA_R_32F, CUSPARSE_SDDMM_ALG_DEFAULT, last),
-          "cusparseSDDMM");
-  };
-  std::size_t bytes = 0;
-  call(cusparseSDDMM_bufferSize, &bytes);
-  const auto workspace = gpu().allocate(static_cast<Index>(bytes), 1);
-  call(cusparseSDDMM_preprocess, workspace->data());
-  const double theirs = time_repeated([&] { call(cusparseSDDMM, workspace->data()); });
-  require_equal(name, s, eval(hadamard(a, dots)));
-  report.add(name, {{"lacuna", ours}, {"vendor-best", theirs}});
-}
-
-void mixed_layout_cases(Report& report) {
-  if (!report.wants("dense-mixed/sum") && !report.wants("dense-mixed/dot")) return;
-  constexpr Index side = 8192;
-  constexpr double bytes = 8.0 * side * side;
-  const auto p = random_matrix<double>(side, side, Layout::row_major);
-  const auto q = random_matrix<double>(side, side, Layout::col_major);
-  la::Matrix<double> e(side, side);
-  report.add("dense-mixed/sum",
-             {{"lacuna", time_repeated([&] { e = p + 2 * q; })}, {"floor", report.floor_for(3 * bytes)}});
-  report.add("dense-mixed/dot",
-             {{"lacuna", time_repeated([&] { dot(p, q); })}, {"floor", report.floor_for(2 * bytes)}});
-}
-
-/// The same statement on Lacuna's CPU back end, with all cores: the best of three runs.
 template <class T>
-void cpu_case(Report& report, const std::string& input, Index width) {
-  const std::string name = case_name<T>("cpu", input, width);
-  if (!report.wants(name)) return;
-  const auto a = make_matrix<T>(input);
-  const auto b = random_matrix<T>(a.cols(), width, Layout::row_major);
-  la::Matrix<T> c;
-  const double ours = time_repeated([&] { c = a * b; });
-  double best = HUGE_VAL;
-  {
-    const la::ContextScope scope(la::Context::cpu());
-    const auto csr = a.to_csr();
-    const auto host_a =
-        la::SparseMatrix<T>::from_csr(a.rows(), a.cols(), csr.offsets, csr.indices, csr.values);
-    const la::Matrix<T> host_b(b.rows(), width, b.to_host());
-    la::Matrix<T> host_c = host_a * host_b;
-    require_equal(name, la::Matrix<T>(c.rows(), width, c.to_host()), host_c);
-    for (int run = 0; run < 3; ++run) {
-      const auto start = std::chrono::steady_clock::now();
-      host_c = host_a * host_b;
-      best = std::min(
-          best, std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
-    }
-  }
-  report.add(name, {{"lacuna", ours}, {"cpu", best}});
-}
-
-template <class T>
-void cases_of_each_type(Report& report) {
-  for (const char* input : {"random", "block16"}) {
-    product_case<T>(report, "spmm-t", input, 256);
-    for (const Index width : {1, 256}) cpu_case<T>(report, input, width);
-  }
+void transposed_cases(Report& report) {
+  for (const char* input : {"random", "block16"}) product_case<T>(report, "spmm-t", input, 256);
 }
 
 }  // namespace
@@ -248,13 +148,10 @@ void spmm_cases(Report& report) {
     for (const char* input : {"3d7", "3d27"}) product_case<double>(report, family, input, 8);
     for (const char* input : {"3d27", "rmat"}) product_case<float>(report, family, input, 32);
   }
-  cases_of_each_type<float>(report);
-  cases_of_each_type<double>(report);
-  cases_of_each_type<std::complex<float>>(report);
-  cases_of_each_type<std::complex<double>>(report);
-  sampled_case(report, "random", 256);
-  sampled_case(report, "rmat", 32);
-  mixed_layout_cases(report);
+  transposed_cases<float>(report);
+  transposed_cases<double>(report);
+  transposed_cases<std::complex<float>>(report);
+  transposed_cases<std::complex<double>>(report);
 }
 
 }  // namespace bench

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "cases.hpp"
 #include "inputs.hpp"
 #include "vendor_spmv.hpp"
 
@@ -114,13 +115,14 @@ void dot_case(Report& report, const std::string& name, Problem<double>& p) {
   la::Vector<double> theirs_result(1);
   const double ours = time_repeated([&] { result = dot(p.x, p.a * p.x); });
   p.y = p.a * p.x;
-  check(cublasSetPointerMode(vendor().cublas(), CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
-  const double theirs = p.time_vendor_csr([&] {
-    check(cublasDdot(vendor().cublas(), static_cast<int>(p.x.size()), p.x.data(), 1, p.baseline.data(), 1,
-                     theirs_result.data()),
-          "cublasDdot");
+  double theirs = 0;
+  with_device_scalars([&] {
+    theirs = p.time_vendor_csr([&] {
+      check(cublasDdot(vendor().cublas(), static_cast<int>(p.x.size()), p.x.data(), 1, p.baseline.data(), 1,
+                       theirs_result.data()),
+            "cublasDdot");
+    });
   });
-  check(cublasSetPointerMode(vendor().cublas(), CUBLAS_POINTER_MODE_HOST), "cublasSetPointerMode");
   require_close(name, std::abs(result.value() - theirs_result(0)), norm(p.x) * norm(p.y),
                 std::numeric_limits<double>::epsilon());
   report.add(name, {{"lacuna", ours}, {"vendor-csr", theirs}});

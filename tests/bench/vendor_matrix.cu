@@ -41,8 +41,7 @@ VendorMatrixPtr vendor_csr(const SparseState& matrix) {
 VendorMatrixPtr vendor_coo(const SparseState& matrix) {
   const CsrView csr = matrix.pattern->csr;
   const auto rows = tabulate<int>(gpu(), csr.nnz, [=] LACUNA_HD(Index entry) { return csr.row_of(entry); });
-  auto made = std::make_unique<VendorMatrix>();
-  made->arrays = {rows.buffer};
+  auto made = std::make_unique<VendorMatrix>(rows.buffer);
   check(cusparseCreateCoo(made->descriptor.put(), csr.rows, csr.cols, csr.nnz, rows.data(),
                           matrix.pattern->columns->data(), matrix.values->data, narrow, zero,
                           vendor_type(matrix.dtype())),
@@ -71,8 +70,7 @@ VendorMatrixPtr vendor_sliced_ell(const SparseState& matrix) {
     column[place] = csr.columns[entry];
     move(place, entry);
   });
-  auto made = std::make_unique<VendorMatrix>();
-  made->arrays = {offsets.buffer, columns.buffer, values.buffer};
+  auto made = std::make_unique<VendorMatrix>(offsets.buffer, columns.buffer, values.buffer);
   check(cusparseCreateSlicedEll(made->descriptor.put(), csr.rows, csr.cols, csr.nnz, size, slice_rows,
                                 offsets.data(), column, values.data(), narrow, narrow, zero,
                                 vendor_type(matrix.dtype())),
@@ -96,8 +94,7 @@ VendorMatrixPtr vendor_bsr(const SparseState& matrix, int size) {
     column[block] = csr.columns[entry] / size;
     move(block * area + row % size * size + along % size, entry);
   });
-  auto made = std::make_unique<VendorMatrix>();
-  made->arrays = {offsets.buffer, columns.buffer, values};
+  auto made = std::make_unique<VendorMatrix>(offsets.buffer, columns.buffer, values);
   check(cusparseCreateBsr(made->descriptor.put(), csr.rows / size, csr.cols / size, columns.size, size, size,
                           offsets.data(), column, values->data(), narrow, narrow, zero,
                           vendor_type(matrix.dtype()), CUSPARSE_ORDER_ROW),

@@ -6,9 +6,30 @@
 
 namespace bench {
 
+inline constexpr cusparseOperation_t plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
+
+struct DenseDescriptor : la::detail::Owned<cusparseDnMatDescr_t, cusparseDestroyDnMat> {
+  template <class T>
+  explicit DenseDescriptor(la::Matrix<T>& matrix) {
+    const bool by_rows = matrix.layout() == la::Layout::row_major;
+    check(cusparseCreateDnMat(put(), matrix.rows(), matrix.cols(), by_rows ? matrix.cols() : matrix.rows(),
+                              matrix.data(), la::detail::vendor_type(la::detail::dtype_of<T>),
+                              by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),
+          "cusparseCreateDnMat");
+  }
+};
+
+/// What cuSPARSE's older routines take for a matrix without symmetry.
+struct GeneralDescriptor : la::detail::Owned<cusparseMatDescr_t, cusparseDestroyMatDescr> {
+  GeneralDescriptor() { check(cusparseCreateMatDescr(put()), "cusparseCreateMatDescr"); }
+};
+
 /// A matrix as cuSPARSE takes it, converted ahead of any timing.
 struct VendorMatrix {
-  std::vector<la::detail::BufferPtr> arrays;
+  // Null where the matrix's own array serves.
+  la::detail::BufferPtr rows;
+  la::detail::BufferPtr columns;
+  la::detail::BufferPtr values;
   la::detail::Owned<cusparseSpMatDescr_t, cusparseDestroySpMat> descriptor;
 };
 using VendorMatrixPtr = std::unique_ptr<VendorMatrix>;

@@ -12,12 +12,10 @@ class VendorSpmv {
              bool transposed = false)
       : matrix_(std::move(matrix)),
         algorithm_(algorithm),
-        operation_(transposed ? CUSPARSE_OPERATION_TRANSPOSE : CUSPARSE_OPERATION_NON_TRANSPOSE) {
+        operation_(transposed ? CUSPARSE_OPERATION_TRANSPOSE : plain) {
     check(cusparseCreateDnVec(x_.put(), x.size(), x.data(), type_), "cusparseCreateDnVec");
     check(cusparseCreateDnVec(y_.put(), y.size(), y.data(), type_), "cusparseCreateDnVec");
-    std::size_t bytes = 0;
-    call(cusparseSpMV_bufferSize, &bytes);
-    workspace_ = gpu().allocate(static_cast<Index>(bytes), 1);
+    workspace_ = workspace_for([&](std::size_t* bytes) { call(cusparseSpMV_bufferSize, bytes); });
   }
 
   void preprocess() const { call(cusparseSpMV_preprocess, workspace_->data()); }

@@ -104,6 +104,31 @@ BOOST_AUTO_TEST_CASE(each_allocation_can_fail) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(running_out_of_memory_changes_nothing) {
+  const Reference ra = Of<double>::random(60, 60, 0.2);
+  const Reference rd = Of<double>::random(60, 60);
+  const auto a = Of<double>::sparse(ra);
+  auto s = Of<double>::sparse(ra);
+  auto d = Of<double>::matrix(rd);
+  const auto e = Of<double>::matrix(rd);
+  const auto refusals_until_it_fits = [](const auto& destination, const Reference& before,
+                                         const std::function<void()>& statement) {
+    const la::Index live = device().counters.live_bytes;
+    int refusals = 0;
+    for (la::Index room = 0;; room = room * 5 / 4 + 64, ++refusals) {
+      device().hooks.memory_limit = live + room;
+      const bool refused = throws<la::OutOfMemory>(statement, "");
+      device().hooks.memory_limit = std::numeric_limits<la::Index>::max();
+      if (!refused) return refusals;
+      BOOST_TEST(matches(destination, before));
+    }
+  };
+  BOOST_TEST(refusals_until_it_fits(d, rd, [&] { d = 2 * d + a * e + transpose(a) * e; }) > 0);
+  BOOST_TEST(matches(d, Reference(2.0 * rd + (ra + ra.transpose()) * rd)));
+  BOOST_TEST(refusals_until_it_fits(s, ra, [&] { s = s * a + s; }) > 0);
+  BOOST_TEST(matches(s, Reference(ra * ra + ra)));
+}
+
 BOOST_AUTO_TEST_CASE(many_statements_do_not_grow_memory) {
   World world;
   const auto run = [&](std::size_t count) {

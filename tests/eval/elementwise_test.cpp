@@ -30,6 +30,22 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(functions_of_any_type, T, Types) {
                      each(ry, [](Number v) { return std::abs(v) > 0.5 ? v : 7; })));
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(mixed_layouts, T, Types) {
+  const OwnKernels own;
+  for (const auto& [rows, cols] : {std::pair{9, 70}, {67, 33}, {100, 17}, {16, 300}, {270, 16}, {130, 129}}) {
+    const Reference rp = Of<T>::random(rows, cols);
+    const Reference rq = Of<T>::random(rows, cols);
+    const auto p = Of<T>::matrix(rp);
+    const auto q = Of<T>::matrix(rq, la::Layout::col_major);
+    for (const la::Layout layout : layouts)
+      BOOST_TEST(matches(la::Matrix<T>(p - 2 * q, layout), Reference(rp - 2.0 * rq)));
+    auto twice = p;
+    twice = 1 + conj(q(la::range(rows - 1, -1, -1), la::all)) - twice;
+    BOOST_TEST(matches(twice, Reference((rq.conjugate().colwise().reverse() - rp).array() + 1.0)));
+    BOOST_TEST(matches(norm(p + q), Reference(rp + rq).norm()));
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(ordered_functions, T, RealTypes) {
   const la::Vector<T> x{-2, 0, 1, 3, number<T>(test::nan)};
   const la::Vector<T> y{1, 0, 2, -1, 0};

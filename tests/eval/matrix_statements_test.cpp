@@ -142,35 +142,4 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(nested_sparse_results, T, Types) {
               joined({rp, Reference(0, 2), known({{1, 2}}), rp.adjoint(), column({3, 4}), Reference(1, 0)})));
 }
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(selections, T, Types) {
-  const Reference ra = Of<T>::random(30, 30, 0.3);
-  const Reference rd = Of<T>::random(30, 30);
-  const auto a = Of<T>::sparse(ra);
-  const auto d = Of<T>::matrix(rd);
-  const T alpha = number<T>(2, 1);
-  using List = std::vector<la::Index>;
-  List everything(30);
-  for (la::Index i = 0; i < 30; ++i) everything[i] = i;
-  const List repeats{7, 29, 0, 7, 7, 12};
-  const std::vector<std::pair<la::Selector, List>> choices{{la::all, everything},
-                                                           {5, {5}},
-                                                           {la::range(3, 12, 4), {3, 7, 11}},
-                                                           {la::range(9, 2, -3), {9, 6, 3}},
-                                                           {repeats, repeats},
-                                                           {la::Indices{1, 4, 20}, {1, 4, 20}},
-                                                           {la::range(4, 4), {}}};
-  const Reference nested = Reference(Number(alpha) * ra).adjoint();
-  const Reference mixed = ra * rd + ra;
-  for (const auto& [rows, row_list] : choices) {
-    for (const auto& [cols, col_list] : choices) {
-      BOOST_TEST(matches(a(rows, cols), Reference(ra(row_list, col_list))));
-      BOOST_TEST(matches(d(rows, cols), Reference(rd(row_list, col_list))));
-      BOOST_TEST(matches(adjoint(alpha * a)(rows, cols), Reference(nested(row_list, col_list))));
-      BOOST_TEST(matches(adjoint((alpha * a)(cols, rows)), Reference(nested(row_list, col_list))));
-      BOOST_TEST(matches((a * d + a)(rows, cols), Reference(mixed(row_list, col_list))));
-    }
-    BOOST_TEST(matches(adjoint(d)(rows, 2), Reference(Reference(rd.adjoint())(row_list, List{2}))));
-  }
-}
-
 BOOST_AUTO_TEST_SUITE_END()

@@ -8,6 +8,36 @@ BOOST_AUTO_TEST_SUITE(selection_statements)
 
 using List = std::vector<la::Index>;
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(by_every_kind_of_selector, T, Types) {
+  const Reference ra = Of<T>::random(30, 30, 0.3);
+  const Reference rd = Of<T>::random(30, 30);
+  const auto a = Of<T>::sparse(ra);
+  const auto d = Of<T>::matrix(rd);
+  const T alpha = number<T>(2, 1);
+  List everything(30);
+  std::iota(everything.begin(), everything.end(), 0);
+  const List repeats{7, 29, 0, 7, 7, 12};
+  const std::vector<std::pair<la::Selector, List>> choices{{la::all, everything},
+                                                           {5, {5}},
+                                                           {la::range(3, 12, 4), {3, 7, 11}},
+                                                           {la::range(9, 2, -3), {9, 6, 3}},
+                                                           {repeats, repeats},
+                                                           {la::Indices{1, 4, 20}, {1, 4, 20}},
+                                                           {la::range(4, 4), {}}};
+  const Reference nested = Reference(Number(alpha) * ra).adjoint();
+  const Reference mixed = ra * rd + ra;
+  for (const auto& [rows, row_list] : choices) {
+    for (const auto& [cols, col_list] : choices) {
+      BOOST_TEST(matches(a(rows, cols), Reference(ra(row_list, col_list))));
+      BOOST_TEST(matches(d(rows, cols), Reference(rd(row_list, col_list))));
+      BOOST_TEST(matches(adjoint(alpha * a)(rows, cols), Reference(nested(row_list, col_list))));
+      BOOST_TEST(matches(adjoint((alpha * a)(cols, rows)), Reference(nested(row_list, col_list))));
+      BOOST_TEST(matches((a * d + a)(rows, cols), Reference(mixed(row_list, col_list))));
+    }
+    BOOST_TEST(matches(adjoint(d)(rows, 2), Reference(Reference(rd.adjoint())(row_list, List{2}))));
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(of_sums_and_products, T, Types) {
   const Reference ra = Of<T>::random(30, 20, 0.3);
   const Reference rb = Of<T>::random(20, 30, 0.3);

@@ -80,7 +80,7 @@ BOOST_AUTO_TEST_SUITE_END()
 BOOST_FIXTURE_TEST_SUITE(gpu_large_products, OwnKernels, *boost::unit_test::precondition(has_gpu))
 
 BOOST_AUTO_TEST_CASE(over_four_billion_products) {
-  const la::SparseMatrix<double> a = sparse(la::Matrix<double>(2048, 1025) + 1);
+  const la::SparseMatrix<double> a = sparse_products::ones(2048, 1025);
   const la::SparseMatrix<double> c = a * transpose(a);
   BOOST_TEST(c.nnz() == 2048 * 2048);
   BOOST_TEST((min(c).value() == 1025 && max(c).value() == 1025));
@@ -94,6 +94,8 @@ BOOST_AUTO_TEST_CASE(over_two_billion_entries) {
     c = column * transpose(column);
   } catch (const la::OutOfMemory& error) {
     BOOST_TEST(contains(error.what(), "2147488281 entries"));
+    // Only a GPU without room for the columns and values may refuse.
+    BOOST_TEST(throws<la::OutOfMemory>([] { la::Matrix<double>(size, size).rows(); }, "bytes"));
     return;
   }
   BOOST_TEST(c.nnz() == size * size);

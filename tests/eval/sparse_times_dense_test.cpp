@@ -211,19 +211,4 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_sampled_product_computes_only_stored_entries, T,
   BOOST_TEST(matches(sum(hadamard(la::SparseMatrix<T>::identity(huge), x * transpose(x))), 4 * huge));
 }
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(mixed_layouts_element_by_element, T, Types) {
-  for (const auto& [rows, cols] : {std::pair{9, 70}, {67, 33}, {100, 17}, {16, 300}, {270, 16}, {130, 129}}) {
-    const Reference rp = Of<T>::random(rows, cols);
-    const Reference rq = Of<T>::random(rows, cols);
-    const auto p = Of<T>::matrix(rp);
-    const auto q = Of<T>::matrix(rq, la::Layout::col_major);
-    for (const la::Layout layout : layouts)
-      BOOST_TEST(matches(la::Matrix<T>(p - 2 * q, layout), Reference(rp - 2.0 * rq)));
-    auto twice = p;
-    twice = 1 + conj(q(la::range(rows - 1, -1, -1), la::all)) - twice;
-    BOOST_TEST(matches(twice, Reference((rq.conjugate().colwise().reverse() - rp).array() + 1.0)));
-    BOOST_TEST(matches(norm(p + q), Reference(rp + rq).norm()));
-  }
-}
-
 BOOST_AUTO_TEST_SUITE_END()

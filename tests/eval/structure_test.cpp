@@ -36,10 +36,6 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(sums_of_many_patterns, T, Types) {
     BOOST_TEST(matches(hadamard(m[1], transpose(m[5])), Reference(r[1].cwiseProduct(r[5].transpose()))));
   }
   BOOST_TEST(eval(hadamard(m[1], m[5])).nnz() == nonzeros(r[1].cwiseProduct(r[5])));
-  const auto unsorted = la::SparseMatrix<T>::from_csr(1, 3, {0, 2}, {2, 0}, {2, 1});
-  BOOST_TEST(matches(unsorted + Of<T>::sparse(known({{10, 20, 30}})), known({{11, 20, 32}})));
-  const auto twice = la::SparseMatrix<T>::from_triplets(2, 2, {1, 0, 1}, {0, 1, 0}, {2, 7, 3});
-  BOOST_TEST(matches(hadamard(twice, twice), known({{0, 49}, {25, 0}})));
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(triangles_and_diagonals, T, Types) {

@@ -28,7 +28,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(with_cusparse, T, Types) {
                           matrix, to_cusparse(b), &one, to_cusparse(c), la::detail::cuda_type<T>,
                           CUSPARSE_SPMM_ALG_DEFAULT, workspace.data()) == CUSPARSE_STATUS_SUCCESS);
   BOOST_TEST(matches(c, Reference(ra * rb)));
-  cusparseDestroy(handle);
+  BOOST_TEST(cusparseDestroy(handle) == CUSPARSE_STATUS_SUCCESS);
 
   la::Vector<T> y(9);
   la::wrap_cusparse<T>(to_cusparse(y)) =

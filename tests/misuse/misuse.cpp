@@ -36,10 +36,8 @@ void sparse_side() { solve(A, A); }                                 // The right
 void bare_blocks() { solve(Ls, x); }                                // solve() takes a matrix or an operator
 void solver_of_vector() { solver(x); }                              // A solver takes a matrix or an operator
 void solver_type() { la::Solver<float>{A}; }  // This matrix doesn't fit the solver's scalar type
-void solver_precision() { solve(solver(la::cast<float>(A)), x); }  // The solver has less precision
-void factor_precision() {
-  solve(solver(blockdiag(la::cast<float>(Ls))), x);
-}  // The factors have less precision
-void const_guess() { solver(A).improve(std::as_const(x), x); }  // improve() writes its guess
-void write_blocks() { write("a.mtx", Ls); }                     // Matrix Market has no Blocks
-void eigen_blocks() { to_eigen(Ls); }                           // Eigen has no Blocks
+void solver_precision() { solve(solver(la::cast<float>(A)), x); }     // The solver has less precision
+void factors() { solve(solver(blockdiag(la::cast<float>(Ls))), x); }  // The factors have less precision
+void const_guess() { solver(A).improve(std::as_const(x), x); }        // improve() writes its guess
+void write_blocks() { write("a.mtx", Ls); }                           // Matrix Market has no Blocks
+void eigen_blocks() { to_eigen(Ls); }                                 // Eigen has no Blocks

@@ -175,12 +175,9 @@ BOOST_AUTO_TEST_CASE(small_cg_is_one_kernel_and_large_cg_a_graph) {
 // More iterations than one launch, and the device's history, can hold.
 BOOST_AUTO_TEST_CASE(a_very_long_solve) {
   constexpr la::Index size = 20'000;
-  const la::SparseMatrix<double> shift =
-      la::SparseMatrix<double>::identity(size + 1)(la::range(1, size + 1), la::range(0, size));
   la::Vector<double> b(size);
   b.set(0, size + 1);
-  const auto prepared =
-      solver(2 * la::SparseMatrix<double>::identity(size) - shift - transpose(shift), la::cg());
+  const auto prepared = solver(line_laplacian(size), la::cg());
   BOOST_TEST(std::abs(eval(solve(prepared, b))(size - 1) - 1) < 1e-4);
   BOOST_TEST(std::abs(prepared.report().history.at(18'000) * 18'001 - 1) < 1e-6);
 }

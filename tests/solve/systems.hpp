@@ -35,12 +35,17 @@ Reference dominant(la::Index size, bool is_hermitian, bool alternates = false) {
   return a;
 }
 
-/// The 5-point Laplacian with fixed edges, plus `drift` towards one side.
+/// The 3-point Laplacian with fixed ends, plus `drift` towards one of them.
+inline la::SparseMatrix<double> line_laplacian(la::Index size, double drift = 0) {
+  const la::SparseMatrix<double> shift =
+      la::SparseMatrix<double>::identity(size + 1)(la::range(1, size + 1), la::range(0, size));
+  return (2 + drift) * la::SparseMatrix<double>::identity(size) - (1 + drift) * shift - transpose(shift);
+}
+
+/// The same on a square grid.
 inline la::SparseMatrix<double> laplacian(la::Index side, double drift = 0) {
   const auto one = la::SparseMatrix<double>::identity(side);
-  const la::SparseMatrix<double> shift =
-      la::SparseMatrix<double>::identity(side + 1)(la::range(1, side + 1), la::range(0, side));
-  const la::SparseMatrix<double> line = (2 + drift) * one - (1 + drift) * shift - transpose(shift);
+  const la::SparseMatrix<double> line = line_laplacian(side, drift);
   return kron(line, one) + kron(one, line);
 }
 

@@ -71,7 +71,7 @@ __device__ __forceinline__ void store_packet(const Strided& out, Position first,
                                              const Packet<X>& packet) {
   X* address = &out.element<X>(first);
   if (out.col_stride == 1 && first.col + Packet<X>::size <= cols &&
-      reinterpret_cast<std::uintptr_t>(address) % 16 == 0) {
+      reinterpret_cast<std::uintptr_t>(address) % packet_bytes == 0) {
     *reinterpret_cast<Packet<X>*>(address) = packet;
     return;
   }
