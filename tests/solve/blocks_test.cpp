@@ -71,6 +71,24 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(every_form_of_statement, T, Types) {
   }
 }
 
+// These sizes have kernels of their own, which need aligned memory.
+BOOST_AUTO_TEST_CASE_TEMPLATE(wrapped_blocks_at_any_address, T, Types) {
+  constexpr la::Index count = 5;
+  for (const la::Index n : {16, 32}) {
+    const std::vector<Reference> blocks = random_blocks<T>(std::vector<la::Index>(count, n));
+    const Reference rx = Of<T>::random(count * n);
+    const auto r = Of<T>::vector(joined(blocks) * rx);
+    for (const la::Layout layout : layouts) {
+      for (const la::Index offset : {0, 1}) {
+        la::Vector<T> memory(offset + count * n * n);
+        auto ls = la::wrap_blocks(memory.data() + offset, count, n, layout);
+        ls = Of<T>::blocks(blocks, layout);
+        BOOST_TEST(matches(solve(blockdiag(ls), r), rx));
+      }
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(real_blocks_with_complex_sides, R, RealTypes) {
   const std::vector<Reference> blocks = random_blocks<R>(mixed_sizes);
   const auto ls = Of<R>::blocks(blocks);

@@ -1,52 +1,20 @@
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
-
 #include "cuda/blocks/register_lu.cuh"
+#include "cuda/blocks/staging.cuh"
 #include "cuda/cuda_backend.hpp"
 
-// The kernel around RegisterLu. A warp copies its blocks to shared memory with coalesced reads.
+// The kernel around RegisterLu.
 namespace lacuna::detail {
 
-/// Lines of a block lie an odd number of elements apart in shared memory, so that lanes use different banks.
-class Staging {
- public:
-  explicit Staging(int size)
-      : pitch_(size | 1), factor_(size % 2 == 0 ? static_cast<unsigned>(ceil_div(1 << 20, size)) : 0) {}
-
-  LACUNA_INLINE int pitch() const { return pitch_; }
-
-  /// Starts copying `count` elements. The division is exact, since count * size is below 2^20.
-  template <class T>
-  __device__ __forceinline__ void copy(T* to, const T* from, int count) const {
-    constexpr int batch = 4;
-    const auto copy_one = [&](unsigned i) {
-      __pipeline_memcpy_async(to + i + (i * factor_ >> 20), from + i, sizeof(T));
-    };
-    int i = threadIdx.x % warp_lanes;
-#pragma unroll 1
-    for (; i + (batch - 1) * warp_lanes < count; i += batch * warp_lanes) {
-#pragma unroll
-      for (int n = 0; n < batch; ++n) copy_one(i + n * warp_lanes);
-    }
-#pragma unroll
-    for (int n = 0; n < batch - 1; ++n) {
-      if (i + n * warp_lanes < count) copy_one(i + n * warp_lanes);
-    }
-  }
-
- private:
-  int pitch_;
-  unsigned factor_;
-};
-
-template <class T, int Lanes, int Rows, int Least, int Resident>
+template <class T, int Lanes, int Rows, int Least, int Resident, class Staging>
 __global__ void __launch_bounds__(register_lu_threads, Resident)
     register_lu_kernel(BlockBatch batch, BlockMatrices matrices, BlockSides sides, BatchFactors factors,
                        Staging staging) {
   constexpr int per_warp = warp_lanes / Lanes;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
-  const int n = batch.size;
+  const int n = staging.size();
+  const int pitch = staging.pitch();
   const int group = threadIdx.x % warp_lanes / Lanes;
   // The shuffle tells the compiler that the whole warp has one value.
   const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
@@ -58,7 +26,7 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   const auto block = static_cast<unsigned>(batch.block(member));
 
   const T* values = static_cast<const T*>(matrices.values);
-  const int block_elements = n * staging.pitch();
+  const int block_elements = n * pitch;
   T* staged = reinterpret_cast<T*>(shared_bytes) + warp * per_warp * block_elements;
   if (batch.members == nullptr) {
     staging.copy(staged, values + Index{first_member} * (n * n), members * n * n);
@@ -79,8 +47,14 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   __pipeline_wait_prior(0);
   __syncwarp();
   const bool by_rows = matrices.layout == Layout::row_major;
-  lu.load(staged + (present ? group : 0) * block_elements, by_rows ? staging.pitch() : 1,
-          by_rows ? 1 : staging.pitch(), matrices.conjugated);
+  const T* own = staged + (present ? group : 0) * block_elements;
+  if (Staging::moves_packets && by_rows) {  // Known steps let the compiler read packets too.
+    lu.load(static_cast<const T*>(__builtin_assume_aligned(own, packet_bytes)), pitch, 1,
+            matrices.conjugated);
+    asm volatile("" ::: "memory");  // Or it merges the two branches.
+  } else {
+    lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
+  }
   lu.factor();
 
   const bool failed = lu.failed();
@@ -95,24 +69,30 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   }
 }
 
-/// `Resident` thread blocks are to fit on a multiprocessor, which bounds the registers. With `FullToo`,
-/// blocks that fill the class get a second kernel, which has no branch between steps.
-template <int Lanes, int Rows, int Resident, bool FullToo = false>
+/// `Resident` thread blocks are to fit on a multiprocessor, which bounds the registers. With `FullResident`,
+/// an aligned batch of blocks that all fill the class gets a second kernel with that bound. It moves packets,
+/// and has no branch between steps.
+template <int Lanes, int Rows, int Resident, int FullResident = 0>
 struct RegisterClass {
   static constexpr int capacity = Lanes * Rows;
 
   template <class T, int Least>
   static cudaError_t launch(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides,
                             const BatchFactors& factors, cudaStream_t stream) {
-    if constexpr (FullToo && Least < capacity) {
-      if (batch.size == capacity) return launch<T, capacity>(batch, matrices, sides, factors, stream);
+    const auto run = [&](auto kernel, auto staging) {
+      constexpr int per_thread_block = register_lu_threads / warp_lanes * (warp_lanes / Lanes);
+      return launch_kernel(kernel, static_cast<unsigned>(ceil_div(batch.count, per_thread_block)),
+                           register_lu_threads, sizeof(T) * per_thread_block * batch.size * staging.pitch(),
+                           stream, batch, matrices, sides, factors, staging);
+    };
+    if constexpr (FullResident > 0) {
+      using Packets = PacketStaging<T, capacity>;
+      if (batch.size == capacity && batch.members == nullptr &&
+          reinterpret_cast<std::uintptr_t>(matrices.values) % packet_bytes == 0)
+        return run(register_lu_kernel<T, Lanes, Rows, capacity, FullResident, Packets>, Packets{});
     }
-    constexpr int per_thread_block = register_lu_threads / warp_lanes * (warp_lanes / Lanes);
-    const Staging staging(batch.size);
-    return launch_kernel(register_lu_kernel<T, Lanes, Rows, Least, Resident>,
-                         static_cast<unsigned>(ceil_div(batch.count, per_thread_block)), register_lu_threads,
-                         sizeof(T) * per_thread_block * batch.size * staging.pitch(), stream, batch, matrices,
-                         sides, factors, staging);
+    return run(register_lu_kernel<T, Lanes, Rows, Least, Resident, ElementStaging>,
+               ElementStaging(batch.size));
   }
 };
 

@@ -133,11 +133,19 @@ class RegisterLu {
     return Lanes == 1 ? value : shuffle(value, static_cast<int>(source));
   }
 
+  /// In the low bits. A warp with one block votes instead, which frees the registers of `pivots_`.
+  __device__ __forceinline__ unsigned lane_of_pivot(int k) const {
+    if constexpr (Lanes == warp_lanes && Rows == 1) {
+      return 31 - __clz(__ballot_sync(whole_warp, tag_[0] == k));
+    } else {
+      return pivots_[k / pivots_per_word] >> (k % pivots_per_word * 5);
+    }
+  }
+
   template <class ValueOf>
   __device__ __forceinline__ T from_pivot(int k, ValueOf value_of) const {
     return broadcast(
-        pivots_[k / pivots_per_word] >> (k % pivots_per_word * 5), [&](int r) { return tag_[r] == k; },
-        value_of);
+        lane_of_pivot(k), [&](int r) { return tag_[r] == k; }, value_of);
   }
 
   template <int K>
