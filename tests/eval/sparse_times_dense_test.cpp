@@ -193,7 +193,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_sampled_product_computes_only_stored_entries, T,
   const Reference ra = Of<T>::random(30, 50, 0.3);
   const auto a = Of<T>::sparse(ra);
   const T alpha = number<T>(2, 1);
-  for (const la::Index depth : {0, 1, 7, 72}) {
+  for (const la::Index depth : {0, 1, 7, 8, 32, 72}) {
     const Reference ru = Of<T>::random(30, depth);
     const Reference rv = Of<T>::random(50, depth);
     const Reference expected = ra.cwiseProduct(ru * rv.adjoint());
