@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lacuna/data/blocks_state.hpp"
-#include "lacuna/kernels/sliced_rows.hpp"
+#include "lacuna/kernels/sparse_views.hpp"
 
 // Products with a dense operand, as the back ends are given them. `element` computes one element plainly.
 namespace lacuna::detail {
@@ -42,29 +42,15 @@ struct Spmm {
   Index chunk_count = 0;
   const std::uint32_t* tile_columns = nullptr;  // For tensor cores: the first column of each block.
 
+  /// From `values`, whether or not there are slices.
   template <class V, class X>
   LACUNA_INLINE X element(Position at) const {
-    if (sliced.slices != nullptr) return sliced_element<V, X>(at);
     X sum{};
     const Index end = csr.offsets[at.row + 1];
     for (Index entry = csr.offsets[at.row]; entry < end; ++entry) {
       sum = multiply_add(values.load<V>(entry), right.load<X>({csr.columns[entry], at.col}), sum);
     }
     return sum;
-  }
-
-  /// It searches the row's window, so it only serves to run a GPU's plans on the CPU.
-  template <class V, class X>
-  LACUNA_INLINE X sliced_element(Position at) const {
-    for (Index place = at.row - at.row % SlicedView::window;; ++place) {
-      const Slice& slice = sliced.slices[place / warp_lanes];
-      const int lane = static_cast<int>(place % warp_lanes);
-      const LaneRow mine = row_of_lane(sliced, slice, place / warp_lanes, lane);
-      if (mine.row != at.row) continue;
-      return sum_sliced_row<1, V>(*this, slice, lane, mine, [&](int column) {
-        return column >= 0 ? right.load<X>({column, at.col}) : X{};
-      });
-    }
   }
 };
 

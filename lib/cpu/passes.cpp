@@ -17,16 +17,20 @@ constexpr Index chunk_size = 4 * Index{SlicedView::window};
 
 template <class V, class X>
 void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
-  const Spmm by_rows{product.csr, product.values, {const_cast<void*>(product.x), 1}};
+  const X* x = static_cast<const X*>(product.x);
   const SlicedView& sliced = product.sliced;
   if (sliced.slices == nullptr) {
-    for (Index row = chunk.begin; row < chunk.end; ++row)
-      products[row - chunk.begin] = by_rows.element<V, X>({row, 0});
+    for (Index row = chunk.begin; row < chunk.end; ++row) {
+      X sum{};
+      const Index end = product.csr.offsets[row + 1];
+      for (Index entry = product.csr.offsets[row]; entry < end; ++entry)
+        sum = multiply_add(product.values.load<V>(entry), x[product.csr.columns[entry]], sum);
+      products[row - chunk.begin] = sum;
+    }
     return;
   }
   const auto gather = [&](int column) {
-    return Gather<X>{static_cast<const X*>(product.x)}(
-        column < -1 ? static_cast<int>(sliced.hot_columns[~column - 1]) : column);
+    return Gather<X>{x}(column < -1 ? static_cast<int>(sliced.hot_columns[~column - 1]) : column);
   };
   for (Index number = chunk.begin / warp_lanes; number * warp_lanes < chunk.end; ++number) {
     for (int lane = 0; lane < warp_lanes; ++lane) {
@@ -47,8 +51,29 @@ void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
   }
 }
 
+/// It searches the row's window, so it only serves to run a GPU's plans on the CPU.
+template <class V, class X>
+X sliced_element(const Spmm& product, Position at) {
+  for (Index place = at.row - at.row % SlicedView::window;; ++place) {
+    const Slice& slice = product.sliced.slices[place / warp_lanes];
+    const int lane = static_cast<int>(place % warp_lanes);
+    const LaneRow mine = row_of_lane(product.sliced, slice, place / warp_lanes, lane);
+    if (mine.row != at.row) continue;
+    return sum_sliced_row<1, V>(product, slice, lane, mine, [&](int column) {
+      return column >= 0 ? product.right.load<X>({column, at.col}) : X{};
+    });
+  }
+}
+
 template <class V, class X, class Product>
 void multiply(const Product& product, const HostChunk& chunk, X* products) {
+  if constexpr (std::is_same_v<Product, Spmm>) {
+    if (product.sliced.slices != nullptr) {
+      for (Index i = chunk.begin; i < chunk.end; ++i)
+        products[i - chunk.begin] = sliced_element<V, X>(product, chunk.extent.at(i));
+      return;
+    }
+  }
   for (Index i = chunk.begin; i < chunk.end; ++i)
     products[i - chunk.begin] = product.template element<V, X>(chunk.extent.at(i));
 }
