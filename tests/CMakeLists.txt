@@ -20,7 +20,7 @@ target_link_libraries(lacuna-tests PRIVATE lacuna::lacuna Boost::unit_test_frame
 # Unoptimised tests compile three times faster. Only the references that do real arithmetic need more.
 target_compile_options(lacuna-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
-set_source_files_properties(${support_sources} solve/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(${support_sources} solve/operators_test.cpp solve/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(${support_sources} ${cuda_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 function(lacuna_add_suite name filter environment)

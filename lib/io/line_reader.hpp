@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "lacuna/core/config.hpp"
+#include "lacuna/base/config.hpp"
 
 namespace lacuna::detail {
 

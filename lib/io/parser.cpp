@@ -2,7 +2,7 @@
 
 #include <omp.h>
 
-#include "core/message.hpp"
+#include "base/message.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,9 +1,9 @@
 // Prints containers for people. Only what is shown is read from the device.
 
-#include "core/message.hpp"
-#include "data/blocks.hpp"
-#include "data/sparse.hpp"
+#include "base/message.hpp"
 #include "lacuna/io/display.hpp"
+#include "storage/blocks.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -86,7 +86,7 @@ void print(std::ostream& out, Kind /*kind*/, const SparsePtr& matrix) {
   }
   const CsrView csr = matrix->pattern->csr;
   Device& device = matrix->pattern->device();
-  const Access access(device);
+  const QueueLock lock(device);
   const auto offset = [&](Index row) {
     return csr.offsets.wide ? device.read(static_cast<const std::int64_t*>(csr.offsets.data) + row)
                             : device.read(static_cast<const std::int32_t*>(csr.offsets.data) + row);

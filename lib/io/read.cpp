@@ -1,8 +1,8 @@
 // Turns the entries of a Matrix Market file into containers.
-#include "core/message.hpp"
-#include "data/dense.hpp"
+#include "base/message.hpp"
 #include "io/parser.hpp"
 #include "io/sorted_rows.hpp"
+#include "storage/dense.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -20,13 +20,13 @@ void check_limit(const Parser& parser, Index elements, const char* unit, ReadLim
 template <class T>
 SparsePtr to_sparse(const Header& header, std::vector<EntryList<T>> lists) {
   const SortedRows<T> rows(header, std::move(lists));
-  return sparse_from_csr({dtype_of<T>,
-                          header.rows,
-                          header.cols,
-                          rows.offsets(),
-                          rows.columns(),
-                          {rows.values(), std::ssize(rows.columns())},
-                          IndexBase::zero});
+  return sparse_from_csr(current_device(), {dtype_of<T>,
+                                            header.rows,
+                                            header.cols,
+                                            rows.offsets(),
+                                            rows.columns(),
+                                            {rows.values(), std::ssize(rows.columns())},
+                                            IndexBase::zero});
 }
 
 template <class T>
@@ -37,8 +37,9 @@ DensePtr to_dense(const Header& header, const std::vector<EntryList<T>>& lists, 
     element = element == T{} ? value : element + value;
   });
   const RawValues raw{values.data(), std::ssize(values)};
-  return kind == Kind::vector ? dense_copied(dtype_of<T>, raw.size, 1, layout, raw)
-                              : dense_copied(dtype_of<T>, header.rows, header.cols, layout, raw);
+  return kind == Kind::vector
+             ? dense_copied(current_device(), dtype_of<T>, raw.size, 1, layout, raw)
+             : dense_copied(current_device(), dtype_of<T>, header.rows, header.cols, layout, raw);
 }
 
 template <class Read>

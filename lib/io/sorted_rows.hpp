@@ -6,7 +6,7 @@
 #include <atomic>
 #include <numeric>
 
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "io/entries.hpp"
 
 namespace lacuna::detail {

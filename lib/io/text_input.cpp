@@ -5,7 +5,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "core/message.hpp"
+#include "base/message.hpp"
 
 namespace lacuna::detail {
 namespace {

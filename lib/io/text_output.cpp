@@ -7,7 +7,7 @@
 
 #include <random>
 
-#include "core/message.hpp"
+#include "base/message.hpp"
 
 namespace lacuna::detail {
 

@@ -1,9 +1,9 @@
 // Writes Matrix Market files. Each number has the fewest digits that read back as the same number.
 #include <charconv>
 
-#include "core/message.hpp"
-#include "data/sparse.hpp"
+#include "base/message.hpp"
 #include "io/text_output.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "plan/program.hpp"
+#include "plan/choices.hpp"
 
 // Measurements are from an H100 80GB HBM3, in double precision.
 namespace lacuna::detail {

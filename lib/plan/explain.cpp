@@ -2,9 +2,8 @@
 #include <iomanip>
 #include <map>
 
-#include "core/message.hpp"
-#include "plan/names.hpp"
-#include "plan/program.hpp"
+#include "base/message.hpp"
+#include "plan/plan.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -37,22 +36,23 @@ const char* method_text(BlockMethod method) {
 
 class Printer {
  public:
-  Printer(const DeviceInfo& device, const void* result) : device_(device), names_{{result, "result"}} {}
+  explicit Printer(const Frame& frame) : frame_(frame) {}
 
-  void print(const Step& step) {
-    routine_ = routine_name(step, device_);
-    std::visit(*this, step);
+  void print(const PlannedStep& planned) {
+    routine_ = planned.name;
+    std::visit(*this, planned.step);
   }
 
   std::string finish() const {
-    return text("plan for ", device_.name, ", ", count_, count_ == 1 ? " step\n" : " steps\n", lines_);
+    return text("plan for ", frame_.device().info().name, ", ", count_, count_ == 1 ? " step\n" : " steps\n",
+                lines_);
   }
 
   void operator()(const LinearStep& step) {
     std::string scaled = step.product ? term("", step.product->weight, product(*step.product)) : "";
     auto addend = step.addends.begin();
     const auto add = [&](const Addend& next) {
-      scaled = term(scaled, next.weight, next.source.state ? name(next.source) : "");
+      scaled = term(scaled, next.weight, next.source.slot ? name(next.source) : "");
     };
     for (; addend != step.addends.begin() + step.scaled_count; ++addend) add(*addend);
     if (step.scale)
@@ -68,11 +68,12 @@ class Printer {
     std::string operands;
     for (std::size_t k = 0; k < step.operands.size(); ++k) {
       const MapOperand& operand = step.operands[k];
-      const bool is_product = step.product && static_cast<int>(k) == step.compiled->product_input;
+      const bool is_product = step.product && static_cast<int>(k) == step.product_input;
       operands += k > 0 ? ", " : "";
-      operands += is_product            ? term("", step.product->weight, product(*step.product))
-                  : operand.array.state ? name(operand.array)
-                                        : number_text(operand.number);
+      operands += is_product ? term("", step.product->weight, product(*step.product))
+                  : operand.array.slot
+                      ? name(operand.array)
+                      : number_text(frame_.payload<std::complex<double>>(operand.number_node));
     }
     give_reason(step.product);
     line(assignment(step.output, text(name_of(step.op), "(", operands, ")")));
@@ -80,7 +81,7 @@ class Printer {
 
   void operator()(const VendorStep& step) {
     std::string value = term("", step.product.weight, product(step.product));
-    if (step.beta != 0.0) value = term(value, {step.beta}, name(DenseRef{step.out}));
+    if (!step.beta.is_zero()) value = term(value, step.beta, name(DenseRef{step.out}));
     const bool sparse = std::holds_alternative<SparseRef>(step.product.left);
     if (sparse) why_ = "This context prefers vendor routines.";
     line(assignment({step.out}, value));
@@ -88,14 +89,14 @@ class Printer {
 
   void operator()(const AddEntriesStep& step) {
     const std::string value = term("", step.addend.weight, name(step.addend.source));
-    bytes_ += step.addend.source.state->values->rows * (3 * size_of(step.out->dtype) + 4);
+    bytes_ += step.addend.source.slot->values->rows * (3 * size_of(step.out->dtype) + 4);
     line(text(label(step.out.get(), "t"), " += ", value));
   }
 
   void operator()(const BlockSolve& step) {
     const std::string matrix =
-        step.matrix.state ? name(step.matrix) : flagged("factors", step.matrix.flags, step.dtype());
-    const std::vector<BlockBin>& bins = step.shape().bins;
+        step.matrix.slot ? name(step.matrix) : flagged("factors", step.matrix.flags, step.dtype);
+    const std::vector<BlockBin>& bins = step.bins;
     for (std::size_t first = 0, end = 0; first < step.methods.size(); first = end) {
       Index count = 0;
       for (; end < bins.size() && step.methods[end] == step.methods[first]; ++end) count += bins[end].count;
@@ -110,10 +111,10 @@ class Printer {
   void operator()(const Routine& step) {
     if (step.name == nullptr) return;
     const auto state_name = Overloaded{[](std::monostate /*none*/) { return std::string(); },
-                                       [&](const DensePtr& state) { return name(DenseRef{state}); },
-                                       [&](const SparsePtr& state) { return name(SparseRef{state}); }};
+                                       [&](const DenseSlotPtr& slot) { return name(DenseRef{slot}); },
+                                       [&](const SparseSlotPtr& slot) { return name(SparseRef{slot}); }};
     std::string inputs;
-    for (const AnyState& input : step.inputs)
+    for (const AnySlot& input : step.inputs)
       inputs += text(inputs.empty() ? " from " : ", ", std::visit(state_name, input));
     const std::string output = std::visit(state_name, step.output);
     why_ = step.why;
@@ -132,9 +133,9 @@ class Printer {
 
   /// Operands are numbered in order of appearance: t for temporaries, and a letter for each kind of the
   /// user's.
-  const std::string& label(const void* state, const char* prefix) {
-    const auto [entry, is_new] = names_.try_emplace(state);
-    if (is_new) entry->second = text(prefix, ++counts_[prefix]);
+  const std::string& label(const DenseSlot* slot, const char* prefix) {
+    const auto [entry, is_new] = names_.try_emplace(slot);
+    if (is_new) entry->second = slot->is_destination ? "result" : text(prefix, ++counts_[prefix]);
     return entry->second;
   }
 
@@ -146,20 +147,20 @@ class Printer {
   }
 
   std::string name(const DenseRef& ref) {
-    const DenseState& state = *ref.state;
-    bytes_ += state.rows * state.cols * size_of(state.dtype);
-    return flagged(label(&state, !state.buffer ? "t" : state.cols == 1 ? "v" : "D"), ref.flags, state.dtype);
+    const DenseSlot& slot = *ref.slot;
+    bytes_ += slot.rows * slot.cols * size_of(slot.dtype);
+    return flagged(label(&slot, !slot.has_memory ? "t" : slot.cols == 1 ? "v" : "D"), ref.flags, slot.dtype);
   }
 
   std::string name(const SparseRef& ref) {
-    return flagged(label(ref.state->values.get(), ref.state->values->buffer ? "A" : "t"), ref.flags,
-                   ref.state->dtype());
+    return flagged(label(ref.slot->values.get(), ref.slot->values->has_memory ? "A" : "t"), ref.flags,
+                   ref.slot->dtype());
   }
 
   std::string name(const BlocksRef& ref) {
-    const DenseState& values = *ref.state->values;
+    const DenseSlot& values = *ref.slot->values;
     bytes_ += values.rows * size_of(values.dtype);
-    return flagged(text("blockdiag(", label(&values, values.buffer ? "L" : "t"), ")"), ref.flags,
+    return flagged(text("blockdiag(", label(&values, values.has_memory ? "L" : "t"), ")"), ref.flags,
                    values.dtype);
   }
 
@@ -172,14 +173,15 @@ class Printer {
 
   /// Appends weight * operand to a sum.
   std::string term(const std::string& sum, const Weight& weight, const std::string& operand) {
-    const bool negative = weight.host.imag() == 0 && weight.host.real() < 0;
-    const std::complex<double> size = negative ? -weight.host : weight.host;
+    const std::complex<double> host = frame_.host_part(weight);
+    const bool negative = host.imag() == 0 && host.real() < 0;
+    const std::complex<double> size = negative ? -host : host;
     std::string value = size == 1.0 && !operand.empty() ? operand
                         : operand.empty()               ? number_text(size)
                                                         : text(number_text(size), "*", operand);
     if (weight.scalar)
       value +=
-          text(weight.divides ? "/" : "*", label(weight.scalar.get(), weight.scalar->buffer ? "s" : "t"));
+          text(weight.divides ? "/" : "*", label(weight.scalar.get(), weight.scalar->has_memory ? "s" : "t"));
     return sum.empty() ? text(negative ? "-" : "", value) : text(sum, negative ? " - " : " + ", value);
   }
 
@@ -198,8 +200,8 @@ class Printer {
     }
   }
 
-  const DeviceInfo& device_;
-  std::map<const void*, std::string> names_;
+  const Frame& frame_;
+  std::map<const DenseSlot*, std::string> names_;
   std::map<std::string, int> counts_;
   const char* routine_ = "";
   std::string lines_;
@@ -210,9 +212,9 @@ class Printer {
 
 }  // namespace
 
-std::string describe_plan(const Plan& plan, const DeviceInfo& device, const void* result) {
-  Printer printer(device, result);
-  for (const Step& step : plan) printer.print(step);
+std::string describe_plan(const Plan& plan, const Frame& frame) {
+  Printer printer(frame);
+  for (const PlannedStep& step : plan.steps) printer.print(step);
   return printer.finish();
 }
 

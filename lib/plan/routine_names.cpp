@@ -1,15 +1,16 @@
-#include "plan/program.hpp"
+#include "formats/packed_format.hpp"
+#include "plan/choices.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 bool changes_layout(const LinearStep& step) {
   if (step.product || step.entries || step.scale || step.addends.size() != 1 ||
-      !step.addends[0].source.state || !step.addends[0].weight.is_one())
+      !step.addends[0].source.slot || !step.addends[0].weight.is_one())
     return false;
-  const DenseState& out = *step.output.array;
+  const DenseSlot& out = *step.output.array;
   return out.rows > 1 && out.cols > 1 &&
-         runs_by_columns(strided(step.addends[0].source)) != runs_by_columns(strided(out));
+         runs_by_columns(strides_of(step.addends[0].source)) != runs_by_columns(strided(out.shape()));
 }
 
 const char* kernel_name(const std::optional<Product>& product) {
@@ -17,9 +18,8 @@ const char* kernel_name(const std::optional<Product>& product) {
   if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
   if (product->is_spmm() && product->choice.format != Format::csr) return "sliced SpMM";
   if (product->is_spmm()) return product->method == SpmmMethod::rows ? "CSR SpMM" : "block SpMM";
-  return product->choice.format == Format::block    ? "block SpMV"
-         : product->choice.format == Format::sliced ? "sliced SpMV"
-                                                    : "CSR SpMV";
+  return product->choice.format == Format::csr ? "CSR SpMV"
+                                               : packed_format(product->choice.format).kernel_name();
 }
 
 const char* vendor_name(const Product& product) {
@@ -40,7 +40,7 @@ const char* routine_name(const Step& step, const DeviceInfo& device) {
                  },
                  [](const AddEntriesStep& /*entries*/) { return "add entries"; },
                  [](const BlockSolve& solve) {
-                   return solve.matrix.state ? "pivoted block LU" : "block substitution";
+                   return solve.matrix.slot ? "pivoted block LU" : "block substitution";
                  },
                  [](const Routine& routine) { return routine.name != nullptr ? routine.name : "pattern"; }},
       step);

@@ -1,15 +1,16 @@
-#include "plan/program.hpp"
+#include "formats/packed_format.hpp"
+#include "plan/choices.hpp"
 
 // Measurements are from an H100 80GB HBM3.
 namespace lacuna::detail {
 namespace {
 
 bool has_whole_packets(const DenseRef& right) {
-  return right.cols() * size_of(right.state->dtype) % packet_bytes == 0;
+  return right.cols() * size_of(right.slot->dtype) % packet_bytes == 0;
 }
 
 bool has_aligned_rows(const DenseRef& right) {
-  return has_aligned_packets(strided(right), right.cols(), right.state->dtype);
+  return right.slot->is_aligned && has_aligned_packets(strides_of(right), right.cols(), right.slot->dtype);
 }
 
 /// The block kernels give a row to one warp, which takes about a microsecond for 16 entries. By rows, block16
@@ -17,7 +18,7 @@ bool has_aligned_rows(const DenseRef& right) {
 bool waits_for_longest_row(const Product& product) {
   constexpr double bytes_per_microsecond = 2e7;
   constexpr Index least_bytes = 180;
-  const Index row_bytes = greater(product.right.cols() * size_of(product.right.state->dtype), least_bytes);
+  const Index row_bytes = greater(product.right.cols() * size_of(product.right.slot->dtype), least_bytes);
   return static_cast<double>(product.facts.row_facts.longest_row) / 16 >
          static_cast<double>(product.facts.nnz) * static_cast<double>(row_bytes) / bytes_per_microsecond;
 }
@@ -27,11 +28,11 @@ SpmmMethod choose_method(const Product& product, const DeviceInfo& device) {
   constexpr Index least_row_bytes = 256;
   const DenseRef& right = product.right;
   const int block_size = product.facts.row_facts.block_size;
-  if (product.facts.dtype != right.state->dtype || waits_for_longest_row(product)) return SpmmMethod::rows;
+  if (product.facts.dtype != right.slot->dtype || waits_for_longest_row(product)) return SpmmMethod::rows;
   if (block_size % tile_side == 0 && device.has_fast_tensor_cores &&
       (has_aligned_rows(right) || has_aligned_rows(right ^ transposing)))
     return SpmmMethod::tensor_cores;
-  if (!has_aligned_rows(right) || right.cols() * size_of(right.state->dtype) < least_row_bytes)
+  if (!has_aligned_rows(right) || right.cols() * size_of(right.slot->dtype) < least_row_bytes)
     return SpmmMethod::rows;
   return block_size % 16 == 0  ? SpmmMethod::sixteen_rows
          : block_size % 4 == 0 ? SpmmMethod::four_rows
@@ -44,7 +45,7 @@ bool suits_slices(const Product& product) {
   const MatrixFacts& facts = product.facts;
   return facts.row_facts.runs_along_diagonals && facts.analysis && facts.analysis->long_entries == 0 &&
          facts.analysis->hot_entries == 0 &&
-         (strided(product.right).row_stride == 1 || has_aligned_rows(product.right));
+         (strides_of(product.right).row_stride == 1 || has_aligned_rows(product.right));
 }
 
 }  // namespace
@@ -54,6 +55,8 @@ void choose_spmm_kernel(Product& product, const DeviceInfo& device) {
   product.choice = product.method == SpmmMethod::rows && suits_slices(product)
                        ? choose_format(product.facts, device)
                        : choose_csr_values(product.facts);
+  if (product.choice.format != Format::csr && !packed_format(product.choice.format).multiplies_matrices())
+    product.choice = choose_csr_values(product.facts);
 }
 
 bool repacking_pays(const Product& product) {
@@ -64,7 +67,7 @@ bool repacking_pays(const Product& product) {
   // The copy moves the dense operand twice, so it pays once the product reads each row this often.
   constexpr Index uses_that_pay = 12;
   const bool is_reused = product.facts.nnz < 0 || product.facts.nnz >= uses_that_pay * product.facts.cols;
-  const Strided array = strided(product.right);
+  const Strided array = strides_of(product.right);
   if (array.col_stride == 1) return is_reused && has_whole_packets(product.right);
   // Read by columns, each element costs a whole sector, unless neighbouring rows want its neighbours.
   const bool is_barely_read = 2 * product.facts.nnz < product.facts.cols;
@@ -74,10 +77,10 @@ bool repacking_pays(const Product& product) {
 
 /// Uneven rows finish out of turn, so a column-major result would be written one element at a time. R-MAT
 /// with 32 floats takes 1515 microseconds so, and 838 by rows.
-bool staging_pays(const Product& product, const DenseState& out) {
+bool staging_pays(const Product& product, const DenseSlot& out) {
   constexpr Index least_columns = 8;
   constexpr Index most_mean_length = 64;  // Longer rows hide their stores.
-  const bool by_columns = runs_by_columns(strided(out)) != product.transposed;
+  const bool by_columns = runs_by_columns(strided(out.shape())) != product.transposed;
   const MatrixFacts& facts = product.facts;
   return product.is_spmm() && by_columns && facts.row_facts.longest_row > 0 &&
          product.right.cols() >= least_columns && facts.nnz < most_mean_length * facts.rows;

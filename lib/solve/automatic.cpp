@@ -1,7 +1,8 @@
 // What solve(A, b) does: substitution, or LU where that is cheap, or else one iteration after another.
 #include <deque>
 
-#include "core/message.hpp"
+#include "base/message.hpp"
+#include "lacuna/solve/solver.hpp"
 #include "solve/factoriser.hpp"
 #include "solve/triangular.hpp"
 
@@ -35,19 +36,19 @@ class Fallbacks final : public Strategy {
     if (!is_symmetric && reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(matrix_)))) == 0)
       refuse("a column has only zeros");
     const double epsilon = epsilon_of(matrix_->dtype());
-    if (reduced(ReduceOp::abs_max, weights_ * row_sums_of(matrix_)) <= 4 * epsilon)
+    if (reduced(ReduceOp::abs_max, hadamard_of(weights_, row_sums_of(matrix_))) <= 4 * epsilon)
       refuse("every row adds up to 0; fix one unknown");
 
     const bool has_diagonal = first_bad_pivot(*matrix_) < 0;
-    if (is_symmetric && has_diagonal) candidates_.push_back({MethodKind::cg, jacobi()});
-    if (is_symmetric) candidates_.push_back({MethodKind::minres, {}});
-    candidates_.push_back({MethodKind::bicgstab, has_diagonal ? jacobi() : Preconditioner()});
-    candidates_.push_back({MethodKind::gmres, has_diagonal ? ilu0() : Preconditioner()});
-    candidates_.push_back({MethodKind::lu, {}});
+    if (is_symmetric && has_diagonal) candidates_.push_back({cg(), jacobi()});
+    if (is_symmetric) candidates_.push_back({minres()});
+    candidates_.push_back({bicgstab(), has_diagonal ? jacobi() : Preconditioner(), true});
+    candidates_.push_back({gmres(), has_diagonal ? ilu0() : Preconditioner(), true});
+    candidates_.push_back({lu()});
     advance();
   }
 
-  SolveReport improve(Column& x, const Column& b) override {
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
     Index iterations = 0;
     for (std::string tried;; tried += ", then ") {
       SolveReport report = attempt(x, b);
@@ -64,19 +65,20 @@ class Fallbacks final : public Strategy {
 
  private:
   struct Candidate {
-    MethodKind kind;
-    Preconditioner preconditioner;
+    Method method;
+    Preconditioner preconditioner = {};
+    bool scales_rows = false;  // Methods that don't need symmetry work on rows scaled to a norm of 1.
   };
 
-  /// Methods that don't need symmetry work on rows scaled to a norm of 1.
   StrategyPtr set_up(const Candidate& candidate) const {
-    if (candidate.kind == MethodKind::lu) {
+    MethodChoice method = state_of(candidate.method);
+    if (method.make_factoriser != nullptr) {
       if (matrix_->values->rows > most_entries_for_last_resort ||
           factor_cost(matrix_, last_resort).operations > last_resort)
         return nullptr;
-      return direct_strategy(MethodKind::lu, matrix_);
+      return direct_strategy(method, matrix_);
     }
-    const SparsePtr system = scales_rows(candidate.kind) ? formed(as_diagonal(weights_) * matrix_) : matrix_;
+    const SparsePtr system = candidate.scales_rows ? formed(as_diagonal(weights_) * matrix_) : matrix_;
     const auto& build = state_of(candidate.preconditioner).build;
     OperatorPtr preconditioner;
     try {
@@ -84,42 +86,38 @@ class Fallbacks final : public Strategy {
     } catch (const SingularError&) {
       preconditioner = nullptr;  // An incomplete factorisation can fail on a good matrix.
     }
-    const IterationOptions options{
-        .rtol = default_tolerance(matrix_->dtype()) / 2,
-        .max_iterations = 1000 + 20 * static_cast<Index>(std::sqrt(matrix_->rows))};
-    return iterative_strategy({candidate.kind, options}, matrix_->dtype(),
-                              matrix_operator(system, "the matrix"), preconditioner);
-  }
-
-  static bool scales_rows(MethodKind kind) {
-    return kind == MethodKind::bicgstab || kind == MethodKind::gmres;
+    method.options = {.rtol = default_tolerance(matrix_->dtype()) / 2,
+                      .max_iterations = 1000 + 20 * static_cast<Index>(std::sqrt(matrix_->rows))};
+    return iterative_strategy(method,
+                              {matrix_->dtype(), matrix_operator(system, "the matrix"), preconditioner});
   }
 
   bool advance() {
     StrategyPtr next = candidates_.empty() ? nullptr : set_up(candidates_.front());
     if (!next) return false;
     current_ = std::move(next);
-    kind_ = candidates_.front().kind;
+    chosen_ = candidates_.front();
     candidates_.pop_front();
     return true;
   }
 
   /// Both the plain and the row-scaled residual must be small, since huge rows can hide the others' errors.
   /// While only the one that the method sees is, it solves for a correction.
-  SolveReport attempt(Column& x, const Column& b) {
+  SolveReport attempt(AnyVector& x, const AnyVector& b) {
     constexpr int most_rounds = 3;
-    if (kind_ == MethodKind::lu) return current_->improve(x, b);
+    if (state_of(chosen_.method).make_factoriser != nullptr) return current_->improve(x, b);
     const double tolerance = default_tolerance(x.dtype());
-    Column r(x.dtype(), matrix_->rows);
-    Column correction(x.dtype(), matrix_->rows);
-    SolveReport whole{name_of(kind_), Outcome::stagnation};
+    AnyVector r(x.dtype(), matrix_->rows);
+    AnyVector correction(x.dtype(), matrix_->rows);
+    SolveReport whole{state_of(chosen_.method).name, Outcome::stagnation};
     for (int round = 0;; ++round) {
       whole.residual = norm_of(r = b - matrix_ * x) / norm_of(b);
       if (round == 0) whole.history.push_back(whole.residual);
-      if (whole.residual <= tolerance && norm_of(weights_ * r) <= 100 * tolerance * norm_of(weights_ * b))
+      if (whole.residual <= tolerance &&
+          norm_of(hadamard_of(weights_, r)) <= 100 * tolerance * norm_of(hadamard_of(weights_, b)))
         whole.outcome = Outcome::converged;
       if (whole.outcome != Outcome::stagnation || round == most_rounds) return whole;
-      if (scales_rows(kind_)) r = weights_ * r;
+      if (chosen_.scales_rows) r = hadamard_of(weights_, r);
       correction = 0;
       const SolveReport part = current_->improve(correction, r);
       x += correction;
@@ -131,18 +129,19 @@ class Fallbacks final : public Strategy {
   }
 
   SparsePtr matrix_;
-  Column weights_;
+  AnyVector weights_;
   std::deque<Candidate> candidates_;
   StrategyPtr current_;
-  MethodKind kind_ = MethodKind::automatic;
+  Candidate chosen_;
 };
 
 }  // namespace
 
-std::string automatic_rule() {
-  return "The method is chosen when this runs: substitution for a triangular matrix; else LU, factored on "
-         "the host, if that is cheap; "
-         "else iterations on the device, with LU as the last resort. solver(A) shows the choice.";
+SystemSolver automatic_solver() {
+  return {solver_for_one_use,
+          "The method is chosen when this runs: substitution for a triangular matrix; else LU, factored on "
+          "the host, if that is cheap; "
+          "else iterations on the device, with LU as the last resort. solver(A) shows the choice."};
 }
 
 StrategyPtr automatic_strategy(const SparsePtr& matrix) {
@@ -154,7 +153,7 @@ StrategyPtr automatic_strategy(const SparsePtr& matrix) {
   const bool is_worth_estimating = matrix->values->rows <= most_entries_to_estimate ||
                                    matrix->rows * matrix->rows <= 4 * most_entries_to_estimate;
   if (is_worth_estimating && factor_cost(matrix, cheap).operations <= cheap)
-    return direct_strategy(MethodKind::lu, matrix);
+    return direct_strategy(state_of(lu()), matrix);
   return std::make_unique<Fallbacks>(matrix);
 }
 

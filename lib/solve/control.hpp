@@ -5,11 +5,11 @@
 // The scalars of an iteration, which live on the device and are updated there.
 namespace lacuna::detail {
 
-using Wide = Complex<double>;
+using WideComplex = Complex<double>;
 
 /// A coefficient of vectors, stored in their type.
 struct VectorFactor {
-  Wide storage;
+  WideComplex storage;
 };
 
 enum class Status : std::uint8_t { running, converged, at_limit, broke_down };
@@ -34,11 +34,11 @@ struct Control {
     if (is_running() && !holds) status = Status::broke_down;
   }
 
-  LACUNA_INLINE void set(VectorFactor& factor, Wide value) {
+  LACUNA_INLINE void set(VectorFactor& factor, WideComplex value) {
     require(std::isfinite(value.re) && std::isfinite(value.im));
-    store_as(Strided{&factor.storage}, dtype, {0, 0}, is_running() ? value : Wide{});
+    store_as(Strided{&factor.storage}, dtype, {0, 0}, is_running() ? value : WideComplex{});
   }
-  LACUNA_INLINE void set(VectorFactor& factor, double value) { set(factor, Wide{value, 0}); }
+  LACUNA_INLINE void set(VectorFactor& factor, double value) { set(factor, WideComplex{value, 0}); }
 
   /// Ends an iteration with this norm of the residual.
   LACUNA_INLINE void record(double norm) {
@@ -58,9 +58,9 @@ LACUNA_INLINE double real_dot(T a, T b) {
 
 /// Shared by the iteration of many kernels and the one of a single kernel.
 struct CgScalars : Control {
-  Wide curvature;  // dot(p, A * p)
-  Wide norm;
-  Wide next_rho;  // dot(r, z)
+  WideComplex curvature;  // dot(p, A * p)
+  WideComplex norm;
+  WideComplex next_rho;  // dot(r, z)
   double rho;
   double alpha;
   double beta;

@@ -1,26 +1,46 @@
 // Solves with factors, or by substitution, and refines the answer on the true residual.
-#include "core/message.hpp"
+#include "base/message.hpp"
 #include "solve/factoriser.hpp"
 #include "solve/triangular.hpp"
 
 namespace lacuna::detail {
 namespace {
 
+void require_diagonal(const SparseState& triangle) {
+  if (const Index row = first_bad_pivot(triangle); row >= 0)
+    throw SingularError(
+        text("solve: the triangular matrix is singular: the diagonal of row ", row, " is 0 or not finite"),
+        0);
+}
+
 class Direct final : public Strategy {
  public:
-  Direct(std::string name, SparsePtr matrix, OperatorPtr inverse, bool is_substitution)
+  /// Without a factoriser, the matrix is triangular.
+  Direct(std::string name, SparsePtr matrix, std::unique_ptr<Factoriser> factoriser)
       : name_(std::move(name)),
         matrix_(std::move(matrix)),
-        inverse_(std::move(inverse)),
-        is_substitution_(is_substitution) {}
+        factoriser_(std::move(factoriser)),
+        inverse_(factoriser_ ? factoriser_->factor(matrix_) : triangular_inverse(matrix_)) {}
 
-  SolveReport improve(Column& x, const Column& b) override {
+  bool refresh(const SparsePtr& values) override {
+    require_finite(values);
+    if (factoriser_) {
+      inverse_ = factoriser_->factor(values);
+      matrix_ = values;
+    } else {
+      require_diagonal(*values);
+      assign_to(matrix_, values);  // Substitution reads these.
+    }
+    return true;
+  }
+
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
     constexpr Index most_refinements = 5;
     const DType dtype = x.dtype();
     const double epsilon = epsilon_of(dtype);
     const double scale = norm_of(b);
-    Column r(dtype, matrix_->rows);
-    Column next(dtype, matrix_->rows);
+    AnyVector r(dtype, matrix_->rows);
+    AnyVector next(dtype, matrix_->rows);
     SolveReport report{name_, Outcome::stagnation};
     report.history.push_back(report.residual = norm_of(b - matrix_ * x) / scale);
     next = inverse_ * b;
@@ -42,35 +62,32 @@ class Direct final : public Strategy {
 
   std::string describe() const override {
     const std::string& device = current_device().info().name;
-    return is_substitution_
-               ? text("Substitution on ", device, ", in an order that was found once, on the host.")
-               : text(name_, ". ", inverse_->describe(), ". Substitution and refinement run on ", device,
-                      ".");
+    return !factoriser_ ? text("Substitution on ", device, ", in an order that was found once, on the host.")
+                        : text(name_, ". ", inverse_->describe(), ". Substitution and refinement run on ",
+                               device, ".");
   }
 
-  OperatorPtr exact_inverse() const override { return is_substitution_ ? inverse_ : nullptr; }
+  OperatorPtr exact_inverse() const override { return factoriser_ ? nullptr : inverse_; }
 
  private:
   std::string name_;
   SparsePtr matrix_;
+  std::unique_ptr<Factoriser> factoriser_;
   OperatorPtr inverse_;
-  bool is_substitution_;
 };
 
 }  // namespace
 
-StrategyPtr direct_strategy(MethodKind kind, const SparsePtr& matrix) {
+StrategyPtr direct_strategy(const MethodChoice& method, const SparsePtr& matrix) {
   require_finite(matrix);
-  const Factoriser factor = kind == MethodKind::lu ? host_lu : host_cholesky;
-  return std::make_unique<Direct>(name_of(kind), matrix, factor(matrix), false);
+  std::unique_ptr<Factoriser> factoriser = method.make_factoriser();
+  factoriser->analyse(*matrix->pattern);
+  return std::make_unique<Direct>(method.name, matrix, std::move(factoriser));
 }
 
 StrategyPtr triangular_strategy(const SparsePtr& matrix) {
-  if (const Index row = first_bad_pivot(*matrix); row >= 0)
-    throw SingularError(
-        text("solve: the triangular matrix is singular: the diagonal of row ", row, " is 0 or not finite"),
-        0);
-  return std::make_unique<Direct>("substitution", matrix, triangular_inverse(matrix), true);
+  require_diagonal(*matrix);
+  return std::make_unique<Direct>("substitution", matrix, nullptr);
 }
 
 void require_finite(const SparsePtr& matrix) {

@@ -81,8 +81,7 @@ double count_operations(const HostIndices& csr, Index size, double most) {
 }  // namespace
 
 FactorCost factor_cost(const SparsePtr& matrix, double most_operations) {
-  const HostIndices csr =
-      csr_indices(*formed(Value(Op::prune, Kind::sparse, {matrix}, std::make_shared<double>(0))));
+  const HostIndices csr = csr_indices(*formed(AnyExpression(Op::prune, {matrix}, 0.0)));
   if (!has_full_matching(csr, matrix->rows)) return {true, 0};
   return {false, most_operations > 0 ? count_operations(csr, matrix->rows, most_operations) : 0};
 }

@@ -4,12 +4,17 @@
 
 namespace lacuna::detail {
 
-/// Gives an operator that applies the inverse to rounding, or throws SingularError. One that factors on a GPU
-/// can take the place of these.
-using Factoriser = OperatorPtr (*)(const SparsePtr& matrix);
+/// A direct method in its three stages: analyse once for a pattern, factor for each set of values, and solve
+/// through the operator that factoring gives.
+class Factoriser {
+ public:
+  virtual ~Factoriser() = default;
 
-OperatorPtr host_lu(const SparsePtr& matrix);
-OperatorPtr host_cholesky(const SparsePtr& matrix);
+  virtual void analyse(const Pattern& pattern) = 0;
+
+  /// The operator applies the inverse to rounding, and stays valid after later calls. Throws SingularError.
+  virtual OperatorPtr factor(const SparsePtr& matrix) = 0;
+};
 
 /// What the pattern of the non-zero entries says about a factorisation.
 struct FactorCost {

@@ -3,7 +3,7 @@
 #include <Eigen/SparseCholesky>
 #include <Eigen/SparseLU>
 
-#include "core/message.hpp"
+#include "base/message.hpp"
 #include "solve/factoriser.hpp"
 #include "solve/triangular.hpp"
 
@@ -33,6 +33,7 @@ struct Entries {
 
   SparsePtr on_device(Index size) const {
     return sparse_from_triplets(
+        current_device(),
         {dtype_of<T>, size, size, rows, cols, {values.data(), std::ssize(values)}, IndexBase::zero});
   }
 };
@@ -84,8 +85,6 @@ double inverse_norm(const Factors<T>& factors, Index size) {
 template <class T>
 HostMatrix<T> on_host(const SparsePtr& matrix) {
   const SparsePtr wide = formed(matrix, dtype_of<T>);
-  if (wide->values->rows > largest_dimension)
-    fail<ShapeError>("solve: ", wide->values->rows, " entries are too many to factor; iterate instead");
   const HostIndices csc = csc_indices(*wide);
   std::vector<T> values(csc.minor.size());
   read_dense(*wide->values, Layout::row_major, values.data());
@@ -208,8 +207,6 @@ OperatorPtr factor_any(const SparsePtr& matrix, bool is_cholesky) {
   }
 }
 
-}  // namespace
-
 OperatorPtr host_lu(const SparsePtr& matrix) {
   // Eigen takes long to find this out, and its workspace is sized for at least an entry a column.
   if (factor_cost(matrix, 0).is_structurally_singular)
@@ -223,4 +220,26 @@ OperatorPtr host_cholesky(const SparsePtr& matrix) {
   return factor_any(matrix, true);
 }
 
+/// Eigen orders the scaled matrix's non-zero entries as it factors, so the analysis only checks the size.
+template <OperatorPtr (*Factor)(const SparsePtr&)>
+class HostFactoriser final : public Factoriser {
+ public:
+  static std::unique_ptr<Factoriser> make() { return std::make_unique<HostFactoriser>(); }
+
+  void analyse(const Pattern& pattern) override {
+    if (pattern.csr.nnz > largest_dimension)
+      fail<ShapeError>("solve: ", pattern.csr.nnz, " entries are too many to factor; iterate instead");
+  }
+  OperatorPtr factor(const SparsePtr& matrix) override { return Factor(matrix); }
+};
+
+}  // namespace
 }  // namespace lacuna::detail
+
+lacuna::Method lacuna::lu() {
+  return Method({.name = "LU", .make_factoriser = detail::HostFactoriser<detail::host_lu>::make});
+}
+
+lacuna::Method lacuna::cholesky() {
+  return Method({.name = "Cholesky", .make_factoriser = detail::HostFactoriser<detail::host_cholesky>::make});
+}

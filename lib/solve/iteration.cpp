@@ -2,7 +2,7 @@
 // small.
 #include <map>
 
-#include "core/message.hpp"
+#include "base/message.hpp"
 #include "solve/krylov.hpp"
 #include "solve/strategy.hpp"
 
@@ -13,37 +13,25 @@ namespace {
 /// the end.
 constexpr Index batch_size = 10;
 
-std::unique_ptr<Krylov> make_krylov(const MethodChoice& method, const KrylovProblem& problem) {
-  switch (method.kind) {
-    case MethodKind::cg:
-      return make_cg(problem);
-    case MethodKind::minres:
-      return make_minres(problem);
-    case MethodKind::bicgstab:
-      return make_bicgstab(problem);
-    default:
-      return make_gmres(problem, lesser(method.options.restart, greater<Index>(problem.matrix->size, 1)));
-  }
-}
-
 class Iteration final : public Strategy {
  public:
   Iteration(const MethodChoice& method, const KrylovProblem& problem)
       : options_(method.options),
         problem_(problem),
-        krylov_(make_krylov(method, problem)),
+        krylov_(method.make_krylov(problem, method.options)),
         history_(current_device().array<double>(Control::history_size)),
-        name_(name_of(method.kind)) {}
+        name_(method.name) {}
 
-  SolveReport improve(Column& x, const Column& b) override {
-    const Value a = problem_.matrix;
-    Column& r = krylov_->r;
-    const double scale = norm_of(b);
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    const AnyExpression a = problem_.matrix;
+    const InnerProduct& inner = *problem_.inner;
+    AnyVector& r = krylov_->r;
+    const double scale = inner.norm(b);
     const double tolerance =
         greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
-    const Index limit = options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.matrix->size));
+    const Index limit = options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
     SolveReport report{name_};
-    report.history.push_back(report.residual = norm_of(r = b - a * x) / scale);
+    report.history.push_back(report.residual = inner.norm(r = b - a * x) / scale);
     for (;;) {
       if (report.residual <= tolerance) return ended(report, Outcome::converged);
       if (report.outcome != Outcome::converged) return report;
@@ -55,9 +43,9 @@ class Iteration final : public Strategy {
       r = r / (before * scale);
       const Status status =
           run(tolerance / before, lesser(limit - report.iterations, krylov_->longest_run()), report);
-      Column& next = krylov_->x = x + before * scale * krylov_->x;
-      const double after = norm_of(r = b - a * next) / scale;
-      const bool is_usable = std::isfinite(after) && std::isfinite(norm_of(next)) &&
+      AnyVector& next = krylov_->x = x + before * scale * krylov_->x;
+      const double after = inner.norm(r = b - a * next) / scale;
+      const bool is_usable = std::isfinite(after) && std::isfinite(inner.norm(next)) &&
                              (status != Status::broke_down || after < before);
       if (is_usable) {
         x = next;
@@ -71,6 +59,13 @@ class Iteration final : public Strategy {
         report.outcome = Outcome::stagnation;
       }
     }
+  }
+
+  /// The preconditioner goes first, since only it can refuse.
+  bool refresh(const SparsePtr& values) override {
+    return problem_.matrix->matrix &&
+           (!problem_.preconditioner || problem_.preconditioner->refresh(values)) &&
+           problem_.matrix->refresh(values);
   }
 
   std::string describe() const override {
@@ -92,7 +87,7 @@ class Iteration final : public Strategy {
   }
 
   bool replays() const {
-    return problem_.matrix->can_be_captured &&
+    return problem_.inner->is_local() && problem_.matrix->can_be_captured &&
            (!problem_.preconditioner || problem_.preconditioner->can_be_captured);
   }
 
@@ -167,9 +162,8 @@ class Iteration final : public Strategy {
 
 }  // namespace
 
-StrategyPtr iterative_strategy(const MethodChoice& method, DType dtype, const OperatorPtr& matrix,
-                               const OperatorPtr& preconditioner) {
-  return std::make_unique<Iteration>(method, KrylovProblem{dtype, matrix, preconditioner});
+StrategyPtr iterative_strategy(const MethodChoice& method, const KrylovProblem& problem) {
+  return std::make_unique<Iteration>(method, problem);
 }
 
 }  // namespace lacuna::detail

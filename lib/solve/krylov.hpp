@@ -1,7 +1,8 @@
 #pragma once
 
-#include "solve/algebra.hpp"
+#include "lacuna/solve/methods.hpp"
 #include "solve/control.hpp"
+#include "solve/inner_product.hpp"
 
 namespace lacuna::detail {
 
@@ -9,18 +10,21 @@ struct KrylovProblem {
   DType dtype;
   OperatorPtr matrix;
   OperatorPtr preconditioner;  // May be null.
+  std::shared_ptr<const InnerProduct> inner = std::make_shared<InnerProduct>();
 
-  Column column() const { return {dtype, matrix->size}; }
+  Index total_size() const { return inner->total_size(matrix->rows); }
+  AnyVector column() const { return {dtype, matrix->rows}; }
 
   /// Memory for a preconditioned vector, which without a preconditioner is the vector itself.
-  Column preconditioned(const Column& plain) const { return preconditioner ? column() : plain; }
+  AnyVector preconditioned(const AnyVector& plain) const { return preconditioner ? column() : plain; }
 };
 
 /// Solves A * x = r from x = 0, for an r of norm 1. No call waits.
 class Krylov {
  public:
   /// The vectors are Krylov's own, so that graphs stay valid from one solve to the next.
-  explicit Krylov(const KrylovProblem& problem) : x(problem.column()), r(problem.column()) {}
+  explicit Krylov(const KrylovProblem& problem)
+      : x(problem.column()), r(problem.column()), inner_(problem.inner) {}
   Krylov(const Krylov&) = delete;
   Krylov& operator=(const Krylov&) = delete;
   virtual ~Krylov() = default;
@@ -42,13 +46,24 @@ class Krylov {
   /// Completes x after this many iterations.
   virtual void finish(Index /*iterations*/) {}
 
-  Column x;
-  Column r;
+  AnyVector x;
+  AnyVector r;
+
+ protected:
+  /// Every norm and dot product goes through here.
+  void run(std::initializer_list<Update> updates) const { inner_->run(updates); }
+
+ private:
+  std::shared_ptr<const InnerProduct> inner_;
 };
 
-std::unique_ptr<Krylov> make_cg(const KrylovProblem& problem);
-std::unique_ptr<Krylov> make_minres(const KrylovProblem& problem);
-std::unique_ptr<Krylov> make_bicgstab(const KrylovProblem& problem);
-std::unique_ptr<Krylov> make_gmres(const KrylovProblem& problem, Index restart);
+template <class Iteration>
+std::unique_ptr<Krylov> make_krylov(const KrylovProblem& problem, const IterationOptions& options) {
+  if constexpr (std::constructible_from<Iteration, const KrylovProblem&>) {
+    return std::make_unique<Iteration>(problem);
+  } else {
+    return std::make_unique<Iteration>(problem, options);
+  }
+}
 
 }  // namespace lacuna::detail

@@ -1,6 +1,5 @@
 // Each is a function from a matrix to an operator, which is all that another, such as multigrid, has to be.
-#include "core/message.hpp"
-#include "lacuna/solve/block_state.hpp"
+#include "base/message.hpp"
 #include "solve/strategy.hpp"
 #include "solve/triangular.hpp"
 
@@ -15,20 +14,34 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
   }
 }
 
-OperatorPtr build_jacobi(const SparsePtr& matrix) {
+SparsePtr inverse_diagonal(const SparsePtr& matrix) {
   require_pivots("jacobi", *matrix, false, "block_jacobi(), no preconditioner, or lu()");
-  return matrix_operator(formed(as_diagonal(1.0 / diagonal_of(matrix))), "the diagonal");
+  return formed(as_diagonal(1.0 / diagonal_of(matrix)));
 }
 
-OperatorPtr build_block_jacobi(const SparsePtr& matrix, Index size) {
-  const Value blocks(Op::diagonal_blocks, Kind::blocks, {matrix}, std::make_shared<Index>(size));
-  const Value whole(Op::block_diagonal, Kind::sparse, {blocks});
-  Tree tree;
-  whole.describe(tree);
-  const SolvePayload factors{{}, no_factors(matrix->dtype())};
-  factor_blocks(tree, factors, nullptr);
-  return block_operator(factors);
+OperatorPtr build_jacobi(const SparsePtr& matrix) {
+  return matrix_operator(inverse_diagonal(matrix), "the diagonal", inverse_diagonal);
 }
+
+class BlockJacobi final : public BlockInverse {
+ public:
+  BlockJacobi(const SparsePtr& system, Index size)
+      : BlockInverse(factored({{}, no_factors(system->dtype())}, system, size)), size_(size) {}
+
+  bool refresh(const SparsePtr& values) override {
+    factored(factors_, values, size_);
+    return true;
+  }
+
+ private:
+  static SolvePayload factored(const SolvePayload& factors, const SparsePtr& system, Index size) {
+    factor_blocks(TreeOf({Op::block_diagonal, {AnyExpression(Op::diagonal_blocks, {system}, size)}}), factors,
+                  nullptr);
+    return factors;
+  }
+
+  Index size_;
+};
 
 /// For a Hermitian matrix, ILU(0) gives L = adjoint(U) * inverse(diagonal(U)). IC(0) is that, made exact.
 OperatorPtr build_incomplete(const SparsePtr& matrix, bool is_cholesky) {
@@ -55,8 +68,9 @@ namespace lacuna {
 Preconditioner jacobi() { return Preconditioner({detail::build_jacobi}); }
 
 Preconditioner block_jacobi(Index block_size) {
-  return Preconditioner(
-      {[=](const detail::SparsePtr& matrix) { return detail::build_block_jacobi(matrix, block_size); }});
+  return Preconditioner({[=](const detail::SparsePtr& matrix) {
+    return std::make_shared<detail::BlockJacobi>(matrix, block_size);
+  }});
 }
 
 Preconditioner ilu0() {

@@ -1,9 +1,9 @@
 // What stands behind a Solver: its checks, its context, and its errors.
 #include "lacuna/solve/solver.hpp"
 
-#include "core/message.hpp"
-#include "data/dense.hpp"
+#include "base/message.hpp"
 #include "solve/strategy.hpp"
+#include "storage/dense.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -39,7 +39,7 @@ const char* advice_for(Outcome outcome) {
 class SolverState final : public Operator {
  public:
   SolverState(DType type, MethodChoice method, PreconditionerChoice preconditioner)
-      : Operator(type, 0), method_(std::move(method)), preconditioner_(std::move(preconditioner)) {
+      : Operator(type, 0, 0), method_(std::move(method)), preconditioner_(std::move(preconditioner)) {
     home = current_device().borrow(nullptr);
     check_options(method_.options);
     if (preconditioner_.build && !is_iterative())
@@ -49,20 +49,31 @@ class SolverState final : public Operator {
   void update(const SystemMatrix& system) {
     require_square(system.extents);
     const Visit visit(*this);
-    strategy_ = set_up(system);
-    size = system.extents.rows;
+    current_device().require_not_capturing("set up a solver");
+    const SparsePtr entries = entries_of(system);
+    // A choice that depends on the values is made again.
+    const bool may_refresh = entries && entries->pattern->serial_number == pattern_number_ &&
+                             (!is_automatic() || strategy_->exact_inverse());
+    if (may_refresh && strategy_->refresh(entries)) return;
+    strategy_ = set_up(system, entries);
+    pattern_number_ = entries ? entries->pattern->serial_number : 0;
+    rows = cols = system.extents.rows;
     can_be_captured = strategy_->exact_inverse() != nullptr;
   }
 
   void apply(const DensePtr& in, const DensePtr& out) override {
+    apply_by_columns(dtype, *in, *out, [&](const DensePtr& b, const DensePtr& x) { solve_from_zero(b, x); });
+  }
+
+  void solve_from_zero(const DensePtr& in, const DensePtr& out) {
     const Visit visit(*this);
     if (const OperatorPtr inverse = strategy_->exact_inverse()) {
       report_ = {"substitution", Outcome::converged, 0, std::numeric_limits<double>::quiet_NaN(), {}};
       return inverse->apply(in, out);
     }
-    Column x(out);
+    AnyVector x(out);
     x = 0;
-    const SolveReport report = improve(x, Column(in));
+    const SolveReport report = improve(x, AnyVector(in));
     if (report.converged()) return;
     throw ConvergenceError(text("solve: after ", report.iterations, " iterations the relative residual is ",
                                 report.residual, ", and ", report.method, " ", advice_for(report.outcome)),
@@ -70,13 +81,13 @@ class SolverState final : public Operator {
   }
 
   /// It works on copies, which are contiguous and on its own queue.
-  SolveReport improve(Column& guess, const Column& right) {
+  SolveReport improve(AnyVector& guess, const AnyVector& right) {
     const Visit visit(*this);
-    Column x(dtype, size);
-    Column b(dtype, size);
+    AnyVector x(dtype, rows);
+    AnyVector b(dtype, rows);
     x = guess;
     b = right;
-    const auto is_finite = [](const Column& column) {
+    const auto is_finite = [](const AnyVector& column) {
       return std::isfinite(reduced(ReduceOp::abs_max, column));
     };
     if (!is_finite(b)) fail<Error>("solve: the right-hand side has a NaN or an infinity");
@@ -106,41 +117,48 @@ class SolverState final : public Operator {
   class Visit {
    public:
     explicit Visit(SolverState& solver)
-        : access_(participants(solver)), lock_(solver.mutex_), scope_(solver.context_) {}
+        : queue_lock_(queues(solver)), lock_(solver.mutex_), scope_(solver.context_) {}
 
    private:
-    static Participants participants(const SolverState& solver) {
-      Participants all(current_device());
+    static QueueSet queues(const SolverState& solver) {
+      QueueSet all(current_device());
       if (&current_device() != &solver.home->device())
         current_device().require_not_capturing("use a solver of another context");
       all.add(solver.home);
       return all;
     }
 
-    Access access_;
+    QueueLock queue_lock_;
     std::scoped_lock<std::recursive_mutex> lock_;
     ContextScope scope_;
   };
 
-  bool is_iterative() const { return method_.kind >= MethodKind::cg && method_.kind <= MethodKind::gmres; }
+  bool is_iterative() const { return method_.make_krylov != nullptr; }
+  bool is_automatic() const { return !is_iterative() && method_.make_factoriser == nullptr; }
 
-  StrategyPtr set_up(const SystemMatrix& system) const {
-    current_device().require_not_capturing("set up a solver");
-    if (method_.kind == MethodKind::automatic && !system.entries)
-      return iterative_strategy({MethodKind::gmres}, dtype, system.product, nullptr);
+  /// Null if the system's product will do.
+  SparsePtr entries_of(const SystemMatrix& system) const {
+    if (is_automatic() && !system.entries) return nullptr;
     const bool needs_entries = !is_iterative() || (preconditioner_.build && preconditioner_.needs_entries);
     if (needs_entries && !system.entries)
       fail<Error>(
           "solver: this method or preconditioner needs the matrix's entries, which an operator doesn't have");
-    const SparsePtr entries = needs_entries || !system.product ? system.entries() : nullptr;
-    if (method_.kind == MethodKind::automatic) return automatic_strategy(entries);
-    if (!is_iterative()) return direct_strategy(method_.kind, entries);
+    return needs_entries || !system.product ? system.entries() : nullptr;
+  }
+
+  StrategyPtr set_up(const SystemMatrix& system, const SparsePtr& entries) const {
+    if (is_automatic())
+      return entries ? automatic_strategy(entries)
+                     : iterative_strategy(state_of(gmres()), {dtype, system.product, nullptr});
+    if (!is_iterative()) return direct_strategy(method_, entries);
     const OperatorPtr inverse = preconditioner_.build ? preconditioner_.build(entries) : nullptr;
-    if (inverse && inverse->size != system.extents.rows)
+    if (inverse && inverse->rows != system.extents.rows)
       fail<ShapeError>("solver: the matrix has ", system.extents.rows, " rows, but the preconditioner ",
-                       inverse->size);
+                       inverse->rows);
     return iterative_strategy(
-        method_, dtype, entries ? matrix_operator(entries, "a copy of the matrix") : system.product, inverse);
+        method_,
+        {dtype, entries ? matrix_operator(entries, "a copy of the matrix", std::identity()) : system.product,
+         inverse});
   }
 
   Context context_ = Context::current();
@@ -148,6 +166,7 @@ class SolverState final : public Operator {
   PreconditionerChoice preconditioner_;
   mutable std::recursive_mutex mutex_;
   StrategyPtr strategy_;
+  Index pattern_number_ = 0;  // Of the entries that the strategy was set up for, if any.
   SolveReport report_;
 };
 
@@ -171,26 +190,21 @@ void update_solver(Operator& solver, const SystemMatrix& matrix) {
 SolveReport last_report(Operator& solver) { return static_cast<SolverState&>(solver).report(); }
 
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b) {
-  if (x.rows != solver.size || b.rows != solver.size || (x.cols != b.cols && x.rows > 0)) {
-    fail<ShapeError>("improve: the matrix has ", solver.size, " rows, the guess is ", x.rows, " x ", x.cols,
+  if (x.rows != solver.rows || b.rows != solver.rows || (x.cols != b.cols && x.rows > 0)) {
+    fail<ShapeError>("improve: the matrix has ", solver.rows, " rows, the guess is ", x.rows, " x ", x.cols,
                      " and the right-hand side ", b.rows, " x ", b.cols);
   }
   if (x.rows == 0) return std::vector<SolveReport>(static_cast<std::size_t>(b.cols));
   // The guess changes only once every column has been through.
   const DensePtr result = dense_shape(x.dtype, 0, 0, Layout::col_major);
-  const auto copy = [](const DensePtr& to, const DensePtr& from) {
-    Tree tree;
-    tree.leaf(Kind::matrix, from->dtype, from);
-    evaluate(tree, to);
-  };
   const auto guess = std::make_shared<DenseState>(x);
-  copy(result, guess);
+  assign_to(result, {Kind::matrix, guess});
   std::vector<SolveReport> reports;
   for (Index j = 0; j < x.cols; ++j) {
-    Column column(dense_part(*result, all, j));
-    reports.push_back(static_cast<SolverState&>(solver).improve(column, Column(dense_part(b, all, j))));
+    AnyVector column(dense_part(*result, all, j));
+    reports.push_back(static_cast<SolverState&>(solver).improve(column, AnyVector(dense_part(b, all, j))));
   }
-  copy(guess, result);
+  assign_to(guess, {Kind::matrix, result});
   return reports;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solve/algebra.hpp"
+#include "front/any_expression.hpp"
 
 namespace lacuna::detail {
 

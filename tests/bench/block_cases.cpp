@@ -3,19 +3,15 @@
 #include <random>
 
 #include "cases.hpp"
-#include "data/blocks.hpp"
 #include "inputs.hpp"
 
 namespace bench {
 namespace {
 
-using la::detail::Array;
-using la::detail::routine_for;
-
 /// The vendor's routes, which work in place on column-major blocks and on the right-hand side.
 template <class T>
 class VendorBlocks {
-  using V = la::detail::VendorScalar<T>;
+  using V = VendorScalar<T>;
 
  public:
   VendorBlocks(const la::Blocks<T>& blocks, const la::Vector<T>& side)
@@ -25,7 +21,7 @@ class VendorBlocks {
         x_(side),
         swaps_(gpu().array<int>(side.size())),
         infos_(gpu().array<int>(blocks.count())) {
-    const la::detail::BlockIndex index = state_of(blocks)->shape->host_index();
+    const BlockIndex index = host_index_of(blocks);
     for (Index k = 0; k < index.count; ++k) {
       Batch& batch = batches_[static_cast<int>(index.size(k))];
       batch.matrices.push_back(reinterpret_cast<V*>(lu_.data()) + index.first_value(k));
@@ -66,7 +62,7 @@ class VendorBlocks {
                                                cusolverDnCgetrf_bufferSize, cusolverDnZgetrf_bufferSize);
     const auto getrf = routine_for<T>(cusolverDnSgetrf, cusolverDnDgetrf, cusolverDnCgetrf, cusolverDnZgetrf);
     const auto getrs = routine_for<T>(cusolverDnSgetrs, cusolverDnDgetrs, cusolverDnCgetrs, cusolverDnZgetrs);
-    la::detail::Owned<cusolverDnHandle_t, cusolverDnDestroy> handle;
+    Owned<cusolverDnHandle_t, cusolverDnDestroy> handle;
     check(cusolverDnCreate(handle.put()), "cusolverDnCreate");
     check(cusolverDnSetStream(handle.get(), gpu().stream()), "cusolverDnSetStream");
     const int n = batches_.begin()->first;
@@ -89,8 +85,8 @@ class VendorBlocks {
   struct Batch {
     std::vector<V*> matrices;
     std::vector<V*> sides;
-    la::detail::BufferPtr device_matrices;
-    la::detail::BufferPtr device_sides;
+    BufferPtr device_matrices;
+    BufferPtr device_sides;
   };
 
   /// The copies that keep the inputs aren't timed.
@@ -129,7 +125,7 @@ void solve_case(Report& report, const std::string& name, la::Blocks<T> ls) {
     require_equal(name, h, theirs.solution());
   }
   const double floor =
-      report.floor_for(static_cast<double>((state_of(ls)->shape->values + 2 * ls.rows()) * Index{sizeof(T)}));
+      report.floor_for(static_cast<double>((value_count(ls) + 2 * ls.rows()) * Index{sizeof(T)}));
   report.add(name, {{"lacuna", ours}, {"vendor-best", best}, {"floor", floor}});
 }
 

@@ -22,7 +22,7 @@ void spgemm_case(Report& report, const std::string& input, la::SparseMatrix<doub
 
 template <class T>
 const char* type_name() {
-  return std::array{"f32", "f64", "c64", "c128"}.at(static_cast<std::size_t>(la::detail::dtype_of<T>));
+  return std::array{"f32", "f64", "c64", "c128"}.at(static_cast<std::size_t>(dtype_of<T>));
 }
 
 /// Of a product with a dense matrix of this width.

@@ -8,7 +8,7 @@ namespace {
 constexpr int sample_count = 7;
 
 double microseconds(const Work& work, int calls) {
-  using Event = la::detail::Owned<cudaEvent_t, cudaEventDestroy>;
+  using Event = Owned<cudaEvent_t, cudaEventDestroy>;
   Event start;
   Event stop;
   check(cudaEventCreate(start.put()), "timing");
@@ -53,11 +53,11 @@ double time_once(const Work& prepare, const Work& work) {
 
 void require_close(const std::string& what, double difference, double size, double epsilon) {
   if (!(difference <= 200 * epsilon * size))
-    la::detail::fail<la::Error>(what, ": the results differ by ", difference, " in a norm of ", size);
+    fail<la::Error>(what, ": the results differ by ", difference, " in a norm of ", size);
 }
 
-la::detail::VendorHandles& vendor() {
-  static auto* const handles = new la::detail::VendorHandles(gpu());  // No CUDA call may come after main.
+VendorHandles& vendor() {
+  static auto* const handles = new VendorHandles(gpu());  // No CUDA call may come after main.
   return *handles;
 }
 
@@ -67,7 +67,7 @@ void with_device_scalars(const Work& work) {
   check(cublasSetPointerMode(vendor().cublas(), CUBLAS_POINTER_MODE_HOST), "cublasSetPointerMode");
 }
 
-la::detail::BufferPtr workspace_for(const std::function<void(std::size_t*)>& ask_size) {
+BufferPtr workspace_for(const std::function<void(std::size_t*)>& ask_size) {
   std::size_t bytes = 0;
   ask_size(&bytes);
   return gpu().allocate(static_cast<Index>(bytes), 1);

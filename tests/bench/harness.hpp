@@ -5,16 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "core/backend.hpp"
-#include "cuda/vendor/handles.hpp"
-#include "data/sparse.hpp"
+#include "internals.hpp"
 
 // Timing and checking, on the current context's GPU.
 namespace bench {
 
-namespace la = lacuna;
-using la::Index;
-using la::detail::check;
 using Work = std::function<void()>;
 
 /// Median microseconds of one call, from batches of calls between CUDA events, after a warm-up.
@@ -32,17 +27,13 @@ void require_equal(const std::string& what, const A& result, const B& baseline) 
                 std::numeric_limits<la::Real<typename B::value_type>>::epsilon());
 }
 
-inline la::detail::CudaDevice& gpu() {
-  return dynamic_cast<la::detail::CudaDevice&>(la::detail::current_device());
-}
-
 /// The baselines' own handles, on the current context's stream.
-la::detail::VendorHandles& vendor();
+VendorHandles& vendor();
 
 /// Runs `work` with the vendor's cuBLAS handle taking its scalars from the device.
 void with_device_scalars(const Work& work);
 
 /// What a cuSPARSE routine needs. `ask_size` calls its bufferSize routine with the given pointer.
-la::detail::BufferPtr workspace_for(const std::function<void(std::size_t*)>& ask_size);
+BufferPtr workspace_for(const std::function<void(std::size_t*)>& ask_size);
 
 }  // namespace bench

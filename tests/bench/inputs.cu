@@ -1,12 +1,7 @@
-#include "core/element_products.hpp"
 #include "inputs.hpp"
-#include "portable/for_each.hpp"
 
 namespace bench {
 namespace {
-
-using la::detail::Array;
-using la::detail::Position;
 
 /// SplitMix64's finaliser: a random number for each key.
 LACUNA_INLINE std::uint64_t scramble(std::uint64_t key) {
@@ -32,7 +27,7 @@ Coordinates generate(Index rows, Index cols, Index count, F position_of) {
   Coordinates made{rows, cols, gpu().array<int>(count), gpu().array<int>(count)};
   int* row = made.row_indices.data();
   int* col = made.col_indices.data();
-  la::detail::for_each(gpu(), count, [=] LACUNA_HD(Index i) {
+  for_each(gpu(), count, [=] LACUNA_HD(Index i) {
     const Position at = position_of(i);
     row[i] = static_cast<int>(at.row);
     col[i] = static_cast<int>(at.col);
@@ -125,19 +120,18 @@ Coordinates coordinates_of(const std::string& name) {
   if (kind == "random" || kind == "block16")
     return generate(32768, 16384, 32768 * 128,
                     Uniform{16384, 128 / block_size_of(name), block_size_of(name)});
-  la::detail::fail<la::Error>("there is no input named ", name);
+  fail<la::Error>("there is no input named ", name);
 }
 
 template <class R>
 void randomize_reals(R* values, Index count, std::uint64_t seed) {
-  la::detail::for_each(gpu(), count,
-                       [=] LACUNA_HD(Index i) { values[i] = static_cast<R>(2 * unit(seed + i) - 1); });
+  for_each(gpu(), count, [=] LACUNA_HD(Index i) { values[i] = static_cast<R>(2 * unit(seed + i) - 1); });
 }
 
 template <class T>
-void strengthen_rows(la::DeviceBlocks<T> blocks, la::detail::BlockIndex index, Index rows) {
-  la::detail::for_each(gpu(), rows, [=] LACUNA_HD(Index row) {
-    const Index k = la::detail::block_of_row(index, row);
+void strengthen_rows(la::DeviceBlocks<T> blocks, BlockIndex index, Index rows) {
+  for_each(gpu(), rows, [=] LACUNA_HD(Index row) {
+    const Index k = block_of_row(index, row);
     const Index n = blocks.size(k);
     const Index i = row - blocks.first_row(k);
     blocks(k, i, (i + below(n, k)) % n) = static_cast<la::Real<T>>(1 + 2 * std::sqrt(static_cast<double>(n)));
@@ -159,9 +153,8 @@ void randomize(T* values, Index count) {
 
 template <class T>
 void randomize(la::Blocks<T>& blocks) {
-  const la::detail::BlocksState& state = *state_of(blocks);
-  randomize(blocks.data(), state.values->rows);
-  strengthen_rows(blocks.device_view(), device_index(*state.shape), blocks.rows());
+  randomize(blocks.data(), value_count(blocks));
+  strengthen_rows(blocks.device_view(), device_index_of(blocks), blocks.rows());
 }
 
 template <class T>
@@ -174,17 +167,16 @@ la::SparseMatrix<T> make_matrix(const std::string& name) {
 }
 
 DeviceTriplets shuffled_triplets(const la::SparseMatrix<double>& matrix) {
-  const la::detail::CsrView csr = state_of(matrix)->pattern->csr;
-  auto keys =
-      la::detail::tabulate<std::uint64_t>(gpu(), csr.nnz, [] LACUNA_HD(Index i) { return scramble(i); });
+  const CsrView csr = CsrArrays(matrix).csr;
+  auto keys = tabulate<std::uint64_t>(gpu(), csr.nnz, [] LACUNA_HD(Index i) { return scramble(i); });
   const Array<std::uint32_t> order = gpu().sort(keys, 64);
   DeviceTriplets made{gpu().array<int>(csr.nnz), gpu().array<int>(csr.nnz), la::Vector<double>(csr.nnz)};
   const std::uint32_t* place = order.data();
-  const auto* given = static_cast<const double*>(state_of(matrix)->values->data);
+  const auto* given = static_cast<const double*>(CsrArrays(matrix).values);
   int* rows = made.rows.data();
   int* cols = made.cols.data();
   double* values = made.values.data();
-  la::detail::for_each_entry(gpu(), csr, [=] LACUNA_HD(Index row, Index entry) {
+  for_each_entry(gpu(), csr, [=] LACUNA_HD(Index row, Index entry) {
     rows[place[entry]] = static_cast<int>(row);
     cols[place[entry]] = csr.columns[entry];
     values[place[entry]] = given[entry];

@@ -35,8 +35,8 @@ template <class T>
 void randomize(la::Blocks<T>& blocks);
 
 struct DeviceTriplets {
-  la::detail::Array<int> rows;
-  la::detail::Array<int> cols;
+  Array<int> rows;
+  Array<int> cols;
   la::Vector<double> values;
 };
 
@@ -46,11 +46,11 @@ DeviceTriplets shuffled_triplets(const la::SparseMatrix<double>& matrix);
 /// A matrix with the same entries, that shares nothing with `matrix` and has never been used.
 template <class T>
 la::SparseMatrix<T> fresh_copy(const la::SparseMatrix<T>& matrix) {
-  const la::detail::CsrView csr = state_of(matrix)->pattern->csr;
+  const CsrView csr = CsrArrays(matrix).csr;
   const auto count = static_cast<std::size_t>(csr.nnz);
   return la::SparseMatrix<T>::from_csr(
       csr.rows, csr.cols, std::span(static_cast<const int*>(csr.offsets.data), csr.rows + 1),
-      std::span(csr.columns, count), std::span(static_cast<const T*>(state_of(matrix)->values->data), count));
+      std::span(csr.columns, count), std::span(static_cast<const T*>(CsrArrays(matrix).values), count));
 }
 
 }  // namespace bench

@@ -26,7 +26,7 @@ void Report::add(const std::string& name, const std::vector<std::pair<std::strin
     if (&time != &times.front().second)
       std::cout << " (" << std::setprecision(2) << time / times.front().second << "x)";
     if (!csv_path_.empty() && !(csv_ << name << ',' << contender << ',' << time << std::endl))
-      la::detail::fail<la::Error>("can't write ", csv_path_);
+      fail<la::Error>("can't write ", csv_path_);
   }
   std::cout << std::endl;
 }
@@ -34,8 +34,8 @@ void Report::add(const std::string& name, const std::vector<std::pair<std::strin
 double Report::floor_for(double bytes) {
   if (bytes_per_microsecond_ == 0) {
     constexpr Index size = Index{1} << 30;
-    const la::detail::BufferPtr from = gpu().allocate(size, 1);
-    const la::detail::BufferPtr to = gpu().allocate(size, 1);
+    const BufferPtr from = gpu().allocate(size, 1);
+    const BufferPtr to = gpu().allocate(size, 1);
     gpu().fill_bytes(from->data(), 0x5a, size);
     bytes_per_microsecond_ = 2.0 * size / time_repeated([&] { gpu().copy(to->data(), from->data(), size); });
     std::cout << "A copy moves " << static_cast<int>(bytes_per_microsecond_ / 1e3) << " GB/s\n";

@@ -16,7 +16,7 @@ void sampled_case(Report& report, const std::string& input, Index depth) {
   const double ours = time_repeated([&] { s = hadamard(a, u * transpose(v)); });
 
   const la::SparseMatrix<float> dots = 0 * a;
-  const VendorMatrixPtr out = vendor_csr(*state_of(dots));
+  const VendorMatrixPtr out = vendor_csr(dots);
   la::Matrix<float> turned(transpose(v), la::Layout::col_major);
   const DenseDescriptor left(u);
   const DenseDescriptor right(turned);

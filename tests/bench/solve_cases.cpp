@@ -149,9 +149,9 @@ void cg_case(Report& report, const std::string& input) {
     return time_per_iteration(run);
   };
   const double ours = time_checked(built_in);
-  const la::detail::SparseState& state = *state_of(a);
-  VendorCg csr(vendor_csr(state), CUSPARSE_SPMV_CSR_ALG1, v);
-  VendorCg sliced(vendor_sliced_ell(state), CUSPARSE_SPMV_SELL_ALG1, v);
+  const CsrArrays arrays(a);
+  VendorCg csr(vendor_csr(arrays), CUSPARSE_SPMV_CSR_ALG1, v);
+  VendorCg sliced(vendor_sliced_ell(arrays), CUSPARSE_SPMV_SELL_ALG1, v);
   // The baseline is the usual loop, on CSR.
   report.add("cg/" + input,
              {{"lacuna", ours},

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "cases.hpp"
-#include "data/derived.hpp"
 #include "inputs.hpp"
 #include "vendor_matrix.hpp"
 
@@ -17,21 +16,21 @@ using la::Layout;
 /// A matrix's arrays, as cuSPARSE's older routines take them.
 struct Arrays {
   explicit Arrays(const Sparse& matrix)
-      : csr(state_of(matrix)->pattern->csr),
+      : csr(CsrArrays(matrix).csr),
         nnz(static_cast<int>(csr.nnz)),
         offsets(static_cast<const int*>(csr.offsets.data)),
-        values(static_cast<const double*>(state_of(matrix)->values->data)) {}
+        values(static_cast<const double*>(CsrArrays(matrix).values)) {}
 
-  la::detail::CsrView csr;
+  CsrView csr;
   int nnz;
   const int* offsets;
   const double* values;
 };
 
 struct VendorResult {
-  la::detail::Array<int> offsets;
-  la::detail::Array<int> columns;
-  la::detail::Array<double> values;
+  Array<int> offsets;
+  Array<int> columns;
+  Array<double> values;
 
   auto view(Index cols) const {
     return la::wrap_csr(offsets.size - 1, cols, columns.size, offsets.data(), columns.data(), values.data());
@@ -44,8 +43,8 @@ double time_first(
   return time_once(
       [&] {
         out = Sparse();
-        la::detail::forget_derived(gpu());
-        state_of(operand)->pattern->give_way();
+        forget_patterns();
+        forget_analyses(operand);
         prepare();
       },
       statement);
@@ -67,7 +66,7 @@ void plus_dense_case(Report& report, const std::string& name, Layout d_layout, L
   const double ours = time_repeated([&] { e = a + d; });
 
   la::Matrix<double> theirs(side, side, e_layout);
-  const VendorMatrixPtr matrix = vendor_csr(*state_of(a));
+  const VendorMatrixPtr matrix = vendor_csr(a);
   const DenseDescriptor dense(theirs);
   const auto convert = [&](auto routine, auto last) {
     check(routine(vendor().cusparse(), matrix->descriptor.get(), dense.get(),

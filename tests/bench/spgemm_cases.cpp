@@ -1,8 +1,6 @@
 #include <iostream>
 
 #include "cases.hpp"
-#include "cuda/vendor/routines.hpp"
-#include "data/derived.hpp"
 #include "inputs.hpp"
 #include "vendor_matrix.hpp"
 
@@ -10,17 +8,8 @@ namespace bench {
 namespace {
 
 using Sparse = la::SparseMatrix<double>;
-using la::detail::BufferPtr;
 
 Index bytes_of(const Sparse& matrix) { return 12 * matrix.nnz() + 4 * matrix.rows(); }
-
-/// How far the context's memory rises during `work`.
-Index peak_bytes(const Work& work) {
-  la::detail::Counters& counters = gpu().counters;
-  const Index before = counters.peak_bytes = counters.live_bytes.load();
-  work();
-  return counters.peak_bytes - before;
-}
 
 struct VendorRun {
   double time = HUGE_VAL;
@@ -31,13 +20,13 @@ struct VendorRun {
 VendorRun time_spgemm(const Sparse& a, const Sparse& expected) {
   VendorRun best;
   for (const auto algorithm : {CUSPARSE_SPGEMM_ALG1, CUSPARSE_SPGEMM_ALG2, CUSPARSE_SPGEMM_ALG3}) {
-    la::detail::SparsePtr c;
-    const Work reset = [&] { c = la::detail::sparse_shape(la::detail::DType::f64, a.rows(), a.cols()); };
-    const Work multiply = [&] { cusparse_spgemm(vendor(), algorithm, *c, *state_of(a), *state_of(a)); };
+    Sparse c;
+    const Work reset = [&] { c = Sparse(); };
+    const Work multiply = [&] { c = vendor_square(vendor(), algorithm, a); };
     try {
       reset();
       const Index peak = peak_bytes(multiply);
-      require_equal("spgemm", Sparse(make_sparse(c->pattern, c->values)), expected);
+      require_equal("spgemm", c, expected);
       if (const double time = time_once(reset, multiply); time < best.time) best = {time, peak};
     } catch (const la::OutOfMemory&) {
       continue;
@@ -48,12 +37,12 @@ VendorRun time_spgemm(const Sparse& a, const Sparse& expected) {
 
 /// Only the numeric step is timed.
 double time_reuse(const Sparse& a, const Sparse& expected, cusparseSpGEMMAlg_t algorithm) {
-  const VendorMatrixPtr operand = vendor_csr(*state_of(a));
+  const VendorMatrixPtr operand = vendor_csr(a);
   const auto offsets = gpu().array<int>(a.rows() + 1);
   const auto columns = gpu().array<int>(expected.nnz());
   la::Vector<double> values(expected.nnz());
-  la::detail::Owned<cusparseSpMatDescr_t, cusparseDestroySpMat> c;
-  la::detail::Owned<cusparseSpGEMMDescr_t, cusparseSpGEMM_destroyDescr> state;
+  Owned<cusparseSpMatDescr_t, cusparseDestroySpMat> c;
+  Owned<cusparseSpGEMMDescr_t, cusparseSpGEMM_destroyDescr> state;
   check(cusparseCreateCsr(c.put(), a.rows(), a.cols(), 0, offsets.data(), nullptr, nullptr,
                           CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F),
         "cusparseCreateCsr");
@@ -99,7 +88,7 @@ void spgemm_case(Report& report, const std::string& input, Sparse a) {
   Sparse c;
   const Work forget = [&] {
     c = Sparse();
-    la::detail::forget_derived(gpu());
+    forget_patterns();
   };
   const Work multiply = [&] { c = a * a; };
   const Index peak = peak_bytes(multiply);

@@ -8,8 +8,6 @@ namespace bench {
 namespace {
 
 using la::Layout;
-using la::detail::dtype_of;
-using la::detail::HostScalar;
 
 /// C = alpha * A * B + beta * C. A transposed statement's result is a column-major C, seen as row-major.
 template <class T>
@@ -25,7 +23,7 @@ class Product {
         expected_(start_) {}
 
   double time_lacuna(bool transposed) {
-    auto t = la::wrap(c_.data(), c_.cols(), c_.rows(), la::detail::flipped(c_.layout()));
+    auto t = la::wrap(c_.data(), c_.cols(), c_.rows(), flipped(c_.layout()));
     const Work statement = transposed ? Work([&] { t = alpha * transpose(a_ * b_) + beta_ * t; })
                                       : Work([&] { c_ = alpha * a_ * b_ + beta_ * c_; });
     statement();
@@ -34,7 +32,7 @@ class Product {
   }
 
   double time_vendor() {
-    const la::detail::SparseState& a = *state_of(a_);
+    const CsrArrays a(a_);
     double best = HUGE_VAL;
     for (const auto algorithm : {CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG3})
       best = std::min(best, time_generic(vendor_csr(a), algorithm));
@@ -69,8 +67,7 @@ class Product {
     const DenseDescriptor c(c_);
     const auto call = [&](auto routine, auto last) {
       return routine(vendor().cusparse(), plain, plain, vendor_alpha_.get(), matrix->descriptor.get(),
-                     b.get(), vendor_beta_.get(), c.get(), la::detail::vendor_type(dtype_of<T>), algorithm,
-                     last);
+                     b.get(), vendor_beta_.get(), c.get(), vendor_type(dtype_of<T>), algorithm, last);
     };
     std::size_t bytes = 0;
     const cusparseStatus_t sized = call(cusparseSpMM_bufferSize, &bytes);
@@ -84,9 +81,8 @@ class Product {
 
   /// Its result is always column-major, and it isn't charged for changing that.
   double time_bsrmm(const VendorMatrix& matrix) {
-    using V = la::detail::VendorScalar<T>;
-    const auto bsrmm =
-        la::detail::routine_for<T>(cusparseSbsrmm, cusparseDbsrmm, cusparseCbsrmm, cusparseZbsrmm);
+    using V = VendorScalar<T>;
+    const auto bsrmm = routine_for<T>(cusparseSbsrmm, cusparseDbsrmm, cusparseCbsrmm, cusparseZbsrmm);
     const GeneralDescriptor general;
     la::Matrix<T> c(c_.rows(), c_.cols(), Layout::col_major);
     const bool by_rows = b_.layout() == Layout::row_major;

@@ -39,7 +39,7 @@ struct Problem {
     double best = HUGE_VAL;
     for (const cusparseSpMVAlg_t algorithm : {CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2}) {
       for (const bool preprocess : {false, true})
-        best = std::min(best, time_vendor(vendor_csr(*state_of(a)), algorithm, preprocess, then));
+        best = std::min(best, time_vendor(vendor_csr(a), algorithm, preprocess, then));
     }
     return best;
   }
@@ -54,14 +54,14 @@ struct Problem {
 template <class T>
 void product_case(Report& report, const std::string& name, la::SparseMatrix<T>&& matrix, int block_size) {
   Problem<T> p(std::move(matrix));
-  const la::detail::SparseState& state = *state_of(p.a);
+  const CsrArrays arrays(p.a);
   const double ours = time_repeated([&] { p.y = p.a * p.x; });
   const double csr = p.time_vendor_csr();
   const double best =
-      std::min({csr, p.time_vendor(vendor_coo(state), CUSPARSE_SPMV_COO_ALG1, false),
-                p.time_vendor(vendor_coo(state), CUSPARSE_SPMV_COO_ALG2, false),
-                p.time_vendor(vendor_sliced_ell(state), CUSPARSE_SPMV_SELL_ALG1, false),
-                block_size > 1 ? p.time_vendor(vendor_bsr(state, block_size), CUSPARSE_SPMV_BSR_ALG1, false)
+      std::min({csr, p.time_vendor(vendor_coo(arrays), CUSPARSE_SPMV_COO_ALG1, false),
+                p.time_vendor(vendor_coo(arrays), CUSPARSE_SPMV_COO_ALG2, false),
+                p.time_vendor(vendor_sliced_ell(arrays), CUSPARSE_SPMV_SELL_ALG1, false),
+                block_size > 1 ? p.time_vendor(vendor_bsr(arrays, block_size), CUSPARSE_SPMV_BSR_ALG1, false)
                                : HUGE_VAL});
   const double floor =
       report.floor_for(static_cast<double>((p.a.nnz() + p.a.rows() + p.a.cols()) * Index{sizeof(T)}));
@@ -83,7 +83,7 @@ void cold_case(Report& report, const std::string& name, Problem<double>& p) {
   double theirs = HUGE_VAL;
   for (const cusparseSpMVAlg_t algorithm : {CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2}) {
     theirs = std::min(theirs, time_once(renew, [&] {
-                        VendorSpmv<double>(vendor_csr(*state_of(fresh)), algorithm, p.x, p.baseline)();
+                        VendorSpmv<double>(vendor_csr(fresh), algorithm, p.x, p.baseline)();
                       }));
     require_equal(name, p.y, p.baseline);
   }

@@ -33,12 +33,12 @@ class VendorSpmv {
   cusparseSpMVAlg_t algorithm_;
   cusparseOperation_t operation_;
   cusparseHandle_t handle_ = vendor().cusparse();
-  cudaDataType type_ = la::detail::vendor_type(la::detail::dtype_of<T>);
-  la::detail::HostScalar one_{1, la::detail::dtype_of<T>};
-  la::detail::HostScalar zero_{0, la::detail::dtype_of<T>};
-  la::detail::Owned<cusparseDnVecDescr_t, cusparseDestroyDnVec> x_;
-  la::detail::Owned<cusparseDnVecDescr_t, cusparseDestroyDnVec> y_;
-  la::detail::BufferPtr workspace_;
+  cudaDataType type_ = vendor_type(dtype_of<T>);
+  HostScalar one_{1, dtype_of<T>};
+  HostScalar zero_{0, dtype_of<T>};
+  Owned<cusparseDnVecDescr_t, cusparseDestroyDnVec> x_;
+  Owned<cusparseDnVecDescr_t, cusparseDestroyDnVec> y_;
+  BufferPtr workspace_;
 };
 
 }  // namespace bench

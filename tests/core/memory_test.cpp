@@ -2,8 +2,8 @@
 
 #include <sstream>
 
-#include "data/derived.hpp"
 #include "solve/systems.hpp"
+#include "storage/symbolic.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(memory, OwnKernels)
 
@@ -69,7 +69,7 @@ la::Index bytes_after(const std::function<void(World&)>& statement, std::vector<
     statement(world);
     result = world.contents();
   }
-  la::detail::forget_derived(device());
+  la::detail::forget_symbolic(device());
   return device().counters.live_bytes;
 }
 

@@ -1,6 +1,6 @@
 // A statement on the same patterns does no symbolic work twice, and what is kept for that is bounded.
-#include "data/derived.hpp"
-#include "data/sparse.hpp"
+#include "storage/sparse.hpp"
+#include "storage/symbolic.hpp"
 #include "support/patterns.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(pattern_reuse, OwnKernels)
@@ -35,7 +35,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(new_values_skip_symbolic_work, T, Types) {
     BOOST_TEST(matches(c, expected()));
     a /= 4;
     ra /= 4.0;
-    la::detail::forget_derived(device());
+    la::detail::forget_symbolic(device());
     graph.replay();
     BOOST_TEST(matches(c, expected()));
     BOOST_TEST(state_of(c)->values->data == storage);
@@ -73,7 +73,7 @@ BOOST_AUTO_TEST_CASE(what_is_kept_is_bounded_and_dies_with_its_matrices) {
     const Pair<double> b(banded(100, 30));
     eval(a.matrix * b.matrix + hadamard(b.matrix, a.matrix + b.matrix));
     const auto slice_from = [&](la::Index first) {
-      for (la::Index k = first; k < first + la::detail::most_derived_patterns; ++k)
+      for (la::Index k = first; k < first + la::detail::most_symbolic_results; ++k)
         eval(a.matrix(la::range(0, 1, 2 + k), la::all));
       return live.load();
     };

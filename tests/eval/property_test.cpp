@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <random>
 
-#include "data/dense.hpp"
-#include "lacuna/expr/payloads.hpp"
-#include "solve/algebra.hpp"
+#include "front/any_expression.hpp"
+#include "lacuna/base/payloads.hpp"
+#include "storage/dense.hpp"
 #include "support/support.hpp"
 
 namespace {
@@ -14,7 +14,7 @@ using namespace la::detail;  // NOLINT(google-build-using-namespace)
 using la::Index;
 
 struct Sample {
-  Value value;
+  AnyExpression value;
   Reference expected;
   std::string text;
 };
@@ -34,12 +34,10 @@ class Generator {
     aliases_.push_back(destination);
     const Sample source = make(kind == Kind::matrix && chance(0.1) ? Kind::sparse : kind, rows, cols,
                                static_cast<int>(1 + below(3)));
-    Tree tree;
-    source.value.describe(tree);
+    const TreeOf tree(source.value);
     kind == Kind::sparse ? evaluate(tree, sparse) : evaluate(tree, dense);
 
-    Tree result;
-    destination.value.describe(result);
+    const TreeOf result(destination.value);
     const DensePtr wide = dense_shape(DType::c128, 0, 0, la::Layout::col_major);
     evaluate(result, wide);
     Reference actual(rows, cols);
@@ -106,7 +104,7 @@ class Generator {
               kind == Kind::vector ? "v" : "D"};
     last_sparse_ =
         dispatch(dtype, [&]<class T>(T) { return state_of(Of<TypeFor<dtype_of<T>>>::sparse(values)); });
-    if (chance(0.5)) set_format(last_sparse_, formats.at(below(3)));
+    if (chance(0.5)) set_format(device(), last_sparse_, formats.at(below(3)));
     return {last_sparse_, values, "A"};
   }
 
@@ -120,15 +118,15 @@ class Generator {
     return aliases_.back();
   }
 
-  static Sample node(const char* name, Op op, Kind kind, const std::vector<Sample>& args,
-                     const Reference& expected, std::shared_ptr<const void> payload = {}) {
-    std::vector<Value> values;
+  static Sample node(const char* name, Op op, const std::vector<Sample>& args, const Reference& expected,
+                     Payload payload = {}) {
+    std::vector<AnyExpression> values;
     std::string text;
     for (const Sample& arg : args) {
       values.push_back(arg.value);
       text += (text.empty() ? "" : ", ") + arg.text;
     }
-    return {{op, kind, values, std::move(payload)}, expected, name + ("(" + text + ")")};
+    return {{op, values, std::move(payload)}, expected, name + ("(" + text + ")")};
   }
 
   std::pair<Selection, std::vector<Index>> selection(Index count, Index extent) {
@@ -146,7 +144,7 @@ class Generator {
     const Sample factor = chance(0.5)
                               ? Sample{number(0).real(), number.real().cast<Number>(), "c"}
                               : Sample{{Kind::scalar, stored(number, dtype_, layouts[0])}, number, "s"};
-    return node("scale", Op::multiply, e.value.kind(), {factor, e}, factor.expected(0) * e.expected);
+    return node("scale", Op::multiply, {factor, e}, factor.expected(0) * e.expected);
   }
 
   Sample binary(Kind kind, Index rows, Index cols, int depth) {
@@ -155,8 +153,8 @@ class Generator {
     Sample a = make(kind, rows, cols, depth);
     Sample b = make(!mixes ? kind : kind == Kind::sparse ? Kind::matrix : Kind::sparse, rows, cols, depth);
     if (chance(0.5)) std::swap(a, b);
-    if (op == Op::multiply) return node("hadamard", op, kind, {a, b}, a.expected.cwiseProduct(b.expected));
-    return node(op == Op::add ? "add" : "subtract", op, kind, {a, b},
+    if (op == Op::multiply) return node("hadamard", op, {a, b}, a.expected.cwiseProduct(b.expected));
+    return node(op == Op::add ? "add" : "subtract", op, {a, b},
                 a.expected + (op == Op::add ? 1.0 : -1.0) * b.expected);
   }
 
@@ -166,7 +164,7 @@ class Generator {
     const Sample a = make(left, rows, inner, depth);
     const Sample b = make(left == Kind::matrix && kind == Kind::matrix && chance(0.5) ? Kind::sparse : kind,
                           inner, cols, depth);
-    return node("product", Op::product, kind, {a, b}, a.expected * b.expected);
+    return node("product", Op::product, {a, b}, a.expected * b.expected);
   }
 
   Sample selected(Kind kind, Index rows, Index cols, int depth) {
@@ -174,8 +172,7 @@ class Generator {
         make(kind, greater<Index>(size(), 1), kind == Kind::vector ? 1 : greater<Index>(size(), 1), depth);
     const auto [down, row_list] = selection(rows, e.expected.rows());
     const auto [across, col_list] = selection(cols, e.expected.cols());
-    return node("select", Op::select, kind, {e}, e.expected(row_list, col_list),
-                std::make_shared<Selections>(Selections{down, across}));
+    return node("select", Op::select, {e}, e.expected(row_list, col_list), Selections{down, across});
   }
 
   Sample stacked(Kind kind, Index rows, Index cols, int depth) {
@@ -185,26 +182,24 @@ class Generator {
     Reference both(rows, cols);
     both.topRows(top.expected.rows()) = top.expected;
     both.bottomRows(bottom.expected.rows()) = bottom.expected;
-    return node("concat", Op::block_matrix, kind, {top, bottom}, both, std::make_shared<Grid>(Grid{1}));
+    return node("concat", Op::concat, {top, bottom}, both);
   }
 
   /// Operations that only this kind has.
   Sample special(Kind kind, Index rows, Index cols, int depth) {
     if (kind == Kind::vector) {
       const Sample e = make(one_of({Kind::sparse, Kind::matrix}), rows, rows, depth);
-      return chance(0.5) ? node("diagonal", Op::diagonal, kind, {e}, e.expected.diagonal())
-                         : node("row_sums", Op::row_sums, kind, {e}, e.expected.rowwise().sum());
+      return chance(0.5) ? node("diagonal", Op::diagonal, {e}, e.expected.diagonal())
+                         : node("row_sums", Op::row_sums, {e}, e.expected.rowwise().sum());
     }
     if (kind == Kind::sparse && chance(0.5)) {
       const Sample e = make(rows == cols ? Kind::vector : one_of({Kind::sparse, Kind::matrix}), rows,
                             rows == cols ? 1 : cols, depth);
-      return rows == cols
-                 ? node("diagonal_matrix", Op::diagonal_matrix, kind, {e}, e.expected.col(0).asDiagonal())
-                 : node("sparse", Op::prune, kind, {e}, e.expected, std::make_shared<double>(0));
+      return rows == cols ? node("diagonal_matrix", Op::diagonal_matrix, {e}, e.expected.col(0).asDiagonal())
+                          : node("sparse", Op::prune, {e}, e.expected, 0.0);
     }
     const Sample e = make(kind, rows, cols, depth);
-    return node("tril", Op::band, kind, {e}, e.expected.triangularView<Eigen::Lower>(),
-                std::make_shared<Band>(Band{.highest = 0}));
+    return node("tril", Op::band, {e}, e.expected.triangularView<Eigen::Lower>(), Band{.highest = 0});
   }
 
   Sample make(Kind kind, Index rows, Index cols, int depth) {
@@ -217,14 +212,12 @@ class Generator {
     if (choice == 9) return special(kind, rows, cols, depth);
     if (choice <= 11 && kind != Kind::vector) {
       const Sample e = make(kind, cols, rows, depth + static_cast<int>(below(2)));
-      return node("transpose", Op::transpose, kind, {e}, e.expected.transpose());
+      return node("transpose", Op::transpose, {e}, e.expected.transpose());
     }
     const Sample e = make(kind, rows, cols, depth + static_cast<int>(below(2)));
     if (choice % 2 == 0) return scaled_by_number(e);
-    if (chance(0.7)) return node("conj", Op::conj, kind, {e}, e.expected.conjugate());
-    return {{Op::real, kind, {e.value}, {}, real_of(e.value.dtype())},
-            e.expected.real().cast<Number>(),
-            "real(" + e.text + ")"};
+    if (chance(0.7)) return node("conj", Op::conj, {e}, e.expected.conjugate());
+    return {{Op::real, {e.value}}, e.expected.real().cast<Number>(), "real(" + e.text + ")"};
   }
 
   std::mt19937_64 random_;

@@ -1,4 +1,4 @@
-#include "data/derived.hpp"
+#include "storage/symbolic.hpp"
 #include "support/patterns.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(sparse_products, OwnKernels)
@@ -43,7 +43,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(every_kind_of_row, T, Types) {
       const Pair<T> b(cases[k].second);
       const la::SparseMatrix<T> c = alpha * a.matrix * b.matrix;
       BOOST_TEST(same_sparse(c, product_of(Number(alpha), a.reference, b.reference)));
-      la::detail::forget_derived(device());
+      la::detail::forget_symbolic(device());
       BOOST_TEST((eval(alpha * a.matrix * b.matrix).to_csr().values == c.to_csr().values));
     }
   }

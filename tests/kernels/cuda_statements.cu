@@ -1,4 +1,4 @@
-#include "cuda/status.hpp"
+#include "device/cuda/status.hpp"
 #include "kernels/cuda_statements.hpp"
 
 namespace from_cu {

@@ -23,9 +23,9 @@ void check_square_product() {
     la::Vector<T> x = Of<T>::vector(rx);
     la::Vector<T> y(3000);
     BOOST_TEST(cost_of([&] { from_cu::square_product(y, a.matrix, x); }).launches == 1);
-    BOOST_TEST(matches(y, expected));
+    BOOST_TEST(close(host(y), expected, 200 * epsilon<T>));  // Squaring doubles the error.
     from_cu::square_product(x, a.matrix, x);
-    BOOST_TEST(matches(x, expected));
+    BOOST_TEST(close(host(x), expected, 200 * epsilon<T>));  // Squaring doubles the error.
   }
 }
 

@@ -194,7 +194,7 @@ la::Context planned_as_h100(la::Kernels kernels) {
 la::Context own_kernels() {
   la::Context context =
       device().is_cuda() ? la::Context::cuda(0, nullptr, {la::Kernels::automatic}) : planned_as_h100();
-  backend_of(context).device().hooks.wide_offsets = device().hooks.wide_offsets;
+  state_of(context).device().hooks.wide_offsets = device().hooks.wide_offsets;
   return context;
 }
 

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "core/backend.hpp"
+#include "run/context_state.hpp"
 
 namespace la = lacuna;
 

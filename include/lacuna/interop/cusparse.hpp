@@ -46,7 +46,7 @@ class CusparseDescriptor {
 template <SparseExpression E>
 requires requires(const E& matrix) { matrix.nnz(); }
 CusparseDescriptor<cusparseConstSpMatDescr_t> to_cusparse(const E& matrix) {
-  const detail::DeviceCsr csr = detail::device_csr("to_cusparse", state_of(matrix));
+  const detail::DeviceCsr csr = detail::device_csr(detail::current_device(), "to_cusparse", state_of(matrix));
   cusparseConstSpMatDescr_t handle = nullptr;
   detail::check_cusparse(
       cusparseCreateConstCsr(&handle, matrix.rows(), matrix.cols(), matrix.nnz(), csr.offsets, csr.columns,

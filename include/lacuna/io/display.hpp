@@ -3,7 +3,7 @@
 #include <iosfwd>
 #include <string>
 
-#include "lacuna/eval/assign.hpp"
+#include "lacuna/front/assign.hpp"
 
 namespace lacuna {
 namespace detail {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "lacuna/eval/assign.hpp"
+#include "lacuna/front/assign.hpp"
 
 namespace lacuna {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lacuna/kernels/combine.cuh"
+#include "lacuna/kernels/csr_rows.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
 
 // Load-balanced CSR. A thread block multiplies one tile's entries into shared memory, and then sums its rows.
@@ -30,8 +31,8 @@ __device__ __forceinline__ X sum_shared(const X* products, int first, int end, i
 /// Multiplies the tile's entries from `done` on, `Batch` to a thread. All loads are issued before any is
 /// used.
 template <int Threads, int Batch, class V, class X>
-__device__ __forceinline__ void multiply_entries(const Spmv& product, Index first_entry, int done, int count,
-                                                 X* products) {
+__device__ __forceinline__ void multiply_entries(const CsrSpmv& product, Index first_entry, int done,
+                                                 int count, X* products) {
   const int first = done + threadIdx.x;
   const std::int32_t* own_columns = product.csr.columns + first_entry + first;
   const V* own_values = static_cast<const V*>(product.values.data) + first_entry + first;
@@ -62,7 +63,7 @@ __device__ __forceinline__ void multiply_entries(const Spmv& product, Index firs
 
 template <bool Reduces, class V, class Epilogue, class Tuning = CsrTuning<typename Epilogue::Product>>
 __global__ void __launch_bounds__(Tuning::threads, Tuning::blocks_per_multiprocessor)
-    csr_kernel(const __grid_constant__ Spmv product, const __grid_constant__ Epilogue epilogue,
+    csr_kernel(const __grid_constant__ CsrSpmv product, const __grid_constant__ Epilogue epilogue,
                const __grid_constant__ Scratch scratch) {
   using X = typename Epilogue::Product;
   constexpr int threads = Tuning::threads;
@@ -133,6 +134,14 @@ __global__ void __launch_bounds__(Tuning::threads, Tuning::blocks_per_multiproce
     __syncthreads();
   }
   if constexpr (Reduces) reduce_grid(epilogue.sink.reduction, partial, scratch, product.tiling.count);
+}
+
+template <bool Reduces, class V, class Epilogue>
+cudaError_t launch_traversal(const CsrSpmv& product, const Epilogue& epilogue, const Launch& launch) {
+  constexpr int threads = CsrTuning<typename Epilogue::Product>::threads;
+  return launch_pass<csr_kernel<Reduces, V, Epilogue>>(
+      grid_size<csr_kernel<Reduces, V, Epilogue>>(product.tiling.count, threads, epilogue.sink, launch),
+      threads, launch, product, epilogue, launch.scratch);
 }
 
 }  // namespace lacuna::detail

@@ -5,72 +5,41 @@
 // The built-in element-wise functions, for both back ends and for users' kernels.
 namespace lacuna::detail {
 
-template <Op TheOp, class T>
-LACUNA_INLINE T transcendental(T a, [[maybe_unused]] T b) {
-  using std::exp, std::log, std::pow, std::sqrt, std::tanh;
-  using Library = KernelScalarFor<T, ThisCompiler>;
-  const auto x = convert<Library>(a);
-  if constexpr (TheOp == Op::sqrt) {
-    return convert<T>(sqrt(x));
-  } else if constexpr (TheOp == Op::exp) {
-    return convert<T>(exp(x));
-  } else if constexpr (TheOp == Op::log) {
-    return convert<T>(log(x));
-  } else if constexpr (TheOp == Op::tanh) {
-    return convert<T>(tanh(x));
-  } else {
-    // The libraries go through log(a), and disagree about a complex 0.
-    if (b == T{}) return convert<T>(1);
-    if (ComplexLike<T> && a == T{} && real_part(b) > 0) return T{};
-    return convert<T>(pow(x, convert<Library>(b)));
-  }
+// The library whose functions take KernelScalar.
+#ifdef __CUDACC__
+namespace math = cuda::std;
+#else
+namespace math = std;
+#endif
+
+template <class T>
+LACUNA_INLINE auto in_library_type(T value) {
+  return convert<KernelScalarFor<T, ThisCompiler>>(value);
 }
 
-template <Op TheOp, class R>
-LACUNA_INLINE R ordered(R a, R b, [[maybe_unused]] R c) {
-  if constexpr (TheOp == Op::maximum) {
-    return larger(a, b);
-  } else if constexpr (TheOp == Op::minimum) {
-    return -larger(-a, -b);
-  } else if constexpr (TheOp == Op::clamp) {
-    return -larger(-larger(a, b), -c);
-  } else {
-    return (TheOp == Op::less ? a < b : a <= b) ? R{1} : R{0};
-  }
+/// The libraries go through log(a), and disagree about a complex 0.
+template <class T>
+LACUNA_INLINE T power(T a, T b) {
+  if (b == T{}) return convert<T>(1);
+  if (ComplexLike<T> && a == T{} && real_part(b) > 0) return T{};
+  return convert<T>(math::pow(in_library_type(a), in_library_type(b)));
+}
+
+/// NaN if either is.
+template <class R>
+LACUNA_INLINE R smaller(R a, R b) {
+  return -larger(-a, -b);
 }
 
 /// Operands and result have one type; a function with a real result leaves the imaginary part 0.
 template <Op TheOp, class T>
 LACUNA_INLINE T evaluate_function(T a, [[maybe_unused]] T b = T{}, [[maybe_unused]] T c = T{}) {
-  if constexpr (TheOp == Op::add) {
-    return a + b;
-  } else if constexpr (TheOp == Op::subtract) {
-    return a - b;
-  } else if constexpr (TheOp == Op::negate) {
-    return -a;
-  } else if constexpr (TheOp == Op::multiply) {
-    return scaled(a, b);
-  } else if constexpr (TheOp == Op::divide) {
-    return a / b;
-  } else if constexpr (TheOp == Op::conj) {
-    return conjugate(a);
-  } else if constexpr (TheOp == Op::real) {
-    return convert<T>(real_part(a));
-  } else if constexpr (TheOp == Op::imag) {
-    return convert<T>(imag_part(a));
-  } else if constexpr (TheOp == Op::cast) {
-    return a;
-  } else if constexpr (TheOp == Op::abs) {
-    return convert<T>(magnitude(a));
-  } else if constexpr (TheOp <= Op::tanh) {
-    return transcendental<TheOp>(a, b);
-  } else if constexpr (TheOp <= Op::less_equal) {
-    return convert<T>(ordered<TheOp>(real_part(a), real_part(b), real_part(c)));
-  } else if constexpr (TheOp == Op::where) {
-    return a == T{} ? c : b;
-  } else {
-    return convert<T>((a == b) == (TheOp == Op::equal) ? 1 : 0);
-  }
+#define LACUNA_FORMULA(name, arity, operands, result, sparsity, formula) \
+  if constexpr (TheOp == Op::name) {                                     \
+    return convert<T>(formula);                                          \
+  } else
+  LACUNA_FUNCTIONS(LACUNA_FORMULA) { static_assert(TheOp != Op::functor && TheOp >= Op::add); }
+#undef LACUNA_FORMULA
 }
 
 }  // namespace lacuna::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lacuna/core/complex.hpp"
+#include "lacuna/base/complex.hpp"
 
 // How kernels address dense arrays and coefficients. Everything here is passed by value.
 namespace lacuna::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lacuna/core/operation.hpp"
 #include "lacuna/kernels/operands.hpp"
+#include "lacuna/kernels/operation.hpp"
 
 namespace lacuna::detail {
 

@@ -5,6 +5,17 @@
 // Decodes the sliced and block formats one row at a time, on either back end.
 namespace lacuna::detail {
 
+/// A matrix in the sliced or the block format. `values` only says whether to conjugate.
+struct SlicedMatrix {
+  CsrView csr;
+  CsrValues values;
+  SlicedView sliced;
+
+  /// How many units of work may hold part of a row.
+  Index pieces() const { return sliced.chunk_count; }
+};
+using SlicedSpmv = SpmvOf<SlicedMatrix>;
+
 /// Reads data that a kernel needs once, without pushing x out of the caches.
 template <class T>
 LACUNA_INLINE T load_once(const T* address) {
@@ -70,8 +81,8 @@ LACUNA_INLINE auto sum_slots(int slots, const V* values, bool conjugated, Gather
 
 /// One lane's share of a chunk: every 32nd entry.
 template <int Batch, class V, class GatherX>
-LACUNA_INLINE auto sum_chunk_lane(const Spmv& product, const RowChunk& chunk, Index row_length, int lane,
-                                  GatherX gather) {
+LACUNA_INLINE auto sum_chunk_lane(const SlicedSpmv& product, const RowChunk& chunk, Index row_length,
+                                  int lane, GatherX gather) {
   const SlicedView& sliced = product.sliced;
   const int count =
       static_cast<int>(lesser<Index>(row_length - Index{chunk.number} * RowChunk::span, RowChunk::span));
@@ -121,6 +132,32 @@ LACUNA_INLINE auto sum_sliced_row(const Product& product, const Slice& slice, in
     }
     return first_column + within++;
   });
+}
+
+/// The products of the rows [begin, end), on the CPU. `begin` starts a window, and `end` ends one or the
+/// matrix.
+template <class V, class X>
+void multiply_rows(const SlicedSpmv& product, Index begin, Index end, X* products) {
+  const SlicedView& sliced = product.sliced;
+  const auto gather = [&](int column) {
+    return Gather<X>{static_cast<const X*>(product.x)}(
+        column < -1 ? static_cast<int>(sliced.hot_columns[~column - 1]) : column);
+  };
+  for (Index number = begin / warp_lanes; number * warp_lanes < end; ++number) {
+    for (int lane = 0; lane < warp_lanes; ++lane) {
+      const LaneRow mine = row_of_lane(sliced, sliced.slices[number], number, lane);
+      if (mine.row >= 0)
+        products[mine.row - begin] = sum_sliced_row<1, V>(product, sliced.slices[number], lane, mine, gather);
+    }
+  }
+  Index piece = partition_point(0, sliced.chunk_count, [&](Index i) { return sliced.chunks[i].row < begin; });
+  for (; piece < sliced.chunk_count && sliced.chunks[piece].row < end; ++piece) {
+    const RowChunk part = sliced.chunks[piece];
+    X& sum = products[part.row - begin];
+    if (part.number == 0) sum = X{};
+    for (int lane = 0; lane < warp_lanes; ++lane)
+      sum = sum + sum_chunk_lane<1, V>(product, part, product.csr.length(part.row), lane, gather);
+  }
 }
 
 }  // namespace lacuna::detail

@@ -33,7 +33,7 @@ struct GatherHot {
 };
 
 template <bool Reduces, int Batch, class V, class Epilogue, class GatherX>
-__device__ __forceinline__ void finish_chunk_of_row(const Spmv& product, const Epilogue& epilogue,
+__device__ __forceinline__ void finish_chunk_of_row(const SlicedSpmv& product, const Epilogue& epilogue,
                                                     const Scratch& scratch, int piece, GatherX gather,
                                                     Partial& partial) {
   const int lane = threadIdx.x % warp_lanes;
@@ -51,7 +51,7 @@ __device__ __forceinline__ void finish_chunk_of_row(const Spmv& product, const E
 }
 
 template <bool Reduces, int Batch, class V, class Epilogue, class GatherX>
-__device__ __forceinline__ void finish_slice(const Spmv& product, const Epilogue& epilogue, int number,
+__device__ __forceinline__ void finish_slice(const SlicedSpmv& product, const Epilogue& epilogue, int number,
                                              GatherX gather, Partial& partial) {
   const int lane = threadIdx.x % warp_lanes;
   const Slice slice = product.sliced.slices[number];
@@ -64,7 +64,7 @@ __device__ __forceinline__ void finish_slice(const Spmv& product, const Epilogue
 template <bool Reduces, class V, class Epilogue, class Tuning = SlicedTuning<typename Epilogue::Product>>
 __global__ void __launch_bounds__(Tuning::threads, Reduces ? Tuning::blocks_per_multiprocessor * 3 / 4
                                                            : Tuning::blocks_per_multiprocessor)
-    sliced_kernel(const __grid_constant__ Spmv product, const __grid_constant__ Epilogue epilogue,
+    sliced_kernel(const __grid_constant__ SlicedSpmv product, const __grid_constant__ Epilogue epilogue,
                   const __grid_constant__ Scratch scratch) {
   using X = typename Epilogue::Product;
   constexpr int warps = Tuning::threads / warp_lanes;
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(Tuning::threads, Reduces ? Tuning::blocks_per_
 /// The same with the hot part of x in shared memory. A thread block loads it once, and takes many units.
 template <bool Reduces, class V, class Epilogue, class Tuning = HotTuning<typename Epilogue::Product>>
 __global__ void __launch_bounds__(Tuning::threads, 1)
-    hot_sliced_kernel(const __grid_constant__ Spmv product, const __grid_constant__ Epilogue epilogue,
+    hot_sliced_kernel(const __grid_constant__ SlicedSpmv product, const __grid_constant__ Epilogue epilogue,
                       const __grid_constant__ Scratch scratch) {
   using X = typename Epilogue::Product;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
@@ -119,6 +119,26 @@ __global__ void __launch_bounds__(Tuning::threads, 1)
     }
   }
   if constexpr (Reduces) reduce_grid(epilogue.sink.reduction, partial, scratch, sliced.chunk_count);
+}
+
+template <bool Reduces, class V, class Epilogue>
+cudaError_t launch_traversal(const SlicedSpmv& product, const Epilogue& epilogue, const Launch& launch) {
+  if (product.sliced.hot_count > 0) {
+    using X = typename Epilogue::Product;
+    const auto kernel = hot_sliced_kernel<Reduces, V, Epilogue>;
+    const int bytes = (product.sliced.hot_count + 1) * sizeof(X);
+
+    const cudaError_t status =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+    return status != cudaSuccess ? status
+                                 : launch_kernel(kernel, launch.multiprocessors, HotTuning<X>::threads, bytes,
+                                                 launch.stream, product, epilogue, launch.scratch);
+  }
+  constexpr int threads = SlicedTuning<typename Epilogue::Product>::threads;
+  const Index units = ceil_div(product.sliced.slice_count + product.sliced.chunk_count, threads / warp_lanes);
+  return launch_pass<sliced_kernel<Reduces, V, Epilogue>>(
+      grid_size<sliced_kernel<Reduces, V, Epilogue>>(units, threads, epilogue.sink, launch), threads, launch,
+      product, epilogue, launch.scratch);
 }
 
 }  // namespace lacuna::detail

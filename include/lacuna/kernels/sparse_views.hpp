@@ -131,7 +131,7 @@ struct alignas(16) RowChunk {
 struct SlicedView {
   static constexpr int window = 256;  // Rows are sorted by length within this many.
 
-  const Slice* slices = nullptr;  // Null if the matrix is traversed as CSR.
+  const Slice* slices = nullptr;
   const Lane* lanes = nullptr;
   const std::uint32_t* words = nullptr;
   const RowChunk* chunks = nullptr;
@@ -149,17 +149,10 @@ struct SlicedView {
   int hot_count = 0;
 };
 
-/// A sparse matrix times a contiguous vector.
-struct Spmv {
-  CsrView csr;
-  CsrValues values;
-  CsrTiling tiling;
-  SlicedView sliced;
+/// A matrix in some format times a contiguous vector: what that format's traversal takes.
+template <class View>
+struct SpmvOf : View {
   const void* x = nullptr;
-  DType matrix_type = DType::f64;
-
-  /// How many units of work may hold part of a row.
-  LACUNA_INLINE Index pieces() const { return sliced.slices != nullptr ? sliced.chunk_count : tiling.count; }
 };
 
 /// Memory through which the thread blocks of one kernel combine their results.

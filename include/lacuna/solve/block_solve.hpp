@@ -2,10 +2,9 @@
 
 #include <vector>
 
-#include "lacuna/eval/assign.hpp"
-#include "lacuna/expr/algebra.hpp"
-#include "lacuna/expr/blockdiag.hpp"
-#include "lacuna/solve/block_state.hpp"
+#include "lacuna/front/algebra.hpp"
+#include "lacuna/front/assign.hpp"
+#include "lacuna/front/blockdiag.hpp"
 
 namespace lacuna {
 
@@ -47,13 +46,6 @@ constexpr bool is_block_diagonal() {
 template <class M>
 constexpr void require_block_diagonal() {
   static_assert(is_block_diagonal<M>(), "This takes blockdiag(Ls): get Blocks with diagonal_blocks(A, n).");
-}
-
-template <class T, class Rhs, class... Ms>
-auto solve_node(SolvePayload payload, const Rhs& rhs, const Ms&... matrix) {
-  static_assert(is_dense(Rhs::kind),
-                "The right-hand side must be dense: assign it to a Vector or Matrix first.");
-  return make_node<Op::solve, Rhs::kind, T>(std::move(payload), rhs, matrix...);
 }
 
 }  // namespace detail
@@ -114,21 +106,21 @@ BlockSolver<typename M::value_type> solver(const M& matrix, BlockStatus& status)
 /// The statement waits, and throws SingularError if a block is singular or not finite.
 template <Expression M, Expression Rhs>
 requires(detail::is_block_diagonal<M>()) auto solve(const M& matrix, const Rhs& rhs) {
-  return detail::solve_node<detail::Common<M, Rhs>>({}, rhs, matrix);
+  return detail::make_node<detail::Op::solve>(detail::SolvePayload{}, rhs, matrix);
 }
 
 /// The statement neither waits nor throws for such a block, and records it in `status`.
 template <Expression M, Expression Rhs>
 auto solve(const M& matrix, const Rhs& rhs, BlockStatus& status) {
   detail::require_block_diagonal<M>();
-  return detail::solve_node<detail::Common<M, Rhs>>({state_of(status), {}}, rhs, matrix);
+  return detail::make_node<detail::Op::solve>(detail::SolvePayload{state_of(status), {}}, rhs, matrix);
 }
 
 template <ScalarType T, Expression Rhs>
 auto solve(const BlockSolver<T>& factors, const Rhs& rhs) {
   static_assert(sizeof(Real<T>) >= sizeof(Real<typename Rhs::value_type>),
                 "The factors have less precision than the right-hand side: cast one of them.");
-  return detail::solve_node<detail::Common<BlockSolver<T>, Rhs>>(state_of(factors), rhs);
+  return detail::make_node<detail::Op::solve, T>(state_of(factors), rhs);
 }
 
 }  // namespace lacuna

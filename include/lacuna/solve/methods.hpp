@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "lacuna/expr/operator.hpp"
+#include "lacuna/ir/operator.hpp"
 
 namespace lacuna {
 
@@ -38,11 +38,16 @@ struct SolveReport {
 
 namespace detail {
 
-enum class MethodKind : std::uint8_t { automatic, cg, minres, bicgstab, gmres, lu, cholesky };
+class Factoriser;
+class Krylov;
+struct KrylovProblem;
 
+/// An iteration or a factorisation, by its factory. With neither, the solver chooses.
 struct MethodChoice {
-  MethodKind kind = MethodKind::automatic;
+  const char* name = "";
+  std::unique_ptr<Krylov> (*make_krylov)(const KrylovProblem&, const IterationOptions&) = nullptr;
   IterationOptions options = {};
+  std::unique_ptr<Factoriser> (*make_factoriser)() = nullptr;
 };
 
 /// Builds an approximate inverse. It is given the system's entries if it `needs_entries`.
@@ -80,25 +85,17 @@ class Preconditioner {
 };
 
 /// For Hermitian definite matrices and preconditioners.
-inline Method cg(IterationOptions options = {}) {
-  return Method({detail::MethodKind::cg, std::move(options)});
-}
+Method cg(IterationOptions options = {});
 
 /// For Hermitian matrices, with a positive definite preconditioner.
-inline Method minres(IterationOptions options = {}) {
-  return Method({detail::MethodKind::minres, std::move(options)});
-}
+Method minres(IterationOptions options = {});
 
-inline Method bicgstab(IterationOptions options = {}) {
-  return Method({detail::MethodKind::bicgstab, std::move(options)});
-}
-inline Method gmres(IterationOptions options = {}) {
-  return Method({detail::MethodKind::gmres, std::move(options)});
-}
+Method bicgstab(IterationOptions options = {});
+Method gmres(IterationOptions options = {});
 
 /// These factor on the host, and apply the factors on the current device.
-inline Method lu() { return Method(detail::MethodChoice{detail::MethodKind::lu}); }
-inline Method cholesky() { return Method(detail::MethodChoice{detail::MethodKind::cholesky}); }
+Method lu();
+Method cholesky();
 
 Preconditioner jacobi();
 Preconditioner block_jacobi(Index block_size);

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "lacuna/expr/structure.hpp"
+#include "lacuna/front/structure.hpp"
 #include "lacuna/solve/block_solve.hpp"
+#include "lacuna/solve/linear_operator.hpp"
 #include "lacuna/solve/methods.hpp"
 
 namespace lacuna {
@@ -21,6 +22,8 @@ void update_solver(Operator& solver, const SystemMatrix& matrix);
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b);
 SolveReport last_report(Operator& solver);
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse);
+OperatorPtr block_operator(const SolvePayload& factors);
+SystemSolver automatic_solver();
 
 template <class T, class Compiler, class E>
 SystemMatrix system_matrix(const E& expression) {
@@ -32,16 +35,17 @@ SystemMatrix system_matrix(const E& expression) {
   const auto node = as_node(expression);
   using N = std::remove_const_t<decltype(node)>;
   SystemMatrix system{extents_of(node)};
-  if constexpr (N::op == Op::opaque) {
+  if constexpr (N::op == Op::linear_operator) {
     system.product = node.payload;
-  } else if constexpr (uses<Op::opaque, N> || uses<Op::product, N>) {
-    system.product = function_operator(dtype_of<T>, system.extents.rows, "an expression that isn't formed",
-                                       !uses<Op::opaque, N>, [node](const DensePtr& in, const DensePtr& out) {
-                                         VectorView<T> result(out);
-                                         assign<Compiler>(result, node * VectorView<const T>(in));
-                                       });
+  } else if constexpr (uses<Op::linear_operator, N> || uses<Op::product, N>) {
+    system.product =
+        function_operator(dtype_of<T>, system.extents, "an expression that isn't formed",
+                          !uses<Op::linear_operator, N>, [node](const DensePtr& in, const DensePtr& out) {
+                            VectorView<T> result(out);
+                            assign<Compiler>(result, node * VectorView<const T>(in));
+                          });
   }
-  if constexpr (!uses<Op::opaque, N>) {
+  if constexpr (!uses<Op::linear_operator, N>) {
     system.entries = [&expression] {
       SparseMatrix<T> copy;
       if constexpr (SparseExpression<E>) {
@@ -57,31 +61,12 @@ SystemMatrix system_matrix(const E& expression) {
 
 template <class T, class Rhs>
 constexpr void require_right_side() {
-  static_assert(is_dense(Rhs::kind),
-                "The right-hand side must be dense: assign it to a Vector or Matrix first.");
+  refuse_at_compile_time<is_dense(Rhs::kind) ? Misuse::none : Misuse::sparse_right_side>();
   static_assert(sizeof(Real<T>) >= sizeof(Real<typename Rhs::value_type>),
                 "The solver has less precision than the right-hand side: cast one of them.");
 }
 
 }  // namespace detail
-
-/// A size x size matrix that is known by its product, which works in expressions and solvers. `multiply` gets
-/// contiguous views, and either returns an expression, as f(x), or writes the product, as f(x, y).
-template <ScalarType T, std::copy_constructible F, class Compiler = detail::ThisCompiler>
-requires std::invocable < F&, VectorView<const T>
-& > || std::invocable<F&, VectorView<const T>&, VectorView<T>&> auto linear_operator(Index size, F multiply) {
-  const auto apply = [multiply](const detail::DensePtr& in, const detail::DensePtr& out) mutable {
-    VectorView<const T> x(in);
-    VectorView<T> y(out);
-    if constexpr (std::invocable<F&, VectorView<const T>&>) {
-      detail::assign<Compiler>(y, multiply(x));
-    } else {
-      multiply(x, y);
-    }
-  };
-  return detail::operator_node<T>(
-      detail::function_operator(detail::dtype_of<T>, size, "your operator", false, apply));
-}
 
 /// A method with its set-up for one matrix. Copies share it.
 template <ScalarType T>
@@ -165,13 +150,13 @@ template <Expression M, Expression Rhs>
 requires(!detail::is_block_diagonal<M>()) auto solve(const M& matrix, const Rhs& rhs) {
   static_assert(detail::AnyMatrix<M>,
                 "solve() takes a matrix or an operator: use blockdiag(Ls) for Blocks, or divide(b, v).");
-  if constexpr (detail::uses<detail::Op::opaque, M>) {
+  if constexpr (detail::uses<detail::Op::linear_operator, M>) {
     return solve(solver(matrix), rhs);
   } else {
     using T = detail::Common<M, Rhs>;
     detail::require_right_side<T, Rhs>();
     if constexpr (SparseExpression<M>) {
-      return detail::make_node<detail::Op::solve_system, Rhs::kind, T>(detail::NoPayload{}, rhs, matrix);
+      return detail::make_node<detail::Op::solve_system>(detail::automatic_solver(), rhs, matrix);
     } else {
       return solve(sparse(matrix), rhs);
     }

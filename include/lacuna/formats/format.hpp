@@ -1,0 +1,12 @@
+#pragma once
+
+#include "lacuna/storage/sparse_state.hpp"
+
+// What a sparse matrix's members of the same names do.
+namespace lacuna::detail {
+
+void optimize(Device& device, const SparsePtr& state);
+void set_format(Device& device, const SparsePtr& state, Format format);
+Format format_of(const SparseState& state);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "lacuna/front/elementwise.hpp"
+
+namespace lacuna {
+
+template <class A, class B>
+requires detail::Arguments<A, B>
+auto operator+(const A& a, const B& b) { return detail::map<detail::Op::add>(a, b); }
+
+template <class A, class B>
+requires detail::Arguments<A, B>
+auto operator-(const A& a, const B& b) { return detail::map<detail::Op::subtract>(a, b); }
+
+template <detail::Arguments E>
+auto operator-(const E& e) {
+  return detail::map<detail::Op::negate>(e);
+}
+
+/// Scaling, or the matrix product.
+template <class A, class B>
+requires detail::Arguments<A, B>
+auto operator*(const A& a, const B& b) {
+  if constexpr (Expression<A> && Expression<B>) {
+    return detail::make_node<detail::Op::product>(detail::NoPayload{}, a, b);
+  } else {
+    return detail::map<detail::Op::multiply>(a, b);
+  }
+}
+
+template <class A, class B>
+requires detail::Arguments<A, B>
+auto operator/(const A& a, const B& b) {
+  static_assert(!Expression<B>,
+                "Only a number divides with '/': use divide(a, b) element by element, or solve().");
+  return detail::map<detail::Op::divide>(a, b);
+}
+
+/// The transpose of a vector is a matrix with one row.
+template <Expression E>
+auto transpose(const E& e) {
+  return detail::make_node<detail::Op::transpose>(detail::NoPayload{}, e);
+}
+
+template <Expression E>
+auto adjoint(const E& e) {
+  return conj(transpose(e));
+}
+
+template <class E>
+requires MatrixExpression<E> || SparseExpression<E>
+auto row_sums(const E& e) { return detail::make_node<detail::Op::row_sums>(detail::NoPayload{}, e); }
+
+template <class E>
+requires MatrixExpression<E> || SparseExpression<E>
+auto col_sums(const E& e) { return row_sums(transpose(e)); }
+
+}  // namespace lacuna

@@ -1,0 +1,170 @@
+#pragma once
+
+#include <array>
+#include <tuple>
+
+#include "lacuna/front/formula.hpp"
+#include "lacuna/front/node.hpp"
+#include "lacuna/run/evaluate.hpp"
+
+// Turns typed nodes into a Tree. What the library can't have precompiled becomes a formula on the way: a
+// user's functor, and in a .cu file every element-wise part that isn't linear.
+namespace lacuna::detail {
+
+template <class N>
+using ArgsOf = decltype(N::args);
+
+template <class N, std::size_t I>
+using ArgOf = std::tuple_element_t<I, ArgsOf<N>>;
+
+template <class Tuple>
+inline constexpr bool has_sparse = false;
+template <class... Args>
+inline constexpr bool has_sparse<std::tuple<Args...>> = ((Args::kind == Kind::sparse) || ...);
+
+/// Whether a formula can compute this node from its operands' values at one position.
+template <class N>
+constexpr bool is_pointwise() {
+  if constexpr (is_elementwise(N::op)) {
+    return is_array(N::kind) && !has_sparse<ArgsOf<N>>;
+  } else {
+    return false;
+  }
+}
+
+template <class N>
+constexpr bool has_nonlinear_top() {
+  if constexpr (!is_pointwise<N>()) {
+    return false;
+  } else if constexpr (!is_linear(N::op)) {
+    return true;
+  } else {
+    return []<class... Args>(std::tuple<Args...>* /*args*/) {
+      return (has_nonlinear_top<Args>() || ...) ||
+             (N::op == Op::divide && is_array(ArgOf<N, sizeof...(Args) - 1>::kind));
+    }(static_cast<ArgsOf<N>*>(nullptr));
+  }
+}
+
+/// The matrix's type if N is a sparse matrix times a vector, and otherwise void.
+template <class N>
+constexpr auto traversed_type() {
+  if constexpr (N::op == Op::product && N::kind == Kind::vector) {
+    if constexpr (ArgOf<N, 0>::kind == Kind::sparse) {
+      constexpr DType result = dtype_of<typename N::value_type>;
+      return NativeFor < is_complex(dtype_of<typename ArgOf<N, 0>::value_type>) ? result
+                                                                                : real_of(result) > {};
+    }
+  }
+}
+
+template <class Compiler, class N>
+int describe(Tree& tree, const N& node);
+
+/// Whether N is computed inside a formula, rather than read by it. `Top` marks the formula's own node.
+template <class Compiler, class N, bool Top>
+inline constexpr bool joins_formula = Top || (std::is_same_v<Compiler, CudaCompiler> && is_pointwise<N>());
+
+/// The inputs of the formula under N, as a tuple of pointers to their nodes.
+template <class Compiler, bool Top, class N>
+auto inputs_of(const N& node) {
+  if constexpr (joins_formula<Compiler, N, Top>) {
+    return std::apply([](const auto&... args) { return std::tuple_cat(inputs_of<Compiler, false>(args)...); },
+                      node.args);
+  } else {
+    return std::tuple<const N*>{&node};
+  }
+}
+
+template <class Compiler, class N>
+inline constexpr int input_count =
+    std::tuple_size_v<decltype(inputs_of<Compiler, false>(std::declval<const N&>()))>;
+
+/// The formula under N, whose inputs are numbered from First.
+template <class Compiler, bool Top, int First, int ProductInput, class N>
+auto formula_of([[maybe_unused]] const N& node) {
+  using T = Native<typename N::value_type>;
+  if constexpr (joins_formula<Compiler, N, Top>) {
+    return [&]<std::size_t... Is>(std::index_sequence<Is...> /*numbers*/) {
+      constexpr auto first_input = [](std::size_t arg) {
+        return First + ((Is < arg ? input_count<Compiler, ArgOf<N, Is>> : 0) + ...);
+      };
+      const auto assemble = [&]<class... Children>(const Children&... children) {
+        return CallFormula<Compiler, N::op, T, decltype(N::payload), Children...>{node.payload,
+                                                                                  {{children}...}};
+      };
+      return assemble(formula_of<Compiler, false, first_input(Is), ProductInput>(std::get<Is>(node.args))...);
+    }
+    (std::make_index_sequence<std::tuple_size_v<ArgsOf<N>>>{});
+  } else {
+    return InputFormula<First, T, N::kind, First == ProductInput>{};
+  }
+}
+
+template <class... Inputs>
+constexpr int first_product() {
+  int number = 0;
+  const bool found = ((!std::is_void_v<decltype(traversed_type<Inputs>())> || (++number, false)) || ...);
+  return found ? number : -1;
+}
+
+template <class Compiler, class N, class... Inputs>
+int describe_formula(Tree& tree, const N& node, const Inputs*... inputs) {
+  constexpr int product_input = first_product<Inputs...>();
+  using ProductNode = std::tuple_element_t<greater(product_input, 0), std::tuple<Inputs...>>;
+  using V = decltype(traversed_type<ProductNode>());
+  using X = Native<typename std::conditional_t<(product_input < 0), N, ProductNode>::value_type>;
+  using Formula = decltype(formula_of<Compiler, true, 0, product_input>(node));
+  using Epilogue = FormulaEpilogue<Formula, sizeof...(Inputs), X>;
+
+  const auto compile = [&] {
+    auto compiled = std::make_shared<CompiledMap>();
+    compiled->formula = std::make_shared<const Formula>(formula_of<Compiler, true, 0, product_input>(node));
+    compiled->product_input = product_input;
+    if constexpr (product_input >= 0) compiled->matrix_type = dtype_of<V>;
+    compiled->product_type = dtype_of<X>;
+    compiled->on_host = run_formula_on_host<Epilogue>;
+#ifdef __CUDACC__
+    if constexpr (std::is_same_v<Compiler, CudaCompiler>)
+      compiled->on_device = run_formula_on_device<Epilogue, V>;
+#endif
+    return CompiledMapPtr(std::move(compiled));
+  };
+  const std::array<int, sizeof...(Inputs)> args{describe<Compiler>(tree, *inputs)...};
+  constexpr DType dtype = dtype_of<typename N::value_type>;
+  if constexpr (Formula::is_stateless) {
+    static const auto* const shared = new CompiledMapPtr(compile());  // Outlives static containers.
+    return tree.node(Op::functor, N::kind, dtype, args, *shared);
+  } else {
+    return tree.node(Op::functor, N::kind, dtype, args, compile());
+  }
+}
+
+template <class Compiler, class N>
+int describe(Tree& tree, const N& node) {
+  constexpr DType dtype = dtype_of<typename N::value_type>;
+  if constexpr (!requires { N::op; }) {
+    return tree.leaf(N::kind, dtype, state_of(node));
+  } else if constexpr (N::op == Op::leaf) {
+    return tree.leaf(N::kind, dtype, node.held);
+  } else if constexpr (N::op == Op::functor ||
+                       (std::is_same_v<Compiler, CudaCompiler> && has_nonlinear_top<N>())) {
+    return std::apply(
+        [&](const auto*... inputs) { return describe_formula<Compiler>(tree, node, inputs...); },
+        inputs_of<Compiler, true>(node));
+  } else {
+    const auto args = std::apply(
+        [&](const auto&... arg) { return std::array<int, sizeof...(arg)>{describe<Compiler>(tree, arg)...}; },
+        node.args);
+    return tree.node(N::op, N::kind, dtype, args, node.payload);
+  }
+}
+
+template <class N>
+Extents extents_of(const N& node) {
+  Tree tree(current_device());
+  describe<HostCompiler>(tree, node);
+  return {tree.root().rows, tree.root().cols};
+}
+
+}  // namespace lacuna::detail

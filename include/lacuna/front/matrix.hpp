@@ -1,0 +1,143 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "lacuna/base/errors.hpp"
+#include "lacuna/front/vector.hpp"
+
+namespace lacuna {
+
+template <detail::ViewElement T>
+class MatrixView;
+
+namespace detail {
+
+template <class R, class C>
+concept SelectsView = StridedSelector<R> && StridedSelector<C> && !(std::integral<R> && std::integral<C>);
+
+template <class T>
+class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
+  using Value = std::remove_const_t<T>;
+
+ public:
+  Index rows() const { return this->state().rows; }
+  Index cols() const { return this->state().cols; }
+  Layout layout() const { return this->state().layout; }
+  T* data() { return static_cast<T*>(this->state().data); }
+  const T* data() const { return static_cast<const T*>(this->state().data); }
+
+  /// Waits, and reads one element.
+  template <std::integral I, std::integral J>
+  Element<Value> operator()(I row, J col) const {
+    return read_element<Value>(this->state(), static_cast<Index>(row), static_cast<Index>(col));
+  }
+
+  template <std::integral I, std::integral J>
+  Element<Value> operator()(I row, J col) {
+    return std::as_const(*this)(row, col);
+  }
+
+  void set(Index row, Index col, Value value) requires(!std::is_const_v<T>) {
+    fill_dense(dense_part(this->state(), row, col), value);
+  }
+
+  template <class R, class C>
+  requires SelectsView<R, C> MatrixView<T>
+  operator()(R rows, C cols) { return MatrixView<T>(dense_part(this->state(), rows, cols)); }
+  template <class R, class C>
+  requires SelectsView<R, C> MatrixView<const T>
+  operator()(R rows, C cols) const { return MatrixView<const T>(dense_part(this->state(), rows, cols)); }
+  auto operator()(const Selector& rows, const Selector& cols) const { return select(*this, rows, cols); }
+  auto operator()(const Selector& rows, const Selector& cols) {
+    return select_to_write<T>(*this, rows, cols);
+  }
+
+  VectorView<T> row(Index i) { return VectorView<T>(dense_row(this->state(), i)); }
+  VectorView<const T> row(Index i) const { return VectorView<const T>(dense_row(this->state(), i)); }
+  VectorView<T> col(Index j) { return VectorView<T>(dense_part(this->state(), all, j)); }
+  VectorView<const T> col(Index j) const { return VectorView<const T>(dense_part(this->state(), all, j)); }
+
+  std::vector<Value> to_host(Layout order = Layout::row_major) const {
+    std::vector<Value> host(static_cast<std::size_t>(rows() * cols()));
+    read_dense(this->state(), order, host.data());
+    return host;
+  }
+
+ protected:
+  using Stored<Kind::matrix, T, DenseState>::Stored;
+};
+
+template <class T>
+DensePtr dense_from_rows(std::initializer_list<std::initializer_list<T>> rows) {
+  const std::size_t cols = rows.size() == 0 ? 0 : rows.begin()->size();
+  std::vector<T> values;
+  for (const auto& row : rows) {
+    if (row.size() != cols) {
+      throw ShapeError("Matrix: the first row has " + std::to_string(cols) + " values, but another has " +
+                       std::to_string(row.size()));
+    }
+    values.insert(values.end(), row.begin(), row.end());
+  }
+  return dense_copied(current_device(), dtype_of<T>, std::ssize(rows), static_cast<Index>(cols),
+                      Layout::row_major, ValueArray<T>(values));
+}
+
+}  // namespace detail
+
+/// A dense matrix. Assigning an expression keeps its layout.
+template <ScalarType T>
+class Matrix : public detail::Owning<detail::MatrixBase<T>> {
+  using Base = detail::Owning<detail::MatrixBase<T>>;
+
+ public:
+  Matrix() = default;
+  Matrix(Index rows, Index cols, Layout layout = Layout::row_major)
+      : Base(detail::dense_filled(detail::dtype_of<T>, rows, cols, layout, 0)) {}
+  Matrix(Index rows, Index cols, detail::ValueArray<T> values, Layout layout = Layout::row_major)
+      : Base(detail::dense_copied(detail::current_device(), detail::dtype_of<T>, rows, cols, layout,
+                                  values)) {}
+  Matrix(std::initializer_list<std::initializer_list<T>> rows) : Base(detail::dense_from_rows(rows)) {}
+
+  template <Expression E, class Compiler = detail::ThisCompiler>
+  Matrix(const E& expression, Layout layout = Layout::row_major)
+      : Base(detail::dense_shape(detail::dtype_of<T>, 0, 0, layout)) {
+    this->template store<Compiler>(expression);
+  }
+
+  template <Expression E, class Compiler = detail::ThisCompiler>
+  Matrix& operator=(const E& expression) {
+    this->template store<Compiler>(expression);
+    return *this;
+  }
+
+  friend void swap(Matrix& a, Matrix& b) noexcept { a.swap_storage(b); }
+};
+
+/// Part of a container, or foreign memory. Its shape is fixed, and assigning to it writes through.
+template <detail::ViewElement T>
+class MatrixView : public detail::Viewing<detail::MatrixBase<T>> {
+ public:
+  using detail::Viewing<detail::MatrixBase<T>>::Viewing;
+
+  /// Element (i, j) is at data()[i * row_stride() + j * col_stride()].
+  Index row_stride() const { return this->state().row_stride; }
+  Index col_stride() const { return this->state().col_stride; }
+
+  template <Expression E, class Compiler = detail::ThisCompiler>
+  MatrixView& operator=(const E& expression) {
+    this->template store<Compiler>(expression);
+    return *this;
+  }
+};
+
+/// A view of memory that the caller keeps alive. `stride` is the distance between rows (or columns, if
+/// column-major); 0 means packed.
+template <detail::ViewElement T>
+MatrixView<T> wrap(T* data, Index rows, Index cols, Layout layout = Layout::row_major, Index stride = 0) {
+  return MatrixView<T>(
+      detail::dense_wrapped(detail::current_device(), detail::dtype_of<T>, data, rows, cols, layout, stride));
+}
+
+}  // namespace lacuna

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <array>
+#include <complex>
+#include <tuple>
+
+#include "lacuna/base/payloads.hpp"
+#include "lacuna/front/operand.hpp"
+#include "lacuna/front/scalar.hpp"
+#include "lacuna/front/selectors.hpp"
+#include "lacuna/ir/type_rules.hpp"
+
+namespace lacuna::detail {
+
+template <Kind K, class T, class Held>
+struct Leaf {
+  using value_type = T;
+  static constexpr Kind kind = K;
+  static constexpr Op op = Op::leaf;
+
+  Held held;  // A container's shared state, or a host number.
+};
+
+struct Extents {
+  Index rows;
+  Index cols;
+};
+
+/// Checks shapes and returns the result's. Defined in describe.hpp.
+template <class N>
+Extents extents_of(const N& node);
+
+/// One operation on its operands. It describes, and never computes.
+template <Op TheOp, Kind K, class T, class Held, class... Args>
+struct Node : Operand {
+  using value_type = T;
+  static constexpr Kind kind = K;
+  static constexpr Op op = TheOp;
+
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the check misses a move in a pack.
+  Node(Held held, Args... operands) : payload(std::move(held)), args(std::move(operands)...) {}
+  Node(const Node&) = default;
+  Node(Node&&) noexcept(std::is_nothrow_move_constructible_v<Held>) = default;
+  // A node isn't a destination: `x({0, 1}) = y({0, 1})` must not compile and do nothing.
+  Node& operator=(const Node&) = delete;
+  Node& operator=(Node&&) = delete;
+  ~Node() = default;
+
+  Index size() const requires(K == Kind::vector) { return extents_of(*this).rows; }
+  Index rows() const requires(K == Kind::matrix || K == Kind::sparse) { return extents_of(*this).rows; }
+  Index cols() const requires(K == Kind::matrix || K == Kind::sparse) { return extents_of(*this).cols; }
+
+  auto operator()(const Selector& part) const requires(K == Kind::vector) { return select(*this, part, all); }
+  auto operator()(const Selector& rows, const Selector& cols) const
+      requires(K == Kind::matrix || K == Kind::sparse) {
+    return select(*this, rows, cols);
+  }
+
+  Held payload;
+  std::tuple<Args...> args;
+};
+
+template <class E>
+constexpr Kind kind_of() {
+  if constexpr (HostNumber<E>) {
+    return Kind::number;
+  } else {
+    return E::kind;
+  }
+}
+
+/// Host numbers count as single precision, so that they take their partner's.
+template <class E>
+constexpr DType weak_dtype() {
+  if constexpr (HostNumber<E>) {
+    return ComplexLike<E> ? DType::c64 : DType::f32;
+  } else {
+    return dtype_of<typename E::value_type>;
+  }
+}
+
+template <class... Es>
+constexpr DType common_dtype() {
+  DType type = DType::f32;
+  ((type = promote(type, weak_dtype<Es>())), ...);
+  return type;
+}
+
+template <class... Es>
+using Common = TypeFor<common_dtype<Es...>()>;
+
+/// `Precision` is the type whose precision a host number takes.
+template <class Precision = double, class E>
+auto as_node(const E& operand) {
+  if constexpr (HostNumber<E>) {
+    using T = TypeFor<promote(weak_dtype<E>(), real_of(dtype_of<Precision>))>;
+    using Wide = std::conditional_t<ComplexLike<E>, std::complex<double>, double>;
+    return Leaf<Kind::number, T, std::complex<double>>{static_cast<Wide>(operand)};
+  } else if constexpr (requires { E::op; }) {
+    return operand;
+  } else {
+    return Leaf<E::kind, typename E::value_type, std::remove_cvref_t<decltype(state_of(operand))>>{
+        state_of(operand)};
+  }
+}
+
+/// The result's kind and type, by the rules. Misuse ends here, in a static_assert.
+template <Op TheOp, class Given, class... Es>
+constexpr Typing typing_of() {
+  constexpr std::array<Signature, sizeof...(Es)> operands{Signature{kind_of<Es>(), weak_dtype<Es>()}...};
+  constexpr Typing typing = infer(TheOp, operands, dtype_of<Given>);
+  refuse_at_compile_time<typing.misuse>();
+  return typing;
+}
+
+/// `Given` is the type that a cast or a functor asks for, or that of what the node holds.
+template <Op TheOp, class Given = float, class Held, class... Es>
+auto make_node(Held payload, const Es&... operands) {
+  constexpr Typing typing = typing_of<TheOp, Given, Es...>();
+  using Precision = Common<Es...>;
+  return Node<TheOp, typing.kind, TypeFor<typing.dtype>, Held, decltype(as_node<Precision>(operands))...>(
+      std::move(payload), as_node<Precision>(operands)...);
+}
+
+template <class E>
+auto select(const E& expression, const Selector& rows, const Selector& cols) {
+  return make_node<Op::select>(Selections{selection_of(rows), selection_of(cols)}, expression);
+}
+
+/// Whether the operation is anywhere in the expression.
+template <Op TheOp, class E>
+inline constexpr bool uses = false;
+template <Op TheOp, Op Own, Kind K, class T, class Held, class... Args>
+inline constexpr bool uses<TheOp, Node<Own, K, T, Held, Args...>> = Own == TheOp ||
+                                                                    (uses<TheOp, Args> || ...);
+
+}  // namespace lacuna::detail

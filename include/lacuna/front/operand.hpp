@@ -1,0 +1,175 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <utility>
+
+#include "lacuna/base/scalar_types.hpp"
+#include "lacuna/kernels/operation.hpp"
+#include "lacuna/run/context.hpp"
+#include "lacuna/run/fill.hpp"
+
+namespace lacuna {
+
+/// The base of every container, view and lazy node. It lets argument-dependent lookup find the operators.
+struct Operand {};
+
+/// A container, a view or a lazy node: anything with rows and columns.
+template <class E>
+concept Expression = std::derived_from<E, Operand> && detail::is_array(E::kind);
+
+template <class E>
+concept VectorExpression = Expression<E> && E::kind == detail::Kind::vector;
+
+template <class E>
+concept MatrixExpression = Expression<E> && E::kind == detail::Kind::matrix;
+
+template <class E>
+concept SparseExpression = Expression<E> && E::kind == detail::Kind::sparse;
+
+template <class E>
+concept BlocksExpression = Expression<E> && E::kind == detail::Kind::blocks;
+
+class Selector;
+
+namespace detail {
+
+template <class E>
+concept DeviceScalar = std::derived_from<E, Operand> && E::kind == Kind::scalar;
+
+template <class E>
+concept Coefficient = HostNumber<E> || DeviceScalar<E>;
+
+template <class E>
+concept Argument = Expression<E> || Coefficient<E>;
+
+// Defined in later headers of this folder, which the umbrella header includes.
+template <class Compiler, class Destination, class E>
+void assign(Destination& destination, const E& expression);
+
+template <class E>
+auto select(const E& expression, const Selector& rows, const Selector& cols);
+template <class T, class E>
+auto select_to_write(const E& container, const Selector& rows, const Selector& cols);
+
+/// A container's state, which nodes share. Moving into a live container moves the contents, so that a node
+/// made from the destination reads the new values.
+template <class State>
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  Handle(const Handle&) = default;
+  Handle(Handle&&) noexcept = default;
+  Handle& operator=(const Handle&) = delete;
+  Handle& operator=(Handle&& other) noexcept {
+    if (!state_) {
+      state_ = std::move(other.state_);
+    } else if (other.state_) {
+      move_contents(*state_, *other.state_);
+    } else {
+      clear_contents(*state_);
+    }
+    return *this;
+  }
+  ~Handle() = default;
+
+  /// A moved-from container gets an empty state when it is next used.
+  const std::shared_ptr<State>& get(DType dtype) const {
+    if (!state_) make_empty(state_, dtype);
+    return state_;
+  }
+
+  void swap(Handle& other) noexcept {
+    if (state_ && other.state_) {
+      swap_contents(*state_, *other.state_);
+    } else {
+      state_.swap(other.state_);
+    }
+  }
+
+ private:
+  mutable std::shared_ptr<State> state_;
+};
+
+/// What all containers and views have: a state, and the compound assignments.
+template <Kind K, class T, class State>
+class Stored : public Operand {
+ public:
+  using value_type = std::remove_const_t<T>;
+  static constexpr Kind kind = K;
+
+  template <Argument E, class Compiler = ThisCompiler>
+  Stored& operator+=(const E& other) {
+    return store<Compiler>(*this + other);
+  }
+  template <Argument E, class Compiler = ThisCompiler>
+  Stored& operator-=(const E& other) {
+    return store<Compiler>(*this - other);
+  }
+  template <Argument E, class Compiler = ThisCompiler>
+  Stored& operator*=(const E& other) {
+    return store<Compiler>(*this * other);
+  }
+  template <Coefficient E, class Compiler = ThisCompiler>
+  Stored& operator/=(const E& other) {
+    return store<Compiler>(*this / other);
+  }
+
+  friend const std::shared_ptr<State>& state_of(const Stored& stored) { return stored.shared_state(); }
+
+ protected:
+  Stored() = default;
+  explicit Stored(std::shared_ptr<State> state) : handle_(std::move(state)) {}
+
+  const std::shared_ptr<State>& shared_state() const { return handle_.get(dtype_of<T>); }
+  State& state() const { return *shared_state(); }
+  void swap_storage(Stored& other) noexcept { handle_.swap(other.handle_); }
+
+  template <class Compiler, class E>
+  Stored& store(const E& expression) {
+    static_assert(!std::is_const_v<T>,
+                  "This view is read-only: take it from a non-const container or pointer.");
+    assign<Compiler>(*this, expression);
+    return *this;
+  }
+
+ private:
+  Handle<State> handle_;
+};
+
+/// Gives an owning container its value semantics: copies are deep, and moves transfer storage.
+template <class Base>
+class Owning : public Base {
+ public:
+  Owning(const Owning& other) : Base(empty_like(other.state())) { this->template store<HostCompiler>(other); }
+  Owning(Owning&&) noexcept = default;
+  Owning& operator=(const Owning& other) {
+    if (this != &other) this->template store<HostCompiler>(other);
+    return *this;
+  }
+  Owning& operator=(Owning&&) noexcept = default;
+  ~Owning() = default;
+
+ protected:
+  Owning() { this->shared_state(); }
+  template <class State>
+  explicit Owning(std::shared_ptr<State> state) : Base(std::move(state)) {}
+};
+
+/// Gives a view its reference semantics: copies share the memory, and assignment writes through.
+template <class Base>
+class Viewing : public Base {
+ public:
+  template <class State>
+  explicit Viewing(std::shared_ptr<State> state) : Base(std::move(state)) {}
+  Viewing(const Viewing&) = default;
+  Viewing& operator=(const Viewing& other) {
+    if (this != &other) this->template store<HostCompiler>(other);
+    return *this;
+  }
+  ~Viewing() = default;
+};
+
+}  // namespace detail
+}  // namespace lacuna

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "lacuna/front/algebra.hpp"
+#include "lacuna/front/describe.hpp"
+
+// Reductions are computed at once, in the kernel that produces their operand, and stay on the device.
+namespace lacuna {
+
+/// For a matrix: Frobenius, the largest column sum and the largest row sum of magnitudes.
+enum class Norm : std::uint8_t { two, one, inf };
+
+namespace detail {
+
+template <class T, class Compiler, class E>
+Scalar<T> reduce_expression(ReduceOp op, const E& expression) {
+  Tree tree(current_device());
+  describe<Compiler>(tree, expression);
+  return Scalar<T>(reduce(tree, op, dtype_of<T>));
+}
+
+template <class Compiler, class E>
+auto reduce_ordered(ReduceOp op, const E& expression) {
+  refuse_at_compile_time<ComplexLike<typename E::value_type> ? Misuse::complex_order : Misuse::none>();
+  return reduce_expression<typename E::value_type, Compiler>(op, expression);
+}
+
+}  // namespace detail
+
+template <Expression E, class Compiler = detail::ThisCompiler>
+Scalar<typename E::value_type> sum(const E& e) {
+  return detail::reduce_expression<typename E::value_type, Compiler>(detail::ReduceOp::sum, e);
+}
+
+/// The sum of conj(a) * b over all elements.
+template <Expression A, Expression B, class Compiler = detail::ThisCompiler>
+Scalar<detail::Common<A, B>> dot(const A& a, const B& b) {
+  using T = detail::Common<A, B>;
+  constexpr detail::Kind kind = detail::typing_of<detail::Op::multiply, T, A, B>().kind;
+  if constexpr (kind == detail::Kind::sparse) {
+    return detail::reduce_expression<T, Compiler>(detail::ReduceOp::sum, hadamard(conj(a), b));
+  } else {
+    detail::Tree tree(detail::current_device());
+    const std::array<int, 2> args{detail::describe<Compiler>(tree, a), detail::describe<Compiler>(tree, b)};
+    tree.node(detail::Op::multiply, kind, detail::dtype_of<T>, args);
+    return Scalar<T>(detail::reduce(tree, detail::ReduceOp::dot, detail::dtype_of<T>));
+  }
+}
+
+template <Expression E, class Compiler = detail::ThisCompiler>
+Scalar<Real<typename E::value_type>> norm(const E& e) {
+  return detail::reduce_expression<Real<typename E::value_type>, Compiler>(detail::ReduceOp::norm, e);
+}
+
+template <Expression E, class Compiler = detail::ThisCompiler>
+Scalar<Real<typename E::value_type>> norm(const E& e, Norm which) {
+  using detail::ReduceOp;
+  using R = Real<typename E::value_type>;
+  static_assert(!BlocksExpression<E>, "Blocks have only the Frobenius norm: use norm(blockdiag(Ls), which).");
+  if (which == Norm::two) return norm<E, Compiler>(e);
+  if constexpr (VectorExpression<E>) {
+    return detail::reduce_expression<R, Compiler>(which == Norm::one ? ReduceOp::abs_sum : ReduceOp::abs_max,
+                                                  e);
+  } else {
+    return which == Norm::one ? detail::reduce_expression<R, Compiler>(ReduceOp::abs_max, col_sums(abs(e)))
+                              : detail::reduce_expression<R, Compiler>(ReduceOp::abs_max, row_sums(abs(e)));
+  }
+}
+
+/// NaN if any element is. A sparse matrix's absent entries count as 0.
+template <Expression E, class Compiler = detail::ThisCompiler>
+Scalar<typename E::value_type> max(const E& e) {
+  return detail::reduce_ordered<Compiler>(detail::ReduceOp::max, e);
+}
+
+template <Expression E, class Compiler = detail::ThisCompiler>
+Scalar<typename E::value_type> min(const E& e) {
+  return detail::reduce_ordered<Compiler>(detail::ReduceOp::min, e);
+}
+
+}  // namespace lacuna

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "lacuna/front/algebra.hpp"
+#include "lacuna/front/assign.hpp"
+
+namespace lacuna {
+namespace detail {
+
+/// A selection by lists from a container or view that may be written.
+template <class N>
+struct WritableSelection : N {
+  explicit WritableSelection(const N& node) : N(node) {}
+  WritableSelection(const WritableSelection&) = default;
+  WritableSelection(WritableSelection&&) noexcept = default;
+  ~WritableSelection() = default;
+
+  /// The last repeat wins.
+  template <Argument E, class Compiler = ThisCompiler>
+  WritableSelection& operator=(const E& value) {
+    store<Compiler>(value, false);
+    return *this;
+  }
+  WritableSelection& operator=(const WritableSelection& other) {
+    if (this != &other) store<HostCompiler>(other, false);
+    return *this;
+  }
+
+  /// Repeats add up.
+  template <Argument E, class Compiler = ThisCompiler>
+  WritableSelection& operator+=(const E& value) {
+    return store<Compiler>(value, true);
+  }
+  template <Argument E, class Compiler = ThisCompiler>
+  WritableSelection& operator-=(const E& value) {
+    return store<Compiler>(-value, true);
+  }
+
+  /// A repeated element is scaled once.
+  template <Coefficient E, class Compiler = ThisCompiler>
+  WritableSelection& operator*=(const E& value) {
+    return store<Compiler>(*this * value, false);
+  }
+  template <Coefficient E, class Compiler = ThisCompiler>
+  WritableSelection& operator/=(const E& value) {
+    return store<Compiler>(*this / value, false);
+  }
+
+ private:
+  template <class Compiler, class E>
+  WritableSelection& store(const E& value, bool adds) {
+    const auto write = [&](const Tree& tree) {
+      evaluate_selected(tree, std::get<0>(this->args).held, this->payload, adds);
+    };
+    if constexpr (Expression<E>) {
+      with_tree<Compiler, N>(value, write);
+    } else {
+      refuse_at_compile_time<std::same_as<Common<N, E>, typename N::value_type> ? Misuse::none
+                                                                                : Misuse::narrowing>();
+      Tree tree(current_device());
+      describe<Compiler>(tree, as_node<typename N::value_type>(value));
+      write(tree);
+    }
+    return *this;
+  }
+};
+
+template <class T, class E>
+auto select_to_write(const E& container, const Selector& rows, const Selector& cols) {
+  if constexpr (std::is_const_v<T>) {
+    return select(container, rows, cols);
+  } else {
+    return WritableSelection<decltype(select(container, rows, cols))>(select(container, rows, cols));
+  }
+}
+
+Indices find_nonzeros(const DenseState& mask);
+
+}  // namespace detail
+
+/// The positions of the elements that aren't 0, in ascending order. Waits.
+template <Expression E, class Compiler = detail::ThisCompiler>
+Indices find(const E& mask) {
+  static_assert(VectorExpression<E>, "find() takes a vector: use sparse(mask).to_coo() for a matrix.");
+  return detail::find_nonzeros(*state_of(eval<E, Compiler>(mask)));
+}
+
+/// The indices below `size` that the list doesn't have, in ascending order. Waits.
+Indices complement(const Selector& list, Index size);
+
+}  // namespace lacuna

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "lacuna/base/payloads.hpp"
+#include "lacuna/front/node.hpp"
+
+// Operations that cut matrices up or put them together.
+namespace lacuna {
+namespace detail {
+
+template <class E>
+concept AnyMatrix = MatrixExpression<E> || SparseExpression<E>;
+
+template <class E>
+concept MatrixOrVector = AnyMatrix<E> || VectorExpression<E>;
+
+}  // namespace detail
+
+/// The elements on and below diagonal `k`. Diagonals above the main one count from 1.
+template <detail::AnyMatrix E>
+auto tril(const E& matrix, Index k = 0) {
+  return detail::make_node<detail::Op::band>(detail::Band{.highest = k}, matrix);
+}
+
+/// The elements on and above diagonal `k`.
+template <detail::AnyMatrix E>
+auto triu(const E& matrix, Index k = 0) {
+  return detail::make_node<detail::Op::band>(detail::Band{.lowest = k}, matrix);
+}
+
+/// The main diagonal, as a vector.
+template <Expression E>
+auto diagonal(const E& matrix) {
+  return detail::make_node<detail::Op::diagonal>(detail::NoPayload{}, matrix);
+}
+
+/// The sparse matrix with this diagonal. Times a sparse matrix, it scales rows or columns in one pass.
+template <VectorExpression E>
+auto diagonal_matrix(const E& vector) {
+  return detail::make_node<detail::Op::diagonal_matrix>(detail::NoPayload{}, vector);
+}
+
+/// The Kronecker product, which is sparse if either operand is.
+template <detail::MatrixOrVector A, detail::MatrixOrVector B>
+auto kron(const A& a, const B& b) {
+  return detail::make_node<detail::Op::kron>(detail::NoPayload{}, a, b);
+}
+
+/// Rows x Cols blocks, given row by row. A vector is one column, and the number 0 a block of zeros.
+template <int Rows, int Cols, class... Es>
+requires((detail::MatrixOrVector<Es> || std::integral<Es>)&&...) auto block_matrix(const Es&... blocks) {
+  static_assert(Rows > 0 && Cols > 0 && sizeof...(Es) == std::size_t{Rows} * Cols,
+                "block_matrix<Rows, Cols> takes Rows * Cols blocks: pass 0 for a block of zeros.");
+  return detail::make_node<detail::Op::block_matrix>(detail::Grid{Cols}, blocks...);
+}
+
+/// Vectors end to end, or matrices one below the other.
+template <detail::MatrixOrVector... Es>
+requires(sizeof...(Es) > 0) auto concat(const Es&... parts) {
+  return detail::make_node<detail::Op::concat>(detail::NoPayload{}, parts...);
+}
+
+/// The sparse matrix of the elements whose magnitude is above `tolerance`, or NaN. The statement waits.
+template <detail::MatrixOrVector E>
+auto prune(const E& matrix, double tolerance = 0) {
+  return detail::make_node<detail::Op::prune>(tolerance, matrix);
+}
+
+/// The sparse matrix of the elements that aren't 0.
+template <detail::MatrixOrVector E>
+auto sparse(const E& matrix) {
+  return prune(matrix);
+}
+
+}  // namespace lacuna

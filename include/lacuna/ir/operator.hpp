@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "lacuna/storage/sparse_state.hpp"
+
+namespace lacuna::detail {
+
+/// A matrix that is known only by what it does.
+class Operator {
+ public:
+  Operator(DType type, Index row_count, Index col_count) : dtype(type), rows(row_count), cols(col_count) {}
+  Operator(const Operator&) = delete;
+  Operator& operator=(const Operator&) = delete;
+  virtual ~Operator() = default;
+
+  /// out = this * in, for a block of any number of vectors. `in` has any strides, `out` is packed by columns,
+  /// and they don't overlap. Both have this type, or its complex one. It may make statements of its own.
+  virtual void apply(const DensePtr& in, const DensePtr& out) = 0;
+
+  /// The same with the adjoint. It is called only if has_adjoint.
+  virtual void apply_adjoint(const DensePtr& /*in*/, const DensePtr& /*out*/) {}
+
+  /// Follows new values of the matrix that it was built from, whose pattern is the same, in the memory that
+  /// it has. So graphs that captured it stay right. If it returns false or throws, nothing has changed.
+  virtual bool refresh(const SparsePtr& /*values*/) { return false; }
+
+  virtual std::string describe() const = 0;
+
+  DType dtype;
+  Index rows;
+  Index cols;
+  bool has_adjoint = false;
+  bool can_be_captured = false;
+  SparsePtr matrix;  // If it is just a product with this, which then fuses like any other.
+  BufferPtr home;    // Memory on the queue that it works on, if that isn't the current one.
+};
+
+using OperatorPtr = std::shared_ptr<Operator>;
+
+/// What solve(A, b) holds, so that the layers below the solvers needn't know them.
+struct SystemSolver {
+  OperatorPtr (*inverse_of)(const SparsePtr& matrix);
+  const char* rule;  // How it chooses, for explain().
+};
+
+}  // namespace lacuna::detail

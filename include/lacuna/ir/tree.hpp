@@ -1,0 +1,89 @@
+#pragma once
+
+#include <complex>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "lacuna/base/arena.hpp"
+#include "lacuna/base/payloads.hpp"
+#include "lacuna/ir/operator.hpp"
+#include "lacuna/kernels/operation.hpp"
+#include "lacuna/storage/blocks_state.hpp"
+
+// An expression without its types. Everything from here on is compiled once, in the library.
+namespace lacuna::detail {
+
+struct CompiledMap;
+using CompiledMapPtr = std::shared_ptr<const CompiledMap>;
+
+/// What a solve node holds besides its operands. Without factors, its second operand is the matrix.
+struct SolvePayload {
+  std::shared_ptr<BlockFlags> status;
+  std::shared_ptr<BlockFactors> factors;
+  bool transposed = false;
+  bool conjugated = false;
+};
+
+/// A leaf's value, or what another node holds besides its operands: the double is prune's tolerance, and the
+/// Index is the size of diagonal blocks.
+using Payload =
+    std::variant<NoPayload, std::complex<double>, DensePtr, SparsePtr, BlocksPtr, CompiledMapPtr, Selections,
+                 Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr, SystemSolver>;
+
+struct TreeNode {
+  Op op = Op::leaf;
+  Kind kind = Kind::number;
+  DType dtype = DType::f64;
+  int first_arg = 0;
+  int arg_count = 0;
+  Index rows = 1;
+  Index cols = 1;
+  Payload payload;
+  BlockShapePtr block_shape;  // Of Blocks.
+
+  template <class T>
+  const T& held() const {
+    return std::get<T>(payload);
+  }
+  std::complex<double> number() const { return held<std::complex<double>>(); }
+};
+
+/// Nodes in the order they were added, so the last is the root. Adding one checks its shapes.
+class Tree {
+ public:
+  /// A statement with more nodes than this allocates.
+  static constexpr int usual_nodes = 32;
+
+  /// What a shape needs in memory, such as a table of block sizes, is made on `device`.
+  explicit Tree(Device& device);
+  Tree(const Tree&) = delete;
+  Tree& operator=(const Tree&) = delete;
+  ~Tree();
+
+  int leaf(Kind kind, DType dtype, std::complex<double> number);
+  int leaf(Kind kind, DType dtype, const DensePtr& state);
+  int leaf(Kind kind, DType dtype, const SparsePtr& state);
+  int leaf(Kind kind, DType dtype, const BlocksPtr& state);
+  int node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload none = {});
+  int node(Op op, Kind kind, DType dtype, std::span<const int> args, const Payload& payload);
+
+  std::span<const TreeNode> nodes() const { return nodes_; }
+  const TreeNode& root() const { return nodes_.back(); }
+  int number_of(const TreeNode& node) const { return static_cast<int>(&node - nodes_.data()); }
+  const TreeNode& arg(const TreeNode& node, int number) const {
+    return nodes_[static_cast<std::size_t>(
+        args_[static_cast<std::size_t>(node.first_arg) + static_cast<std::size_t>(number)])];
+  }
+
+ private:
+  TreeNode& add(Op op, Kind kind, DType dtype);
+
+  Device& device_;
+  Arena<usual_nodes*(sizeof(TreeNode) + sizeof(int))> arena_;
+  std::pmr::vector<TreeNode> nodes_;
+  std::pmr::vector<int> args_;
+};
+
+}  // namespace lacuna::detail

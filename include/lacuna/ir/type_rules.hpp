@@ -1,0 +1,189 @@
+#pragma once
+
+#include <span>
+
+#include "lacuna/base/scalar_types.hpp"
+#include "lacuna/kernels/operation.hpp"
+
+// The kind and scalar type of every operation's result. Typed nodes apply these rules at compile time, and
+// AnyExpression at run time, so the two can't disagree.
+namespace lacuna::detail {
+
+// What the rules refuse, with the sentence that a static_assert or an exception says.
+#define LACUNA_MISUSES(ROW)                                                                                  \
+  ROW(two_vectors, "Two vectors have no matrix product: use dot(x, y), hadamard(x, y) or x * transpose(y).") \
+  ROW(blocks_product, "Blocks have no matrix product: use blockdiag(Ls), or hadamard() element by element.") \
+  ROW(blocks_transpose, "Blocks have no transpose: use transpose(blockdiag(Ls)).")                           \
+  ROW(vector_with_matrix,                                                                                    \
+      "A vector and a matrix don't combine element by element: take a vector with D.col(j) or D.row(i).")    \
+  ROW(blocks_with_array,                                                                                     \
+      "Blocks combine element by element only with Blocks and numbers: use blockdiag(Ls) as a matrix.")      \
+  ROW(fill_in,                                                                                               \
+      "This would fill in a sparse matrix: assign it to a Matrix first, or use elementwise(f, A) on its "    \
+      "stored entries.")                                                                                     \
+  ROW(complex_order, "Complex numbers have no order: use abs(), real() or imag() first.")                    \
+  ROW(dropped_part, "A cast doesn't drop an imaginary part: use real(), imag() or abs().")                   \
+  ROW(vector_diagonal, "diagonal() takes a matrix: make one from a vector with diagonal_matrix(v).")         \
+  ROW(sparse_right_side, "The right-hand side must be dense: assign it to a Vector or Matrix first.")        \
+  ROW(wrong_operands, "This operation takes other operands: see its page in the manual.")                    \
+  ROW(narrowing,                                                                                             \
+      "This assignment would lose precision or an imaginary part: use cast<U>(), real() or abs().")          \
+  ROW(dense_to_sparse, "A dense result doesn't assign to a SparseMatrix: assign it to a Matrix.")            \
+  ROW(vector_to_matrix,                                                                                      \
+      "Vectors and matrices don't assign to each other: take a vector with D.col(j) or D.row(i).")           \
+  ROW(blocks_to_matrix,                                                                                      \
+      "Blocks and matrices don't assign to each other: use blockdiag(Ls) or diagonal_blocks(A, n).")
+
+enum class Misuse : std::uint8_t {
+  none,
+#define LACUNA_NAME(name, sentence) name,
+  LACUNA_MISUSES(LACUNA_NAME)
+#undef LACUNA_NAME
+};
+
+template <Misuse Found>
+constexpr void refuse_at_compile_time() {
+#define LACUNA_ASSERT(name, sentence) static_assert(Found != Misuse::name, sentence);
+  LACUNA_MISUSES(LACUNA_ASSERT)
+#undef LACUNA_ASSERT
+}
+
+/// Throws Error, unless there is no misuse.
+void refuse_at_run_time(Misuse found);
+
+/// A host number counts as single precision, so that it takes its partner's.
+struct Signature {
+  Kind kind;
+  DType dtype;
+};
+
+struct Typing : Signature {
+  Misuse misuse;
+};
+
+namespace rules {
+
+using Operands = std::span<const Signature>;
+
+constexpr bool is_matrix(Kind kind) { return kind == Kind::matrix || kind == Kind::sparse; }
+
+constexpr std::size_t count(Operands operands, Kind kind) {
+  std::size_t found = 0;
+  for (const Signature& operand : operands) found += operand.kind == kind ? 1 : 0;
+  return found;
+}
+
+constexpr bool stays_sparse(Sparsity sparsity, Operands operands) {
+  const std::size_t sparse = count(operands, Kind::sparse);
+  const bool others_are_numbers = sparse + count(operands, Kind::number) == operands.size();
+  const bool only_first = sparse == 1 && operands[0].kind == Kind::sparse;
+  switch (sparsity) {
+    case Sparsity::any:
+      return sparse > 0;
+    case Sparsity::all:
+      return sparse == operands.size();
+    case Sparsity::first:
+      return only_first;
+    case Sparsity::first_by_numbers:
+      return only_first && others_are_numbers;
+    case Sparsity::any_by_numbers:
+      return sparse > 0 && others_are_numbers;
+    default:
+      return false;
+  }
+}
+
+constexpr Typing of_function(Op op, Operands operands, DType common, DType given) {
+  const FunctionTraits traits = traits_of(op);
+  const bool vector = count(operands, Kind::vector) > 0;
+  const bool matrix = count(operands, Kind::matrix) > 0;
+  const bool sparse = count(operands, Kind::sparse) > 0;
+  const bool blocks = count(operands, Kind::blocks) > 0;
+  const bool is_sparse = stays_sparse(traits.sparsity, operands);
+  const Kind kind = is_sparse          ? Kind::sparse
+                    : vector           ? Kind::vector
+                    : matrix || sparse ? Kind::matrix
+                    : blocks           ? Kind::blocks
+                                       : Kind::scalar;
+  const DType dtype = traits.result == ResultType::given  ? given
+                      : traits.result == ResultType::real ? real_of(common)
+                                                          : common;
+  const auto refused = [&](Misuse misuse) { return Typing{{kind, dtype}, misuse}; };
+  if (traits.arity != 0 && operands.size() != static_cast<std::size_t>(traits.arity))
+    return refused(Misuse::wrong_operands);
+  if (traits.operands == OperandTypes::ordered && is_complex(common)) return refused(Misuse::complex_order);
+  if (op == Op::cast && is_complex(common) && !is_complex(given)) return refused(Misuse::dropped_part);
+  if (vector && (matrix || sparse)) return refused(Misuse::vector_with_matrix);
+  if (blocks && (vector || matrix || sparse)) return refused(Misuse::blocks_with_array);
+  if (sparse && !is_sparse && !(matrix && traits.sparsity == Sparsity::all)) return refused(Misuse::fill_in);
+  return {{kind, dtype}, Misuse::none};
+}
+
+constexpr Typing of_structure(Op op, Operands operands, DType common, DType given) {
+  const auto result = [&](Kind kind, bool holds = true, Misuse otherwise = Misuse::wrong_operands) {
+    return Typing{{kind, promote(common, given)}, holds ? Misuse::none : otherwise};
+  };
+  if (op == Op::linear_operator || operands.empty())
+    return result(Kind::sparse, op == Op::linear_operator && operands.empty());
+  const Kind first = operands.front().kind;
+  const Kind last = operands.back().kind;
+  const std::size_t vectors = count(operands, Kind::vector);
+  const std::size_t sparse = count(operands, Kind::sparse);
+  const std::size_t parts = vectors + sparse + count(operands, Kind::matrix);
+  const Kind joined = sparse > 0                                             ? Kind::sparse
+                      : vectors == operands.size() && op != Op::block_matrix ? Kind::vector
+                                                                             : Kind::matrix;
+  switch (op) {
+    case Op::product:
+      if (count(operands, Kind::blocks) > 0) return result(last, false, Misuse::blocks_product);
+      if (vectors == 2) return result(last, false, Misuse::two_vectors);
+      return result(last == Kind::sparse && first != Kind::sparse ? Kind::matrix : last, parts == 2);
+    case Op::transpose:
+      if (first == Kind::blocks) return result(first, false, Misuse::blocks_transpose);
+      return result(first == Kind::vector ? Kind::matrix : first, parts == 1);
+    case Op::select:
+      return result(first, parts == 1);
+    case Op::band:
+      return result(first, is_matrix(first));
+    case Op::row_sums:
+      return result(Kind::vector, is_matrix(first));
+    case Op::diagonal:
+      return result(Kind::vector, is_matrix(first), Misuse::vector_diagonal);
+    case Op::diagonal_blocks:
+      return result(Kind::blocks, is_matrix(first));
+    case Op::block_diagonal:
+      return result(Kind::sparse, first == Kind::blocks);
+    case Op::diagonal_matrix:
+    case Op::assemble:
+      return result(Kind::sparse, first == Kind::vector);
+    case Op::join_diagonal:
+    case Op::prune:
+      return result(Kind::sparse, parts == operands.size());
+    case Op::kron:
+      return result(joined, parts == 2);
+    case Op::concat:
+    case Op::block_matrix:
+      return result(joined, parts + count(operands, Kind::number) == operands.size());
+    default:
+      return result(first, is_dense(first), Misuse::sparse_right_side);
+  }
+}
+
+}  // namespace rules
+
+/// `given` is the type that a cast or a functor asks for, or that of what a node holds, such as an operator.
+constexpr Typing infer(Op op, std::span<const Signature> operands, DType given = DType::f32) {
+  DType common = DType::f32;
+  for (const Signature& operand : operands) common = promote(common, operand.dtype);
+  return is_elementwise(op) ? rules::of_function(op, operands, common, given)
+                            : rules::of_structure(op, operands, common, given);
+}
+
+constexpr Misuse check_assignment(Signature to, Signature from) {
+  if (promote(to.dtype, from.dtype) != to.dtype) return Misuse::narrowing;
+  if (to.kind == Kind::sparse && from.kind == Kind::matrix) return Misuse::dense_to_sparse;
+  if ((to.kind == Kind::vector) != (from.kind == Kind::vector)) return Misuse::vector_to_matrix;
+  return (to.kind == Kind::blocks) != (from.kind == Kind::blocks) ? Misuse::blocks_to_matrix : Misuse::none;
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "lacuna/base/config.hpp"
+#include "lacuna/kernels/function_table.hpp"
+
+namespace lacuna::detail {
+
+/// What an expression yields. A number is on the host, a scalar on the device.
+enum class Kind : std::uint8_t { number, scalar, vector, matrix, sparse, blocks };
+
+constexpr bool is_array(Kind kind) { return kind >= Kind::vector; }
+constexpr bool is_dense(Kind kind) { return kind == Kind::vector || kind == Kind::matrix; }
+
+enum class Op : std::uint8_t {
+  leaf,
+  // Structural.
+  product,
+  transpose,
+  select,
+  row_sums,
+  block_diagonal,
+  join_diagonal,
+  diagonal_blocks,
+  diagonal,
+  diagonal_matrix,
+  band,
+  kron,
+  concat,
+  block_matrix,
+  prune,
+  assemble,
+  solve,
+  solve_system,
+  linear_operator,
+// Element by element, from here on.
+#define LACUNA_OP(name, ...) name,
+  LACUNA_FUNCTIONS(LACUNA_OP)
+#undef LACUNA_OP
+      functor,
+};
+
+constexpr bool is_elementwise(Op op) { return op >= Op::add; }
+constexpr bool is_linear(Op op) { return op >= Op::add && op <= Op::conj; }
+
+enum class OperandTypes : std::uint8_t { any, ordered };
+enum class ResultType : std::uint8_t { common, real, given };
+
+/// Which operands must be sparse for a function to leave absent entries absent.
+enum class Sparsity : std::uint8_t {
+  none,
+  any,
+  all,
+  first,             // And no other.
+  first_by_numbers,  // The others are host numbers, whose values are checked at run time.
+  any_by_numbers     // Likewise.
+};
+
+/// A row of the function table, without its formula.
+struct FunctionTraits {
+  const char* name;
+  int arity;  // 0 for any number.
+  OperandTypes operands;
+  ResultType result;
+  Sparsity sparsity;
+};
+
+#define LACUNA_TRAITS(name, arity, operands, result, sparsity, formula) \
+  FunctionTraits{#name, arity, OperandTypes::operands, ResultType::result, Sparsity::sparsity},
+inline constexpr std::array function_traits{LACUNA_FUNCTIONS(LACUNA_TRAITS) FunctionTraits{
+    "formula", 0, OperandTypes::any, ResultType::given, Sparsity::any}};
+#undef LACUNA_TRAITS
+
+constexpr FunctionTraits traits_of(Op function) {
+  return function_traits.at(static_cast<std::size_t>(function) - static_cast<std::size_t>(Op::add));
+}
+
+constexpr const char* name_of(Op function) { return traits_of(function).name; }
+
+enum class ReduceOp : std::uint8_t { none, sum, dot, dot_reversed, norm, abs_sum, abs_max, max, min };
+
+constexpr const char* name_of(ReduceOp op) {
+  return std::array{"", "sum", "dot", "dot", "norm", "one-norm", "inf-norm", "max", "min"}.at(
+      static_cast<std::size_t>(op));
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "lacuna/storage/blocks_state.hpp"
+#include "lacuna/storage/sparse_state.hpp"
+
+// Setting arrays to a constant, on the current context. That takes a kernel, which storage doesn't have.
+namespace lacuna::detail {
+
+void fill_dense(const DensePtr& state, std::complex<double> value);
+
+DensePtr dense_filled(DType dtype, Index rows, Index cols, Layout layout, std::complex<double> value);
+BlocksPtr blocks_zero(DType dtype, BlockShapePtr shape, Layout layout);
+SparsePtr sparse_identity(DType dtype, Index size);
+
+/// Takes `from`'s storage if no captured graph can tell, and otherwise copies its value.
+void move_scalar(const DensePtr& to, const DensePtr& from);
+
+}  // namespace lacuna::detail

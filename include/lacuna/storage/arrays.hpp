@@ -1,0 +1,57 @@
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <iterator>
+#include <type_traits>
+
+#include "lacuna/base/config.hpp"
+
+namespace lacuna {
+
+enum class IndexBase : std::uint8_t { zero, one };
+
+namespace detail {
+
+template <class Array>
+using ElementOf = std::remove_cvref_t<decltype(*std::data(std::declval<const Array&>()))>;
+
+template <class I>
+concept IndexElement = std::integral<I> && sizeof(I) >= 4 && sizeof(I) <= 8;
+
+template <class Array>
+concept IndexContainer = IndexElement<ElementOf<Array>>;
+
+/// A parameter that borrows contiguous 32- or 64-bit integers, on the host or the device.
+struct IndexArray {
+  IndexArray() = default;
+  IndexArray(std::initializer_list<Index> list) : data(std::data(list)), size(std::ssize(list)) {}
+  template <IndexContainer Array>
+  IndexArray(const Array& array)
+      : data(std::data(array)), size(std::ssize(array)), wide(sizeof(ElementOf<Array>) == 8) {}
+
+  const void* data = nullptr;
+  Index size = 0;
+  bool wide = true;
+};
+
+struct RawValues {
+  const void* data = nullptr;
+  Index size = 0;
+};
+
+/// A parameter that borrows contiguous values, on the host or the device.
+template <class T>
+struct ValueArray : RawValues {
+  ValueArray() = default;
+  ValueArray(std::initializer_list<T> list) : RawValues{std::data(list), std::ssize(list)} {}
+  template <class Array>
+  requires std::same_as<ElementOf<Array>, T> ValueArray(const Array& array)
+      : RawValues{std::data(array), std::ssize(array)} {
+    static_assert(
+        !requires { array.stride(); }, "A view may have gaps: copy it into a Vector or Matrix first.");
+  }
+};
+
+}  // namespace detail
+}  // namespace lacuna

@@ -1,0 +1,131 @@
+// Block-diagonal solves on the CPU: Eigen's LU, one block to a thread.
+#include <omp.h>
+
+#include <Eigen/LU>
+
+#include "backend/cpu/cpu_backend.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+template <class T>
+using Standard = TypeFor<dtype_of<T>>;
+
+template <class T>
+using Square = Eigen::Matrix<Standard<T>, Eigen::Dynamic, Eigen::Dynamic>;
+
+/// Factors a block into `lu` and `rows`, and returns whether it can be solved with.
+template <class T>
+bool factor_one(const BlockBatch& batch, Index block, const BlockMatrices& matrices, T* lu,
+                std::int32_t* rows) {
+  const Index n = batch.size;
+  const T* given = static_cast<const T*>(matrices.values) + batch.index.first_value(block);
+  for (Index j = 0; j < n; ++j) {
+    for (Index i = 0; i < n; ++i)
+      lu[j * n + i] =
+          conjugate(given[matrices.layout == Layout::row_major ? i * n + j : j * n + i], matrices.conjugated);
+  }
+  Eigen::Map<Square<T>> square(reinterpret_cast<Standard<T>*>(lu), n, n);
+  const Eigen::PartialPivLU<Eigen::Ref<Square<T>>> factors(square);
+  for (std::int32_t i = 0; i < n; ++i) rows[factors.permutationP().indices()[i]] = i;
+  return square.allFinite() && (square.diagonal().array() != Standard<T>{}).all();
+}
+
+/// Forward and back substitution. The transpose's factors are U' and L', with the diagonal in the first.
+template <class T>
+void substitute(Index n, const T* lu, const BatchFactors& use, T* x) {
+  const auto at = [&](Index i, Index j) {
+    return conjugate(use.transposed ? lu[i * n + j] : lu[j * n + i], use.conjugated);
+  };
+  for (Index j = 0; j < n; ++j) {
+    if (use.transposed) x[j] = x[j] / at(j, j);
+    for (Index i = j + 1; i < n; ++i) x[i] = multiply_add(-at(i, j), x[j], x[i]);
+  }
+  for (Index j = n - 1; j >= 0; --j) {
+    if (!use.transposed) x[j] = x[j] / at(j, j);
+    for (Index i = 0; i < j; ++i) x[i] = multiply_add(-at(i, j), x[j], x[i]);
+  }
+}
+
+template <class T>
+void apply_one(const BlockBatch& batch, Index block, const T* lu, const std::int32_t* rows,
+               const BatchFactors& use, const BlockSides& sides, T* x) {
+  const Index n = batch.size;
+  const Index first = batch.index.first_row(block);
+  const bool failed = batch.failed[block] != 0;
+  if (failed && !sides.clears_failed) return;
+  for (Index column = 0; column < sides.columns; ++column) {
+    for (Index i = 0; i < n; ++i)
+      x[i] = failed ? T{} : sides.element<T>(sides.right, first + (use.transposed ? i : rows[i]), column);
+    if (!failed) substitute(n, lu, use, x);
+    for (Index i = 0; i < n; ++i)
+      sides.element<T>(sides.out, first + (use.transposed && !failed ? rows[i] : i), column) = x[i];
+  }
+}
+
+/// A piece of memory for each thread that can have a block.
+class ThreadScratch {
+ public:
+  ThreadScratch(Device& device, const BlockBatch& batch, Index bytes)
+      : threads_(static_cast<int>(lesser<Index>(omp_get_max_threads(), batch.count))),
+        bytes_(ceil_div(bytes, 64) * 64),
+        buffer_(device.allocate(threads_, bytes_)) {}
+
+  /// Calls body(member, scratch) for each member of the batch.
+  template <class Body>
+  void each_member(const BlockBatch& batch, Body body) const {
+    dispatch(batch.dtype, [&]<class T>(T) {
+#pragma omp parallel for schedule(guided) num_threads(threads_) if (batch.count * batch.size > 256)
+      for (Index member = 0; member < batch.count; ++member) {
+        body(member,
+             reinterpret_cast<T*>(static_cast<char*>(buffer_->data()) + omp_get_thread_num() * bytes_));
+      }
+    });
+  }
+
+ private:
+  int threads_;
+  Index bytes_;
+  BufferPtr buffer_;
+};
+
+}  // namespace
+
+Task CpuBlocks::solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices,
+                             const BlockSides& sides) {
+  const Index n = batch.size;
+  return counted([=, scratch = ThreadScratch(device(), batch, (n + 2) * n * size_of(batch.dtype))] {
+    scratch.each_member(batch, [&]<class T>(Index member, T* lu) {
+      const Index block = batch.block(member);
+      auto* rows = reinterpret_cast<std::int32_t*>(lu + (n + 1) * n);
+      batch.failed[block] = factor_one(batch, block, matrices, lu, rows) ? 0 : 1;
+      apply_one(batch, block, lu, rows, {}, sides, lu + n * n);
+    });
+  });
+}
+
+Task CpuBlocks::factor_blocks(const BlockBatch& batch, BlockMethod /*method*/, const BlockMatrices& matrices,
+                              const BatchFactors& factors) {
+  const Index n = batch.size;
+  return counted([=, scratch = ThreadScratch(device(), batch, 0)] {
+    scratch.each_member(batch, [&]<class T>(Index member, T* /*scratch*/) {
+      const Index block = batch.block(member);
+      batch.failed[block] = factor_one(batch, block, matrices, static_cast<T*>(factors.lu) + member * n * n,
+                                       factors.rows + member * n)
+                                ? 0
+                                : 1;
+    });
+  });
+}
+
+Task CpuBlocks::apply_factors(const BlockBatch& batch, const BatchFactors& factors, const BlockSides& sides) {
+  const Index n = batch.size;
+  return counted([=, scratch = ThreadScratch(device(), batch, n * size_of(batch.dtype))] {
+    scratch.each_member(batch, [&]<class T>(Index member, T* x) {
+      apply_one(batch, batch.block(member), static_cast<const T*>(factors.lu) + member * n * n,
+                factors.rows + member * n, factors, sides, x);
+    });
+  });
+}
+
+}  // namespace lacuna::detail

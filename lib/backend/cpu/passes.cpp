@@ -1,0 +1,179 @@
+// Passes on the CPU. Threads take chunks: they compute a chunk's products, and then run the epilogue on it.
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "backend/builtin_epilogue.hpp"
+#include "backend/cpu/cpu_backend.hpp"
+#include "lacuna/kernels/sliced_rows.hpp"
+#include "storage/sparse_moves.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+// Whole windows, so that a chunk has all rows of its slices. It is fixed, so sums don't depend on the
+// threads.
+constexpr Index chunk_size = 4 * Index{SlicedView::window};
+
+template <class V, class X>
+void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
+  product.visit([&](const auto& own) { multiply_rows<V>(own, chunk.begin, chunk.end, products); });
+}
+
+/// It searches the row's window, so it only serves to run a GPU's plans on the CPU.
+template <class V, class X>
+X sliced_element(const Spmm& product, Position at) {
+  for (Index place = at.row - at.row % SlicedView::window;; ++place) {
+    const Slice& slice = product.sliced.slices[place / warp_lanes];
+    const int lane = static_cast<int>(place % warp_lanes);
+    const LaneRow mine = row_of_lane(product.sliced, slice, place / warp_lanes, lane);
+    if (mine.row != at.row) continue;
+    return sum_sliced_row<1, V>(product, slice, lane, mine, [&](int column) {
+      return column >= 0 ? product.right.load<X>({column, at.col}) : X{};
+    });
+  }
+}
+
+template <class V, class X, class Product>
+void multiply(const Product& product, const HostChunk& chunk, X* products) {
+  if constexpr (std::is_same_v<Product, Spmm>) {
+    if (product.sliced.slices != nullptr) {
+      for (Index i = chunk.begin; i < chunk.end; ++i)
+        products[i - chunk.begin] = sliced_element<V, X>(product, chunk.extent.at(i));
+      return;
+    }
+  }
+  for (Index i = chunk.begin; i < chunk.end; ++i)
+    products[i - chunk.begin] = product.template element<V, X>(chunk.extent.at(i));
+}
+
+void multiply_chunk(const Pass& pass, DType product_type, const HostChunk& chunk, void* products) {
+  std::visit(
+      [&]<class Product>(const Product& product) {
+        if constexpr (!std::is_same_v<Product, std::monostate>) {
+          dispatch_product(product.matrix_type, product_type, [&]<class V, class X>(V, X) {
+            multiply<V, X>(product, chunk, static_cast<X*>(products));
+          });
+        }
+      },
+      pass.product);
+}
+
+/// Calls work(number) for each chunk. A small pass opens no parallel region, since even that allocates.
+void each_chunk(Index chunks, bool is_parallel, const std::function<void(Index)>& work) {
+  if (!is_parallel) {
+    for (Index number = 0; number < chunks; ++number) work(number);
+    return;
+  }
+  std::exception_ptr thrown;
+#pragma omp parallel for schedule(guided)
+  for (Index number = 0; number < chunks; ++number) {
+    try {
+      work(number);
+    } catch (...) {  // A user's functor may throw, and nothing may leave a parallel loop.
+#pragma omp critical(lacuna_thrown)
+      thrown = std::current_exception();
+    }
+  }
+  if (thrown) std::rethrow_exception(thrown);
+}
+
+/// Each chunk's share of a reduction. They are added in order, so the bits don't depend on the threads.
+class ChunkPartials {
+ public:
+  ChunkPartials(const Reduction& reduction, Index chunks)
+      : reduction_(reduction),
+        partials_(static_cast<std::size_t>(reduction.op == ReduceOp::none ? 0 : chunks)) {}
+
+  void set(Index number, const Partial& partial) {
+    if (!partials_.empty()) partials_[static_cast<std::size_t>(number)] = partial;
+  }
+
+  void store() const {
+    if (reduction_.op == ReduceOp::none) return;
+    Partial total = reduction_.identity();
+    for (const Partial& partial : partials_) total = reduction_.combine(total, partial);
+    reduction_.store(total);
+  }
+
+ private:
+  Reduction reduction_;
+  std::vector<Partial> partials_;
+};
+
+// Without a product, fewer chunks than this don't pay for waking the threads.
+constexpr Index most_serial_chunks = 16;
+
+HostChunk chunk_of(const Extent& extent, Index number, const void* products) {
+  return {extent, number * chunk_size, lesser(extent.size(), (number + 1) * chunk_size), products};
+}
+
+void run_pass(const Pass& pass, DType product_type,
+              const std::function<Partial(const HostChunk&)>& finish_one) {
+  const Index chunks = ceil_div(pass.extent.size(), chunk_size);
+  const bool has_product = pass.has_product();
+  ChunkPartials partials(pass.sink.reduction, chunks);
+  const auto work = [&](Index number) {
+    std::array<Complex<double>, chunk_size> products;
+    const HostChunk chunk = chunk_of(pass.extent, number, has_product ? products.data() : nullptr);
+    multiply_chunk(pass, product_type, chunk, products.data());
+    partials.set(number, finish_one(chunk));
+  };
+  each_chunk(chunks, chunks > (has_product ? 1 : most_serial_chunks), std::cref(work));
+  partials.store();
+}
+
+template <class Epilogue>
+void run_epilogue(const Pass& pass, const Epilogue& epilogue) {
+  run_pass(pass, pass.dtype, [&](const HostChunk& chunk) { return finish_chunk(epilogue, chunk); });
+}
+
+}  // namespace
+
+Workspace CpuPasses::workspace_for(const Pass& /*pass*/) { return {}; }
+
+void CpuPasses::linear(const Pass& pass, const LinearTerms& terms, const Workspace& /*workspace*/) {
+  ++device().counters.launches;
+  dispatch(pass.dtype, [&]<class T>(T) { run_epilogue(pass, LinearEpilogue<T>{terms, pass.sink}); });
+}
+
+void CpuPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
+                             const Lookup& sparse) {
+  const Strided& array = pass.sink.array;
+  linear(pass, terms, {});
+  add_entries(
+      device(),
+      {{}, array.data, pass.extent.rows, pass.extent.cols, array.row_stride, array.col_stride, pass.dtype},
+      weight, sparse);
+}
+
+void CpuPasses::map(const Pass& pass, const MapFunction& function, const Workspace& /*workspace*/) {
+  ++device().counters.launches;
+  if (!function.compiled)
+    return with_builtin_epilogue(pass, function, [&](const auto& epilogue) { run_epilogue(pass, epilogue); });
+  const CompiledMap& compiled = *function.compiled;
+  const MapCall call{function.inputs.data(), pass.has_product(), function.alpha, pass.sink};
+  run_pass(pass, compiled.product_type,
+           [&](const HostChunk& chunk) { return compiled.on_host(compiled.formula.get(), call, chunk); });
+}
+
+void CpuPasses::staged(const StagedPass& pass, const Workspace& /*workspace*/) {
+  ++device().counters.launches;
+  const Index chunks = ceil_div(pass.size, chunk_size);
+  std::vector<ChunkPartials> partials;
+  partials.reserve(static_cast<std::size_t>(pass.count));
+  for (int k = 0; k < pass.count; ++k) partials.emplace_back(pass.stages[k].sink.reduction, chunks);
+  each_chunk(chunks, chunks > most_serial_chunks, [&](Index number) {
+    for (int k = 0; k < pass.count; ++k) {
+      const auto& stage = pass.stages[k];
+      partials[static_cast<std::size_t>(k)].set(number, dispatch(pass.dtype, [&]<class T>(T) {
+                                                  return finish_chunk(
+                                                      LinearEpilogue<T>{stage.terms, stage.sink},
+                                                      chunk_of({pass.size, 1}, number, nullptr));
+                                                }));
+    }
+  });
+  for (const ChunkPartials& stage : partials) stage.store();
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "backend/cuda/blocks/register_lu.cuh"
+#include "backend/cuda/blocks/staging.cuh"
+#include "backend/cuda/cuda_backend.hpp"
+
+// The kernel around RegisterLu.
+namespace lacuna::detail {
+
+template <class T, int Lanes, int Rows, int Least, int Resident, class Staging>
+__global__ void __launch_bounds__(register_lu_threads, Resident)
+    register_lu_kernel(BlockBatch batch, BlockMatrices matrices, BlockSides sides, BatchFactors factors,
+                       Staging staging) {
+  constexpr int per_warp = warp_lanes / Lanes;
+  extern __shared__ __align__(16) unsigned char shared_bytes[];
+  const int n = staging.size();
+  const int pitch = staging.pitch();
+  const int group = threadIdx.x % warp_lanes / Lanes;
+  // The shuffle tells the compiler that the whole warp has one value.
+  const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
+  const unsigned first_member = (blockIdx.x * (register_lu_threads / warp_lanes) + warp) * per_warp;
+  if (first_member >= batch.count) return;
+  const int members = lesser<int>(per_warp, static_cast<unsigned>(batch.count) - first_member);
+  const bool present = group < members;
+  const unsigned member = first_member + (present ? group : 0);
+  const auto block = static_cast<unsigned>(batch.block(member));
+
+  const T* values = static_cast<const T*>(matrices.values);
+  const int block_elements = n * pitch;
+  T* staged = reinterpret_cast<T*>(shared_bytes) + warp * per_warp * block_elements;
+  if (batch.members == nullptr) {
+    staging.copy(staged, values + Index{first_member} * (n * n), members * n * n);
+  } else {
+    const Index first_value = batch.index.first_values[block];
+    for (int k = 0; k < members; ++k)
+      staging.copy(staged + k * block_elements, values + shuffle(first_value, k * Lanes), n * n);
+  }
+  __pipeline_commit();
+
+  const Index first_row = batch.members == nullptr ? block * n : batch.index.first_rows[block];
+  const auto column_of = [&](const Strided& array, Index column) {
+    return Strided{&sides.element<T>(array, first_row, column), array.row_stride};
+  };
+  RegisterLu<T, Lanes, Rows, Least> lu(n, present);
+  T x[Rows];
+  if (factors.lu == nullptr && sides.columns > 0) lu.load_side(column_of(sides.right, 0), x);
+  __pipeline_wait_prior(0);
+  __syncwarp();
+  const bool by_rows = matrices.layout == Layout::row_major;
+  const T* own = staged + (present ? group : 0) * block_elements;
+  if (Staging::moves_packets && by_rows) {  // Known steps let the compiler read packets too.
+    lu.load(static_cast<const T*>(__builtin_assume_aligned(own, packet_bytes)), pitch, 1,
+            matrices.conjugated);
+    asm volatile("" ::: "memory");  // Or it merges the two branches.
+  } else {
+    lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
+  }
+  lu.factor();
+
+  const bool failed = lu.failed();
+  if (present && threadIdx.x % warp_lanes % Lanes == 0) batch.failed[block] = failed ? 1 : 0;
+  if (factors.lu != nullptr)
+    return lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n);
+  for (Index column = 0; column < sides.columns;) {
+    lu.substitute(x);
+    __syncwarp();  // The solution may overwrite the right-hand side.
+    if (!failed || sides.clears_failed) lu.store_solution(column_of(sides.out, column), x, failed);
+    if (++column < sides.columns) lu.load_side(column_of(sides.right, column), x);
+  }
+}
+
+/// `Resident` thread blocks are to fit on a multiprocessor, which bounds the registers. With `FullResident`,
+/// an aligned batch of blocks that all fill the class gets a second kernel with that bound. It moves packets,
+/// and has no branch between steps.
+template <int Lanes, int Rows, int Resident, int FullResident = 0>
+struct RegisterClass {
+  static constexpr int capacity = Lanes * Rows;
+
+  template <class T, int Least>
+  static cudaError_t launch(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides,
+                            const BatchFactors& factors, cudaStream_t stream) {
+    const auto run = [&](auto kernel, auto staging) {
+      constexpr int per_thread_block = register_lu_threads / warp_lanes * (warp_lanes / Lanes);
+      return launch_kernel(kernel, static_cast<unsigned>(ceil_div(batch.count, per_thread_block)),
+                           register_lu_threads, sizeof(T) * per_thread_block * batch.size * staging.pitch(),
+                           stream, batch, matrices, sides, factors, staging);
+    };
+    if constexpr (FullResident > 0) {
+      using Packets = PacketStaging<T, capacity>;
+      if (batch.size == capacity && batch.members == nullptr &&
+          reinterpret_cast<std::uintptr_t>(matrices.values) % packet_bytes == 0)
+        return run(register_lu_kernel<T, Lanes, Rows, capacity, FullResident, Packets>, Packets{});
+    }
+    return run(register_lu_kernel<T, Lanes, Rows, Least, Resident, ElementStaging>,
+               ElementStaging(batch.size));
+  }
+};
+
+/// Launches the first class that the blocks fit. They have at least `Least` rows.
+template <class T, int Least, class Class, class... Larger>
+cudaError_t launch_first_fit(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides,
+                             const BatchFactors& factors, cudaStream_t stream) {
+  if constexpr (sizeof...(Larger) > 0) {
+    if (batch.size > Class::capacity)
+      return launch_first_fit<T, Class::capacity + 1, Larger...>(batch, matrices, sides, factors, stream);
+  }
+  return Class::template launch<T, Least>(batch, matrices, sides, factors, stream);
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,15 @@
+// Each type has a file, so that they compile side by side. Its classes follow those measured for double.
+#include "backend/cuda/blocks/register_kernel.cuh"
+
+namespace lacuna::detail {
+
+template <>
+cudaError_t launch_register_lu<Complex<double>>(const BlockBatch& batch, const BlockMatrices& matrices,
+                                                const BlockSides& sides, const BatchFactors& factors,
+                                                cudaStream_t stream) {
+  return launch_first_fit<Complex<double>, 1, RegisterClass<2, 2, 10>, RegisterClass<5, 2, 6>,
+                          RegisterClass<16, 1, 8>, RegisterClass<32, 1, 5>>(batch, matrices, sides, factors,
+                                                                            stream);
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "backend/cuda/spgemm/row_patterns.cuh"
+
+// The first method, for rows with few products.
+namespace lacuna::detail {
+
+inline constexpr int merge_threads = 128;
+
+/// A thread merges B's rows in registers.
+template <bool Writes>
+__global__ void __launch_bounds__(merge_threads) merge_rows(const __grid_constant__ RowPatterns job) {
+  constexpr int none = 0x7fffffff;
+  __shared__ int merged[Writes ? merge_threads : 1][short_row_products + 1];
+  const Index row = Index{blockIdx.x} * merge_threads + threadIdx.x;
+  const Index first = row < job.a.rows ? job.a.offsets[row] : 0;
+  const Index length = row < job.a.rows ? job.a.offsets[row + 1] - first : 0;
+  const std::int32_t* ends[short_row_entries];
+  int left[short_row_entries];
+  int products = length > short_row_entries ? short_row_products + 1 : 0;
+#pragma unroll
+  for (int k = 0; k < short_row_entries; ++k)
+    left[k] = k < length && length <= short_row_entries ? job.a.columns[first + k] : -1;
+#pragma unroll
+  for (int k = 0; k < short_row_entries; ++k) {
+    const Index end = left[k] >= 0 ? job.b.offsets[Index{left[k]} + 1] : 0;
+    left[k] = left[k] >= 0
+                  ? static_cast<int>(lesser<Index>(end - job.b.offsets[left[k]], short_row_products + 1))
+                  : 0;
+    ends[k] = job.b.columns + end;
+    products += left[k];
+  }
+  const bool is_short = products <= short_row_products;
+  int heads[short_row_entries];
+#pragma unroll
+  for (int k = 0; k < short_row_entries; ++k) heads[k] = is_short && left[k] > 0 ? ends[k][-left[k]] : none;
+  int count = 0;
+  for (;; ++count) {
+    int least = none;
+#pragma unroll
+    for (int k = 0; k < short_row_entries; ++k) least = lesser(least, heads[k]);
+    if (least == none) break;
+    if constexpr (Writes) merged[threadIdx.x][count] = least;
+#pragma unroll
+    for (int k = 0; k < short_row_entries; ++k) {
+      if (heads[k] == least) heads[k] = --left[k] > 0 ? ends[k][-left[k]] : none;
+    }
+  }
+  if constexpr (Writes) {
+    // Eight lanes copy each row, so that the stores are whole sectors.
+    constexpr int lanes = 8;
+    const Index start = count > 0 ? job.starts[row] : 0;
+    __syncwarp();
+#pragma unroll
+    for (int owner = lane_number() / lanes; owner < warp_lanes; owner += warp_lanes / lanes) {
+      std::int32_t* out = job.columns + shuffle(start, owner);
+      const int size = shuffle(count, owner);
+      for (int i = lane_number() % lanes; i < size; i += lanes)
+        out[i] = merged[threadIdx.x - lane_number() + owner][i];
+    }
+  } else {
+    const unsigned listed = __ballot_sync(whole_warp, !is_short);
+    unsigned place = 0;
+    if (lane_number() == 0 && listed != 0) place = atomicAdd(&job.tally->hashed_rows, __popc(listed));
+    place = shuffle(place, 0) + __popc(listed & lanes_below());
+    if (!is_short) job.hashed[place] = static_cast<int>(row);
+    if (row < job.a.rows) job.set_count(row, count);
+  }
+}
+
+}  // namespace lacuna::detail

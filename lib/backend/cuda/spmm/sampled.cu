@@ -1,0 +1,92 @@
+// SDDMM. A warp takes 32 consecutive entries, so long rows cost no more, and eight lanes share each dot
+// product.
+#include "backend/cuda/cuda_backend.hpp"
+#include "backend/cuda/spmm/packets.cuh"
+#include "device/row_finder.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+constexpr int threads = 256;
+constexpr int lanes = 8;
+
+/// A group of lanes loads for `Batch` entries at a time.
+template <bool Aligned, int Batch, int Resident, class T>
+__global__ void __launch_bounds__(threads, Resident)
+    sampled_kernel(const __grid_constant__ SampledProduct job) {
+  constexpr int size = Packet<T>::size;
+  const int lane = threadIdx.x % warp_lanes;
+  const int member = lane % lanes;
+  const Index entry = Index{blockIdx.x} * threads + threadIdx.x;
+  const bool exists = entry < job.csr.nnz;
+  begin_pass();
+  if (entry - lane >= job.csr.nnz) return;
+  const int col = exists ? job.csr.columns[entry] : 0;
+  const int row = static_cast<int>(RowFinder(job.csr, entry - lane).row_of(entry - lane, lane));
+  const auto load = [&](const Strided& array, int line, unsigned k) {
+    return Aligned ? *PacketColumn<T>(array, k).address(line)
+                   : load_packet<false, T>(array, {line, k}, job.depth);
+  };
+  T mine{};
+#pragma unroll 1
+  for (int first = 0; first < lanes; first += Batch) {
+    int rows[Batch];
+    int cols[Batch];
+    T sums[Batch]{};
+#pragma unroll
+    for (int n = 0; n < Batch; ++n) {
+      rows[n] = shuffle(row, lane - member + first + n);
+      cols[n] = shuffle(col, lane - member + first + n);
+    }
+#pragma unroll 1
+    for (unsigned k = member * size; k < static_cast<unsigned>(job.depth); k += lanes * size) {
+      Packet<T> rights[Batch];
+#pragma unroll
+      for (int n = 0; n < Batch; ++n) rights[n] = load(job.right, cols[n], k);
+      Packet<T> left;
+#pragma unroll
+      for (int n = 0; n < Batch; ++n) {
+        // Neighbouring entries mostly share their row.
+        if (n == 0 || rows[n] != rows[n - 1]) left = load(job.left, rows[n], k);
+        const Packet<T>& right = rights[n];
+#pragma unroll
+        for (int m = 0; m < size; ++m) {
+          sums[n] = multiply_add(conjugate(left.elements[m], job.left.conjugated),
+                                 conjugate(right.elements[m], job.right.conjugated), sums[n]);
+        }
+      }
+    }
+#pragma unroll
+    for (int n = 0; n < Batch; ++n) {
+      const T total = group_sum(sums[n], lanes);
+      if (member == first + n) mine = total;
+    }
+  }
+  if (exists) job.finish(entry, mine);
+}
+
+/// In microseconds on an H100, with floats:
+///   batch / resident thread blocks   2 / 8   4 / 5   8 / 4
+///   R-MAT, depth 32                  1072    1217    1431
+///   random, depth 256                592     570     574
+template <class T>
+auto launcher_for(const SampledProduct& job) {
+  if (!has_aligned_packets(job.left, job.depth, job.dtype) ||
+      !has_aligned_packets(job.right, job.depth, job.dtype))
+    return launch_pass<sampled_kernel<false, 4, 3, T>, SampledProduct>;
+  if constexpr (sizeof(T) == 4) {
+    return job.depth <= lanes * Packet<T>::size ? launch_pass<sampled_kernel<true, 2, 8, T>, SampledProduct>
+                                                : launch_pass<sampled_kernel<true, 4, 5, T>, SampledProduct>;
+  } else {
+    return launch_pass<sampled_kernel<true, 4, 3, T>, SampledProduct>;
+  }
+}
+
+}  // namespace
+
+cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch) {
+  const auto blocks = static_cast<unsigned>(ceil_div(job.csr.nnz, threads));
+  return dispatch(job.dtype, [&]<class T>(T) { return launcher_for<T>(job)(blocks, threads, launch, job); });
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,13 @@
+// Stands in for backend/cuda in a build without the CUDA toolkit.
+#include "backend/backend.hpp"
+#include "base/message.hpp"
+
+namespace lacuna::detail {
+
+std::string cuda_problem() { return "this Lacuna library was built without CUDA"; }
+
+std::unique_ptr<Backend> make_cuda_backend(int /*ordinal*/, CUstream_st* /*stream*/, Kernels /*kernels*/) {
+  fail<DeviceError>("no CUDA context: ", cuda_problem());
+}
+
+}  // namespace lacuna::detail

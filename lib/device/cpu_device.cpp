@@ -1,0 +1,69 @@
+// The CPU as a memory space and a queue.
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "base/host_memory.hpp"
+#include "device/device.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// Work runs as it is given, so there is never anything to wait for.
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(DeviceInfo info) : Device(std::move(info), -1) {}
+
+  bool can_read(const void* /*address*/) const override { return true; }
+
+  void copy(void* to, const void* from, Index bytes) override {
+    if (bytes > 0) std::memmove(to, from, static_cast<std::size_t>(bytes));
+  }
+  void fill_bytes(void* to, int byte, Index bytes) override {
+    if (bytes > 0) std::memset(to, byte, static_cast<std::size_t>(bytes));
+  }
+  void exclusive_scan(Index* values, Index count) override {
+    std::exclusive_scan(values, values + count, values, Index{0});
+  }
+  Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int /*bits*/) override { return sort_keys(keys); }
+  Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int /*bits*/) override { return sort_keys(keys); }
+
+  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted) override {
+    statements();
+    return in_sequence(submitted);
+  }
+
+ private:
+  void* acquire(Index bytes) override { return allocate_on_host(static_cast<std::size_t>(bytes)); }
+  void release(void* data, Index /*bytes*/) noexcept override { std::free(data); }
+  void synchronize() override {}
+
+  template <class Key>
+  Array<std::uint32_t> sort_keys(Array<Key>& keys) {
+    struct Numbered {
+      Key key;
+      std::uint32_t number;
+    };
+    const Array<Numbered> pairs = array<Numbered>(keys.size);
+    Array<std::uint32_t> sources = array<std::uint32_t>(keys.size);
+    Numbered* pair = pairs.data();
+    Key* key = keys.data();
+    std::uint32_t* source = sources.data();
+    for (Index i = 0; i < keys.size; ++i) pair[i] = {key[i], static_cast<std::uint32_t>(i)};
+    std::stable_sort(pair, pair + keys.size,
+                     [](const Numbered& a, const Numbered& b) { return a.key < b.key; });
+    for (Index i = 0; i < keys.size; ++i) {
+      key[i] = pair[i].key;
+      source[i] = pair[i].number;
+    }
+    return sources;
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Device> make_cpu_device(DeviceInfo info) {
+  return std::make_shared<CpuDevice>(std::move(info));
+}
+
+}  // namespace lacuna::detail

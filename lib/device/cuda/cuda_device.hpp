@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+
+#include "device/cuda/status.hpp"
+#include "device/device.hpp"
+
+namespace lacuna::detail {
+
+/// One stream of one GPU. Memory comes from a stream-ordered pool that all contexts on the GPU share.
+class CudaDevice final : public Device {
+ public:
+  static constexpr int side_stream_count = 8;
+
+  CudaDevice(DeviceInfo info, int ordinal, cudaStream_t stream);
+  ~CudaDevice() override;
+
+  /// Inside fork_join, the side stream whose turn it is.
+  cudaStream_t stream() const override { return active_; }
+
+  bool can_read(const void* address) const override;
+  Index reserved_bytes() const override;
+  void copy(void* to, const void* from, Index bytes) override;
+  void fill_bytes(void* to, int byte, Index bytes) override;
+  void exclusive_scan(Index* values, Index count) override;
+  Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int bits) override;
+  Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int bits) override;
+  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted) override;
+  void order_after(Device& other) override;
+  void lock() override;
+  void unlock() noexcept override;
+
+  /// Zeroes memory ahead of all later work, even while capturing.
+  void clear_now(void* data, Index bytes);
+
+  /// Calls work(i) for i below `count`, each with its own side stream, and then waits for them on the main
+  /// one.
+  void fork_join(int count, const std::function<void(int)>& work);
+  cudaStream_t side_stream(int number);
+
+ private:
+  using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+  using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+  void* acquire(Index bytes) override;
+  void release(void* data, Index bytes) noexcept override;
+  void synchronize() override;
+  void* take_from_pool(Index bytes);
+  void set_capturing(bool capturing) noexcept;
+  void chain(cudaStream_t earlier, cudaStream_t later);
+
+  cudaMemPool_t pool_ = nullptr;
+  Stream own_stream_;
+  cudaStream_t main_ = nullptr;
+  cudaStream_t active_ = nullptr;
+  Stream setup_;  // Allocates while the main stream is capturing.
+  std::array<Stream, side_stream_count> sides_;
+  Event event_;
+
+  std::recursive_mutex queue_mutex_;
+  int depth_ = 0;
+  int users_device_ = 0;
+
+  // Any thread may free at any time.
+  std::mutex memory_mutex_;
+  bool capturing_ = false;
+  std::vector<void*> small_blocks_;
+  std::vector<void*> freed_while_capturing_;
+};
+
+}  // namespace lacuna::detail

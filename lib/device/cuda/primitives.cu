@@ -1,0 +1,58 @@
+// Scan and sort, from CUB. They take long to compile, so no other file includes them.
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+
+#include "device/cuda/cuda_device.hpp"
+#include "device/for_each.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// CUB is called once for the size of its workspace, and once to work.
+template <class Call>
+void with_workspace(Device& device, const char* doing, Call call) {
+  std::size_t bytes = 0;
+  check(call(nullptr, bytes), doing);
+  const BufferPtr workspace = device.allocate(static_cast<Index>(bytes), 1);
+  ++device.counters.launches;
+  check(call(workspace->data(), bytes), doing);
+}
+
+Array<std::uint32_t> count_up(Device& device, Index count) {
+  return tabulate<std::uint32_t>(device, count, [] LACUNA_HD(Index i) { return i; });
+}
+
+template <class Key>
+Array<std::uint32_t> sort_keys(Device& device, Array<Key>& keys, int bits) {
+  Array<std::uint32_t> sources = count_up(device, keys.size);
+  if (keys.size == 0 || bits == 0) return sources;
+  const auto other_keys = device.array<Key>(keys.size);
+  const auto other_sources = device.array<std::uint32_t>(keys.size);
+  cub::DoubleBuffer<Key> key_buffers(keys.data(), other_keys.data());
+  cub::DoubleBuffer<std::uint32_t> source_buffers(sources.data(), other_sources.data());
+  with_workspace(device, "sorting", [&](void* workspace, std::size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(workspace, bytes, key_buffers, source_buffers,
+                                           static_cast<std::uint32_t>(keys.size), 0,
+                                           lesser<int>(bits, 8 * sizeof(Key)), device.stream());
+  });
+  if (key_buffers.selector == 1) keys = other_keys;
+  return source_buffers.selector == 1 ? other_sources : sources;
+}
+
+}  // namespace
+
+void CudaDevice::exclusive_scan(Index* values, Index count) {
+  with_workspace(*this, "scanning", [&](void* workspace, std::size_t& bytes) {
+    return cub::DeviceScan::ExclusiveSum(workspace, bytes, values, count, stream());
+  });
+}
+
+Array<std::uint32_t> CudaDevice::sort(Array<std::uint32_t>& keys, int bits) {
+  return sort_keys(*this, keys, bits);
+}
+
+Array<std::uint32_t> CudaDevice::sort(Array<std::uint64_t>& keys, int bits) {
+  return sort_keys(*this, keys, bits);
+}
+
+}  // namespace lacuna::detail

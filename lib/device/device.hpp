@@ -1,0 +1,193 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "lacuna/base/errors.hpp"
+
+namespace lacuna::detail {
+
+class Device;
+class Recording;
+
+/// Work whose memory is already allocated. Running it enqueues kernels, and can't be refused.
+using Task = std::function<void()>;
+
+Task in_sequence(std::vector<Task> tasks);
+
+/// Memory that keeps its device alive. Borrowed memory isn't freed.
+class Buffer {
+ public:
+  Buffer(std::shared_ptr<Device> device, void* data, Index owned_bytes)
+      : device_(std::move(device)), data_(data), owned_bytes_(owned_bytes) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  Device& device() const { return *device_; }
+  void* data() const { return data_; }
+
+ private:
+  friend class Device;
+  std::shared_ptr<Device> device_;
+  void* data_;
+  Index owned_bytes_;
+};
+using BufferPtr = std::shared_ptr<Buffer>;
+
+template <class T>
+struct Array {
+  BufferPtr buffer;
+  Index size = 0;
+
+  T* data() const { return buffer ? static_cast<T*>(buffer->data()) : nullptr; }
+};
+
+/// All that the planner knows about a device.
+struct DeviceInfo {
+  std::string name;
+  bool is_gpu = false;
+  bool prefers_vendor = false;
+  int multiprocessors = 1;
+  double bytes_per_second = 0;
+  Index shared_bytes_per_block = 0;
+  bool starts_kernels_early = false;
+  Index memory_bytes = Index{16} << 30;  // It only bounds caches, so the CPU needs no exact figure.
+  bool has_fast_tensor_cores = false;    // In double precision.
+};
+
+/// What tests and benchmarks observe. A vendor call counts as one launch.
+struct Counters {
+  std::atomic<Index> launches;
+  std::atomic<Index> waits;
+  std::atomic<Index> allocations;
+  std::atomic<Index> analyses;
+  std::atomic<Index> live_bytes;
+  std::atomic<Index> peak_bytes;
+};
+
+/// Conditions that are otherwise costly to reach in a test.
+struct TestHooks {
+  static constexpr Index unlimited = std::numeric_limits<Index>::max();
+
+  Index memory_limit = unlimited;
+  Index allocations_left = unlimited;  // Negative once one has been refused.
+  bool wide_offsets = false;
+};
+
+/// Memory that can be rebuilt, and is given up when an allocation would fail.
+class Cache {
+ public:
+  virtual ~Cache() = default;
+  virtual void evict() const = 0;
+};
+
+/// A memory space with an ordered queue of work: the CPU, or one CUDA stream.
+class Device : public std::enable_shared_from_this<Device> {
+ public:
+  Device(DeviceInfo info, int ordinal) : info_(std::move(info)), ordinal_(ordinal) {}
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  const DeviceInfo& info() const { return info_; }
+  int ordinal() const { return ordinal_; }
+  bool is_cuda() const { return ordinal_ >= 0; }
+  virtual CUstream_st* stream() const { return nullptr; }
+
+  BufferPtr allocate(Index count, Index element_bytes);
+  BufferPtr borrow(const void* data);
+  void add_cache(std::weak_ptr<const Cache> cache);
+
+  template <class T>
+  Array<T> array(Index size) {
+    return {allocate(size, sizeof(T)), size};
+  }
+
+  /// Whether kernels can read this address.
+  virtual bool can_read(const void* address) const = 0;
+
+  /// Bytes taken from the driver or the system.
+  virtual Index reserved_bytes() const { return counters.live_bytes; }
+
+  /// Either side may be on the host or the device. Waits, so it throws while capturing.
+  void transfer(void* to, const void* from, Index bytes);
+  void wait();
+
+  template <class T>
+  T read(const T* address) {
+    T value{};
+    transfer(&value, address, sizeof(T));
+    return value;
+  }
+
+  /// The memory itself if kernels can read it, or else a copy.
+  BufferPtr stage(const void* data, Index bytes);
+
+  virtual void copy(void* to, const void* from, Index bytes) = 0;
+  virtual void fill_bytes(void* to, int byte, Index bytes) = 0;
+
+  /// In place; `values` has `count` elements.
+  virtual void exclusive_scan(Index* values, Index count) = 0;
+
+  /// Sorts stably by the low `bits`, and returns where each key came from.
+  virtual Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int bits) = 0;
+  virtual Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int bits) = 0;
+
+  /// Runs the work, or adds a copy of it to the capture in progress. An empty Task is no work.
+  template <class Work>
+  void submit(const Work& work) {
+    if constexpr (std::is_same_v<Work, Task>) {
+      if (!work) return;
+    }
+    const bool is_captured = recording() != nullptr;
+    // A CUDA stream records the launches itself.
+    if (!is_captured || is_cuda()) work();
+    if (is_captured) add_to_capture(work);
+  }
+
+  /// The capture that this thread is making on this device, if any.
+  Recording* recording() const;
+  void require_not_capturing(const char* what) const;
+
+  /// Calls `statements` without running their work, and returns a task that runs it.
+  virtual Task record(const std::function<void()>& statements, const std::vector<Task>& submitted) = 0;
+
+  /// Makes later work here wait for what `other` has been given so far.
+  virtual void order_after(Device& /*other*/) {}
+
+  /// Takes and gives back the queue. They nest.
+  virtual void lock() {}
+  virtual void unlock() noexcept {}
+
+  Counters counters{};
+  TestHooks hooks;
+
+ protected:
+  /// Null if there is no room.
+  virtual void* acquire(Index bytes) = 0;
+  virtual void release(void* data, Index bytes) noexcept = 0;
+  virtual void synchronize() = 0;
+
+ private:
+  friend class Buffer;
+  void* acquire_within_limit(Index bytes);
+  void empty_caches();
+  void add_to_capture(Task task) const;
+
+  DeviceInfo info_;
+  int ordinal_;
+  std::mutex caches_mutex_;
+  std::vector<std::weak_ptr<const Cache>> caches_;
+};
+
+/// With a GPU's description, the CPU runs that GPU's plans, which tests them on any machine.
+std::shared_ptr<Device> make_cpu_device(DeviceInfo info);
+
+}  // namespace lacuna::detail

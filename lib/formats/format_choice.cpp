@@ -1,0 +1,168 @@
+#include "formats/format_choice.hpp"
+
+#include "base/message.hpp"
+#include "formats/packed_format.hpp"
+
+// Measurements are from an H100 80GB HBM3, in double precision.
+namespace lacuna::detail {
+namespace {
+
+// Analysis and packing take 530 to 980 microseconds where a product then saves 35 to 100.
+constexpr Index products_before_layout = 16;
+
+// Packing new values moves twice the bytes of a product, of which it then saves about a third.
+constexpr Index products_before_packing = 6;
+
+// A transpose reads the original's values through a map until it has been used this often.
+constexpr Index products_before_transposed_copy = 2;
+
+// With a row to a thread, fewer rows than this leave a multiprocessor idle.
+constexpr Index least_rows_per_multiprocessor = 512;
+
+// A share of the memory bandwidth: CSR reaches 2500 GB/s on a mesh.
+constexpr double csr_efficiency = 0.75;
+
+// 32 million random columns take 288 microseconds, which is as long as this many bytes each.
+constexpr double scattered_entry_bytes = 26;
+
+// Peak memory stays within 2.2 times the CSR matrix.
+constexpr double most_extra_memory = 1.2;
+
+double predicted_seconds(const MatrixFacts& facts, Format format, const DeviceInfo& device) {
+  const Analysis& analysis = *facts.analysis;
+  const FormatCost cost =
+      format == Format::csr
+          ? FormatCost{{}, analysis.scattered_entries + analysis.long_entries, csr_efficiency}
+          : packed_format(format).cost(facts);
+  const auto bytes =
+      static_cast<double>(matrix_bytes(facts, format) + (facts.rows + facts.cols) * size_of(facts.dtype));
+  const double gathers =
+      scattered_entry_bytes * static_cast<double>(cost.scattered_gathers) / analysis.block_size;
+  return greater(bytes, gathers) / (device.bytes_per_second * cost.efficiency);
+}
+
+bool fits_memory_bound(const MatrixFacts& facts, Format format) {
+  const Footprint footprint = packed_format(format).cost(facts).footprint;
+  // The analysis keeps 9 bytes for every 4 rows.
+  const Index extra = footprint.values * size_of(facts.dtype) + footprint.index_bytes + facts.rows * 9 / 4;
+  return fits_slices(footprint) &&
+         static_cast<double>(extra) <=
+             most_extra_memory * static_cast<double>(matrix_bytes(facts, Format::csr));
+}
+
+/// Why the matrix stays in CSR whatever its pattern, if it does.
+std::optional<FormatReason> reason_against_layout(const MatrixFacts& facts, const DeviceInfo& device) {
+  if (facts.is_temporary) return FormatReason::temporary;
+  if (facts.short_of_memory) return FormatReason::no_memory;
+  if (facts.capturing && !facts.built) return FormatReason::capturing;
+  if (facts.policy.format != Format::automatic) return std::nullopt;
+  if (!device.is_gpu) return FormatReason::host;
+  if (facts.rows < least_rows_per_multiprocessor * device.multiprocessors) return FormatReason::small;
+  if (facts.policy.fixed || facts.built_is_current || facts.capturing) return std::nullopt;
+  if (facts.is_wrapped) return FormatReason::wrapped;
+  if (facts.products < products_before_layout) return FormatReason::little_reuse;
+  if (facts.products_per_values < products_before_packing) return FormatReason::changing_values;
+  return std::nullopt;
+}
+
+FormatChoice stay_in_csr(const MatrixFacts& facts, FormatReason reason) {
+  const bool allowed = facts.transposed && !facts.is_temporary && !facts.short_of_memory &&
+                       (facts.policy.fixed || !facts.is_wrapped);
+  const bool pays = facts.capturing
+                        ? facts.built == Format::csr
+                        : facts.policy.fixed || facts.products_per_values >= products_before_transposed_copy;
+  // A copy in CSR order would replace a better layout that is only waiting for values to settle.
+  return {Format::csr, allowed && pays && facts.built.value_or(Format::csr) == Format::csr, reason};
+}
+
+/// A transposed copy in CSR order says nothing about which format is best.
+MatrixFacts without_csr_copy(MatrixFacts facts) {
+  if (facts.built == Format::csr) {
+    facts.built.reset();
+    facts.built_is_current = false;
+  }
+  return facts;
+}
+
+}  // namespace
+
+Index matrix_bytes(const MatrixFacts& facts, Format format) {
+  const Index entry_bytes = size_of(facts.dtype) + 4;
+  if (format == Format::csr || !facts.analysis) return facts.nnz * entry_bytes + 4 * (facts.rows + 1);
+  const Footprint footprint = packed_format(format).cost(facts).footprint;
+  return footprint.values * size_of(facts.dtype) + footprint.index_bytes;
+}
+
+bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device) {
+  return !facts.analysis && facts.policy.format != Format::csr && !facts.capturing &&
+         !reason_against_layout(without_csr_copy(facts), device);
+}
+
+FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
+  if (facts.policy.format == Format::csr) return stay_in_csr(facts, FormatReason::pinned);
+  const MatrixFacts relevant = without_csr_copy(facts);
+  if (const auto reason = reason_against_layout(relevant, device)) return stay_in_csr(facts, *reason);
+  if (facts.policy.format != Format::automatic) return {facts.policy.format, true, FormatReason::pinned};
+  if (relevant.built) return {*relevant.built, true, FormatReason::fewest_bytes};
+
+  Format best = Format::csr;
+  FormatReason reason = FormatReason::irregular;
+  for (const PackedFormat* candidate : packed_formats()) {
+    if (!candidate->is_candidate(facts)) continue;
+    const Format format = candidate->id();
+    const double gain = predicted_seconds(facts, best, device) - predicted_seconds(facts, format, device);
+    if (gain <= 0) continue;
+    if (fits_memory_bound(facts, format)) {
+      best = format;
+    } else {
+      reason = FormatReason::too_large;
+    }
+  }
+  return best == Format::csr ? stay_in_csr(facts, reason)
+                             : FormatChoice{best, true, FormatReason::fewest_bytes};
+}
+
+FormatChoice choose_csr_values(const MatrixFacts& facts) { return stay_in_csr(facts, FormatReason::pinned); }
+
+FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device) {
+  FormatVerdict verdict{{}, false, choose_csr_values(facts).copies_values, facts.analysis.has_value()};
+  if (wants_analysis(facts, device)) return verdict;
+  const FormatChoice choice = choose_format(facts, device);
+  verdict.format = choice.format;
+  verdict.copies_values = choice.copies_values;
+  return verdict;
+}
+
+std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
+  switch (choice.reason) {
+    case FormatReason::pinned:
+      return "set_format() pinned this format.";
+    case FormatReason::temporary:
+      return "The matrix is a temporary, so no conversion would be reused.";
+    case FormatReason::host:
+      return "The CPU uses CSR unless a format is pinned.";
+    case FormatReason::small:
+      return text("With ", facts.rows, " rows, a thread for each would leave most of the GPU idle.");
+    case FormatReason::wrapped:
+      return "A wrapped matrix keeps no copy of its values until optimize() is called.";
+    case FormatReason::little_reuse:
+      return text("After ", facts.products, " products a conversion hasn't paid yet; it is made after ",
+                  products_before_layout, ", or on optimize().");
+    case FormatReason::changing_values:
+      return "The values change too often to pay for packing them.";
+    case FormatReason::capturing:
+      return "A capture builds no layout; call optimize() before it.";
+    case FormatReason::no_memory:
+      return "There was no memory for another layout.";
+    case FormatReason::too_large:
+      return "Padding would take the matrix beyond 2.2 times its CSR size.";
+    case FormatReason::irregular:
+      return "The rows are too uneven to gain from slices.";
+    case FormatReason::fewest_bytes:
+      break;
+  }
+  const std::string share = percent(matrix_bytes(facts, choice.format), matrix_bytes(facts, Format::csr));
+  return packed_format(choice.format).advantage(facts, text("It reads ", share, " of CSR's bytes"));
+}
+
+}  // namespace lacuna::detail

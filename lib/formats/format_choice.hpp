@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/matrix_facts.hpp"
+
+namespace lacuna::detail {
+
+enum class FormatReason : std::uint8_t {
+  pinned,
+  temporary,
+  host,
+  small,
+  wrapped,
+  little_reuse,
+  changing_values,
+  capturing,
+  no_memory,
+  too_large,
+  irregular,
+  fewest_bytes
+};
+
+struct FormatChoice {
+  Format format = Format::csr;
+  bool copies_values = false;  // Only a transpose has a copy in CSR order.
+  FormatReason reason = FormatReason::temporary;
+};
+
+/// All that a plan takes from a matrix's changing facts. While it is the same, so is the plan.
+struct FormatVerdict {
+  std::optional<Format> format;  // None if it awaits an analysis.
+  bool copies_values = false;
+  bool copies_csr_values = false;
+  bool is_analysed = false;
+
+  bool operator==(const FormatVerdict&) const = default;
+};
+
+FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device);
+
+/// Whether choose_format needs an analysis that the facts lack.
+bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device);
+
+FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device);
+
+/// For a product with a dense matrix, which reads CSR order.
+FormatChoice choose_csr_values(const MatrixFacts& facts);
+
+/// The bytes of the matrix that one product reads.
+Index matrix_bytes(const MatrixFacts& facts, Format format);
+
+std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/analysis.hpp"
+#include "storage/matrix_history.hpp"
+
+namespace lacuna::detail {
+
+/// A sparse matrix in one orientation, as the planner sees it.
+struct MatrixFacts {
+  Index rows = 0;
+  Index cols = 0;
+  Index nnz = -1;  // Unknown for a temporary.
+  DType dtype = DType::f64;
+  bool transposed = false;
+  bool is_temporary = true;
+  bool is_wrapped = false;
+  bool short_of_memory = false;
+  bool capturing = false;
+  FormatPolicy policy;
+  Index products = 0;
+  Index products_per_values = 0;  // With these values or the ones before, whichever is more.
+  std::optional<Format> built;
+  bool built_is_current = false;
+  std::optional<Analysis> analysis;
+  RowFacts row_facts;  // Gathered only for a product with a dense matrix.
+};
+
+}  // namespace lacuna::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "formats/analysis.hpp"
+#include "storage/pattern.hpp"
+
+namespace lacuna::detail {
+
+/// What the kernels for sparse times dense need to know about a pattern.
+struct RowProfile {
+  RowFacts facts;
+  Array<RowChunk> chunks;
+  Array<std::uint32_t> tile_columns;
+};
+
+/// Cached with the pattern.
+std::shared_ptr<const RowProfile> row_profile_of(const PatternPtr& pattern);
+
+}  // namespace lacuna::detail

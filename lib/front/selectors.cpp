@@ -1,0 +1,53 @@
+// The public ways to name and to find rows, columns and elements.
+#include "base/message.hpp"
+#include "lacuna/front/selection.hpp"
+#include "storage/index_arrays.hpp"
+#include "storage/lists.hpp"
+
+namespace lacuna {
+namespace {
+
+Indices as_indices(const detail::Array<std::int32_t>& list) {
+  return std::span<const std::int32_t>(list.data(), static_cast<std::size_t>(list.size));
+}
+
+}  // namespace
+
+detail::Range range(Index first, Index end, Index step) {
+  using detail::largest_dimension;
+  if (step == 0) detail::fail<IndexError>("range(", first, ", ", end, ", 0): the step can't be 0");
+  for (const Index number : {first, end, step}) {
+    if (number < -largest_dimension || number > largest_dimension)
+      detail::fail<IndexError>("range: ", number, " is beyond the largest size, ", largest_dimension);
+  }
+  const Index distance = step > 0 ? end - first : first - end;
+  return {first, distance > 0 ? detail::ceil_div(distance, step > 0 ? step : -step) : 0, step};
+}
+
+Indices::Indices(detail::IndexArray list, IndexBase base)
+    : state_(detail::check_indices(detail::current_device(), list, base)) {}
+
+Index Indices::size() const { return state_ ? state_->values.size : 0; }
+
+std::vector<Index> Indices::to_host() const {
+  if (size() == 0) return {};
+  return detail::copy_to_host(state_->values.buffer->device(), state_->values.data(), size());
+}
+
+Indices detail::find_nonzeros(const DenseState& mask) {
+  Device& device = current_device();
+  const QueueLock lock(device);
+  return as_indices(nonzero_positions(device, mask));
+}
+
+Indices complement(const Selector& list, Index size) {
+  detail::check_dimensions("complement", size, 1);
+  const detail::Selection listed = selection_of(list).within(size, "element");
+  detail::Device& device = detail::current_device();
+  detail::QueueSet queues(device);
+  add_buffers(queues, listed);
+  const detail::QueueLock lock(std::move(queues));
+  return as_indices(unlisted_positions(device, listed, size));
+}
+
+}  // namespace lacuna

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "base/overloaded.hpp"
+#include "formats/format_choice.hpp"
+#include "ir/frame.hpp"
+#include "storage/block_jobs.hpp"
+#include "storage/blocks.hpp"
+
+// What lowering makes of a tree: operations on slots.
+namespace lacuna::detail {
+
+struct Addend {
+  Weight weight;
+  DenseRef source;  // Without a slot, the addend is the weight itself.
+};
+
+struct SparseAddend {
+  Weight weight;
+  SparseRef source;
+};
+
+struct Product {
+  Weight weight;
+  std::variant<SparseRef, DenseRef, BlocksRef> left;
+  DenseRef right;
+  bool transposed = false;  // Whether it is the product's transpose that is wanted.
+
+  // For a sparse matrix. Lowering gathers the facts, and the planner chooses.
+  MatrixFacts facts = {};
+  FormatChoice choice = {};
+  SpmmMethod method = SpmmMethod::rows;
+
+  bool is_spmv() const { return std::holds_alternative<SparseRef>(left) && right.cols() == 1; }
+  bool is_spmm() const { return std::holds_alternative<SparseRef>(left) && right.cols() != 1; }
+};
+
+struct Terms {
+  std::vector<Addend> addends;
+  std::vector<Product> products;
+  std::vector<SparseAddend> sparse;
+};
+
+inline Terms only(const DenseRef& source, const Weight& weight = {}) {
+  Terms terms;
+  terms.addends.push_back({weight, source});
+  return terms;
+}
+
+/// A dense result. If it is only reduced, `array` gives no more than its shape and type.
+struct Output {
+  DenseSlotPtr array;
+  ReduceOp reduce = ReduceOp::none;
+  DenseSlotPtr scalar = {};
+  DenseRef partner = {};
+  SparseSlotPtr entries_of = {};  // The matrix whose stored values are reduced.
+
+  bool also_stores = false;  // Of a reduction.
+
+  bool stores() const { return reduce == ReduceOp::none || also_stores; }
+};
+
+/// output = hadamard(scale, scaled) + terms. `scaled` has no sparse addend, and at most one product.
+struct Sum {
+  Output output;
+  Terms terms = {};
+  std::optional<Addend> scale = {};
+  Terms scaled = {};
+};
+
+struct MapOperand {
+  DenseRef array;  // Without a slot, a number.
+  int number_node = -1;
+  bool is_scalar = false;
+};
+
+/// An element-wise function. A product stands in for the formula's product input.
+struct Map {
+  Output output;
+  Op op = Op::cast;
+  std::vector<MapOperand> operands = {};
+  int formula_node = -1;  // Of a functor.
+  int product_input = -1;
+  std::optional<Product> product = {};
+};
+
+/// Solves with `matrix`, or with its payload's factors. Without `out`, it factors `matrix` into those.
+struct BlockSolve {
+  DenseSlotPtr out;
+  DenseRef right;
+  BlocksRef matrix;
+  int payload;  // A SolvePayload.
+  DType dtype;
+  std::vector<BlockBin> bins;             // For their sizes and counts.
+  std::vector<BlockMethod> methods = {};  // For each bin; the planner's choice.
+};
+
+/// A step that leaves the planner no choice. `prepare` holds slots, finds their operands in the frame, and
+/// may do work on temporaries at once. A temporary array may be freed after the last step that lists it.
+struct Routine {
+  const char* name;  // Null if it does no work on the device.
+  AnySlot output;
+  std::vector<AnySlot> inputs;
+  std::function<Task(Frame&)> prepare;
+  std::string why = {};
+  bool reads_only_own_entry = false;  // Whether the output may be an input with the same pattern.
+};
+
+using Operation = std::variant<Sum, Map, BlockSolve, Routine>;
+
+/// A product's matrix, and the verdict on its format that the program assumes.
+struct FormatGuard {
+  int matrix;
+  bool transposed;
+  Index columns;
+  FormatVerdict verdict;
+};
+
+/// What a program and its plan have besides their steps.
+struct Outline {
+  int dense_operands = 0;
+  int dense_slots = 0;
+  int sparse_slots = 0;
+  std::vector<FormatGuard> guards;
+  /// It builds a pattern or replaces the destination's, after which the same statement gets a better plan.
+  bool is_provisional = false;
+
+  DenseSlotPtr temporary(DType dtype, Index rows, Index cols, Layout layout = Layout::row_major) {
+    const bool by_rows = layout == Layout::row_major;
+    return std::make_shared<DenseSlot>(
+        DenseSlot{dense_slots++, dtype, layout, rows, cols, by_rows ? cols : 1, by_rows ? 1 : rows});
+  }
+};
+
+struct Program : Outline {
+  std::vector<Operation> operations;
+};
+
+}  // namespace lacuna::detail

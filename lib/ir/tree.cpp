@@ -1,0 +1,207 @@
+#include "lacuna/ir/tree.hpp"
+
+#include "base/message.hpp"
+#include "ir/placement.hpp"
+#include "storage/assembly.hpp"
+#include "storage/block_factors.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+std::string shape_text(const TreeNode& node) {
+  if (node.kind == Kind::vector) return text("a vector of size ", node.rows);
+  if (node.kind == Kind::blocks)
+    return text(node.block_shape->index.count, " blocks with ", node.block_shape->rows, " rows in all");
+  return text("a ", node.rows, " x ", node.cols, " matrix");
+}
+
+void set_shape(TreeNode& node, Index rows, Index cols) {
+  node.rows = rows;
+  node.cols = cols;
+}
+
+void set_block_shape(TreeNode& node, BlockShapePtr shape) {
+  set_shape(node, shape->values, 1);
+  node.block_shape = std::move(shape);
+}
+
+/// A sparse result keeps its absent entries at 0, so the function must too.
+void check_stays_sparse(const Tree& tree, const TreeNode& node) {
+  for (int k = 0; k < node.arg_count; ++k) {
+    const TreeNode& arg = tree.arg(node, k);
+    if (arg.kind != Kind::number) continue;
+    const double bound = arg.number().real();
+    const bool is_floor = node.op == Op::maximum || (node.op == Op::clamp && k == 1);
+    const bool is_ceiling = node.op == Op::minimum || (node.op == Op::clamp && k == 2);
+    if ((node.op == Op::pow && !(bound > 0)) || (is_floor && !(bound <= 0)) ||
+        (is_ceiling && !(bound >= 0))) {
+      fail<Error>(name_of(node.op), ": with ", bound,
+                  " this would fill in a sparse matrix; assign it to a Matrix first, or use elementwise() on "
+                  "its stored entries");
+    }
+  }
+}
+
+void shape_elementwise(const Tree& tree, TreeNode& node) {
+  const TreeNode* first = nullptr;
+  for (int k = 0; k < node.arg_count; ++k) {
+    const TreeNode& arg = tree.arg(node, k);
+    if (!is_array(arg.kind)) continue;
+    if (first == nullptr) first = &arg;
+    if (arg.rows != first->rows || arg.cols != first->cols ||
+        (arg.kind == Kind::blocks && !(*arg.block_shape == *first->block_shape))) {
+      fail<ShapeError>(name_of(node.op), ": ", shape_text(*first), " and ", shape_text(arg),
+                       " differ in shape");
+    }
+  }
+  if (first == nullptr) return;
+  set_shape(node, first->rows, first->cols);
+  if (node.kind == Kind::blocks) node.block_shape = first->block_shape;
+  if (node.kind == Kind::sparse) check_stays_sparse(tree, node);
+}
+
+BlockShapePtr diagonal_block_shape(Device& device, const TreeNode& matrix, Index size) {
+  if (matrix.rows != matrix.cols || size < 1)
+    fail<ShapeError>("diagonal_blocks: takes a square matrix and a positive size, not ", shape_text(matrix),
+                     " and ", size);
+  if (matrix.rows % size == 0) return uniform_blocks(matrix.rows / size, lesser(size, matrix.rows));
+  std::vector<Index> sizes(static_cast<std::size_t>(matrix.rows / size), size);
+  sizes.push_back(matrix.rows % size);
+  return mixed_blocks(device, sizes);
+}
+
+void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
+  if (node.op == Op::linear_operator)
+    return set_shape(node, node.held<OperatorPtr>()->rows, node.held<OperatorPtr>()->cols);
+  const TreeNode& first = tree.arg(node, 0);
+  switch (node.op) {
+    case Op::product: {
+      const TreeNode& second = tree.arg(node, 1);
+      if (first.cols != second.rows)
+        fail<ShapeError>("product: ", shape_text(first), " can't multiply ", shape_text(second));
+      return set_shape(node, first.rows, second.cols);
+    }
+    case Op::transpose:
+      return set_shape(node, first.cols, first.rows);
+    case Op::select: {
+      const auto& chosen = node.held<Selections>();
+      const Index rows = chosen.rows.within(first.rows, "row").range.count;
+      return set_shape(node, rows, chosen.cols.within(first.cols, "column").range.count);
+    }
+    case Op::row_sums:
+      return set_shape(node, first.rows, 1);
+    case Op::block_diagonal:
+      return set_shape(node, first.block_shape->rows, first.block_shape->rows);
+    case Op::join_diagonal:
+    case Op::concat:
+    case Op::block_matrix: {
+      const Placement placement = placement_of(tree, node);
+      return set_shape(node, placement.rows, placement.cols);
+    }
+    case Op::diagonal:
+      return set_shape(node, lesser(first.rows, first.cols), 1);
+    case Op::diagonal_matrix:
+      return set_shape(node, first.rows, first.rows);
+    case Op::prune:
+      if (const double tolerance = node.held<double>(); !(tolerance >= 0))
+        fail<Error>("prune: the tolerance is ", tolerance, ", but must be at least 0");
+      [[fallthrough]];
+    case Op::band:
+      return set_shape(node, first.rows, first.cols);
+    case Op::kron:
+      set_shape(node, first.rows * tree.arg(node, 1).rows, first.cols * tree.arg(node, 1).cols);
+      return check_dimensions("kron", node.rows, node.cols);
+    case Op::solve_system: {
+      const TreeNode& matrix = tree.arg(node, 1);
+      if (matrix.rows != matrix.cols || matrix.rows != first.rows)
+        fail<ShapeError>("solve: takes a square matrix and a right-hand side with as many rows, not ",
+                         shape_text(matrix), " and ", shape_text(first));
+      return set_shape(node, first.rows, first.cols);
+    }
+    case Op::assemble: {
+      const Assembly& assembly = *node.held<AssemblyPtr>();
+      if (first.rows != assembly.sources.size)
+        fail<ShapeError>("Assembler: it has ", assembly.sources.size, " positions, but there are ",
+                         first.rows, " values");
+      return set_shape(node, assembly.pattern->csr.rows, assembly.pattern->csr.cols);
+    }
+    case Op::diagonal_blocks:
+      return set_block_shape(node, diagonal_block_shape(device, first, node.held<Index>()));
+    default: {
+      const auto& factors = node.held<SolvePayload>().factors;
+      const Index size = factors ? factors->shape->rows : tree.arg(node, 1).rows;
+      if (size != first.rows)
+        fail<ShapeError>("solve: the blocks have ", size, " rows in all, but the right-hand side is ",
+                         shape_text(first));
+      return set_shape(node, first.rows, first.cols);
+    }
+  }
+}
+
+}  // namespace
+
+Tree::Tree(Device& device) : device_(device), nodes_(arena_.get()), args_(arena_.get()) {
+  nodes_.reserve(usual_nodes);
+  args_.reserve(usual_nodes);
+}
+
+Tree::~Tree() = default;
+
+TreeNode& Tree::add(Op op, Kind kind, DType dtype) {
+  TreeNode& node = nodes_.emplace_back();
+  node.op = op;
+  node.kind = kind;
+  node.dtype = dtype;
+  return node;
+}
+
+int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
+  TreeNode& node = add(Op::leaf, kind, dtype);
+  node.payload.emplace<std::complex<double>>(number);
+  return number_of(node);
+}
+
+int Tree::leaf(Kind kind, DType dtype, const DensePtr& state) {
+  if (kind == Kind::scalar && !state->buffer)
+    fail<ShapeError>("Scalar: an operand was moved from, and has no value");
+  TreeNode& node = add(Op::leaf, kind, dtype);
+  // An empty vector's state may not have its one column.
+  node.payload.emplace<DensePtr>(kind == Kind::vector && state->cols == 0 ? dense_shape(dtype, 0, 1) : state);
+  set_shape(node, state->rows, kind == Kind::vector ? 1 : state->cols);
+  return number_of(node);
+}
+
+int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
+  TreeNode& node = add(Op::leaf, kind, dtype);
+  node.payload.emplace<SparsePtr>(state->pattern ? state : sparse_zero(device_, dtype, 0, 0));
+  set_shape(node, state->rows, state->cols);
+  return number_of(node);
+}
+
+int Tree::leaf(Kind kind, DType dtype, const BlocksPtr& state) {
+  TreeNode& node = add(Op::leaf, kind, dtype);
+  node.payload.emplace<BlocksPtr>(state);
+  set_block_shape(node, state->shape);
+  return number_of(node);
+}
+
+int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload none) {
+  return node(op, kind, dtype, args, Payload(none));
+}
+
+int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, const Payload& payload) {
+  TreeNode& made = add(op, kind, dtype);
+  made.first_arg = static_cast<int>(args_.size());
+  made.arg_count = static_cast<int>(args.size());
+  if (!std::holds_alternative<NoPayload>(payload)) made.payload = payload;
+  args_.insert(args_.end(), args.begin(), args.end());
+  if (is_elementwise(op)) {
+    shape_elementwise(*this, made);
+  } else {
+    shape_structural(device_, *this, made);
+  }
+  return number_of(made);
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,200 @@
+// Lowers products with a dense result. No sparse matrix is ever formed for one.
+#include <algorithm>
+#include <limits>
+
+#include "lower/rules.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+bool has_operator(const ProgramBuilder& builder, const TreeNode& node) {
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (has_operator(builder, builder.arg(node, k))) return true;
+  }
+  return node.op == Op::linear_operator;
+}
+
+double estimate_entries(const ProgramBuilder& builder, const TreeNode& node) {
+  if (node.op == Op::leaf && node.kind == Kind::sparse)
+    return static_cast<double>(builder.sparse_leaf(node)->values->rows);
+  if (node.kind != Kind::sparse) return is_array(node.kind) ? static_cast<double>(node.rows * node.cols) : 0;
+  double entries = 0;
+  for (int k = 0; k < node.arg_count; ++k) entries += estimate_entries(builder, builder.arg(node, k));
+  return std::min(entries, static_cast<double>(node.rows * node.cols));
+}
+
+/// The factors of a product, and the cheapest order to multiply them in.
+class Chain {
+ public:
+  Chain(const ProgramBuilder& builder, std::vector<Factor> factors) : factors_(std::move(factors)) {
+    const std::size_t count = factors_.size();
+    if (count == 2) return;
+    splits_.resize(count * count);
+    std::vector<double> costs(count * count);
+    for (std::size_t length = 2; length <= count; ++length) {
+      for (std::size_t first = 0, last = length - 1; last < count; ++first, ++last) {
+        double& best = costs[first * count + last] = std::numeric_limits<double>::infinity();
+        for (std::size_t split = first; split < last && has_dense(first, last); ++split) {
+          const double cost = costs[first * count + split] + costs[(split + 1) * count + last] +
+                              cost_of(builder, first, split, last);
+          if (cost >= best) continue;
+          best = cost;
+          splits_[first * count + last] = split;
+        }
+      }
+    }
+  }
+
+  const Factor& operator[](std::size_t i) const { return factors_[i]; }
+  std::size_t size() const { return factors_.size(); }
+  bool is_sparse(std::size_t i) const { return factors_[i].node->kind == Kind::sparse; }
+  Index rows(std::size_t i) const {
+    return factors_[i].flags.transposed ? factors_[i].node->cols : factors_[i].node->rows;
+  }
+  Index cols(std::size_t i) const {
+    return factors_[i].flags.transposed ? factors_[i].node->rows : factors_[i].node->cols;
+  }
+
+  /// The last factor of the left operand.
+  std::size_t split(std::size_t first, std::size_t last) const {
+    return splits_.empty() ? first : splits_[first * size() + last];
+  }
+
+ private:
+  bool has_dense(std::size_t first, std::size_t last) const {
+    for (std::size_t i = first; i <= last; ++i) {
+      if (!is_sparse(i)) return true;
+    }
+    return false;
+  }
+
+  /// In elements moved through memory.
+  double cost_of(const ProgramBuilder& builder, std::size_t first, std::size_t split,
+                 std::size_t last) const {
+    // While one element moves, an H100 does about 64 dense multiply-adds, or gathers 2 from its cache.
+    constexpr double dense_rate = 64;
+    constexpr double gather_rate = 2;
+    const auto m = static_cast<double>(rows(first));
+    const auto k = static_cast<double>(cols(split));
+    const auto n = static_cast<double>(cols(last));
+    if (first == split && is_sparse(first))
+      return estimate_entries(builder, *factors_[first].node) * (1.5 + n / gather_rate) + (m + k) * n;
+    // An operator may have no transpose, so it takes its operand from the right if there is any way to.
+    if (split + 1 == last && is_sparse(last) && has_operator(builder, *factors_[last].node)) return 1e100;
+    if (split + 1 == last && is_sparse(last))
+      return estimate_entries(builder, *factors_[last].node) * (1.5 + m / gather_rate) + (n + k) * m;
+    return m * k * n / dense_rate + m * k + k * n + m * n;
+  }
+
+  std::vector<Factor> factors_;
+  std::vector<std::size_t> splits_;
+};
+
+void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modifiers& wanted,
+             std::vector<Factor>& factors) {
+  wanted.flags = flags;
+  const TreeNode& node = unwrap(builder, wrapped, wanted);
+  flags = wanted.flags;
+  if (node.op != Op::product) return factors.push_back({&node, flags});
+  flatten(builder, builder.arg(node, flags.transposed ? 1 : 0), flags, wanted, factors);
+  flatten(builder, builder.arg(node, flags.transposed ? 0 : 1), flags, wanted, factors);
+}
+
+void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wanted, const DenseRef& right,
+                  bool transposed, Terms& terms) {
+  const TreeNode& node = unwrap(builder, matrix, wanted);
+  if (wanted.weight.is_zero()) return;
+  // Distributing over dense matrices would repeat the arithmetic, unless the right operand is a vector.
+  const bool distributes = node.kind == Kind::sparse || right.cols() == 1;
+  if (is_sum(node) && distributes && is_array(builder.arg(node, 0).kind) &&
+      is_array(builder.arg(node, 1).kind)) {
+    for (const int k : {0, 1})
+      apply_matrix(builder, builder.arg(node, k), for_operand(node, k, wanted), right, transposed, terms);
+    return;
+  }
+  if (node.op == Op::product && distributes) {
+    const TreeNode& inner = builder.arg(node, wanted.flags.transposed ? 0 : 1);
+    Sum sum;
+    apply_matrix(builder, inner, {wanted.dtype, {}, wanted.flags}, right, false, sum.terms);
+    const DenseRef partial = value_of(builder, std::move(sum), wanted.dtype,
+                                      wanted.flags.transposed ? inner.cols : inner.rows, right.cols());
+    return apply_matrix(builder, builder.arg(node, wanted.flags.transposed ? 1 : 0), wanted, partial,
+                        transposed, terms);
+  }
+
+  if (node.op == Op::select && node.kind == Kind::sparse && right.cols() == 1) {
+    if (const std::optional<Addend> value = selection_times(builder, node, wanted, right)) {
+      if (!value->weight.is_zero())
+        terms.addends.push_back({value->weight, value->source ^ Flags{transposed, false}});
+      return;
+    }
+  }
+  const SparseSlotPtr known = node.op == Op::linear_operator && node.held<OperatorPtr>()->matrix
+                                  ? builder.sparse_leaf(node)
+                                  : nullptr;
+  if (node.op == Op::linear_operator && !known) {
+    return terms.addends.push_back(
+        {wanted.weight, operator_times(builder, node, wanted, right) ^ Flags{transposed, false}});
+  }
+  Product product{wanted.weight, {}, right, transposed};
+  const DType matrix_type = matrix_type_for(node.dtype, wanted.dtype);
+  if (node.op == Op::block_diagonal) {
+    product.left =
+        blocks_as_type(builder, {blocks_value(builder, builder.arg(node, 0)), wanted.flags}, matrix_type);
+  } else if (node.kind == Kind::sparse) {
+    SparseRef left = (known ? SparseRef{known} : sparse_value(builder, node)) ^ wanted.flags;
+    if (left.slot->dtype() != matrix_type) left.slot = plain_sparse(builder, {left.slot}, matrix_type);
+    product.facts = builder.facts(left, right.cols());
+    product.left = std::move(left);
+  } else {
+    product.left = as_type(builder, dense_value(builder, node) ^ wanted.flags, wanted.dtype);
+  }
+  terms.products.push_back(std::move(product));
+}
+
+DenseRef chain_value(ProgramBuilder& builder, const Chain& chain, std::size_t first, std::size_t last,
+                     DType dtype);
+
+void multiply_chain(ProgramBuilder& builder, const Chain& chain, std::size_t first, std::size_t last,
+                    const Modifiers& wanted, Terms& terms) {
+  const std::size_t split = chain.split(first, last);
+  if (split + 1 == last && chain.is_sparse(last)) {
+    // Dense times sparse is the transpose of sparse times dense.
+    const DenseRef left = chain_value(builder, chain, first, split, wanted.dtype);
+    return apply_matrix(builder, *chain[last].node,
+                        {wanted.dtype, wanted.weight, chain[last].flags ^ transposing}, left ^ transposing,
+                        true, terms);
+  }
+  const DenseRef right = chain_value(builder, chain, split + 1, last, wanted.dtype);
+  if (first == split)
+    return apply_matrix(builder, *chain[first].node, {wanted.dtype, wanted.weight, chain[first].flags}, right,
+                        false, terms);
+  terms.products.push_back({wanted.weight, chain_value(builder, chain, first, split, wanted.dtype), right});
+}
+
+DenseRef chain_value(ProgramBuilder& builder, const Chain& chain, std::size_t first, std::size_t last,
+                     DType dtype) {
+  if (first == last)
+    return as_type(builder, dense_value(builder, *chain[first].node) ^ chain[first].flags, dtype);
+  Sum sum;
+  multiply_chain(builder, chain, first, last, {dtype}, sum.terms);
+  return value_of(builder, std::move(sum), dtype, chain.rows(first), chain.cols(last));
+}
+
+}  // namespace
+
+void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted, Terms& terms) {
+  if (node.op == Op::row_sums) {
+    const DenseRef ones = value_of(builder, {{}, only({})}, wanted.dtype, builder.arg(node, 0).cols, 1);
+    const bool transposed = std::exchange(wanted.flags.transposed, false);
+    return apply_matrix(builder, builder.arg(node, 0), wanted, ones, transposed, terms);
+  }
+  std::vector<Factor> factors;
+  factors.reserve(4);
+  flatten(builder, node, wanted.flags, wanted, factors);
+  if (wanted.weight.is_zero()) return;
+  const Chain chain(builder, std::move(factors));
+  multiply_chain(builder, chain, 0, chain.size() - 1, wanted, terms);
+}
+
+}  // namespace lacuna::detail

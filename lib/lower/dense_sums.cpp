@@ -1,0 +1,186 @@
+// Lowers statements with a dense result to sums and maps.
+#include "base/message.hpp"
+#include "lower/rules.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+void collect(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms,
+             Sum* may_scale);
+
+/// Whether the node's value is an operand as it is stored, so that using it costs nothing.
+bool is_stored(const Tree& tree, const TreeNode& node) {
+  return node.op == Op::leaf ||
+         ((node.op == Op::transpose || node.op == Op::conj) && is_stored(tree, tree.arg(node, 0)));
+}
+
+/// Whether the node takes a Map of its own, rather than being part of a Sum.
+bool is_map(const Tree& tree, const TreeNode& node) {
+  if (!is_elementwise(node.op) || node.kind == Kind::sparse) return false;
+  if (node.op == Op::cast && node.dtype == tree.arg(node, 0).dtype) return false;
+  // A division that stands alone is a true one; inside a sum it becomes a coefficient.
+  if (node.op == Op::divide)
+    return !has_coefficient(tree, node) || node.kind == Kind::scalar ||
+           (is_stored(tree, tree.arg(node, 0)) && tree.arg(node, 0).kind != Kind::sparse);
+  return !is_linear(node.op) || node.kind == Kind::scalar;
+}
+
+/// Nodes with a routine of their own, which can store but not reduce.
+bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Output& output) {
+  if (!output.stores() || node.kind == Kind::sparse) return false;
+  if (node.op == Op::select) {
+    select_into(builder, node, output.array, dense_value(builder, builder.arg(node, 0)));
+  } else if (node.op == Op::solve) {
+    solve_into(builder, node, output.array);
+  } else if (node.op == Op::diagonal_blocks && !output.array->has_memory) {
+    diagonal_blocks_into(builder, node, output.array);
+  } else if (node.op >= Op::diagonal && node.op <= Op::block_matrix && !output.array->has_memory) {
+    structure_into(builder, node, output.array);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void collect_hadamard(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted, Sum& sum) {
+  const int scale_number =
+      is_stored(builder.tree(), builder.arg(node, 1)) && !is_stored(builder.tree(), builder.arg(node, 0)) ? 1
+                                                                                                          : 0;
+  Modifiers scale = wanted;
+  const TreeNode& scale_node = unwrap(builder, builder.arg(node, scale_number), scale);
+  if (scale.weight.is_zero()) return;
+  sum.scale =
+      Addend{scale.weight, as_type(builder, dense_value(builder, scale_node) ^ scale.flags, wanted.dtype)};
+  collect(builder, builder.arg(node, 1 - scale_number), {wanted.dtype, {}, wanted.flags}, sum.scaled,
+          nullptr);
+  if (sum.scaled.products.size() > 1 || !sum.scaled.sparse.empty() ||
+      sum.scaled.addends.size() >= LinearTerms::capacity) {
+    const DenseRef& shape = sum.scale->source;
+    sum.scaled =
+        only(value_of(builder, {{}, std::move(sum.scaled)}, wanted.dtype, shape.rows(), shape.cols()));
+  }
+}
+
+void collect(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms,
+             Sum* may_scale) {
+  const TreeNode& node = unwrap(builder, wrapped, wanted);
+  if (wanted.weight.is_zero()) return;
+  if (!is_array(node.kind) && node.op == Op::leaf) {
+    weigh(builder, wanted, node, false);
+    terms.addends.push_back({wanted.weight, {}});
+  } else if (is_sum(node)) {
+    for (const int k : {0, 1})
+      collect(builder, builder.arg(node, k), for_operand(node, k, wanted), terms, may_scale);
+  } else if (node.kind == Kind::sparse) {
+    const SparseAddend addend = weighted_sparse(builder, node, wanted);
+    if (!addend.weight.is_zero()) terms.sparse.push_back(addend);
+  } else if (node.op == Op::product || node.op == Op::row_sums) {
+    collect_product(builder, node, wanted, terms);
+  } else if (node.op == Op::multiply && may_scale != nullptr && !may_scale->scale) {
+    collect_hadamard(builder, node, wanted, *may_scale);
+  } else {
+    terms.addends.push_back(
+        {wanted.weight, as_type(builder, dense_value(builder, node) ^ wanted.flags, wanted.dtype)});
+  }
+}
+
+void map_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
+  Map map = map_of(builder, node, std::move(output));
+  const CompiledMap* compiled = node.op == Op::functor ? node.held<CompiledMapPtr>().get() : nullptr;
+  for (int k = 0; k < node.arg_count; ++k) {
+    const TreeNode& operand = builder.arg(node, k);
+    if (!is_array(operand.kind)) {
+      map.operands.push_back(coefficient_operand(builder, operand));
+    } else if (compiled != nullptr && k == compiled->product_input) {
+      Sum sum;
+      collect(builder, operand, {operand.dtype}, sum.terms, nullptr);
+      const bool fuses = sum.terms.products.size() == 1 && sum.terms.addends.empty() &&
+                         sum.terms.products[0].is_spmv() &&
+                         sum.terms.products[0].facts.dtype == compiled->matrix_type;
+      if (fuses) map.product = std::move(sum.terms.products[0]);
+      map.operands.push_back(
+          {fuses ? DenseRef{} : value_of(builder, std::move(sum), operand.dtype, operand.rows, 1)});
+    } else {
+      map.operands.push_back({dense_value(builder, operand)});
+    }
+  }
+  builder.emit(std::move(map));
+}
+
+}  // namespace
+
+void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
+  if (output.array->dtype != node.dtype) {
+    builder.emit(Map{std::move(output), Op::cast, {{dense_value(builder, node)}}});
+  } else if (is_map(builder.tree(), node)) {
+    map_into(builder, node, std::move(output));
+  } else if (!computes_directly(builder, node, output)) {
+    Sum sum{std::move(output)};
+    collect(builder, node, {node.dtype}, sum.terms, &sum);
+    builder.emit(std::move(sum));
+  }
+}
+
+DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node) {
+  if (node.op == Op::leaf && node.kind == Kind::blocks)
+    return block_values(builder, builder.blocks_leaf(node), builder.block_layout);
+  if (node.op == Op::leaf && node.kind != Kind::sparse) return {builder.dense_leaf(node)};
+  if (node.op == Op::solve_system) return solved_system(builder, node);
+  if (node.op == Op::transpose) return dense_value(builder, builder.arg(node, 0)) ^ transposing;
+  if (node.op == Op::conj) return dense_value(builder, builder.arg(node, 0)) ^ conjugating;
+  const DenseSlotPtr value = builder.temporary(node.dtype, node.rows, node.cols);
+  dense_into(builder, node, {value});
+  return {value};
+}
+
+DenseRef as_type(ProgramBuilder& builder, DenseRef ref, DType dtype) {
+  if (ref.slot->dtype == dtype) return ref;
+  const DenseSlotPtr converted = builder.temporary(dtype, ref.slot->rows, ref.slot->cols, ref.slot->layout);
+  builder.emit(Map{{converted}, Op::cast, {{{ref.slot}}}});
+  return {converted, ref.flags};
+}
+
+DenseRef without_conjugate(ProgramBuilder& builder, DenseRef ref) {
+  if (!is_conjugated(ref)) return {ref.slot, {ref.flags.transposed, false}};
+  return value_of(builder, {{}, only(ref)}, ref.slot->dtype, ref.rows(), ref.cols());
+}
+
+DenseRef value_of(ProgramBuilder& builder, Sum sum, DType dtype, Index rows, Index cols) {
+  DenseSlotPtr value = builder.temporary(dtype, rows, cols);
+  sum.output = {value};
+  builder.emit(std::move(sum));
+  return {std::move(value)};
+}
+
+MapOperand coefficient_operand(ProgramBuilder& builder, const TreeNode& node) {
+  return node.kind == Kind::number ? MapOperand{{}, builder.number_of(node)}
+                                   : MapOperand{dense_value(builder, node), -1, true};
+}
+
+Map map_of(ProgramBuilder& builder, const TreeNode& node, Output output) {
+  if (node.op != Op::functor) return {std::move(output), node.op};
+  return {
+      std::move(output), node.op, {}, builder.number_of(node), node.held<CompiledMapPtr>()->product_input};
+}
+
+void reduce_into(ProgramBuilder& builder, const TreeNode& node, ReduceOp op, DenseSlotPtr scalar) {
+  if ((op == ReduceOp::max || op == ReduceOp::min) && node.rows * node.cols == 0)
+    fail<ShapeError>(name_of(op), ": the operand has no elements");
+  if (node.kind == Kind::sparse) {
+    const SparseRef matrix = sparse_value(builder, node);
+    const DenseSlotPtr& values = matrix.slot->values;
+    builder.emit(Sum{{values, op, std::move(scalar), {}, matrix.slot},
+                     only({values, {false, matrix.flags.conjugated}})});
+    return;
+  }
+  Output output{builder.temporary(node.dtype, node.rows, node.cols), op, std::move(scalar)};
+  if (op != ReduceOp::dot) return dense_into(builder, node, std::move(output));
+  // The operand that has to be computed is the one to fuse with.
+  const bool reversed =
+      is_stored(builder.tree(), builder.arg(node, 1)) && !is_stored(builder.tree(), builder.arg(node, 0));
+  output.reduce = reversed ? ReduceOp::dot_reversed : ReduceOp::dot;
+  output.partner = as_type(builder, dense_value(builder, builder.arg(node, reversed ? 1 : 0)), node.dtype);
+  dense_into(builder, builder.arg(node, reversed ? 0 : 1), std::move(output));
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,66 @@
+// Lowers products with operators, and solve(A, b). They write a temporary, so a failure changes nothing.
+#include "base/message.hpp"
+#include "lower/rules.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+using Application = std::function<void(Frame&, const DensePtr& in, const DensePtr& out)>;
+
+DenseRef applied(ProgramBuilder& builder, Routine routine, Index rows, const DenseRef& right,
+                 const Application& apply) {
+  const DenseRef in = without_conjugate(builder, right);
+  const DenseSlotPtr out = builder.temporary(in.slot->dtype, rows, in.cols(), Layout::col_major);
+  routine.output = out;
+  routine.inputs.emplace_back(in.slot);
+  routine.prepare = [=](Frame& frame) -> Task {
+    frame.allocated(out);
+    apply(frame, std::make_shared<DenseState>(frame.oriented(in)), frame.state(out));
+    return {};
+  };
+  builder.emit(std::move(routine));
+  return {out};
+}
+
+}  // namespace
+
+DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                        const DenseRef& right) {
+  const Operator& matrix = *node.held<OperatorPtr>();
+  const bool transposed = wanted.flags.transposed;
+  if (transposed && !matrix.has_adjoint)
+    fail<Error>(
+        "product: this operator only multiplies from the left, and has no transpose; make a solver for the "
+        "transposed matrix, or give linear_operator() the adjoint's product too");
+  if (real_of(matrix.dtype) != real_of(wanted.dtype))
+    fail<Error>(
+        "product: this operator works in single precision, but its statement in double; cast the operand, "
+        "and assign the product alone");
+  if (!matrix.can_be_captured)
+    builder.device().require_not_capturing("call an operator or solver that may wait");
+  // conj(A) * x is conj(A * conj(x)), and the transpose is the conjugate of the adjoint.
+  const Flags around{false, wanted.flags.conjugated != transposed};
+  return applied(builder, {"operator", {}, {}, {}, matrix.describe()}, transposed ? matrix.cols : matrix.rows,
+                 right ^ around,
+                 [transposed, number = builder.number_of(node)](Frame& frame, const DensePtr& in,
+                                                                const DensePtr& out) {
+                   Operator& given = *frame.payload<OperatorPtr>(number);
+                   transposed ? given.apply_adjoint(in, out) : given.apply(in, out);
+                 }) ^
+         around;
+}
+
+DenseRef solved_system(ProgramBuilder& builder, const TreeNode& node) {
+  builder.device().require_not_capturing("wait to choose and check a method");
+  const TreeNode& given = builder.arg(node, 1);
+  const SparseSlotPtr matrix =
+      plain_sparse(builder, sparse_value(builder, given), matrix_type_for(given.dtype, node.dtype));
+  return applied(
+      builder, {"solve", {}, {matrix}, {}, node.held<SystemSolver>().rule}, node.rows,
+      as_type(builder, dense_value(builder, builder.arg(node, 0)), node.dtype),
+      [matrix, number = builder.number_of(node)](Frame& frame, const DensePtr& in, const DensePtr& out) {
+        frame.payload<SystemSolver>(number).inverse_of(frame.state(matrix))->apply(in, out);
+      });
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,138 @@
+#pragma once
+
+#include "lower/lower.hpp"
+#include "storage/symbolic.hpp"
+
+// What the families of lowering rules offer each other, by file. A rule emits the operations that a node
+// needs, and returns where its value will be.
+namespace lacuna::detail {
+
+// modifiers.cpp
+
+/// What the nodes above do to a node: it is wanted in `dtype`, with `flags` applied, times `weight`.
+struct Modifiers {
+  DType dtype;
+  Weight weight = {};
+  Flags flags = {};
+};
+
+/// A matrix in a product.
+struct Factor {
+  const TreeNode* node;
+  Flags flags;
+};
+
+/// Whether the node is an array times or over a number or a Scalar.
+bool has_coefficient(const Tree& tree, const TreeNode& node);
+/// The operand of a node that unwrap() steps through, or null.
+const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node);
+/// Steps down through transposes, conjugates, signs and coefficients, gathering them in `wanted`.
+const TreeNode& unwrap(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
+void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient, bool divides);
+
+inline bool is_sum(const TreeNode& node) { return node.op == Op::add || node.op == Op::subtract; }
+
+/// `wanted` for the operand with this number of a sum or difference.
+inline Modifiers for_operand(const TreeNode& sum, int number, Modifiers wanted) {
+  if (sum.op == Op::subtract && number == 1) wanted.weight.sign = -wanted.weight.sign;
+  return wanted;
+}
+
+/// A matrix that products can use in `result`: of that type, or its real type.
+inline DType matrix_type_for(DType matrix, DType result) {
+  return is_complex(matrix) ? result : real_of(result);
+}
+
+// dense_sums.cpp
+
+/// An operand as it is stored, or else a temporary that holds the node's value.
+DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node);
+DenseRef value_of(ProgramBuilder& builder, Sum sum, DType dtype, Index rows, Index cols);
+DenseRef as_type(ProgramBuilder& builder, DenseRef ref, DType dtype);
+DenseRef without_conjugate(ProgramBuilder& builder, DenseRef ref);
+/// The node's function, without its operands.
+Map map_of(ProgramBuilder& builder, const TreeNode& node, Output output);
+MapOperand coefficient_operand(ProgramBuilder& builder, const TreeNode& node);
+
+// dense_products.cpp
+
+/// Adds a product or row sums to the terms of a sum.
+void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted, Terms& terms);
+
+// sparse_sums.cpp
+
+SparseRef sparse_value(ProgramBuilder& builder, const TreeNode& node);
+SparseAddend weighted_sparse(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted);
+SparseRef as_one(ProgramBuilder& builder, std::vector<SparseAddend> addends, DType dtype);
+SparseRef untransposed(ProgramBuilder& builder, SparseRef ref);
+SparseSlotPtr plain_sparse(ProgramBuilder& builder, const SparseRef& ref, DType dtype);
+/// A dense matrix's elements at the entries of `shape`.
+DenseRef values_at(ProgramBuilder& builder, const SparseSlotPtr& shape, const DenseRef& source);
+
+// patterns.cpp
+
+/// With its operands' patterns, the key of a symbolic result.
+struct Recipe {
+  Derivation kind;
+  std::vector<Index> numbers = {};
+  std::vector<SelectionSlot> lists = {};
+};
+
+using Patterns = std::span<const PatternPtr>;
+using BuildPattern = std::function<SymbolicResult(Frame&, Patterns)>;
+using FillValues = std::function<Task(Frame&, const SymbolicResult&)>;
+
+/// Gives `out` a pattern, which is built only if it isn't kept. Without `fill`, a later step writes the
+/// values.
+void derive(ProgramBuilder& builder, const char* name, const SparseSlotPtr& out,
+            const std::vector<SparseSlotPtr>& inputs, const Recipe& recipe, const BuildPattern& build,
+            const FillValues& fill = {});
+/// The same where each value is one of the source's.
+void derive_gathered(ProgramBuilder& builder, const char* name, const SparseSlotPtr& out,
+                     const SparseSlotPtr& source, const Recipe& recipe, const BuildPattern& build);
+/// A temporary with the model's pattern.
+SparseSlotPtr shaped_like(ProgramBuilder& builder, const SparseSlotPtr& model, DType dtype);
+void store_sparse(ProgramBuilder& builder, const SparseSlotPtr& result, const SparseSlotPtr& destination);
+
+// sparse_products.cpp and sampled_products.cpp
+
+SparseRef sparse_product(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
+SparseSlotPtr multiplied(ProgramBuilder& builder, const SparseSlotPtr& left, const SparseSlotPtr& right,
+                         const Weight& weight);
+std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
+
+// selections.cpp
+
+void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out,
+                 const DenseRef& source);
+void collect_selection(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                       std::vector<SparseAddend>& addends);
+std::optional<Addend> selection_times(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted,
+                                      const DenseRef& right);
+
+// structure.cpp
+
+void structure_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+SparseRef sparse_placement(ProgramBuilder& builder, const TreeNode& node);
+SparseRef sparse_kron(ProgramBuilder& builder, const TreeNode& node);
+SparseRef sparse_band(ProgramBuilder& builder, const TreeNode& node);
+SparseRef sparse_diagonal_matrix(ProgramBuilder& builder, const TreeNode& node);
+SparseRef pruned(ProgramBuilder& builder, const TreeNode& node);
+SparseRef assembled(ProgramBuilder& builder, const TreeNode& node);
+
+// operators.cpp
+
+DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                        const DenseRef& right);
+DenseRef solved_system(ProgramBuilder& builder, const TreeNode& node);
+
+// block_diagonals.cpp
+
+DenseRef block_values(ProgramBuilder& builder, const BlocksSlotPtr& blocks, Layout layout);
+BlocksSlotPtr blocks_value(ProgramBuilder& builder, const TreeNode& node);
+BlocksRef blocks_as_type(ProgramBuilder& builder, BlocksRef blocks, DType dtype, const Weight& weight = {});
+SparseRef sparse_blocks(ProgramBuilder& builder, const TreeNode& node);
+void diagonal_blocks_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+void solve_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+
+}  // namespace lacuna::detail

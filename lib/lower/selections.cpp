@@ -1,0 +1,156 @@
+// Lowers selections: reading them, multiplying by them and writing them.
+#include "base/message.hpp"
+#include "formats/packed_copies.hpp"
+#include "lower/rules.hpp"
+#include "storage/dense_moves.hpp"
+#include "storage/selection.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+SelectionSlots checked_selections(const ProgramBuilder& builder, int payload, Index rows, Index cols) {
+  const auto& given = builder.frame().payload<Selections>(payload);
+  return {{given.rows.within(rows, "row").range, given.rows.list ? payload : -1, false},
+          {given.cols.within(cols, "column").range, given.cols.list ? payload : -1, true}};
+}
+
+SelectionSlots checked_selections(const ProgramBuilder& builder, const TreeNode& node) {
+  return checked_selections(builder, builder.number_of(node), builder.arg(node, 0).rows,
+                            builder.arg(node, 0).cols);
+}
+
+SelectionSlot whole(Index extent) { return {{0, extent, 1}}; }
+
+bool is_whole(const SelectionSlot& selection, Index extent) {
+  return !selection.is_list() && selection.range.count == extent && selection.range.step == 1;
+}
+
+Recipe recipe_of(const SelectionSlots& chosen) {
+  Recipe recipe{Derivation::selection};
+  for (const SelectionSlot& selection : {chosen.rows, chosen.cols}) {
+    const Range range = selection.range;
+    recipe.numbers.insert(recipe.numbers.end(),
+                          {range.first, range.count, selection.is_list() ? 0 : range.step});
+    if (selection.is_list()) recipe.lists.push_back(selection);
+  }
+  return recipe;
+}
+
+SparseRef selected(ProgramBuilder& builder, const SparseRef& source, SelectionSlots chosen) {
+  if (source.flags.transposed) std::swap(chosen.rows, chosen.cols);
+  const SparseSlotPtr from = source.slot;
+  if (is_whole(chosen.rows, from->rows) && is_whole(chosen.cols, from->cols)) return source;
+  const SparseSlotPtr out =
+      builder.sparse_temporary(from->dtype(), chosen.rows.range.count, chosen.cols.range.count);
+  derive_gathered(builder, "select", out, from, recipe_of(chosen), [=](Frame& frame, Patterns patterns) {
+    return select_pattern(frame.device(), patterns[0]->csr, frame.selection(chosen.rows),
+                          frame.selection(chosen.cols));
+  });
+  return {out, source.flags};
+}
+
+/// Selects before adding, multiplying, scaling or transposing, so that only the selected entries pay for
+/// them. `chosen` applies to the node with the flags of `wanted`.
+void collect_selected(ProgramBuilder& builder, const TreeNode& wrapped, const SelectionSlots& chosen,
+                      Modifiers wanted, std::vector<SparseAddend>& addends) {
+  const TreeNode& node = unwrap(builder, wrapped, wanted);
+  const Flags flags = wanted.flags;
+  if (is_sum(node)) {
+    for (const int k : {0, 1})
+      collect_selected(builder, builder.arg(node, k), chosen, for_operand(node, k, wanted), addends);
+  } else if (node.op == Op::product) {
+    const auto factor = [&](int number, const SelectionSlots& part) {
+      std::vector<SparseAddend> terms;
+      collect_selected(builder, builder.arg(node, number), part, {node.dtype, {}, flags}, terms);
+      return plain_sparse(builder, as_one(builder, std::move(terms), node.dtype), node.dtype);
+    };
+    const SelectionSlot inner = whole(builder.arg(node, 0).cols);
+    const SparseSlotPtr left = factor(flags.transposed ? 1 : 0, {chosen.rows, inner});
+    addends.push_back(
+        {wanted.weight,
+         {multiplied(builder, left, factor(flags.transposed ? 0 : 1, {inner, chosen.cols}), {})}});
+  } else {
+    addends.push_back({wanted.weight, selected(builder, sparse_value(builder, node) ^ flags, chosen)});
+  }
+}
+
+}  // namespace
+
+void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out,
+                 const DenseRef& source) {
+  const SelectionSlots chosen = checked_selections(builder, node);
+  const bool direct = !is_conjugated(source) && !overlap(*source.slot, *out);
+  const DenseSlotPtr target = direct ? out : builder.temporary(node.dtype, node.rows, node.cols);
+  builder.emit(Routine{"select", target, {source.slot}, [=](Frame& frame) -> Task {
+                         return [&device = frame.device(), to = frame.allocated(target),
+                                 from = frame.oriented(source), rows = frame.selection(chosen.rows),
+                                 cols = frame.selection(chosen.cols)] {
+                           select_dense(device, to, from, rows, cols);
+                         };
+                       }});
+  if (!direct) builder.emit(Sum{{out}, only({target, {false, source.flags.conjugated}})});
+}
+
+void collect_selection(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                       std::vector<SparseAddend>& addends) {
+  SelectionSlots chosen = checked_selections(builder, node);
+  if (wanted.flags.transposed) std::swap(chosen.rows, chosen.cols);
+  collect_selected(builder, builder.arg(node, 0), chosen, wanted, addends);
+}
+
+/// Nothing if the selection is of an expression, which has to be formed anyway.
+std::optional<Addend> selection_times(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted,
+                                      const DenseRef& right) {
+  const TreeNode* bare = &builder.arg(node, 0);
+  while (const TreeNode* inner = wrapped_operand(builder.tree(), *bare)) bare = inner;
+  if (bare->op != Op::leaf || bare->dtype != matrix_type_for(bare->dtype, wanted.dtype)) return std::nullopt;
+  SelectionSlots chosen = checked_selections(builder, node);
+  if (wanted.flags.transposed) std::swap(chosen.rows, chosen.cols);
+  const SparseSlotPtr matrix = builder.sparse_leaf(unwrap(builder, builder.arg(node, 0), wanted));
+  const DenseSlotPtr out = builder.column(wanted.dtype, chosen.rows.range.count);
+  if (wanted.weight.is_zero()) return Addend{wanted.weight, {out}};
+  builder.emit(Routine{"product with selected rows",
+                       out,
+                       {matrix, right.slot},
+                       [=, flags = wanted.flags](Frame& frame) -> Task {
+                         frame.allocated(out);
+                         const Traversal traversal = plain_traversal(frame[matrix], flags.transposed);
+                         const auto& view = std::get<CsrMatrix>(traversal.view);
+                         Spmm product{view.csr, view.values, frame.strided(right), matrix->dtype()};
+                         product.values.conjugated = flags.conjugated;
+                         return [task = selected_product(frame.device(), frame[out], product,
+                                                         frame.selection(chosen.rows),
+                                                         frame.selection(chosen.cols)),
+                                 traversal] { task(); };
+                       }});
+  return Addend{wanted.weight, {out}};
+}
+
+void scatter_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out, int selections,
+                  bool adds) {
+  // An empty vector's state may not have its one column.
+  const SelectionSlots chosen =
+      checked_selections(builder, selections, out->rows, node.kind == Kind::vector ? 1 : out->cols);
+  const SelectionSlot rows = chosen.rows;
+  const SelectionSlot cols = chosen.cols;
+  const bool is_number = !is_array(node.kind);
+  if (!is_number && (node.rows != rows.range.count || node.cols != cols.range.count)) {
+    fail<ShapeError>("assignment: a selection of ", rows.range.count, " x ", cols.range.count,
+                     " can't take a result of ", node.rows, " x ", node.cols);
+  }
+  Modifiers number{out->dtype};
+  if (node.kind == Kind::number) weigh(builder, number, node, false);
+  DenseRef source = node.kind == Kind::number
+                        ? value_of(builder, {{}, only({}, number.weight)}, out->dtype, 1, 1)
+                        : as_type(builder, dense_value(builder, node), out->dtype);
+  if (overlap(*source.slot, *out))
+    source = value_of(builder, {{}, only(source)}, out->dtype, node.rows, node.cols);
+  builder.emit(Routine{"scatter", out, {source.slot}, [=](Frame& frame) {
+                         Strided from = frame.strided(source);
+                         if (is_number) from.row_stride = from.col_stride = 0;
+                         return scatter(frame.device(), frame[out], frame.selection(rows),
+                                        frame.selection(cols), from, adds);
+                       }});
+}
+
+}  // namespace lacuna::detail

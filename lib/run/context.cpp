@@ -1,0 +1,97 @@
+#include "lacuna/run/context.hpp"
+
+#include <omp.h>
+
+#include <cstdlib>
+#include <string_view>
+
+#include "base/message.hpp"
+#include "device/queue_lock.hpp"
+#include "device/recording.hpp"
+#include "run/context_state.hpp"
+
+namespace lacuna {
+namespace {
+
+thread_local const Context* scoped_context = nullptr;
+
+/// The variable's value, which must be unset, empty, or one of the two choices.
+std::string_view setting(const char* name, std::string_view first, std::string_view second) {
+  const char* set = std::getenv(name);
+  const std::string_view value = set != nullptr ? set : "";
+  if (!value.empty() && value != first && value != second) {
+    detail::fail<DeviceError>(name, " is '", value, "', but must be '", first, "' or '", second, "'");
+  }
+  return value;
+}
+
+Context make_default_context() {
+  const std::string_view device = setting("LACUNA_DEVICE", "cuda", "cpu");
+  return device == "cuda" || (device.empty() && Context::cuda_available()) ? Context::cuda() : Context::cpu();
+}
+
+const Context& current_context() {
+  if (scoped_context != nullptr) return *scoped_context;
+  // Never destroyed, so that it outlives static containers and makes no CUDA call after main.
+  static const Context* const fallback = new Context(make_default_context());
+  return *fallback;
+}
+
+}  // namespace
+
+Context Context::cpu() {
+  return detail::cpu_context({.name = detail::text("CPU, ", omp_get_max_threads(), " threads")});
+}
+
+Context Context::cuda(int device, CUstream_st* stream, ContextOptions options) {
+  const bool vendor = setting("LACUNA_KERNELS", "automatic", "vendor") == "vendor";
+  return Context(std::make_shared<detail::ContextState>(detail::make_cuda_backend(
+      device, stream, options.kernels.value_or(vendor ? Kernels::vendor : Kernels::automatic))));
+}
+
+Context Context::current() { return current_context(); }
+
+bool Context::cuda_available() { return detail::cuda_problem().empty(); }
+
+bool Context::is_cuda() const { return state_->device().is_cuda(); }
+
+std::string Context::name() const { return state_->device().info().name; }
+
+CUstream_st* Context::stream() const {
+  const detail::QueueLock lock(state_->device());
+  return state_->device().stream();
+}
+
+void Context::synchronize() const {
+  const detail::QueueLock lock(state_->device());
+  state_->device().wait();
+}
+
+Graph Context::capture(const std::function<void()>& statements) const {
+  const ContextScope scope(*this);
+  return Graph(std::make_shared<detail::Recording>(state_->device(), state_, statements));
+}
+
+void Graph::replay() const {
+  if (!recording_) detail::fail<Error>("replay: this graph was moved from");
+  recording_->replay();
+}
+
+ContextScope::ContextScope(Context context) : context_(std::move(context)), outer_(scoped_context) {
+  scoped_context = &context_;
+}
+
+ContextScope::~ContextScope() { scoped_context = outer_; }
+
+namespace detail {
+
+ContextState& current_state() { return state_of(current_context()); }
+
+Device& current_device() { return current_state().device(); }
+
+Context cpu_context(DeviceInfo info) {
+  return Context(std::make_shared<ContextState>(make_cpu_backend(std::move(info))));
+}
+
+}  // namespace detail
+}  // namespace lacuna

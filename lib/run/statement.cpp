@@ -1,0 +1,82 @@
+#include "run/statement.hpp"
+
+#include "device/profiler.hpp"
+#include "device/recording.hpp"
+#include "run/bind.hpp"
+#include "storage/assembly.hpp"
+#include "storage/block_factors.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// Arrays and matrices are in the frame, and so are left out here.
+void add_payload(QueueSet& queues, const Payload& payload) {
+  if (const auto* chosen = std::get_if<Selections>(&payload)) {
+    add_buffers(queues, chosen->rows);
+    add_buffers(queues, chosen->cols);
+  } else if (const auto* matrix = std::get_if<OperatorPtr>(&payload)) {
+    queues.add((*matrix)->home);
+    if (Recording* capture = Recording::active()) capture->keep(*matrix);
+  } else if (const auto* assembly = std::get_if<AssemblyPtr>(&payload)) {
+    queues.add((*assembly)->sources.buffer);
+  } else if (const auto* solve = std::get_if<SolvePayload>(&payload)) {
+    if (solve->factors) add_buffers(queues, *solve->factors);
+    if (solve->status) queues.add(solve->status->failed);
+  }
+}
+
+void submit(Device& device, const BoundStep& bound) {
+  std::visit([&](const auto& work) { device.submit(work); }, bound);
+}
+
+}  // namespace
+
+void Statement::lock_queues() {
+  QueueSet queues(frame.device());
+  for (const DensePtr& array : frame.dense_operands()) queues.add(array->buffer);
+  for (const SparsePtr& matrix : frame.sparse_operands()) add_buffers(queues, *matrix);
+  for (const TreeNode& node : frame.tree().nodes()) {
+    add_payload(queues, node.payload);
+    if (node.block_shape) queues.add(node.block_shape->tables);
+  }
+  for (const Payload& payload : frame.added_payloads()) add_payload(queues, payload);
+  queue_lock_.emplace(std::move(queues));
+}
+
+const Plan& Statement::plan() {
+  if (plan_) return *plan_;
+  lock_queues();
+  plan_ = context_.plans.plan(frame, goal);
+  frame.make_room(plan_->dense_slots, plan_->sparse_slots);
+  return *plan_;
+}
+
+void Statement::run() {
+  const std::span<const PlannedStep> steps = plan().steps;
+  if (steps.empty()) return;
+  constexpr std::size_t usual_steps = 6;
+  Arena<usual_steps * sizeof(BoundStep)> arena;
+  for (const PlannedStep& planned : steps.first(plan_->first_write)) {
+    const ProfilerRange range(planned.name);
+    BoundStep bound;
+    bind_step(planned.step, frame, arena.get(), bound);
+    submit(frame.device(), bound);
+    for (const AnySlot& temporary : planned.last_uses) frame.release(temporary);
+  }
+  const std::span<const PlannedStep> rest = steps.subspan(plan_->first_write);
+  // The first step's range covers the binding of all, since a last step may do its work then.
+  std::optional<ProfilerRange> range(rest.front().name);
+  std::pmr::vector<BoundStep> bound(rest.size(), arena.get());
+  for (std::size_t k = 0; k < rest.size(); ++k) bind_step(rest[k].step, frame, arena.get(), bound[k]);
+  for (std::size_t k = 0; k < rest.size(); ++k) {
+    if (k > 0) range.emplace(rest[k].name);
+    submit(frame.device(), bound[k]);
+  }
+}
+
+std::string Statement::explain() {
+  lock_queues();
+  return describe_plan(plan_for(frame, goal), frame);
+}
+
+}  // namespace lacuna::detail

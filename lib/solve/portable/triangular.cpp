@@ -1,0 +1,180 @@
+// Work on rows that depend on earlier rows. On a GPU a warp takes each row, and waits for just the rows it
+// needs.
+#include "solve/triangular.hpp"
+
+#include <numeric>
+
+#include "device/for_each.hpp"
+#include "solve/operators.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+struct RowFlags {
+  unsigned* done;  // One for each row, and then the count of thread blocks that have started.
+
+  LACUNA_INLINE void await([[maybe_unused]] Index row) const {
+#ifdef __CUDA_ARCH__
+    for (unsigned flag = 0; flag == 0;)
+      asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(flag) : "l"(done + row) : "memory");
+#endif
+  }
+};
+
+LACUNA_INLINE void synchronize_lanes() {
+#ifdef __CUDA_ARCH__
+  __syncwarp();
+#endif
+}
+
+#ifdef __CUDACC__
+/// Thread blocks take rows in the order they start, so whatever a warp waits for is running or done.
+template <class F>
+__global__ void __launch_bounds__(loop_threads)
+    ordered_kernel(const std::int32_t* order, Index rows, RowFlags flags, F body) {
+  __shared__ unsigned ticket;
+  if (threadIdx.x == 0) ticket = atomicAdd(flags.done + rows, 1);
+  __syncthreads();
+  const Index number = (Index{ticket} * loop_threads + threadIdx.x) / warp_lanes;
+  if (number >= rows) return;
+  const Index row = order[number];
+  body(row);
+  __syncwarp();
+  if (threadIdx.x % warp_lanes == 0)
+    asm volatile("st.release.gpu.global.u32 [%0], 1;" ::"l"(flags.done + row) : "memory");
+}
+#endif
+
+template <class F>
+void for_each_in_order(Device& device, const TriangleOrder& order, [[maybe_unused]] RowFlags flags, F body) {
+  const Index rows = order.rows.size;
+  if (rows == 0) return;
+  ++device.counters.launches;
+#ifdef __CUDACC__
+  if (device.is_cuda()) {
+    device.fill_bytes(flags.done, 0, 4 * (rows + 1));
+    return check(
+        launch_kernel(ordered_kernel<F>, static_cast<unsigned>(ceil_div(rows * warp_lanes, loop_threads)),
+                      loop_threads, 0, device.stream(), order.rows.data(), rows, flags, body),
+        "launching a substitution");
+  }
+#endif
+  for (Index number = 0; number < rows; ++number) body(order.rows.data()[number]);
+}
+
+/// A row's level is one more than the highest among the rows it needs. That is a serial recurrence, so the
+/// host finds it.
+TriangleOrder order_rows(const PatternPtr& pattern) {
+  using Side = TriangleOrder::Side;
+  Device& device = pattern->device();
+  const CsrView csr = pattern->csr;
+  const auto reaches_beyond = [&](bool is_lower) {
+    return find_first(device, csr.rows, [=] LACUNA_HD(Index row) {
+             return csr.length(row) > 0 && (is_lower ? csr.columns[csr.offsets[row + 1] - 1] > row
+                                                     : csr.columns[csr.offsets[row]] < row);
+           }) >= 0;
+  };
+  const Side side = !reaches_beyond(true)    ? Side::lower
+                    : !reaches_beyond(false) ? Side::upper
+                                             : Side::neither;
+  if (side == Side::neither) return {};
+  const HostIndices host = csr_indices(SparseState{csr.rows, csr.cols, pattern});
+  std::vector<std::uint32_t> levels(static_cast<std::size_t>(csr.rows));
+  for (Index k = 0; k < csr.rows; ++k) {
+    const Index row = side == Side::lower ? k : csr.rows - 1 - k;
+    for (Index entry = host.major[row]; entry < host.major[row + 1]; ++entry) {
+      if (host.minor[entry] != row) levels[row] = greater(levels[row], levels[host.minor[entry]] + 1);
+    }
+  }
+  auto keys = device.array<std::uint32_t>(csr.rows);
+  device.transfer(keys.data(), levels.data(), 4 * csr.rows);
+  return {side, {device.sort(keys, bits_for(csr.rows)).buffer, csr.rows}};
+}
+
+template <class T>
+void substitute(Device& device, const TriangleOrder& order, RowFlags flags, CsrView csr, const T* values,
+                const T* b, T* x) {
+  const bool is_lower = order.side == TriangleOrder::Side::lower;
+  for_each_in_order(device, order, flags, [=] LACUNA_HD(Index row) {
+    // From the far end, whose rows were done first, to the diagonal.
+    const Index first = is_lower ? csr.offsets[row] : csr.offsets[row + 1] - 1;
+    const Index step = is_lower ? 1 : -1;
+    const Index count = csr.length(row) - 1;
+    const T right = b[row];
+    const T pivot = values[first + count * step];
+    const T sum = sum_over_lanes<warp_lanes, T>(0, count, [&](Index k, T partial) {
+      const Index col = csr.columns[first + k * step];
+      const T value = values[first + k * step];
+      flags.await(col);
+      return multiply_add(value, x[col], partial);
+    });
+    if (is_first_lane<warp_lanes>()) x[row] = (right - sum) / pivot;
+  });
+}
+
+template <class T>
+void eliminate(Device& device, const TriangleOrder& order, RowFlags flags, CsrView csr, T* values) {
+  for_each_in_order(device, order, flags, [=] LACUNA_HD(Index row) {
+    for (Index entry = csr.offsets[row]; entry < csr.offsets[row + 1] && csr.columns[entry] < row; ++entry) {
+      const Index above = csr.columns[entry];
+      const Index pivot = csr.find(above, above);
+      if (pivot < 0) continue;
+      flags.await(above);
+      const T multiplier = values[entry] / values[pivot];
+      synchronize_lanes();
+      one_lane([&] { values[entry] = multiplier; });
+      each_lane([&](int lane) {
+        for (Index source = pivot + 1 + lane; source < csr.offsets[above + 1]; source += warp_lanes) {
+          const Index target = csr.find(row, csr.columns[source]);
+          if (target >= 0) values[target] = multiply_add(-multiplier, values[source], values[target]);
+        }
+      });
+      synchronize_lanes();
+    }
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const TriangleOrder> triangle_order_of(const PatternPtr& pattern) {
+  return cached<TriangleOrder>(pattern, [&] { return order_rows(pattern); });
+}
+
+Index first_bad_pivot(const SparseState& matrix, bool must_be_positive) {
+  const CsrView csr = matrix.pattern->csr;
+  const Strided values{matrix.values->data, 1};
+  const DType dtype = matrix.dtype();
+  return find_first(current_device(), csr.rows, [=] LACUNA_HD(Index row) {
+    const Index entry = csr.find(row, row);
+    if (entry < 0) return true;
+    const auto pivot = load_as<Complex<double>>(values, dtype, {entry, 0});
+    return !(magnitude(pivot) > 0 && std::isfinite(magnitude(pivot))) || (must_be_positive && pivot.re <= 0);
+  });
+}
+
+OperatorPtr triangular_inverse(const SparsePtr& matrix) {
+  const auto order = triangle_order_of(matrix->pattern);
+  Device& device = current_device();
+  const auto done = device.array<unsigned>(device.is_cuda() ? matrix->rows + 1 : 0);
+  return function_operator(matrix->dtype(), {matrix->rows, matrix->cols}, "substitution", true,
+                           [=, &device](const DensePtr& in, const DensePtr& out) {
+                             device.submit([=, &device, b = *in, x = *out] {
+                               dispatch(x.dtype, [&]<class T>(T) {
+                                 substitute(device, *order, {done.data()}, matrix->pattern->csr,
+                                            static_cast<const T*>(matrix->values->data),
+                                            static_cast<const T*>(b.data), static_cast<T*>(x.data));
+                               });
+                             });
+                           });
+}
+
+void factor_incompletely(const SparseState& matrix, const PatternPtr& lower) {
+  Device& device = current_device();
+  const auto order = triangle_order_of(lower);
+  const auto done = device.array<unsigned>(matrix.rows + 1);
+  dispatch(matrix.dtype(), [&]<class T>(T) {
+    eliminate(device, *order, {done.data()}, matrix.pattern->csr, static_cast<T*>(matrix.values->data));
+  });
+}
+
+}  // namespace lacuna::detail

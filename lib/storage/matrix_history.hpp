@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "base/caches.hpp"
+#include "device/device.hpp"
+#include "lacuna/storage/sparse_state.hpp"
+
+namespace lacuna::detail {
+
+/// What the user asked for through optimize() and set_format().
+struct FormatPolicy {
+  Format format = Format::automatic;
+  bool fixed = false;
+};
+
+/// What a sparse matrix that is used more than once remembers. Whatever is derived from its values notes
+/// their version, and is stale once that has moved on.
+struct MatrixHistory : std::enable_shared_from_this<MatrixHistory> {
+  explicit MatrixHistory(FormatPolicy given = {}) : policy(given) {}
+
+  /// For other storage, which keeps only the policy.
+  std::shared_ptr<MatrixHistory> successor() const;
+  void values_changed(Device& device);
+
+  mutable std::mutex mutex;  // For all but the caches.
+  FormatPolicy policy;
+  Index version = 0;
+  Index captured_version = 0;  // Counts writes that were captured, not run.
+  CachesByType caches;
+};
+
+}  // namespace lacuna::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "base/caches.hpp"
+#include "base/serial_number.hpp"
+#include "device/device.hpp"
+#include "lacuna/kernels/sparse_views.hpp"
+
+namespace lacuna::detail {
+
+struct Pattern;
+using PatternPtr = std::shared_ptr<const Pattern>;
+
+/// A pattern made of another's entries, and the entry that each came from.
+struct Rearranged {
+  PatternPtr pattern;
+  Array<std::uint32_t> sources;
+};
+
+/// Where a matrix's entries are: sorted, duplicate-free CSR. It never changes, so matrices share it, along
+/// with all that is derived from it.
+struct Pattern : Cache {
+  CsrView csr;
+  BufferPtr offsets;
+  BufferPtr columns;
+  Array<CsrTiling::Cut> cuts;
+  Index serial_number = next_serial_number();
+  CachesByType caches;
+
+  ~Pattern() override;
+
+  Device& device() const { return offsets->device(); }
+  CsrTiling tiling() const { return {cuts.data(), cuts.size - 1}; }
+
+  void evict() const override { caches.drop_all(); }
+};
+
+/// The pattern's T, after building it if need be. It lives on the pattern's own queue, whoever asked.
+template <class T, class Build>
+std::shared_ptr<const T> cached(const PatternPtr& pattern, Build build) {
+  if (auto known = pattern->caches.get<T>()) return known;
+  Device& device = pattern->device();
+  device.require_not_capturing("analyse a matrix on its first use");
+  auto built = std::make_shared<T>(build());
+  device.wait();
+  ++device.counters.analyses;
+  device.add_cache(pattern);
+  return pattern->caches.offer(std::move(built));
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,104 @@
+// Patterns whose entries change order.
+#include "device/for_each.hpp"
+#include "storage/dense_moves.hpp"
+#include "storage/patterns.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// Counting the smaller columns of its row places an entry faster than a radix sort, up to about this length.
+constexpr Index longest_counted_row = 128;
+
+/// Each entry's mirror image, if the pattern is symmetric. It is then its own transpose, which saves its
+/// memory, and makes A + transpose(A) a pass over values.
+Array<std::uint32_t> mirror_images(Device& device, CsrView csr) {
+  constexpr Index samples = 1024;
+  if (csr.rows != csr.cols || csr.nnz == 0) return {};
+  const auto lacks_image = [=] LACUNA_HD(Index i) {
+    const Index entry = (csr.nnz - 1) * i / samples;
+    return csr.find(csr.columns[entry], csr.row_of(entry)) < 0;
+  };
+  if (find_first(device, samples, lacks_image) >= 0) return {};
+  const auto images = device.array<std::uint32_t>(csr.nnz);
+  const auto failed = filled_with_bytes<int>(device, 1, 0);
+  std::uint32_t* image = images.data();
+  int* fails = failed.data();
+  for_each_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+    const Index col = csr.columns[entry];
+    // In a regular grid, the k-th entry from a row's start mirrors the k-th from the other's end.
+    const Index guess = csr.offsets[col + 1] - 1 - (entry - csr.offsets[row]);
+    const Index found = guess >= csr.offsets[col] && csr.columns[guess] == row ? guess : csr.find(col, row);
+    if (found < 0) atomic_write(fails, 1);
+    image[entry] = static_cast<std::uint32_t>(found);
+  });
+  return device.read(fails) == 0 ? images : Array<std::uint32_t>{};
+}
+
+Rearranged build_transpose(Device& device, const CsrView& csr) {
+  require_sortable("transpose", csr.nnz);
+  if (const auto images = mirror_images(device, csr); images.buffer) return {nullptr, images};
+  auto keys = device.array<std::uint32_t>(csr.nnz);
+  device.copy(keys.data(), csr.columns, 4 * csr.nnz);
+  const Array<std::uint32_t> sources = device.sort(keys, bits_for(csr.cols));
+  const PatternBuilder builder(device, csr.cols, csr.rows, csr.nnz);
+  const OffsetWriter offsets = builder.offsets();
+  std::uint32_t* sorted = keys.data();
+  for_each(device, csr.cols + 1, [=] LACUNA_HD(Index col) {
+    offsets.set(col, partition_point(0, csr.nnz, [&](Index i) { return sorted[i] < col; }));
+  });
+  std::uint32_t* rows = sorted;  // The keys have served.
+  for_each_entry(device, csr,
+                 [=] LACUNA_HD(Index row, Index entry) { rows[entry] = static_cast<std::uint32_t>(row); });
+  gather(device, DType::f32, builder.columns(), rows, sources);  // It only moves 4 bytes at a time.
+  return {builder.finish(), sources};
+}
+
+}  // namespace
+
+Array<std::uint32_t> sort_rows(Device& device, const PatternBuilder& builder, const std::int32_t* unsorted,
+                               const std::uint32_t* payload) {
+  const CsrView csr = builder.csr();
+  std::int32_t* columns = builder.columns();
+  const auto moved = device.array<std::uint32_t>(csr.nnz);
+  std::uint32_t* out = moved.data();
+  if (!has_row_beyond(device, csr, longest_counted_row)) {
+    for_each_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+      const std::int32_t* others = unsorted + csr.offsets[row];
+      const int length = static_cast<int>(csr.length(row));
+      const std::int32_t own = unsorted[entry];
+      const std::uint32_t carried = payload[entry];
+      int place = 0;
+      for (int k = 0; k < length; ++k) place += others[k] < own ? 1 : 0;
+      columns[csr.offsets[row] + place] = own;
+      out[csr.offsets[row] + place] = carried;
+    });
+    return moved;
+  }
+  auto keys = device.array<std::uint64_t>(csr.nnz);
+  std::uint64_t* key = keys.data();
+  const int shift = bits_for(csr.cols);
+  for_each_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+    key[entry] = static_cast<std::uint64_t>(row << shift | unsorted[entry]);
+  });
+  const Array<std::uint32_t> order = device.sort(keys, bits_for(csr.rows) + shift);
+  const std::uint32_t* from = order.data();
+  for_each(device, csr.nnz, [=] LACUNA_HD(Index entry) {
+    columns[entry] = unsorted[from[entry]];
+    out[entry] = payload[from[entry]];
+  });
+  return moved;
+}
+
+// The cached transpose of a symmetric pattern has no pattern, or the pattern would keep itself alive.
+std::shared_ptr<const Rearranged> known_transpose(const PatternPtr& pattern) {
+  const std::shared_ptr<const Rearranged> known = pattern->caches.get<Rearranged>();
+  return known && !known->pattern ? std::make_shared<const Rearranged>(Rearranged{pattern, known->sources})
+                                  : known;
+}
+
+std::shared_ptr<const Rearranged> transposed_pattern(const PatternPtr& pattern) {
+  auto made = cached<Rearranged>(pattern, [&] { return build_transpose(pattern->device(), pattern->csr); });
+  return made->pattern ? made : std::make_shared<const Rearranged>(Rearranged{pattern, made->sources});
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,121 @@
+#include "storage/sparse.hpp"
+
+#include <algorithm>
+
+#include "base/message.hpp"
+#include "device/recording.hpp"
+#include "storage/index_arrays.hpp"
+#include "storage/patterns.hpp"
+
+namespace lacuna::detail {
+
+std::shared_ptr<MatrixHistory> MatrixHistory::successor() const {
+  const std::scoped_lock lock(mutex);
+  return std::make_shared<MatrixHistory>(policy);
+}
+
+void MatrixHistory::values_changed(Device& device) {
+  const std::scoped_lock lock(mutex);
+  if (Recording* capture = device.recording()) {
+    ++captured_version;
+    capture->after_replay([self = shared_from_this(), &device] { self->values_changed(device); });
+  } else {
+    ++version;
+  }
+}
+
+SparsePtr sparse_shape(DType dtype, Index rows, Index cols) {
+  return std::make_shared<SparseState>(SparseState{rows, cols, nullptr, dense_shape(dtype, 0, 1), nullptr});
+}
+
+SparsePtr make_sparse(PatternPtr pattern, DensePtr values) {
+  const CsrView csr = pattern->csr;
+  return std::make_shared<SparseState>(SparseState{csr.rows, csr.cols, std::move(pattern), std::move(values),
+                                                   std::make_shared<MatrixHistory>()});
+}
+
+void take_over(SparseState& destination, const SparseState& temporary) {
+  auto history = destination.history ? destination.history->successor() : std::make_shared<MatrixHistory>();
+  destination = {temporary.rows, temporary.cols, temporary.pattern, temporary.values, std::move(history)};
+}
+
+void add_buffers(QueueSet& queues, const SparseState& state) {
+  if (!state.pattern) return;
+  queues.add(state.values->buffer);
+  // A graph keeps the whole pattern, through the buffer's pointer.
+  queues.add(BufferPtr(state.pattern, state.pattern->offsets.get()));
+}
+
+QueueSet queues_of(Device& device, const SparseState& state) {
+  QueueSet queues(device);
+  add_buffers(queues, state);
+  return queues;
+}
+
+SparsePtr sparse_diagonal(Device& device, DType dtype, Index rows, Index cols, Index entries) {
+  check_dimensions("SparseMatrix", rows, cols);
+  const QueueLock lock(device);
+  return make_sparse(diagonal_pattern(device, rows, cols, entries),
+                     dense_allocated(device, dtype, entries, 1, Layout::row_major));
+}
+
+SparsePtr sparse_zero(Device& device, DType dtype, Index rows, Index cols) {
+  return sparse_diagonal(device, dtype, rows, cols, 0);
+}
+
+SparseSize size_of(const SparseState& state) { return {state.rows, state.cols, state.values->rows}; }
+
+const DenseState& values_of(const SparseState& state) { return *state.values; }
+
+Index find_entry(const SparseState& state, Index row, Index col) {
+  Selection{false, {row, 1, 1}, {}}.within(state.rows, "row");
+  Selection{false, {col, 1, 1}, {}}.within(state.cols, "column");
+  Device& device = state.pattern->device();
+  const CsrView csr = state.pattern->csr;
+  const std::vector<Index> ends =
+      csr.offsets.wide ? copy_to_host(device, static_cast<const std::int64_t*>(csr.offsets.data) + row, 2)
+                       : copy_to_host(device, static_cast<const std::int32_t*>(csr.offsets.data) + row, 2);
+  const std::vector<Index> columns = copy_to_host(device, csr.columns + ends[0], ends[1] - ends[0]);
+  const auto found = std::lower_bound(columns.begin(), columns.end(), col);
+  return found != columns.end() && *found == col ? ends[0] + (found - columns.begin()) : -1;
+}
+
+void update_values(Device& device, const SparsePtr& state, const std::function<void(DensePtr)>& write) {
+  auto view = std::make_shared<DenseState>(*state->values);
+  view->is_view = true;
+  const std::shared_ptr<MatrixHistory> history = state->history;
+  const auto note_change = [&] {
+    if (history) history->values_changed(device);
+  };
+  const QueueLock lock(queues_of(device, *state));
+  try {
+    write(std::move(view));
+  } catch (...) {
+    note_change();
+    throw;
+  }
+  note_change();
+}
+
+void make_empty(SparsePtr& state, DType dtype) { state = sparse_shape(dtype, 0, 0); }
+
+SparsePtr empty_like(const SparseState& state) {
+  SparsePtr empty = sparse_shape(state.dtype(), 0, 0);
+  if (state.history) empty->history = state.history->successor();
+  return empty;
+}
+
+void clear_contents(SparseState& state) noexcept {
+  state = {0, 0, nullptr, state.values, nullptr};
+  clear_contents(*state.values);
+}
+
+void move_contents(SparseState& to, SparseState& from) noexcept {
+  if (&to == &from) return;
+  std::swap(to, from);
+  clear_contents(from);
+}
+
+void swap_contents(SparseState& a, SparseState& b) noexcept { std::swap(a, b); }
+
+}  // namespace lacuna::detail

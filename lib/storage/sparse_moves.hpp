@@ -1,0 +1,42 @@
+#pragma once
+
+#include "storage/blocks.hpp"
+#include "storage/sparse.hpp"
+
+// Moves values between sparse, dense and block storage. Outputs are already allocated.
+namespace lacuna::detail {
+
+/// Any matrix, as something to look elements up in.
+struct Lookup {
+  CsrView csr;  // Without offsets, `values` is a dense matrix.
+  Strided values;
+  DType dtype = DType::f64;
+  bool transposed = false;
+
+  template <class T>
+  LACUNA_INLINE T stored(Index entry) const {
+    return load_as<T>(values, dtype, {entry, 0});
+  }
+
+  template <class T>
+  LACUNA_INLINE T at(Position place) const {
+    if (transposed) place = {place.col, place.row};
+    if (csr.offsets.data != nullptr) place = {csr.find(place.row, place.col), 0};
+    return place.row < 0 ? T{} : load_as<T>(values, dtype, place);
+  }
+};
+
+/// out's values are the source's elements at its entries.
+void sample(Device& device, const CsrView& entries, const DenseState& out, const Lookup& source);
+
+/// out's values are the source's diagonal blocks.
+void sample_blocks(Device& device, const BlockShape& shape, Layout layout, const DenseState& out,
+                   const Lookup& source);
+
+/// out += weight * sparse, touching only the sparse matrix's entries.
+void add_entries(Device& device, const DenseState& out, const Multiplier& weight, const Lookup& sparse);
+
+/// The pattern of blockdiag(Ls). Its values are row-major blocks as they are stored.
+PatternPtr block_diagonal_pattern(Device& device, const BlockShape& shape);
+
+}  // namespace lacuna::detail

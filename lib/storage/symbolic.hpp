@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "storage/dense.hpp"
+#include "storage/mask.hpp"
+#include "storage/pattern.hpp"
+
+// The symbolic part of statements with a sparse result, kept so that new values don't repeat it.
+namespace lacuna::detail {
+
+enum class Derivation : std::uint8_t {
+  product,
+  sum,
+  intersection,
+  equality,
+  selection,
+  band,
+  kron,
+  placement,
+  diagonal,
+  full
+};
+
+struct SymbolicKey {
+  Derivation kind;
+  std::vector<Index> numbers = {};
+  std::vector<std::shared_ptr<const IndicesState>> lists = {};
+  std::vector<PatternPtr> operands = {};
+};
+
+/// A pattern, with what it takes to compute its values.
+struct SymbolicResult {
+  PatternPtr pattern;
+  Array<std::uint32_t> sources = {};  // Of a selection: the operand's entry for each.
+  std::vector<Mask> masks = {};       // Of a sum: the entries that each operand has, or empty for all.
+  // Of a product on a GPU.
+  Array<RowChunk> pieces = {};
+  Index longest_row = 0;
+  bool has_short_rows = true;
+  Array<std::uint16_t> places =
+      {};  // Each product's place in its piece. Empty if that would take too much memory.
+  Array<Index> first_places = {};  // For each row. Rows with the same columns share their places.
+};
+
+/// A result is kept until one of its operands or its context dies, memory is short, or it is the least
+/// recently used and the device has this many, or they take an eighth of its memory.
+inline constexpr int most_symbolic_results = 64;
+
+std::optional<SymbolicResult> find_symbolic(Device& device, const SymbolicKey& key);
+
+/// What is kept for the key, after building it if need be.
+SymbolicResult symbolic_result(Device& device, const SymbolicKey& key,
+                               const std::function<SymbolicResult()>& build);
+
+void forget_symbolic(const Pattern& operand) noexcept;
+void forget_symbolic(const Device& device) noexcept;
+
+}  // namespace lacuna::detail
