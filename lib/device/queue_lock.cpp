@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "base/message.hpp"
-#include "device/recording.hpp"
 
 namespace lacuna::detail {
 
 void QueueSet::add(const BufferPtr& buffer) {
   if (!buffer) return;
   add(buffer->device());
-  if (Recording* capture = own_->recording()) capture->keep(buffer);
+  keep(buffer);
 }
 
 void QueueSet::add(Device& other) {
@@ -23,8 +22,8 @@ void QueueSet::add(Device& other) {
                       "; use a ContextScope, or copy it through to_host()");
   }
   if (!other.is_cuda()) return;
-  if (Recording* capture = own_->recording()) {
-    capture->order_with(other);
+  if (capture_ != nullptr) {
+    capture_->order_with(other);
   } else if (std::none_of(others_.begin(), others_.end(),
                           [&](const auto& known) { return known.get() == &other; })) {
     others_.push_back(other.shared_from_this());

@@ -2,22 +2,29 @@
 
 #include <vector>
 
-#include "device/device.hpp"
+#include "device/recording.hpp"
 
 namespace lacuna::detail {
 
 /// The queues that a statement touches: its own, and those its operands were made on.
 class QueueSet {
  public:
-  explicit QueueSet(Device& own) : own_(&own) {}
+  explicit QueueSet(Device& own) : own_(&own), capture_(own.recording()) {}
 
   /// Throws if the buffer is in another memory space. A capture keeps it alive.
   void add(const BufferPtr& buffer);
   void add(Device& other);
 
+  /// A capture keeps it alive.
+  template <class T>
+  void keep(const std::shared_ptr<T>& memory) {
+    if (capture_ != nullptr) capture_->keep(memory);
+  }
+
  private:
   friend class QueueLock;
   Device* own_;
+  Recording* capture_;
   std::vector<std::shared_ptr<Device>> others_;
 };
 

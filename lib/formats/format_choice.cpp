@@ -50,15 +50,19 @@ bool fits_memory_bound(const MatrixFacts& facts, Format format) {
              most_extra_memory * static_cast<double>(matrix_bytes(facts, Format::csr));
 }
 
+/// A transposed copy in CSR order says nothing about which format is best.
+bool has_other_format(const MatrixFacts& facts) { return facts.built.value_or(Format::csr) != Format::csr; }
+
 /// Why the matrix stays in CSR whatever its pattern, if it does.
 std::optional<FormatReason> reason_against_layout(const MatrixFacts& facts, const DeviceInfo& device) {
   if (facts.is_temporary) return FormatReason::temporary;
   if (facts.short_of_memory) return FormatReason::no_memory;
-  if (facts.capturing && !facts.built) return FormatReason::capturing;
+  if (facts.capturing && !has_other_format(facts)) return FormatReason::capturing;
   if (facts.policy.format != Format::automatic) return std::nullopt;
   if (!device.is_gpu) return FormatReason::host;
   if (facts.rows < least_rows_per_multiprocessor * device.multiprocessors) return FormatReason::small;
-  if (facts.policy.fixed || facts.built_is_current || facts.capturing) return std::nullopt;
+  if (facts.policy.fixed || (has_other_format(facts) && facts.built_is_current) || facts.capturing)
+    return std::nullopt;
   if (facts.is_wrapped) return FormatReason::wrapped;
   if (facts.products < products_before_layout) return FormatReason::little_reuse;
   if (facts.products_per_values < products_before_packing) return FormatReason::changing_values;
@@ -72,16 +76,19 @@ FormatChoice stay_in_csr(const MatrixFacts& facts, FormatReason reason) {
                         ? facts.built == Format::csr
                         : facts.policy.fixed || facts.products_per_values >= products_before_transposed_copy;
   // A copy in CSR order would replace a better layout that is only waiting for values to settle.
-  return {Format::csr, allowed && pays && facts.built.value_or(Format::csr) == Format::csr, reason};
+  return {Format::csr, allowed && pays && !has_other_format(facts), reason};
 }
 
-/// A transposed copy in CSR order says nothing about which format is best.
-MatrixFacts without_csr_copy(MatrixFacts facts) {
-  if (facts.built == Format::csr) {
-    facts.built.reset();
-    facts.built_is_current = false;
-  }
-  return facts;
+/// 0 unless the short-row kernel would be faster. On an H100 it takes 1.9 microseconds with one batch of
+/// loads and 2.6 with two, where the balanced kernel takes 2.9 to 3.6.
+int lanes_for_short_rows(const MatrixFacts& facts, const DeviceInfo& device) {
+  if (facts.longest_row < 0) return 0;
+  const Index most_threads = least_rows_per_multiprocessor * device.multiprocessors;
+  int lanes = 1;
+  while (Index{lanes} * ShortRows::batch < facts.longest_row && lanes < warp_lanes &&
+         2 * facts.rows * lanes <= most_threads)
+    lanes *= 2;
+  return facts.longest_row <= Index{2} * lanes * ShortRows::batch ? lanes : 0;
 }
 
 }  // namespace
@@ -95,15 +102,23 @@ Index matrix_bytes(const MatrixFacts& facts, Format format) {
 
 bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device) {
   return !facts.analysis && facts.policy.format != Format::csr && !facts.capturing &&
-         !reason_against_layout(without_csr_copy(facts), device);
+         !reason_against_layout(facts, device);
+}
+
+bool wants_longest_row(const MatrixFacts& facts, const DeviceInfo& device) {
+  return facts.longest_row < 0 && (facts.policy.fixed || facts.products >= products_before_layout) &&
+         !facts.capturing && reason_against_layout(facts, device) == FormatReason::small;
 }
 
 FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
   if (facts.policy.format == Format::csr) return stay_in_csr(facts, FormatReason::pinned);
-  const MatrixFacts relevant = without_csr_copy(facts);
-  if (const auto reason = reason_against_layout(relevant, device)) return stay_in_csr(facts, *reason);
+  if (const auto reason = reason_against_layout(facts, device)) {
+    FormatChoice choice = stay_in_csr(facts, *reason);
+    if (facts.policy.format == Format::automatic) choice.lanes = lanes_for_short_rows(facts, device);
+    return choice;
+  }
   if (facts.policy.format != Format::automatic) return {facts.policy.format, true, FormatReason::pinned};
-  if (relevant.built) return {*relevant.built, true, FormatReason::fewest_bytes};
+  if (has_other_format(facts)) return {*facts.built, true, FormatReason::fewest_bytes};
 
   Format best = Format::csr;
   FormatReason reason = FormatReason::irregular;
@@ -130,6 +145,7 @@ FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device) {
   const FormatChoice choice = choose_format(facts, device);
   verdict.format = choice.format;
   verdict.copies_values = choice.copies_values;
+  verdict.lanes = choice.lanes;
   return verdict;
 }
 
@@ -142,7 +158,9 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
     case FormatReason::host:
       return "The CPU uses CSR unless a format is pinned.";
     case FormatReason::small:
-      return text("With ", facts.rows, " rows, a thread for each would leave most of the GPU idle.");
+      return text(
+          "With ", facts.rows, " rows, a thread for each would leave most of the GPU idle.",
+          choice.lanes > 0 ? text(" They are short, so groups of ", choice.lanes, " take one each.") : "");
     case FormatReason::wrapped:
       return "A wrapped matrix keeps no copy of its values until optimize() is called.";
     case FormatReason::little_reuse:

@@ -26,6 +26,7 @@ struct FormatChoice {
   Format format = Format::csr;
   bool copies_values = false;  // Only a transpose has a copy in CSR order.
   FormatReason reason = FormatReason::temporary;
+  int lanes = 0;  // To a row, if the rows are all short.
 };
 
 /// All that a plan takes from a matrix's changing facts. While it is the same, so is the plan.
@@ -34,6 +35,7 @@ struct FormatVerdict {
   bool copies_values = false;
   bool copies_csr_values = false;
   bool is_analysed = false;
+  int lanes = 0;
 
   bool operator==(const FormatVerdict&) const = default;
 };
@@ -42,6 +44,8 @@ FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device);
 
 /// Whether choose_format needs an analysis that the facts lack.
 bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device);
+
+bool wants_longest_row(const MatrixFacts& facts, const DeviceInfo& device);
 
 FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device);
 

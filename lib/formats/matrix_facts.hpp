@@ -24,7 +24,8 @@ struct MatrixFacts {
   std::optional<Format> built;
   bool built_is_current = false;
   std::optional<Analysis> analysis;
-  RowFacts row_facts;  // Gathered only for a product with a dense matrix.
+  Index longest_row = -1;  // Unknown unless the matrix is small and reused.
+  RowFacts row_facts;      // Gathered only for a product with a dense matrix.
 };
 
 }  // namespace lacuna::detail

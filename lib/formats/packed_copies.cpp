@@ -59,8 +59,12 @@ class PackedCopies final : public Cache {
 
   static PackedCopies& of(const SparseState& matrix) {
     MatrixHistory& history = *matrix.history;
-    const auto known = history.caches.get<PackedCopies>();
-    return known ? *known : *history.caches.offer(std::make_shared<PackedCopies>(history));
+    if (history.copies == nullptr) {
+      const std::scoped_lock lock(history.mutex);
+      if (!history.owned_copies) history.owned_copies = std::make_unique<PackedCopies>(history);
+      history.copies = history.owned_copies.get();
+    }
+    return static_cast<PackedCopies&>(*history.copies);
   }
 
   Format format() const {
@@ -82,6 +86,7 @@ class PackedCopies final : public Cache {
     facts.products_per_values =
         greater(orientation.products_since_change, orientation.products_before_change);
     facts.analysis = orientation.analysis;
+    facts.longest_row = orientation.longest_row.value_or(-1);
     if (orientation.packed) {
       facts.built = orientation.packed->format;
       facts.built_is_current = orientation.packed->version == history_.version;
@@ -90,18 +95,13 @@ class PackedCopies final : public Cache {
   }
 
   MatrixFacts facts(Device& device, const SparseState& matrix, bool transposed) {
-    const MatrixFacts known = known_facts(device, matrix, transposed);
-    if (!wants_analysis(known, device.info())) return known;
-    Orientation& orientation = orientations_[transposed ? 1 : 0];
-    try {
-      const Analysis analysis = slicing_of(oriented_pattern(matrix, transposed))->analysis;
-      const std::scoped_lock lock(history_.mutex);
-      orientation.analysis = analysis;
-    } catch (const OutOfMemory&) {
-      const std::scoped_lock lock(history_.mutex);
-      note_no_memory(orientation);
+    MatrixFacts known = known_facts(device, matrix, transposed);
+    const bool is_small = wants_longest_row(known, device.info());
+    if (is_small || wants_analysis(known, device.info())) {
+      analyse(matrix, transposed, is_small);
+      known = known_facts(device, matrix, transposed);
     }
-    return known_facts(device, matrix, transposed);
+    return known;
   }
 
   Traversal traverse(Device& device, const SparseState& matrix, bool transposed, const FormatChoice& choice) {
@@ -127,7 +127,7 @@ class PackedCopies final : public Cache {
     }
     if (!packed) return plain_traversal(matrix, transposed);
     refresh(device, packed);
-    return {packed->view(), packed->pattern, packed};
+    return {packed->view(), &packed->pattern, packed};
   }
 
   /// optimize() and set_format(). If a pinned format doesn't fit, throws and changes nothing.
@@ -185,11 +185,27 @@ class PackedCopies final : public Cache {
     Index products_before_change;
     Index no_memory_until;  // In products.
     std::optional<Analysis> analysis;
+    std::optional<Index> longest_row;
     std::shared_ptr<PackedValues> packed;
   };
 
   /// It keeps the history alive, and so itself.
   std::shared_ptr<PackedCopies> shared() { return {history_.shared_from_this(), this}; }
+
+  void analyse(const SparseState& matrix, bool transposed, bool is_small) {
+    Orientation& orientation = orientations_[transposed ? 1 : 0];
+    try {
+      const PatternPtr pattern = oriented_pattern(matrix, transposed);
+      const auto longest_row = is_small ? std::optional(longest_row_of(pattern)) : std::nullopt;
+      const auto analysis = is_small ? std::nullopt : std::optional(slicing_of(pattern)->analysis);
+      const std::scoped_lock lock(history_.mutex);
+      orientation.longest_row = longest_row;
+      orientation.analysis = analysis;
+    } catch (const OutOfMemory&) {
+      const std::scoped_lock lock(history_.mutex);
+      note_no_memory(orientation);
+    }
+  }
 
   Orientation& up_to_date(bool transposed) const {
     Orientation& orientation = orientations_[transposed ? 1 : 0];
@@ -242,12 +258,12 @@ class PackedCopies final : public Cache {
 
 Traversal plain_traversal(const SparseState& matrix, bool transposed) {
   if (!transposed)
-    return {CsrMatrix{matrix.pattern->csr, {matrix.values->data}, matrix.pattern->tiling()}, matrix.pattern,
+    return {CsrMatrix{matrix.pattern->csr, {matrix.values->data}, matrix.pattern->tiling()}, &matrix.pattern,
             nullptr};
   const auto transpose = transposed_pattern(matrix.pattern);
   const Pattern& pattern = *transpose->pattern;
   return {CsrMatrix{pattern.csr, {matrix.values->data, transpose->sources.data()}, pattern.tiling()},
-          transpose->pattern, transpose};
+          &transpose->pattern, transpose};
 }
 
 MatrixFacts shape_facts(Index rows, Index cols, Index nnz, DType dtype, bool transposed) {
@@ -270,14 +286,20 @@ MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed,
 
 Traversal traversal_of(Device& device, const SparseState& matrix, bool transposed,
                        const FormatChoice& choice) {
-  return matrix.history ? PackedCopies::of(matrix).traverse(device, matrix, transposed, choice)
-                        : plain_traversal(matrix, transposed);
+  Traversal traversal = matrix.history ? PackedCopies::of(matrix).traverse(device, matrix, transposed, choice)
+                                       : plain_traversal(matrix, transposed);
+  if (choice.lanes > 0) {
+    const CsrMatrix view = std::get<CsrMatrix>(traversal.view);
+    traversal.view = ShortRows{view.csr, view.values, choice.lanes};
+  }
+  return traversal;
 }
 
 void optimize(Device& device, const SparsePtr& state) {
   if (!state->pattern) return;
   const QueueLock lock(queues_of(device, *state));
   PackedCopies::of(*state).fix(device, *state, std::nullopt);
+  facts_of(device, *state, false, 1);  // So that no product has to analyse.
 }
 
 void set_format(Device& device, const SparsePtr& state, Format format) {

@@ -10,7 +10,7 @@ namespace lacuna::detail {
 /// A matrix as a kernel walks it, and what keeps that memory alive.
 struct Traversal {
   FormatView view;
-  PatternPtr pattern;                  // In the traversal's orientation.
+  const PatternPtr* pattern;           // In the traversal's orientation. The matrix or `caches` holds it.
   std::shared_ptr<const void> caches;  // Null if it uses none.
 };
 

@@ -12,7 +12,8 @@ struct RowProfile {
   Array<std::uint32_t> tile_columns;
 };
 
-/// Cached with the pattern.
+// Both are cached with the pattern.
+Index longest_row_of(const PatternPtr& pattern);
 std::shared_ptr<const RowProfile> row_profile_of(const PatternPtr& pattern);
 
 }  // namespace lacuna::detail

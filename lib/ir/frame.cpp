@@ -18,14 +18,14 @@ Frame::Frame(const Tree& tree, Backend& backend) : tree_(tree), backend_(backend
 
 int Frame::add(const DensePtr& array) {
   const int number = number_in(dense_, array);
-  if (number == std::ssize(dense_)) dense_.push_back(array);
+  if (number == std::ssize(dense_)) dense_.push_back(&array);
   return number;
 }
 
 int Frame::add(const SparsePtr& matrix) {
   add(matrix->values);
   const int number = number_in(sparse_, matrix);
-  if (number == std::ssize(sparse_)) sparse_.push_back(matrix);
+  if (number == std::ssize(sparse_)) sparse_.push_back(&matrix);
   return number;
 }
 
@@ -35,10 +35,10 @@ int Frame::add_payload(Payload payload) {
 }
 
 DenseSlot Frame::slot_for(int dense_operand) const {
-  const DenseState& array = *dense_[dense_operand];
+  const DenseState& array = **dense_[dense_operand];
   Overlap relation = Overlap::none;
   if (destination_ >= 0) {
-    const DenseState& out = *dense_[destination_];
+    const DenseState& out = **dense_[destination_];
     relation = !overlap(array, out)     ? Overlap::none
                : array.data == out.data ? Overlap::same_start
                                         : Overlap::shifted;
@@ -57,21 +57,21 @@ DenseSlot Frame::slot_for(int dense_operand) const {
 }
 
 void Frame::make_room(int dense_slots, int sparse_slots) {
-  dense_.resize(dense_slots);
-  sparse_.resize(sparse_slots);
+  dense_temporaries_.resize(dense_slots - dense_.size());
+  sparse_temporaries_.resize(sparse_slots - sparse_.size());
 }
 
-const DensePtr& Frame::state(const DenseSlotPtr& slot) {
-  DensePtr& array = dense_[slot->number];
-  if (!array) array = std::make_shared<DenseState>(slot->shape());
+const DensePtr& Frame::temporary(const DenseSlot& slot) {
+  DensePtr& array = dense_temporaries_[slot.number - dense_.size()];
+  if (!array) array = std::make_shared<DenseState>(slot.shape());
   return array;
 }
 
-const SparsePtr& Frame::state(const SparseSlotPtr& slot) {
-  SparsePtr& matrix = sparse_[slot->number];
+const SparsePtr& Frame::temporary(const SparseSlot& slot) {
+  SparsePtr& matrix = sparse_temporaries_[slot.number - sparse_.size()];
   if (!matrix)
     matrix = std::make_shared<SparseState>(
-        SparseState{slot->rows, slot->cols, nullptr, state(slot->values), nullptr});
+        SparseState{slot.rows, slot.cols, nullptr, state(slot.values), nullptr});
   return matrix;
 }
 
@@ -82,10 +82,12 @@ DenseState& Frame::allocated(const DenseSlotPtr& slot) {
 }
 
 void Frame::release(const AnySlot& temporary) {
-  std::visit(Overloaded{[](std::monostate /*none*/) {},
-                        [&](const DenseSlotPtr& slot) { dense_[slot->number].reset(); },
-                        [&](const SparseSlotPtr& slot) { sparse_[slot->number].reset(); }},
-             temporary);
+  std::visit(
+      Overloaded{
+          [](std::monostate /*none*/) {},
+          [&](const DenseSlotPtr& slot) { dense_temporaries_[slot->number - dense_.size()].reset(); },
+          [&](const SparseSlotPtr& slot) { sparse_temporaries_[slot->number - sparse_.size()].reset(); }},
+      temporary);
 }
 
 Selection Frame::selection(const SelectionSlot& slot) const {

@@ -14,7 +14,8 @@ class Frame {
  public:
   Frame(const Tree& tree, Backend& backend);
 
-  // Operands that aren't in the tree. Each returns its number.
+  // Operands that aren't in the tree. Each returns its number. The pointers are borrowed, and must outlive
+  // the frame.
   int add(const DensePtr& array);
   int add(const SparsePtr& matrix);
   int add_payload(Payload payload);
@@ -24,12 +25,11 @@ class Frame {
   Backend& backend() const { return backend_; }
   Device& device() const { return backend_.device(); }
 
-  // The operands, before any temporary is made.
-  std::span<const DensePtr> dense_operands() const { return dense_; }
-  std::span<const SparsePtr> sparse_operands() const { return sparse_; }
+  std::span<const DensePtr* const> dense_operands() const { return dense_; }
+  std::span<const SparsePtr* const> sparse_operands() const { return sparse_; }
   std::span<const Payload> added_payloads() const { return added_; }
   DenseSlot slot_for(int dense_operand) const;
-  int values_of(int sparse_operand) const { return number_in(dense_, sparse_[sparse_operand]->values); }
+  int values_of(int sparse_operand) const { return number_in(dense_, (*sparse_[sparse_operand])->values); }
 
   /// The number of a leaf's array, matrix or block values, or of an operator's matrix; otherwise -1.
   int operand_of(const TreeNode& node) const { return operands_[tree_.number_of(node)]; }
@@ -37,8 +37,12 @@ class Frame {
   void make_room(int dense_slots, int sparse_slots);
 
   /// A temporary is made, without memory, when it is first asked for.
-  const DensePtr& state(const DenseSlotPtr& slot);
-  const SparsePtr& state(const SparseSlotPtr& slot);
+  const DensePtr& state(const DenseSlotPtr& slot) {
+    return slot->number < std::ssize(dense_) ? *dense_[slot->number] : temporary(*slot);
+  }
+  const SparsePtr& state(const SparseSlotPtr& slot) {
+    return slot->is_operand ? *sparse_[slot->number] : temporary(*slot);
+  }
   DenseState& operator[](const DenseSlotPtr& slot) { return *state(slot); }
   SparseState& operator[](const SparseSlotPtr& slot) { return *state(slot); }
   DenseState& allocated(const DenseSlotPtr& slot);
@@ -65,17 +69,24 @@ class Frame {
 
  private:
   template <class Pointer>
-  static int number_in(const std::pmr::vector<Pointer>& known, const Pointer& state) {
-    return static_cast<int>(std::find(known.begin(), known.end(), state) - known.begin());
+  static int number_in(const std::pmr::vector<const Pointer*>& known, const Pointer& state) {
+    int number = 0;
+    while (number < std::ssize(known) && *known[number] != state) ++number;
+    return number;
   }
+
+  const DensePtr& temporary(const DenseSlot& slot);
+  const SparsePtr& temporary(const SparseSlot& slot);
 
   static constexpr int usual_slots = 32;
 
   const Tree& tree_;
   Backend& backend_;
   Arena<usual_slots*(2 * sizeof(DensePtr) + sizeof(int)) + sizeof(Payload)> arena_;
-  std::pmr::vector<DensePtr> dense_{arena_.get()};
-  std::pmr::vector<SparsePtr> sparse_{arena_.get()};
+  std::pmr::vector<const DensePtr*> dense_{arena_.get()};
+  std::pmr::vector<const SparsePtr*> sparse_{arena_.get()};
+  std::pmr::vector<DensePtr> dense_temporaries_{arena_.get()};
+  std::pmr::vector<SparsePtr> sparse_temporaries_{arena_.get()};
   std::pmr::vector<int> operands_{arena_.get()};
   std::pmr::vector<Payload> added_{arena_.get()};
   int destination_ = -1;

@@ -148,16 +148,8 @@ Tree::Tree(Device& device) : device_(device), nodes_(arena_.get()), args_(arena_
 
 Tree::~Tree() = default;
 
-TreeNode& Tree::add(Op op, Kind kind, DType dtype) {
-  TreeNode& node = nodes_.emplace_back();
-  node.op = op;
-  node.kind = kind;
-  node.dtype = dtype;
-  return node;
-}
-
 int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
-  TreeNode& node = add(Op::leaf, kind, dtype);
+  TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   node.payload.emplace<std::complex<double>>(number);
   return number_of(node);
 }
@@ -165,38 +157,44 @@ int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
 int Tree::leaf(Kind kind, DType dtype, const DensePtr& state) {
   if (kind == Kind::scalar && !state->buffer)
     fail<ShapeError>("Scalar: an operand was moved from, and has no value");
-  TreeNode& node = add(Op::leaf, kind, dtype);
+  TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   // An empty vector's state may not have its one column.
-  node.payload.emplace<DensePtr>(kind == Kind::vector && state->cols == 0 ? dense_shape(dtype, 0, 1) : state);
+  auto& held = node.payload.emplace<DensePtr>(state);
+  if (kind == Kind::vector && state->cols == 0) held = dense_shape(dtype, 0, 1);
   set_shape(node, state->rows, kind == Kind::vector ? 1 : state->cols);
   return number_of(node);
 }
 
 int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
-  TreeNode& node = add(Op::leaf, kind, dtype);
-  node.payload.emplace<SparsePtr>(state->pattern ? state : sparse_zero(device_, dtype, 0, 0));
+  TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
+  auto& held = node.payload.emplace<SparsePtr>(state);
+  if (!state->pattern) held = sparse_zero(device_, dtype, 0, 0);
   set_shape(node, state->rows, state->cols);
   return number_of(node);
 }
 
 int Tree::leaf(Kind kind, DType dtype, const BlocksPtr& state) {
-  TreeNode& node = add(Op::leaf, kind, dtype);
+  TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   node.payload.emplace<BlocksPtr>(state);
   set_block_shape(node, state->shape);
   return number_of(node);
 }
 
-int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload none) {
-  return node(op, kind, dtype, args, Payload(none));
+int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload /*none*/) {
+  return link(nodes_.emplace_back(op, kind, dtype), args);
 }
 
 int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, const Payload& payload) {
-  TreeNode& made = add(op, kind, dtype);
+  TreeNode& made = nodes_.emplace_back(op, kind, dtype);
+  made.payload = payload;
+  return link(made, args);
+}
+
+int Tree::link(TreeNode& made, std::span<const int> args) {
   made.first_arg = static_cast<int>(args_.size());
   made.arg_count = static_cast<int>(args.size());
-  if (!std::holds_alternative<NoPayload>(payload)) made.payload = payload;
-  args_.insert(args_.end(), args.begin(), args.end());
-  if (is_elementwise(op)) {
+  for (const int arg : args) args_.push_back(arg);
+  if (is_elementwise(made.op)) {
     shape_elementwise(*this, made);
   } else {
     shape_structural(device_, *this, made);

@@ -9,7 +9,8 @@ ProgramBuilder::ProgramBuilder(const Frame& frame, Layout layout)
   program_.dense_slots = program_.dense_operands = static_cast<int>(frame.dense_operands().size());
   for (int number = 0; number < program_.dense_operands; ++number)
     dense_.push_back(std::make_shared<DenseSlot>(frame.slot_for(number)));
-  for (const SparsePtr& matrix : frame.sparse_operands()) {
+  for (const SparsePtr* operand : frame.sparse_operands()) {
+    const SparsePtr& matrix = *operand;
     const int number = program_.sparse_slots++;
     sparse_.push_back(std::make_shared<SparseSlot>(SparseSlot{
         number, matrix->rows, matrix->cols, dense_[frame.values_of(number)], true, matrix->pattern}));
@@ -32,7 +33,7 @@ MatrixFacts ProgramBuilder::facts(const SparseRef& matrix, Index columns) {
   if (!slot.is_operand)
     return shape_facts(slot.rows, slot.cols, slot.known_pattern ? slot.known_pattern->csr.nnz : -1,
                        slot.dtype(), transposed);
-  const MatrixFacts found = facts_of(device(), *frame_.sparse_operands()[slot.number], transposed, columns);
+  const MatrixFacts found = facts_of(device(), **frame_.sparse_operands()[slot.number], transposed, columns);
   program_.guards.push_back({slot.number, transposed, columns, verdict_on(found, device().info())});
   return found;
 }

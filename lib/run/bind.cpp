@@ -79,7 +79,7 @@ class PassBuilder {
     if (const auto* slices = std::get_if<SlicedMatrix>(&traversal.view)) {
       spmm.sliced = slices->sliced;
     } else if (device.info().is_gpu) {
-      bound_.profile = row_profile_of(traversal.pattern);
+      bound_.profile = row_profile_of(*traversal.pattern);
       spmm.tile_columns = bound_.profile->tile_columns.data();
       if (spmm.method != SpmmMethod::rows) return;
       spmm.chunks = bound_.profile->chunks.data();

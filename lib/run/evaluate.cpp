@@ -98,13 +98,15 @@ DensePtr reduce(const Tree& tree, ReduceOp op, DType result_type) {
 }
 
 std::string explain(const Tree& tree, const DensePtr& destination) {
+  const DensePtr target = target_for(tree.root(), destination);
   Statement statement(tree);
-  return aimed_at(statement, target_for(tree.root(), destination), destination->layout).explain();
+  return aimed_at(statement, target, destination->layout).explain();
 }
 
 std::string explain(const Tree& tree, const BlocksPtr& destination) {
+  const BlocksPtr target = target_for(tree.root(), destination);
   Statement statement(tree);
-  return aimed_at(statement, target_for(tree.root(), destination)->values, destination->layout).explain();
+  return aimed_at(statement, target->values, destination->layout).explain();
 }
 
 std::string explain(const Tree& tree, const SparsePtr& destination) {

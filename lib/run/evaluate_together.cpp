@@ -25,9 +25,10 @@ bool is_plain_sum(const Plan& plan) {
 
 /// Whether the other statement, which has these operands, meets the writer's results only at the same
 /// element.
-bool may_interleave(const VectorStatement& writer, std::span<const DensePtr> operands) {
+bool may_interleave(const VectorStatement& writer, std::span<const DensePtr* const> operands) {
   const DenseState& out = *writer.destination;
-  return std::all_of(operands.begin(), operands.end(), [&](const DensePtr& operand) {
+  return std::all_of(operands.begin(), operands.end(), [&](const DensePtr* held) {
+    const DensePtr& operand = *held;
     const bool is_same =
         operand->data == out.data && operand->rows == out.rows && operand->row_stride == out.row_stride;
     return (is_same || !overlap(*operand, out)) && !(writer.scalar && overlap(*operand, *writer.scalar));

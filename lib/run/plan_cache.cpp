@@ -11,7 +11,7 @@ namespace {
 bool formats_still_hold(const Plan& plan, const Frame& frame) {
   Device& device = frame.device();
   return std::all_of(plan.guards.begin(), plan.guards.end(), [&](const FormatGuard& guard) {
-    const SparseState& matrix = *frame.sparse_operands()[guard.matrix];
+    const SparseState& matrix = **frame.sparse_operands()[guard.matrix];
     return verdict_on(facts_of(device, matrix, guard.transposed, guard.columns), device.info()) ==
            guard.verdict;
   });

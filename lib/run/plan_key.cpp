@@ -17,11 +17,24 @@ Index in_bytes(Parts... parts) {
   return static_cast<Index>(word);
 }
 
+/// Two numbers of slots or nodes, or -1, in one word.
+Index in_halves(int high, int low) { return Index{high} << 32 | static_cast<std::uint32_t>(low); }
+
 }  // namespace
 
 template <class... Parts>
-void PlanKey::add(Parts... parts) {
-  (words_.push_back(parts), ...);
+[[gnu::always_inline]] inline void PlanKey::add(Parts... parts) {
+  if (size_ + sizeof...(parts) > capacity_) grow();
+  Index* next = words_ + size_;
+  size_ += sizeof...(parts);
+  ((*next++ = parts), ...);
+}
+
+void PlanKey::grow() {
+  std::vector<Index> larger(capacity_ *= 2);
+  std::copy_n(words_, size_, larger.data());
+  larger_ = std::move(larger);
+  words_ = larger_.data();
 }
 
 void PlanKey::add_shape(const BlockShape& shape) {
@@ -56,13 +69,13 @@ void PlanKey::add_payload(const Payload& payload) {
 }
 
 PlanKey::PlanKey(const Frame& frame, const Goal& goal) {
-  words_.reserve(usual_words);
   const Tree& tree = frame.tree();
   add(in_bytes(goal.action, goal.layout, goal.reduce, frame.device().recording() != nullptr),
-      goal.destination, goal.payload, goal.scalar, goal.partner, std::ssize(tree.nodes()));
+      in_halves(goal.destination, goal.payload), in_halves(goal.scalar, goal.partner),
+      std::ssize(tree.nodes()));
   for (const TreeNode& node : tree.nodes()) {
-    add(in_bytes(node.op, node.kind, node.dtype), node.rows, node.cols, node.arg_count,
-        frame.operand_of(node));
+    add(in_bytes(node.op, node.kind, node.dtype), node.rows, node.cols,
+        in_halves(node.arg_count, frame.operand_of(node)));
     for (int k = 0; k < node.arg_count; ++k) add(tree.number_of(tree.arg(node, k)));
     add_payload(node.payload);
     if (node.block_shape) add_shape(*node.block_shape);
@@ -74,10 +87,13 @@ PlanKey::PlanKey(const Frame& frame, const Goal& goal) {
                  slot.with_destination),
         slot.rows, slot.cols, slot.row_stride, slot.col_stride);
   }
-  for (int number = 0; const SparsePtr& matrix : frame.sparse_operands())
-    add(matrix->pattern ? matrix->pattern->serial_number : 0, frame.values_of(number++));
-  for (const Index word : words_)
-    hash_ = (std::rotl(hash_, 5) ^ static_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15U;
+  for (int number = 0; const SparsePtr* matrix : frame.sparse_operands())
+    add((*matrix)->pattern ? (*matrix)->pattern->serial_number : 0, frame.values_of(number++));
+  // The products don't depend on each other, so they overlap.
+  std::uint64_t hash = 0;
+  for (const Index word : words())
+    hash = std::rotl(hash, 7) + static_cast<std::uint64_t>(word) * 0x9e3779b97f4a7c15U;
+  hash_ = hash;
 }
 
 }  // namespace lacuna::detail

@@ -10,8 +10,11 @@ namespace lacuna::detail {
 class PlanKey {
  public:
   PlanKey(const Frame& frame, const Goal& goal);
+  PlanKey(const PlanKey&) = delete;
+  PlanKey& operator=(const PlanKey&) = delete;
+  ~PlanKey() = default;
 
-  std::span<const Index> words() const { return words_; }
+  std::span<const Index> words() const { return {words_, size_}; }
   std::uint64_t hash() const { return hash_; }
 
  private:
@@ -22,8 +25,13 @@ class PlanKey {
   void add_payload(const Payload& payload);
   void add_shape(const BlockShape& shape);
 
-  Arena<usual_words * sizeof(Index)> arena_;
-  std::pmr::vector<Index> words_{arena_.get()};
+  void grow();
+
+  std::array<Index, usual_words> usual_;
+  std::vector<Index> larger_;
+  Index* words_ = usual_.data();
+  std::size_t size_ = 0;
+  std::size_t capacity_ = usual_words;
   std::uint64_t hash_ = 0;
 };
 

@@ -33,8 +33,8 @@ void submit(Device& device, const BoundStep& bound) {
 
 void Statement::lock_queues() {
   QueueSet queues(frame.device());
-  for (const DensePtr& array : frame.dense_operands()) queues.add(array->buffer);
-  for (const SparsePtr& matrix : frame.sparse_operands()) add_buffers(queues, *matrix);
+  for (const DensePtr* array : frame.dense_operands()) queues.add((*array)->buffer);
+  for (const SparsePtr* matrix : frame.sparse_operands()) add_buffers(queues, **matrix);
   for (const TreeNode& node : frame.tree().nodes()) {
     add_payload(queues, node.payload);
     if (node.block_shape) queues.add(node.block_shape->tables);
@@ -56,14 +56,17 @@ void Statement::run() {
   if (steps.empty()) return;
   constexpr std::size_t usual_steps = 6;
   Arena<usual_steps * sizeof(BoundStep)> arena;
-  for (const PlannedStep& planned : steps.first(plan_->first_write)) {
+  // A last step has nothing after it that could be refused.
+  const std::size_t singly = plan_->first_write + 1 == steps.size() ? steps.size() : plan_->first_write;
+  for (const PlannedStep& planned : steps.first(singly)) {
     const ProfilerRange range(planned.name);
     BoundStep bound;
     bind_step(planned.step, frame, arena.get(), bound);
     submit(frame.device(), bound);
     for (const AnySlot& temporary : planned.last_uses) frame.release(temporary);
   }
-  const std::span<const PlannedStep> rest = steps.subspan(plan_->first_write);
+  const std::span<const PlannedStep> rest = steps.subspan(singly);
+  if (rest.empty()) return;
   // The first step's range covers the binding of all, since a last step may do its work then.
   std::optional<ProfilerRange> range(rest.front().name);
   std::pmr::vector<BoundStep> bound(rest.size(), arena.get());

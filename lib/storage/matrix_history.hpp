@@ -3,7 +3,6 @@
 #include <memory>
 #include <mutex>
 
-#include "base/caches.hpp"
 #include "device/device.hpp"
 #include "lacuna/storage/sparse_state.hpp"
 
@@ -24,11 +23,14 @@ struct MatrixHistory : std::enable_shared_from_this<MatrixHistory> {
   std::shared_ptr<MatrixHistory> successor() const;
   void values_changed(Device& device);
 
-  mutable std::mutex mutex;  // For all but the caches.
+  mutable std::mutex mutex;
   FormatPolicy policy;
   Index version = 0;
   Index captured_version = 0;  // Counts writes that were captured, not run.
-  CachesByType caches;
+
+  /// The formats layer's copies of the values. It sets both once, and then finds them without a lock.
+  std::atomic<Cache*> copies{nullptr};
+  std::unique_ptr<Cache> owned_copies;
 };
 
 }  // namespace lacuna::detail

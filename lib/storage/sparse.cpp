@@ -42,8 +42,8 @@ void take_over(SparseState& destination, const SparseState& temporary) {
 void add_buffers(QueueSet& queues, const SparseState& state) {
   if (!state.pattern) return;
   queues.add(state.values->buffer);
-  // A graph keeps the whole pattern, through the buffer's pointer.
-  queues.add(BufferPtr(state.pattern, state.pattern->offsets.get()));
+  queues.add(state.pattern->device());
+  queues.keep(state.pattern);
 }
 
 QueueSet queues_of(Device& device, const SparseState& state) {

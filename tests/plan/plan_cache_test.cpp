@@ -115,6 +115,31 @@ BOOST_AUTO_TEST_CASE(a_plan_follows_the_format_and_the_pattern) {
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_small_reused_matrix_gets_the_short_row_kernel, T, Types) {
+  for (const auto& [cols, density, is_short] : {std::tuple{300, 0.0, true},
+                                                {300, 0.01, true},
+                                                {300, 0.2, true},
+                                                {450, 1.0, true},
+                                                {600, 1.0, false}}) {
+    const Reference ra = Of<T>::random(131, cols, density);
+    const Reference rx = Of<T>::random(cols);
+    const Reference rb = Of<T>::random(131);
+    const auto a = Of<T>::sparse(ra);
+    const auto x = Of<T>::vector(rx);
+    const auto b = Of<T>::vector(rb);
+    la::Vector<T> r;
+    la::Vector<T> back;
+    for (int use = 0; use < 20; ++use) {
+      r = b - a * x;
+      back = adjoint(a) * b;
+    }
+    BOOST_TEST(static_cast<bool>(contains(explain(r, b - a * x), "They are short")) == is_short);
+    BOOST_TEST(matches(r, Reference(rb - ra * rx)));
+    BOOST_TEST(matches(back, Reference(ra.adjoint() * rb)));
+    BOOST_TEST(matches(norm(b - a * x), (rb - ra * rx).norm()));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(the_cache_is_bounded_and_holds_no_operand) {
   const la::Index live = device().counters.live_bytes;
   for (la::Index size = 1; size < 2 * la::Index{la::detail::PlanCache::most_keys}; ++size) {

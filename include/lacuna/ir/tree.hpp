@@ -33,9 +33,11 @@ using Payload =
                  Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr, SystemSolver>;
 
 struct TreeNode {
-  Op op = Op::leaf;
-  Kind kind = Kind::number;
-  DType dtype = DType::f64;
+  TreeNode(Op operation, Kind result, DType type) : op(operation), kind(result), dtype(type) {}
+
+  Op op;
+  Kind kind;
+  DType dtype;
   int first_arg = 0;
   int arg_count = 0;
   Index rows = 1;
@@ -78,7 +80,7 @@ class Tree {
   }
 
  private:
-  TreeNode& add(Op op, Kind kind, DType dtype);
+  int link(TreeNode& node, std::span<const int> args);
 
   Device& device_;
   Arena<usual_nodes*(sizeof(TreeNode) + sizeof(int))> arena_;

@@ -7,6 +7,7 @@
 
 #ifdef __CUDACC__
 #include "lacuna/kernels/csr_spmv.cuh"
+#include "lacuna/kernels/short_row_spmv.cuh"
 #include "lacuna/kernels/sliced_spmv.cuh"
 #endif
 
@@ -14,7 +15,7 @@ namespace lacuna::detail {
 
 /// A matrix in any format. Each has `csr`, `values` and pieces(), and overloads multiply_rows for the CPU and
 /// launch_traversal for a GPU.
-using FormatView = std::variant<CsrMatrix, SlicedMatrix>;
+using FormatView = std::variant<CsrMatrix, ShortRows, SlicedMatrix>;
 
 /// A sparse matrix times a contiguous vector.
 struct Spmv {

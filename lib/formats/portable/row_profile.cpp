@@ -24,13 +24,13 @@ bool runs_along_diagonals(Device& device, CsrView csr) {
   return 4 * std::count(host.begin(), host.end(), true) >= 3 * samples;
 }
 
-Index longest_among(Device& device, CsrView csr, const Array<RowChunk>& chunks) {
-  if (chunks.size == 0) return 0;
+/// Among the rows of `count` chunks, or without chunks the first `count` rows.
+Index longest_among(Device& device, CsrView csr, const RowChunk* chunk, Index count) {
+  if (count == 0) return 0;
   const auto inverted = filled_with_bytes<unsigned long long>(device, 1, 0xff);
   unsigned long long* least = inverted.data();
-  const RowChunk* chunk = chunks.data();
-  for_each(device, chunks.size, [=] LACUNA_HD(Index i) {
-    atomic_lower(least, ~static_cast<unsigned long long>(csr.length(chunk[i].row)));
+  for_each(device, count, [=] LACUNA_HD(Index i) {
+    atomic_lower(least, ~static_cast<unsigned long long>(csr.length(chunk != nullptr ? chunk[i].row : i)));
   });
   return static_cast<Index>(~device.read(least));
 }
@@ -39,12 +39,25 @@ RowProfile build_profile(Device& device, CsrView csr) {
   const Array<RowChunk> chunks = cut_long_rows(
       device, csr, Spmm::chunk_span, [=] LACUNA_HD(Index row) { return csr.length(row) > Spmm::chunk_span; });
   const int block_size = detect_block_size(device, csr);
-  return {{block_size, runs_along_diagonals(device, csr), longest_among(device, csr, chunks)},
-          chunks,
-          block_size % tile_side == 0 ? block_columns(device, csr, tile_side) : Array<std::uint32_t>{}};
+  return {
+      {block_size, runs_along_diagonals(device, csr), longest_among(device, csr, chunks.data(), chunks.size)},
+      chunks,
+      block_size % tile_side == 0 ? block_columns(device, csr, tile_side) : Array<std::uint32_t>{}};
 }
 
 }  // namespace
+
+Index longest_row_of(const PatternPtr& pattern) {
+  struct LongestRow {
+    Index length;
+  };
+  return cached<LongestRow>(
+             pattern,
+             [&] {
+               return LongestRow{longest_among(pattern->device(), pattern->csr, nullptr, pattern->csr.rows)};
+             })
+      ->length;
+}
 
 std::shared_ptr<const RowProfile> row_profile_of(const PatternPtr& pattern) {
   return cached<RowProfile>(pattern, [&] { return build_profile(pattern->device(), pattern->csr); });
