@@ -28,6 +28,14 @@ std::unique_ptr<Backend> make_cpu_backend(DeviceInfo info);
 
 /// Why no GPU can be used, or nothing if one can.
 std::string cuda_problem();
-std::unique_ptr<Backend> make_cuda_backend(int ordinal, CUstream_st* stream, Kernels kernels);
+
+/// A sentence with both versions if there is a driver, but one too old for the runtime. They are as CUDA
+/// counts them.
+std::string driver_problem(int driver_version, int runtime_version);
+std::string installed_driver_problem();
+
+/// Throws DeviceError if there is no such GPU.
+DeviceInfo describe_gpu(int ordinal, Kernels kernels);
+std::unique_ptr<Backend> make_cuda_backend(DeviceInfo info, int ordinal, CUstream_st* stream);
 
 }  // namespace lacuna::detail

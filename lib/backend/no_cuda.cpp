@@ -6,7 +6,15 @@ namespace lacuna::detail {
 
 std::string cuda_problem() { return "this Lacuna library was built without CUDA"; }
 
-std::unique_ptr<Backend> make_cuda_backend(int /*ordinal*/, CUstream_st* /*stream*/, Kernels /*kernels*/) {
+std::string installed_driver_problem() { return ""; }
+
+DeviceInfo describe_gpu(int /*ordinal*/, Kernels /*kernels*/) {
+  fail<DeviceError>("no CUDA context: ", cuda_problem());
+}
+
+std::unique_ptr<Backend> make_cuda_backend(
+    DeviceInfo /*info*/, int /*ordinal*/,
+    CUstream_st* /*stream*/) {  // NOLINT(performance-unnecessary-value-param)
   fail<DeviceError>("no CUDA context: ", cuda_problem());
 }
 

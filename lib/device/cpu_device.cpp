@@ -28,7 +28,8 @@ class CpuDevice final : public Device {
   Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int /*bits*/) override { return sort_keys(keys); }
   Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int /*bits*/) override { return sort_keys(keys); }
 
-  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted) override {
+  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
+              CaptureKind /*kind*/) override {
     statements();
     return in_sequence(submitted);
   }

@@ -69,6 +69,12 @@ void Device::empty_caches() {
   }
 }
 
+void Device::release_memory() {
+  require_not_capturing("release memory");
+  empty_caches();
+  trim();
+}
+
 void Device::transfer(void* to, const void* from, Index bytes) {
   if (bytes == 0) return;
   require_not_capturing("wait for the device");

@@ -60,6 +60,7 @@ struct DeviceInfo {
   bool starts_kernels_early = false;
   Index memory_bytes = Index{16} << 30;  // It only bounds caches, so the CPU needs no exact figure.
   bool has_fast_tensor_cores = false;    // In double precision.
+  bool has_memory_pools = true;
 };
 
 /// What tests and benchmarks observe. A vendor call counts as one launch.
@@ -86,6 +87,12 @@ class Cache {
  public:
   virtual ~Cache() = default;
   virtual void evict() const = 0;
+};
+
+enum class CaptureKind : std::uint8_t {
+  requested,  // By capture(). It also takes the user's own kernels on the context's stream.
+  internal,   // By a solver. It must not show to any other code.
+  foreign     // By the user, through CUDA itself. Lacuna doesn't see the replays.
 };
 
 /// A memory space with an ordered queue of work: the CPU, or one CUDA stream.
@@ -157,7 +164,11 @@ class Device : public std::enable_shared_from_this<Device> {
   void require_not_capturing(const char* what) const;
 
   /// Calls `statements` without running their work, and returns a task that runs it.
-  virtual Task record(const std::function<void()>& statements, const std::vector<Task>& submitted) = 0;
+  virtual Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
+                      CaptureKind kind) = 0;
+
+  /// Evicts the caches, and gives back what memory it can.
+  void release_memory();
 
   /// Makes later work here wait for what `other` has been given so far.
   virtual void order_after(Device& /*other*/) {}
@@ -174,6 +185,7 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual void* acquire(Index bytes) = 0;
   virtual void release(void* data, Index bytes) noexcept = 0;
   virtual void synchronize() = 0;
+  virtual void trim() {}
 
  private:
   friend class Buffer;

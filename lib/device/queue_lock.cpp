@@ -22,7 +22,7 @@ void QueueSet::add(Device& other) {
                       "; use a ContextScope, or copy it through to_host()");
   }
   if (!other.is_cuda()) return;
-  if (capture_ != nullptr) {
+  if (capture_ != nullptr && !capture_->is_foreign()) {
     capture_->order_with(other);
   } else if (std::none_of(others_.begin(), others_.end(),
                           [&](const auto& known) { return known.get() == &other; })) {
@@ -40,6 +40,9 @@ QueueLock::QueueLock(QueueSet queues) : own_(queues.own_), all_(std::move(queues
   std::sort(all_.begin(), all_.end());
   try {
     for (; locked_ < all_.size(); ++locked_) all_[locked_]->lock();
+    if (const Recording* capture = Recording::active(); capture != nullptr && capture->is_foreign())
+      fail<DeviceError>(
+          "a stream is being captured, so this statement can't be ordered with another context's stream");
     for (const auto& other : all_) {
       if (other.get() != own_) own_->order_after(*other);
     }

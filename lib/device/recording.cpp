@@ -19,21 +19,36 @@ class Activation {
 }  // namespace
 
 Recording::Recording(Device& device, std::shared_ptr<const void> owner,
-                     const std::function<void()>& statements)
-    : device_(device), owner_(std::move(owner)) {
-  if (active_recording != nullptr) fail<DeviceError>("capture: this thread is already capturing");
+                     const std::function<void()>& statements, CaptureKind kind)
+    : device_(device), owner_(std::move(owner)), kind_(kind) {
   const QueueLock lock(device_);
+  if (active_recording != nullptr) fail<DeviceError>("capture: this thread is already capturing");
   const Activation activation(this);
-  graph_ = device_.record(statements, tasks_);
+  graph_ = device_.record(statements, tasks_, kind);
+}
+
+Recording::Recording(Device& device) : device_(device), kind_(CaptureKind::foreign) {
+  active_recording = this;
+}
+
+void Recording::deactivate() noexcept { active_recording = nullptr; }
+
+const char* Recording::broken_condition() const {
+  for (const auto& [holds, happened] : conditions_) {
+    if (!holds()) return happened;
+  }
+  return nullptr;
 }
 
 Recording* Recording::active() { return active_recording; }
 
 void Recording::replay() const {
-  device_.require_not_capturing("replay a graph");
   QueueSet queues(device_);
   for (const auto& other : others_) queues.add(*other);
   const QueueLock lock(std::move(queues));
+  device_.require_not_capturing("replay a graph");
+  if (const char* happened = broken_condition())
+    fail<Error>("replay: since the capture, ", happened, "; capture again");
   for (const Task& task : before_) task();
   graph_();
   for (const Task& task : after_) task();

@@ -12,12 +12,19 @@ namespace lacuna::detail {
 class Recording {
  public:
   /// `owner` keeps the device alive, and whatever else the captured work refers to.
-  Recording(Device& device, std::shared_ptr<const void> owner, const std::function<void()>& statements);
+  Recording(Device& device, std::shared_ptr<const void> owner, const std::function<void()>& statements,
+            CaptureKind kind);
+
+  /// For a foreign capture. It is this thread's active one until deactivate().
+  explicit Recording(Device& device);
+  static void deactivate() noexcept;
 
   /// The one this thread is making, if any.
   static Recording* active();
 
   Device& device() const { return device_; }
+  bool is_foreign() const { return kind_ == CaptureKind::foreign; }
+  bool is_stale() const { return broken_condition() != nullptr; }
   void replay() const;
 
   void add(Task task) { tasks_.push_back(std::move(task)); }
@@ -26,14 +33,23 @@ class Recording {
   void before_replay(Task task) { before_.push_back(std::move(task)); }
   void after_replay(Task task) { after_.push_back(std::move(task)); }
 
+  /// Once `holds` doesn't, a replay is refused, and says what has `happened`.
+  void require(std::function<bool()> holds, const char* happened) {
+    conditions_.emplace_back(std::move(holds), happened);
+  }
+
  private:
+  const char* broken_condition() const;
+
   Device& device_;
   std::shared_ptr<const void> owner_;
+  CaptureKind kind_;
   std::set<std::shared_ptr<const void>> kept_;
   std::set<std::shared_ptr<Device>> others_;
   std::vector<Task> tasks_;
   std::vector<Task> before_;
   std::vector<Task> after_;
+  std::vector<std::pair<std::function<bool()>, const char*>> conditions_;
   Task graph_;
 };
 

@@ -56,6 +56,7 @@ bool has_other_format(const MatrixFacts& facts) { return facts.built.value_or(Fo
 /// Why the matrix stays in CSR whatever its pattern, if it does.
 std::optional<FormatReason> reason_against_layout(const MatrixFacts& facts, const DeviceInfo& device) {
   if (facts.is_temporary) return FormatReason::temporary;
+  if (facts.in_foreign_graph) return FormatReason::foreign_graph;
   if (facts.short_of_memory) return FormatReason::no_memory;
   if (facts.capturing && !has_other_format(facts)) return FormatReason::capturing;
   if (facts.policy.format != Format::automatic) return std::nullopt;
@@ -71,7 +72,7 @@ std::optional<FormatReason> reason_against_layout(const MatrixFacts& facts, cons
 
 FormatChoice stay_in_csr(const MatrixFacts& facts, FormatReason reason) {
   const bool allowed = facts.transposed && !facts.is_temporary && !facts.short_of_memory &&
-                       (facts.policy.fixed || !facts.is_wrapped);
+                       !facts.in_foreign_graph && (facts.policy.fixed || !facts.is_wrapped);
   const bool pays = facts.capturing
                         ? facts.built == Format::csr
                         : facts.policy.fixed || facts.products_per_values >= products_before_transposed_copy;
@@ -170,6 +171,8 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
       return "The values change too often to pay for packing them.";
     case FormatReason::capturing:
       return "A capture builds no layout; call optimize() before it.";
+    case FormatReason::foreign_graph:
+      return "A graph that you captured through CUDA reads or writes the values, so they aren't copied.";
     case FormatReason::no_memory:
       return "There was no memory for another layout.";
     case FormatReason::too_large:

@@ -16,6 +16,7 @@ enum class FormatReason : std::uint8_t {
   little_reuse,
   changing_values,
   capturing,
+  foreign_graph,
   no_memory,
   too_large,
   irregular,

@@ -18,6 +18,7 @@ struct MatrixFacts {
   bool is_wrapped = false;
   bool short_of_memory = false;
   bool capturing = false;
+  bool in_foreign_graph = false;  // Its replays can't refresh a copy, or be told to.
   FormatPolicy policy;
   Index products = 0;
   Index products_per_values = 0;  // With these values or the ones before, whichever is more.

@@ -81,6 +81,7 @@ class PackedCopies final : public Cache {
     const std::scoped_lock lock(history_.mutex);
     const Orientation& orientation = up_to_date(transposed);
     facts.short_of_memory = orientation.products < orientation.no_memory_until;
+    facts.in_foreign_graph = history_.changes_unseen || (facts.capturing && device.recording()->is_foreign());
     facts.policy = history_.policy;
     facts.products = orientation.products;
     facts.products_per_values =

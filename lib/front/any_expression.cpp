@@ -101,12 +101,6 @@ double reduced(ReduceOp op, const AnyExpression& value) {
   return read_element<double>(*reduce(TreeOf(value), op, DType::f64), 0, 0);
 }
 
-bool is_hermitian(const SparsePtr& matrix) {
-  // Assembly rounds the two triangles differently.
-  const double tolerance = real_of(matrix->dtype()) == DType::f32 ? 1e-6 : 1e-14;
-  return norm_of(AnyExpression(matrix) - adjoint_of(matrix)) <= tolerance * norm_of(matrix);
-}
-
 AnyVector& AnyVector::operator=(const AnyExpression& value) {
   assign_to(state_, value.kind() == Kind::number ? 0 * *this + value : value);
   return *this;

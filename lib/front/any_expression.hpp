@@ -73,7 +73,6 @@ inline SparsePtr formed(const AnyExpression& matrix) { return formed(matrix, mat
 // These wait.
 double reduced(ReduceOp op, const AnyExpression& value);
 inline double norm_of(const AnyExpression& value) { return reduced(ReduceOp::norm, value); }
-bool is_hermitian(const SparsePtr& matrix);
 
 /// A vector with reference semantics, as a view has.
 class AnyVector : public AnyExpression {

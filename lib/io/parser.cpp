@@ -99,7 +99,7 @@ void Parser::read_banner() {
   header_.is_vector = choose("the object", {"matrix", "vector"}) == 1;
   header_.is_array = choose("the format", {"coordinate", "array"}) == 1;
   const auto field =
-      choose("the field", {"real", "complex", "pattern", "integer", "double", "unsigned-integer"});
+      choose("the field", {"real", "complex", "pattern", "integer", "double", "float", "unsigned-integer"});
   header_.field = field <= 2 ? static_cast<Field>(field) : Field::real;
   header_.symmetry =
       static_cast<Symmetry>(choose("the symmetry", {"general", "symmetric", "skew-symmetric", "hermitian"}));

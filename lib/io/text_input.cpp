@@ -75,6 +75,11 @@ std::size_t TextInput::read_text(char* to, std::size_t size) {
       stream.avail_in = static_cast<uInt>(read_raw(inflater_->raw.data(), inflater_->raw.size()));
     }
     if (stream.avail_in == 0 && inflater_->is_between_members) break;
+    if (inflater_->is_between_members && *stream.next_in == 0) {  // Padding, as tapes and tar add.
+      ++stream.next_in;
+      --stream.avail_in;
+      continue;
+    }
     const int status = inflate(&stream, Z_NO_FLUSH);
     if (status == Z_BUF_ERROR) refuse("the gzip data ends too early");
     if (status != Z_OK && status != Z_STREAM_END)

@@ -119,22 +119,14 @@ Lookup Frame::lookup(const SparseRef& ref) {
 }
 
 std::complex<double> Frame::host_part(const Weight& weight) const {
-  Complex<double> host{weight.sign, 0};
-  for (const NumberSlot& slot : weight.numbers) {
-    const auto number =
-        conjugate(convert<Complex<double>>(payload<std::complex<double>>(slot.node)), slot.conjugated);
-    if (host.im == 0 && number.im == 0) {  // Real numbers stay real, even when infinite.
-      host.re = slot.divides ? host.re / number.re : host.re * number.re;
-    } else {
-      host = slot.divides ? host / number : scaled(host, number);
-    }
-  }
-  return convert<std::complex<double>>(host);
+  if (!weight.number) return weight.sign;
+  const auto number = payload<std::complex<double>>(weight.number->node);
+  return weight.sign * (weight.number->conjugated ? std::conj(number) : number);
 }
 
 Multiplier Frame::multiplier(const Weight& weight) {
   return {host_part(weight), weight.scalar ? state(weight.scalar)->data : nullptr,
-          weight.scalar && !is_complex(weight.scalar->dtype), weight.divides};
+          weight.scalar && !is_complex(weight.scalar->dtype)};
 }
 
 }  // namespace lacuna::detail

@@ -38,17 +38,14 @@ struct Product {
   bool is_spmm() const { return std::holds_alternative<SparseRef>(left) && right.cols() != 1; }
 };
 
-struct Terms {
-  std::vector<Addend> addends;
-  std::vector<Product> products;
-  std::vector<SparseAddend> sparse;
-};
+/// Multiplies the sum so far by the source, if there is one, and then by the weight.
+struct Scaling : Addend {};
 
-inline Terms only(const DenseRef& source, const Weight& weight = {}) {
-  Terms terms;
-  terms.addends.push_back({weight, source});
-  return terms;
-}
+/// They are applied from left to right, and each rounds.
+using Term = std::variant<Addend, Product, SparseAddend, Scaling>;
+using Terms = std::vector<Term>;
+
+inline Terms only(const DenseRef& source, const Weight& weight = {}) { return {Addend{weight, source}}; }
 
 /// A dense result. If it is only reduced, `array` gives no more than its shape and type.
 struct Output {
@@ -63,12 +60,9 @@ struct Output {
   bool stores() const { return reduce == ReduceOp::none || also_stores; }
 };
 
-/// output = hadamard(scale, scaled) + terms. `scaled` has no sparse addend, and at most one product.
 struct Sum {
   Output output;
   Terms terms = {};
-  std::optional<Addend> scale = {};
-  Terms scaled = {};
 };
 
 struct MapOperand {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -127,31 +128,23 @@ inline NumberClass class_of(std::complex<double> number) {
                                                                       : NumberClass::not_finite;
 }
 
-/// One of the tree's host numbers, as a factor or a divisor.
+/// One of the tree's host numbers.
 struct NumberSlot {
   int node;
   NumberClass number_class;
   bool conjugated;
-  bool divides;
 };
 
-/// sign, times or over host numbers, times or over a Scalar if there is one.
+/// A sign, and at most one factor: a host number or a Scalar. The product of two would round, or overflow,
+/// where the statement doesn't.
 struct Weight {
-  double sign = 1;  // Or 0.
-  std::vector<NumberSlot> numbers = {};
+  double sign = 1;  // Or a constant of a rule's own.
+  std::optional<NumberSlot> number = {};
   DenseSlotPtr scalar = {};
-  bool divides = false;
 
-  bool is_one() const { return sign == 1 && numbers.empty() && !scalar; }
-  bool is_zero() const {
-    bool vanishes = sign == 0;
-    for (const NumberSlot& number : numbers) {
-      if (number.number_class == NumberClass::ordinary) continue;
-      if (number.number_class == NumberClass::not_finite || number.divides) return false;
-      vanishes = true;
-    }
-    return vanishes;
-  }
+  bool has_factor() const { return number || scalar; }
+  bool is_one() const { return sign == 1 && !has_factor(); }
+  bool is_zero() const { return sign == 0 || (number && number->number_class == NumberClass::zero); }
 };
 
 }  // namespace lacuna::detail

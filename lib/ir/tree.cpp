@@ -16,6 +16,11 @@ std::string shape_text(const TreeNode& node) {
   return text("a ", node.rows, " x ", node.cols, " matrix");
 }
 
+template <class Pointer>
+void require_held(const Pointer& pointer) {
+  if (!pointer) fail<Error>("this expression was moved from, and has no operands");
+}
+
 void set_shape(TreeNode& node, Index rows, Index cols) {
   node.rows = rows;
   node.cols = cols;
@@ -72,6 +77,7 @@ BlockShapePtr diagonal_block_shape(Device& device, const TreeNode& matrix, Index
 }
 
 void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
+  if (node.op == Op::linear_operator) require_held(node.held<OperatorPtr>());
   if (node.op == Op::linear_operator)
     return set_shape(node, node.held<OperatorPtr>()->rows, node.held<OperatorPtr>()->cols);
   const TreeNode& first = tree.arg(node, 0);
@@ -155,6 +161,7 @@ int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
 }
 
 int Tree::leaf(Kind kind, DType dtype, const DensePtr& state) {
+  require_held(state);
   if (kind == Kind::scalar && !state->buffer)
     fail<ShapeError>("Scalar: an operand was moved from, and has no value");
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
@@ -166,6 +173,7 @@ int Tree::leaf(Kind kind, DType dtype, const DensePtr& state) {
 }
 
 int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
+  require_held(state);
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   auto& held = node.payload.emplace<SparsePtr>(state);
   if (!state->pattern) held = sparse_zero(device_, dtype, 0, 0);
@@ -174,6 +182,7 @@ int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
 }
 
 int Tree::leaf(Kind kind, DType dtype, const BlocksPtr& state) {
+  require_held(state);
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   node.payload.emplace<BlocksPtr>(state);
   set_block_shape(node, state->shape);

@@ -10,6 +10,19 @@ namespace {
 BlocksRef solved_blocks(ProgramBuilder& builder, const TreeNode& matrix, DType dtype, Flags flags) {
   Modifiers wanted{dtype, {}, flags};
   const TreeNode& node = unwrap(builder, matrix, wanted);
+  if (has_coefficient(builder.tree(), node)) {
+    const BlocksRef inner =
+        solved_blocks(builder, *wrapped_operand(builder.tree(), node), dtype, wanted.flags);
+    const BlocksSlot& blocks = *inner.slot;
+    const DenseRef values = with_coefficient(builder, node, wanted.flags.conjugated,
+                                             {blocks.values, {false, inner.flags.conjugated}},
+                                             builder.column(dtype, blocks.values->rows));
+    return blocks_as_type(
+        builder,
+        {std::make_shared<BlocksSlot>(BlocksSlot{blocks.shape_node, values.slot, blocks.layout}),
+         {inner.flags.transposed, values.flags.conjugated}},
+        dtype, wanted.weight);
+  }
   return blocks_as_type(builder, {blocks_value(builder, builder.arg(node, 0)), wanted.flags}, dtype,
                         wanted.weight);
 }

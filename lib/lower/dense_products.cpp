@@ -1,7 +1,8 @@
-// Lowers products with a dense result. No sparse matrix is ever formed for one.
+// Lowers products with a dense result. No product of sparse matrices is formed for one.
 #include <algorithm>
 #include <limits>
 
+#include "lacuna/ir/type_rules.hpp"
 #include "lower/rules.hpp"
 
 namespace lacuna::detail {
@@ -12,6 +13,16 @@ bool has_operator(const ProgramBuilder& builder, const TreeNode& node) {
     if (has_operator(builder, builder.arg(node, k))) return true;
   }
   return node.op == Op::linear_operator;
+}
+
+/// Whether the matrix is known without its entries, or could have far more of them than its operands.
+bool has_product(const Tree& tree, const TreeNode& node) {
+  if (node.op == Op::product || node.op == Op::linear_operator) return true;
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (!rules::is_matrix(tree.arg(node, k).kind)) continue;
+    if (has_product(tree, tree.arg(node, k))) return true;
+  }
+  return false;
 }
 
 double estimate_entries(const ProgramBuilder& builder, const TreeNode& node) {
@@ -104,10 +115,27 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
                   bool transposed, Terms& terms) {
   const TreeNode& node = unwrap(builder, matrix, wanted);
   if (wanted.weight.is_zero()) return;
+  const Index rows = wanted.flags.transposed ? node.cols : node.rows;
+  const Modifiers unweighted{wanted.dtype, {}, wanted.flags};
+  const auto add_value = [&](const DenseRef& value) {
+    terms.emplace_back(Addend{wanted.weight, value ^ Flags{transposed, false}});
+  };
+  const auto product_with = [&](const TreeNode& part) {
+    Sum sum;
+    apply_matrix(builder, part, unweighted, right, false, sum.terms);
+    return value_of(builder, std::move(sum), wanted.dtype, rows, right.cols());
+  };
+  if (has_coefficient(builder.tree(), node)) {
+    const DenseRef value = product_with(*wrapped_operand(builder.tree(), node));
+    return add_value(with_coefficient(builder, node, wanted.flags.conjugated, value,
+                                      builder.temporary(wanted.dtype, rows, right.cols())));
+  }
   // Distributing over dense matrices would repeat the arithmetic, unless the right operand is a vector.
   const bool distributes = node.kind == Kind::sparse || right.cols() == 1;
+  // A sum of entries is formed, so that it rounds as written. One with a product or an operator can't be.
   if (is_sum(node) && distributes && is_array(builder.arg(node, 0).kind) &&
-      is_array(builder.arg(node, 1).kind)) {
+      is_array(builder.arg(node, 1).kind) && has_product(builder.tree(), node)) {
+    if (!terms.empty() || wanted.weight.has_factor()) return add_value(product_with(node));
     for (const int k : {0, 1})
       apply_matrix(builder, builder.arg(node, k), for_operand(node, k, wanted), right, transposed, terms);
     return;
@@ -115,7 +143,7 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
   if (node.op == Op::product && distributes) {
     const TreeNode& inner = builder.arg(node, wanted.flags.transposed ? 0 : 1);
     Sum sum;
-    apply_matrix(builder, inner, {wanted.dtype, {}, wanted.flags}, right, false, sum.terms);
+    apply_matrix(builder, inner, unweighted, right, false, sum.terms);
     const DenseRef partial = value_of(builder, std::move(sum), wanted.dtype,
                                       wanted.flags.transposed ? inner.cols : inner.rows, right.cols());
     return apply_matrix(builder, builder.arg(node, wanted.flags.transposed ? 1 : 0), wanted, partial,
@@ -125,7 +153,7 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
   if (node.op == Op::select && node.kind == Kind::sparse && right.cols() == 1) {
     if (const std::optional<Addend> value = selection_times(builder, node, wanted, right)) {
       if (!value->weight.is_zero())
-        terms.addends.push_back({value->weight, value->source ^ Flags{transposed, false}});
+        terms.emplace_back(Addend{value->weight, value->source ^ Flags{transposed, false}});
       return;
     }
   }
@@ -133,8 +161,7 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
                                   ? builder.sparse_leaf(node)
                                   : nullptr;
   if (node.op == Op::linear_operator && !known) {
-    return terms.addends.push_back(
-        {wanted.weight, operator_times(builder, node, wanted, right) ^ Flags{transposed, false}});
+    return add_value(operator_times(builder, node, wanted, right));
   }
   Product product{wanted.weight, {}, right, transposed};
   const DType matrix_type = matrix_type_for(node.dtype, wanted.dtype);
@@ -149,7 +176,7 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
   } else {
     product.left = as_type(builder, dense_value(builder, node) ^ wanted.flags, wanted.dtype);
   }
-  terms.products.push_back(std::move(product));
+  terms.emplace_back(std::move(product));
 }
 
 DenseRef chain_value(ProgramBuilder& builder, const Chain& chain, std::size_t first, std::size_t last,
@@ -169,7 +196,7 @@ void multiply_chain(ProgramBuilder& builder, const Chain& chain, std::size_t fir
   if (first == split)
     return apply_matrix(builder, *chain[first].node, {wanted.dtype, wanted.weight, chain[first].flags}, right,
                         false, terms);
-  terms.products.push_back({wanted.weight, chain_value(builder, chain, first, split, wanted.dtype), right});
+  terms.emplace_back(Product{wanted.weight, chain_value(builder, chain, first, split, wanted.dtype), right});
 }
 
 DenseRef chain_value(ProgramBuilder& builder, const Chain& chain, std::size_t first, std::size_t last,
@@ -181,10 +208,29 @@ DenseRef chain_value(ProgramBuilder& builder, const Chain& chain, std::size_t fi
   return value_of(builder, std::move(sum), dtype, chain.rows(first), chain.cols(last));
 }
 
+DenseRef sums_of_entries(ProgramBuilder& builder, const TreeNode& matrix, DType dtype) {
+  const SparseRef source = untransposed(builder, sparse_value(builder, matrix));
+  const DenseSlotPtr out = builder.column(dtype, matrix.rows);
+  builder.emit(Routine{"row sums", out, {source.slot}, [=](Frame& frame) -> Task {
+                         return [&device = frame.device(), to = frame.allocated(out),
+                                 from = frame.lookup(source)] { add_up_rows(device, to, from); };
+                       }});
+  return {out};
+}
+
 }  // namespace
 
 void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted, Terms& terms) {
   if (node.op == Op::row_sums) {
+    const TreeNode& matrix = builder.arg(node, 0);
+    // A product with ones is fastest, unless the ones would outweigh the matrix.
+    if (matrix.kind == Kind::sparse && !has_product(builder.tree(), matrix) &&
+        static_cast<double>(matrix.cols) >
+            4 * (estimate_entries(builder, matrix) + static_cast<double>(matrix.rows))) {
+      terms.emplace_back(
+          Addend{wanted.weight, sums_of_entries(builder, matrix, wanted.dtype) ^ wanted.flags});
+      return;
+    }
     const DenseRef ones = value_of(builder, {{}, only({})}, wanted.dtype, builder.arg(node, 0).cols, 1);
     const bool transposed = std::exchange(wanted.flags.transposed, false);
     return apply_matrix(builder, builder.arg(node, 0), wanted, ones, transposed, terms);

@@ -5,9 +5,6 @@
 namespace lacuna::detail {
 namespace {
 
-void collect(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms,
-             Sum* may_scale);
-
 /// Whether the node's value is an operand as it is stored, so that using it costs nothing.
 bool is_stored(const Tree& tree, const TreeNode& node) {
   return node.op == Op::leaf ||
@@ -18,11 +15,7 @@ bool is_stored(const Tree& tree, const TreeNode& node) {
 bool is_map(const Tree& tree, const TreeNode& node) {
   if (!is_elementwise(node.op) || node.kind == Kind::sparse) return false;
   if (node.op == Op::cast && node.dtype == tree.arg(node, 0).dtype) return false;
-  // A division that stands alone is a true one; inside a sum it becomes a coefficient.
-  if (node.op == Op::divide)
-    return !has_coefficient(tree, node) || node.kind == Kind::scalar ||
-           (is_stored(tree, tree.arg(node, 0)) && tree.arg(node, 0).kind != Kind::sparse);
-  return !is_linear(node.op) || node.kind == Kind::scalar;
+  return !is_linear(node.op) || node.op == Op::divide || node.kind == Kind::scalar;
 }
 
 /// Nodes with a routine of their own, which can store but not reduce.
@@ -42,45 +35,62 @@ bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Outp
   return true;
 }
 
-void collect_hadamard(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted, Sum& sum) {
-  const int scale_number =
-      is_stored(builder.tree(), builder.arg(node, 1)) && !is_stored(builder.tree(), builder.arg(node, 0)) ? 1
-                                                                                                          : 0;
-  Modifiers scale = wanted;
-  const TreeNode& scale_node = unwrap(builder, builder.arg(node, scale_number), scale);
-  if (scale.weight.is_zero()) return;
-  sum.scale =
-      Addend{scale.weight, as_type(builder, dense_value(builder, scale_node) ^ scale.flags, wanted.dtype)};
-  collect(builder, builder.arg(node, 1 - scale_number), {wanted.dtype, {}, wanted.flags}, sum.scaled,
-          nullptr);
-  if (sum.scaled.products.size() > 1 || !sum.scaled.sparse.empty() ||
-      sum.scaled.addends.size() >= LinearTerms::capacity) {
-    const DenseRef& shape = sum.scale->source;
-    sum.scaled =
-        only(value_of(builder, {{}, std::move(sum.scaled)}, wanted.dtype, shape.rows(), shape.cols()));
+/// Whether the node is several terms, or scales them. Only a sum's start can take those: anywhere else they
+/// would be added in another order than their brackets say.
+bool is_several_terms(const TreeNode& node, const Modifiers& wanted) {
+  return has_precision_of(node, wanted) &&
+         (is_sum(node) || (node.op == Op::multiply && node.kind != Kind::sparse));
+}
+
+bool is_better_first(const Tree& tree, const TreeNode& node, const Modifiers& wanted, int factors = 0) {
+  const TreeNode* operand = wrapped_operand(tree, node);
+  if (operand == nullptr || (node.arg_count == 2 && (factors > 0 || node.op == Op::divide)))
+    return is_several_terms(node, wanted);
+  return is_better_first(tree, *operand, wanted, factors + node.arg_count - 1);
+}
+
+/// Adds the node as one term.
+void append(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms) {
+  const TreeNode& node = unwrap(builder, wrapped, wanted);
+  if (wanted.weight.is_zero()) return;
+  if (!is_array(node.kind)) {
+    weigh(builder, wanted, node);
+    terms.emplace_back(Addend{wanted.weight, {}});
+  } else if (node.kind == Kind::sparse) {
+    const SparseAddend addend = weighted_sparse(builder, node, wanted);
+    if (!addend.weight.is_zero()) terms.emplace_back(addend);
+  } else if (node.op == Op::product || node.op == Op::row_sums) {
+    collect_product(builder, node, wanted, terms);
+  } else {
+    terms.emplace_back(
+        Addend{wanted.weight, as_type(builder, dense_value(builder, node) ^ wanted.flags, wanted.dtype)});
   }
 }
 
-void collect(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms,
-             Sum* may_scale) {
+/// Starts an empty list of terms with the node.
+void start(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms) {
+  const Tree& tree = builder.tree();
   const TreeNode& node = unwrap(builder, wrapped, wanted);
   if (wanted.weight.is_zero()) return;
-  if (!is_array(node.kind) && node.op == Op::leaf) {
-    weigh(builder, wanted, node, false);
-    terms.addends.push_back({wanted.weight, {}});
-  } else if (is_sum(node)) {
-    for (const int k : {0, 1})
-      collect(builder, builder.arg(node, k), for_operand(node, k, wanted), terms, may_scale);
-  } else if (node.kind == Kind::sparse) {
-    const SparseAddend addend = weighted_sparse(builder, node, wanted);
-    if (!addend.weight.is_zero()) terms.sparse.push_back(addend);
-  } else if (node.op == Op::product || node.op == Op::row_sums) {
-    collect_product(builder, node, wanted, terms);
-  } else if (node.op == Op::multiply && may_scale != nullptr && !may_scale->scale) {
-    collect_hadamard(builder, node, wanted, *may_scale);
+  if (!is_several_terms(node, wanted)) return append(builder, node, wanted, terms);
+  const Modifiers unweighted{wanted.dtype, {}, wanted.flags};
+  if (node.op == Op::multiply && !has_coefficient(tree, node)) {
+    const int scale = is_stored(tree, tree.arg(node, 1)) && !is_stored(tree, tree.arg(node, 0)) ? 1 : 0;
+    const DenseRef source =
+        as_type(builder, dense_value(builder, tree.arg(node, scale)) ^ wanted.flags, wanted.dtype);
+    start(builder, tree.arg(node, 1 - scale), unweighted, terms);
+    terms.emplace_back(Scaling{{wanted.weight, source}});
+  } else if (wanted.weight.has_factor()) {
+    start(builder, node, unweighted, terms);
+    if (!terms.empty()) terms.emplace_back(Scaling{{wanted.weight, {}}});
   } else {
-    terms.addends.push_back(
-        {wanted.weight, as_type(builder, dense_value(builder, node) ^ wanted.flags, wanted.dtype)});
+    const int first =
+        is_better_first(tree, tree.arg(node, 1), wanted) && !is_better_first(tree, tree.arg(node, 0), wanted)
+            ? 1
+            : 0;
+    start(builder, tree.arg(node, first), for_operand(node, first, wanted), terms);
+    (terms.empty() ? start : append)(builder, tree.arg(node, 1 - first), for_operand(node, 1 - first, wanted),
+                                     terms);
   }
 }
 
@@ -93,11 +103,11 @@ void map_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
       map.operands.push_back(coefficient_operand(builder, operand));
     } else if (compiled != nullptr && k == compiled->product_input) {
       Sum sum;
-      collect(builder, operand, {operand.dtype}, sum.terms, nullptr);
-      const bool fuses = sum.terms.products.size() == 1 && sum.terms.addends.empty() &&
-                         sum.terms.products[0].is_spmv() &&
-                         sum.terms.products[0].facts.dtype == compiled->matrix_type;
-      if (fuses) map.product = std::move(sum.terms.products[0]);
+      start(builder, operand, {operand.dtype}, sum.terms);
+      auto* product = sum.terms.size() == 1 ? std::get_if<Product>(&sum.terms.front()) : nullptr;
+      const bool fuses =
+          product != nullptr && product->is_spmv() && product->facts.dtype == compiled->matrix_type;
+      if (fuses) map.product = std::move(*product);
       map.operands.push_back(
           {fuses ? DenseRef{} : value_of(builder, std::move(sum), operand.dtype, operand.rows, 1)});
     } else {
@@ -116,7 +126,7 @@ void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
     map_into(builder, node, std::move(output));
   } else if (!computes_directly(builder, node, output)) {
     Sum sum{std::move(output)};
-    collect(builder, node, {node.dtype}, sum.terms, &sum);
+    start(builder, node, {node.dtype}, sum.terms);
     builder.emit(std::move(sum));
   }
 }

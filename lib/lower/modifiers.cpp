@@ -17,37 +17,58 @@ const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node) {
   return wraps ? &first : nullptr;
 }
 
+const TreeNode& coefficient_of(const Tree& tree, const TreeNode& node) {
+  return tree.arg(node, is_array(tree.arg(node, 0).kind) ? 1 : 0);
+}
+
 const TreeNode& unwrap(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted) {
   const TreeNode* operand = wrapped_operand(builder.tree(), node);
   if (operand == nullptr) return node;
-  if (node.arg_count == 2)
-    weigh(builder, wanted, builder.arg(node, operand == &builder.arg(node, 0) ? 1 : 0),
-          node.op == Op::divide);
+  if (node.arg_count == 2) {
+    if (node.op == Op::divide) return node;
+    const TreeNode& coefficient = coefficient_of(builder.tree(), node);
+    const std::optional<NumberSlot>& outer = wanted.weight.number;
+    if (coefficient.kind == Kind::number && coefficient.number() == 0.0 &&
+        !(outer && outer->number_class == NumberClass::not_finite)) {
+      wanted.weight = {0};
+    } else if (can_share_a_pass(node, wanted)) {
+      weigh(builder, wanted, coefficient);
+    } else {
+      return node;
+    }
+  }
   if (node.op == Op::negate) wanted.weight.sign = -wanted.weight.sign;
   wanted.flags = wanted.flags ^ Flags { node.op == Op::transpose, node.op == Op::conj };
   return unwrap(builder, *operand, wanted);
 }
 
-void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient, bool divides) {
-  Weight& weight = wanted.weight;
+void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient) {
   if (coefficient.kind == Kind::number) {
-    weight.numbers.push_back(
-        {builder.number_of(coefficient), class_of(coefficient.number()), wanted.flags.conjugated, divides});
+    wanted.weight.number = {builder.number_of(coefficient), class_of(coefficient.number()),
+                            wanted.flags.conjugated};
     return;
   }
   const DenseRef given = dense_value(builder, coefficient) ^ Flags { false, wanted.flags.conjugated };
-  DenseSlotPtr scalar =
+  wanted.weight.scalar =
       without_conjugate(builder, as_type(builder, given, matrix_type_for(coefficient.dtype, wanted.dtype)))
           .slot;
-  if (weight.scalar) {
-    const DenseSlotPtr both = builder.temporary(promote(scalar->dtype, weight.scalar->dtype), 1, 1);
-    builder.emit(
-        Map{{both}, divides == weight.divides ? Op::multiply : Op::divide, {{{weight.scalar}}, {{scalar}}}});
-    weight.scalar = both;
-  } else {
-    weight.scalar = std::move(scalar);
-    weight.divides = divides;
-  }
+}
+
+DenseRef with_coefficient(ProgramBuilder& builder, const TreeNode& node, bool conjugated,
+                          const DenseRef& value, const DenseSlotPtr& out) {
+  const Flags around{false, conjugated};
+  builder.emit(Map{{out},
+                   node.op,
+                   {{value ^ around}, coefficient_operand(builder, coefficient_of(builder.tree(), node))}});
+  return {out, around};
+}
+
+SparseRef with_coefficient(ProgramBuilder& builder, const TreeNode& node, bool conjugated,
+                           const SparseRef& value) {
+  const SparseSlotPtr out = shaped_like(builder, value.slot, promote(node.dtype, value.slot->dtype()));
+  const DenseRef values = with_coefficient(
+      builder, node, conjugated, {value.slot->values, {false, value.flags.conjugated}}, out->values);
+  return {out, {value.flags.transposed, values.flags.conjugated}};
 }
 
 }  // namespace lacuna::detail

@@ -22,6 +22,27 @@ DenseRef applied(ProgramBuilder& builder, Routine routine, Index rows, const Den
   return {out};
 }
 
+/// The operand is scaled to a size of 1 first, so that single precision's range doesn't matter.
+DenseRef in_single_precision(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                             const DenseRef& right) {
+  const auto like = [&](const DenseRef& model) {
+    return builder.temporary(wanted.dtype, model.rows(), model.cols());
+  };
+  const DenseSlotPtr largest = builder.temporary(DType::f64, 1, 1);
+  builder.emit(Sum{{like(right), ReduceOp::abs_max, largest}, only(right)});
+  const DenseRef size =
+      value_of(builder, {{}, {Addend{{}, {largest}}, Addend{{std::numeric_limits<double>::min()}, {}}}},
+               DType::f64, 1, 1);
+  const DenseSlotPtr unit = like(right);
+  builder.emit(Map{{unit}, Op::divide, {{right}, {size, -1, true}}});
+  const DType narrow = is_complex(wanted.dtype) ? DType::c64 : DType::f32;
+  const DenseRef product =
+      operator_times(builder, node, {narrow, {}, wanted.flags}, as_type(builder, {unit}, narrow));
+  const DenseSlotPtr out = like(product);
+  builder.emit(Map{{out}, Op::multiply, {{product}, {size, -1, true}}});
+  return {out};
+}
+
 }  // namespace
 
 DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
@@ -33,9 +54,7 @@ DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Mod
         "product: this operator only multiplies from the left, and has no transpose; make a solver for the "
         "transposed matrix, or give linear_operator() the adjoint's product too");
   if (real_of(matrix.dtype) != real_of(wanted.dtype))
-    fail<Error>(
-        "product: this operator works in single precision, but its statement in double; cast the operand, "
-        "and assign the product alone");
+    return in_single_precision(builder, node, wanted, right);
   if (!matrix.can_be_captured)
     builder.device().require_not_capturing("call an operator or solver that may wait");
   // conj(A) * x is conj(A * conj(x)), and the transpose is the conjugate of the adjoint.

@@ -24,11 +24,29 @@ struct Factor {
 
 /// Whether the node is an array times or over a number or a Scalar.
 bool has_coefficient(const Tree& tree, const TreeNode& node);
-/// The operand of a node that unwrap() steps through, or null.
+/// The operand of a node that only scales, transposes or conjugates it, or null.
 const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node);
-/// Steps down through transposes, conjugates, signs and coefficients, gathering them in `wanted`.
+const TreeNode& coefficient_of(const Tree& tree, const TreeNode& node);
+/// Steps down through transposes, conjugates, signs and one factor, gathering them in `wanted`. It stops at a
+/// division or a second factor, which must round in their turn.
 const TreeNode& unwrap(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
-void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient, bool divides);
+/// The weight must have no factor yet.
+void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient);
+/// `value` times or over the coefficient of a node at which unwrap() stopped, in a pass of its own.
+DenseRef with_coefficient(ProgramBuilder& builder, const TreeNode& node, bool conjugated,
+                          const DenseRef& value, const DenseSlotPtr& out);
+SparseRef with_coefficient(ProgramBuilder& builder, const TreeNode& node, bool conjugated,
+                           const SparseRef& value);
+
+inline bool has_precision_of(const TreeNode& node, const Modifiers& wanted) {
+  return real_of(node.dtype) == real_of(wanted.dtype);
+}
+
+/// Whether the node's operands may be weighed and added by the pass above, and still round as they are
+/// written.
+inline bool can_share_a_pass(const TreeNode& node, const Modifiers& wanted) {
+  return has_precision_of(node, wanted) && !wanted.weight.has_factor();
+}
 
 inline bool is_sum(const TreeNode& node) { return node.op == Op::add || node.op == Op::subtract; }
 

@@ -18,7 +18,14 @@ std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode
   if (!is_dense_product(builder.tree(), builder.arg(node, dense))) return std::nullopt;
 
   const Flags outer = wanted.flags;
-  const TreeNode& product = unwrap(builder, builder.arg(node, dense), wanted);
+  // Coefficients that the weight can't take are applied to the entries, from the innermost outwards.
+  std::vector<std::pair<const TreeNode*, bool>> coefficients;
+  const TreeNode* below = &unwrap(builder, builder.arg(node, dense), wanted);
+  while (has_coefficient(builder.tree(), *below)) {
+    coefficients.emplace(coefficients.begin(), below, wanted.flags.conjugated != outer.conjugated);
+    below = &unwrap(builder, *wrapped_operand(builder.tree(), *below), wanted);
+  }
+  const TreeNode& product = *below;
   const Flags inner = wanted.flags;
   // Both operands get one contiguous row for each row or column of the result.
   const auto rows_of = [&](int number, Flags more) {
@@ -48,7 +55,10 @@ std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode
                                                                             values.data,
                                                                             values.dtype});
                        }});
-  return SparseRef{out};
+  SparseRef result{out};
+  for (const auto& [scaling, conjugated] : coefficients)
+    result = with_coefficient(builder, *scaling, conjugated, result);
+  return result;
 }
 
 }  // namespace lacuna::detail

@@ -55,14 +55,23 @@ void collect_selected(ProgramBuilder& builder, const TreeNode& wrapped, const Se
                       Modifiers wanted, std::vector<SparseAddend>& addends) {
   const TreeNode& node = unwrap(builder, wrapped, wanted);
   const Flags flags = wanted.flags;
-  if (is_sum(node)) {
+  const auto selected_from = [&](const TreeNode& operand, const SelectionSlots& part) {
+    std::vector<SparseAddend> terms;
+    collect_selected(builder, operand, part, {node.dtype, {}, flags}, terms);
+    return as_one(builder, std::move(terms), node.dtype);
+  };
+  if (has_coefficient(builder.tree(), node)) {
+    addends.push_back(
+        {wanted.weight, with_coefficient(builder, node, flags.conjugated,
+                                         selected_from(*wrapped_operand(builder.tree(), node), chosen))});
+  } else if (is_sum(node) && !(addends.empty() && can_share_a_pass(node, wanted))) {
+    addends.push_back({wanted.weight, selected_from(node, chosen)});
+  } else if (is_sum(node)) {
     for (const int k : {0, 1})
       collect_selected(builder, builder.arg(node, k), chosen, for_operand(node, k, wanted), addends);
   } else if (node.op == Op::product) {
     const auto factor = [&](int number, const SelectionSlots& part) {
-      std::vector<SparseAddend> terms;
-      collect_selected(builder, builder.arg(node, number), part, {node.dtype, {}, flags}, terms);
-      return plain_sparse(builder, as_one(builder, std::move(terms), node.dtype), node.dtype);
+      return plain_sparse(builder, selected_from(builder.arg(node, number), part), node.dtype);
     };
     const SelectionSlot inner = whole(builder.arg(node, 0).cols);
     const SparseSlotPtr left = factor(flags.transposed ? 1 : 0, {chosen.rows, inner});
@@ -101,12 +110,11 @@ void collect_selection(ProgramBuilder& builder, const TreeNode& node, const Modi
 /// Nothing if the selection is of an expression, which has to be formed anyway.
 std::optional<Addend> selection_times(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted,
                                       const DenseRef& right) {
-  const TreeNode* bare = &builder.arg(node, 0);
-  while (const TreeNode* inner = wrapped_operand(builder.tree(), *bare)) bare = inner;
-  if (bare->op != Op::leaf || bare->dtype != matrix_type_for(bare->dtype, wanted.dtype)) return std::nullopt;
   SelectionSlots chosen = checked_selections(builder, node);
   if (wanted.flags.transposed) std::swap(chosen.rows, chosen.cols);
-  const SparseSlotPtr matrix = builder.sparse_leaf(unwrap(builder, builder.arg(node, 0), wanted));
+  const TreeNode& bare = unwrap(builder, builder.arg(node, 0), wanted);
+  if (bare.op != Op::leaf || bare.dtype != matrix_type_for(bare.dtype, wanted.dtype)) return std::nullopt;
+  const SparseSlotPtr matrix = builder.sparse_leaf(bare);
   const DenseSlotPtr out = builder.column(wanted.dtype, chosen.rows.range.count);
   if (wanted.weight.is_zero()) return Addend{wanted.weight, {out}};
   builder.emit(Routine{"product with selected rows",
@@ -139,7 +147,7 @@ void scatter_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlot
                      " can't take a result of ", node.rows, " x ", node.cols);
   }
   Modifiers number{out->dtype};
-  if (node.kind == Kind::number) weigh(builder, number, node, false);
+  if (node.kind == Kind::number) weigh(builder, number, node);
   DenseRef source = node.kind == Kind::number
                         ? value_of(builder, {{}, only({}, number.weight)}, out->dtype, 1, 1)
                         : as_type(builder, dense_value(builder, node), out->dtype);

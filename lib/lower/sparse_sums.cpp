@@ -120,7 +120,7 @@ SparseSlotPtr sparse_sum(ProgramBuilder& builder, std::vector<SparseAddend> adde
     const SparseRef& source = addend.source;
     const SparseSlotPtr typed =
         source.slot->dtype() == dtype ? source.slot : plain_sparse(builder, {source.slot}, dtype);
-    sum.terms.addends.push_back({addend.weight, {typed->values, source.flags}});
+    sum.terms.emplace_back(Addend{addend.weight, {typed->values, source.flags}});
   }
   builder.emit(std::move(sum));
   return out;
@@ -129,7 +129,7 @@ SparseSlotPtr sparse_sum(ProgramBuilder& builder, std::vector<SparseAddend> adde
 void collect_sparse(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted,
                     std::vector<SparseAddend>& addends) {
   const TreeNode& node = unwrap(builder, wrapped, wanted);
-  if (is_sum(node)) {
+  if (is_sum(node) && addends.empty() && can_share_a_pass(node, wanted)) {
     for (const int k : {0, 1})
       collect_sparse(builder, builder.arg(node, k), for_operand(node, k, wanted), addends);
     return;
@@ -139,6 +139,8 @@ void collect_sparse(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers 
   const auto value = [&]() -> SparseRef {
     switch (node.op) {
       case Op::leaf:
+      case Op::add:
+      case Op::subtract:
         return sparse_value(builder, node);
       case Op::product:
         return sparse_product(builder, node, wanted);

@@ -13,6 +13,20 @@ bool repacking_pays(const Product& product);
 /// Whether to compute the product by rows, and then change its layout to that of `out`.
 bool staging_pays(const Product& product, const DenseSlot& out);
 
+bool goes_to_vendor(const Product& product, const DeviceInfo& device);
+
+/// Whether the operand is the destination `out`, element for element.
+bool same_elements(const DenseRef& ref, const DenseSlot& out);
+
+/// A sum as steps that all write one array. Their products aren't routed yet.
+struct Folded {
+  std::vector<Step> steps;
+  std::vector<std::size_t> step_of;  // For each term.
+};
+
+/// Takes as few steps as the order of the terms allows.
+Folded fold(const Terms& terms, const DenseSlotPtr& out, const DeviceInfo& device);
+
 BlockMethod choose_block_method(const BlockBin& bin, DType dtype, const DeviceInfo& device);
 
 const char* routine_name(const Step& step, const DeviceInfo& device);

@@ -55,9 +55,12 @@ class Printer {
       scaled = term(scaled, next.weight, next.source.slot ? name(next.source) : "");
     };
     for (; addend != step.addends.begin() + step.scaled_count; ++addend) add(*addend);
-    if (step.scale)
+    if (step.scale) {
+      const std::string inner = scaled.empty() ? "0" : scaled;
       scaled = term("", step.scale->weight,
-                    text("hadamard(", name(step.scale->source), ", ", scaled.empty() ? "0" : scaled, ")"));
+                    step.scale->source.slot ? text("hadamard(", name(step.scale->source), ", ", inner, ")")
+                                            : text("(", inner, ")"));
+    }
     for (; addend != step.addends.end(); ++addend) add(*addend);
     if (step.entries) scaled = term(scaled, step.entries->weight, name(step.entries->source));
     give_reason(step.product);
@@ -179,9 +182,7 @@ class Printer {
     std::string value = size == 1.0 && !operand.empty() ? operand
                         : operand.empty()               ? number_text(size)
                                                         : text(number_text(size), "*", operand);
-    if (weight.scalar)
-      value +=
-          text(weight.divides ? "/" : "*", label(weight.scalar.get(), weight.scalar->has_memory ? "s" : "t"));
+    if (weight.scalar) value += text("*", label(weight.scalar.get(), weight.scalar->has_memory ? "s" : "t"));
     return sum.empty() ? text(negative ? "-" : "", value) : text(sum, negative ? " - " : " + ", value);
   }
 

@@ -6,14 +6,6 @@
 namespace lacuna::detail {
 namespace {
 
-bool same_elements(const DenseRef& ref, const DenseSlot& out) {
-  const Strided input = strides_of(ref);
-  return overlap_of(*ref.slot, out) == Overlap::same_start && ref.slot->dtype == out.dtype &&
-         ref.rows() == out.rows && ref.cols() == out.cols &&
-         (out.rows <= 1 || input.row_stride == out.row_stride) &&
-         (out.cols <= 1 || input.col_stride == out.col_stride);
-}
-
 /// Whether writing `out` could change what is still to be read. Reading only the element being written is
 /// safe.
 bool conflicts(const DenseRef& input, const DenseSlot& out) {
@@ -28,18 +20,20 @@ bool conflicts(const Product& product, const DenseSlot& out) {
   return overlap(*product.right.slot, out) || overlap(matrix, out);
 }
 
-bool conflicts(const Terms& terms, const DenseSlot& out) {
-  return std::any_of(terms.addends.begin(), terms.addends.end(),
-                     [&](const Addend& addend) { return conflicts(addend.source, out); }) ||
-         std::any_of(terms.products.begin(), terms.products.end(),
-                     [&](const Product& product) { return conflicts(product, out); }) ||
-         std::any_of(terms.sparse.begin(), terms.sparse.end(),
-                     [&](const SparseAddend& addend) { return overlap(*addend.source.slot->values, out); });
+/// Once a step has written `out`, a later one may not read it at all.
+bool conflicts(const Term& term, const DenseSlot& out, bool is_written) {
+  return std::visit(
+      Overloaded{[&](const Addend& addend) {
+                   return is_written ? addend.source.slot && overlap(*addend.source.slot, out)
+                                     : conflicts(addend.source, out);
+                 },
+                 [&](const Product& product) { return conflicts(product, out); },
+                 [&](const SparseAddend& addend) { return overlap(*addend.source.slot->values, out); }},
+      term);
 }
 
 /// Whether vendor libraries can address the array: one stride is 1, and the other steps over a whole line.
-bool suits_vendor(const DenseRef& ref, bool needs_alignment) {
-  const DenseSlot& slot = *ref.slot;
+bool suits_vendor(const DenseSlot& slot, bool needs_alignment) {
   if (needs_alignment && !slot.is_aligned) return false;
   if (slot.rows <= 1 || slot.cols <= 1) return is_packed(slot, Layout::row_major);
   return (slot.col_stride == 1 && slot.row_stride >= slot.cols) ||
@@ -68,22 +62,25 @@ class Planner {
 
   void operator()(Sum& sum) {
     const DenseSlotPtr out = sum.output.array;
-    const bool unsafe = sum.output.stores() && (conflicts(sum.terms, *out) || conflicts(sum.scaled, *out) ||
-                                                (sum.scale && conflicts(sum.scale->source, *out)));
-    fit_one_kernel(sum);
-    const bool takes_steps = !sum.terms.sparse.empty() ||
-                             sum.terms.products.size() + (sum.scale ? 1 : 0) > 1 ||
-                             (!sum.terms.products.empty() && !can_reduce(sum.terms.products.front())) ||
-                             (!sum.scaled.products.empty() && !can_reduce(sum.scaled.products.front()));
-    if (!unsafe && (sum.output.stores() || !takes_steps)) return accumulate(sum);
-    Output output = std::exchange(sum.output, {shaped_like(*out)});
-    const DenseSlotPtr staged = sum.output.array;
-    accumulate(sum);
-    copy({staged}, std::move(output));
+    for (Term& term : sum.terms) stage_if_needed(term, *out);
+    if (sum.output.stores()) {
+      Folded in_place = fold(sum.terms, out, device_);
+      if (!reads_what_it_writes(sum.terms, in_place, 0, *out)) return emit(std::move(in_place.steps));
+    }
+    const DenseSlotPtr staged = shaped_like(*out);
+    Folded folded = fold(sum.terms, staged, device_);
+    auto* last = std::get_if<LinearStep>(&folded.steps.back());
+    const bool finishes_itself =
+        last != nullptr &&
+        (sum.output.stores() ? !reads_what_it_writes(sum.terms, folded, folded.steps.size() - 1, *out)
+                             : !last->entries && !(last->product && last->product->is_spmm()));
+    if (finishes_itself) last->output = sum.output;
+    emit(std::move(folded.steps));
+    if (!finishes_itself) copy({staged}, std::move(sum.output));
   }
 
   void operator()(Map& map) {
-    if (map.product && goes_to_vendor(*map.product)) {
+    if (map.product && goes_to_vendor(*map.product, device_)) {
       const DenseSlotPtr value =
           outline_.temporary(map.product->right.slot->dtype, map.output.array->rows, 1);
       compute(*std::exchange(map.product, std::nullopt), value);
@@ -120,18 +117,6 @@ class Planner {
   }
 
  private:
-  /// On a GPU that prefers the vendor, sparse products go to cuSPARSE if it has the case. Otherwise they stay
-  /// with our kernels, since its only repeatable algorithms are slower.
-  bool goes_to_vendor(const Product& product) const {
-    const auto* sparse = std::get_if<SparseRef>(&product.left);
-    if (sparse == nullptr) return std::holds_alternative<DenseRef>(product.left);
-    const bool only_conjugated =
-        sparse->flags.conjugated && !sparse->flags.transposed && is_complex(sparse->slot->dtype());
-    return device_.prefers_vendor && !only_conjugated && sparse->slot->dtype() == product.right.slot->dtype;
-  }
-
-  bool can_reduce(const Product& product) const { return !goes_to_vendor(product) && !product.is_spmm(); }
-
   DenseSlotPtr shaped_like(const DenseSlot& model) {
     return outline_.temporary(model.dtype, model.rows, model.cols, model.layout);
   }
@@ -147,107 +132,44 @@ class Planner {
   }
 
   void compute(Product product, const DenseSlotPtr& out) {
-    Sum sum{{out}};
-    sum.terms.products.push_back(std::move(product));
-    accumulate(sum);
+    emit(fold({std::move(product)}, out, device_).steps);
   }
 
-  /// Moves into temporaries what a kernel's epilogue or a vendor routine can't take.
-  void fit_one_kernel(Sum& sum) {
-    const DenseSlot& out = *sum.output.array;
-    for (Terms* terms : {&sum.scaled, &sum.terms}) {
-      std::erase_if(terms->products, [&](Product& product) {
-        if (!goes_to_vendor(product)) {
-          if (!staging_pays(product, out)) return false;
-          const DenseSlotPtr by_rows = outline_.temporary(
-              out.dtype, out.rows, out.cols, product.transposed ? Layout::col_major : Layout::row_major);
-          terms->addends.push_back({std::exchange(product.weight, {}), {by_rows}});
-          compute(std::move(product), by_rows);
-          return true;
-        }
-        const bool sparse = std::holds_alternative<SparseRef>(product.left);
-        if (terms == &sum.terms && !product.weight.scalar && suits_vendor({sum.output.array}, sparse))
-          return false;
-        terms->addends.push_back({std::exchange(product.weight, {}), {shaped_like(out)}});
-        compute(std::move(product), terms->addends.back().source.slot);
-        return true;
-      });
+  /// If the steps from `first` on wrote `out`.
+  static bool reads_what_it_writes(const Terms& terms, const Folded& folded, std::size_t first,
+                                   const DenseSlot& out) {
+    for (std::size_t k = 0; k < terms.size(); ++k) {
+      if (folded.step_of[k] >= first && conflicts(terms[k], out, folded.step_of[k] > first)) return true;
     }
-    // Own kernels go first, since only they take the other terms along.
-    std::stable_partition(sum.terms.products.begin(), sum.terms.products.end(),
-                          [&](const Product& product) { return !goes_to_vendor(product); });
-    if (sum.scaled.addends.size() == LinearTerms::capacity) presum(sum.scaled.addends, out);
-    while (sum.terms.addends.size() + sum.scaled.addends.size() > LinearTerms::capacity)
-      presum(sum.terms.addends, out);
+    return false;
   }
 
-  /// Replaces the last few addends by their sum.
-  void presum(std::vector<Addend>& addends, const DenseSlot& out) {
-    const auto first = addends.end() - lesser<Index>(std::ssize(addends), LinearTerms::capacity);
-    const DenseSlotPtr value = shaped_like(out);
-    steps_.emplace_back(LinearStep{{value}, {}, {}, 0, {first, addends.end()}});
-    addends.erase(first, addends.end());
-    addends.push_back({{}, {value}});
-  }
-
-  /// The first step takes all addends. Each later one adds a product or a sparse matrix in place.
-  void accumulate(Sum& sum) {
-    const DenseSlotPtr out = sum.output.array;
-    auto next = sum.terms.products.begin();
-    LinearStep first{sum.output,
-                     {},
-                     std::move(sum.scale),
-                     static_cast<int>(sum.scaled.addends.size()),
-                     std::move(sum.scaled.addends)};
-    first.addends.insert(first.addends.end(), sum.terms.addends.begin(), sum.terms.addends.end());
-    if (!sum.scaled.products.empty()) {
-      first.product = std::move(sum.scaled.products.front());
-    } else if (!first.scale && next != sum.terms.products.end() && !goes_to_vendor(*next)) {
-      first.product = std::move(*next++);
+  /// Computes a product into a temporary if it can't, or shouldn't, write `out` itself.
+  void stage_if_needed(Term& term, const DenseSlot& out) {
+    auto* product = std::get_if<Product>(&term);
+    if (product == nullptr) return;
+    DenseSlotPtr value;
+    if (!goes_to_vendor(*product, device_)) {
+      if (!staging_pays(*product, out)) return;
+      value = outline_.temporary(out.dtype, out.rows, out.cols,
+                                 product->transposed ? Layout::col_major : Layout::row_major);
+    } else {
+      if (!product->weight.scalar && suits_vendor(out, std::holds_alternative<SparseRef>(product->left)))
+        return;
+      value = shaped_like(out);
     }
-
-    Weight beta;
-    const std::optional<Weight> scaling = scaling_in_place(first);
-    if (scaling && next != sum.terms.products.end()) {
-      beta = *scaling;
-    } else if (!scaling || !scaling->is_one()) {
-      if (first.product) route_to_own_kernel(*first.product);
-      const bool scales_one_array =
-          !first.product && !first.scale && first.addends.size() == 1 && first.addends[0].source.slot;
-      if (scales_one_array && !sum.terms.sparse.empty() &&
-          takes_entries_along(*out, sum.terms.sparse.back())) {
-        first.entries = std::move(sum.terms.sparse.back());
-        sum.terms.sparse.pop_back();
-      }
-      steps_.emplace_back(std::move(first));
-    }
-    for (; next != sum.terms.products.end(); ++next) {
-      if (goes_to_vendor(*next)) {
-        route_to_vendor(*next, *out);
-        steps_.emplace_back(VendorStep{out, std::move(*next), std::exchange(beta, {})});
-      } else {
-        route_to_own_kernel(*next);
-        steps_.emplace_back(LinearStep{{out}, std::move(*next), {}, 0, {{{}, {out}}}});
-      }
-    }
-    for (SparseAddend& addend : sum.terms.sparse) steps_.emplace_back(AddEntriesStep{out, std::move(addend)});
+    const Addend staged{std::exchange(product->weight, {}), {value}};
+    compute(std::move(*product), value);
+    term = staged;
   }
 
-  /// The kernel works in tiles of 64 x 64, and adds each row's entries in turn, so they must be few.
-  bool takes_entries_along(const DenseSlot& out, const SparseAddend& addend) const {
-    return device_.is_gpu && lesser(out.rows, out.cols) >= 32 &&
-           8 * addend.source.slot->values->rows <= out.rows * out.cols;
-  }
-
-  /// beta, if the step is out = beta * out with beta on the host.
-  static std::optional<Weight> scaling_in_place(const LinearStep& step) {
-    if (step.product || step.scale || step.addends.size() > 1 || !step.output.stores()) return std::nullopt;
-    if (step.addends.empty()) return Weight{0};
-    const Addend& addend = step.addends.front();
-    const DenseSlot& out = *step.output.array;
-    const bool in_place =
-        addend.source.slot && same_elements(addend.source, out) && !is_conjugated(addend.source);
-    return in_place && !addend.weight.scalar ? std::optional(addend.weight) : std::nullopt;
+  void emit(std::vector<Step> steps) {
+    for (Step& step : steps) {
+      if (auto* vendor = std::get_if<VendorStep>(&step)) route_to_vendor(vendor->product, *vendor->out);
+      if (auto* linear = std::get_if<LinearStep>(&step); linear != nullptr && linear->product)
+        route_to_own_kernel(*linear->product);
+      steps_.push_back(std::move(step));
+    }
   }
 
   void route_to_own_kernel(Product& product) {
@@ -275,7 +197,7 @@ class Planner {
       const Layout own = operand.flags.transposed ? flipped(operand.slot->layout) : operand.slot->layout;
       const bool is_thin = lesser(operand.rows(), operand.cols()) <= 1 || lesser(out.rows, out.cols) <= 1;
       const bool conjugates_alone = is_conjugated(operand) && (sparse || own == layout || is_thin);
-      if (conjugates_alone || !suits_vendor(operand, sparse)) operand = packed(operand, own);
+      if (conjugates_alone || !suits_vendor(*operand.slot, sparse)) operand = packed(operand, own);
     };
     make_suitable(product.right);
     if (auto* left = std::get_if<DenseRef>(&product.left)) make_suitable(*left);

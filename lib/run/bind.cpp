@@ -146,6 +146,7 @@ class Binder {
     PassBuilder builder(frame_, memory_, bound, step.output, step.product);
     auto& terms = std::get<LinearTerms>(bound.epilogue);
     terms.has_product = step.product.has_value();
+    terms.has_scale = step.scale.has_value();
     terms.scaled_count = step.scaled_count;
     if (step.product) terms.alpha = frame_.multiplier(step.product->weight);
     const auto fill = [&](LinearTerms::Term& term, const Addend& addend) {

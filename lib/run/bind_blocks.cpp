@@ -12,7 +12,7 @@ void size_flags(Device& device, BlockFlags& flags, Index count) {
 
 BinFactors allocate_factors(Device& device, const BlockBin& bin, DType dtype) {
   const Index rows = bin.count * bin.size;
-  return {device.allocate(rows * bin.size, size_of(dtype)), device.allocate(rows, sizeof(std::int32_t))};
+  return {device.allocate(rows * bin.size, size_of(dtype)), device.array<std::int32_t>(2 * rows)};
 }
 
 /// Keeps the old memory if the shape is the same, so that captured solves see the new factors.
@@ -77,6 +77,9 @@ Task bind_block_solve(const BlockSolve& step, Frame& frame) {
   BlockFlags status = flags ? *flags : BlockFlags{};
   if (flags) size_flags(device, status, count);
   const BufferPtr failed = factors ? factors->flags.failed : status.failed;
+  if (Recording* capture = factors ? device.recording() : nullptr)
+    capture->require([factors, failed] { return factors->flags.failed == failed; },
+                     "a BlockSolver was updated with blocks of other sizes");
 
   std::vector<Task> own;
   std::vector<Task> tasks;

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <cstdlib>
+#include <iostream>
 #include <string_view>
 
 #include "base/message.hpp"
@@ -27,7 +28,10 @@ std::string_view setting(const char* name, std::string_view first, std::string_v
 
 Context make_default_context() {
   const std::string_view device = setting("LACUNA_DEVICE", "cuda", "cpu");
-  return device == "cuda" || (device.empty() && Context::cuda_available()) ? Context::cuda() : Context::cpu();
+  if (device == "cuda" || (device.empty() && Context::cuda_available())) return Context::cuda();
+  if (const std::string problem = device.empty() ? detail::installed_driver_problem() : ""; !problem.empty())
+    std::cerr << "Lacuna runs on the CPU, since " << problem << ". Set LACUNA_DEVICE=cpu to silence this.\n";
+  return Context::cpu();
 }
 
 const Context& current_context() {
@@ -46,7 +50,8 @@ Context Context::cpu() {
 Context Context::cuda(int device, CUstream_st* stream, ContextOptions options) {
   const bool vendor = setting("LACUNA_KERNELS", "automatic", "vendor") == "vendor";
   return Context(std::make_shared<detail::ContextState>(detail::make_cuda_backend(
-      device, stream, options.kernels.value_or(vendor ? Kernels::vendor : Kernels::automatic))));
+      detail::describe_gpu(device, options.kernels.value_or(vendor ? Kernels::vendor : Kernels::automatic)),
+      device, stream)));
 }
 
 Context Context::current() { return current_context(); }
@@ -67,9 +72,15 @@ void Context::synchronize() const {
   state_->device().wait();
 }
 
+void Context::release_memory() const {
+  const detail::QueueLock lock(state_->device());
+  state_->device().release_memory();
+}
+
 Graph Context::capture(const std::function<void()>& statements) const {
   const ContextScope scope(*this);
-  return Graph(std::make_shared<detail::Recording>(state_->device(), state_, statements));
+  return Graph(std::make_shared<detail::Recording>(state_->device(), state_, statements,
+                                                   detail::CaptureKind::requested));
 }
 
 void Graph::replay() const {

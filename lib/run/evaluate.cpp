@@ -80,6 +80,7 @@ void evaluate(const Tree& tree, const SparsePtr& destination) {
 }
 
 void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selections& chosen, bool adds) {
+  if (!destination) fail<Error>("assignment: this selection was moved from, and has no elements");
   Statement statement(tree);
   statement.goal = {adds ? Action::scatter_add : Action::scatter, destination->layout,
                     statement.frame.add_destination(destination), statement.frame.add_payload(chosen)};
@@ -136,8 +137,8 @@ void factor_blocks(const Tree& tree, const SolvePayload& use, const std::shared_
     const Index rows = bin.count * bin.size;
     device.copy(kept.bins[number].lu->data(), target->bins[number].lu->data(),
                 rows * bin.size * size_of(kept.dtype));
-    device.copy(kept.bins[number].rows->data(), target->bins[number].rows->data(),
-                rows * Index{sizeof(std::int32_t)});
+    device.copy(kept.bins[number].rows.data(), target->bins[number].rows.data(),
+                2 * rows * Index{sizeof(std::int32_t)});
   }
 }
 

@@ -14,6 +14,10 @@ void store_term(const DenseState& out, std::complex<double> weight, const DenseS
   if (source != nullptr) queues.add(source->buffer);
   const QueueLock lock(std::move(queues));
   if (out.rows * out.cols == 0) return;
+  if (Recording* capture = backend.device().recording()) {  // A foreign one is noticed only by the lock.
+    capture->keep(out.buffer);
+    if (source != nullptr) capture->keep(source->buffer);
+  }
   LinearTerms terms;
   terms.terms[terms.count++] = {{weight}, source != nullptr ? strided(*source) : Strided{}};
   const Pass pass{out.dtype, {out.rows, out.cols, out.layout == Layout::col_major}, {strided(out), {}}, {}};

@@ -31,7 +31,7 @@ void submit(Device& device, const BoundStep& bound) {
 
 }  // namespace
 
-void Statement::lock_queues() {
+QueueSet Statement::queues() const {
   QueueSet queues(frame.device());
   for (const DensePtr* array : frame.dense_operands()) queues.add((*array)->buffer);
   for (const SparsePtr* matrix : frame.sparse_operands()) add_buffers(queues, **matrix);
@@ -40,7 +40,13 @@ void Statement::lock_queues() {
     if (node.block_shape) queues.add(node.block_shape->tables);
   }
   for (const Payload& payload : frame.added_payloads()) add_payload(queues, payload);
-  queue_lock_.emplace(std::move(queues));
+  return queues;
+}
+
+void Statement::lock_queues() {
+  queue_lock_.emplace(queues());
+  // A foreign capture is noticed only by the lock, and must keep the operands too.
+  if (const Recording* capture = Recording::active(); capture != nullptr && capture->is_foreign()) queues();
 }
 
 const Plan& Statement::plan() {

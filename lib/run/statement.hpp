@@ -21,6 +21,7 @@ class Statement {
   std::string explain();
 
  private:
+  QueueSet queues() const;
   void lock_queues();
 
   ContextState& context_;

@@ -4,7 +4,9 @@
 #include "base/message.hpp"
 #include "lacuna/solve/solver.hpp"
 #include "solve/factoriser.hpp"
+#include "solve/scaling.hpp"
 #include "solve/triangular.hpp"
+#include "solve/verdict.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -28,15 +30,22 @@ constexpr Index most_entries_for_last_resort = 30'000'000;
 class Fallbacks final : public Strategy {
  public:
   explicit Fallbacks(SparsePtr matrix)
-      : matrix_(std::move(matrix)), weights_(real_of(matrix_->dtype()), matrix_->rows) {
-    weights_ = row_sums_of(abs_of(matrix_));
+      : matrix_(std::move(matrix)),
+        balanced_(matrix_),
+        weights_(real_of(matrix_->dtype()), matrix_->rows),
+        verdict_(matrix_) {
+    if (has_uneven_columns(matrix_)) {
+      scales_.emplace(balancing_scales(matrix_));
+      balanced_ = formed(as_diagonal(scales_->rows) * matrix_ * as_diagonal(scales_->cols), matrix_->dtype());
+    }
+    weights_ = row_sums_of(abs_of(balanced_));
     if (reduced(ReduceOp::min, weights_) == 0) refuse("a row has only zeros");
     weights_ = 1.0 / weights_;
-    const bool is_symmetric = is_hermitian(matrix_);
+    const bool is_symmetric = is_hermitian(balanced_);
     if (!is_symmetric && reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(matrix_)))) == 0)
       refuse("a column has only zeros");
     const double epsilon = epsilon_of(matrix_->dtype());
-    if (reduced(ReduceOp::abs_max, hadamard_of(weights_, row_sums_of(matrix_))) <= 4 * epsilon)
+    if (reduced(ReduceOp::abs_max, hadamard_of(weights_, row_sums_of(balanced_))) <= 4 * epsilon)
       refuse("every row adds up to 0; fix one unknown");
 
     const bool has_diagonal = first_bad_pivot(*matrix_) < 0;
@@ -78,7 +87,7 @@ class Fallbacks final : public Strategy {
         return nullptr;
       return direct_strategy(method, matrix_);
     }
-    const SparsePtr system = candidate.scales_rows ? formed(as_diagonal(weights_) * matrix_) : matrix_;
+    const SparsePtr system = candidate.scales_rows ? formed(as_diagonal(weights_) * balanced_) : balanced_;
     const auto& build = state_of(candidate.preconditioner).build;
     OperatorPtr preconditioner;
     try {
@@ -101,8 +110,12 @@ class Fallbacks final : public Strategy {
     return true;
   }
 
-  /// Both the plain and the row-scaled residual must be small, since huge rows can hide the others' errors.
-  /// While only the one that the method sees is, it solves for a correction.
+  AnyExpression with_balanced_rows(const AnyVector& vector) const {
+    return scales_ ? hadamard_of(scales_->rows, vector) : AnyExpression(vector);
+  }
+
+  /// The method sees a scaled system. While its answer doesn't pass on the given one, it solves for a
+  /// correction.
   SolveReport attempt(AnyVector& x, const AnyVector& b) {
     constexpr int most_rounds = 3;
     if (state_of(chosen_.method).make_factoriser != nullptr) return current_->improve(x, b);
@@ -113,14 +126,22 @@ class Fallbacks final : public Strategy {
     for (int round = 0;; ++round) {
       whole.residual = norm_of(r = b - matrix_ * x) / norm_of(b);
       if (round == 0) whole.history.push_back(whole.residual);
-      if (whole.residual <= tolerance &&
-          norm_of(hadamard_of(weights_, r)) <= 100 * tolerance * norm_of(hadamard_of(weights_, b)))
-        whole.outcome = Outcome::converged;
-      if (whole.outcome != Outcome::stagnation || round == most_rounds) return whole;
-      if (chosen_.scales_rows) r = hadamard_of(weights_, r);
+      const bool is_last = whole.outcome != Outcome::stagnation || round == most_rounds;
+      // A huge row whose terms cancel may leave more than the tolerance by rounding alone.
+      const auto scaled_norm = [&](const AnyVector& vector) {
+        return norm_of(hadamard_of(weights_, with_balanced_rows(vector)));
+      };
+      if (whole.residual <= tolerance || (is_last && scaled_norm(r) <= tolerance * scaled_norm(b))) {
+        const Verdict::Errors errors =
+            verdict_.measure(x, b, r, is_last ? Verdict::Floor::where_needed : Verdict::Floor::where_known);
+        if (errors.mean <= tolerance) whole.outcome = Outcome::converged;
+        if (whole.outcome != Outcome::converged) Verdict::keep_unsolved(r, errors, tolerance / 4);
+      }
+      if (whole.outcome == Outcome::converged || is_last) return whole;
+      r = chosen_.scales_rows ? hadamard_of(weights_, with_balanced_rows(r)) : with_balanced_rows(r);
       correction = 0;
       const SolveReport part = current_->improve(correction, r);
-      x += correction;
+      x += scales_ ? hadamard_of(scales_->cols, correction) : AnyExpression(correction);
       whole.iterations += part.iterations;
       for (std::size_t k = 1; k < part.history.size(); ++k)
         whole.history.push_back(part.history[k] * whole.residual);
@@ -129,7 +150,10 @@ class Fallbacks final : public Strategy {
   }
 
   SparsePtr matrix_;
+  std::optional<Scales> scales_;  // If the columns are uneven.
+  SparsePtr balanced_;
   AnyVector weights_;
+  Verdict verdict_;
   std::deque<Candidate> candidates_;
   StrategyPtr current_;
   Candidate chosen_;

@@ -2,6 +2,7 @@
 #include "base/message.hpp"
 #include "solve/factoriser.hpp"
 #include "solve/triangular.hpp"
+#include "solve/verdict.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -35,7 +36,7 @@ class Direct final : public Strategy {
   }
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
-    constexpr Index most_refinements = 5;
+    constexpr Index most_refinements = 10;
     const DType dtype = x.dtype();
     const double epsilon = epsilon_of(dtype);
     const double scale = norm_of(b);
@@ -43,19 +44,30 @@ class Direct final : public Strategy {
     AnyVector next(dtype, matrix_->rows);
     SolveReport report{name_, Outcome::stagnation};
     report.history.push_back(report.residual = norm_of(b - matrix_ * x) / scale);
-    next = inverse_ * b;
-    for (;;) {
+    Verdict verdict(matrix_);
+    // Rows whose solution is 0 may never have a small error of their own, so gains in the residual count too.
+    double least_error = HUGE_VAL;
+    for (next = inverse_ * b;; next += inverse_ * r) {
       const double residual = norm_of(r = b - matrix_ * next) / scale;
-      if (!std::isfinite(residual) || (report.iterations > 0 && residual >= report.residual)) break;
-      const bool gains = report.iterations++ == 0 || residual < report.residual / 2;
+      if (!std::isfinite(residual)) break;
+      const double error = verdict.measure(next, b, r, Verdict::Floor::none).mean;
+      const bool is_first = report.iterations == 0;
+      if (!is_first && !(error < least_error / 2) &&
+          !(error <= 2 * least_error && residual < report.residual))
+        break;
+      const bool gains = is_first || error < least_error / 2 || residual < report.residual / 2;
       x = next;
+      least_error = error;
       report.history.push_back(report.residual = residual);
-      if (!gains || residual <= 4 * epsilon || report.iterations > most_refinements) break;
-      next += inverse_ * r;
+      if (++report.iterations > most_refinements || !gains || error <= epsilon) break;
     }
+    const double tolerance = default_tolerance(dtype);
+    const bool rows_are_solved =
+        least_error <= tolerance ||
+        verdict.measure(x, b, r = b - matrix_ * x, Verdict::Floor::where_needed).mean <= tolerance;
     // For an ill-conditioned matrix, rounding the exact solution already leaves this much.
     const auto rounding = [&] { return 16 * epsilon * norm_of(abs_of(matrix_) * abs_of(x)) / scale; };
-    if (report.residual <= default_tolerance(dtype) || report.residual <= lesser(rounding(), 0.1))
+    if (rows_are_solved && (report.residual <= tolerance || report.residual <= lesser(rounding(), 0.1)))
       report.outcome = Outcome::converged;
     return report;
   }

@@ -6,9 +6,9 @@
 namespace lacuna::detail {
 namespace {
 
-/// Whether each row can have a column of its own. Augmenting paths are searched depth first, in rounds that
-/// each visit a column once, with a look ahead for a free one.
-bool has_full_matching(const HostIndices& csr, Index size) {
+/// Gives each column a row of its own, or nothing if that can't be done. Augmenting paths are searched depth
+/// first, in rounds that each visit a column once, with a look ahead for a free one.
+std::optional<std::vector<Index>> full_matching(const HostIndices& csr, Index size) {
   std::vector<Index> row_of(size, -1);
   std::vector<Index> visited(size, -1);
   std::vector<Index> ahead(csr.major.begin(), csr.major.end() - 1);
@@ -42,9 +42,9 @@ bool has_full_matching(const HostIndices& csr, Index size) {
     has_diagonal ? void(row_of[row] = row) : open.push_back(row);
   }
   for (Index round = 0; !open.empty(); ++round) {
-    if (std::erase_if(open, [&](Index row) { return augment(row, round); }) == 0) return false;
+    if (std::erase_if(open, [&](Index row) { return augment(row, round); }) == 0) return std::nullopt;
   }
-  return true;
+  return row_of;
 }
 
 /// The sum of the squared column counts of a Cholesky factor of A + transpose(A), in minimum-degree order.
@@ -81,9 +81,14 @@ double count_operations(const HostIndices& csr, Index size, double most) {
 }  // namespace
 
 FactorCost factor_cost(const SparsePtr& matrix, double most_operations) {
-  const HostIndices csr = csr_indices(*formed(AnyExpression(Op::prune, {matrix}, 0.0)));
-  if (!has_full_matching(csr, matrix->rows)) return {true, 0};
-  return {false, most_operations > 0 ? count_operations(csr, matrix->rows, most_operations) : 0};
+  HostIndices csr = csr_indices(*formed(AnyExpression(Op::prune, {matrix}, 0.0)));
+  const auto row_of = full_matching(csr, matrix->rows);
+  if (!row_of || most_operations == 0) return {!row_of, 0};
+  // LU pivots, so the order in which the equations were written doesn't matter to it.
+  for (Index& col : csr.minor) col = (*row_of)[col];
+  for (Index row = 0; row < matrix->rows; ++row)
+    std::sort(csr.minor.begin() + csr.major[row], csr.minor.begin() + csr.major[row + 1]);
+  return {false, count_operations(csr, matrix->rows, most_operations)};
 }
 
 }  // namespace lacuna::detail

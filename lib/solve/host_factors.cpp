@@ -1,17 +1,21 @@
 // Eigen's sparse LU and Cholesky. Factors are computed and applied in double precision, whatever the
 // matrix's.
 #include <Eigen/SparseCholesky>
-#include <Eigen/SparseLU>
+#include <bit>
 
 #include "base/message.hpp"
+#include "solve/eigen_lu.hpp"
 #include "solve/factoriser.hpp"
+#include "solve/scaling.hpp"
 #include "solve/triangular.hpp"
 
 namespace lacuna::detail {
 namespace {
 
+// Eigen's orderings and counts of fill overflow 32-bit indices unchecked, even on small matrices with one
+// long row.
 template <class T>
-using HostMatrix = Eigen::SparseMatrix<T>;
+using HostMatrix = Eigen::SparseMatrix<T, Eigen::ColMajor, Index>;
 template <class T>
 using HostVector = Eigen::Matrix<T, Eigen::Dynamic, 1>;
 
@@ -44,8 +48,8 @@ template <class T>
 struct Factors {
   Entries<T> lower;
   Entries<T> upper;
-  Eigen::VectorXi row_places;
-  Eigen::VectorXi col_places;
+  Eigen::VectorX<Index> row_places;
+  Eigen::VectorX<Index> col_places;
 };
 
 /// Solves with a triangle, or its adjoint, by walking its entries forwards or backwards.
@@ -107,23 +111,23 @@ void each_entry(HostMatrix<T>& matrix, Visit visit) {
   }
 }
 
-struct Scales {
+struct HostScales {
   Eigen::VectorXd rows;
   Eigen::VectorXd cols;
 };
 
 /// Scales rows and then columns to a largest element near 1, or a Hermitian matrix to a diagonal near 1.
-/// Powers of two round nothing.
+/// Rows are measured with the columns scaled by `first_cols`. Powers of two round nothing.
 template <class T>
-Scales equilibrate(HostMatrix<T>& matrix, bool is_hermitian) {
+HostScales equilibrate(HostMatrix<T>& matrix, bool is_hermitian, const Eigen::VectorXd& first_cols) {
   const auto inverse = [](double size) {
     return size > 0 ? std::ldexp(1.0, lesser(-std::ilogb(size), 1000)) : 1.0;
   };
-  Scales scales{Eigen::VectorXd::Zero(matrix.rows()), Eigen::VectorXd::Zero(matrix.rows())};
+  HostScales scales{Eigen::VectorXd::Zero(matrix.rows()), Eigen::VectorXd::Zero(matrix.rows())};
   each_entry(matrix, [&](Index row, Index col, T value) {
     if (!is_hermitian || row == col)
-      scales.rows[row] =
-          greater(scales.rows[row], is_hermitian ? std::sqrt(std::abs(value)) : std::abs(value));
+      scales.rows[row] = greater(
+          scales.rows[row], is_hermitian ? std::sqrt(std::abs(value)) : std::abs(value) * first_cols[col]);
   });
   scales.rows = scales.rows.unaryExpr(inverse);
   each_entry(matrix, [&](Index row, Index col, T value) {
@@ -171,16 +175,67 @@ Factors<T> cholesky_of(HostMatrix<T>& matrix) {
   return factors;
 }
 
+/// The factors of the matrix in one scaling.
+template <class T>
+struct Attempt {
+  HostScales scales;
+  Factors<T> factors;
+  double condition = HUGE_VAL;
+};
+
+template <class T>
+Attempt<T> attempt(HostMatrix<T> host, bool is_cholesky, const Eigen::VectorXd& first_cols) {
+  Attempt<T> made{equilibrate(host, is_cholesky, first_cols), is_cholesky ? cholesky_of(host) : lu_of(host)};
+  Eigen::VectorXd col_sums = Eigen::VectorXd::Zero(host.cols());
+  each_entry(host, [&](Index /*row*/, Index col, T value) { col_sums[col] += std::abs(value); });
+  made.condition = col_sums.maxCoeff() * inverse_norm(made.factors, host.cols());
+  return made;
+}
+
+/// Scaling by largest entries is misled by uneven columns. If it does badly, the balanced scaling is tried
+/// too. A small condition number in any scaling proves that the matrix isn't singular.
+template <class T>
+Attempt<T> best_attempt(const SparsePtr& matrix, const HostMatrix<T>& host, bool is_cholesky) {
+  constexpr double good_enough = 1e6;
+  const Eigen::VectorXd ones = Eigen::VectorXd::Ones(host.cols());
+  if (is_cholesky || !has_uneven_columns(matrix)) return attempt(host, is_cholesky, ones);
+  Attempt<T> plain;
+  try {
+    plain = attempt(host, false, ones);
+  } catch (const SingularError&) {
+    plain.condition = HUGE_VAL;
+  }
+  if (plain.condition < good_enough) return plain;
+  Eigen::VectorXd cols(host.cols());
+  read_dense(*balancing_scales(matrix).cols.state(), Layout::row_major, cols.data());
+  try {
+    Attempt<T> balanced = attempt(host, false, cols);
+    return balanced.condition < plain.condition ? std::move(balanced) : std::move(plain);
+  } catch (const SingularError&) {
+    if (!std::isfinite(plain.condition)) throw;
+    return plain;
+  }
+}
+
+/// How far the entries may be from what was meant. Floats that all end in eight zero bits, as small integers
+/// do, weren't rounded, so only the factorisation's own precision limits them.
+template <class T>
+double precision_of(DType dtype, const HostMatrix<T>& host) {
+  const auto is_short = [](double part) {
+    return (std::bit_cast<std::uint32_t>(static_cast<float>(part)) & 0xffU) == 0;
+  };
+  const bool is_exact = std::all_of(host.valuePtr(), host.valuePtr() + host.nonZeros(), [&](T value) {
+    return is_short(std::real(value)) && is_short(std::imag(value));
+  });
+  return epsilon_of(is_exact ? DType::f64 : dtype);
+}
+
 template <class T>
 OperatorPtr factor(const SparsePtr& matrix, bool is_cholesky) {
   const Index size = matrix->rows;
-  HostMatrix<T> host = on_host<T>(matrix);
-  const Scales scales = equilibrate(host, is_cholesky);
-  const Factors<T> factors = is_cholesky ? cholesky_of(host) : lu_of(host);
-  Eigen::VectorXd col_sums = Eigen::VectorXd::Zero(size);
-  each_entry(host, [&](Index /*row*/, Index col, T value) { col_sums[col] += std::abs(value); });
-  const double condition = col_sums.maxCoeff() * inverse_norm(factors, size);
-  if (!(condition * std::numeric_limits<double>::epsilon() < 1))
+  const HostMatrix<T> host = on_host<T>(matrix);
+  const auto [scales, factors, condition] = best_attempt(matrix, host, is_cholesky);
+  if (!(condition * precision_of(matrix->dtype(), host) < 1))
     refuse(
         text("is singular to working precision: after scaling, its condition number is about ", condition));
 
@@ -199,7 +254,17 @@ OperatorPtr factor(const SparsePtr& matrix, bool is_cholesky) {
 
 OperatorPtr factor_any(const SparsePtr& matrix, bool is_cholesky) {
   if (matrix->rows == 0) return matrix_operator(matrix, "It is empty");
+  // One core would take hours for this many. Even a full matrix with fewer rows needs less.
+  constexpr double most_operations = 1e13;
+  constexpr Index always_affordable_rows = 30'000;
   try {
+    const FactorCost cost = factor_cost(matrix, matrix->rows > always_affordable_rows ? most_operations : 0);
+    // Eigen's LU takes long to find this out, and its workspace is sized for at least an entry a column.
+    if (cost.is_structurally_singular)
+      refuse("is singular whatever its non-zero values: some rows share too few columns");
+    if (cost.operations > most_operations)
+      fail<OutOfMemory>("solve: the factors of these ", matrix->rows, " rows would fill in, and take over ",
+                        most_operations, " operations on the host; iterate instead");
     return is_complex(matrix->dtype()) ? factor<std::complex<double>>(matrix, is_cholesky)
                                        : factor<double>(matrix, is_cholesky);
   } catch (const std::bad_alloc&) {
@@ -207,12 +272,7 @@ OperatorPtr factor_any(const SparsePtr& matrix, bool is_cholesky) {
   }
 }
 
-OperatorPtr host_lu(const SparsePtr& matrix) {
-  // Eigen takes long to find this out, and its workspace is sized for at least an entry a column.
-  if (factor_cost(matrix, 0).is_structurally_singular)
-    refuse("is singular whatever its non-zero values: some rows share too few columns");
-  return factor_any(matrix, false);
-}
+OperatorPtr host_lu(const SparsePtr& matrix) { return factor_any(matrix, false); }
 
 OperatorPtr host_cholesky(const SparsePtr& matrix) {
   if (!is_hermitian(matrix))

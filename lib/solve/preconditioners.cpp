@@ -1,5 +1,6 @@
 // Each is a function from a matrix to an operator, which is all that another, such as multigrid, has to be.
 #include "base/message.hpp"
+#include "solve/scaling.hpp"
 #include "solve/strategy.hpp"
 #include "solve/triangular.hpp"
 
@@ -48,8 +49,19 @@ OperatorPtr build_incomplete(const SparsePtr& matrix, bool is_cholesky) {
   const char* name = is_cholesky ? "ic0" : "ilu0";
   if (is_cholesky && !is_hermitian(matrix))
     fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
-  const SparsePtr factors = formed(matrix);
-  factor_incompletely(*factors, formed(lower_part(matrix))->pattern);
+  // A diagonal entry that isn't stored counts as a stored 0, which elimination may fill.
+  const SparsePtr factors =
+      formed(matrix + 0.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
+  const PatternPtr lower_pattern = formed(lower_part(factors))->pattern;
+  factor_incompletely(*factors, lower_pattern);
+  // IC(0) can fail on a definite matrix, but not once the diagonal dominates (Manteuffel).
+  constexpr double most_shift = 1e4;
+  for (double shift = 1e-3; is_cholesky && shift < most_shift && first_bad_pivot(*factors, true) >= 0 &&
+                            first_bad_pivot(*matrix, true) < 0;
+       shift *= 4) {
+    assign_to(factors, matrix + shift * as_diagonal(diagonal_of(matrix)));
+    factor_incompletely(*factors, lower_pattern);
+  }
   require_pivots(name, *factors, is_cholesky,
                  is_cholesky ? "jacobi() or cholesky()" : "block_jacobi() or lu()");
   const SparsePtr upper = formed(upper_part(factors));

@@ -26,7 +26,8 @@ const char* advice_for(Outcome outcome) {
       return "reached its limit. Try a stronger preconditioner such as ilu0(), a larger max_iterations, or "
              "lu()";
     case Outcome::stagnation:
-      return "stopped gaining. The matrix may be singular, or rtol too small for this precision. Try a "
+      return "stopped gaining. The matrix may be singular or badly scaled, or rtol too small for this "
+             "precision. Try a "
              "stronger preconditioner, a longer restart, or lu()";
     case Outcome::breakdown:
       return "broke down. The matrix or preconditioner may not suit it, or not be finite. Try gmres() or "
@@ -34,6 +35,24 @@ const char* advice_for(Outcome outcome) {
     default:
       return "was stopped by its callback. improve() keeps what was reached";
   }
+}
+
+thread_local int solvers_entered = 0;
+
+bool is_finite(const AnyVector& column) { return std::isfinite(reduced(ReduceOp::abs_max, column)); }
+
+void require_finite_side(const AnyVector& b) {
+  if (!is_finite(b)) fail<Error>("solve: the right-hand side has a NaN or an infinity");
+}
+
+/// Substitution's rounding is harmless under any scaling, so only its range needs a check.
+void require_finite_solution(const AnyVector& x, const AnyVector& b) {
+  if (is_finite(x)) return;
+  require_finite_side(b);
+  throw SingularError(
+      "solve: the solution is beyond the range of its type, so the triangular matrix is singular to working "
+      "precision",
+      0);
 }
 
 class SolverState final : public Operator {
@@ -56,6 +75,7 @@ class SolverState final : public Operator {
                              (!is_automatic() || strategy_->exact_inverse());
     if (may_refresh && strategy_->refresh(entries)) return;
     strategy_ = set_up(system, entries);
+    ++*set_ups_;
     pattern_number_ = entries ? entries->pattern->serial_number : 0;
     rows = cols = system.extents.rows;
     can_be_captured = strategy_->exact_inverse() != nullptr;
@@ -69,7 +89,14 @@ class SolverState final : public Operator {
     const Visit visit(*this);
     if (const OperatorPtr inverse = strategy_->exact_inverse()) {
       report_ = {"substitution", Outcome::converged, 0, std::numeric_limits<double>::quiet_NaN(), {}};
-      return inverse->apply(in, out);
+      inverse->apply(in, out);
+      if (Recording* capture = current_device().recording()) {
+        capture->require([set_up = set_ups_, then = set_ups_->load()] { return *set_up == then; },
+                         "a Solver was updated with another pattern");
+      } else if (solvers_entered == 1) {  // A solver that this one serves makes its own checks.
+        require_finite_solution(AnyVector(out), AnyVector(in));
+      }
+      return;
     }
     AnyVector x(out);
     x = 0;
@@ -87,10 +114,7 @@ class SolverState final : public Operator {
     AnyVector b(dtype, rows);
     x = guess;
     b = right;
-    const auto is_finite = [](const AnyVector& column) {
-      return std::isfinite(reduced(ReduceOp::abs_max, column));
-    };
-    if (!is_finite(b)) fail<Error>("solve: the right-hand side has a NaN or an infinity");
+    require_finite_side(b);
     if (!is_finite(x)) fail<Error>("improve: the guess has a NaN or an infinity");
     if (norm_of(b) == 0) {
       x = 0;
@@ -117,7 +141,12 @@ class SolverState final : public Operator {
   class Visit {
    public:
     explicit Visit(SolverState& solver)
-        : queue_lock_(queues(solver)), lock_(solver.mutex_), scope_(solver.context_) {}
+        : queue_lock_(queues(solver)), lock_(solver.mutex_), scope_(solver.context_) {
+      ++solvers_entered;
+    }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit() { --solvers_entered; }
 
    private:
     static QueueSet queues(const SolverState& solver) {
@@ -166,6 +195,7 @@ class SolverState final : public Operator {
   PreconditionerChoice preconditioner_;
   mutable std::recursive_mutex mutex_;
   StrategyPtr strategy_;
+  std::shared_ptr<std::atomic<Index>> set_ups_ = std::make_shared<std::atomic<Index>>(0);
   Index pattern_number_ = 0;  // Of the entries that the strategy was set up for, if any.
   SolveReport report_;
 };

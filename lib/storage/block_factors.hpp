@@ -9,9 +9,9 @@ namespace lacuna::detail {
 
 struct BinFactors {
   BufferPtr lu;
-  BufferPtr rows;
+  Array<std::int32_t> rows;  // And after them as many shifts.
 
-  BatchFactors view() const { return {lu->data(), static_cast<std::int32_t*>(rows->data())}; }
+  BatchFactors view() const { return {lu->data(), rows.data(), rows.data() + rows.size / 2}; }
 };
 
 struct BlockFactors {

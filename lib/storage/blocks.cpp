@@ -130,7 +130,7 @@ void add_buffers(QueueSet& queues, const BlockFactors& factors) {
   queues.add(factors.shape->tables);
   for (const BinFactors& bin : factors.bins) {
     queues.add(bin.lu);
-    queues.add(bin.rows);
+    queues.add(bin.rows.buffer);
   }
 }
 

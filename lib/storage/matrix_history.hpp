@@ -26,7 +26,8 @@ struct MatrixHistory : std::enable_shared_from_this<MatrixHistory> {
   mutable std::mutex mutex;
   FormatPolicy policy;
   Index version = 0;
-  Index captured_version = 0;  // Counts writes that were captured, not run.
+  bool changes_unseen = false;  // A foreign graph writes the values, so no copy of them can be trusted.
+  Index captured_version = 0;   // Counts writes that were captured, not run.
 
   /// The formats layer's copies of the values. It sets both once, and then finds them without a lock.
   std::atomic<Cache*> copies{nullptr};

@@ -25,6 +25,7 @@ struct Pattern : Cache {
   BufferPtr offsets;
   BufferPtr columns;
   Array<CsrTiling::Cut> cuts;
+  bool is_borrowed = false;  // Its arrays are the user's, so only the view that wraps them may keep it.
   Index serial_number = next_serial_number();
   CachesByType caches;
 

@@ -45,7 +45,10 @@ Array<std::uint32_t> sort_rows(Device& device, const PatternBuilder& builder, co
                                const std::uint32_t* payload);
 
 /// From arrays that are known to be valid.
-PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns);
+PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns, bool is_borrowed = false);
+
+/// The pattern itself, or if it is borrowed a copy, which is cached with it.
+PatternPtr owned(const PatternPtr& pattern);
 
 /// From ascending, distinct keys of the form row << bits_for(cols) | column.
 PatternPtr pattern_from_keys(Device& device, Index rows, Index cols, const Array<std::uint64_t>& keys);

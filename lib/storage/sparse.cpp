@@ -17,6 +17,7 @@ std::shared_ptr<MatrixHistory> MatrixHistory::successor() const {
 void MatrixHistory::values_changed(Device& device) {
   const std::scoped_lock lock(mutex);
   if (Recording* capture = device.recording()) {
+    changes_unseen = changes_unseen || capture->is_foreign();
     ++captured_version;
     capture->after_replay([self = shared_from_this(), &device] { self->values_changed(device); });
   } else {
@@ -36,7 +37,8 @@ SparsePtr make_sparse(PatternPtr pattern, DensePtr values) {
 
 void take_over(SparseState& destination, const SparseState& temporary) {
   auto history = destination.history ? destination.history->successor() : std::make_shared<MatrixHistory>();
-  destination = {temporary.rows, temporary.cols, temporary.pattern, temporary.values, std::move(history)};
+  destination = {temporary.rows, temporary.cols, owned(temporary.pattern), temporary.values,
+                 std::move(history)};
 }
 
 void add_buffers(QueueSet& queues, const SparseState& state) {

@@ -36,6 +36,9 @@ void sample_blocks(Device& device, const BlockShape& shape, Layout layout, const
 /// out += weight * sparse, touching only the sparse matrix's entries.
 void add_entries(Device& device, const DenseState& out, const Multiplier& weight, const Lookup& sparse);
 
+/// The sum of each row of a sparse matrix that isn't transposed.
+void add_up_rows(Device& device, const DenseState& out, const Lookup& sparse);
+
 /// The pattern of blockdiag(Ls). Its values are row-major blocks as they are stored.
 PatternPtr block_diagonal_pattern(Device& device, const BlockShape& shape);
 

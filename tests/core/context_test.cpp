@@ -45,6 +45,24 @@ BOOST_AUTO_TEST_CASE(threads_share_a_matrix_while_its_caches_fill) {
   BOOST_TEST((a.matrix.format() == la::Format::sliced));
 }
 
+BOOST_AUTO_TEST_CASE(releasing_memory_drops_caches_and_keeps_values) {
+  const auto a = Of<double>::sparse(known({{1, 2}, {0, 3}}));
+  const la::Vector<double> x{1, 1};
+  la::Vector<double> y = transpose(a) * x;
+  la::Context::current().release_memory();
+  BOOST_TEST(cost_of([&] { y = 2 * transpose(a) * x; }).analyses > 0);
+  BOOST_TEST(matches(y, column({2, 10})));
+  BOOST_TEST(throws<la::DeviceError>([] { la::capture([] { la::Context::current().release_memory(); }); },
+                                     "capture"));
+}
+
+BOOST_AUTO_TEST_CASE(an_old_driver_is_named_with_both_versions) {
+  BOOST_TEST(contains(la::detail::driver_problem(12040, 13000),
+                      "CUDA 12.4, but this library was built for CUDA 13.0"));
+  BOOST_TEST(la::detail::driver_problem(0, 13000).empty());
+  BOOST_TEST(la::detail::driver_problem(13000, 13010).empty());
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_AUTO_TEST_SUITE(gpu_contexts, *boost::unit_test::precondition(has_gpu))

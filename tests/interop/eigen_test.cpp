@@ -41,6 +41,23 @@ BOOST_AUTO_TEST_CASE(sparse_in_any_storage) {
                                     "too large"));
 }
 
+BOOST_AUTO_TEST_CASE(an_unsorted_map) {
+  const std::array offsets{0, 2, 3};
+  const std::array rows{1, 0, 1};
+  const std::array values{3.0, 2.0, 4.0};
+  const Eigen::Map<const Eigen::SparseMatrix<double>> map(2, 2, 3, offsets.data(), rows.data(),
+                                                          values.data());
+  BOOST_TEST(matches(la::from_eigen(map), known({{2, 0}, {3, 4}})));
+}
+
+BOOST_AUTO_TEST_CASE(arrays_with_gaps_are_refused) {
+  const la::Vector<double> x{10, 11, 12, 13, 14, 15};
+  const Eigen::MatrixXi table{{0, 1, 2}, {3, 4, 5}};
+  BOOST_TEST(throws<la::ShapeError>([&] { eval(x(table.row(0))); }, "has gaps"));
+  BOOST_TEST(matches(x(table.row(0).eval()), column({10, 11, 12})));
+  BOOST_TEST(matches(x(table.col(1)), column({11, 14})));
+}
+
 BOOST_AUTO_TEST_CASE(dense_vectors_matrices_and_blocks) {
   const Reference r = Of<Number>::random(5, 4);
   const Eigen::Matrix<float, 2, 3, Eigen::RowMajor> by_rows{{1, 2, 3}, {4, 5, 6}};

@@ -29,6 +29,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(hermitian, T, ComplexTypes) {
                      known({{0, Number(1, -2)}, {Number(1, 2), 0}})));
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_symmetric_file_lists_each_pair_once, T, Types) {
+  BOOST_TEST(matches(parse<T>("float symmetric", "\n3 3 2\n2 1 1\n1 3 2\n"),
+                     known({{0, 1, 2}, {1, 0, 0}, {2, 0, 0}})));
+  for (const char* kind : {"real symmetric", "real skew-symmetric"})
+    BOOST_TEST(
+        throws<la::ParseError>([&] { parse<T>(kind, "\n2 2 2\n2 1 1\n1 2 1\n"); }, "both (1, 2) and (2, 1)"));
+}
+
+BOOST_AUTO_TEST_CASE(repeated_entries_do_not_justify_a_huge_matrix) {
+  std::string body = "\n320000000 1 4000000\n";
+  for (int line = 0; line < 4'000'000; ++line) body += "1 1\n";
+  BOOST_TEST(throws<la::ParseError>([&] { parse("pattern general", body); }, "for only 1 entries"));
+}
+
+BOOST_AUTO_TEST_CASE(padding_after_gzip_data) {
+  std::stringstream packed;
+  write(packed, Of<double>::sparse(known({{2, 0}, {0, 4}})), la::Compression::gzip);
+  BOOST_TEST(matches(la::read_sparse<double>(std::istringstream(packed.str() + std::string(512, '\0'))),
+                     known({{2, 0}, {0, 4}})));
+}
+
 BOOST_AUTO_TEST_CASE(arrays_vectors_and_marks) {
   const auto file = [](const std::string& rest) {
     return std::istringstream("\xef\xbb\xbf%%MatrixMarket " + rest);

@@ -49,4 +49,18 @@ inline la::SparseMatrix<double> laplacian(la::Index side, double drift = 0) {
   return kron(line, one) + kron(one, line);
 }
 
+/// 1, 1.125, ..., 1.75, and again.
+template <class T>
+la::Vector<T> steps(la::Index size) {
+  std::vector<T> values(static_cast<std::size_t>(size));
+  for (la::Index i = 0; i < size; ++i) values[i] = number<T>(1 + static_cast<double>(i % 7) / 8);
+  return la::Vector<T>(values);
+}
+
+/// Whether each element is within `tolerance` of its own expected size.
+inline boost::test_tools::assertion_result each_close(const Reference& actual, const Reference& expected,
+                                                      double tolerance) {
+  return close(actual.cwiseQuotient(expected), Reference::Ones(expected.rows(), expected.cols()), tolerance);
+}
+
 }  // namespace test

@@ -80,6 +80,8 @@ class Handle {
     return state_;
   }
 
+  bool was_moved_from() const { return !state_; }
+
   void swap(Handle& other) noexcept {
     if (state_ && other.state_) {
       swap_contents(*state_, *other.state_);
@@ -124,6 +126,13 @@ class Stored : public Operand {
 
   const std::shared_ptr<State>& shared_state() const { return handle_.get(dtype_of<T>); }
   State& state() const { return *shared_state(); }
+  /// False, and nothing happens, unless this was moved from.
+  template <class Other>
+  bool rebind(Other&& other) {
+    if (!handle_.was_moved_from()) return false;
+    handle_ = Handle<State>(std::forward<Other>(other).handle_);
+    return true;
+  }
   void swap_storage(Stored& other) noexcept { handle_.swap(other.handle_); }
 
   template <class Compiler, class E>
@@ -157,15 +166,24 @@ class Owning : public Base {
   explicit Owning(std::shared_ptr<State> state) : Base(std::move(state)) {}
 };
 
-/// Gives a view its reference semantics: copies share the memory, and assignment writes through.
+/// Gives a view its reference semantics: copies share the memory, and assignment writes through. A moved-from
+/// view has none to write, and takes the other's instead. So std::swap exchanges two views, and loses no
+/// value.
 template <class Base>
 class Viewing : public Base {
  public:
   template <class State>
   explicit Viewing(std::shared_ptr<State> state) : Base(std::move(state)) {}
   Viewing(const Viewing&) = default;
+  Viewing(Viewing&&) noexcept = default;
   Viewing& operator=(const Viewing& other) {
-    if (this != &other) this->template store<HostCompiler>(other);
+    if (this != &other && !this->rebind(other)) this->template store<HostCompiler>(other);
+    return *this;
+  }
+  // It may have to write, which can fail.
+  Viewing& operator=(Viewing&& other) noexcept(false) {
+    if (this != &other && !this->rebind(std::move(other)))
+      this->template store<HostCompiler>(other);  // NOLINT(bugprone-use-after-move): it wasn't taken.
     return *this;
   }
   ~Viewing() = default;

@@ -46,6 +46,10 @@ class Indices {
 class Selector {
  public:
   Selector() = default;
+  // Moving copies, so that a moved-from one still works.
+  Selector(const Selector&) = default;
+  Selector& operator=(const Selector&) = default;
+  ~Selector() = default;
   Selector(detail::All /*all*/) : selection_{true, {}, {}} {}
   Selector(detail::Range range) : selection_{false, range, {}} {}
   template <std::integral I>

@@ -25,12 +25,14 @@ auto from_eigen(const Eigen::DenseBase<Derived>& dense) {
   }
 }
 
-/// Any sparse matrix, map or expression, compressed or not.
+/// Any sparse matrix, map or expression, compressed or not, sorted or not.
 template <class Derived>
 requires ScalarType<typename Derived::Scalar>
 auto from_eigen(const Eigen::SparseMatrixBase<Derived>& sparse) {
   using T = typename Derived::Scalar;
-  constexpr bool by_rows = Derived::IsRowMajor;
+  // Eigen copies to the other order by counting, which sorts. To the same order it takes sorted indices on
+  // trust.
+  constexpr bool by_rows = !Derived::IsRowMajor;
   Eigen::SparseMatrix<T, by_rows ? Eigen::RowMajor : Eigen::ColMajor, Index> packed = sparse.derived();
   packed.makeCompressed();
   const auto count = static_cast<std::size_t>(packed.nonZeros());

@@ -37,14 +37,17 @@ __device__ __forceinline__ T load_published(const T* address) {
 }
 
 /// Publishes this thread's writes. True for the last of `count` arrivals, which resets the counter and may
-/// then use load_published. A full fence would also empty the first-level cache that holds x.
+/// then use load_published. Only that one acquires, since a fence also empties the first-level cache that
+/// holds x. Its thread block or warp must pass a barrier before its other threads read.
 __device__ __forceinline__ bool arrives_last(unsigned* arrivals, unsigned count) {
   unsigned before = 0;
   asm volatile("atom.release.gpu.global.inc.u32 %0, [%1], %2;"
                : "=r"(before)
                : "l"(arrivals), "r"(count - 1)
                : "memory");
-  return before == count - 1;
+  if (before != count - 1) return false;
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+  return true;
 }
 
 /// The result is in thread 0.

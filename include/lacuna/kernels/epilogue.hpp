@@ -6,7 +6,7 @@
 // evaluate(at, products, values), which works on a batch of elements so that their loads overlap.
 namespace lacuna::detail {
 
-/// scale * (alpha * product + the first scaled_count terms) + the other terms.
+/// scale * (alpha * product + the first scaled_count terms) + the other terms, from left to right.
 struct LinearTerms {
   static constexpr int capacity = 4;
 
@@ -16,10 +16,11 @@ struct LinearTerms {
   };
 
   bool has_product = false;
+  bool has_scale = false;
   int scaled_count = 0;
   int count = 0;
   Multiplier alpha;
-  Term scale;  // Unused without data.
+  Term scale;
   Term terms[capacity];
 };
 
@@ -44,13 +45,17 @@ struct LinearEpilogue {
     // -0 is the identity of addition: a copy keeps the sign of a zero.
     LACUNA_UNROLL
     for (int n = 0; n < N; ++n) values[n] = linear.has_product ? scaled(alpha, products[n]) : -T{};
-    if (linear.scale.array.data != nullptr) {
+    if (linear.has_scale) {
       add_terms(0, linear.scaled_count, at, values);
+      if (linear.scale.array.data != nullptr) {
+        T loaded[N];
+        load_batch(linear.scale.array, at, loaded);
+        LACUNA_UNROLL
+        for (int n = 0; n < N; ++n) values[n] = loaded[n] * values[n];
+      }
       const T weight = linear.scale.weight.as<T>();
-      T loaded[N];
-      load_batch(linear.scale.array, at, loaded);
       LACUNA_UNROLL
-      for (int n = 0; n < N; ++n) values[n] = scaled(weight, loaded[n] * values[n]);
+      for (int n = 0; n < N; ++n) values[n] = scaled(weight, values[n]);
     }
     add_terms(linear.scaled_count, linear.count, at, values);
   }

@@ -97,19 +97,18 @@ struct Constant {
   Complex<float> narrow{1, 0};
 };
 
-/// A host number, times or over a Scalar if there is one. The Scalar has the pass's type or its real type.
+/// A host number, times a Scalar if there is one. The Scalar has the pass's type or its real type.
 struct Multiplier {
   Constant host;
   const void* scalar = nullptr;
   bool scalar_is_real = false;
-  bool divides = false;
 
   template <class T>
   LACUNA_INLINE T as() const {
     if (scalar == nullptr) return host.as<T>();
     const T value = ComplexLike<T> && scalar_is_real ? convert<T>(*static_cast<const RealPart<T>*>(scalar))
                                                      : *static_cast<const T*>(scalar);
-    return divides ? host.as<T>() / value : scaled(host.as<T>(), value);
+    return scaled(host.as<T>(), value);
   }
 };
 

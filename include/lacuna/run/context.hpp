@@ -40,6 +40,11 @@ class Context {
  public:
   explicit Context(std::shared_ptr<detail::ContextState> state) : state_(std::move(state)) {}
 
+  // Moving copies, so that a moved-from one still works.
+  Context(const Context&) = default;
+  Context& operator=(const Context&) = default;
+  ~Context() = default;
+
   static Context cpu();
 
   /// Without a stream, makes one that is ordered with CUDA's default stream. A stream that is passed in
@@ -58,6 +63,10 @@ class Context {
   CUstream_st* stream() const;
 
   void synchronize() const;
+
+  /// Waits, drops every cache that can be rebuilt, and gives the driver back the GPU memory that no container
+  /// uses.
+  void release_memory() const;
 
   /// Records the statements that `statements` makes, with this context current, and runs none of them.
   Graph capture(const std::function<void()>& statements) const;

@@ -12,6 +12,12 @@ namespace lacuna {
 /// Copies refer to the same status.
 class BlockStatus {
  public:
+  BlockStatus() = default;
+  // Moving copies, so that a moved-from one still works.
+  BlockStatus(const BlockStatus&) = default;
+  BlockStatus& operator=(const BlockStatus&) = default;
+  ~BlockStatus() = default;
+
   /// Waits.
   bool ok() const { return detail::first_failed_block(*flags_) < 0; }
 
@@ -55,6 +61,12 @@ template <ScalarType T>
 class BlockSolver {
  public:
   using value_type = T;
+
+  BlockSolver() = default;
+  // Moving copies, so that a moved-from one still works.
+  BlockSolver(const BlockSolver&) = default;
+  BlockSolver& operator=(const BlockSolver&) = default;
+  ~BlockSolver() = default;
 
   /// Factors new values. If that throws, the old factors stay.
   template <Expression M, class Compiler = detail::ThisCompiler>

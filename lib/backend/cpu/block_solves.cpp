@@ -14,19 +14,40 @@ using Standard = TypeFor<dtype_of<T>>;
 template <class T>
 using Square = Eigen::Matrix<Standard<T>, Eigen::Dynamic, Eigen::Dynamic>;
 
-/// Factors a block into `lu` and `rows`, and returns whether it can be solved with.
+/// Eigen's complex division squares its operands, so a column that is far from 1 is shifted there while it
+/// works.
+template <class T>
+int column_shift(const T* column, Index n) {
+  constexpr int most_bits = sizeof(RealPart<T>) == 4 ? 8 : 100;
+  RealPart<T> largest = 0;
+  for (Index i = 0; i < n; ++i) largest = greater(largest, entry_size(column[i]));
+  const int bits = largest > 0 && std::isfinite(largest) ? std::ilogb(largest) : 0;
+  return std::abs(bits) > most_bits ? -bits : 0;
+}
+
+/// Factors a block into `lu`, `rows` and `shifts`, and returns whether it can be solved with.
 template <class T>
 bool factor_one(const BlockBatch& batch, Index block, const BlockMatrices& matrices, T* lu,
-                std::int32_t* rows) {
+                std::int32_t* rows, std::int32_t* shifts) {
   const Index n = batch.size;
-  const T* given = static_cast<const T*>(matrices.values) + batch.index.first_value(block);
+  const SquareView<T> given = matrices.square<T>(batch, block);
+  choose_row_shifts(Alone{}, given, reinterpret_cast<float*>(lu), shifts);
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // The scratch was floats, and is now T.
+  std::int32_t* column_shifts = rows;                   // Until the pivots are known.
   for (Index j = 0; j < n; ++j) {
+    T* column = lu + j * n;
     for (Index i = 0; i < n; ++i)
-      lu[j * n + i] =
-          conjugate(given[matrices.layout == Layout::row_major ? i * n + j : j * n + i], matrices.conjugated);
+      column[i] = shifted(
+          conjugate(given.values[i * given.row_step + j * given.col_step], matrices.conjugated), shifts[i]);
+    column_shifts[j] = ComplexLike<T> ? column_shift(column, n) : 0;
+    for (Index i = 0; i < n && column_shifts[j] != 0; ++i) column[i] = shifted(column[i], column_shifts[j]);
   }
   Eigen::Map<Square<T>> square(reinterpret_cast<Standard<T>*>(lu), n, n);
   const Eigen::PartialPivLU<Eigen::Ref<Square<T>>> factors(square);
+  for (Index j = 0; j < n; ++j) {
+    for (Index i = 0; i <= j && column_shifts[j] != 0; ++i)
+      square(i, j) = convert<Standard<T>>(shifted(convert<T>(square(i, j)), -column_shifts[j]));
+  }
   for (std::int32_t i = 0; i < n; ++i) rows[factors.permutationP().indices()[i]] = i;
   return square.allFinite() && (square.diagonal().array() != Standard<T>{}).all();
 }
@@ -49,17 +70,21 @@ void substitute(Index n, const T* lu, const BatchFactors& use, T* x) {
 
 template <class T>
 void apply_one(const BlockBatch& batch, Index block, const T* lu, const std::int32_t* rows,
-               const BatchFactors& use, const BlockSides& sides, T* x) {
+               const std::int32_t* shifts, const BatchFactors& use, const BlockSides& sides, T* x) {
   const Index n = batch.size;
   const Index first = batch.index.first_row(block);
   const bool failed = batch.failed[block] != 0;
   if (failed && !sides.clears_failed) return;
   for (Index column = 0; column < sides.columns; ++column) {
     for (Index i = 0; i < n; ++i)
-      x[i] = failed ? T{} : sides.element<T>(sides.right, first + (use.transposed ? i : rows[i]), column);
+      x[i] = failed ? T{}
+             : use.transposed
+                 ? sides.element<T>(sides.right, first + i, column)
+                 : shifted(sides.element<T>(sides.right, first + rows[i], column), shifts[rows[i]]);
     if (!failed) substitute(n, lu, use, x);
     for (Index i = 0; i < n; ++i)
-      sides.element<T>(sides.out, first + (use.transposed && !failed ? rows[i] : i), column) = x[i];
+      sides.element<T>(sides.out, first + (use.transposed && !failed ? rows[i] : i), column) =
+          use.transposed ? shifted(x[i], shifts[rows[i]]) : x[i];
   }
 }
 
@@ -94,12 +119,12 @@ class ThreadScratch {
 Task CpuBlocks::solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices,
                              const BlockSides& sides) {
   const Index n = batch.size;
-  return counted([=, scratch = ThreadScratch(device(), batch, (n + 2) * n * size_of(batch.dtype))] {
+  return counted([=, scratch = ThreadScratch(device(), batch, (n + 3) * n * size_of(batch.dtype))] {
     scratch.each_member(batch, [&]<class T>(Index member, T* lu) {
       const Index block = batch.block(member);
       auto* rows = reinterpret_cast<std::int32_t*>(lu + (n + 1) * n);
-      batch.failed[block] = factor_one(batch, block, matrices, lu, rows) ? 0 : 1;
-      apply_one(batch, block, lu, rows, {}, sides, lu + n * n);
+      batch.failed[block] = factor_one(batch, block, matrices, lu, rows, rows + n) ? 0 : 1;
+      apply_one(batch, block, lu, rows, rows + n, {}, sides, lu + n * n);
     });
   });
 }
@@ -111,7 +136,7 @@ Task CpuBlocks::factor_blocks(const BlockBatch& batch, BlockMethod /*method*/, c
     scratch.each_member(batch, [&]<class T>(Index member, T* /*scratch*/) {
       const Index block = batch.block(member);
       batch.failed[block] = factor_one(batch, block, matrices, static_cast<T*>(factors.lu) + member * n * n,
-                                       factors.rows + member * n)
+                                       factors.rows + member * n, factors.shifts + member * n)
                                 ? 0
                                 : 1;
     });
@@ -123,7 +148,7 @@ Task CpuBlocks::apply_factors(const BlockBatch& batch, const BatchFactors& facto
   return counted([=, scratch = ThreadScratch(device(), batch, n * size_of(batch.dtype))] {
     scratch.each_member(batch, [&]<class T>(Index member, T* x) {
       apply_one(batch, batch.block(member), static_cast<const T*>(factors.lu) + member * n * n,
-                factors.rows + member * n, factors, sides, x);
+                factors.rows + member * n, factors.shifts + member * n, factors, sides, x);
     });
   });
 }

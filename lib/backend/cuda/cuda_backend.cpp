@@ -23,9 +23,8 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cuda_backend(int ordinal, CUstream_st* stream, Kernels kernels) {
-  return std::make_unique<CudaBackend>(
-      std::make_shared<CudaDevice>(describe_gpu(ordinal, kernels), ordinal, stream));
+std::unique_ptr<Backend> make_cuda_backend(DeviceInfo info, int ordinal, CUstream_st* stream) {
+  return std::make_unique<CudaBackend>(std::make_shared<CudaDevice>(std::move(info), ordinal, stream));
 }
 
 Task CudaProducts::vendor_product(const VendorProduct& product) {
@@ -68,13 +67,21 @@ Task CudaBlocks::solve_blocks(const BlockBatch& batch, const BlockMatrices& matr
 
 Task CudaBlocks::factor_blocks(const BlockBatch& batch, BlockMethod method, const BlockMatrices& matrices,
                                const BatchFactors& factors) {
-  if (method == BlockMethod::vendor_batched || method == BlockMethod::vendor_streams)
-    return vendor_lu(handles_, batch, method, matrices, factors);
-  return kernel_task(gpu_, "launching a block factorisation", [=](const Launch& launch) {
-    return method == BlockMethod::registers
-               ? launch_typed_register_lu(batch, matrices, {}, factors, launch.stream)
-               : launch_on_chip_lu(batch, matrices, factors, launch.stream);
-  });
+  const char* doing = "launching a block factorisation";
+  if (method == BlockMethod::registers)
+    return kernel_task(gpu_, doing, [=](const Launch& launch) {
+      return launch_typed_register_lu(batch, matrices, {}, factors, launch.stream);
+    });
+  return in_sequence({kernel_task(gpu_, doing,
+                                  [=](const Launch& launch) {
+                                    return launch_row_shifts(batch, matrices, factors, launch.stream);
+                                  }),
+                      method == BlockMethod::thread_block
+                          ? kernel_task(gpu_, doing,
+                                        [=](const Launch& launch) {
+                                          return launch_on_chip_lu(batch, matrices, factors, launch.stream);
+                                        })
+                          : vendor_lu(handles_, batch, method, matrices, factors)});
 }
 
 Task CudaBlocks::apply_factors(const BlockBatch& batch, const BatchFactors& factors,

@@ -7,9 +7,6 @@ namespace lacuna::detail {
 
 class VendorHandles;
 
-/// Throws DeviceError if there is no such GPU.
-DeviceInfo describe_gpu(int ordinal, Kernels kernels);
-
 /// Counts a launch, and calls launch(Launch), which returns its status.
 template <class F>
 void launch_on(CudaDevice& gpu, const char* doing, const Scratch& scratch, const F& launch) {
@@ -98,6 +95,9 @@ cudaError_t launch_builtin(const Pass& pass, const MapFunction& function, const 
 template <class T>
 cudaError_t launch_register_lu(const BlockBatch& batch, const BlockMatrices& matrices,
                                const BlockSides& sides, const BatchFactors& factors, cudaStream_t stream);
+/// The larger blocks' kernels need this first.
+cudaError_t launch_row_shifts(const BlockBatch& batch, const BlockMatrices& matrices,
+                              const BatchFactors& factors, cudaStream_t stream);
 cudaError_t launch_on_chip_lu(const BlockBatch& batch, const BlockMatrices& matrices,
                               const BatchFactors& factors, cudaStream_t stream);
 

@@ -3,11 +3,17 @@
 
 namespace lacuna::detail {
 
+std::string installed_driver_problem() {
+  int version = 0;
+  return cudaDriverGetVersion(&version) == cudaSuccess ? driver_problem(version, CUDART_VERSION) : "";
+}
+
 std::string cuda_problem() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess) return count > 0 ? "" : "there is no GPU";
   cudaGetLastError();
+  if (std::string problem = installed_driver_problem(); !problem.empty()) return problem;
   return text("no GPU can be used (", cudaGetErrorString(status), ")");
 }
 
@@ -35,7 +41,8 @@ DeviceInfo describe_gpu(int ordinal, Kernels kernels) {
       .shared_bytes_per_block = static_cast<Index>(properties.sharedMemPerBlockOptin),
       .starts_kernels_early = properties.major >= 9,
       .memory_bytes = static_cast<Index>(properties.totalGlobalMem),
-      .has_fast_tensor_cores = properties.major == 9 && single_to_double <= 2 && is_built_for_tensor_cores()};
+      .has_fast_tensor_cores = properties.major == 9 && single_to_double <= 2 && is_built_for_tensor_cores(),
+      .has_memory_pools = properties.memoryPoolsSupported != 0};
 }
 
 }  // namespace lacuna::detail

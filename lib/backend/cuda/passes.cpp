@@ -7,17 +7,18 @@
 namespace lacuna::detail {
 namespace {
 
-/// The one term that runs across the result, in a plain sum.
+/// The one term that runs across the result, in a plain sum. It is added first, so it must be one of the
+/// first two.
 std::optional<int> only_crossing_term(const Pass& pass, const LinearTerms& terms) {
   constexpr Index least_turned_side = 16;  // That of the narrowest tile.
-  if (pass.has_product() || pass.sink.reduction.op != ReduceOp::none || terms.scale.array.data != nullptr ||
+  if (pass.has_product() || pass.sink.reduction.op != ReduceOp::none || terms.has_scale ||
       lesser(pass.extent.rows, pass.extent.cols) < least_turned_side)
     return std::nullopt;
   std::optional<int> found;
   for (int k = 0; k < terms.count; ++k) {
     const Strided& array = terms.terms[k].array;
     if (array.data == nullptr || runs_by_columns(array) == pass.extent.by_columns) continue;
-    if (found) return std::nullopt;
+    if (found || k > 1) return std::nullopt;
     found = k;
   }
   return found;

@@ -2,32 +2,14 @@
 
 #include <map>
 
+#include "device/cuda/foreign_capture.hpp"
+
 namespace lacuna::detail {
 namespace {
 
 // Scalars are recycled here, since the pool takes about a microsecond to give or take one.
 constexpr Index small_block_bytes = 256;
 constexpr std::size_t most_small_blocks = 256;
-
-/// Makes a GPU current, and puts the user's back.
-class DeviceGuard {
- public:
-  explicit DeviceGuard(int ordinal) noexcept : ordinal_(ordinal), status_(cudaGetDevice(&outer_)) {
-    if (status_ == cudaSuccess && outer_ != ordinal_) status_ = cudaSetDevice(ordinal_);
-  }
-  DeviceGuard(const DeviceGuard&) = delete;
-  DeviceGuard& operator=(const DeviceGuard&) = delete;
-  ~DeviceGuard() {
-    if (status_ == cudaSuccess && outer_ != ordinal_) cudaSetDevice(outer_);
-  }
-
-  void require() const { check(status_, "selecting a GPU"); }
-
- private:
-  int ordinal_;
-  int outer_ = 0;
-  cudaError_t status_;
-};
 
 /// It lasts as long as the process. CUDA's default pool is left as the user set it up.
 cudaMemPool_t pool_of(int ordinal) {
@@ -48,43 +30,69 @@ cudaMemPool_t pool_of(int ordinal) {
 
 }  // namespace
 
-CudaDevice::CudaDevice(DeviceInfo info, int ordinal, cudaStream_t stream) : Device(std::move(info), ordinal) {
-  const DeviceGuard guard(ordinal);
+CudaDevice::CudaDevice(DeviceInfo info, int ordinal, cudaStream_t stream)
+    : Device(std::move(info), ordinal), context_(context_for(ordinal)) {
+  const ContextGuard guard(context_);
   guard.require();
-  pool_ = pool_of(ordinal);
+  const RelaxedCapture relaxed;
+  if (this->info().has_memory_pools) pool_ = pool_of(ordinal);
   // A blocking stream, so that kernels on the default stream are ordered with statements.
   if (stream == nullptr) check(cudaStreamCreate(own_stream_.put()), "making a stream");
-  main_ = active_ = stream != nullptr ? stream : own_stream_.get();
-  check(cudaStreamCreateWithFlags(setup_.put(), cudaStreamNonBlocking), "making a stream");
+  main_ = trunk_ = active_ = stream != nullptr ? stream : own_stream_.get();
+  for (Stream* own : {&setup_, &private_})
+    check(cudaStreamCreateWithFlags(own->put(), cudaStreamNonBlocking), "making a stream");
   check(cudaEventCreateWithFlags(event_.put(), cudaEventDisableTiming), "making an event");
   small_blocks_.reserve(most_small_blocks);
 }
 
 CudaDevice::~CudaDevice() {
-  const DeviceGuard guard(ordinal());
-  for (void* block : small_blocks_) cudaFreeAsync(block, main_);
+  for (const auto* blocks : {&small_blocks_, &freed_while_capturing_}) {
+    for (void* block : *blocks) free_now(block);
+  }
+}
+
+void CudaDevice::enter() {
+  guard_.emplace(context_).require();
+  if (!is_capturing(main_)) {
+    if (has_deferred_frees_) set_capturing(false);
+  } else if (Recording::active() == nullptr) {
+    foreign_ = std::make_unique<Recording>(*this);
+  } else {
+    fail<DeviceError>("capture: this thread is already capturing on another stream");
+  }
 }
 
 void CudaDevice::lock() {
+  free_dead_graphs();
   std::unique_lock lock(queue_mutex_);
-  if (depth_ == 0) {
-    check(cudaGetDevice(&users_device_), "selecting a GPU");
-    if (users_device_ != ordinal()) check(cudaSetDevice(ordinal()), "selecting a GPU");
+  try {
+    if (depth_ == 0) enter();
+  } catch (...) {
+    guard_.reset();
+    throw;
   }
   ++depth_;
   lock.release();
 }
 
 void CudaDevice::unlock() noexcept {
-  if (--depth_ == 0 && users_device_ != ordinal()) cudaSetDevice(users_device_);
+  if (--depth_ == 0) {
+    if (foreign_) {
+      Recording::deactivate();
+      give_to_graph(main_, std::move(foreign_));
+    }
+    guard_.reset();
+  }
   queue_mutex_.unlock();
 }
 
-void* CudaDevice::take_from_pool(Index bytes) {
+void* CudaDevice::take_memory(Index bytes) {
   // Memory taken on a capturing stream would belong to the graph.
   cudaStream_t stream = recording() != nullptr ? setup_.get() : main_;
   void* data = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(&data, static_cast<std::size_t>(bytes), pool_, stream);
+  const auto size = static_cast<std::size_t>(bytes);
+  const cudaError_t status =
+      pool_ != nullptr ? cudaMallocFromPoolAsync(&data, size, pool_, stream) : cudaMalloc(&data, size);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
     return nullptr;
@@ -95,7 +103,9 @@ void* CudaDevice::take_from_pool(Index bytes) {
 }
 
 void* CudaDevice::acquire(Index bytes) {
-  if (bytes <= small_block_bytes) {
+  // A foreign graph may run on any stream, where work that is queued here wouldn't be done with a recycled
+  // block.
+  if (bytes <= small_block_bytes && !foreign_) {
     const std::scoped_lock lock(memory_mutex_);
     if (!small_blocks_.empty()) {
       void* block = small_blocks_.back();
@@ -103,34 +113,63 @@ void* CudaDevice::acquire(Index bytes) {
       return block;
     }
   }
+  const RelaxedCapture relaxed;
   bytes = greater(bytes, small_block_bytes);
-  if (void* data = take_from_pool(bytes)) return data;
+  if (void* data = take_memory(bytes)) return data;
   // Frees that are still queued, and free fragments, may add up to enough.
   if (recording() == nullptr) synchronize();
-  check(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
-  return take_from_pool(bytes);
+  if (pool_ != nullptr) check(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
+  return take_memory(bytes);
+}
+
+// These calls fail only once the device or the runtime is gone.
+void CudaDevice::free_now(void* data) noexcept {
+  const ContextGuard guard(context_);
+  const RelaxedCapture relaxed;
+  if (pool_ != nullptr) {
+    cudaFreeAsync(data, main_);
+  } else {
+    cudaStreamSynchronize(main_);
+    cudaFree(data);
+  }
 }
 
 void CudaDevice::release(void* data, Index bytes) noexcept {
   const std::scoped_lock lock(memory_mutex_);
-  if (bytes <= small_block_bytes && small_blocks_.size() < most_small_blocks) {
-    small_blocks_.push_back(data);
-  } else if (capturing_) {
-    freed_while_capturing_.push_back(data);
-  } else {
-    const DeviceGuard guard(ordinal());
-    cudaFreeAsync(data, main_);  // It fails only once the device or the runtime is gone.
-  }
+  if (bytes <= small_block_bytes && small_blocks_.size() < most_small_blocks)
+    return small_blocks_.push_back(data);
+  const ContextGuard guard(context_);
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  if (!capturing_ && cudaStreamIsCapturing(main_, &status) == cudaSuccess &&
+      status == cudaStreamCaptureStatusNone)
+    return free_now(data);
+  freed_while_capturing_.push_back(data);
+  has_deferred_frees_ = true;
 }
 
 void CudaDevice::set_capturing(bool capturing) noexcept {
   const std::scoped_lock lock(memory_mutex_);
   capturing_ = capturing;
-  for (void* data : freed_while_capturing_) cudaFreeAsync(data, main_);
+  for (void* data : freed_while_capturing_) free_now(data);
   freed_while_capturing_.clear();
+  has_deferred_frees_ = false;
 }
 
-void CudaDevice::synchronize() { check(cudaStreamSynchronize(main_), "waiting for the GPU"); }
+void CudaDevice::trim() {
+  {
+    const std::scoped_lock lock(memory_mutex_);
+    for (void* block : small_blocks_) free_now(block);
+    small_blocks_.clear();
+  }
+  synchronize();  // Or the frees that are still queued would stay reserved.
+  const RelaxedCapture relaxed;
+  if (pool_ != nullptr) check(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
+}
+
+void CudaDevice::synchronize() {
+  const RelaxedCapture relaxed;
+  check(cudaStreamSynchronize(main_), "waiting for the GPU");
+}
 
 bool CudaDevice::can_read(const void* address) const {
   cudaPointerAttributes attributes{};
@@ -140,6 +179,7 @@ bool CudaDevice::can_read(const void* address) const {
 }
 
 Index CudaDevice::reserved_bytes() const {
+  if (pool_ == nullptr) return Device::reserved_bytes();
   std::uint64_t bytes = 0;
   check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &bytes),
         "looking at the memory pool");
@@ -147,6 +187,7 @@ Index CudaDevice::reserved_bytes() const {
 }
 
 void CudaDevice::copy(void* to, const void* from, Index bytes) {
+  const RelaxedCapture relaxed;  // A copy to or from the host may wait.
   if (bytes > 0)
     check(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, active_), "copying");
 }
@@ -157,26 +198,35 @@ void CudaDevice::fill_bytes(void* to, int byte, Index bytes) {
 
 void CudaDevice::clear_now(void* data, Index bytes) {
   if (recording() == nullptr) return fill_bytes(data, 0, bytes);
+  const RelaxedCapture relaxed;
   check(cudaMemsetAsync(data, 0, static_cast<std::size_t>(bytes), setup_.get()), "filling memory");
   check(cudaStreamSynchronize(setup_.get()), "filling memory");
 }
 
-Task CudaDevice::record(const std::function<void()>& statements, const std::vector<Task>& /*submitted*/) {
+Task CudaDevice::record(const std::function<void()>& statements, const std::vector<Task>& /*submitted*/,
+                        CaptureKind kind) {
   // Memory that earlier work freed may be handed out on the set-up stream.
   synchronize();
+  const RelaxedCapture relaxed;
+  // While a blocking stream captures, no thread can use the legacy stream, which itself can't capture.
+  trunk_ = active_ = kind == CaptureKind::requested && main_ != cudaStreamLegacy ? main_ : private_.get();
   set_capturing(true);
   Owned<cudaGraph_t, cudaGraphDestroy> graph;
-  const cudaError_t begun = cudaStreamBeginCapture(main_, cudaStreamCaptureModeRelaxed);
+  const cudaError_t begun = cudaStreamBeginCapture(trunk_, cudaStreamCaptureModeRelaxed);
+  const auto end = [&] {
+    const cudaError_t status = begun == cudaSuccess ? cudaStreamEndCapture(trunk_, graph.put()) : cudaSuccess;
+    trunk_ = active_ = main_;
+    set_capturing(false);
+    return status;
+  };
   try {
     check(begun, "starting a capture");
     statements();
   } catch (...) {
-    if (begun == cudaSuccess && cudaStreamEndCapture(main_, graph.put()) != cudaSuccess) cudaGetLastError();
-    set_capturing(false);
+    if (end() != cudaSuccess) cudaGetLastError();
     throw;
   }
-  const cudaError_t ended = cudaStreamEndCapture(main_, graph.put());
-  set_capturing(false);
+  const cudaError_t ended = end();
   check(ended, "capturing");
   const auto ready = std::make_shared<Owned<cudaGraphExec_t, cudaGraphExecDestroy>>();
   check(cudaGraphInstantiate(ready->put(), graph.get()), "building a graph");
@@ -201,18 +251,18 @@ cudaStream_t CudaDevice::side_stream(int number) {
 }
 
 void CudaDevice::fork_join(int count, const std::function<void(int)>& work) {
-  for (int number = 0; number < count; ++number) chain(main_, side_stream(number));
+  for (int number = 0; number < count; ++number) chain(trunk_, side_stream(number));
   try {
     for (int number = 0; number < count; ++number) {
       active_ = side_stream(number);
       work(number);
     }
   } catch (...) {
-    active_ = main_;
+    active_ = trunk_;
     throw;
   }
-  active_ = main_;
-  for (int number = 0; number < count; ++number) chain(side_stream(number), main_);
+  active_ = trunk_;
+  for (int number = 0; number < count; ++number) chain(side_stream(number), trunk_);
 }
 
 }  // namespace lacuna::detail

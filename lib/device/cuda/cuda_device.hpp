@@ -1,13 +1,15 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
-#include "device/cuda/status.hpp"
-#include "device/device.hpp"
+#include "device/cuda/thread_state.hpp"
+#include "device/recording.hpp"
 
 namespace lacuna::detail {
 
-/// One stream of one GPU. Memory comes from a stream-ordered pool that all contexts on the GPU share.
+/// One stream of one GPU. Memory comes from a stream-ordered pool that all contexts on the GPU share, or
+/// from cudaMalloc where there are no pools.
 class CudaDevice final : public Device {
  public:
   static constexpr int side_stream_count = 8;
@@ -25,7 +27,8 @@ class CudaDevice final : public Device {
   void exclusive_scan(Index* values, Index count) override;
   Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int bits) override;
   Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int bits) override;
-  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted) override;
+  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
+              CaptureKind kind) override;
   void order_after(Device& other) override;
   void lock() override;
   void unlock() noexcept override;
@@ -42,28 +45,36 @@ class CudaDevice final : public Device {
   using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
   using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
+  void enter();
   void* acquire(Index bytes) override;
   void release(void* data, Index bytes) noexcept override;
   void synchronize() override;
-  void* take_from_pool(Index bytes);
+  void trim() override;
+  void* take_memory(Index bytes);
+  void free_now(void* data) noexcept;
   void set_capturing(bool capturing) noexcept;
   void chain(cudaStream_t earlier, cudaStream_t later);
 
+  CUctx_st* context_;
   cudaMemPool_t pool_ = nullptr;
   Stream own_stream_;
   cudaStream_t main_ = nullptr;
+  cudaStream_t trunk_ = nullptr;  // The main one, or the private one while that is capturing.
   cudaStream_t active_ = nullptr;
+  Stream private_;
   Stream setup_;  // Allocates while the main stream is capturing.
   std::array<Stream, side_stream_count> sides_;
   Event event_;
 
   std::recursive_mutex queue_mutex_;
   int depth_ = 0;
-  int users_device_ = 0;
+  std::optional<ContextGuard> guard_;
+  std::unique_ptr<Recording> foreign_;
 
   // Any thread may free at any time.
   std::mutex memory_mutex_;
   bool capturing_ = false;
+  std::atomic<bool> has_deferred_frees_{false};
   std::vector<void*> small_blocks_;
   std::vector<void*> freed_while_capturing_;
 };

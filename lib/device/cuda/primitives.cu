@@ -11,6 +11,7 @@ namespace {
 /// CUB is called once for the size of its workspace, and once to work.
 template <class Call>
 void with_workspace(Device& device, const char* doing, Call call) {
+  cudaGetLastError();  // CUB would report an error that other code has left behind, and perhaps handled.
   std::size_t bytes = 0;
   check(call(nullptr, bytes), doing);
   const BufferPtr workspace = device.allocate(static_cast<Index>(bytes), 1);

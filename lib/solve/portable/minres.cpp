@@ -16,6 +16,8 @@ struct MinresScalars : Control {
   double delta_bar;
   double epsilon;
   double phi_bar;
+  double unit;  // The matrix is multiplied by this, so that the squares of its products stay within range.
+  VectorFactor of_product;
   VectorFactor of_z;
   VectorFactor of_older;
   VectorFactor of_newer;
@@ -38,7 +40,7 @@ struct MinresScalars : Control {
     delta_bar = -cosine * next;
     cosine = gamma_bar / gamma;
     sine = next / gamma;
-    set(phi, cosine * phi_bar);
+    set(phi, cosine * phi_bar * unit);
     set(r_of_r, sine * sine);
     set(r_of_lanczos, phi_bar * cosine / gamma);
     phi_bar *= sine;
@@ -67,7 +69,12 @@ class Minres final : public Krylov {
     lanczos_[0] = w_[0] = w_[1] = 0;
     lanczos_[1] = r;
     precondition(1);
-    s_.update([] LACUNA_HD(MinresScalars & s) {
+    // A preconditioner already brings the products near 1.
+    const bool needs_unit = !m_;
+    if (needs_unit) run({with_norm(v_, a_ * r, s_[&MinresScalars::norm])});
+    s_.update([needs_unit] LACUNA_HD(MinresScalars & s) {
+      s.unit = needs_unit && s.norm.re > 0 ? std::ldexp(1.0, -std::ilogb(s.norm.re)) : 1;
+      s.set(s.of_product, s.unit);
       s.phi_bar = s.beta = std::sqrt(s.beta_squared.re);
       s.cosine = -1;
       s.set(s.of_z, 1 / s.beta);
@@ -79,8 +86,9 @@ class Minres final : public Krylov {
     const std::size_t older = number % 2;
     const std::size_t newer = 1 - older;
     v_ = s_[&MinresScalars::of_z] * z_[newer];
-    run({with_dot(lanczos_[older], a_ * v_ - s_[&MinresScalars::of_older] * lanczos_[older], v_,
-                  s_[&MinresScalars::alpha])});
+    run({with_dot(lanczos_[older],
+                  s_[&MinresScalars::of_product] * (a_ * v_) - s_[&MinresScalars::of_older] * lanczos_[older],
+                  v_, s_[&MinresScalars::alpha])});
     s_.update([] LACUNA_HD(MinresScalars & s) { s.set(s.of_newer, s.alpha.re / s.beta); });
     lanczos_[older] -= s_[&MinresScalars::of_newer] * lanczos_[newer];
     precondition(older);

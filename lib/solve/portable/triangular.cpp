@@ -123,10 +123,15 @@ void eliminate(Device& device, const TriangleOrder& order, RowFlags flags, CsrVi
       const T multiplier = values[entry] / values[pivot];
       synchronize_lanes();
       one_lane([&] { values[entry] = multiplier; });
+      // The shorter of the two rows is walked, and the other searched, so that one long row costs little.
+      const bool walks_own = csr.offsets[row + 1] - entry < csr.offsets[above + 1] - pivot;
       each_lane([&](int lane) {
-        for (Index source = pivot + 1 + lane; source < csr.offsets[above + 1]; source += warp_lanes) {
-          const Index target = csr.find(row, csr.columns[source]);
-          if (target >= 0) values[target] = multiply_add(-multiplier, values[source], values[target]);
+        for (Index walked = (walks_own ? entry : pivot) + 1 + lane;
+             walked < csr.offsets[(walks_own ? row : above) + 1]; walked += warp_lanes) {
+          const Index found = csr.find(walks_own ? above : row, csr.columns[walked]);
+          const Index target = walks_own ? walked : found;
+          if (found >= 0)
+            values[target] = multiply_add(-multiplier, values[walks_own ? found : walked], values[target]);
         }
       });
       synchronize_lanes();

@@ -214,7 +214,7 @@ SparsePtr sparse_wrapped(Device& device, const SparseInput& input) {
   if (input.minor.wide) columns = with_other_width(device, arrays.indices.view.raw, nnz);
   const CsrView csr{input.rows, input.cols, nnz, arrays.offsets.view.raw,
                     static_cast<const std::int32_t*>(columns->data())};
-  SparsePtr matrix = make_sparse(make_pattern(csr, std::move(offsets), std::move(columns)), values);
+  SparsePtr matrix = make_sparse(make_pattern(csr, std::move(offsets), std::move(columns), true), values);
   matrix->is_view = true;
   return matrix;
 }

@@ -40,6 +40,14 @@ void write_offsets(Device& device, OffsetWriter offsets, const Index* starts, In
   for_each(device, count, [=] LACUNA_HD(Index row) { offsets.set(row, starts[row]); });
 }
 
+PatternPtr copy_of(Device& device, CsrView csr) {
+  const PatternBuilder builder(device, csr.rows, csr.cols, csr.nnz);
+  const OffsetWriter offsets = builder.offsets();
+  for_each(device, csr.rows + 1, [=] LACUNA_HD(Index row) { offsets.set(row, csr.offsets[row]); });
+  device.copy(builder.columns(), csr.columns, csr.nnz * Index{sizeof(std::int32_t)});
+  return builder.finish();
+}
+
 }  // namespace
 
 void PatternBuilder::copy_offsets(const Index* starts) const {
@@ -63,13 +71,22 @@ PatternBuilder product_builder(Device& device, Index rows, Index cols, Index nnz
 
 PatternPtr PatternBuilder::finish() const { return make_pattern(csr_, offsets_, columns_); }
 
-PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns) {
+PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns, bool is_borrowed) {
   auto pattern = std::make_shared<Pattern>();
+  pattern->is_borrowed = is_borrowed;
   pattern->csr = csr;
   pattern->offsets = std::move(offsets);
   pattern->columns = std::move(columns);
   pattern->cuts = cut_into_tiles(pattern->device(), csr);
   return pattern;
+}
+
+PatternPtr owned(const PatternPtr& pattern) {
+  struct OwnCopy {
+    PatternPtr pattern;
+  };
+  if (!pattern->is_borrowed) return pattern;
+  return cached<OwnCopy>(pattern, [&] { return OwnCopy{copy_of(pattern->device(), pattern->csr)}; })->pattern;
 }
 
 PatternPtr pattern_from_keys(Device& device, Index rows, Index cols, const Array<std::uint64_t>& keys) {

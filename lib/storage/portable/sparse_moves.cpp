@@ -32,7 +32,21 @@ void add_typed_entries(Device& device, Strided out, Multiplier weight, Lookup sp
   });
 }
 
+template <class T>
+void add_up_typed(Device& device, T* out, Lookup sparse) {
+  for_each<warp_lanes>(device, sparse.csr.rows, [=] LACUNA_HD(Index row) {
+    const T sum = sum_over_lanes<warp_lanes, T>(
+        sparse.csr.offsets[row], sparse.csr.offsets[row + 1],
+        [&](Index entry, T partial) { return partial + sparse.stored<T>(entry); });
+    if (is_first_lane<warp_lanes>()) out[row] = sum;
+  });
+}
+
 }  // namespace
+
+void add_up_rows(Device& device, const DenseState& out, const Lookup& sparse) {
+  dispatch(out.dtype, [&]<class T>(T) { add_up_typed(device, static_cast<T*>(out.data), sparse); });
+}
 
 void sample(Device& device, const CsrView& entries, const DenseState& out, const Lookup& source) {
   dispatch(out.dtype,

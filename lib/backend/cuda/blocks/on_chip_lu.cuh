@@ -61,6 +61,16 @@ class OnChipLu {
     }
   }
 
+  __device__ void shift_rows(const std::int32_t* shifts) {
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      const int shift = row_of(r) < size_ ? shifts[row_of(r)] : 0;
+      if (shift == 0) continue;
+#pragma unroll
+      for (int c = 0; c < Columns; ++c) a_[r][c] = shifted(a_[r][c], shift);
+    }
+  }
+
   /// Recursion rather than a loop, since the compiler must know which registers each step works on.
   template <int C = 0>
   __device__ __forceinline__ void factor(Step (&steps)[2]) {
@@ -164,6 +174,7 @@ __global__ void __launch_bounds__(Warps* warp_lanes, Resident)
   Lu lu(batch.size);
   lu.load(static_cast<const T*>(matrices.values) + batch.index.first_value(block), matrices,
           reinterpret_cast<T*>(shared_bytes));
+  lu.shift_rows(factors.shifts + member * batch.size);
   lu.factor(steps);
   lu.store(static_cast<T*>(factors.lu) + member * batch.size * batch.size,
            factors.rows + member * batch.size);

@@ -7,6 +7,34 @@
 // The kernel around RegisterLu.
 namespace lacuna::detail {
 
+/// The lanes of one block. The warp's other blocks keep step with it.
+struct LaneTeam {
+  int member;
+  int size;
+
+  LACUNA_INLINE static bool any(bool holds) {
+#ifdef __CUDA_ARCH__
+    __syncwarp();
+    holds = __any_sync(whole_warp, holds);
+#endif
+    return holds;
+  }
+};
+
+/// Shifts a staged block's rows in place, if it is uneven. Few are, so this stays out of the kernel's way.
+template <class T>
+__device__ __noinline__ void shift_staged_rows(LaneTeam team, T* staged, int size, int row_step, int col_step,
+                                               bool is_uneven, float* shifts) {
+  const SquareView<T> block{staged, is_uneven ? size : 0, row_step, col_step};
+  find_row_shifts(team, block, size, shifts, shifts + size);
+  for (int i = team.member; i < block.size; i += team.size) {
+    for (int j = 0; j < size; ++j)
+      staged[i * row_step + j * col_step] =
+          shifted(staged[i * row_step + j * col_step], static_cast<int>(shifts[i]));
+  }
+  __syncwarp();
+}
+
 template <class T, int Lanes, int Rows, int Least, int Resident, class Staging>
 __global__ void __launch_bounds__(register_lu_threads, Resident)
     register_lu_kernel(BlockBatch batch, BlockMatrices matrices, BlockSides sides, BatchFactors factors,
@@ -47,7 +75,7 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   __pipeline_wait_prior(0);
   __syncwarp();
   const bool by_rows = matrices.layout == Layout::row_major;
-  const T* own = staged + (present ? group : 0) * block_elements;
+  T* own = staged + (present ? group : 0) * block_elements;
   if (Staging::moves_packets && by_rows) {  // Known steps let the compiler read packets too.
     lu.load(static_cast<const T*>(__builtin_assume_aligned(own, packet_bytes)), pitch, 1,
             matrices.conjugated);
@@ -55,13 +83,28 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   } else {
     lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
   }
+  // They lie after all the thread block's matrices, with as much scratch.
+  const auto shifts = [&] {
+    constexpr int per_thread_block = register_lu_threads / warp_lanes * per_warp;
+    return reinterpret_cast<float*>(reinterpret_cast<T*>(shared_bytes) + per_thread_block * block_elements) +
+           (warp * per_warp + group) * 2 * n;
+  };
+  bool is_shifted = lu.has_uneven_rows() && present;
+  if (__any_sync(whole_warp, is_shifted)) {
+    is_shifted = lu.in_any_lane(is_shifted);
+    shift_staged_rows({static_cast<int>(threadIdx.x % warp_lanes % Lanes), Lanes}, own, n,
+                      by_rows ? pitch : 1, by_rows ? 1 : pitch, is_shifted, shifts());
+    lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
+  }
   lu.factor();
 
   const bool failed = lu.failed();
   if (present && threadIdx.x % warp_lanes % Lanes == 0) batch.failed[block] = failed ? 1 : 0;
   if (factors.lu != nullptr)
-    return lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n);
+    return lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n,
+                            factors.shifts + member * n, is_shifted ? shifts() : nullptr);
   for (Index column = 0; column < sides.columns;) {
+    if (is_shifted) lu.shift_side(shifts(), x);
     lu.substitute(x);
     __syncwarp();  // The solution may overwrite the right-hand side.
     if (!failed || sides.clears_failed) lu.store_solution(column_of(sides.out, column), x, failed);
@@ -82,7 +125,8 @@ struct RegisterClass {
     const auto run = [&](auto kernel, auto staging) {
       constexpr int per_thread_block = register_lu_threads / warp_lanes * (warp_lanes / Lanes);
       return launch_kernel(kernel, static_cast<unsigned>(ceil_div(batch.count, per_thread_block)),
-                           register_lu_threads, sizeof(T) * per_thread_block * batch.size * staging.pitch(),
+                           register_lu_threads,
+                           per_thread_block * batch.size * (sizeof(T) * staging.pitch() + 2 * sizeof(float)),
                            stream, batch, matrices, sides, factors, staging);
     };
     if constexpr (FullResident > 0) {

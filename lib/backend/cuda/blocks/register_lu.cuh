@@ -32,6 +32,28 @@ class RegisterLu {
     }
   }
 
+  /// The whole warp calls it. The sums keep the integer units free.
+  __device__ __forceinline__ bool has_uneven_rows() const {
+    RealPart<T> sizes[Rows];
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      sizes[r] = entry_size(a_[r][0]);
+#pragma unroll
+      for (int c = 1; c < capacity; ++c) sizes[r] += entry_size(a_[r][c]);
+    }
+    const RealPart<T> first = Lanes == 1 ? sizes[0] : shuffle(sizes[0], lane() - position_);
+    bool is_uneven = false;
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) is_uneven = is_uneven || are_uneven<T>(sizes[r], first);
+    return is_uneven;
+  }
+
+  /// Whether it holds for any lane of this one's block. The whole warp calls it.
+  __device__ __forceinline__ bool in_any_lane(bool holds) const {
+    if constexpr (Lanes == 1) return holds;
+    return (__ballot_sync(whole_warp, holds) >> (lane() - position_) << (warp_lanes - Lanes)) != 0;
+  }
+
   /// Recursion rather than a loop, which the compiler would stop unrolling at some size.
   template <int K = 0>
   __device__ __forceinline__ void factor() {
@@ -45,13 +67,18 @@ class RegisterLu {
     bool failed = false;
 #pragma unroll
     for (int r = 0; r < Rows; ++r) failed = failed || !is_usable(inverse_[r]);
-    if constexpr (Lanes == 1) return failed;
-    return (__ballot_sync(whole_warp, failed) >> (lane() - position_) << (warp_lanes - Lanes)) != 0;
+    return in_any_lane(failed);
   }
 
   __device__ __forceinline__ void load_side(const Strided& right, T (&x)[Rows]) const {
 #pragma unroll
     for (int r = 0; r < Rows; ++r) x[r] = exists(r) ? right.element<T>({row_of(r), 0}) : T{};
+  }
+
+  __device__ __forceinline__ void shift_side(const float* shifts, T (&x)[Rows]) const {
+#pragma unroll
+    for (int r = 0; r < Rows; ++r)
+      x[r] = exists(r) ? shifted(x[r], static_cast<int>(shifts[row_of(r)])) : T{};
   }
 
   __device__ __forceinline__ void substitute(T (&x)[Rows]) const {
@@ -83,11 +110,13 @@ class RegisterLu {
     }
   }
 
-  __device__ __forceinline__ void store_factors(T* lu, std::int32_t* rows) const {
+  __device__ __forceinline__ void store_factors(T* lu, std::int32_t* rows, std::int32_t* kept_shifts,
+                                                const float* shifts) const {
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
       if (!exists(r)) continue;
       rows[step_of(r)] = row_of(r);
+      kept_shifts[row_of(r)] = shifts != nullptr ? static_cast<int>(shifts[row_of(r)]) : 0;
 #pragma unroll
       for (int c = 0; c < capacity; ++c) {
         if (has_step(c)) lu[(c - skipped_) * size_ + step_of(r)] = a_[r][c];

@@ -14,6 +14,7 @@ template <class T>
 struct Triangles {
   const T* lu;
   const std::int32_t* rows;
+  const std::int32_t* shifts;
   Index row_stride;
   Index col_stride;
   bool transposed;
@@ -22,6 +23,7 @@ struct Triangles {
   __device__ Triangles(const BatchFactors& factors, Index member, Index n)
       : lu(static_cast<const T*>(factors.lu) + member * n * n),
         rows(factors.rows + member * n),
+        shifts(factors.shifts + member * n),
         row_stride(factors.transposed ? n : 1),
         col_stride(factors.transposed ? 1 : n),
         transposed(factors.transposed),
@@ -30,8 +32,16 @@ struct Triangles {
   __device__ T operator()(int i, int j) const {
     return conjugate(lu[i * row_stride + j * col_stride], conjugated);
   }
-  __device__ int source_row(int i) const { return transposed ? i : rows[i]; }
-  __device__ int target_row(int i) const { return transposed ? rows[i] : i; }
+
+  // The rows' order and shifts apply to the right-hand side, or for the transpose to the solution.
+  __device__ T load(const BlockSides& sides, Index first_row, int i, Index column) const {
+    const int row = transposed ? i : rows[i];
+    return shifted(sides.element<T>(sides.right, first_row + row, column), transposed ? 0 : shifts[row]);
+  }
+  __device__ void store(const BlockSides& sides, Index first_row, int i, Index column, T value) const {
+    const int row = transposed ? rows[i] : i;
+    sides.element<T>(sides.out, first_row + row, column) = shifted(value, transposed ? shifts[row] : 0);
+  }
 };
 
 /// Solves with the triangle of `count` rows from `first`, where lane first_lane + i holds element i. A lane
@@ -73,11 +83,11 @@ __global__ void __launch_bounds__(small_threads)
   const int i = present && !failed ? position : -1;
   const Triangles<T> factors(stored, member, n);
   for (Index column = 0; column < sides.columns; ++column) {
-    T x = i >= 0 ? sides.element<T>(sides.right, first_row + factors.source_row(i), column) : T{};
+    T x = i >= 0 ? factors.load(sides, first_row, i, column) : T{};
     x = sweep<true>(factors, 0, n, group * n, i, x);
     x = sweep<false>(factors, 0, n, group * n, i, x);
     __syncwarp();  // The solution may overwrite the right-hand side.
-    if (i >= 0) sides.element<T>(sides.out, first_row + factors.target_row(i), column) = x;
+    if (i >= 0) factors.store(sides, first_row, i, column, x);
     if (failed && sides.clears_failed) sides.element<T>(sides.out, first_row + position, column) = T{};
   }
 }
@@ -123,13 +133,11 @@ __global__ void __launch_bounds__(most_panel_threads)
         sides.element<T>(sides.out, first_row + i, column) = T{};
       continue;
     }
-    for (int i = threadIdx.x; i < n; i += blockDim.x)
-      x[i] = sides.element<T>(sides.right, first_row + factors.source_row(i), column);
+    for (int i = threadIdx.x; i < n; i += blockDim.x) x[i] = factors.load(sides, first_row, i, column);
     __syncthreads();
     sweep_panels<true>(factors, n, x);
     sweep_panels<false>(factors, n, x);
-    for (int i = threadIdx.x; i < n; i += blockDim.x)
-      sides.element<T>(sides.out, first_row + factors.target_row(i), column) = x[i];
+    for (int i = threadIdx.x; i < n; i += blockDim.x) factors.store(sides, first_row, i, column, x[i]);
   }
 }
 

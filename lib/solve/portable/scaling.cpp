@@ -1,0 +1,113 @@
+#include "solve/scaling.hpp"
+
+#include "solve/entry_sizes.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+Array<double> diagonal_sizes(Device& device, CsrView csr, WideValues values) {
+  return tabulate<double>(device, csr.rows, [=] LACUNA_HD(Index row) {
+    const Index entry = csr.find(row, row);
+    return entry < 0 ? 0 : values.size(entry);
+  });
+}
+
+template <class F>
+struct FlagIf {
+  unsigned* flag;
+  F holds;
+  LACUNA_HD void operator()(Index row, Index entry) const {
+    if (holds(row, entry)) atomic_write(flag, 1U);
+  }
+};
+
+template <class F>
+bool any_entry(Device& device, const CsrView& csr, F holds) {
+  const auto flag = filled_with_bytes<unsigned>(device, 1, 0);
+  for_each_entry(device, csr, FlagIf<F>{flag.data(), holds});
+  return device.read(flag.data()) != 0;
+}
+
+void round_to_powers_of_two(Device& device, double* logarithms, Index count) {
+  constexpr double ln2 = 0.6931471805599453;
+  for_each(device, count, [=] LACUNA_HD(Index i) {
+    logarithms[i] =
+        std::ldexp(1.0, static_cast<int>(lesser(greater(std::round(logarithms[i] / ln2), -1000.0), 1000.0)));
+  });
+}
+
+}  // namespace
+
+bool is_hermitian(const SparsePtr& matrix) {
+  // Assembly rounds the two triangles differently.
+  const double tolerance = real_of(matrix->dtype()) == DType::f32 ? 4e-6 : 1e-13;
+  Device& device = current_device();
+  const CsrView csr = matrix->pattern->csr;
+  const WideValues values(*matrix->values);
+  const Array<double> sizes = diagonal_sizes(device, csr, values);
+  const double* diagonal = sizes.data();
+  return !any_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+    const Index col = csr.columns[entry];
+    const Index mirror = csr.find(col, row);
+    const double difference =
+        entry_size(values[entry] - (mirror < 0 ? Complex<double>{} : conjugate(values[mirror])));
+    return !(difference <=
+             tolerance * greater(values.size(entry), std::sqrt(diagonal[row]) * std::sqrt(diagonal[col])));
+  });
+}
+
+bool has_uneven_columns(const SparsePtr& matrix) {
+  // Without a diagonal entry, a row's entries are compared with its first, and may differ more, as in a
+  // constraint.
+  constexpr double most_over_diagonal = 100;
+  constexpr double most_spread = 1e4;
+  Device& device = current_device();
+  const CsrView csr = matrix->pattern->csr;
+  const WideValues values(*matrix->values);
+  const Array<double> sizes = diagonal_sizes(device, csr, values);
+  const double* diagonal = sizes.data();
+  return any_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+    const double size = values.size(entry);
+    if (diagonal[row] > 0) return size > most_over_diagonal * diagonal[row];
+    const double first = values.size(csr.offsets[row]);
+    const Index col = csr.columns[entry];
+    // A column that is tiny everywhere shows in its mirror image.
+    const Index mirror = csr.find(col, row);
+    return (size > 0 && first > 0 && greater(size / first, first / size) > most_spread) ||
+           (mirror >= 0 && values.size(mirror) > 0 &&
+            most_spread * most_spread * values.size(mirror) < diagonal[col]);
+  });
+}
+
+Scales balancing_scales(const SparsePtr& matrix) {
+  // Over-relaxation shrinks all but the smoothest errors by 0.9 a sweep, and smooth ones do no harm.
+  constexpr int sweeps = 120;
+  constexpr double relaxation = 1.9;
+  const Index size = matrix->rows;
+  const SparsePtr entries = formed({Op::prune, {abs_of(matrix)}, 0.0}, DType::f64);
+  const AnyExpression transpose = adjoint_of(entries);
+  const auto vector_of = [&](const AnyExpression& value) { return AnyVector(DType::f64, size) = value; };
+  const auto set_values = [&](const AnyExpression& value) {
+    update_values(current_device(), entries, [&](const DensePtr& values) { AnyVector{values} = value; });
+  };
+  set_values({Op::log, {AnyVector(entries->values)}});
+  const AnyVector row_logarithms = vector_of(row_sums_of(entries));
+  const AnyVector col_logarithms = vector_of(row_sums_of(transpose));
+  set_values(1.0);
+  const AnyVector row_shares = vector_of(1.0 / AnyExpression(Op::maximum, {row_sums_of(entries), 1.0}));
+  const AnyVector col_shares = vector_of(1.0 / AnyExpression(Op::maximum, {row_sums_of(transpose), 1.0}));
+  Scales scales{{DType::f64, size}, {DType::f64, size}};
+  for (int sweep = 0; sweep < sweeps; ++sweep) {
+    const double factor = sweep < 2 ? 1 : relaxation;
+    scales.rows =
+        (1 - factor) * scales.rows - factor * hadamard_of(row_shares, row_logarithms + entries * scales.cols);
+    scales.cols = (1 - factor) * scales.cols -
+                  factor * hadamard_of(col_shares, col_logarithms + transpose * scales.rows);
+  }
+  if (is_hermitian(matrix)) scales.cols = scales.rows = 0.5 * (scales.rows + scales.cols);
+  for (const AnyVector* side : {&scales.rows, &scales.cols})
+    round_to_powers_of_two(current_device(), static_cast<double*>(side->state()->data), size);
+  return scales;
+}
+
+}  // namespace lacuna::detail

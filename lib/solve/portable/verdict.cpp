@@ -1,0 +1,123 @@
+#include "solve/verdict.hpp"
+
+#include "solve/entry_sizes.hpp"
+#include "solve/scaling.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+AnyVector unset_doubles(Index size) {
+  return AnyVector(dense_allocated(current_device(), DType::f64, size, 1, Layout::row_major));
+}
+double* doubles_of(const AnyVector& vector) { return static_cast<double*>(vector.state()->data); }
+
+/// A row's sizes. The two `flows` are the terms off the diagonal, over each of the two measures of the row's
+/// units. Leaving the diagonal out keeps a penalty from setting the usual size.
+struct RowSizes {
+  double* terms;  // |A| * |x|
+  double* sum;
+  double* root;  // Of the diagonal entry.
+  double* flow_by_sum;
+  double* flow_by_root;
+};
+
+template <int Lanes>
+void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, RowSizes sizes) {
+  for_each<Lanes>(device, csr.rows, [=] LACUNA_HD(Index row) {
+    // The sums of |a| * |x| and of |a|, as one complex number.
+    const auto others = sum_over_lanes<Lanes, Complex<double>>(
+        csr.offsets[row], csr.offsets[row + 1], [&](Index entry, Complex<double> sum) {
+          const Index col = csr.columns[entry];
+          return col == row ? sum : sum + values.size(entry) * Complex<double>{x.size(col), 1};
+        });
+    if (!is_first_lane<Lanes>()) return;
+    const Index entry = csr.find(row, row);
+    const double diagonal = entry < 0 ? 0 : values.size(entry);
+    sizes.terms[row] = others.re + diagonal * x.size(row);
+    sizes.sum[row] = others.im + diagonal;
+    sizes.root[row] = std::sqrt(diagonal);
+    sizes.flow_by_sum[row] = others.im > 0 ? others.re / (others.im + diagonal) : 0;
+    sizes.flow_by_root[row] = diagonal > 0 ? others.re / std::sqrt(diagonal) : 0;
+  });
+}
+
+struct Floors {
+  const double* norm_by_sum;
+  const double* norm_by_root;
+  bool uses_sum;
+  bool uses_root;
+  bool only_where_b_is_zero;
+};
+
+void divide_rows(Device& device, Index rows, RowSizes sizes, Floors floors, WideValues b, WideValues r,
+                 double* errors) {
+  const double per_row = 1 / std::sqrt(static_cast<double>(rows));
+  for_each(device, rows, [=] LACUNA_HD(Index row) {
+    const double by_sum = sizes.sum[row] * (*floors.norm_by_sum * per_row);
+    const double by_root = sizes.root[row] * (*floors.norm_by_root * per_row);
+    double floor = floors.uses_sum ? by_sum : 0;
+    if (floors.uses_root && sizes.root[row] > 0) floor = floors.uses_sum ? lesser(by_sum, by_root) : by_root;
+    if (floors.only_where_b_is_zero && b.size(row) == 0) floor = greater(floor, by_sum);
+    errors[row] = r.size(row) == 0 ? 0 : r.size(row) / (sizes.terms[row] + b.size(row) + floor);
+  });
+}
+
+/// Between 0.5 and 1.5 in size, with either sign, so that no row of an ordinary matrix cancels.
+void fill_probe(Device& device, double* probe, Index size, std::uint64_t seed) {
+  for_each(device, size, [=] LACUNA_HD(Index i) {
+    std::uint64_t bits = (static_cast<std::uint64_t>(i) * 2 + seed + 1) * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 31) * 0xbf58476d1ce4e5b9U;
+    probe[i] = (0.5 + static_cast<double>(bits >> 11) * 0x1p-53) * ((bits >> 10 & 1) != 0 ? 1 : -1);
+  });
+}
+
+}  // namespace
+
+Verdict::Errors Verdict::measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor) {
+  const AnyVector rows = entries_ ? errors_from_entries(x, b, r, floor) : errors_from_probes(x, b, r);
+  return {inner_->norm(rows) / std::sqrt(static_cast<double>(inner_->total_size(x.state()->rows))), rows};
+}
+
+void Verdict::keep_unsolved(AnyVector& r, const Errors& errors, double tolerance) {
+  r = AnyExpression(Op::where, {AnyExpression(Op::less_equal, {errors.rows, tolerance}), 0.0, r});
+}
+
+AnyVector Verdict::errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r,
+                                       Floor floor) {
+  if (!units_ && floor != Floor::none)
+    units_ = !has_uneven_columns(entries_) ? Units::even
+             : is_hermitian(entries_)      ? Units::from_diagonal
+                                           : Units::unknown;
+  const Units units = floor == Floor::none ? Units::unknown : *units_;
+  Device& device = current_device();
+  const CsrView csr = entries_->pattern->csr;
+  const std::array kept{unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows),
+                        unset_doubles(csr.rows), unset_doubles(csr.rows)};
+  const RowSizes sizes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]), doubles_of(kept[3]),
+                       doubles_of(kept[4])};
+  (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, WideValues(*entries_->values),
+                                                                 WideValues(*x.state()), sizes);
+  const std::array norms{unset_doubles(1), unset_doubles(1)};
+  inner_->run({only_norm(kept[3], norms[0].state()), only_norm(kept[4], norms[1].state())});
+  divide_rows(device, csr.rows, sizes,
+              {doubles_of(norms[0]), doubles_of(norms[1]), units == Units::even, units != Units::unknown,
+               floor == Floor::where_needed},
+              WideValues(*b.state()), WideValues(*r.state()), sizes.terms);
+  return kept[0];
+}
+
+AnyVector Verdict::errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r) const {
+  const Index size = x.state()->rows;
+  const AnyVector random = unset_doubles(size);
+  AnyVector probe(x.dtype(), size);
+  AnyVector sizes(DType::f64, size);
+  for (const std::uint64_t seed : {0, 1}) {
+    fill_probe(current_device(), doubles_of(random), size, seed);
+    probe = random;
+    sizes += abs_of(product_ * probe);
+  }
+  const double usual = inner_->norm(x) / std::sqrt(static_cast<double>(inner_->total_size(size)));
+  return sizes = abs_of(r) / (usual * sizes + abs_of(b) + std::numeric_limits<double>::min());
+}
+
+}  // namespace lacuna::detail

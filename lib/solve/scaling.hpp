@@ -1,0 +1,27 @@
+#pragma once
+
+#include "front/any_expression.hpp"
+
+// Questions about a square matrix whose answers don't depend on the units of its equations. All of these
+// wait.
+namespace lacuna::detail {
+
+/// Each entry is compared with its mirror image on the scale of their own two diagonal entries.
+bool is_hermitian(const SparsePtr& matrix);
+
+/// Whether the unknowns seem to have very different units: some entry dwarfs the diagonal of its row. Scaled
+/// rows and penalties don't look like that.
+bool has_uneven_columns(const SparsePtr& matrix);
+
+/// Powers of two, in double precision.
+struct Scales {
+  AnyVector rows;
+  AnyVector cols;
+};
+
+/// Curtis and Reid's scaling, which brings the logarithms of the entries closest to 0. It gives about the
+/// same matrix however the rows and columns were scaled before, which scaling by largest entries doesn't. A
+/// Hermitian matrix stays so.
+Scales balancing_scales(const SparsePtr& matrix);
+
+}  // namespace lacuna::detail

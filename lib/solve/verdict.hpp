@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+
+#include "solve/inner_product.hpp"
+
+namespace lacuna::detail {
+
+/// Judges a solution by its residual, row by row. norm(b - A*x) / norm(b) can't: one penalty or huge row
+/// hides all the others from it.
+///
+/// A row's error is |r| / (|A| * |x| + |b|), which no scaling of rows or columns changes. But where the
+/// solution dies away, no iteration makes that small, and nobody needs it to. So where the matrix reveals the
+/// unknowns' units, a floor is added below: what the row would have if its unknowns were of the usual size.
+class Verdict {
+ public:
+  enum class Floor : std::uint8_t {
+    none,
+    where_known,  // The columns are even, or the matrix is Hermitian, so that its diagonal gives the units.
+    where_needed  // Also for other matrices, in rows whose b is 0. It is for when nothing more can be gained.
+  };
+
+  /// Without entries, the operator is probed for the sizes of its rows, and its columns are taken to be even.
+  Verdict(SparsePtr entries, OperatorPtr product, std::shared_ptr<const InnerProduct> inner)
+      : entries_(std::move(entries)), product_(std::move(product)), inner_(std::move(inner)) {}
+  explicit Verdict(const SparsePtr& entries) : Verdict(entries, nullptr, std::make_shared<InnerProduct>()) {}
+
+  struct Errors {
+    double mean;     // The root mean square.
+    AnyVector rows;  // In double precision.
+  };
+
+  /// r is b - A * x. Waits.
+  Errors measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor);
+
+  /// Zeroes the rows of r whose error is at most `tolerance`, so that they don't hide the rest from a
+  /// correction.
+  static void keep_unsolved(AnyVector& r, const Errors& errors, double tolerance);
+
+  void values_changed() { units_.reset(); }
+
+ private:
+  enum class Units : std::uint8_t { even, from_diagonal, unknown };
+
+  AnyVector errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor);
+  AnyVector errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r) const;
+
+  SparsePtr entries_;
+  OperatorPtr product_;
+  std::shared_ptr<const InnerProduct> inner_;
+  std::optional<Units> units_;
+};
+
+}  // namespace lacuna::detail
