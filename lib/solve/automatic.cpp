@@ -134,7 +134,8 @@ class Fallbacks final : public Strategy {
       if (whole.residual <= tolerance || (is_last && scaled_norm(r) <= tolerance * scaled_norm(b))) {
         const Verdict::Errors errors =
             verdict_.measure(x, b, r, is_last ? Verdict::Floor::where_needed : Verdict::Floor::where_known);
-        if (errors.mean <= tolerance) whole.outcome = Outcome::converged;
+        if (errors.mean <= (round <= 1 || is_last ? Verdict::lenient(tolerance) : tolerance))
+          whole.outcome = Outcome::converged;
         if (whole.outcome != Outcome::converged) Verdict::keep_unsolved(r, errors, tolerance / 4);
       }
       if (whole.outcome == Outcome::converged || is_last) return whole;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/for_each.hpp"
-#include "kernels/block_balance.hpp"
+#include "kernels/magnitudes.hpp"
 #include "storage/sparse.hpp"
 
 // For portable loops over a matrix of any type.
@@ -18,7 +18,6 @@ struct WideValues {
     return load_as<Complex<double>>(values, dtype, {i, 0});
   }
 
-  /// Within a factor of 1.5 of the magnitude, and much cheaper.
   LACUNA_INLINE double size(Index i) const { return entry_size((*this)[i]); }
 };
 

@@ -21,6 +21,8 @@ struct Corrections {
   double least_error = HUGE_VAL;
   bool was_cut_short = false;  // By a restart.
 
+  bool have_begun() const { return least_error < HUGE_VAL; }
+
   /// With an answer that `would_do`, only a smaller error is worth more work.
   bool are_gaining(double residual, double error, bool would_do) {
     const double enough = was_cut_short ? 0.99 : 0.5;
@@ -62,7 +64,8 @@ class Iteration final : public Strategy {
       const bool corrects = before <= tolerance;
       if (corrects) {
         const Verdict::Errors errors = verdict_.measure(x, b, r, Verdict::Floor::where_known);
-        if (errors.mean <= row_tolerance) return ended(report, Outcome::converged);
+        if (errors.mean <= (corrections.have_begun() ? row_tolerance : Verdict::lenient(row_tolerance)))
+          return ended(report, Outcome::converged);
         const bool would_do = verdict_.measure(x, b, r, Verdict::Floor::where_needed).mean <= row_tolerance;
         Verdict::keep_unsolved(r, errors, row_tolerance / 4);
         start = inner.norm(r) / scale;

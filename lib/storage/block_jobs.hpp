@@ -1,6 +1,5 @@
 #pragma once
 
-#include "kernels/block_balance.hpp"
 #include "lacuna/kernels/block_index.hpp"
 #include "lacuna/kernels/operands.hpp"
 
@@ -30,17 +29,10 @@ struct BlockMatrices {
   const void* values = nullptr;
   Layout layout = Layout::row_major;
   bool conjugated = false;
-
-  template <class T>
-  LACUNA_INLINE SquareView<T> square(const BlockBatch& batch, Index block) const {
-    const bool by_rows = layout == Layout::row_major;
-    return {static_cast<const T*>(values) + batch.index.first_value(block), batch.size,
-            by_rows ? batch.size : 1, by_rows ? 1 : batch.size};
-  }
 };
 
 /// For each member of a batch: L and U in one column-major square, the original number of each row, and each
-/// original row's shift (see block_balance.hpp). The factors are those of the shifted rows.
+/// original row's shift (see backend/block_balance.hpp). The factors are those of the shifted rows.
 struct BatchFactors {
   void* lu = nullptr;
   std::int32_t* rows = nullptr;

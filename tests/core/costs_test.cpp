@@ -13,7 +13,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(statements_are_one_kernel, T, Types) {
   const std::vector<std::function<void()>> statements{
       [&] { y = b - a * x; },
       [&] { y = w * a * x + 3 * y; },
-      [&] { y = adjoint(a) * x - y / w; },
+      [&] { y = adjoint(a) * x - y * w; },
       [&] { y = x + w * hadamard(b, b - a * x); },
       [&] { y += w * x - b; },
       [&] { dot(x, a * x); },

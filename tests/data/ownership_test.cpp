@@ -9,7 +9,7 @@ namespace {
 
 /// `read` gives `expected` for whatever holds an object from `make`. For a moved-from one it may give
 /// anything, or throw.
-template <class Make, class Read>
+template <bool Assigns = true, class Make, class Read>
 void check_survives(Make make, Read read, Number expected) {
   using Object = decltype(make());
   BOOST_TEST_CONTEXT(boost::core::demangle(typeid(Object).name())) {
@@ -29,7 +29,7 @@ void check_survives(Make make, Read read, Number expected) {
     touch(*original);
     original.reset();
     BOOST_TEST((is_whole(copy) && is_whole(moved)));
-    if constexpr (std::is_copy_assignable_v<Object> && std::is_swappable_v<Object>) {
+    if constexpr (Assigns && std::is_copy_assignable_v<Object>) {
       std::swap(copy, moved);
       std::swap(copy, copy);
       BOOST_TEST((is_whole(copy) && is_whole(moved)));
@@ -75,7 +75,7 @@ BOOST_AUTO_TEST_CASE(containers_views_and_expressions) {
       total, 6);
   la::Blocks<T> kept = blocks();
   check_survives([&] { return la::wrap_blocks(kept.data(), 1, 2); }, total, 6);
-  check_survives(
+  check_survives<false>(
       [&] {
         la::Vector<T> x = vector();
         return x({2, 1, 0});
@@ -148,6 +148,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(swapped_views_lose_nothing, T, Types) {
   auto back = x(la::range(2, 4));
   std::swap(front, back);
   BOOST_TEST(matches(concat(front, back), column({3, 4, 1, 2})));
+  auto first = x({0});
+  auto last = x({3});
+  BOOST_TEST(throws<la::Error>([&] { std::swap(first, last); }, "moved from"));
+  BOOST_TEST(matches(x, column({1, 2, 3, 4})));
   la::Matrix<T> d{{1, 2}, {3, 4}};
   d.row(0) = d.row(1);
   BOOST_TEST(matches(d, known({{3, 4}, {3, 4}})));

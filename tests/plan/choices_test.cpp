@@ -132,10 +132,9 @@ BOOST_AUTO_TEST_CASE(explain_names_what_runs) {
   la::Vector<double> y(9);
   BOOST_TEST(contains(explain(y, b - 2 * a * x), "1 step\n  1. CSR SpMV: result = -2*A1*v1 + v2"));
   BOOST_TEST(contains(explain(y, a * y), "2 steps"));
-  for (const std::string& plan : {explain(y, a * a * x), explain(y, (a + transpose(a)) * x)}) {
-    BOOST_TEST(contains(plan, "2 steps\n  1. CSR SpMV"));
-    BOOST_TEST(contains(plan, "2. CSR SpMV"));
-  }
+  BOOST_TEST(contains(explain(y, a * a * x), "2 steps\n  1. CSR SpMV"));
+  BOOST_TEST(contains(explain(y, (a * a + transpose(a)) * x), "3 steps\n  1. CSR SpMV"));
+  BOOST_TEST(contains(explain(y, (a + transpose(a)) * x), "sparse sum"));
 
   const la::ContextScope vendor(planned_as_h100(la::Kernels::vendor));
   const auto v = la::SparseMatrix<double>::identity(2);

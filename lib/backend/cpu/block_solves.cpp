@@ -3,6 +3,7 @@
 
 #include <Eigen/LU>
 
+#include "backend/block_balance.hpp"
 #include "backend/cpu/cpu_backend.hpp"
 
 namespace lacuna::detail {
@@ -30,7 +31,7 @@ template <class T>
 bool factor_one(const BlockBatch& batch, Index block, const BlockMatrices& matrices, T* lu,
                 std::int32_t* rows, std::int32_t* shifts) {
   const Index n = batch.size;
-  const SquareView<T> given = matrices.square<T>(batch, block);
+  const SquareView<T> given = square_of<T>(matrices, batch, block);
   choose_row_shifts(Alone{}, given, reinterpret_cast<float*>(lu), shifts);
   std::atomic_signal_fence(std::memory_order_seq_cst);  // The scratch was floats, and is now T.
   std::int32_t* column_shifts = rows;                   // Until the pivots are known.

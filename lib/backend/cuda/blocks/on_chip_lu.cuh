@@ -3,6 +3,7 @@
 #include <cuda_pipeline_primitives.h>
 
 #include "backend/cuda/blocks/pivots.cuh"
+#include "kernels/magnitudes.hpp"
 
 // LU with partial pivoting, with the matrix in one thread block's registers. Rows are dealt to lanes and
 // columns to warps, so one warp finds each pivot alone, and a step takes one barrier.

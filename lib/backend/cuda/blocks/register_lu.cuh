@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/block_balance.hpp"
 #include "backend/cuda/blocks/pivots.cuh"
 
 // LU with partial pivoting in registers. `Lanes` lanes share a block, with `Rows` rows each. Rows never move:

@@ -1,4 +1,5 @@
 // The shifts of blocks that are too large for one warp's registers.
+#include "backend/block_balance.hpp"
 #include "backend/cuda/cuda_backend.hpp"
 
 namespace lacuna::detail {
@@ -25,7 +26,7 @@ __global__ void __launch_bounds__(most_threads)
   const Index member = blockIdx.x;
   const Index n = batch.size;
   choose_row_shifts(ThreadBlockTeam{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)},
-                    matrices.square<T>(batch, batch.block(member)),
+                    square_of<T>(matrices, batch, batch.block(member)),
                     reinterpret_cast<float*>(static_cast<T*>(factors.lu) + member * n * n),
                     factors.shifts + member * n);
 }

@@ -1,6 +1,7 @@
 // Solves with stored LU factors: several blocks to a warp, or for large ones a thread block each.
 #include "backend/cuda/blocks/pivots.cuh"
 #include "backend/cuda/cuda_backend.hpp"
+#include "kernels/magnitudes.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "lacuna/base/complex.hpp"
+#include "kernels/magnitudes.hpp"
+#include "storage/block_jobs.hpp"
 
 // Partial pivoting compares entries of different rows, so it fails if the rows differ greatly in size. Such a
-// block's rows are shifted, which means multiplied by powers of two, before it is factored. Scaling each to a
-// largest entry of 1 would be misled by uneven columns, to which pivoting is blind. So the shifts come from a
+// block's rows are shifted, which means multiplied by powers of two, before it is factored. Each is scaled to
+// a largest entry of 1, unless that leaves the columns uneven, and so would mislead. Then the shifts follow a
 // least-squares fit of rows and columns to the entries' logarithms (Curtis and Reid), which undoes any
 // scaling of either.
 namespace lacuna::detail {
@@ -14,28 +15,9 @@ template <class T>
 inline constexpr int uneven_bits = sizeof(RealPart<T>) == 4 ? 6 : 12;
 
 template <class T>
-LACUNA_INLINE RealPart<T> entry_size(T value) {
-  if constexpr (ComplexLike<T>) {
-    return std::fabs(value.re) + std::fabs(value.im);
-  } else {
-    return std::fabs(value);
-  }
-}
-
-template <class T>
 LACUNA_INLINE bool are_uneven(RealPart<T> size, RealPart<T> other) {
   constexpr RealPart<T> ratio = 1 << uneven_bits<T>;
   return size > ratio * other || other > ratio * size;
-}
-
-template <class T>
-LACUNA_INLINE T shifted(T value, int shift) {
-  if (shift == 0) return value;
-  if constexpr (ComplexLike<T>) {
-    return {std::ldexp(value.re, shift), std::ldexp(value.im, shift)};
-  } else {
-    return std::ldexp(value, shift);
-  }
 }
 
 /// A square block with any strides.
@@ -57,22 +39,34 @@ struct SquareView {
     return sum;
   }
 
-  /// The mean and the largest of log2(entry) + across[j] along row i, without zeros. Both are 0 if it has
-  /// nothing else.
-  LACUNA_INLINE void logarithms(int i, const float* across, float& mean, float& largest) const {
+  struct Logarithms {
+    float mean;
+    float largest;
+  };
+
+  /// Of log2(entry) + across[j] along row i, without zeros. Both are 0 if it has nothing else. `across` may
+  /// be null.
+  LACUNA_INLINE Logarithms logarithms(int i, const float* across) const {
     float sum = 0;
+    float largest = 0;
     int count = 0;
-    largest = 0;
     for (int j = 0; j < size; ++j) {
       const RealPart<T> entry = size_at(i, j);
       if (entry == 0 || !std::isfinite(entry)) continue;
-      const float logarithm = static_cast<float>(std::ilogb(entry)) + across[j];
+      const float logarithm = static_cast<float>(std::ilogb(entry)) + (across != nullptr ? across[j] : 0);
       sum += logarithm;
       largest = count++ == 0 ? logarithm : greater(largest, logarithm);
     }
-    mean = sum / static_cast<float>(greater(count, 1));
+    return {sum / static_cast<float>(greater(count, 1)), largest};
   }
 };
+
+template <class T>
+LACUNA_INLINE SquareView<T> square_of(const BlockMatrices& matrices, const BlockBatch& batch, Index block) {
+  const bool by_rows = matrices.layout == Layout::row_major;
+  return {static_cast<const T*>(matrices.values) + batch.index.first_value(block), batch.size,
+          by_rows ? batch.size : 1, by_rows ? 1 : batch.size};
+}
 
 /// One thread, as a team.
 struct Alone {
@@ -81,11 +75,17 @@ struct Alone {
   LACUNA_INLINE static bool any(bool holds) { return holds; }
 };
 
-/// Leaves each row's shift in `rows`. `cols` is scratch. Members of the team share the lines out, and
-/// team.any() is also their barrier. A member that has no block passes one of size 0.
+LACUNA_INLINE float least_of(const float* values, int count) {
+  float least = count > 0 ? values[0] : 0;
+  for (int k = 1; k < count; ++k) least = lesser(least, values[k]);
+  return least;
+}
+
+/// Improves the logarithms of the rows' and columns' scales, until the scaled entries' are as near 0 as can
+/// be.
 template <class T, class Team>
-LACUNA_INLINE void find_row_shifts(const Team& team, const SquareView<T>& block, int size, float* rows,
-                                   float* cols) {
+LACUNA_INLINE void fit_logarithms(const Team& team, const SquareView<T>& block, int size, float* rows,
+                                  float* cols) {
   // Over-relaxation, tuned as for a chain, which is the slowest case. A full block needs only the first two
   // sweeps.
   const int most_sweeps = lesser(8 + 4 * size, 400);
@@ -93,26 +93,37 @@ LACUNA_INLINE void find_row_shifts(const Team& team, const SquareView<T>& block,
   const auto sweep = [&](const SquareView<T>& lines, float* own, const float* across, float factor) {
     bool moves = false;
     for (int i = team.member; i < lines.size; i += team.size) {
-      float mean = 0;
-      float largest = 0;
-      lines.logarithms(i, across, mean, largest);
-      moves = moves || std::fabs(mean + own[i]) > 0.02F;
-      own[i] -= factor * (mean + own[i]);
+      const float excess = lines.logarithms(i, across).mean + own[i];
+      moves = moves || std::fabs(excess) > 0.02F;
+      own[i] -= factor * excess;
     }
     return team.any(moves);
   };
-  for (int i = team.member; i < block.size; i += team.size) rows[i] = cols[i] = 0;
-  team.any(false);
   for (int number = 0; number < most_sweeps; ++number) {
     const float factor = number < 2 ? 1 : relaxation;
-    const bool rows_move = sweep(block, rows, cols, factor);
-    if (!sweep(block.transposed(), cols, rows, factor) && !rows_move) break;
+    const bool columns_move = sweep(block.transposed(), cols, rows, factor);
+    if (!sweep(block, rows, cols, factor) && !columns_move) break;
   }
-  for (int i = team.member; i < block.size; i += team.size) {
-    float mean = 0;
-    block.logarithms(i, cols, mean, rows[i]);
-    rows[i] = -std::round(rows[i]);
-  }
+}
+
+/// Leaves each row's shift in `rows`. `cols` is scratch. Members of the team share the lines out, and
+/// team.any() is also their barrier. A member that has no block passes one of size 0, and the others' `size`.
+template <class T, class Team>
+LACUNA_INLINE void find_row_shifts(const Team& team, SquareView<T> block, int size, float* rows,
+                                   float* cols) {
+  for (int i = team.member; i < block.size; i += team.size) rows[i] = -block.logarithms(i, nullptr).largest;
+  team.any(false);
+  for (int j = team.member; j < block.size; j += team.size)
+    cols[j] = block.transposed().logarithms(j, rows).largest;
+  team.any(false);
+  if (least_of(cols, block.size) >= -uneven_bits<T>) block.size = 0;
+  if (!team.any(block.size > 0)) return;
+  fit_logarithms(team, block, size, rows, cols);
+  // The rows' own sizes give the least error if the unknowns are alike, so they count where the fit allows.
+  const float of_largest_column = least_of(cols, block.size);
+  for (int i = team.member; i < block.size; i += team.size)
+    rows[i] = -std::round(greater(block.logarithms(i, nullptr).largest + of_largest_column,
+                                  block.logarithms(i, cols).largest - uneven_bits<T>));
   team.any(false);
 }
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "lacuna/base/complex.hpp"
+
+namespace lacuna::detail {
+/// Within a factor of 1.5 of the magnitude, and much cheaper.
+template <class T>
+LACUNA_INLINE RealPart<T> entry_size(T value) {
+  if constexpr (ComplexLike<T>) {
+    return std::fabs(value.re) + std::fabs(value.im);
+  } else {
+    return std::fabs(value);
+  }
+}
+
+/// value * 2^shift
+template <class T>
+LACUNA_INLINE T shifted(T value, int shift) {
+  if (shift == 0) return value;
+  if constexpr (ComplexLike<T>) {
+    return {std::ldexp(value.re, shift), std::ldexp(value.im, shift)};
+  } else {
+    return std::ldexp(value, shift);
+  }
+}
+
+}  // namespace lacuna::detail
