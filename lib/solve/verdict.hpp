@@ -36,7 +36,7 @@ class Verdict {
   /// An ordinary matrix's rows differ a little in size, and then so does this error from the relative
   /// residual. A first answer that is within this bound stands. Correcting it would cost half as many
   /// iterations again (1138_bus).
-  static double lenient(double tolerance) { return greater(tolerance, lesser(100 * tolerance, 1e-4)); }
+  static double lenient(double tolerance) { return greater(tolerance, lesser(10 * tolerance, 1e-4)); }
 
   /// Zeroes the rows of r whose error is at most `tolerance`, so that they don't hide the rest from a
   /// correction.

@@ -201,8 +201,8 @@ BOOST_AUTO_TEST_CASE(lu_survives_running_out_of_memory, *boost::unit_test::preco
 }
 
 BOOST_AUTO_TEST_CASE(incomplete_lu_of_an_arrow) {
-  constexpr la::Index size = 300'000;
-  BOOST_TEST(finds_steps(line(size, 4) + hub(size, 1, size), la::gmres(), la::ilu0()));
+  const la::Index size = device().is_cuda() ? 30'000 : 300'000;  // A GPU takes the chain of rows slowly.
+  BOOST_TEST(finds_steps(line(size, 4) + hub(size, 1, static_cast<double>(size)), la::gmres(), la::ilu0()));
 }
 
 BOOST_AUTO_TEST_CASE(shuffled_rows) {

@@ -68,8 +68,13 @@ void check_size(la::Index n, la::Index count) {
   }
   for (la::Index k = 0; k < count; ++k) {
     const Reference side = b.middleRows(k * n, n);
-    const double allowed =
-        4 * std::max(backward_error(blocks[k], eigen_solution<T>(blocks[k], side), side), epsilon<T>);
+    // Uneven rows are scaled first, which favours the small ones over those that this error sees.
+    const Eigen::VectorXd scales = blocks[k].cwiseAbs().rowwise().maxCoeff().unaryExpr(
+        [](double size) { return std::ldexp(1.0, -std::ilogb(size)); });
+    const Reference of_scaled =
+        eigen_solution<T>(scales.asDiagonal() * blocks[k], scales.asDiagonal() * side);
+    const double allowed = 4 * std::max({backward_error(blocks[k], eigen_solution<T>(blocks[k], side), side),
+                                         backward_error(blocks[k], of_scaled, side), epsilon<T>});
     for (const Reference& x : solutions)
       BOOST_TEST(backward_error(blocks[k], x.middleRows(k * n, n), side) <= allowed,
                  "block " << k << " of size " << n);

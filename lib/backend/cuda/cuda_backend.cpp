@@ -72,16 +72,11 @@ Task CudaBlocks::factor_blocks(const BlockBatch& batch, BlockMethod method, cons
     return kernel_task(gpu_, doing, [=](const Launch& launch) {
       return launch_typed_register_lu(batch, matrices, {}, factors, launch.stream);
     });
-  return in_sequence({kernel_task(gpu_, doing,
-                                  [=](const Launch& launch) {
-                                    return launch_row_shifts(batch, matrices, factors, launch.stream);
-                                  }),
-                      method == BlockMethod::thread_block
-                          ? kernel_task(gpu_, doing,
-                                        [=](const Launch& launch) {
-                                          return launch_on_chip_lu(batch, matrices, factors, launch.stream);
-                                        })
-                          : vendor_lu(handles_, batch, method, matrices, factors)});
+  if (method == BlockMethod::thread_block)
+    return kernel_task(gpu_, doing, [=](const Launch& launch) {
+      return launch_on_chip_lu(batch, matrices, factors, launch.stream);
+    });
+  return vendor_lu(handles_, batch, method, matrices, factors);
 }
 
 Task CudaBlocks::apply_factors(const BlockBatch& batch, const BatchFactors& factors,

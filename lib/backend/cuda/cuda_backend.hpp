@@ -95,9 +95,6 @@ cudaError_t launch_builtin(const Pass& pass, const MapFunction& function, const 
 template <class T>
 cudaError_t launch_register_lu(const BlockBatch& batch, const BlockMatrices& matrices,
                                const BlockSides& sides, const BatchFactors& factors, cudaStream_t stream);
-/// The larger blocks' kernels need this first.
-cudaError_t launch_row_shifts(const BlockBatch& batch, const BlockMatrices& matrices,
-                              const BatchFactors& factors, cudaStream_t stream);
 cudaError_t launch_on_chip_lu(const BlockBatch& batch, const BlockMatrices& matrices,
                               const BatchFactors& factors, cudaStream_t stream);
 

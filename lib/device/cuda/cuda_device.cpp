@@ -11,6 +11,11 @@ namespace {
 constexpr Index small_block_bytes = 256;
 constexpr std::size_t most_small_blocks = 256;
 
+void destroy_executable(cudaGraphExec_t graph) {
+  const RelaxedCapture relaxed;
+  cudaGraphExecDestroy(graph);
+}
+
 /// It lasts as long as the process. CUDA's default pool is left as the user set it up.
 cudaMemPool_t pool_of(int ordinal) {
   static std::mutex mutex;
@@ -228,10 +233,11 @@ Task CudaDevice::record(const std::function<void()>& statements, const std::vect
   }
   const cudaError_t ended = end();
   check(ended, "capturing");
-  const auto ready = std::make_shared<Owned<cudaGraphExec_t, cudaGraphExecDestroy>>();
+  const auto ready = std::make_shared<Owned<cudaGraphExec_t, destroy_executable>>();
   check(cudaGraphInstantiate(ready->put(), graph.get()), "building a graph");
   return [this, ready] {
     ++counters.launches;
+    const RelaxedCapture relaxed_replay;
     check(cudaGraphLaunch(ready->get(), main_), "replaying a graph");
   };
 }

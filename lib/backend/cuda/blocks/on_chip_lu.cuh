@@ -2,8 +2,7 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#include "backend/cuda/blocks/pivots.cuh"
-#include "kernels/magnitudes.hpp"
+#include "backend/cuda/blocks/row_shifts.cuh"
 
 // LU with partial pivoting, with the matrix in one thread block's registers. Rows are dealt to lanes and
 // columns to warps, so one warp finds each pivot alone, and a step takes one barrier.
@@ -59,6 +58,16 @@ class OnChipLu {
                            : conjugate(by_rows ? panel[lane_ * pitch + col] : values[col * size_ + row_of(r)],
                                        matrices.conjugated);
       }
+    }
+  }
+
+  __device__ void measure_rows(unsigned* largest) const {
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      unsigned bits = 0;
+#pragma unroll
+      for (int c = 0; c < Columns; ++c) bits = greater(bits, magnitude_bits(a_[r][c]));
+      atomicMax(largest + row_of(r), bits);
     }
   }
 
@@ -164,23 +173,57 @@ class OnChipLu {
   int step_[Rows];
 };
 
-template <class T, int Rows, int Warps, int Columns, int Resident>
-__global__ void __launch_bounds__(Warps* warp_lanes, Resident)
-    on_chip_lu_kernel(BlockBatch batch, BlockMatrices matrices, BatchFactors factors) {
-  using Lu = OnChipLu<T, Rows, Warps, Columns>;
+/// Without `Shifts`, it returns false instead if the rows are uneven.
+template <class T, class Lu, bool Shifts>
+__device__ __forceinline__ bool factor_on_chip(const BlockBatch& batch, const BlockMatrices& matrices,
+                                               const BatchFactors& factors, typename Lu::Step (&steps)[2]) {
   extern __shared__ __align__(16) unsigned char shared_bytes[];
-  __shared__ typename Lu::Step steps[2];
   const Index member = blockIdx.x;
   const Index block = batch.block(member);
+  const auto load = [&](Lu& lu) {
+    lu.load(static_cast<const T*>(matrices.values) + batch.index.first_value(block), matrices,
+            reinterpret_cast<T*>(shared_bytes));
+  };
   Lu lu(batch.size);
-  lu.load(static_cast<const T*>(matrices.values) + batch.index.first_value(block), matrices,
-          reinterpret_cast<T*>(shared_bytes));
-  lu.shift_rows(factors.shifts + member * batch.size);
+  if constexpr (Shifts) {
+    const std::int32_t* shifts = store_row_shifts<T>(batch, matrices, factors, member);
+    load(lu);
+    lu.shift_rows(shifts);
+  } else {
+    __shared__ unsigned largest[Lu::height];
+    if (threadIdx.x < Lu::height) largest[threadIdx.x] = 0;
+    if (threadIdx.x < batch.size) factors.shifts[member * batch.size + threadIdx.x] = 0;
+    __syncthreads();
+    load(lu);
+    lu.measure_rows(largest);
+    __syncthreads();
+    if (has_uneven_rows<T>(largest, batch.size)) return false;
+  }
   lu.factor(steps);
   lu.store(static_cast<T*>(factors.lu) + member * batch.size * batch.size,
            factors.rows + member * batch.size);
   const int failed = __syncthreads_or(lu.failed() ? 1 : 0);
   if (threadIdx.x == 0) batch.failed[block] = failed != 0 ? 1 : 0;
+  return true;
+}
+
+/// Few blocks need it, so it stays out of the kernel's way.
+template <class T, class Lu>
+__device__ __noinline__ void factor_shifted_on_chip(const BlockBatch& batch, const BlockMatrices& matrices,
+                                                    const BatchFactors& factors,
+                                                    typename Lu::Step (&steps)[2]) {
+  factor_on_chip<T, Lu, true>(batch, matrices, factors, steps);
+}
+
+template <class T, int Rows, int Warps, int Columns, int Resident>
+__global__ void __launch_bounds__(Warps* warp_lanes, Resident)
+    on_chip_lu_kernel(const __grid_constant__ BlockBatch batch,
+                      const __grid_constant__ BlockMatrices matrices,
+                      const __grid_constant__ BatchFactors factors) {
+  using Lu = OnChipLu<T, Rows, Warps, Columns>;
+  __shared__ typename Lu::Step steps[2];
+  if (!factor_on_chip<T, Lu, false>(batch, matrices, factors, steps))
+    factor_shifted_on_chip<T, Lu>(batch, matrices, factors, steps);
 }
 
 template <class T, int Rows, int Warps, int Columns, int Resident>

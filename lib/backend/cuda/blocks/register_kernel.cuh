@@ -21,10 +21,10 @@ struct LaneTeam {
   }
 };
 
-/// Shifts a staged block's rows in place, if it is uneven. Few are, so this stays out of the kernel's way.
+/// Shifts a staged block's rows in place, if it is uneven.
 template <class T>
-__device__ __noinline__ void shift_staged_rows(LaneTeam team, T* staged, int size, int row_step, int col_step,
-                                               bool is_uneven, float* shifts) {
+__device__ void shift_staged_rows(LaneTeam team, T* staged, int size, int row_step, int col_step,
+                                  bool is_uneven, float* shifts) {
   const SquareView<T> block{staged, is_uneven ? size : 0, row_step, col_step};
   find_row_shifts(team, block, size, shifts, shifts + size);
   for (int i = team.member; i < block.size; i += team.size) {
@@ -35,10 +35,12 @@ __device__ __noinline__ void shift_staged_rows(LaneTeam team, T* staged, int siz
   __syncwarp();
 }
 
-template <class T, int Lanes, int Rows, int Least, int Resident, class Staging>
-__global__ void __launch_bounds__(register_lu_threads, Resident)
-    register_lu_kernel(BlockBatch batch, BlockMatrices matrices, BlockSides sides, BatchFactors factors,
-                       Staging staging) {
+/// The work of one warp. Without `Shifts`, it writes nothing and returns false if any of its blocks has
+/// uneven rows.
+template <class T, int Lanes, int Rows, int Least, bool Shifts, class Staging>
+__device__ __forceinline__ bool solve_in_registers(const BlockBatch& batch, const BlockMatrices& matrices,
+                                                   const BlockSides& sides, const BatchFactors& factors,
+                                                   const Staging& staging) {
   constexpr int per_warp = warp_lanes / Lanes;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
   const int n = staging.size();
@@ -47,7 +49,7 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   // The shuffle tells the compiler that the whole warp has one value.
   const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
   const unsigned first_member = (blockIdx.x * (register_lu_threads / warp_lanes) + warp) * per_warp;
-  if (first_member >= batch.count) return;
+  if (first_member >= batch.count) return true;
   const int members = lesser<int>(per_warp, static_cast<unsigned>(batch.count) - first_member);
   const bool present = group < members;
   const unsigned member = first_member + (present ? group : 0);
@@ -83,33 +85,59 @@ __global__ void __launch_bounds__(register_lu_threads, Resident)
   } else {
     lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
   }
-  // They lie after all the thread block's matrices, with as much scratch.
-  const auto shifts = [&] {
+  bool is_uneven = lu.has_uneven_rows() && present;
+  float* shifts = nullptr;
+  if constexpr (Shifts) {
+    // They lie after all the thread block's matrices, with as much scratch.
     constexpr int per_thread_block = register_lu_threads / warp_lanes * per_warp;
-    return reinterpret_cast<float*>(reinterpret_cast<T*>(shared_bytes) + per_thread_block * block_elements) +
-           (warp * per_warp + group) * 2 * n;
-  };
-  bool is_shifted = lu.has_uneven_rows() && present;
-  if (__any_sync(whole_warp, is_shifted)) {
-    is_shifted = lu.in_any_lane(is_shifted);
+    shifts =
+        reinterpret_cast<float*>(reinterpret_cast<T*>(shared_bytes) + per_thread_block * block_elements) +
+        (warp * per_warp + group) * 2 * n;
+    is_uneven = lu.in_any_lane(is_uneven) && present;
     shift_staged_rows({static_cast<int>(threadIdx.x % warp_lanes % Lanes), Lanes}, own, n,
-                      by_rows ? pitch : 1, by_rows ? 1 : pitch, is_shifted, shifts());
+                      by_rows ? pitch : 1, by_rows ? 1 : pitch, is_uneven, shifts);
     lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
+    if (!is_uneven) shifts = nullptr;
   }
   lu.factor();
+  // Only now, so that the sums of the rows overlap with the first steps.
+  if (!Shifts && __any_sync(whole_warp, is_uneven)) return false;
 
   const bool failed = lu.failed();
   if (present && threadIdx.x % warp_lanes % Lanes == 0) batch.failed[block] = failed ? 1 : 0;
-  if (factors.lu != nullptr)
-    return lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n,
-                            factors.shifts + member * n, is_shifted ? shifts() : nullptr);
+  if (factors.lu != nullptr) {
+    lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n,
+                     factors.shifts + member * n, shifts);
+    return true;
+  }
   for (Index column = 0; column < sides.columns;) {
-    if (is_shifted) lu.shift_side(shifts(), x);
+    if (shifts != nullptr) lu.shift_side(shifts, x);
     lu.substitute(x);
     __syncwarp();  // The solution may overwrite the right-hand side.
     if (!failed || sides.clears_failed) lu.store_solution(column_of(sides.out, column), x, failed);
     if (++column < sides.columns) lu.load_side(column_of(sides.right, column), x);
   }
+  return true;
+}
+
+/// Few blocks need it, so it stays out of the kernel's way.
+template <class T, int Lanes, int Rows, int Least, class Staging>
+__device__ __noinline__ void solve_shifted_in_registers(const BlockBatch& batch,
+                                                        const BlockMatrices& matrices,
+                                                        const BlockSides& sides, const BatchFactors& factors,
+                                                        Staging staging) {
+  __syncwarp();
+  solve_in_registers<T, Lanes, Rows, Least, true>(batch, matrices, sides, factors, staging);
+}
+
+template <class T, int Lanes, int Rows, int Least, int Resident, class Staging>
+__global__ void __launch_bounds__(register_lu_threads, Resident)
+    register_lu_kernel(const __grid_constant__ BlockBatch batch,
+                       const __grid_constant__ BlockMatrices matrices,
+                       const __grid_constant__ BlockSides sides, const __grid_constant__ BatchFactors factors,
+                       Staging staging) {
+  if (!solve_in_registers<T, Lanes, Rows, Least, false>(batch, matrices, sides, factors, staging))
+    solve_shifted_in_registers<T, Lanes, Rows, Least>(batch, matrices, sides, factors, staging);
 }
 
 /// `Resident` thread blocks are to fit on a multiprocessor, which bounds the registers. With `FullResident`,
