@@ -26,6 +26,8 @@ lacuna_add_example(sparse-plus-dense sparse_plus_dense.cpp "0.075 0.925 1.5")
 lacuna_add_example(finite-elements finite_elements.cpp "= 0.4375, .* = 0.75")
 lacuna_add_example(heat-equation heat_equation.cpp "fallen to 0.3902")
 lacuna_add_example(own-cg own_cg.cpp "^200 200")
+lacuna_add_example(penalty-rows penalty_rows.cpp "u.4. = 5, and the ends carry 1")
+lacuna_add_example(beside-cuda beside_cuda.cu "add up to 224")
 
 find_package(Eigen3 REQUIRED NO_MODULE)
 lacuna_add_example(eigen-solve eigen_solve.cpp "x = 1 2 3")

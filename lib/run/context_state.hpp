@@ -3,6 +3,7 @@
 #include "backend/backend.hpp"
 #include "lacuna/run/context.hpp"
 #include "run/plan_cache.hpp"
+#include "run/recent_passes.hpp"
 
 namespace lacuna::detail {
 
@@ -13,6 +14,7 @@ struct ContextState {
 
   std::unique_ptr<Backend> backend;
   PlanCache plans;
+  RecentPasses recent;
 };
 
 ContextState& current_state();

@@ -53,11 +53,14 @@ Statement& aimed_at(Statement& statement, const SparsePtr& destination) {
 }  // namespace
 
 void evaluate(const Tree& tree, const DensePtr& destination) {
+  ContextState& context = current_state();
+  const RecentPasses::Operands operands(tree, *destination, context.device());
+  if (context.recent.launch(operands, context.device())) return;
   const DensePtr target = target_for(tree.root(), destination);
   Statement statement(tree);
   statement.frame.add(destination);  // Even if it is to be replaced, it must be on this device.
   try {
-    aimed_at(statement, target, destination->layout).run();
+    aimed_at(statement, target, destination->layout).run(target == destination ? &operands : nullptr);
   } catch (const SingularError&) {
     // If the solve wrote the result, the other blocks' solutions are kept.
     if (target != destination && target->buffer) *destination = *target;

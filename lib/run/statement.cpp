@@ -57,7 +57,7 @@ const Plan& Statement::plan() {
   return *plan_;
 }
 
-void Statement::run() {
+void Statement::run(const RecentPasses::Operands* operands) {
   const std::span<const PlannedStep> steps = plan().steps;
   if (steps.empty()) return;
   constexpr std::size_t usual_steps = 6;
@@ -69,6 +69,7 @@ void Statement::run() {
     BoundStep bound;
     bind_step(planned.step, frame, arena.get(), bound);
     submit(frame.device(), bound);
+    if (operands != nullptr) context_.recent.offer(*operands, *plan_, bound);
     for (const AnySlot& temporary : planned.last_uses) frame.release(temporary);
   }
   const std::span<const PlannedStep> rest = steps.subspan(singly);

@@ -14,8 +14,8 @@ class Statement {
   const Plan& plan();
 
   /// Steps from the first that writes the destination are all bound before any runs, so a refusal changes
-  /// nothing.
-  void run();
+  /// nothing. With `operands`, a pass may be remembered under them.
+  void run(const RecentPasses::Operands* operands = nullptr);
 
   /// Plans anew, since a kept plan may give reasons that are out of date.
   std::string explain();

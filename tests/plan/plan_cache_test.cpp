@@ -171,4 +171,34 @@ BOOST_AUTO_TEST_CASE(threads_share_plans_but_not_operands) {
   BOOST_TEST(wrong == (std::array<int, 4>{}), boost::test_tools::per_element());
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_remembered_pass_follows_every_change, T, Types) {
+  const OwnKernels own;
+  auto a = Of<T>::sparse(known({{1, 2}, {0, 3}}));
+  la::Vector<T> x{1, 1};
+  la::Vector<T> y(2);
+  double weight = 1;
+  const auto gives = [&](double first, double second) {
+    for (int round = 0; round < 20; ++round) y = weight * a * x;
+    return matches(y, column({first, second}));
+  };
+  BOOST_TEST(gives(3, 3));
+  weight = 2;
+  BOOST_TEST(gives(6, 6));
+  a *= 2;
+  x.set(0, 0);
+  BOOST_TEST(gives(8, 12));
+  x = la::Vector<T>{1, 0};
+  BOOST_TEST(gives(4, 0));
+  a = Of<T>::sparse(known({{1, 0}, {2, 3}}));
+  BOOST_TEST(gives(2, 4));
+  y = la::Vector<T>(5);
+  BOOST_TEST(gives(2, 4));
+  const la::Graph graph = la::capture([&] { y = weight * a * x; });
+  y = 0 * y;
+  graph.replay();
+  BOOST_TEST(matches(y, column({2, 4})));
+  a.set_format(la::Format::sliced);
+  BOOST_TEST(gives(2, 4));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -18,12 +18,6 @@ void note_dead(void* object) {
 
 }  // namespace
 
-bool is_capturing(cudaStream_t stream) {
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  check(cudaStreamIsCapturing(stream, &status), "asking whether the stream is being captured");
-  return status != cudaStreamCaptureStatusNone;
-}
-
 void give_to_graph(cudaStream_t stream, std::unique_ptr<Recording> recording) noexcept {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   cudaGraph_t graph = nullptr;

@@ -7,6 +7,7 @@
 // graph.
 namespace lacuna::detail {
 
+/// It is asked before every statement, so it goes straight to the driver, which takes 20 ns instead of 70.
 bool is_capturing(cudaStream_t stream);
 
 /// Hands the recording, and so its memory, to the graph that the stream is capturing.

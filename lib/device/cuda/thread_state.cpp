@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include "device/cuda/foreign_capture.hpp"
+
 namespace lacuna::detail {
 namespace {
 
@@ -17,6 +19,8 @@ Function* driver_function(const char* name) {
 
 /// Found through the runtime, so that the library loads where there is no driver.
 struct Driver {
+  decltype(cuStreamIsCapturing)* is_capturing =
+      driver_function<decltype(cuStreamIsCapturing)>("cuStreamIsCapturing");
   decltype(cuCtxGetCurrent)* current = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
   decltype(cuCtxPushCurrent)* push = driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
   decltype(cuCtxPopCurrent)* pop = driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
@@ -67,6 +71,13 @@ ContextGuard::ContextGuard(CUctx_st* context) noexcept {
 ContextGuard::~ContextGuard() {
   CUcontext popped = nullptr;
   if (has_pushed_) driver().pop(&popped);
+}
+
+bool is_capturing(cudaStream_t stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (const CUresult result = driver().is_capturing(stream, &status); result != CUDA_SUCCESS)
+    check(static_cast<cudaError_t>(result), "asking whether the stream is being captured");
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 void ContextGuard::require() const { check_driver(status_); }

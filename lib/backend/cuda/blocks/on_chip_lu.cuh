@@ -173,69 +173,53 @@ class OnChipLu {
   int step_[Rows];
 };
 
-/// Without `Shifts`, it returns false instead if the rows are uneven.
-template <class T, class Lu, bool Shifts>
-__device__ __forceinline__ bool factor_on_chip(const BlockBatch& batch, const BlockMatrices& matrices,
-                                               const BatchFactors& factors, typename Lu::Step (&steps)[2]) {
+/// Without `Shifts` it only marks a block whose rows are uneven, and with it takes only those.
+template <class T, int Rows, int Warps, int Columns, int Resident, bool Shifts>
+__global__ void __launch_bounds__(Warps* warp_lanes, Resident)
+    on_chip_lu_kernel(BlockBatch batch, BlockMatrices matrices, BatchFactors factors) {
+  using Lu = OnChipLu<T, Rows, Warps, Columns>;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
+  __shared__ typename Lu::Step steps[2];
+  __shared__ unsigned largest[Lu::height];
   const Index member = blockIdx.x;
   const Index block = batch.block(member);
-  const auto load = [&](Lu& lu) {
-    lu.load(static_cast<const T*>(matrices.values) + batch.index.first_value(block), matrices,
-            reinterpret_cast<T*>(shared_bytes));
-  };
-  Lu lu(batch.size);
   if constexpr (Shifts) {
-    const std::int32_t* shifts = store_row_shifts<T>(batch, matrices, factors, member);
-    load(lu);
-    lu.shift_rows(shifts);
+    if (batch.failed[block] != uneven_mark) return;
+    store_row_shifts<T>(batch, matrices, factors, member);
   } else {
-    __shared__ unsigned largest[Lu::height];
     if (threadIdx.x < Lu::height) largest[threadIdx.x] = 0;
     if (threadIdx.x < batch.size) factors.shifts[member * batch.size + threadIdx.x] = 0;
     __syncthreads();
-    load(lu);
+  }
+  Lu lu(batch.size);
+  lu.load(static_cast<const T*>(matrices.values) + batch.index.first_value(block), matrices,
+          reinterpret_cast<T*>(shared_bytes));
+  if constexpr (Shifts) {
+    lu.shift_rows(factors.shifts + member * batch.size);
+  } else {
     lu.measure_rows(largest);
-    __syncthreads();
-    if (has_uneven_rows<T>(largest, batch.size)) return false;
   }
   lu.factor(steps);
   lu.store(static_cast<T*>(factors.lu) + member * batch.size * batch.size,
            factors.rows + member * batch.size);
+  const bool is_uneven = !Shifts && has_uneven_rows<T>(largest, batch.size);
   const int failed = __syncthreads_or(lu.failed() ? 1 : 0);
-  if (threadIdx.x == 0) batch.failed[block] = failed != 0 ? 1 : 0;
-  return true;
-}
-
-/// Few blocks need it, so it stays out of the kernel's way.
-template <class T, class Lu>
-__device__ __noinline__ void factor_shifted_on_chip(const BlockBatch& batch, const BlockMatrices& matrices,
-                                                    const BatchFactors& factors,
-                                                    typename Lu::Step (&steps)[2]) {
-  factor_on_chip<T, Lu, true>(batch, matrices, factors, steps);
-}
-
-template <class T, int Rows, int Warps, int Columns, int Resident>
-__global__ void __launch_bounds__(Warps* warp_lanes, Resident)
-    on_chip_lu_kernel(const __grid_constant__ BlockBatch batch,
-                      const __grid_constant__ BlockMatrices matrices,
-                      const __grid_constant__ BatchFactors factors) {
-  using Lu = OnChipLu<T, Rows, Warps, Columns>;
-  __shared__ typename Lu::Step steps[2];
-  if (!factor_on_chip<T, Lu, false>(batch, matrices, factors, steps))
-    factor_shifted_on_chip<T, Lu>(batch, matrices, factors, steps);
+  if (threadIdx.x == 0) batch.failed[block] = is_uneven ? uneven_mark : failed != 0 ? 1 : 0;
 }
 
 template <class T, int Rows, int Warps, int Columns, int Resident>
 cudaError_t launch_on_chip_class(const BlockBatch& batch, const BlockMatrices& matrices,
                                  const BatchFactors& factors, cudaStream_t stream) {
-  const auto kernel = on_chip_lu_kernel<T, Rows, Warps, Columns, Resident>;
   constexpr int most_panel_bytes = warp_lanes * (Warps * Columns + 1) * sizeof(T);
-  const cudaError_t status =
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_panel_bytes);
-  if (status != cudaSuccess) return status;
-  return launch_kernel(kernel, static_cast<unsigned>(batch.count), Warps * warp_lanes, most_panel_bytes,
-                       stream, batch, matrices, factors);
+  const auto run = [&](auto kernel) {
+    const cudaError_t status =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_panel_bytes);
+    if (status != cudaSuccess) return status;
+    return launch_kernel(kernel, static_cast<unsigned>(batch.count), Warps * warp_lanes, most_panel_bytes,
+                         stream, batch, matrices, factors);
+  };
+  const cudaError_t status = run(on_chip_lu_kernel<T, Rows, Warps, Columns, Resident, false>);
+  return status != cudaSuccess ? status : run(on_chip_lu_kernel<T, Rows, Warps, Columns, Resident, true>);
 }
 
 }  // namespace lacuna::detail

@@ -7,6 +7,8 @@
 // The kernel around RegisterLu.
 namespace lacuna::detail {
 
+inline constexpr int register_lu_warps = register_lu_threads / warp_lanes;
+
 /// The lanes of one block. The warp's other blocks keep step with it.
 struct LaneTeam {
   int member;
@@ -35,21 +37,19 @@ __device__ void shift_staged_rows(LaneTeam team, T* staged, int size, int row_st
   __syncwarp();
 }
 
-/// The work of one warp. Without `Shifts`, it writes nothing and returns false if any of its blocks has
+/// A warp takes the next few blocks, which are a tile. Without `Shifts`, it only marks the first if any has
 /// uneven rows.
 template <class T, int Lanes, int Rows, int Least, bool Shifts, class Staging>
-__device__ __forceinline__ bool solve_in_registers(const BlockBatch& batch, const BlockMatrices& matrices,
-                                                   const BlockSides& sides, const BatchFactors& factors,
-                                                   const Staging& staging) {
+__device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockBatch& batch,
+                                           const BlockMatrices& matrices, const BlockSides& sides,
+                                           const BatchFactors& factors, const Staging& staging) {
   constexpr int per_warp = warp_lanes / Lanes;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
   const int n = staging.size();
   const int pitch = staging.pitch();
   const int group = threadIdx.x % warp_lanes / Lanes;
-  // The shuffle tells the compiler that the whole warp has one value.
-  const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
-  const unsigned first_member = (blockIdx.x * (register_lu_threads / warp_lanes) + warp) * per_warp;
-  if (first_member >= batch.count) return true;
+  const unsigned first_member = tile * per_warp;
+  if (first_member >= batch.count) return;
   const int members = lesser<int>(per_warp, static_cast<unsigned>(batch.count) - first_member);
   const bool present = group < members;
   const unsigned member = first_member + (present ? group : 0);
@@ -89,7 +89,7 @@ __device__ __forceinline__ bool solve_in_registers(const BlockBatch& batch, cons
   float* shifts = nullptr;
   if constexpr (Shifts) {
     // They lie after all the thread block's matrices, with as much scratch.
-    constexpr int per_thread_block = register_lu_threads / warp_lanes * per_warp;
+    constexpr int per_thread_block = register_lu_warps * per_warp;
     shifts =
         reinterpret_cast<float*>(reinterpret_cast<T*>(shared_bytes) + per_thread_block * block_elements) +
         (warp * per_warp + group) * 2 * n;
@@ -99,17 +99,19 @@ __device__ __forceinline__ bool solve_in_registers(const BlockBatch& batch, cons
     lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
     if (!is_uneven) shifts = nullptr;
   }
+  const bool is_left = !Shifts && __any_sync(whole_warp, is_uneven);
   lu.factor();
-  // Only now, so that the sums of the rows overlap with the first steps.
-  if (!Shifts && __any_sync(whole_warp, is_uneven)) return false;
+  // Leaving only now lets the sums of the rows overlap with the first steps.
+  if (is_left) {
+    if (threadIdx.x % warp_lanes == 0) batch.failed[block] = uneven_mark;
+    return;
+  }
 
   const bool failed = lu.failed();
   if (present && threadIdx.x % warp_lanes % Lanes == 0) batch.failed[block] = failed ? 1 : 0;
-  if (factors.lu != nullptr) {
-    lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n,
-                     factors.shifts + member * n, shifts);
-    return true;
-  }
+  if (factors.lu != nullptr)
+    return lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n,
+                            factors.shifts + member * n, shifts);
   for (Index column = 0; column < sides.columns;) {
     if (shifts != nullptr) lu.shift_side(shifts, x);
     lu.substitute(x);
@@ -117,27 +119,34 @@ __device__ __forceinline__ bool solve_in_registers(const BlockBatch& batch, cons
     if (!failed || sides.clears_failed) lu.store_solution(column_of(sides.out, column), x, failed);
     if (++column < sides.columns) lu.load_side(column_of(sides.right, column), x);
   }
-  return true;
-}
-
-/// Few blocks need it, so it stays out of the kernel's way.
-template <class T, int Lanes, int Rows, int Least, class Staging>
-__device__ __noinline__ void solve_shifted_in_registers(const BlockBatch& batch,
-                                                        const BlockMatrices& matrices,
-                                                        const BlockSides& sides, const BatchFactors& factors,
-                                                        Staging staging) {
-  __syncwarp();
-  solve_in_registers<T, Lanes, Rows, Least, true>(batch, matrices, sides, factors, staging);
 }
 
 template <class T, int Lanes, int Rows, int Least, int Resident, class Staging>
 __global__ void __launch_bounds__(register_lu_threads, Resident)
-    register_lu_kernel(const __grid_constant__ BlockBatch batch,
-                       const __grid_constant__ BlockMatrices matrices,
-                       const __grid_constant__ BlockSides sides, const __grid_constant__ BatchFactors factors,
+    register_lu_kernel(BlockBatch batch, BlockMatrices matrices, BlockSides sides, BatchFactors factors,
                        Staging staging) {
-  if (!solve_in_registers<T, Lanes, Rows, Least, false>(batch, matrices, sides, factors, staging))
-    solve_shifted_in_registers<T, Lanes, Rows, Least>(batch, matrices, sides, factors, staging);
+  // The shuffle tells the compiler that the whole warp has one value.
+  const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
+  solve_tile<T, Lanes, Rows, Least, false>(blockIdx.x * register_lu_warps + warp, warp, batch, matrices,
+                                           sides, factors, staging);
+}
+
+/// Each lane looks at one tile, and the warp solves those that are marked.
+template <class T, int Lanes, int Rows, int Least>
+__global__ void __launch_bounds__(register_lu_threads)
+    uneven_register_lu_kernel(BlockBatch batch, BlockMatrices matrices, BlockSides sides,
+                              BatchFactors factors, ElementStaging staging) {
+  const int warp = threadIdx.x / warp_lanes;
+  const auto tile_of = [&](unsigned lane) {
+    return (lane * gridDim.x + blockIdx.x) * register_lu_warps + warp;
+  };
+  const Index first_member = Index{tile_of(threadIdx.x % warp_lanes)} * (warp_lanes / Lanes);
+  const bool is_marked = first_member < batch.count && batch.failed[batch.block(first_member)] == uneven_mark;
+  for (unsigned marked = __ballot_sync(whole_warp, is_marked); marked != 0; marked &= marked - 1) {
+    solve_tile<T, Lanes, Rows, Least, true>(tile_of(__ffs(marked) - 1), warp, batch, matrices, sides, factors,
+                                            staging);
+    __syncwarp();
+  }
 }
 
 /// `Resident` thread blocks are to fit on a multiprocessor, which bounds the registers. With `FullResident`,
@@ -150,21 +159,27 @@ struct RegisterClass {
   template <class T, int Least>
   static cudaError_t launch(const BlockBatch& batch, const BlockMatrices& matrices, const BlockSides& sides,
                             const BatchFactors& factors, cudaStream_t stream) {
-    const auto run = [&](auto kernel, auto staging) {
-      constexpr int per_thread_block = register_lu_threads / warp_lanes * (warp_lanes / Lanes);
-      return launch_kernel(kernel, static_cast<unsigned>(ceil_div(batch.count, per_thread_block)),
-                           register_lu_threads,
-                           per_thread_block * batch.size * (sizeof(T) * staging.pitch() + 2 * sizeof(float)),
+    constexpr int per_thread_block = register_lu_warps * (warp_lanes / Lanes);
+    const auto run = [&](auto kernel, auto staging, Index thread_blocks, std::size_t scratch_per_row) {
+      return launch_kernel(kernel, static_cast<unsigned>(thread_blocks), register_lu_threads,
+                           per_thread_block * batch.size * (sizeof(T) * staging.pitch() + scratch_per_row),
                            stream, batch, matrices, sides, factors, staging);
     };
-    if constexpr (FullResident > 0) {
-      using Packets = PacketStaging<T, capacity>;
-      if (batch.size == capacity && batch.members == nullptr &&
-          reinterpret_cast<std::uintptr_t>(matrices.values) % packet_bytes == 0)
-        return run(register_lu_kernel<T, Lanes, Rows, capacity, FullResident, Packets>, Packets{});
-    }
-    return run(register_lu_kernel<T, Lanes, Rows, Least, Resident, ElementStaging>,
-               ElementStaging(batch.size));
+    const Index all = ceil_div(batch.count, per_thread_block);
+    const cudaError_t status = [&] {
+      if constexpr (FullResident > 0) {
+        using Packets = PacketStaging<T, capacity>;
+        if (batch.size == capacity && batch.members == nullptr &&
+            reinterpret_cast<std::uintptr_t>(matrices.values) % packet_bytes == 0)
+          return run(register_lu_kernel<T, Lanes, Rows, capacity, FullResident, Packets>, Packets{}, all, 0);
+      }
+      return run(register_lu_kernel<T, Lanes, Rows, Least, Resident, ElementStaging>,
+                 ElementStaging(batch.size), all, 0);
+    }();
+    if (status != cudaSuccess) return status;
+    constexpr Index one_wave = 512;  // Enough to fill a GPU, in case every tile is marked.
+    return run(uneven_register_lu_kernel<T, Lanes, Rows, Least>, ElementStaging(batch.size),
+               greater(ceil_div(all, warp_lanes), lesser(all, one_wave)), 2 * sizeof(float));
   }
 };
 
