@@ -19,6 +19,10 @@ constexpr Index products_before_transposed_copy = 2;
 // With a row to a thread, fewer rows than this leave a multiprocessor idle.
 constexpr Index least_rows_per_multiprocessor = 512;
 
+// With fewer, a product is over before the next is launched, which takes 3.9 microseconds in CSR and 4.9 in a
+// copy.
+constexpr Index least_entries_per_multiprocessor = 2048;
+
 // A share of the memory bandwidth: CSR reaches 2500 GB/s on a mesh.
 constexpr double csr_efficiency = 0.75;
 
@@ -61,7 +65,9 @@ std::optional<FormatReason> reason_against_layout(const MatrixFacts& facts, cons
   if (facts.capturing && !has_other_format(facts)) return FormatReason::capturing;
   if (facts.policy.format != Format::automatic) return std::nullopt;
   if (!device.is_gpu) return FormatReason::host;
-  if (facts.rows < least_rows_per_multiprocessor * device.multiprocessors) return FormatReason::small;
+  if (facts.rows < least_rows_per_multiprocessor * device.multiprocessors ||
+      facts.nnz < least_entries_per_multiprocessor * device.multiprocessors)
+    return FormatReason::small;
   if (facts.policy.fixed || (has_other_format(facts) && facts.built_is_current) || facts.capturing)
     return std::nullopt;
   if (facts.is_wrapped) return FormatReason::wrapped;
@@ -160,7 +166,8 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
       return "The CPU uses CSR unless a format is pinned.";
     case FormatReason::small:
       return text(
-          "With ", facts.rows, " rows, a thread for each would leave most of the GPU idle.",
+          "With ", facts.rows, " rows and ", facts.nnz,
+          " entries, it is too small for another format to pay.",
           choice.lanes > 0 ? text(" They are short, so groups of ", choice.lanes, " take one each.") : "");
     case FormatReason::wrapped:
       return "A wrapped matrix keeps no copy of its values until optimize() is called.";

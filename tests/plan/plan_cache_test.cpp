@@ -155,6 +155,7 @@ BOOST_AUTO_TEST_CASE(threads_share_plans_but_not_operands) {
   std::array<int, 4> wrong{};
   {
     std::vector<std::jthread> threads;
+    threads.reserve(wrong.size());
     for (std::size_t number = 0; number < wrong.size(); ++number) {
       threads.emplace_back([&, number] {
         const la::ContextScope own(context);

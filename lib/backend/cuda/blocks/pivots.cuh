@@ -7,10 +7,6 @@
 // Choosing a pivot with one integer maximum, and dividing by it.
 namespace lacuna::detail {
 
-/// In place of a block's flag of failure, this leaves it to a second kernel, which shifts its rows. Keeping
-/// that code in the first kernel, even behind a call, costs 9% at size 32 and 20% at size 128 on an H100.
-inline constexpr std::uint8_t uneven_mark = 2;
-
 /// The leading bits of |value|, which order as the magnitudes do. NaN comes above infinity.
 template <class T>
 __device__ __forceinline__ unsigned magnitude_bits(T value) {

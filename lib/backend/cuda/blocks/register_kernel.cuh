@@ -100,12 +100,15 @@ __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockB
     if (!is_uneven) shifts = nullptr;
   }
   const bool is_left = !Shifts && __any_sync(whole_warp, is_uneven);
-  lu.factor();
-  // Leaving only now lets the sums of the rows overlap with the first steps.
+  // Small blocks gain if their sums overlap with the first steps. Size 32 would take 770 microseconds, not
+  // 622.
+  constexpr bool factors_first = Lanes < warp_lanes;
+  if (factors_first) lu.factor();
   if (is_left) {
     if (threadIdx.x % warp_lanes == 0) batch.failed[block] = uneven_mark;
     return;
   }
+  if (!factors_first) lu.factor();
 
   const bool failed = lu.failed();
   if (present && threadIdx.x % warp_lanes % Lanes == 0) batch.failed[block] = failed ? 1 : 0;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "backend/block_balance.hpp"
-#include "backend/cuda/blocks/pivots.cuh"
+#include "backend/cuda/blocks/row_shifts.cuh"
 
 // LU with partial pivoting in registers. `Lanes` lanes share a block, with `Rows` rows each. Rows never move:
 // each remembers the step at which it was the pivot. A smaller block takes the last columns, so that the
@@ -33,20 +32,24 @@ class RegisterLu {
     }
   }
 
-  /// The whole warp calls it. The sums keep the integer units free.
+  /// Whether one of this lane's rows is far smaller than the block's largest. The whole warp calls it. Sums
+  /// of magnitudes keep the integer units free.
   __device__ __forceinline__ bool has_uneven_rows() const {
-    RealPart<T> sizes[Rows];
+    constexpr int parts = capacity > 16 ? 4 : 1;  // So that a long row isn't one chain of additions.
+    unsigned smallest = ~0U;
+    unsigned largest = 0;
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
-      sizes[r] = entry_size(a_[r][0]);
+      RealPart<T> sums[parts];
 #pragma unroll
-      for (int c = 1; c < capacity; ++c) sizes[r] += entry_size(a_[r][c]);
+      for (int c = 0; c < capacity; ++c)
+        sums[c % parts] = c < parts ? entry_size(a_[r][c]) : sums[c % parts] + entry_size(a_[r][c]);
+#pragma unroll
+      for (int part = 1; part < parts; ++part) sums[0] += sums[part];
+      smallest = lesser(smallest, magnitude_bits(sums[0]));
+      largest = greater(largest, magnitude_bits(sums[0]));
     }
-    const RealPart<T> first = Lanes == 1 ? sizes[0] : shuffle(sizes[0], lane() - position_);
-    bool is_uneven = false;
-#pragma unroll
-    for (int r = 0; r < Rows; ++r) is_uneven = is_uneven || are_uneven<T>(sizes[r], first);
-    return is_uneven;
+    return group_max(largest) > smallest + uneven_spread<T>;
   }
 
   /// Whether it holds for any lane of this one's block. The whole warp calls it.

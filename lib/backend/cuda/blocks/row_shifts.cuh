@@ -3,8 +3,16 @@
 #include "backend/block_balance.hpp"
 #include "backend/cuda/blocks/pivots.cuh"
 
-// The row shifts of a block that has a whole thread block.
+// How kernels find blocks with uneven rows, and shift them.
 namespace lacuna::detail {
+
+/// In place of a block's flag of failure, this leaves it to a second kernel, which shifts its rows. Keeping
+/// that code in the first kernel, even behind a call, costs 9% at size 32 and 20% at size 128 on an H100.
+inline constexpr std::uint8_t uneven_mark = 2;
+
+/// uneven_bits as a difference of magnitude_bits.
+template <class T>
+inline constexpr unsigned uneven_spread = uneven_bits<T> << (sizeof(RealPart<T>) == 4 ? 23 : 20);
 
 struct ThreadBlockTeam {
   int member;
@@ -21,10 +29,10 @@ struct ThreadBlockTeam {
 /// `largest` has the magnitude_bits of each row's largest entry. All threads call it.
 template <class T>
 __device__ __forceinline__ bool has_uneven_rows(const unsigned* largest, int size) {
-  constexpr unsigned spread = uneven_bits<T> << (sizeof(RealPart<T>) == 4 ? 23 : 20);
   bool is_uneven = false;
   for (int i = threadIdx.x; i < size; i += blockDim.x)
-    is_uneven = is_uneven || greater(largest[i], largest[0]) - lesser(largest[i], largest[0]) > spread;
+    is_uneven =
+        is_uneven || greater(largest[i], largest[0]) - lesser(largest[i], largest[0]) > uneven_spread<T>;
   return ThreadBlockTeam::any(is_uneven);
 }
 
