@@ -12,9 +12,8 @@ DeviceInfo describe_gpu(int /*ordinal*/, Kernels /*kernels*/) {
   fail<DeviceError>("no CUDA context: ", cuda_problem());
 }
 
-std::unique_ptr<Backend> make_cuda_backend(
-    DeviceInfo /*info*/, int /*ordinal*/,
-    CUstream_st* /*stream*/) {  // NOLINT(performance-unnecessary-value-param)
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+std::unique_ptr<Backend> make_cuda_backend(DeviceInfo /*info*/, int /*ordinal*/, CUstream_st* /*stream*/) {
   fail<DeviceError>("no CUDA context: ", cuda_problem());
 }
 

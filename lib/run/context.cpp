@@ -88,7 +88,8 @@ void Graph::replay() const {
   recording_->replay();
 }
 
-ContextScope::ContextScope(Context context) : context_(std::move(context)), outer_(scoped_context) {
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is a released signature.
+ContextScope::ContextScope(Context context) : context_(context), outer_(scoped_context) {
   scoped_context = &context_;
 }
 

@@ -5,28 +5,28 @@
 namespace lacuna::detail {
 
 Plan plan_for(const Frame& frame, const Goal& goal) {
-  using Action = Goal::Action;
   ProgramBuilder builder(frame, goal.layout);
   const TreeNode& root = frame.tree().root();
   const auto array = [&](int number) { return number >= 0 ? builder.dense_operand(number) : nullptr; };
   Output also_reduced;
   switch (goal.action) {
-    case Action::assign_dense:
+    case Goal::Action::assign_dense:
       dense_into(builder, root, {array(goal.destination)});
       if (goal.reduce != ReduceOp::none)
         also_reduced = {array(goal.destination), goal.reduce, array(goal.scalar), {array(goal.partner)}};
       break;
-    case Action::assign_sparse:
+    case Goal::Action::assign_sparse:
       sparse_into(builder, root, builder.sparse_operand(goal.destination));
       break;
-    case Action::scatter:
-    case Action::scatter_add:
-      scatter_into(builder, root, array(goal.destination), goal.payload, goal.action == Action::scatter_add);
+    case Goal::Action::scatter:
+    case Goal::Action::scatter_add:
+      scatter_into(builder, root, array(goal.destination), goal.payload,
+                   goal.action == Goal::Action::scatter_add);
       break;
-    case Action::reduce:
+    case Goal::Action::reduce:
       reduce_into(builder, root, goal.reduce, array(goal.scalar));
       break;
-    case Action::factor:
+    case Goal::Action::factor:
       factor_into(builder, root, goal.payload);
       break;
   }

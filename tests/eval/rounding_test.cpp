@@ -61,7 +61,7 @@ struct Formula {
 template <class T>
 class Formulas {
   using R = la::Real<T>;
-  static constexpr std::size_t width = sizeof(T) / sizeof(R);
+  static constexpr std::size_t width = la::detail::is_complex(la::detail::dtype_of<T>) ? 2 : 1;
 
  public:
   static constexpr std::size_t size = 24;
@@ -146,7 +146,7 @@ class Formulas {
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(random_statements_agree_with_plain_cpp, T, Types) {
   using R = la::Real<T>;
-  constexpr std::size_t width = sizeof(T) / sizeof(R);
+  constexpr std::size_t width = la::detail::is_complex(la::detail::dtype_of<T>) ? 2 : 1;
   int compared = 0;
   for (unsigned seed = 0; seed < 400; ++seed) {
     const Formula<R> formula = Formulas<T>(seed).any(4);

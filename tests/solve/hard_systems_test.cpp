@@ -74,6 +74,18 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(blocks_at_extreme_scales, T, Types) {
               column({1, 1})));
 }
 
+// A GPU gives these to cuBLAS.
+BOOST_AUTO_TEST_CASE_TEMPLATE(many_large_blocks_at_extreme_scales, T, ComplexTypes) {
+  const Reference block = dominant<T>(130, false);
+  const double extreme = sizeof(la::Real<T>) == 4 ? 1e25 : 1e170;
+  std::vector<Reference> blocks(40, block);
+  blocks[1] *= extreme;
+  blocks[2] /= extreme;
+  const auto l = blockdiag(Of<T>::blocks(blocks));
+  const la::Vector<T> x = steps<T>(40 * block.rows());
+  BOOST_TEST(matches(solve(l, l * x), host(x)));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(singular_once_rounded, T, Types) {
   const auto a = Of<T>::sparse(known({{.1, .2, .3}, {.4, .5, .6}, {.7, .8, .9}}));
   BOOST_TEST(throws<la::SingularError>(
