@@ -4,10 +4,10 @@
 #include "storage/block_jobs.hpp"
 
 // Partial pivoting compares entries of different rows, so it fails if the rows differ greatly in size. Such a
-// block's rows are shifted, which means multiplied by powers of two, before it is factored. Each is scaled to
-// a largest entry of 1, unless that leaves the columns uneven, and so would mislead. Then the shifts follow a
-// least-squares fit of rows and columns to the entries' logarithms (Curtis and Reid), which undoes any
-// scaling of either.
+// block's rows are shifted, which means multiplied by powers of two, before it is factored. There are two
+// candidates. Scaling each row to a largest entry of 1 suits penalties, but uneven columns mislead it. A
+// least-squares fit of rows and columns to the entries' logarithms (Curtis and Reid) undoes any scaling of
+// either, but penalties mislead it.
 namespace lacuna::detail {
 
 /// Rows whose sizes differ by more than 2 to this power are uneven. Ignoring that loses at most as many bits.
@@ -106,24 +106,43 @@ LACUNA_INLINE void fit_logarithms(const Team& team, const SquareView<T>& block, 
   }
 }
 
+/// Scales the rows to a largest entry of 1, given the columns' scales `across`, and then the columns
+/// likewise. Returns the logarithm of the scaled determinant's factor: the greater it is, the further the
+/// scaled block is from singular.
+template <class T, class Team>
+LACUNA_INLINE float scale_to_unit(const Team& team, const SquareView<T>& block, const float* across,
+                                  float* rows, float* cols) {
+  for (int i = team.member; i < block.size; i += team.size) rows[i] = -block.logarithms(i, across).largest;
+  team.any(false);
+  for (int j = team.member; j < block.size; j += team.size)
+    cols[j] = -block.transposed().logarithms(j, rows).largest;
+  team.any(false);
+  float sum = 0;
+  for (int k = 0; k < block.size; ++k) sum += rows[k] + cols[k];
+  return sum;
+}
+
 /// Leaves each row's shift in `rows`. `cols` is scratch. Members of the team share the lines out, and
 /// team.any() is also their barrier. A member that has no block passes one of size 0, and the others' `size`.
 template <class T, class Team>
 LACUNA_INLINE void find_row_shifts(const Team& team, SquareView<T> block, int size, float* rows,
                                    float* cols) {
-  for (int i = team.member; i < block.size; i += team.size) rows[i] = -block.logarithms(i, nullptr).largest;
-  team.any(false);
-  for (int j = team.member; j < block.size; j += team.size)
-    cols[j] = block.transposed().logarithms(j, rows).largest;
-  team.any(false);
-  if (least_of(cols, block.size) >= -uneven_bits<T>) block.size = 0;
+  const float plain_gain = scale_to_unit(team, block, nullptr, rows, cols);
+  bool has_large_diagonal = true;  // Then there is little left to gain.
+  for (int k = 0; k < block.size; ++k)
+    has_large_diagonal = has_large_diagonal &&
+                         shifted(block.size_at(k, k), static_cast<int>(rows[k]) + uneven_bits<T> / 2) >= 1;
+  if (has_large_diagonal) block.size = 0;
   if (!team.any(block.size > 0)) return;
   fit_logarithms(team, block, size, rows, cols);
-  // The rows' own sizes give the least error if the unknowns are alike, so they count where the fit allows.
   const float of_largest_column = least_of(cols, block.size);
-  for (int i = team.member; i < block.size; i += team.size)
-    rows[i] = -std::round(greater(block.logarithms(i, nullptr).largest + of_largest_column,
-                                  block.logarithms(i, cols).largest - uneven_bits<T>));
+  const bool is_better = scale_to_unit(team, block, cols, rows, cols) > plain_gain + 1;
+  team.any(false);
+  // The rows' own sizes give the least error if the unknowns are alike, so they count where the fit allows.
+  for (int i = team.member; i < block.size; i += team.size) {
+    const float plain = -block.logarithms(i, nullptr).largest;
+    rows[i] = is_better ? std::round(lesser(plain - of_largest_column, rows[i] + uneven_bits<T>)) : plain;
+  }
   team.any(false);
 }
 

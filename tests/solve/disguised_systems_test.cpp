@@ -123,6 +123,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(blocks_see_through_it, T, Types) {
   }
 }
 
+// Scaling rows by their sizes fails on a few of these.
+BOOST_AUTO_TEST_CASE(blocks_with_a_few_scaled_columns) {
+  for (unsigned seed = 0; seed < 1000; ++seed) {
+    const Disguised<float> system(16, Disguise::few_columns, seed);
+    BOOST_TEST(system.is_solved_by(solve(blockdiag(Of<float>::blocks({system.a})), system.b)));
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 // Too large to factor, so solve(A, b) iterates.

@@ -80,7 +80,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(many_large_blocks_at_extreme_scales, T, ComplexTyp
   const double extreme = sizeof(la::Real<T>) == 4 ? 1e25 : 1e170;
   std::vector<Reference> blocks(40, block);
   blocks[1] *= extreme;
-  blocks[2] /= extreme;
+  blocks[2] *= 1 / extreme;
   const auto l = blockdiag(Of<T>::blocks(blocks));
   const la::Vector<T> x = steps<T>(40 * block.rows());
   BOOST_TEST(matches(solve(l, l * x), host(x)));
