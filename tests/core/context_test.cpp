@@ -45,7 +45,7 @@ BOOST_AUTO_TEST_CASE(threads_share_a_matrix_while_its_caches_fill) {
   BOOST_TEST((a.matrix.format() == la::Format::sliced));
 }
 
-BOOST_AUTO_TEST_CASE(releasing_memory_drops_caches_and_keeps_values) {
+BOOST_FIXTURE_TEST_CASE(releasing_memory_drops_caches_and_keeps_values, OwnKernels) {
   const auto a = Of<double>::sparse(known({{1, 2}, {0, 3}}));
   const la::Vector<double> x{1, 1};
   la::Vector<double> y = transpose(a) * x;

@@ -9,6 +9,7 @@ class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const std::shared_ptr<CudaDevice>& gpu)
       : Backend(gpu), handles_(*gpu), passes_(*gpu), products_(*gpu, handles_), blocks_(*gpu, handles_) {}
+  ~CudaBackend() override { handles_.gpu().leave_users_stream(); }
 
   PassKernels& passes() override { return passes_; }
   ProductKernels& products() override { return products_; }

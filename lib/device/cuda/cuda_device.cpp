@@ -61,6 +61,7 @@ void CudaDevice::enter() {
   if (!is_capturing(main_)) {
     if (has_deferred_frees_) set_capturing(false);
   } else if (Recording::active() == nullptr) {
+    serves_foreign_graphs_ = true;
     foreign_ = std::make_unique<Recording>(*this);
   } else {
     fail<DeviceError>("capture: this thread is already capturing on another stream");
@@ -89,6 +90,18 @@ void CudaDevice::unlock() noexcept {
     guard_.reset();
   }
   queue_mutex_.unlock();
+}
+
+void CudaDevice::leave_users_stream() noexcept {
+  const std::scoped_lock lock(queue_mutex_, memory_mutex_);
+  if (!serves_foreign_graphs_ || main_ == own_stream_.get()) return;
+  const ContextGuard guard(context_);
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  can_order_frees_ = cudaStreamIsCapturing(main_, &status) == cudaSuccess &&
+                     status == cudaStreamCaptureStatusNone &&
+                     cudaEventRecord(event_.get(), main_) == cudaSuccess &&
+                     cudaStreamWaitEvent(private_.get(), event_.get()) == cudaSuccess;
+  main_ = trunk_ = active_ = private_.get();
 }
 
 void* CudaDevice::take_memory(Index bytes) {
@@ -129,6 +142,7 @@ void* CudaDevice::acquire(Index bytes) {
 
 // These calls fail only once the device or the runtime is gone.
 void CudaDevice::free_now(void* data) noexcept {
+  if (!can_order_frees_) return;  // Work may still be using it, so a leak is the lesser harm.
   const ContextGuard guard(context_);
   const RelaxedCapture relaxed;
   if (pool_ != nullptr) {

@@ -33,6 +33,10 @@ class CudaDevice final : public Device {
   void lock() override;
   void unlock() noexcept override;
 
+  /// For when the context ends. The user's graphs may keep memory for longer than the user's stream lasts, so
+  /// from now on a stream of ours frees it.
+  void leave_users_stream() noexcept;
+
   /// Zeroes memory ahead of all later work, even while capturing.
   void clear_now(void* data, Index bytes);
 
@@ -70,6 +74,8 @@ class CudaDevice final : public Device {
   int depth_ = 0;
   std::optional<ContextGuard> guard_;
   std::unique_ptr<Recording> foreign_;
+  bool serves_foreign_graphs_ = false;
+  bool can_order_frees_ = true;
 
   // Any thread may free at any time.
   std::mutex memory_mutex_;
