@@ -21,7 +21,7 @@ constexpr double last_resort = 2e11;
 constexpr Index most_entries_to_estimate = 1'000'000;
 constexpr Index most_entries_for_last_resort = 30'000'000;
 
-[[noreturn]] void refuse(const char* cause) {
+[[noreturn]] void refuse_as_singular(const char* cause) {
   throw SingularError(text("solve: the matrix is singular: ", cause), 0);
 }
 
@@ -39,14 +39,14 @@ class Fallbacks final : public Strategy {
       balanced_ = formed(as_diagonal(scales_->rows) * matrix_ * as_diagonal(scales_->cols), matrix_->dtype());
     }
     weights_ = row_sums_of(abs_of(balanced_));
-    if (reduced(ReduceOp::min, weights_) == 0) refuse("a row has only zeros");
+    if (reduced(ReduceOp::min, weights_) == 0) refuse_as_singular("a row has only zeros");
     weights_ = 1.0 / weights_;
     const bool is_symmetric = is_hermitian(balanced_);
     if (!is_symmetric && reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(matrix_)))) == 0)
-      refuse("a column has only zeros");
+      refuse_as_singular("a column has only zeros");
     const double epsilon = epsilon_of(matrix_->dtype());
     if (reduced(ReduceOp::abs_max, hadamard_of(weights_, row_sums_of(balanced_))) <= 4 * epsilon)
-      refuse("every row adds up to 0; fix one unknown");
+      refuse_as_singular("every row adds up to 0; fix one unknown");
 
     const bool has_diagonal = first_bad_pivot(*matrix_) < 0;
     if (is_symmetric && has_diagonal) candidates_.push_back({cg(), jacobi()});

@@ -24,6 +24,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(singular_is_not_badly_scaled, T, Types) {
     return throws<la::SingularError>([&] { x = solve(Of<T>::sparse(a), x); }, words);
   };
   BOOST_TEST(refused(known({{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}), "singular"));
+  BOOST_TEST(
+      refused(known({{1, 1, 0}, {1, 1, 0}, {0, 0, 1}}), "the matrix is singular: LU met a pivot of 0"));
   BOOST_TEST(refused(known({{1, 1, 1}, {1, 0, 0}, {1, 0, 0}}), "too few columns"));
   BOOST_TEST(refused(known({{1, 0, 0}, {1, 0, 0}, {1, 1, 1}}), "diagonal of row 1"));
   BOOST_TEST(refused(known({{1, 1, 0}, {1, test::nan, 0}, {0, 0, 1}}), "NaN"));
