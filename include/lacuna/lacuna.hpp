@@ -11,4 +11,6 @@
 #include "lacuna/io/display.hpp"
 #include "lacuna/io/matrix_market.hpp"
 #include "lacuna/run/context.hpp"
+#include "lacuna/solve/multigrid.hpp"
+#include "lacuna/solve/operator_blocks.hpp"
 #include "lacuna/solve/solver.hpp"

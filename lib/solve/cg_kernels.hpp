@@ -17,6 +17,7 @@ struct CgState {
   void* p;
   void* q;
   CgScalars* scalars;
+  bool feeds_core = false;  // Then `diagonal` and z are a SingleCore's scales and input.
 };
 
 /// Iterates until the status changes or the history is full. No task if that wouldn't pay.

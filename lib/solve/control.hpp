@@ -80,6 +80,10 @@ struct CgScalars : Control {
 
   LACUNA_INLINE void after_sums(double r_dot_r, double r_dot_z) {
     record(std::sqrt(r_dot_r));
+    turn(r_dot_z);
+  }
+
+  LACUNA_INLINE void turn(double r_dot_z) {
     beta = is_running() ? r_dot_z / rho : 0;
     rho = r_dot_z;
   }

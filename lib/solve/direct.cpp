@@ -65,20 +65,20 @@ class Direct final : public Strategy {
     const bool rows_are_solved =
         least_error <= tolerance ||
         verdict.measure(x, b, r = b - matrix_ * x, Verdict::Floor::where_needed).mean <= tolerance;
-    // For an ill-conditioned matrix, rounding the exact solution already leaves this much.
-    const auto rounding = [&] { return 16 * epsilon * norm_of(abs_of(matrix_) * abs_of(x)) / scale; };
-    if (rows_are_solved && (report.residual <= tolerance || report.residual <= lesser(rounding(), 0.1)))
+    if (rows_are_solved && (report.residual <= tolerance ||
+                            report.residual <= lesser(Verdict::rounding_level(matrix_, x, scale), 0.1)))
       report.outcome = Outcome::converged;
     return report;
   }
 
   std::string describe() const override {
     const std::string& device = current_device().info().name;
-    return !factoriser_ ? text("Substitution on ", device, ", in an order that was found once, on the host.")
+    return !factoriser_ ? text("Substitution on ", device, ", in an order that was found once.")
                         : text(name_, ". ", inverse_->describe(), ". Substitution and refinement run on ",
                                device, ".");
   }
 
+  bool factors() const override { return factoriser_ != nullptr; }
   OperatorPtr exact_inverse() const override { return factoriser_ ? nullptr : inverse_; }
 
  private:

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/message.hpp"
+#include "solve/iterated_operator.hpp"
 #include "solve/krylov.hpp"
 #include "solve/strategy.hpp"
 #include "solve/verdict.hpp"
@@ -35,13 +36,17 @@ struct Corrections {
 
 class Iteration final : public Strategy {
  public:
-  Iteration(const MethodChoice& method, const KrylovProblem& problem)
-      : options_(method.options),
+  Iteration(const MethodChoice& method, const KrylovProblem& problem, const Patience& patience)
+      : method_(method),
+        options_(method_.options),
+        patience_(patience),
         problem_(problem),
         krylov_(method.make_krylov(problem, method.options)),
         history_(current_device().array<double>(Control::history_size)),
-        name_(method.name),
-        verdict_(problem.matrix->matrix, problem.matrix, problem.inner) {}
+
+        verdict_(problem.matrix->matrix, problem.matrix, problem.inner) {
+    if (problem.has_even_columns) verdict_.assume_even_columns();
+  }
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
     const AnyExpression a = problem_.matrix;
@@ -50,11 +55,12 @@ class Iteration final : public Strategy {
     const double scale = inner.norm(b);
     const double tolerance =
         greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
-    const Index limit = options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
-    SolveReport report{name_};
+    const Index limit = iteration_limit();
+    SolveReport report{method_.name};
     report.history.push_back(report.residual = inner.norm(r = b - a * x) / scale);
     const double row_tolerance = greater(tolerance, 4 * epsilon_of(problem_.dtype));
     Corrections corrections;
+    pace_ = {};
     for (;;) {
       const double before = report.residual;
       const bool can_go_on = report.outcome == Outcome::converged && report.iterations < limit;
@@ -79,6 +85,7 @@ class Iteration final : public Strategy {
       if (!std::isfinite(before)) return ended(report, Outcome::breakdown);
       if (report.iterations >= limit) return ended(report, Outcome::iteration_limit);
 
+      if (corrects) pace_ = {};
       // A residual of norm 1 keeps dot products within range.
       r = r / (start * scale);
       const Status status =
@@ -95,7 +102,7 @@ class Iteration final : public Strategy {
         r = b - a * x;
       }
       if (status == Status::running) {
-        report.outcome = Outcome::stopped;
+        report.outcome = has_given_up_ ? Outcome::stagnation : Outcome::stopped;
       } else if (!is_usable || (status == Status::broke_down && after > before / 2)) {
         report.outcome = Outcome::breakdown;
       } else if (!corrects && after > before * (status == Status::converged ? 0.9 : 0.9999) &&
@@ -105,8 +112,35 @@ class Iteration final : public Strategy {
     }
   }
 
+  /// The columns, each of norm 1, are one long vector to the method, and a block to the matrix.
+  std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
+    if (!prepare_together(b->cols)) return std::nullopt;
+    const auto count = static_cast<double>(b->cols);
+    std::vector<double> norms;
+    for (Index j = 0; j < b->cols; ++j) norms.push_back(norm_of(AnyVector(dense_part(*b, all, j))));
+    if (!std::ranges::all_of(norms, [](double norm) { return std::isnormal(norm); })) return std::nullopt;
+    const AnyVector sizes = unset_doubles(b->cols);
+    current_device().transfer(doubles_of(sizes), norms.data(), b->cols * Index{sizeof(double)});
+    const auto columns_times = [&](const DensePtr& block, const AnyExpression& factors) {
+      return as_block(block) * formed(as_diagonal(factors), problem_.dtype);
+    };
+    Krylov& krylov = *together_->krylov_;
+    assign_to(reshaped(*krylov.r.state(), b->cols), columns_times(b, 1 / std::sqrt(count) / sizes));
+    SolveReport report{method_.name, Outcome::converged, 0, 0, {1}};
+    together_->pace_ = {};
+    const double tolerance = greater(options_.rtol.value_or(default_tolerance(problem_.dtype)),
+                                     options_.atol / std::ranges::max(norms));
+    solves_together_ =
+        together_->run(tolerance / std::sqrt(count), iteration_limit(), 1, report) == Status::converged;
+    if (!solves_together_) return together_.reset(), std::nullopt;
+    assign_to(x, columns_times(reshaped(*krylov.x.state(), b->cols), std::sqrt(count) * sizes));
+    return report;
+  }
+
   /// The preconditioner goes first, since only it can refuse.
   bool refresh(const SparsePtr& values) override {
+    together_.reset();
+    solves_together_ = true;
     verdict_.values_changed();
     return problem_.matrix->matrix &&
            (!problem_.preconditioner || problem_.preconditioner->refresh(values)) &&
@@ -118,11 +152,12 @@ class Iteration final : public Strategy {
                       : krylov_->has_one_kernel() ? "as one kernel, since the system is small"
                       : replays()                 ? "with iterations replayed as a graph"
                                                   : "one statement at a time";
-    return text(
-        name_, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
+    std::string sentences = text(
+        method_.name, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
         problem_.matrix->describe(),
-        problem_.preconditioner ? ", and is preconditioned by " + problem_.preconditioner->describe() : "",
-        ".");
+        problem_.preconditioner ? ", and is preconditioned by " + problem_.preconditioner->describe() : "");
+    // A table needs no full stop.
+    return sentences.find('\n') == std::string::npos ? sentences + "." : sentences;
   }
 
  private:
@@ -131,13 +166,45 @@ class Iteration final : public Strategy {
     return std::move(report);
   }
 
+  Index iteration_limit() const {
+    return options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
+  }
+
+  bool has_costly_steps() const {
+    return dynamic_cast<const IteratedOperator*>(problem_.preconditioner.get()) != nullptr;
+  }
+
+  /// It pays where matrices are most of what an iteration reads. GMRES would need too much memory.
+  bool prepare_together(Index columns) {
+    constexpr Index long_row = 20;
+    if (together_ && together_->problem_.matrix->rows == columns * problem_.matrix->rows) return true;
+    const SparsePtr& matrix = problem_.matrix->matrix;
+    if (!solves_together_ || !matrix || !replays() || options_.callback || iteration_limit() == 0 ||
+        krylov_->period() > 1 || krylov_->has_one_kernel() ||
+        (!has_costly_steps() && matrix->values->rows < long_row * matrix->rows))
+      return false;
+    together_.reset();
+    try {
+      const OperatorPtr& single = problem_.preconditioner;
+      const OperatorPtr preconditioner = single ? operator_for_columns(single, columns) : nullptr;
+      if (single && !preconditioner) return false;
+      together_ = std::make_unique<Iteration>(
+          method_,
+          KrylovProblem{problem_.dtype, operator_for_columns(problem_.matrix, columns), preconditioner},
+          patience_);
+    } catch (const OutOfMemory&) {
+      solves_together_ = false;
+    }
+    return solves_together_;
+  }
+
   bool replays() const {
     return problem_.inner->is_local() && problem_.matrix->can_be_captured &&
            (!problem_.preconditioner || problem_.preconditioner->can_be_captured);
   }
 
   /// `start` is the relative size of the residual that it works on. The status is still `running` if the
-  /// callback stopped it.
+  /// callback stopped it, or it gave up.
   Status run(double tolerance, Index limit, double start, SolveReport& report) {
     Device& device = current_device();
     Control control{Status::running, problem_.dtype, 0, limit, tolerance, 1, history_.data()};
@@ -146,10 +213,19 @@ class Iteration final : public Strategy {
     // The CPU has nothing to wait for, and an operator that may wait costs more than a look.
     const Index batch = options_.callback || !device.is_cuda() || !replays() ? 1 : batch_size;
     Index saved = 0;
+    has_given_up_ = false;
+    pace_.note(report.iterations, start);
     for (bool goes_on = true; goes_on;) {
       const bool is_whole = krylov_->has_one_kernel() && !options_.callback;
       if (is_whole) {
         krylov_->iterate_in_one_kernel();
+      } else if (has_costly_steps()) {
+        // A wasted iteration costs more than many looks, so it goes only as far as it will surely need to.
+        const double remaining = pace_.iterations_to(tolerance * start);
+        const auto sure =
+            static_cast<Index>(std::isfinite(remaining) ? std::clamp(0.7 * remaining, 1.0, 1e3) : 3);
+        for (Index k = 0; k < std::min({sure, batch, limit - control.iterations}); ++k)
+          iterate((control.iterations + k) % krylov_->period(), 1);
       } else {
         iterate(control.iterations % krylov_->period(), lesser(batch, limit - control.iterations));
       }
@@ -158,8 +234,12 @@ class Iteration final : public Strategy {
       const bool is_stopped =
           options_.callback && control.iterations > before &&
           !options_.callback({report.iterations + control.iterations, control.residual * start});
-      goes_on = control.is_running() && !is_stopped;
-      if (is_stopped) control.status = Status::running;
+      pace_.note(report.iterations + control.iterations, control.residual * start);
+      has_given_up_ = (control.is_running() || control.status == Status::at_limit) &&
+                      report.iterations + control.iterations >= patience_.least_iterations &&
+                      pace_.iterations_to(tolerance * start) > patience_.most_remaining;
+      goes_on = control.is_running() && !is_stopped && !has_given_up_;
+      if (is_stopped || has_given_up_) control.status = Status::running;
       if (!goes_on || is_whole || control.iterations + batch > saved + Control::history_size)
         save_history(saved, control.iterations, start, report);
     }
@@ -206,19 +286,26 @@ class Iteration final : public Strategy {
     }
   }
 
-  IterationOptions options_;
+  MethodChoice method_;
+  const IterationOptions& options_;
+  Patience patience_;
+  Pace pace_;
+  bool has_given_up_ = false;
+  std::unique_ptr<Iteration> together_;  // For the last number of columns that were solved at once.
+  bool solves_together_ = true;
   KrylovProblem problem_;
   std::unique_ptr<Krylov> krylov_;
   Array<double> history_;
-  std::string name_;
+
   Verdict verdict_;
   std::map<std::pair<Index, Index>, std::unique_ptr<Recording>> graphs_;
 };
 
 }  // namespace
 
-StrategyPtr iterative_strategy(const MethodChoice& method, const KrylovProblem& problem) {
-  return std::make_unique<Iteration>(method, problem);
+StrategyPtr iterative_strategy(const MethodChoice& method, const KrylovProblem& problem,
+                               const Patience& patience) {
+  return std::make_unique<Iteration>(method, problem, patience);
 }
 
 }  // namespace lacuna::detail

@@ -11,6 +11,7 @@ struct KrylovProblem {
   OperatorPtr matrix;
   OperatorPtr preconditioner;  // May be null.
   std::shared_ptr<const InnerProduct> inner = std::make_shared<InnerProduct>();
+  bool has_even_columns = false;  // Set if that is known already.
 
   Index total_size() const { return inner->total_size(matrix->rows); }
   AnyVector column() const { return {dtype, matrix->rows}; }

@@ -3,6 +3,7 @@
 #include "base/message.hpp"
 #include "lacuna/formats/format.hpp"
 #include "lacuna/solve/solver.hpp"
+#include "solve/iterated_operator.hpp"
 #include "storage/block_factors.hpp"
 
 namespace lacuna::detail {
@@ -115,6 +116,16 @@ OperatorPtr function_operator(DType dtype, Extents extents, std::string descript
 
 OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, FromValues renew) {
   return std::make_shared<MatrixOperator>(matrix, std::move(description), std::move(renew));
+}
+
+OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns) {
+  if (auto* offering = dynamic_cast<IteratedOperator*>(single.get())) return offering->for_columns(columns);
+  if (!single->matrix) return nullptr;
+  return function_operator(single->dtype, {single->rows * columns, single->cols * columns},
+                           single->describe(), true,
+                           [matrix = single->matrix, columns](const DensePtr& in, const DensePtr& out) {
+                             assign_to(reshaped(*out, columns), matrix * as_block(reshaped(*in, columns)));
+                           });
 }
 
 OperatorPtr composed_operator(std::vector<AnyExpression> factors, Index size, std::string description) {

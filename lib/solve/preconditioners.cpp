@@ -1,4 +1,4 @@
-// Each is a function from a matrix to an operator, which is all that another, such as multigrid, has to be.
+// The simple preconditioners. Each is a function from a matrix to an operator.
 #include "base/message.hpp"
 #include "solve/scaling.hpp"
 #include "solve/strategy.hpp"
@@ -6,14 +6,6 @@
 
 namespace lacuna::detail {
 namespace {
-
-void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead) {
-  if (const Index row = first_bad_pivot(matrix, must_be_positive); row >= 0) {
-    throw SingularError(text(name, ": the pivot of row ", row,
-                             must_be_positive ? " isn't positive" : " is 0 or not finite", "; try ", instead),
-                        0);
-  }
-}
 
 SparsePtr inverse_diagonal(const SparsePtr& matrix) {
   require_pivots("jacobi", *matrix, false, "block_jacobi(), no preconditioner, or lu()");
@@ -69,10 +61,19 @@ OperatorPtr build_incomplete(const SparsePtr& matrix, bool is_cholesky) {
       formed(is_cholesky ? adjoint_of(as_diagonal(1.0 / diagonal_of(upper)) * upper)
                          : lower_part(factors, -1) + sparse_identity(matrix->dtype(), matrix->rows));
   return composed_operator({triangular_inverse(lower), triangular_inverse(upper)}, matrix->rows,
-                           text(name, ", whose rows were ordered on the host, and factored on the device"));
+                           text(name, ", whose rows were ordered and factored on the device"));
 }
 
 }  // namespace
+
+void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead) {
+  if (const Index row = first_bad_pivot(matrix, must_be_positive); row >= 0) {
+    throw SingularError(text(name, ": the pivot of row ", row,
+                             must_be_positive ? " isn't positive" : " is 0 or not finite", "; try ", instead),
+                        0);
+  }
+}
+
 }  // namespace lacuna::detail
 
 namespace lacuna {

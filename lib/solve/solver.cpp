@@ -1,9 +1,11 @@
 // What stands behind a Solver: its checks, its context, and its errors.
 #include "lacuna/solve/solver.hpp"
 
+#include <ostream>
+
 #include "base/message.hpp"
+#include "solve/real_vectors.hpp"
 #include "solve/strategy.hpp"
-#include "storage/dense.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -23,7 +25,8 @@ void check_options(const IterationOptions& options) {
 const char* advice_for(Outcome outcome) {
   switch (outcome) {
     case Outcome::iteration_limit:
-      return "reached its limit. Try a stronger preconditioner such as ilu0(), a larger max_iterations, or "
+      return "reached its limit. Try a stronger preconditioner such as amg() or ilu0(), a larger "
+             "max_iterations, or "
              "lu()";
     case Outcome::stagnation:
       return "stopped gaining. The matrix may be singular or badly scaled, or rtol too small for this "
@@ -41,14 +44,12 @@ thread_local int solvers_entered = 0;
 
 bool is_finite(const AnyVector& column) { return std::isfinite(reduced(ReduceOp::abs_max, column)); }
 
-void require_finite_side(const AnyVector& b) {
-  if (!is_finite(b)) fail<Error>("solve: the right-hand side has a NaN or an infinity");
-}
+[[noreturn]] void refuse_right_side() { fail<Error>("solve: the right-hand side has a NaN or an infinity"); }
 
 /// Substitution's rounding is harmless under any scaling, so only its range needs a check.
 void require_finite_solution(const AnyVector& x, const AnyVector& b) {
   if (is_finite(x)) return;
-  require_finite_side(b);
+  if (!is_finite(b)) refuse_right_side();
   throw SingularError(
       "solve: the solution is beyond the range of its type, so the triangular matrix is singular to working "
       "precision",
@@ -62,7 +63,7 @@ class SolverState final : public Operator {
     home = current_device().borrow(nullptr);
     check_options(method_.options);
     if (preconditioner_.build && !is_iterative())
-      fail<Error>("solver: only cg(), minres(), bicgstab() and gmres() take a preconditioner");
+      fail<Error>("solver: only cg(), minres(), bicgstab(), gmres() and fgmres() take a preconditioner");
   }
 
   void update(const SystemMatrix& system) {
@@ -70,9 +71,9 @@ class SolverState final : public Operator {
     const Visit visit(*this);
     current_device().require_not_capturing("set up a solver");
     const SparsePtr entries = entries_of(system);
-    // A choice that depends on the values is made again.
+    // Whether to factor depends on the values, so that choice is made again.
     const bool may_refresh = entries && entries->pattern->serial_number == pattern_number_ &&
-                             (!is_automatic() || strategy_->exact_inverse());
+                             !(is_automatic() && strategy_->factors());
     if (may_refresh && strategy_->refresh(entries)) return;
     strategy_ = set_up(system, entries);
     ++*set_ups_;
@@ -82,11 +83,25 @@ class SolverState final : public Operator {
   }
 
   void apply(const DensePtr& in, const DensePtr& out) override {
-    apply_by_columns(dtype, *in, *out, [&](const DensePtr& b, const DensePtr& x) { solve_from_zero(b, x); });
+    // Eight columns read the matrices an eighth as often, and more would mostly add memory.
+    constexpr Index most_together = 8;
+    const Visit visit(*this);
+    for (Index first = 0, count = 0; first < in->cols; first += count) {
+      const auto part = [&](const DensePtr& block) {
+        return std::make_shared<DenseState>(part_of(*block, {0, rows, 1}, {first, count, 1}));
+      };
+      count = lesser(most_together, in->cols - first);
+      const auto shared = count > 1 && in->dtype == dtype && rows > 0
+                              ? strategy_->solve_together(part(in), part(out))
+                              : std::nullopt;
+      if (!shared) count = 1;
+      apply_by_columns(dtype, *part(in), *part(out),
+                       [&](const DensePtr& b, const DensePtr& x) { solve_column(b, x, shared); });
+    }
   }
 
-  void solve_from_zero(const DensePtr& in, const DensePtr& out) {
-    const Visit visit(*this);
+  /// Starts from 0, or from what was found for several columns together.
+  void solve_column(const DensePtr& in, const DensePtr& out, const std::optional<SolveReport>& shared) {
     if (const OperatorPtr inverse = strategy_->exact_inverse()) {
       report_ = {"substitution", Outcome::converged, 0, std::numeric_limits<double>::quiet_NaN(), {}};
       inverse->apply(in, out);
@@ -99,8 +114,15 @@ class SolverState final : public Operator {
       return;
     }
     AnyVector x(out);
-    x = 0;
-    const SolveReport report = improve(x, AnyVector(in));
+    if (!shared) x = 0;
+    has_failed = true;
+    improve_in_place(x, AnyVector(in));
+    if (shared) {
+      report_.iterations += shared->iterations;
+      report_.history.insert(report_.history.begin(), shared->history.begin(), shared->history.end() - 1);
+    }
+    const SolveReport& report = report_;
+    has_failed = !report.converged();
     if (report.converged()) return;
     throw ConvergenceError(text("solve: after ", report.iterations, " iterations the relative residual is ",
                                 report.residual, ", and ", report.method, " ", advice_for(report.outcome)),
@@ -114,14 +136,8 @@ class SolverState final : public Operator {
     AnyVector b(dtype, rows);
     x = guess;
     b = right;
-    require_finite_side(b);
     if (!is_finite(x)) fail<Error>("improve: the guess has a NaN or an infinity");
-    if (norm_of(b) == 0) {
-      x = 0;
-      report_ = {"none, as b is 0", Outcome::converged, 0, 0, {0}};
-    } else {
-      report_ = strategy_->improve(x, b);
-    }
+    improve_in_place(x, b);
     guess = x;
     return report_;
   }
@@ -136,7 +152,17 @@ class SolverState final : public Operator {
     return report_;
   }
 
+  std::atomic<bool> has_failed = false;  // In its last solve.
+
  private:
+  void improve_in_place(AnyVector& x, const AnyVector& b) {
+    const double largest = reduced(ReduceOp::abs_max, b);
+    if (!std::isfinite(largest)) refuse_right_side();
+    if (largest == 0) x = 0;
+    report_ = largest == 0 ? SolveReport{"none, as b is 0", Outcome::converged, 0, 0, {0}}
+                           : strategy_->improve(x, b);
+  }
+
   /// One thread at a time works in a solver, on the context that it was made on.
   class Visit {
    public:
@@ -200,6 +226,33 @@ class SolverState final : public Operator {
   SolveReport report_;
 };
 
+/// What solve(A, b) set up, until the matrix changes or memory is short.
+class KeptSolver final : public Cache {
+ public:
+  KeptSolver(std::shared_ptr<SolverState> solver, Index version) : version_(version) {
+    held_.offer(std::move(solver));
+  }
+
+  /// One that failed has used up its methods.
+  std::shared_ptr<SolverState> for_version(Index version) const {
+    auto solver = held_.get<SolverState>();
+    return solver && version == version_ && !solver->has_failed ? solver : nullptr;
+  }
+  void evict() const override { held_.drop_all(); }
+
+ private:
+  CachesByType held_;
+  Index version_;
+};
+
+std::shared_ptr<SolverState> solver_sharing(const SparseState& matrix) {
+  // It doesn't hold the matrix's history, which may hold it.
+  const SparsePtr shared = make_sparse(matrix.pattern, std::make_shared<DenseState>(*matrix.values));
+  auto solver = std::make_shared<SolverState>(matrix.dtype(), MethodChoice{}, PreconditionerChoice{});
+  solver->update({{matrix.rows, matrix.cols}, [=] { return SparsePtr(shared); }});
+  return solver;
+}
+
 }  // namespace
 
 OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodChoice& method,
@@ -209,8 +262,28 @@ OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodCho
   return solver;
 }
 
-OperatorPtr solver_for_one_use(const SparsePtr& matrix) {
-  return make_solver(matrix->dtype(), {{matrix->rows, matrix->cols}, [=] { return matrix; }}, {}, {});
+OperatorPtr solver_kept_with(const SparsePtr& matrix) {
+  Device& device = current_device();
+  MatrixHistory* history = matrix->history.get();
+  // Nothing tells when a wrapped matrix's values change.
+  if (history == nullptr || matrix->is_view || &matrix->pattern->device() != &device)
+    return solver_sharing(*matrix);
+  std::unique_lock lock(history->mutex);
+  const Index version = history->version;
+  const bool can_keep = !history->changes_unseen;
+  auto kept = std::static_pointer_cast<KeptSolver>(std::exchange(history->last_solver, nullptr));
+  lock.unlock();
+  std::shared_ptr<SolverState> solver = kept && can_keep ? kept->for_version(version) : nullptr;
+  if (!solver) {
+    kept.reset();
+    solver = solver_sharing(*matrix);
+    if (!can_keep) return solver;
+    kept = std::make_shared<KeptSolver>(solver, version);
+    device.add_cache(kept);
+  }
+  lock.lock();
+  history->last_solver = std::move(kept);
+  return solver;
 }
 
 void update_solver(Operator& solver, const SystemMatrix& matrix) {
@@ -238,6 +311,20 @@ std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const De
   return reports;
 }
 
+std::ostream& print_solver(std::ostream& out, const Operator& solver) {
+  return out << solver.describe() << '\n';
+}
+
+OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
+                                    const PreconditionerChoice& kind) {
+  require_square(matrix.extents);
+  current_device().require_not_capturing("set up a preconditioner");
+  if (!kind.build) return matrix_operator(sparse_identity(dtype, matrix.extents.rows), "no preconditioner");
+  if (!matrix.entries)
+    fail<Error>("preconditioner: this needs the matrix's entries, which an operator doesn't have");
+  return kind.build(matrix.entries());
+}
+
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse) {
   require_square(inverse.extents);
   const OperatorPtr given =
@@ -246,3 +333,13 @@ PreconditionerChoice given_preconditioner(const SystemMatrix& inverse) {
 }
 
 }  // namespace lacuna::detail
+
+std::ostream& lacuna::operator<<(std::ostream& out, const SolveReport& report) {
+  constexpr std::array outcomes{" converged", " reached its limit", " stopped gaining", " broke down",
+                                " was stopped"};
+  if (report.method.empty()) return out << "Nothing has been solved yet.\n";
+  out << report.method << outcomes.at(static_cast<std::size_t>(report.outcome)) << " after "
+      << report.iterations << (report.iterations == 1 ? " iteration" : " iterations");
+  if (!std::isnan(report.residual)) out << ", with a relative residual of " << report.residual;
+  return out << ".\n";
+}

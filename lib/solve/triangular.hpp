@@ -19,6 +19,9 @@ std::shared_ptr<const TriangleOrder> triangle_order_of(const PatternPtr& pattern
 /// Waits.
 Index first_bad_pivot(const SparseState& matrix, bool must_be_positive = false);
 
+/// Throws SingularError for such a row, with advice on what to use `instead`.
+void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead);
+
 /// Substitution, for a triangular matrix without a bad pivot.
 OperatorPtr triangular_inverse(const SparsePtr& matrix);
 

@@ -38,11 +38,16 @@ class Verdict {
   /// iterations again (1138_bus).
   static double lenient(double tolerance) { return greater(tolerance, lesser(10 * tolerance, 1e-4)); }
 
+  /// The relative residual that rounding the exact solution may leave, which is large if the matrix is
+  /// ill-conditioned.
+  static double rounding_level(const SparsePtr& matrix, const AnyVector& x, double norm_of_b);
+
   /// Zeroes the rows of r whose error is at most `tolerance`, so that they don't hide the rest from a
   /// correction.
   static void keep_unsolved(AnyVector& r, const Errors& errors, double tolerance);
 
   void values_changed() { units_.reset(); }
+  void assume_even_columns() { units_ = Units::even; }
 
  private:
   enum class Units : std::uint8_t { even, from_diagonal, unknown };

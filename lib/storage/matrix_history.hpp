@@ -32,6 +32,8 @@ struct MatrixHistory : std::enable_shared_from_this<MatrixHistory> {
   /// The formats layer's copies of the values. It sets both once, and then finds them without a lock.
   std::atomic<Cache*> copies{nullptr};
   std::unique_ptr<Cache> owned_copies;
+
+  std::shared_ptr<Cache> last_solver;  // What solve(A, b) set up.
 };
 
 }  // namespace lacuna::detail

@@ -14,6 +14,7 @@ void block_cases(Report& report);
 void spgemm_cases(Report& report);
 void sparse_cases(Report& report);
 void solve_cases(Report& report);
+void system_cases(Report& report, const std::string& folder);
 
 // Single cases, which a user's matrix gets too.
 void file_case(Report& report, const std::string& name, const std::string& path);

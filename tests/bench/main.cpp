@@ -1,13 +1,15 @@
 #include <filesystem>
 #include <iostream>
+#include <map>
 
 #include "cases.hpp"
 
 namespace {
 
 constexpr const char* usage =
-    "usage: lacuna-bench [FILTER...] [--csv FILE] [--matrix FILE.mtx]\n"
-    "Times the cases whose names contain a filter, such as spmv/ or blocks/10/f64, or else your matrix.\n";
+    "usage: lacuna-bench [FILTER...] [--csv FILE] [--matrix FILE.mtx] [--systems FOLDER]\n"
+    "Times the cases whose names contain a filter, such as spmv/ or blocks/10/f64, or else your matrix.\n"
+    "The system cases need the folder that tests/bench/make_systems.py writes.\n";
 
 /// Products with a matrix take magnitudes as values, in double precision.
 void time_users_matrix(bench::Report& report, const std::string& path) {
@@ -26,9 +28,12 @@ int run(const std::vector<std::string>& arguments) {
   std::vector<std::string> filters;
   std::string csv;
   std::string matrix;
+  std::string systems;
+  const std::map<std::string, std::string*> options{
+      {"--csv", &csv}, {"--matrix", &matrix}, {"--systems", &systems}};
   for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
-    if ((*argument == "--csv" || *argument == "--matrix") && argument + 1 != arguments.end()) {
-      std::string& value = *argument == "--csv" ? csv : matrix;
+    if (options.contains(*argument) && argument + 1 != arguments.end()) {
+      std::string& value = *options.at(*argument);
       value = *++argument;
     } else if (argument->starts_with("-")) {
       std::cerr << usage;
@@ -52,6 +57,7 @@ int run(const std::vector<std::string>& arguments) {
     bench::spgemm_cases(report);
     bench::sparse_cases(report);
     bench::solve_cases(report);
+    if (!systems.empty()) bench::system_cases(report, systems);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");
   return 0;

@@ -12,7 +12,8 @@ auto blockdiag(const E& blocks) {
 
 /// The sparse matrix with these matrices, of any shape, along its diagonal. A vector is one column.
 template <Expression... Es>
-requires(sizeof...(Es) > 0 && !(BlocksExpression<Es> || ...)) auto blockdiag(const Es&... matrices) {
+requires(sizeof...(Es) > 0 && !(BlocksExpression<Es> || ...) &&
+         !detail::has_operator<Es...>) auto blockdiag(const Es&... matrices) {
   return detail::make_node<detail::Op::join_diagonal>(detail::NoPayload{}, matrices...);
 }
 

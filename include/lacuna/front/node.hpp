@@ -134,4 +134,7 @@ template <Op TheOp, Op Own, Kind K, class T, class Held, class... Args>
 inline constexpr bool uses<TheOp, Node<Own, K, T, Held, Args...>> = Own == TheOp ||
                                                                     (uses<TheOp, Args> || ...);
 
+template <class... Es>
+inline constexpr bool has_operator = (uses<Op::linear_operator, Es> || ...);
+
 }  // namespace lacuna::detail

@@ -47,7 +47,8 @@ auto kron(const A& a, const B& b) {
 
 /// Rows x Cols blocks, given row by row. A vector is one column, and the number 0 a block of zeros.
 template <int Rows, int Cols, class... Es>
-requires((detail::MatrixOrVector<Es> || std::integral<Es>)&&...) auto block_matrix(const Es&... blocks) {
+requires(((detail::MatrixOrVector<Es> || std::integral<Es>)&&...) &&
+         !detail::has_operator<Es...>) auto block_matrix(const Es&... blocks) {
   static_assert(Rows > 0 && Cols > 0 && sizeof...(Es) == std::size_t{Rows} * Cols,
                 "block_matrix<Rows, Cols> takes Rows * Cols blocks: pass 0 for a block of zeros.");
   return detail::make_node<detail::Op::block_matrix>(detail::Grid{Cols}, blocks...);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <iosfwd>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,9 @@ struct SolveReport {
 
   bool converged() const { return outcome == Outcome::converged; }
 };
+
+/// One line with the method, the outcome, the iterations and the residual.
+std::ostream& operator<<(std::ostream& out, const SolveReport& report);
 
 namespace detail {
 
@@ -93,6 +97,9 @@ Method minres(IterationOptions options = {});
 Method bicgstab(IterationOptions options = {});
 Method gmres(IterationOptions options = {});
 
+/// GMRES for a preconditioner that differs from one use to the next, such as an inner iteration.
+Method fgmres(IterationOptions options = {});
+
 /// These factor on the host, and apply the factors on the current device.
 Method lu();
 Method cholesky();
@@ -101,5 +108,9 @@ Preconditioner jacobi();
 Preconditioner block_jacobi(Index block_size);
 Preconditioner ilu0();
 Preconditioner ic0();
+
+/// A polynomial of this degree in the matrix, which takes degree - 1 products. For Hermitian definite
+/// matrices.
+Preconditioner chebyshev(Index degree);
 
 }  // namespace lacuna

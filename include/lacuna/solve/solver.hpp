@@ -21,7 +21,10 @@ OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodCho
 void update_solver(Operator& solver, const SystemMatrix& matrix);
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b);
 SolveReport last_report(Operator& solver);
+std::ostream& print_solver(std::ostream& out, const Operator& solver);
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse);
+OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
+                                    const PreconditionerChoice& kind);
 OperatorPtr block_operator(const SolvePayload& factors);
 SystemSolver automatic_solver();
 
@@ -113,6 +116,11 @@ class Solver {
   /// The inverse as an operator: it multiplies vectors and dense matrices from the left, and is never formed.
   friend auto inverse(const Solver& solver) { return detail::operator_node<T>(solver.inverse_); }
 
+  /// What it has set up: the method, where it runs, and for amg() the levels.
+  friend std::ostream& operator<<(std::ostream& out, const Solver& solver) {
+    return detail::print_solver(out, *solver.inverse_);
+  }
+
  private:
   detail::OperatorPtr inverse_;
 };
@@ -136,6 +144,14 @@ Solver<typename M::value_type> solver(const M& matrix, const Method& method, con
   return Solver<T>(
       matrix, method,
       Preconditioner(detail::given_preconditioner(detail::system_matrix<T, Compiler>(approximate_inverse))));
+}
+
+/// An approximate inverse of the matrix as it is now, as an operator: z = M * r.
+template <Expression M, class Compiler = detail::ThisCompiler>
+auto preconditioner(const M& matrix, const Preconditioner& kind) {
+  using T = typename M::value_type;
+  return detail::operator_node<T>(detail::preconditioner_operator(detail::system_matrix<T, Compiler>(matrix),
+                                                                  detail::dtype_of<T>, state_of(kind)));
 }
 
 /// The statement waits, and throws ConvergenceError if the method fails.

@@ -13,11 +13,13 @@ template <class T>
 constexpr int batch = sizeof(T) > 8 ? 2 : 4;
 
 /// The reduction's two parts are the residual's squared norm, and its product with z.
-template <class T>
+template <class T, bool FeedsCore>
 __global__ void __launch_bounds__(threads)
     residual_kernel(const __grid_constant__ CgState job, Index rows, Reduction sums, Scratch scratch) {
   const T* q = static_cast<const T*>(job.q);
-  const T* diagonal = static_cast<const T*>(job.diagonal);
+  using Scale = std::conditional_t<FeedsCore, float, T>;
+  using Z = std::conditional_t<!FeedsCore, T, std::conditional_t<ComplexLike<T>, Complex<float>, float>>;
+  const auto* diagonal = static_cast<const Scale*>(job.diagonal);
   T* r = static_cast<T*>(job.r);
   begin_pass();
   const auto alpha = static_cast<RealPart<T>>(job.scalars->next_alpha());
@@ -30,7 +32,7 @@ __global__ void __launch_bounds__(threads)
     for (int n = 0; n < batch<T>; ++n) {
       const Index i = first + n * threads;
       residuals[n] = (i < rows ? r[i] : T{}) - alpha * (i < rows ? q[i] : T{});
-      scales[n] = diagonal != nullptr && i < rows ? diagonal[i] : convert<T>(1);
+      scales[n] = diagonal != nullptr && i < rows ? convert<T>(diagonal[i]) : convert<T>(1);
     }
 #pragma unroll
     for (int n = 0; n < batch<T>; ++n) {
@@ -38,7 +40,7 @@ __global__ void __launch_bounds__(threads)
       if (i >= rows) break;
       const T z = scales[n] * residuals[n];
       r[i] = residuals[n];
-      if (diagonal != nullptr) static_cast<T*>(job.z)[i] = z;
+      if (diagonal != nullptr) static_cast<Z*>(job.z)[i] = convert<Z>(z);
       partial.first += real_dot(residuals[n], residuals[n]);
       partial.second += real_dot(residuals[n], z);
     }
@@ -46,7 +48,7 @@ __global__ void __launch_bounds__(threads)
   if (!reduce_grid(sums, partial, scratch, 0)) return;
   CgScalars& s = *job.scalars;
   s.after_product();
-  s.after_sums(s.norm.re, s.norm.im);
+  FeedsCore ? s.record(std::sqrt(s.norm.re)) : s.after_sums(s.norm.re, s.norm.im);
 }
 
 cudaError_t launch_cg_residual(const CgState& job, Index rows, DType dtype, const Launch& launch) {
@@ -54,9 +56,13 @@ cudaError_t launch_cg_residual(const CgState& job, Index rows, DType dtype, cons
   constexpr int batches = 4;
   const Sink sink{{}, {ReduceOp::sum, DType::c128, false, &job.scalars->norm}};
   return dispatch(dtype, [&]<class T>(T) {
-    return launch_pass<residual_kernel<T>>(
-        grid_size<residual_kernel<T>>(ceil_div(rows, batches * threads * batch<T>), threads, sink, launch),
-        threads, launch, job, rows, sink.reduction, launch.scratch);
+    const auto start = [&]<bool FeedsCore>(std::bool_constant<FeedsCore>) {
+      return launch_pass<residual_kernel<T, FeedsCore>>(
+          grid_size<residual_kernel<T, FeedsCore>>(ceil_div(rows, batches * threads * batch<T>), threads,
+                                                   sink, launch),
+          threads, launch, job, rows, sink.reduction, launch.scratch);
+    };
+    return job.feeds_core ? start(std::true_type()) : start(std::false_type());
   });
 }
 

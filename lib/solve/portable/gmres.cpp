@@ -1,5 +1,5 @@
 // One cycle of GMRES with modified Gram-Schmidt, preconditioned from the right, so that its residual is the
-// system's own.
+// system's own. The flexible kind keeps the preconditioned basis too, so that the preconditioner may vary.
 #include "solve/device_scalars.hpp"
 #include "storage/dense.hpp"
 
@@ -14,7 +14,7 @@ struct GmresScalars : Control {
 /// The small least-squares problem, which Givens rotations keep triangular.
 struct Hessenberg {
   VectorFactor* projections;  // This iteration's column, and in the end the solution.
-  WideComplex* triangle;      // AnyVector j starts at j * (j + 1) / 2.
+  WideComplex* triangle;      // Column j starts at j * (j + 1) / 2.
   WideComplex* cosines;
   WideComplex* sines;
   WideComplex* right;
@@ -50,6 +50,7 @@ struct Hessenberg {
   }
 };
 
+template <bool IsFlexible>
 class Gmres final : public Krylov {
  public:
   Gmres(const KrylovProblem& problem, const IterationOptions& options)
@@ -72,8 +73,11 @@ class Gmres final : public Krylov {
   void iterate(Index j) override {
     if (std::ssize(basis_) == j + 1) basis_.push_back(problem_.column());
     AnyVector& w = basis_[j + 1];
+    if (IsFlexible && std::ssize(directions_) == j) directions_.push_back(problem_.preconditioned(basis_[j]));
+    const AnyExpression direction =
+        IsFlexible ? directions_[j] = preconditioned(basis_[j]) : preconditioned(basis_[j]);
     // Each pass takes out one projection, and finds the next.
-    run({with_dot(w, problem_.matrix * preconditioned(basis_[j]), basis_[0], projection(0))});
+    run({with_dot(w, problem_.matrix * direction, basis_[0], projection(0))});
     for (Index i = 0; i < j; ++i)
       run({with_dot(w, w - coefficient(i) * basis_[i], basis_[i + 1], projection(i + 1))});
     run({with_norm(w, w - coefficient(j) * basis_[j], s_[&GmresScalars::norm])});
@@ -85,8 +89,8 @@ class Gmres final : public Krylov {
   void finish(Index iterations) override {
     const Hessenberg h = h_;
     s_.update([h, iterations] LACUNA_HD(GmresScalars & s) { h.solve(s.dtype, iterations); });
-    for (Index i = 0; i < iterations; ++i) x += coefficient(i) * basis_[i];
-    x = preconditioned(x);
+    for (Index i = 0; i < iterations; ++i) x += coefficient(i) * (IsFlexible ? directions_ : basis_)[i];
+    if (!IsFlexible) x = preconditioned(x);
   }
 
  private:
@@ -99,6 +103,7 @@ class Gmres final : public Krylov {
   KrylovProblem problem_;
   Index restart_;
   std::vector<AnyVector> basis_;  // It grows only as far as it is used.
+  std::vector<AnyVector> directions_;
   Array<WideComplex> memory_;
   Hessenberg h_{};
   DeviceScalars<GmresScalars> s_;
@@ -108,5 +113,9 @@ class Gmres final : public Krylov {
 }  // namespace lacuna::detail
 
 lacuna::Method lacuna::gmres(IterationOptions options) {
-  return Method({"GMRES", detail::make_krylov<detail::Gmres>, std::move(options)});
+  return Method({"GMRES", detail::make_krylov<detail::Gmres<false>>, std::move(options)});
+}
+
+lacuna::Method lacuna::fgmres(IterationOptions options) {
+  return Method({"FGMRES", detail::make_krylov<detail::Gmres<true>>, std::move(options)});
 }

@@ -2,8 +2,6 @@
 // needs.
 #include "solve/triangular.hpp"
 
-#include <numeric>
-
 #include "device/for_each.hpp"
 #include "solve/operators.hpp"
 
@@ -28,14 +26,19 @@ LACUNA_INLINE void synchronize_lanes() {
 }
 
 #ifdef __CUDACC__
-/// Thread blocks take rows in the order they start, so whatever a warp waits for is running or done.
+/// Numbers the threads in the order that their blocks start, so that all with lower numbers are running or
+/// done.
+__device__ Index number_by_start(unsigned* started) {
+  __shared__ unsigned ticket;
+  if (threadIdx.x == 0) ticket = atomicAdd(started, 1);
+  __syncthreads();
+  return Index{ticket} * loop_threads + threadIdx.x;
+}
+
 template <class F>
 __global__ void __launch_bounds__(loop_threads)
     ordered_kernel(const std::int32_t* order, Index rows, RowFlags flags, F body) {
-  __shared__ unsigned ticket;
-  if (threadIdx.x == 0) ticket = atomicAdd(flags.done + rows, 1);
-  __syncthreads();
-  const Index number = (Index{ticket} * loop_threads + threadIdx.x) / warp_lanes;
+  const Index number = number_by_start(flags.done + rows) / warp_lanes;
   if (number >= rows) return;
   const Index row = order[number];
   body(row);
@@ -62,8 +65,55 @@ void for_each_in_order(Device& device, const TriangleOrder& order, [[maybe_unuse
   for (Index number = 0; number < rows; ++number) body(order.rows.data()[number]);
 }
 
-/// A row's level is one more than the highest among the rows it needs. That is a serial recurrence, so the
-/// host finds it.
+/// A row's level is one more than the highest among the rows it needs, and 0 until it is known.
+struct LevelSearch {
+  CsrView csr;
+  bool is_lower;
+  std::uint32_t* levels;  // And after them the count of thread blocks that have started.
+
+  /// It polls and never blocks, since the rows that it needs may belong to its own warp.
+  LACUNA_HD void operator()(Index number) const {
+    constexpr int batch = 4;
+    const Index row = is_lower ? number : csr.rows - 1 - number;
+    const Index end = csr.offsets[row + 1];
+    std::uint32_t highest = 0;
+    for (Index first = csr.offsets[row]; first <= end;) {
+      bool are_known = true;
+      LACUNA_UNROLL
+      for (Index entry = first; entry < first + batch; ++entry) {
+        if (entry >= end || csr.columns[entry] == row) continue;
+        const std::uint32_t level = atomic_read(levels + csr.columns[entry]);
+        are_known = are_known && level > 0;
+        highest = greater(highest, level);
+      }
+      if (are_known) first += batch;
+      if (first > end) *static_cast<volatile std::uint32_t*>(levels + row) = highest + 1;
+    }
+  }
+};
+
+#ifdef __CUDACC__
+__global__ void __launch_bounds__(loop_threads) level_kernel(LevelSearch search) {
+  const Index number = number_by_start(search.levels + search.csr.rows);
+  if (number < search.csr.rows) search(number);
+}
+#endif
+
+Array<std::uint32_t> levels_of_rows(Device& device, const CsrView& csr, bool is_lower) {
+  const auto levels = filled_with_bytes<std::uint32_t>(device, csr.rows + 1, 0);
+  const LevelSearch search{csr, is_lower, levels.data()};
+#ifdef __CUDACC__
+  if (device.is_cuda()) {
+    check(launch_kernel(level_kernel, static_cast<unsigned>(csr.rows / loop_threads + 1), loop_threads, 0,
+                        device.stream(), search),
+          "ordering rows");
+    return {levels.buffer, csr.rows};
+  }
+#endif
+  for (Index number = 0; number < csr.rows; ++number) search(number);
+  return {levels.buffer, csr.rows};
+}
+
 TriangleOrder order_rows(const PatternPtr& pattern) {
   using Side = TriangleOrder::Side;
   Device& device = pattern->device();
@@ -78,17 +128,8 @@ TriangleOrder order_rows(const PatternPtr& pattern) {
                     : !reaches_beyond(false) ? Side::upper
                                              : Side::neither;
   if (side == Side::neither) return {};
-  const HostIndices host = csr_indices(SparseState{csr.rows, csr.cols, pattern});
-  std::vector<std::uint32_t> levels(static_cast<std::size_t>(csr.rows));
-  for (Index k = 0; k < csr.rows; ++k) {
-    const Index row = side == Side::lower ? k : csr.rows - 1 - k;
-    for (Index entry = host.major[row]; entry < host.major[row + 1]; ++entry) {
-      if (host.minor[entry] != row) levels[row] = greater(levels[row], levels[host.minor[entry]] + 1);
-    }
-  }
-  auto keys = device.array<std::uint32_t>(csr.rows);
-  device.transfer(keys.data(), levels.data(), 4 * csr.rows);
-  return {side, {device.sort(keys, bits_for(csr.rows)).buffer, csr.rows}};
+  Array<std::uint32_t> levels = levels_of_rows(device, csr, side == Side::lower);
+  return {side, {device.sort(levels, bits_for(csr.rows + 1)).buffer, csr.rows}};
 }
 
 template <class T>

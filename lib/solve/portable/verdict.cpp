@@ -1,15 +1,11 @@
 #include "solve/verdict.hpp"
 
 #include "solve/entry_sizes.hpp"
+#include "solve/real_vectors.hpp"
 #include "solve/scaling.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-AnyVector unset_doubles(Index size) {
-  return AnyVector(dense_allocated(current_device(), DType::f64, size, 1, Layout::row_major));
-}
-double* doubles_of(const AnyVector& vector) { return static_cast<double*>(vector.state()->data); }
 
 /// A row's sizes. The two `flows` are the terms off the diagonal, over each of the two measures of the row's
 /// units. Leaving the diagonal out keeps a penalty from setting the usual size.
@@ -62,20 +58,15 @@ void divide_rows(Device& device, Index rows, RowSizes sizes, Floors floors, Wide
   });
 }
 
-/// Between 0.5 and 1.5 in size, with either sign, so that no row of an ordinary matrix cancels.
-void fill_probe(Device& device, double* probe, Index size, std::uint64_t seed) {
-  for_each(device, size, [=] LACUNA_HD(Index i) {
-    std::uint64_t bits = (static_cast<std::uint64_t>(i) * 2 + seed + 1) * 0x9e3779b97f4a7c15U;
-    bits = (bits ^ bits >> 31) * 0xbf58476d1ce4e5b9U;
-    probe[i] = (0.5 + static_cast<double>(bits >> 11) * 0x1p-53) * ((bits >> 10 & 1) != 0 ? 1 : -1);
-  });
-}
-
 }  // namespace
 
 Verdict::Errors Verdict::measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor) {
   const AnyVector rows = entries_ ? errors_from_entries(x, b, r, floor) : errors_from_probes(x, b, r);
   return {inner_->norm(rows) / std::sqrt(static_cast<double>(inner_->total_size(x.state()->rows))), rows};
+}
+
+double Verdict::rounding_level(const SparsePtr& matrix, const AnyVector& x, double norm_of_b) {
+  return 16 * epsilon_of(x.dtype()) * norm_of(abs_of(matrix) * abs_of(x)) / norm_of_b;
 }
 
 void Verdict::keep_unsolved(AnyVector& r, const Errors& errors, double tolerance) {
@@ -108,12 +99,11 @@ AnyVector Verdict::errors_from_entries(const AnyVector& x, const AnyVector& b, c
 
 AnyVector Verdict::errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r) const {
   const Index size = x.state()->rows;
-  const AnyVector random = unset_doubles(size);
+
   AnyVector probe(x.dtype(), size);
   AnyVector sizes(DType::f64, size);
   for (const std::uint64_t seed : {0, 1}) {
-    fill_probe(current_device(), doubles_of(random), size, seed);
-    probe = random;
+    probe = probe_vector(size, seed);
     sizes += abs_of(product_ * probe);
   }
   const double usual = inner_->norm(x) / std::sqrt(static_cast<double>(inner_->total_size(size)));

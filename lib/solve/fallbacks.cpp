@@ -1,0 +1,246 @@
+// The methods that solve(A, b) tries in turn on a large system.
+#include <deque>
+
+#include "solve/multigrid/multigrid.hpp"
+#include "solve/strategy.hpp"
+#include "solve/system_facts.hpp"
+#include "solve/verdict.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+enum class Role : std::uint8_t {
+  probe,  // It goes on only while it seems faster than multigrid.
+  multigrid,
+  plain,
+  factors
+};
+
+struct Candidate {
+  Role role = Role::plain;
+  Method method;
+  Preconditioner preconditioner = {};
+  bool scales_rows = false;  // Methods that don't need symmetry can work on rows scaled to a norm of 1.
+  double most_seconds = 0;   // For factors.
+};
+
+double iterations_worth_multigrid(const SparseState& matrix) {
+  const SolveTimes times = solve_times(matrix);
+  return times.multigrid / times.iteration;
+}
+
+std::deque<Candidate> candidates_for(const SystemFacts& facts) {
+  // After one failure, a few seconds of LU beat further tries. At the end, minutes beat no answer.
+  constexpr double quick_factors = 4;
+  constexpr double last_resort = 200;
+  std::deque<Candidate> list;
+  const bool is_hermitian = facts.is_hermitian;
+  if (facts.has_diagonal) {
+    const Method method = is_hermitian ? cg() : bicgstab();
+    if (facts.jacobi_iterations < iterations_worth_multigrid(*facts.matrix) / 2)
+      list.push_back({Role::probe, method, jacobi(), !is_hermitian});
+    list.push_back({Role::multigrid, method});
+    list.push_back({Role::factors, lu(), {}, false, quick_factors});
+    if (is_hermitian) list.push_back({Role::plain, cg(), jacobi()});
+  }
+  if (is_hermitian) list.push_back({Role::plain, minres()});
+  list.push_back({Role::plain, bicgstab(), facts.has_diagonal ? jacobi() : Preconditioner(), true});
+  if (!facts.has_diagonal) list.insert(list.begin() + 1, {Role::factors, lu(), {}, false, quick_factors});
+  list.push_back({Role::plain, gmres(), facts.has_diagonal ? ilu0() : Preconditioner(), true});
+  list.push_back({Role::factors, lu(), {}, false, last_resort});
+  return list;
+}
+
+Patience patience_for(Role role, const SparseState& matrix) {
+  // Multigrid halves a residual in one or two iterations where it works, and in ten on elasticity without
+  // modes.
+  constexpr Patience with_multigrid{60, 600};
+  if (role == Role::multigrid) return with_multigrid;
+  if (role == Role::probe) {
+    const double worth = iterations_worth_multigrid(matrix);
+    return {static_cast<Index>(worth / 8), worth};
+  }
+  // CG's residual can stay level for a long time before it falls.
+  const Index limit = iteration_limit_for(matrix.rows);
+  return {limit / 3, 10 * static_cast<double>(limit)};
+}
+
+/// A method that fails isn't tried again, unless it is the last.
+class Fallbacks final : public Strategy {
+ public:
+  Fallbacks(const SparsePtr& matrix, DType given)
+      : given_(given), facts_(facts_of_system(matrix, given)), candidates_(candidates_for(*facts_)) {
+    advance();
+  }
+
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    Index iterations = 0;
+    for (std::string tried;; tried += ", then ") {
+      // What follows a probe starts afresh, so that a later solve, which skips the probe, gives the same
+      // bits.
+      const auto guess =
+          chosen_.role == Role::probe ? std::optional(vector_of(x, x.state()->rows)) : std::nullopt;
+      SolveReport report = attempt(x, b);
+      report.iterations = iterations += report.iterations;
+      report.method = tried += name();
+      has_succeeded_ = report.converged();
+      if (report.converged() || !advance()) return report;
+      if (guess) {
+        x = *guess;
+      } else if (!(report.residual < 1)) {
+        x = 0;
+      }
+    }
+  }
+
+  std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
+    if (!sees_given_system() || (chosen_.role != Role::multigrid && !has_succeeded_)) return std::nullopt;
+    return current_->solve_together(b, x);
+  }
+
+  /// Only multigrid has a set-up that is worth keeping.
+  bool refresh(const SparsePtr& values) override {
+    if (chosen_.role != Role::multigrid || !sees_given_system()) return false;
+    require_finite(values);
+    SystemFacts facts = facts_of_system(values, given_);
+    if (facts.scales || !facts.has_diagonal || facts.is_hermitian != facts_->is_hermitian ||
+        !current_->refresh(values))
+      return false;
+    facts_.emplace(std::move(facts));
+    return true;
+  }
+
+  std::string describe() const override {
+    return "If its first method fails, others follow. It starts with " + current_->describe();
+  }
+
+ private:
+  std::string name() const {
+    return std::string(state_of(chosen_.method).name) +
+           (chosen_.role == Role::multigrid ? " with multigrid" : "");
+  }
+  bool sees_given_system() const { return !facts_->scales && !chosen_.scales_rows; }
+
+  /// Null if the candidate doesn't apply.
+  StrategyPtr set_up(const Candidate& candidate) const {
+    const SystemFacts& facts = *facts_;
+    MethodChoice method = state_of(candidate.method);
+    if (candidate.role == Role::factors)
+      return factors_within(facts.matrix, candidate.most_seconds) ? direct_strategy(method, facts.matrix)
+                                                                  : nullptr;
+    const SparsePtr system =
+        candidate.scales_rows ? formed(as_diagonal(facts.weights) * facts.balanced) : facts.balanced;
+    const auto& build = state_of(candidate.preconditioner).build;
+    const bool is_multigrid = candidate.role == Role::multigrid;
+    OperatorPtr preconditioner;
+    try {
+      if (build) preconditioner = build(system);
+      if (is_multigrid)
+        preconditioner =
+            multigrid_operator(system, {.is_hermitian = facts.is_hermitian, .expects_updates = false});
+    } catch (const SingularError&) {
+      if (is_multigrid)
+        return nullptr;  // An incomplete factorisation or a coarse level can fail on a good matrix.
+    } catch (const OutOfMemory&) {
+      if (!is_multigrid) throw;
+      return nullptr;
+    }
+    const bool is_scaled = facts.scales || candidate.scales_rows;
+    const Patience patience = patience_for(candidate.role, *system);
+    method.options = {.rtol = default_tolerance(given_) / (is_scaled ? 2 : 1),
+                      .max_iterations = candidate.role == Role::probe
+                                            ? static_cast<Index>(2 * patience.most_remaining)
+                                            : iteration_limit_for(system->rows)};
+    KrylovProblem problem{system->dtype(), matrix_operator(system, "the matrix", std::identity()),
+                          preconditioner};
+    problem.has_even_columns = !is_scaled;
+    return iterative_strategy(method, problem, patience);
+  }
+
+  bool advance() {
+    for (; !candidates_.empty(); candidates_.pop_front()) {
+      StrategyPtr next = set_up(candidates_.front());
+      if (!next) continue;
+      current_ = std::move(next);
+      chosen_ = candidates_.front();
+      candidates_.pop_front();
+      return true;
+    }
+    return false;
+  }
+
+  AnyExpression with_balanced_rows(const AnyVector& vector) const {
+    return facts_->scales ? hadamard_of(facts_->scales->rows, vector) : AnyExpression(vector);
+  }
+
+  /// Whether a residual above the tolerance is all that rounding allows.
+  bool is_at_rounding(const AnyVector& x, const AnyVector& b, const AnyVector& r, double residual) const {
+    // Beyond this, an iteration can't tell an ill-conditioned matrix from a singular one.
+    constexpr double most_residual = 1e-4;
+    // A huge row whose terms cancel may leave more than the tolerance by itself.
+    const auto scaled_norm = [&](const AnyVector& vector) {
+      return norm_of(hadamard_of(facts_->weights, with_balanced_rows(vector)));
+    };
+    return scaled_norm(r) <= default_tolerance(given_) * scaled_norm(b) ||
+           (chosen_.role == Role::multigrid && residual <= most_residual &&
+            residual <= Verdict::rounding_level(facts_->matrix, x, norm_of(b)));
+  }
+
+  /// The method may see a scaled system. While its answer doesn't pass on the given one, it solves for a
+  /// correction.
+  SolveReport attempt(AnyVector& x, const AnyVector& b) {
+    constexpr int most_rounds = 3;
+    SolveReport whole;
+    bool has_failed = chosen_.role == Role::factors || sees_given_system();
+    if (has_failed) {
+      whole = current_->improve(x, b);
+      if (whole.converged() || chosen_.role == Role::factors) return whole;
+    } else {
+      whole.outcome = Outcome::stagnation;
+    }
+    const SystemFacts& facts = *facts_;
+    const double tolerance = default_tolerance(given_);
+    Verdict verdict(facts.matrix);
+    AnyVector r(x.dtype(), facts.matrix->rows);
+    AnyVector correction(x.dtype(), facts.matrix->rows);
+    for (int round = 0;; ++round) {
+      whole.residual = norm_of(r = b - facts.matrix * x) / norm_of(b);
+      if (whole.history.empty()) whole.history.push_back(whole.residual);
+      const bool is_last = has_failed || round == most_rounds;
+      if (whole.residual <= tolerance || (is_last && is_at_rounding(x, b, r, whole.residual))) {
+        const Verdict::Errors errors =
+            verdict.measure(x, b, r, is_last ? Verdict::Floor::where_needed : Verdict::Floor::where_known);
+        if (errors.mean <= (round <= 1 || is_last ? Verdict::lenient(tolerance) : tolerance))
+          whole.outcome = Outcome::converged;
+        if (whole.outcome != Outcome::converged) Verdict::keep_unsolved(r, errors, tolerance / 4);
+      }
+      if (whole.outcome == Outcome::converged || is_last) return whole;
+      r = chosen_.scales_rows ? hadamard_of(facts.weights, with_balanced_rows(r)) : with_balanced_rows(r);
+      correction = 0;
+      const SolveReport part = current_->improve(correction, r);
+      x += facts.scales ? hadamard_of(facts.scales->cols, correction) : AnyExpression(correction);
+      whole.iterations += part.iterations;
+      for (std::size_t k = 1; k < part.history.size(); ++k)
+        whole.history.push_back(part.history[k] * whole.residual);
+      // One that stalled only after a large gain met rounding, which a correction may get past.
+      has_failed =
+          !part.converged() && (part.outcome != Outcome::stagnation || part.residual > std::sqrt(tolerance));
+      if (!part.converged()) whole.outcome = part.outcome;
+    }
+  }
+
+  DType given_;
+  std::optional<SystemFacts> facts_;  // Assigning would write its vectors.
+  std::deque<Candidate> candidates_;
+  StrategyPtr current_;
+  Candidate chosen_;
+  bool has_succeeded_ = false;
+};
+
+}  // namespace
+
+StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given) {
+  return std::make_unique<Fallbacks>(matrix, given);
+}
+
+}  // namespace lacuna::detail

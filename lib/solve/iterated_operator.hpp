@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "solve/real_vectors.hpp"
+
+// What a preconditioner can offer an iteration, beyond its product.
+
+namespace lacuna::detail {
+
+/// The preconditioner is a multiple of diagonal(scales) * core * diagonal(scales), whose core works in single
+/// precision. So CG can scale and convert within passes that it makes anyway.
+struct SingleCore {
+  AnyVector scales;  // Real, and in single precision.
+  AnyVector input;
+  AnyVector output;
+  std::function<void(const DensePtr& dot)> run;  // It also stores dot(input, output).
+};
+
+class IteratedOperator : public Operator {
+ public:
+  using Operator::Operator;
+
+  virtual std::optional<SingleCore> single_core() { return std::nullopt; }
+
+  /// The operator for vectors that hold `columns` values for each row. It is good until refresh().
+  virtual OperatorPtr for_columns(Index columns) = 0;
+};
+
+/// As IteratedOperator::for_columns, also for a matrix's operator. Null for any other.
+OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "solve/multigrid/level.hpp"
+
+namespace lacuna::detail {
+
+/// What a level's interpolation depends on: the matrix's Hermitian part, and the size of the rest in each
+/// row.
+struct SplitMatrix {
+  SparsePtr hermitian;
+  std::optional<AnyVector> skew_sizes;  // Absent if the matrix is Hermitian.
+};
+
+/// The choices for one level that stay when its values change.
+struct Coarsening {
+  Index coarse_rows = 0;
+  /// The matrix that takes a vector of the next level to this one.
+  std::function<SparsePtr(const LevelMatrix&, const SplitMatrix&)> interpolation = {};
+  DensePtr coarse_modes = {};  // The near-null vectors on the next level, if they were given.
+};
+
+/// For one unknown at each node, where the constant vector is nearly null.
+Coarsening coarsen_scalars(const LevelMatrix& level, const SplitMatrix& split, double strength);
+
+/// For `block_size` unknowns at each node. `modes` is stored by rows, in the matrix's type.
+Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Index block_size,
+                         const DensePtr& modes, double strength);
+
+/// The number of consecutive rows that have the same nodes as neighbours, or 1.
+Index unknowns_per_node(const CsrView& csr);
+
+/// A column for each unknown of a node, which is 1 for that unknown of all nodes.
+DensePtr translations(DType dtype, Index rows, Index block_size);
+
+}  // namespace lacuna::detail

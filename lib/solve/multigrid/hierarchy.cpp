@@ -1,0 +1,216 @@
+#include "solve/multigrid/hierarchy.hpp"
+
+#include <iomanip>
+#include <numbers>
+#include <sstream>
+
+#include "base/message.hpp"
+#include "lacuna/formats/format.hpp"
+#include "solve/multigrid/finest.hpp"
+#include "solve/scaling.hpp"
+#include "storage/symbolic.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+// A level costs five or six launches however small it is, and a dense product with 1024 rows as much as two.
+constexpr Index most_collapsed_rows = 1024;
+
+// A level that keeps more of its rows than this isn't worth its cost.
+constexpr double stalled_above = 0.7;
+
+// Residuals shrink by up to 1e-16 in an iteration, and single precision ends at 1e-38.
+constexpr double least_single_scale = 1e-18;
+
+/// The inverses of the roots of Chebyshev's polynomial on [lowest, 1], or plain l1-Jacobi where the
+/// eigenvalues may be complex. A second step on the finest level of a stencil costs more than the iterations
+/// it saves.
+std::vector<double> smoother_weights(bool has_two_steps, bool is_hermitian) {
+  if (!is_hermitian) return std::vector<double>(has_two_steps ? 2 : 1, TUNE("JAC", 1.4));
+  const double lowest = has_two_steps ? TUNE("LO2", 0.15) : TUNE("LO1", 0.25);
+  const double middle = (1 + lowest) / 2;
+  const double offset = (1 - lowest) / 2 / std::numbers::sqrt2;
+  return has_two_steps ? std::vector{1 / (middle + offset), 1 / (middle - offset)} : std::vector{1 / middle};
+}
+
+SplitMatrix split_of(const SparsePtr& a, bool is_hermitian) {
+  if (is_hermitian) return {a, {}};
+  const SparsePtr adjoint = formed(adjoint_of(a));
+  const AnyVector skew_sizes = vector_of(0.5 * row_sums_of(abs_of(formed(a - adjoint))), a->rows);
+  return {formed(0.5 * a + 0.5 * adjoint), skew_sizes};
+}
+
+/// Also gives the smallest of `in` that isn't 0.
+std::pair<OuterScales, double> outer_scales(const FinestMatrix& finest, const AnyVector& scales) {
+  const Index size = finest.a->rows;
+  const AnyExpression left = finest.left ? hadamard_of(*finest.left, scales) : AnyExpression(scales);
+  const double largest = reduced(ReduceOp::abs_max, left);
+  const double gain = largest > 0 ? largest : 1;
+  OuterScales outer{unset_vector(finest.a->dtype(), size), unset_vector(finest.a->dtype(), size)};
+  outer.in = left / gain;
+  outer.out = gain * (finest.right ? hadamard_of(*finest.right, scales) : AnyExpression(scales));
+  const double least = reduced(ReduceOp::min, finest.left ? abs_of(outer.in) : AnyExpression(scales)) /
+                       (finest.left ? 1 : gain);
+  if (least > 0) return {outer, least};
+  return {outer,
+          reduced(ReduceOp::min, {Op::where, {{Op::less_equal, {scales, 0.0}}, 1.0, abs_of(outer.in)}})};
+}
+
+void choose_formats(const CycleMatrices& matrices) {
+  Device& device = current_device();
+  for (const CycleLevel& level : matrices.levels) {
+    optimize(device, level.a);
+    if (!level.interpolation) continue;
+    for (const SparsePtr& transfer : {level.interpolation, level.restriction}) {
+      if (transfer->values->rows > TUNE("PIN", 250000))
+        set_format(device, transfer, Format::csr);
+      else
+        optimize(device, transfer);
+    }
+  }
+}
+
+void copy_values(const SparsePtr& to, const SparsePtr& from) {
+  if (!to) return;
+  update_values(current_device(), to,
+                [&](const DensePtr& values) { AnyVector{values} = AnyVector(from->values); });
+}
+
+Index block_size_for(const SparsePtr& matrix, Index given) {
+  if (given > 0 && matrix->rows % given != 0)
+    fail<ShapeError>("amg: the matrix has ", matrix->rows, " rows, which block_size ", given,
+                     " doesn't divide");
+  return given > 0 ? given : unknowns_per_node(matrix->pattern->csr);
+}
+
+/// In the matrix's type and scaling, and each with a largest element of 1.
+DensePtr finest_modes(const DensePtr& given, const FinestMatrix& finest, Index block_size) {
+  const DType dtype = finest.a->dtype();
+  if (!given) return block_size > 1 ? translations(dtype, finest.a->rows, block_size) : nullptr;
+  if (given->rows != finest.a->rows)
+    fail<ShapeError>("amg: the matrix has ", finest.a->rows, " rows, but the modes have ", given->rows);
+  if (is_complex(given->dtype) && !is_complex(dtype))
+    fail<Error>("amg: the modes are complex, but the matrix is real");
+  const DensePtr modes =
+      dense_allocated(current_device(), dtype, given->rows, given->cols, Layout::row_major);
+  const double largest = reduced(ReduceOp::abs_max, {Kind::matrix, given});
+  assign_to(modes, AnyExpression(Kind::matrix, given) / (largest > 0 ? largest : 1));
+  return modes;
+}
+
+}  // namespace
+
+Hierarchy::Hierarchy(const SparsePtr& matrix, MultigridRequest request)
+    : request_(std::move(request)),
+      block_size_(block_size_for(matrix, request_.options.block_size)),
+      values_(compute(matrix, true).value()) {
+  choose_formats(values_.matrices);
+}
+
+bool Hierarchy::refresh(const SparsePtr& matrix) {
+  const std::optional<HierarchyValues> next = compute(matrix, false);
+  if (!next) return false;
+  for (std::size_t number = 0; number < next->matrices.levels.size(); ++number) {
+    for (const auto member : {&CycleLevel::a, &CycleLevel::interpolation, &CycleLevel::restriction})
+      copy_values(values_.matrices.levels[number].*member, next->matrices.levels[number].*member);
+  }
+  if (next->matrices.bottom) assign_to(values_.matrices.bottom, {Kind::matrix, next->matrices.bottom});
+  values_.scales.in = next->scales.in;
+  values_.scales.out = next->scales.out;
+  return true;
+}
+
+bool Hierarchy::add_coarsening(const LevelMatrix& level, const SplitMatrix& split, DensePtr& modes) {
+  const double strength = request_.options.strength;
+  Coarsening next = modes ? coarsen_nodes(level, split, coarsenings_.empty() ? block_size_ : modes->cols,
+                                          modes, strength * TUNE("NSTRENGTH", 1))
+                          : coarsen_scalars(level, split, strength);
+  if (next.coarse_rows == 0 ||
+      static_cast<double>(next.coarse_rows) > stalled_above * static_cast<double>(level.a->rows))
+    return false;
+  modes = std::exchange(next.coarse_modes, nullptr);
+  coarsenings_.push_back(std::move(next));
+  return true;
+}
+
+std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool is_first) {
+  const bool by_nodes = block_size_ > 1 || request_.modes;
+  // The share of a row's size that rounding may have left in its sum, with room for a few levels.
+  const double noise = real_of(matrix->dtype()) == DType::f32 ? 2e-7 : 1e-12;
+  FinestMatrix finest = finest_matrix(
+      matrix, is_first && request_.is_hermitian ? *request_.is_hermitian : is_hermitian(matrix), !by_nodes);
+  DensePtr modes = is_first ? finest_modes(request_.modes, finest, block_size_) : nullptr;
+  std::optional level = measure_level(finest.a, std::nullopt, noise, by_nodes);
+  const auto [scales, least_scale] = outer_scales(finest, level->scales);
+  const DType wide = finest.a->dtype();
+  const bool is_single = request_.options.single_precision && least_scale >= least_single_scale;
+  HierarchyValues values{{}, scales, is_single ? narrowed(wide) : wide, finest.is_hermitian, {}};
+  if (!is_first && (values.cycle_dtype != values_.cycle_dtype || values.is_hermitian != values_.is_hermitian))
+    return std::nullopt;
+  finest.a = nullptr;
+
+  CycleMatrices small;
+  for (std::size_t number = 0;; ++number) {
+    const Index rows = level->a->rows;
+    values.sizes.push_back({rows, level->a->values->rows});
+    if (rows <= request_.options.coarsest_size) {
+      small.bottom = pseudo_inverse(*level, noise);
+      break;
+    }
+    const bool is_small = current_device().info().is_gpu && rows <= TUNE("COLLAPSE", most_collapsed_rows) &&
+                          rows * rows <= matrix->values->rows;
+    const DType dtype = is_small ? wide : values.cycle_dtype;
+    const bool has_two_steps = number > 0 || matrix->values->rows > TUNE("TWO", 10) * matrix->rows;
+    CycleLevel& made = (is_small ? small : values.matrices).levels.emplace_back();
+    made.weights = smoother_weights(has_two_steps, values.is_hermitian);
+
+    SparsePtr p;
+    if (const SplitMatrix split = split_of(level->a, values.is_hermitian);
+        is_first ? add_coarsening(*level, split, modes) : number < coarsenings_.size())
+      p = coarsenings_[number].interpolation(*level, split);
+    if (!p) {
+      made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);
+      break;
+    }
+    const SparsePtr r = formed(adjoint_of(p));
+    const SparsePtr coarse = formed(r * formed(level->a * p));
+    if (is_first && !request_.expects_updates) {
+      forget_symbolic(*p->pattern);
+      p->pattern->evict();
+    }
+    LevelMatrix next = measure_level(coarse, restricted_mass(*r, level->mass), noise, by_nodes);
+    const AnyVector inverses = reciprocals(level->scales);
+    made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);
+    made.interpolation = scaled_copy(*p, inverses, next.scales, dtype);
+    made.restriction = scaled_copy(*r, next.scales, inverses, dtype);
+    level.emplace(std::move(next));
+  }
+  values.matrices.bottom = collapsed(small);
+  return values;
+}
+
+std::string Hierarchy::describe() const {
+  Index bytes = 0;
+  for (const CycleLevel& level : values_.matrices.levels) {
+    for (const SparsePtr& matrix : {level.a, level.interpolation, level.restriction})
+      bytes += matrix ? matrix->values->rows * (size_of(matrix->dtype()) + 4) + 4 * matrix->rows : 0;
+  }
+  if (const DensePtr& bottom = values_.matrices.bottom)
+    bytes += bottom->rows * bottom->cols * size_of(bottom->dtype);
+  std::ostringstream out;
+  out << "algebraic multigrid with " << values_.sizes.size()
+      << (values_.sizes.size() == 1 ? " level" : " levels");
+  if (block_size_ > 1) out << " and " << block_size_ << " unknowns at a node";
+  out << ", whose cycle runs in " << (real_of(values_.cycle_dtype) == DType::f32 ? "single" : "double")
+      << " precision on " << std::fixed << std::setprecision(1) << static_cast<double>(bytes) / 1e6
+      << " MB of matrices:\n  level        rows      entries";
+  for (std::size_t number = 0; number < values_.sizes.size(); ++number) {
+    out << '\n'
+        << std::setw(7) << number << std::setw(12) << values_.sizes[number].rows << std::setw(13)
+        << values_.sizes[number].entries;
+    if (number >= values_.matrices.levels.size()) out << "  in one dense matrix";
+  }
+  return out.str();
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,73 @@
+#include "solve/system_facts.hpp"
+
+#include "base/message.hpp"
+#include "solve/factoriser.hpp"
+#include "solve/triangular.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+[[noreturn]] void refuse_as_singular(const char* cause) {
+  throw SingularError(text("solve: the matrix is singular: ", cause), 0);
+}
+
+/// From the rows' sums over their norms. What all rows have shifts the least eigenvalue by as much. What only
+/// some have comes from a boundary, whose share tells how wide the domain is. On a cube of 160^3 points this
+/// gives 510, which is the true count.
+double estimated_iterations(double least_share, double mean_share) {
+  const double boundary = mean_share - least_share;
+  return 5 / std::sqrt(least_share + lesser(boundary, 10 * boundary * boundary));
+}
+
+}  // namespace
+
+SystemFacts facts_of_system(const SparsePtr& matrix, DType given) {
+  const Index size = matrix->rows;
+  SystemFacts facts{matrix, {}, matrix, unset_vector(real_of(matrix->dtype()), size)};
+  if (has_uneven_columns(matrix)) {
+    const Scales& scales = facts.scales.emplace(balancing_scales(matrix));
+    facts.balanced = formed(as_diagonal(scales.rows) * matrix * as_diagonal(scales.cols), matrix->dtype());
+  }
+  facts.weights = row_sums_of(abs_of(facts.balanced));
+  if (reduced(ReduceOp::min, facts.weights) == 0) refuse_as_singular("a row has only zeros");
+  facts.weights = 1.0 / facts.weights;
+  facts.is_hermitian = is_hermitian(facts.balanced);
+  facts.has_diagonal = first_bad_pivot(*matrix) < 0;
+  if (!facts.is_hermitian && !facts.has_diagonal &&
+      reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(matrix)))) == 0)
+    refuse_as_singular("a column has only zeros");
+  const AnyVector shares = vector_of(abs_of(hadamard_of(facts.weights, row_sums_of(facts.balanced))), size);
+  if (reduced(ReduceOp::max, shares) <= 4 * epsilon_of(given))
+    refuse_as_singular("every row adds up to 0; fix one unknown");
+  facts.jacobi_iterations = estimated_iterations(reduced(ReduceOp::min, shares),
+                                                 reduced(ReduceOp::sum, shares) / static_cast<double>(size));
+  return facts;
+}
+
+SolveTimes solve_times(const SparseState& matrix) {
+  // An iteration reads the matrix and about nine vectors, on a GPU in three launches.
+  constexpr double cpu_bytes_per_second = 1e10;
+  constexpr double launch_seconds = 8e-6;
+  // On an H100, multigrid takes as long as this many iterations, and its small levels this long besides.
+  constexpr double multigrid_in_iterations = 130;
+  constexpr double small_levels_seconds = 4e-3;
+  const DeviceInfo& device = current_device().info();
+  const Index element = size_of(widened(matrix.dtype()));
+  const auto bytes = static_cast<double>(matrix.values->rows * (element + 4) + 9 * element * matrix.rows);
+  const double iteration =
+      device.is_gpu ? launch_seconds + bytes / (0.8 * device.bytes_per_second) : bytes / cpu_bytes_per_second;
+  return {iteration, multigrid_in_iterations * iteration + (device.is_gpu ? small_levels_seconds : 0)};
+}
+
+bool factors_within(const SparsePtr& matrix, double seconds) {
+  // Eigen on one core. It orders once for the estimate, and once more for the factors.
+  constexpr double seconds_per_entry = 6e-7;
+  constexpr double operations_per_second = 1e9;
+  const double operations =
+      (seconds - seconds_per_entry * static_cast<double>(matrix->values->rows)) * operations_per_second;
+  // A structurally singular matrix costs nothing, and LU refuses it.
+  return operations > 0 && factor_cost(matrix, operations).operations <= operations;
+}
+
+}  // namespace lacuna::detail

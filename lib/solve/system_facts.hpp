@@ -1,0 +1,37 @@
+#pragma once
+
+#include "solve/real_vectors.hpp"
+#include "solve/scaling.hpp"
+
+// What a few passes over a square matrix tell about how to solve it, and how long that will take.
+
+namespace lacuna::detail {
+
+struct SystemFacts {
+  SparsePtr matrix;
+  std::optional<Scales> scales;  // If the columns are uneven.
+  SparsePtr balanced;            // With those scales.
+  AnyVector weights;             // They scale its rows to a norm of 1.
+  bool is_hermitian = false;
+  bool has_diagonal = false;
+  double jacobi_iterations = 0;  // A low estimate.
+};
+
+/// Throws SingularError if the matrix is plainly singular in the precision that it was given in.
+SystemFacts facts_of_system(const SparsePtr& matrix, DType given);
+
+/// Estimates in seconds, on the current device.
+struct SolveTimes {
+  double iteration;  // With a diagonal preconditioner.
+  double multigrid;  // Set-up and one solve.
+};
+
+SolveTimes solve_times(const SparseState& matrix);
+
+/// For methods without multigrid. A plane mesh needs about a seventh of it.
+inline Index iteration_limit_for(Index rows) { return 1000 + 20 * static_cast<Index>(std::sqrt(rows)); }
+
+/// Whether LU on the host is estimated to take at most this long, the estimate's own ordering included.
+bool factors_within(const SparsePtr& matrix, double seconds);
+
+}  // namespace lacuna::detail

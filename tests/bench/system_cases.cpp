@@ -1,0 +1,179 @@
+// Time to solution, by the wall clock, on the systems that make_systems.py writes.
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+
+#include "cases.hpp"
+#include "inputs.hpp"
+
+namespace bench {
+namespace {
+
+using Sparse = la::SparseMatrix<double>;
+using Vector = la::Vector<double>;
+using Matrix = la::Matrix<double>;
+
+class StoredSystem {
+ public:
+  explicit StoredSystem(const std::string& path) : file_(path, std::ios::binary) {
+    const std::vector<Index> sizes = next<Index>(3, path);
+    const Index rows = sizes[0];
+    offsets_ = next<std::int32_t>(rows + 1, path);
+    columns_ = next<std::int32_t>(sizes[1], path);
+    values_ = next<double>(sizes[1], path);
+    b = Vector(next<double>(rows, path));
+    modes = Matrix(rows, sizes[2], next<double>(rows * sizes[2], path), la::Layout::col_major);
+  }
+
+  /// A new one each time, with nothing known about it.
+  Sparse matrix() const { return Sparse::from_csr(b.size(), b.size(), offsets_, columns_, values_); }
+
+  Vector b;
+  Matrix modes;
+
+ private:
+  template <class T>
+  std::vector<T> next(Index count, const std::string& path) {
+    std::vector<T> part(static_cast<std::size_t>(count));
+    if (!file_.read(reinterpret_cast<char*>(part.data()), count * Index{sizeof(T)}))
+      fail<la::Error>("can't read ", path, "; tests/bench/make_systems.py writes it");
+    return part;
+  }
+
+  std::ifstream file_;
+  std::vector<std::int32_t> offsets_;
+  std::vector<std::int32_t> columns_;
+  std::vector<double> values_;
+};
+
+/// The median of three, after a warm-up.
+double wall_time(const Work& prepare, const Work& work) {
+  std::array<double, 4> times{};
+  for (double& time : times) {
+    prepare();
+    la::synchronize();
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    la::synchronize();
+    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(times.begin() + 1, times.end());
+  return times[2];
+}
+
+void require_solved(const Sparse& a, const Vector& x, const Vector& b) {
+  const double residual = norm(b - a * x).value() / norm(b).value();
+  if (!(residual <= 1.001e-8)) fail<la::Error>("a solve left a relative residual of ", residual);
+}
+
+class SystemCases {
+ public:
+  SystemCases(Report& report, std::string name, const std::string& folder)
+      : report_(report),
+        name_(std::move(name)),
+        system_(folder + "/" + name_ + ".bin"),
+        a_(system_.matrix()) {}
+
+  void whole_job(const std::string& label) {
+    const auto& counters = gpu().counters;
+    Index bytes_before = 0;
+    const double time = wall_time(
+        [&] {
+          renew();
+          gpu().counters.peak_bytes = bytes_before = counters.live_bytes;
+        },
+        [&] { x_ = solve(a_, system_.b); });
+    const auto matrix_bytes = static_cast<double>(12 * a_.nnz() + 4 * a_.rows());
+    add_checked(label, time);
+    std::cout << "  Its peak memory, with vectors, is "
+              << static_cast<double>(counters.peak_bytes - bytes_before) / matrix_bytes
+              << " times the matrix's.\n";
+  }
+
+  void with_modes(const std::string& label) {
+    add_checked(label,
+                wall_time([&] { renew(); },
+                          [&] { x_ = solve(solver(a_, la::cg(), la::amg(system_.modes)), system_.b); }));
+  }
+
+  void once_more(const std::string& label) {
+    const auto kept = multigrid();
+    add_checked(label, wall_time([] {}, [&] { x_ = solve(kept, system_.b); }));
+  }
+
+  void update(const std::string& label) {
+    std::optional<la::Solver<double>> kept;
+    const double first = wall_time(
+        [&] {
+          kept.reset();
+          renew();
+        },
+        [&] { kept = multigrid(); });
+    const double again = wall_time(
+        [&] {
+          x_ = solve(*kept, system_.b);
+          a_ = 1.25 * a_;
+        },
+        [&] { kept->update(a_); });
+    require_solved(a_, solve(*kept, system_.b), system_.b);
+    report_.add(label, {{"lacuna", again}, {"first", first}});
+  }
+
+  void block(const std::string& label) {
+    constexpr Index count = 8;
+    const Index rows = a_.rows();
+    const auto kept = multigrid();
+    // Parts of one random vector, each from another start.
+    const Vector numbers = random_vector<double>(rows + count);
+    std::vector<Vector> sides;
+    Matrix b(rows, count);
+    for (Index j = 0; j < count; ++j) b.col(j) = sides.emplace_back(abs(numbers(la::range(j, j + rows))));
+    Matrix x;
+    const double together = wall_time([] {}, [&] { x = solve(kept, b); });
+    for (Index j = 0; j < count; ++j) require_solved(a_, x.col(j), sides[j]);
+    const double one_by_one = wall_time([] {},
+                                        [&] {
+                                          for (const Vector& side : sides) x_ = solve(kept, side);
+                                        });
+    report_.add(label, {{"lacuna", together}, {"one-by-one", one_by_one}});
+  }
+
+ private:
+  void renew() { a_ = system_.matrix(); }
+  la::Solver<double> multigrid() const {
+    return solver(a_, name_ == "convection" ? la::bicgstab() : la::cg(), la::amg());
+  }
+
+  void add_checked(const std::string& label, double time) {
+    require_solved(a_, x_, system_.b);
+    report_.add(label, {{"lacuna", time}});
+  }
+
+  Report& report_;
+  std::string name_;
+  StoredSystem system_;
+  Sparse a_;
+  Vector x_;
+};
+
+}  // namespace
+
+void system_cases(Report& report, const std::string& folder) {
+  using Family = std::pair<std::string, void (SystemCases::*)(const std::string&)>;
+  const std::array<Family, 5> families{{{"system/", &SystemCases::whole_job},
+                                        {"system-modes/", &SystemCases::with_modes},
+                                        {"system-solve/", &SystemCases::once_more},
+                                        {"system-update/", &SystemCases::update},
+                                        {"system-block/", &SystemCases::block}}};
+  for (const std::string name : {"poisson2d", "poisson3d", "anisotropic", "jumps", "triangles", "tetrahedra",
+                                 "neighbours", "convection", "elasticity"}) {
+    std::optional<SystemCases> cases;
+    for (const auto& [family, run] : families) {
+      if (!report.wants(family + name) || (family == "system-modes/" && name != "elasticity")) continue;
+      if (!cases) cases.emplace(report, name, folder);
+      ((*cases).*run)(family + name);
+    }
+  }
+}
+
+}  // namespace bench
