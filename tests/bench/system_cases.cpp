@@ -80,7 +80,7 @@ class SystemCases {
     const double time = wall_time(
         [&] {
           renew();
-          gpu().counters.peak_bytes = bytes_before = counters.live_bytes;
+          gpu().counters.peak_bytes = bytes_before = counters.live_bytes.load();
         },
         [&] { x_ = solve(a_, system_.b); });
     const auto matrix_bytes = static_cast<double>(12 * a_.nnz() + 4 * a_.rows());

@@ -88,14 +88,21 @@ bool check_unless_refused(const Disguised<T>& system, const la::Method& method,
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(iterations_are_right_or_refuse, T, Types) {
   const la::IterationOptions brief{.max_iterations = 200};
-  const std::array methods{la::cg(brief), la::minres(brief), la::bicgstab(brief), la::gmres(brief)};
-  const std::array preconditioners{la::Preconditioner(), la::jacobi(), la::block_jacobi(4), la::ilu0(),
-                                   la::ic0()};
+  const std::array methods{la::cg(brief), la::minres(brief), la::bicgstab(brief), la::gmres(brief),
+                           la::fgmres(brief)};
+  const std::array preconditioners{la::Preconditioner(),
+                                   la::jacobi(),
+                                   la::block_jacobi(4),
+                                   la::ilu0(),
+                                   la::ic0(),
+                                   la::chebyshev(3),
+                                   la::amg({.coarsest_size = 4})};
   int solved = 0;
   for_each_disguise<T>(30, 2, [&](const Disguised<T>& system) {
     for (std::size_t k = 0; k < methods.size() * preconditioners.size(); ++k) {
-      BOOST_TEST_CONTEXT("method " << k % 4 << ", preconditioner " << k / 4) {
-        solved += check_unless_refused(system, methods[k % 4], preconditioners[k / 4]);
+      BOOST_TEST_CONTEXT("method " << k % methods.size() << ", preconditioner " << k / methods.size()) {
+        solved +=
+            check_unless_refused(system, methods[k % methods.size()], preconditioners[k / methods.size()]);
       }
     }
   });

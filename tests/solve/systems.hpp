@@ -49,6 +49,24 @@ inline la::SparseMatrix<double> laplacian(la::Index side, double drift = 0) {
   return kron(line, one) + kron(one, line);
 }
 
+/// kron(line, I) + kron(I, line), and likewise along a third axis.
+inline la::SparseMatrix<double> grid_of(const la::SparseMatrix<double>& line, int axes = 2) {
+  const auto one = [](const auto& like) { return la::SparseMatrix<double>::identity(like.rows()); };
+  la::SparseMatrix<double> grid = line;
+  for (int axis = 1; axis < axes; ++axis) grid = kron(grid, one(line)) + kron(one(grid), line);
+  return grid;
+}
+
+/// Row k is the difference across face k of a line of cells. With `fixed_ends`, the two outer faces count
+/// too.
+inline la::SparseMatrix<double> differences(la::Index size, bool fixed_ends) {
+  const auto one = la::SparseMatrix<double>::identity(size + 2);
+  const la::Index skipped = fixed_ends ? 0 : 1;
+  const auto cells = la::range(1, size + 1);
+  return one(la::range(1 + skipped, size + 2 - skipped), cells) -
+         one(la::range(skipped, size + 1 - skipped), cells);
+}
+
 /// 1, 1.125, ..., 1.75, and again.
 template <class T>
 la::Vector<T> steps(la::Index size) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "lacuna/front/algebra.hpp"
 #include "lacuna/front/blockdiag.hpp"
 #include "lacuna/front/structure.hpp"
 #include "lacuna/solve/linear_operator.hpp"
@@ -24,6 +25,9 @@ OperatorBlock operator_block(const E& block) {
     return {nullptr, static_cast<double>(block)};
   } else if constexpr (VectorExpression<E>) {
     return operator_block<T, Compiler>(sparse(block));
+  } else if constexpr (!Expression<decltype(as_node(block))>) {
+    // A node shares a container's state, where a lambda would copy it.
+    return operator_block<T, Compiler>(transpose(transpose(block)));
   } else {
     const auto node = as_node(block);
     if constexpr (decltype(node)::op == Op::linear_operator && std::same_as<typename E::value_type, T>) {

@@ -10,14 +10,14 @@ namespace lacuna::detail {
 /// row.
 struct SplitMatrix {
   SparsePtr hermitian;
-  std::optional<AnyVector> skew_sizes;  // Absent if the matrix is Hermitian.
+  SparsePtr skew;  // With the same pattern. Null if the matrix is Hermitian.
 };
 
 /// The choices for one level that stay when its values change.
 struct Coarsening {
   Index coarse_rows = 0;
   /// The matrix that takes a vector of the next level to this one.
-  std::function<SparsePtr(const LevelMatrix&, const SplitMatrix&)> interpolation = {};
+  std::function<SparsePtr(const LevelMatrix&, const SplitMatrix&, double side)> interpolation = {};
   DensePtr coarse_modes = {};  // The near-null vectors on the next level, if they were given.
 };
 

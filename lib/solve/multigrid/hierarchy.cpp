@@ -26,7 +26,7 @@ constexpr double least_single_scale = 1e-18;
 /// eigenvalues may be complex. A second step on the finest level of a stencil costs more than the iterations
 /// it saves.
 std::vector<double> smoother_weights(bool has_two_steps, bool is_hermitian) {
-  if (!is_hermitian) return std::vector<double>(has_two_steps ? 2 : 1, TUNE("JAC", 1.4));
+  if (!is_hermitian) return std::vector<double>(has_two_steps ? 2 : 1, TUNE("JAC", 1.6));
   const double lowest = has_two_steps ? TUNE("LO2", 0.15) : TUNE("LO1", 0.25);
   const double middle = (1 + lowest) / 2;
   const double offset = (1 - lowest) / 2 / std::numbers::sqrt2;
@@ -36,8 +36,7 @@ std::vector<double> smoother_weights(bool has_two_steps, bool is_hermitian) {
 SplitMatrix split_of(const SparsePtr& a, bool is_hermitian) {
   if (is_hermitian) return {a, {}};
   const SparsePtr adjoint = formed(adjoint_of(a));
-  const AnyVector skew_sizes = vector_of(0.5 * row_sums_of(abs_of(formed(a - adjoint))), a->rows);
-  return {formed(0.5 * a + 0.5 * adjoint), skew_sizes};
+  return {formed(0.5 * a + 0.5 * adjoint), formed(0.5 * a - 0.5 * adjoint)};
 }
 
 /// Also gives the smallest of `in` that isn't 0.
@@ -165,14 +164,18 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
     made.weights = smoother_weights(has_two_steps, values.is_hermitian);
 
     SparsePtr p;
+    SparsePtr r;
     if (const SplitMatrix split = split_of(level->a, values.is_hermitian);
-        is_first ? add_coarsening(*level, split, modes) : number < coarsenings_.size())
-      p = coarsenings_[number].interpolation(*level, split);
+        is_first ? add_coarsening(*level, split, modes) : number < coarsenings_.size()) {
+      p = coarsenings_[number].interpolation(*level, split, TUNE("TP", 1));
+      r = formed(
+          adjoint_of(split.skew ? coarsenings_[number].interpolation(*level, split, -TUNE("TR", 1)) : p));
+    }
     if (!p) {
       made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);
       break;
     }
-    const SparsePtr r = formed(adjoint_of(p));
+
     const SparsePtr coarse = formed(r * formed(level->a * p));
     if (is_first && !request_.expects_updates) {
       forget_symbolic(*p->pattern);

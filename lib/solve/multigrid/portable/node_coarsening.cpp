@@ -170,9 +170,9 @@ Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Ind
   is_complex(modes->dtype) ? factor(Complex<double>{}) : factor(double{});
   pattern->evict();
   // Smoothing would spread a hub's row over the whole coarse matrix, and is unstable in a flow.
-  const bool smooths = !aggregates.has_hubs && !split.skew_sizes;
+  const bool smooths = !aggregates.has_hubs && !split.skew;
   return {coarse_modes->rows,
-          [=](const LevelMatrix& now, const SplitMatrix& /*split*/) {
+          [=](const LevelMatrix& now, const SplitMatrix& /*split*/, double /*side*/) {
             if (!smooths) return tentative;
             const AnyVector steps =
                 vector_of(TUNE("NOMEGA", 4.0 / 3) * hadamard_of(now.scales, now.scales), now.a->rows);
