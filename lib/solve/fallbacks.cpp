@@ -74,6 +74,7 @@ class Fallbacks final : public Strategy {
   }
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    if (!current_) advance();
     Index iterations = 0;
     for (std::string tried;; tried += ", then ") {
       // What follows a probe starts afresh, so that a later solve, which skips the probe, gives the same
@@ -111,7 +112,8 @@ class Fallbacks final : public Strategy {
   }
 
   std::string describe() const override {
-    return "If its first method fails, others follow. It starts with " + current_->describe();
+    return "If its first method fails, others follow." +
+           (current_ ? " It starts with " + current_->describe() : "");
   }
 
  private:
@@ -158,6 +160,8 @@ class Fallbacks final : public Strategy {
   }
 
   bool advance() {
+    // Others surely follow a probe, and its copy of the matrix would add to multigrid's peak memory.
+    if (chosen_.role == Role::probe) current_.reset();
     for (; !candidates_.empty(); candidates_.pop_front()) {
       StrategyPtr next = set_up(candidates_.front());
       if (!next) continue;
@@ -232,7 +236,7 @@ class Fallbacks final : public Strategy {
   DType given_;
   std::optional<SystemFacts> facts_;  // Assigning would write its vectors.
   std::deque<Candidate> candidates_;
-  StrategyPtr current_;
+  StrategyPtr current_;  // Null if the set-up after a probe threw.
   Candidate chosen_;
   bool has_succeeded_ = false;
 };

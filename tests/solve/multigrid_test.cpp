@@ -127,6 +127,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(columns_are_solved_together, T, Types) {
       for (la::Index j = 0; j < 11; ++j)
         BOOST_TEST(close(found.col(j), sizes[j] * x.col(j), sizeof(la::Real<T>) == 4 ? 2e-3 : 2e-6));
     }
+    if (device().is_cuda()) continue;  // It counts a whole graph as one launch.
     const la::Matrix<T> eight = Of<T>::matrix(x.leftCols(8));
     const Cost one = cost_of([&] { host(solve(prepared, eight.col(0))); });
     BOOST_TEST(cost_of([&] { host(solve(prepared, eight)); }).launches < 5 * one.launches);

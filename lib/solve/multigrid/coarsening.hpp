@@ -13,11 +13,14 @@ struct SplitMatrix {
   SparsePtr skew;  // With the same pattern. Null if the matrix is Hermitian.
 };
 
+/// Of the matrix in R * A * P. The restriction is the adjoint of the left interpolation.
+enum class Side : std::uint8_t { left, right };
+
 /// The choices for one level that stay when its values change.
 struct Coarsening {
   Index coarse_rows = 0;
   /// The matrix that takes a vector of the next level to this one.
-  std::function<SparsePtr(const LevelMatrix&, const SplitMatrix&, double side)> interpolation = {};
+  std::function<SparsePtr(const LevelMatrix&, const SplitMatrix&, Side)> interpolation = {};
   DensePtr coarse_modes = {};  // The near-null vectors on the next level, if they were given.
 };
 

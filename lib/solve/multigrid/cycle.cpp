@@ -14,7 +14,8 @@ Cycle::Cycle(CycleMatrices matrices, DType dtype, Index columns)
   if (matrices_.bottom) add_vectors(matrices_.bottom->rows, false);
 }
 
-/// Each statement is one pass. The steps after the correction mirror those before, as CG needs.
+/// Each statement is one pass, since no more than one term comes before its product. The steps after the
+/// correction mirror those before, as CG needs.
 void Cycle::descend(std::size_t number, const DensePtr& dot) const {
   const Vectors& own = vectors_[number];
   const auto block = [&](const AnyVector& vector) { return as_block(reshaped(*vector.state(), columns_)); };
@@ -43,8 +44,8 @@ void Cycle::descend(std::size_t number, const DensePtr& dot) const {
       guess = guess + level.interpolation * block(coarse.x);
     }
     set(has_two_steps ? own.x : own.spare, guess);
-    if (has_two_steps) set(own.spare, x + second * b - second * (a * x));
-    const AnyExpression result = spare + first * b - first * (a * spare);
+    if (has_two_steps) set(own.spare, second * b - second * (a * x) + x);
+    const AnyExpression result = first * b - first * (a * spare) + spare;
     if (dot && columns_ == 1) return InnerProduct().run({with_dot(own.x, result, own.b, dot)});
     set(own.x, result);
   }

@@ -159,7 +159,8 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
     const bool is_small = current_device().info().is_gpu && rows <= TUNE("COLLAPSE", most_collapsed_rows) &&
                           rows * rows <= matrix->values->rows;
     const DType dtype = is_small ? wide : values.cycle_dtype;
-    const bool has_two_steps = number > 0 || matrix->values->rows > TUNE("TWO", 10) * matrix->rows;
+    const bool has_two_steps =
+        number > 0 || !values.is_hermitian || matrix->values->rows > TUNE("TWO", 10) * matrix->rows;
     CycleLevel& made = (is_small ? small : values.matrices).levels.emplace_back();
     made.weights = smoother_weights(has_two_steps, values.is_hermitian);
 
@@ -167,9 +168,8 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
     SparsePtr r;
     if (const SplitMatrix split = split_of(level->a, values.is_hermitian);
         is_first ? add_coarsening(*level, split, modes) : number < coarsenings_.size()) {
-      p = coarsenings_[number].interpolation(*level, split, TUNE("TP", 1));
-      r = formed(
-          adjoint_of(split.skew ? coarsenings_[number].interpolation(*level, split, -TUNE("TR", 1)) : p));
+      p = coarsenings_[number].interpolation(*level, split, Side::right);
+      r = formed(adjoint_of(split.skew ? coarsenings_[number].interpolation(*level, split, Side::left) : p));
     }
     if (!p) {
       made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);

@@ -1,5 +1,5 @@
-// The pattern of a sparse product. It needs 16 bytes of workspace for each row, and uses up to the operands'
-// size if it can.
+// The pattern of a sparse product. It needs 16 bytes of workspace for each row, and uses up to twice the
+// smaller operand's size if it can.
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/cuda/spgemm/bitmap_rows.cuh"
 #include "backend/cuda/spgemm/hashed_rows.cuh"
@@ -109,7 +109,7 @@ PatternPtr find_pattern(Device& device, const CsrView& a, const CsrView& b, Inde
                   lists.data() + a.rows};
   Array<Index> spare;
   try {
-    const Index room = greater<Index>((a.nnz + b.nnz) * (element_bytes + 4) / 8 - a.rows, 0);
+    const Index room = greater<Index>(2 * lesser(a.nnz, b.nnz) * (element_bytes + 4) / 8 - a.rows, 0);
     spare = device.array<Index>(room > 0 ? room + a.rows : 0);
     job.saved = reinterpret_cast<uint2*>(spare.data());
     job.room = room;

@@ -47,8 +47,9 @@ Aggregates aggregate_nodes(Device& device, const LevelMatrix& level, const Spars
     squares[entry] = size * size;
   });
   const SparsePtr nodes = node_of_unknown(device, a.rows, block_size);
+  // Rows first, since a product is slow for its size where the right factor has short rows.
   const SparsePtr graph =
-      formed(formed(adjoint_of(nodes)) * formed(make_sparse(matrix.pattern, values.state()) * nodes));
+      formed(formed(formed(adjoint_of(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
   const std::uint8_t* row_is_settled = level.is_settled.data();
   const auto is_settled = tabulate<std::uint8_t>(device, graph->rows, [=] LACUNA_HD(Index node) {
     bool all_are = true;
@@ -172,7 +173,7 @@ Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Ind
   // Smoothing would spread a hub's row over the whole coarse matrix, and is unstable in a flow.
   const bool smooths = !aggregates.has_hubs && !split.skew;
   return {coarse_modes->rows,
-          [=](const LevelMatrix& now, const SplitMatrix& /*split*/, double /*side*/) {
+          [=](const LevelMatrix& now, const SplitMatrix& /*split*/, Side /*side*/) {
             if (!smooths) return tentative;
             const AnyVector steps =
                 vector_of(TUNE("NOMEGA", 4.0 / 3) * hadamard_of(now.scales, now.scales), now.a->rows);

@@ -100,10 +100,12 @@ PatternPtr interpolation_pattern(Device& device, CsrView csr, const Aggregates& 
 }
 
 /// One Jacobi step on the aggregates' indicator vectors. What a row drops is shared among what it keeps.
-void set_weights(Device& device, WideMatrix a, const double* skew, double side, const Link* links,
+/// The left side steps with the adjoint. With the same weights on both, a flow's upwind differences would
+/// become central ones, which are unstable.
+void set_weights(Device& device, WideMatrix a, const double* skew, double skew_sign, const Link* links,
                  const std::int32_t* of_node, CsrView p, double* weights) {
   const double full_damping = TUNE("OMEGA", 0.75);
-  const double skew_factor = TUNE("SKEW", 0.1);
+
   for_each(device, a.rows, [=] LACUNA_HD(Index row) {
     const Index first = p.offsets[row];
     const Index count = p.offsets[row + 1] - first;
@@ -113,14 +115,14 @@ void set_weights(Device& device, WideMatrix a, const double* skew, double side, 
     LACUNA_UNROLL
     for (int k = 0; k < most_sources; ++k) ids[k] = k < count ? p.columns[first + k] : -1;
     double row_sum = 0;
-    double skew_size = 0;
+
     double all_pulls = 0;
     double coarse_pulls = 0;
     const Index end = a.offsets[row + 1];
     for (Index entry = a.offsets[row]; entry < end; ++entry) {
       const double drift = skew != nullptr ? skew[a.has_pairs ? 2 * entry : entry] : 0;
-      const double value = a.real(entry) + side * drift;
-      skew_size += std::fabs(drift);
+      const double value = a.real(entry) + skew_sign * drift;
+
       row_sum += value;
       if (links[entry].weight() == 0 || value >= 0) continue;
       all_pulls -= value;
@@ -130,12 +132,7 @@ void set_weights(Device& device, WideMatrix a, const double* skew, double side, 
       LACUNA_UNROLL
       for (int k = 0; k < most_sources; ++k) pulls[k] -= ids[k] == other ? value : 0;
     }
-    // Where a flow dominates, smooth weights would turn upwind differences into central ones, which are
-    // unstable.
-    const double damping = all_pulls == 0 ? 0
-                           : skew == nullptr
-                               ? full_damping
-                               : full_damping * greater(0.0, 1 - skew_factor * skew_size / all_pulls);
+    const double damping = all_pulls > 0 ? full_damping : 0;
     const double step = damping > 0 ? damping / (all_pulls + greater(row_sum, 0.0)) : 0;
     double kept_pulls = 0;
     for (const double pull : pulls) kept_pulls += pull;
@@ -157,13 +154,14 @@ Coarsening coarsen_scalars(const LevelMatrix& level, const SplitMatrix& split, d
   if (aggregates.count == 0) return {};
   const PatternPtr pattern =
       interpolation_pattern(current_device(), split.hermitian->pattern->csr, aggregates);
-  return {aggregates.count, [=](const LevelMatrix& /*level*/, const SplitMatrix& now, double side) {
+  return {aggregates.count, [=](const LevelMatrix& /*level*/, const SplitMatrix& now, Side side) {
             const DType dtype = now.hermitian->dtype();
             const AnyVector weights =
                 is_complex(dtype) ? AnyVector(dtype, pattern->csr.nnz) : unset_doubles(pattern->csr.nnz);
             set_weights(current_device(), WideMatrix(*now.hermitian),
-                        now.skew ? WideMatrix(*now.skew).values : nullptr, side, aggregates.links.data(),
-                        aggregates.of_node.data(), pattern->csr, doubles_of(weights));
+                        now.skew ? WideMatrix(*now.skew).values : nullptr, side == Side::right ? 1 : -1,
+                        aggregates.links.data(), aggregates.of_node.data(), pattern->csr,
+                        doubles_of(weights));
             return make_sparse(pattern, weights.state());
           }};
 }
