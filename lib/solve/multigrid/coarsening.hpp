@@ -6,8 +6,7 @@
 
 namespace lacuna::detail {
 
-/// What a level's interpolation depends on: the matrix's Hermitian part, and the size of the rest in each
-/// row.
+/// What a level's interpolation depends on: the matrix's Hermitian part and the rest, its skew part.
 struct SplitMatrix {
   SparsePtr hermitian;
   SparsePtr skew;  // With the same pattern. Null if the matrix is Hermitian.

@@ -13,8 +13,17 @@
 namespace lacuna::detail {
 namespace {
 
-// A level costs five or six launches however small it is, and a dense product with 1024 rows as much as two.
+// One dense product replaces the launches of all levels this small. On an H100 that saves 2 to 3% of a solve,
+// and 2500 rows save no more.
 constexpr Index most_collapsed_rows = 1024;
+
+// Larger transfers stay in CSR. On an H100 another format makes a solve 2 to 5% faster, but adds up to 1.4 ms
+// to the set-up and half the matrix's size to the memory.
+constexpr Index most_converted_entries = 250'000;
+
+// Up to this mean row length, a second step on the finest level costs more than the iterations that it saves:
+// 15.9 ms against 15.2 on poisson3d, and 19.4 against 16.8 on triangles (H100).
+constexpr Index longest_one_step_row = 10;
 
 // A level that keeps more of its rows than this isn't worth its cost.
 constexpr double stalled_above = 0.7;
@@ -22,12 +31,13 @@ constexpr double stalled_above = 0.7;
 // Residuals shrink by up to 1e-16 in an iteration, and single precision ends at 1e-38.
 constexpr double least_single_scale = 1e-18;
 
-/// The inverses of the roots of Chebyshev's polynomial on [lowest, 1], or plain l1-Jacobi where the
-/// eigenvalues may be complex. A second step on the finest level of a stencil costs more than the iterations
-/// it saves.
+/// The inverses of the roots of Chebyshev's polynomial on [lowest, 1], or l1-Jacobi's where the eigenvalues
+/// may be complex.
 std::vector<double> smoother_weights(bool has_two_steps, bool is_hermitian) {
-  if (!is_hermitian) return std::vector<double>(has_two_steps ? 2 : 1, TUNE("JAC", 1.6));
-  const double lowest = has_two_steps ? TUNE("LO2", 0.15) : TUNE("LO1", 0.25);
+  // Steps are stable below 2. Convection took 44, 36 and 33 iterations with weights of 1, 1.4 and 1.7.
+  constexpr double jacobi_weight = 1.6;
+  if (!is_hermitian) return {jacobi_weight, jacobi_weight};
+  const double lowest = has_two_steps ? 0.15 : 0.25;
   const double middle = (1 + lowest) / 2;
   const double offset = (1 - lowest) / 2 / std::numbers::sqrt2;
   return has_two_steps ? std::vector{1 / (middle + offset), 1 / (middle - offset)} : std::vector{1 / middle};
@@ -61,7 +71,7 @@ void choose_formats(const CycleMatrices& matrices) {
     optimize(device, level.a);
     if (!level.interpolation) continue;
     for (const SparsePtr& transfer : {level.interpolation, level.restriction}) {
-      if (transfer->values->rows > TUNE("PIN", 250000))
+      if (transfer->values->rows > most_converted_entries)
         set_format(device, transfer, Format::csr);
       else
         optimize(device, transfer);
@@ -121,9 +131,9 @@ bool Hierarchy::refresh(const SparsePtr& matrix) {
 
 bool Hierarchy::add_coarsening(const LevelMatrix& level, const SplitMatrix& split, DensePtr& modes) {
   const double strength = request_.options.strength;
-  Coarsening next = modes ? coarsen_nodes(level, split, coarsenings_.empty() ? block_size_ : modes->cols,
-                                          modes, strength * TUNE("NSTRENGTH", 1))
-                          : coarsen_scalars(level, split, strength);
+  Coarsening next =
+      modes ? coarsen_nodes(level, split, coarsenings_.empty() ? block_size_ : modes->cols, modes, strength)
+            : coarsen_scalars(level, split, strength);
   if (next.coarse_rows == 0 ||
       static_cast<double>(next.coarse_rows) > stalled_above * static_cast<double>(level.a->rows))
     return false;
@@ -156,11 +166,10 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
       small.bottom = pseudo_inverse(*level, noise);
       break;
     }
-    const bool is_small = current_device().info().is_gpu && rows <= TUNE("COLLAPSE", most_collapsed_rows) &&
-                          rows * rows <= matrix->values->rows;
+    const bool is_small =
+        current_device().info().is_gpu && rows <= most_collapsed_rows && rows * rows <= matrix->values->rows;
     const DType dtype = is_small ? wide : values.cycle_dtype;
-    const bool has_two_steps =
-        number > 0 || !values.is_hermitian || matrix->values->rows > TUNE("TWO", 10) * matrix->rows;
+    const bool has_two_steps = number > 0 || matrix->values->rows > longest_one_step_row * matrix->rows;
     CycleLevel& made = (is_small ? small : values.matrices).levels.emplace_back();
     made.weights = smoother_weights(has_two_steps, values.is_hermitian);
 

@@ -3,7 +3,6 @@
 #include "solve/real_vectors.hpp"
 #include "storage/sparse.hpp"
 
-#define TUNE(name, value) (std::getenv(name) ? std::atof(std::getenv(name)) : (value))
 namespace lacuna::detail {
 
 /// A level's matrix while the hierarchy is built. It is in double precision, because the smooth errors that
