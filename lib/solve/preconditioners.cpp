@@ -37,10 +37,8 @@ class BlockJacobi final : public BlockInverse {
 };
 
 /// For a Hermitian matrix, ILU(0) gives L = adjoint(U) * inverse(diagonal(U)). IC(0) is that, made exact.
-OperatorPtr build_incomplete(const SparsePtr& matrix, bool is_cholesky) {
+OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
   const char* name = is_cholesky ? "ic0" : "ilu0";
-  if (is_cholesky && !is_hermitian(matrix))
-    fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
   // A diagonal entry that isn't stored counts as a stored 0, which elimination may fill.
   const SparsePtr factors =
       formed(matrix + 0.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
@@ -62,6 +60,33 @@ OperatorPtr build_incomplete(const SparsePtr& matrix, bool is_cholesky) {
                          : lower_part(factors, -1) + sparse_identity(matrix->dtype(), matrix->rows));
   return composed_operator({triangular_inverse(lower), triangular_inverse(upper)}, matrix->rows,
                            text(name, ", whose rows were ordered and factored on the device"));
+}
+
+/// Null if another order wouldn't help, or meets a bad pivot.
+OperatorPtr interleaved_factors(const SparsePtr& matrix, bool is_cholesky) {
+  // Without a diagonal, the given order is what makes the pivots.
+  if (!current_device().info().is_gpu || first_bad_pivot(*matrix) >= 0) return nullptr;
+  const SparsePtr links = is_cholesky ? matrix : formed(matrix + adjoint_of(matrix));
+  const SparsePtr order = shallow_permutation(formed(lower_part(links))->pattern);
+  if (!order) return nullptr;
+  const SparsePtr there = formed(order, matrix->dtype());
+  const SparsePtr back = formed(adjoint_of(there));
+  try {
+    const OperatorPtr inverse = incomplete_factors(formed(there * formed(matrix * back)), is_cholesky);
+    return composed_operator({there, inverse, back}, matrix->rows,
+                             inverse->describe() + ", interleaved so that many run at once");
+  } catch (const SingularError&) {
+    return nullptr;
+  }
+}
+
+Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
+  return Preconditioner({[=](const SparsePtr& matrix) {
+    if (is_cholesky && !is_hermitian(matrix))
+      fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
+    const OperatorPtr reordered = may_reorder ? interleaved_factors(matrix, is_cholesky) : nullptr;
+    return reordered ? reordered : incomplete_factors(matrix, is_cholesky);
+  }});
 }
 
 }  // namespace
@@ -86,14 +111,9 @@ Preconditioner block_jacobi(Index block_size) {
   }});
 }
 
-Preconditioner ilu0() {
-  return Preconditioner(
-      {[](const detail::SparsePtr& matrix) { return detail::build_incomplete(matrix, false); }});
-}
-
-Preconditioner ic0() {
-  return Preconditioner(
-      {[](const detail::SparsePtr& matrix) { return detail::build_incomplete(matrix, true); }});
-}
+Preconditioner ilu0() { return detail::incomplete(false, true); }
+Preconditioner ic0() { return detail::incomplete(true, true); }
+Preconditioner ilu0_natural() { return detail::incomplete(false, false); }
+Preconditioner ic0_natural() { return detail::incomplete(true, false); }
 
 }  // namespace lacuna

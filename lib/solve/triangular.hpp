@@ -10,10 +10,15 @@ struct TriangleOrder {
 
   Side side = Side::neither;
   Array<std::int32_t> rows = {};
+  Index depth = 0;                       // The number of levels. A row needs only rows of earlier levels.
+  std::vector<Index> level_starts = {};  // In `rows`, and then its end. Empty unless the levels are wide.
 };
 
 /// Cached with the pattern.
 std::shared_ptr<const TriangleOrder> triangle_order_of(const PatternPtr& pattern);
+
+/// A permutation after which a triangle has few levels, or null if it has few already or is a narrow band.
+SparsePtr shallow_permutation(const PatternPtr& lower);
 
 /// The first row whose diagonal entry is missing, 0 or not finite, or with `must_be_positive` below 0; or -1.
 /// Waits.

@@ -106,8 +106,14 @@ Method cholesky();
 
 Preconditioner jacobi();
 Preconditioner block_jacobi(Index block_size);
+
+/// Incomplete factors. On a GPU they take the rows in another order if that lets many more run at once.
 Preconditioner ilu0();
 Preconditioner ic0();
+
+/// The same, always with the rows in the order that they were given in.
+Preconditioner ilu0_natural();
+Preconditioner ic0_natural();
 
 /// A polynomial of this degree in the matrix, which takes degree - 1 products. For Hermitian definite
 /// matrices.

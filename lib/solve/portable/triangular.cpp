@@ -4,6 +4,8 @@
 
 #include "device/for_each.hpp"
 #include "solve/operators.hpp"
+#include "storage/patterns.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -129,12 +131,48 @@ TriangleOrder order_rows(const PatternPtr& pattern) {
                                              : Side::neither;
   if (side == Side::neither) return {};
   Array<std::uint32_t> levels = levels_of_rows(device, csr, side == Side::lower);
-  return {side, {device.sort(levels, bits_for(csr.rows + 1)).buffer, csr.rows}};
+  TriangleOrder order{side, {device.sort(levels, bits_for(csr.rows + 1)).buffer, csr.rows}};
+  const std::uint32_t* sorted = levels.data();
+  order.depth = csr.rows > 0 ? device.read(sorted + csr.rows - 1) : 0;
+  // A launch takes about as long as a wait between rows, and an H100 has warps for 8448 waiting rows.
+  constexpr Index wide_level = 2048;
+  if (csr.rows == 0 || csr.rows < wide_level * order.depth) return order;
+  const Array<Index> found = device.array<Index>(order.depth);
+  Index* starts = found.data();
+  for_each(device, csr.rows, [=] LACUNA_HD(Index k) {
+    if (k == 0 || sorted[k] != sorted[k - 1]) starts[sorted[k] - 1] = k;
+  });
+  order.level_starts.assign(order.depth + 1, csr.rows);
+  device.transfer(order.level_starts.data(), starts, order.depth * Index{sizeof(Index)});
+  return order;
+}
+
+template <int Lanes, class T>
+void substitute_by_levels(Device& device, const TriangleOrder& order, CsrView csr, const T* values,
+                          const T* b, T* x) {
+  const Index skipped = order.side == TriangleOrder::Side::lower ? 0 : 1;
+  for (Index level = 0; level < order.depth; ++level) {
+    const std::int32_t* rows = order.rows.data() + order.level_starts[level];
+    for_each<Lanes>(device, order.level_starts[level + 1] - order.level_starts[level],
+                    [=] LACUNA_HD(Index k) {
+                      const Index row = rows[k];
+                      const Index first = csr.offsets[row] + skipped;
+                      const Index end = first + csr.length(row) - 1;
+                      const T sum = sum_over_lanes<Lanes, T>(first, end, [&](Index entry, T partial) {
+                        return multiply_add(values[entry], x[csr.columns[entry]], partial);
+                      });
+                      if (is_first_lane<Lanes>())
+                        x[row] = (b[row] - sum) / values[skipped == 0 ? end : first - 1];
+                    });
+  }
 }
 
 template <class T>
 void substitute(Device& device, const TriangleOrder& order, RowFlags flags, CsrView csr, const T* values,
                 const T* b, T* x) {
+  if (device.info().is_gpu && !order.level_starts.empty())
+    return (csr.nnz <= 5 * csr.rows ? substitute_by_levels<1, T>
+                                    : substitute_by_levels<8, T>)(device, order, csr, values, b, x);
   const bool is_lower = order.side == TriangleOrder::Side::lower;
   for_each_in_order(device, order, flags, [=] LACUNA_HD(Index row) {
     // From the far end, whose rows were done first, to the diagonal.
@@ -184,6 +222,35 @@ void eliminate(Device& device, const TriangleOrder& order, RowFlags flags, CsrVi
 
 std::shared_ptr<const TriangleOrder> triangle_order_of(const PatternPtr& pattern) {
   return cached<TriangleOrder>(pattern, [&] { return order_rows(pattern); });
+}
+
+/// Levels a period apart don't touch, so each remainder can run at once (Washio and Hayami's cyclic
+/// colouring).
+SparsePtr shallow_permutation(const PatternPtr& lower) {
+  constexpr Index few_levels = 64;
+  constexpr Index narrow_band = 8;  // Its incomplete factors are nearly exact, in the given order only.
+  constexpr std::uint32_t least_period = 4;
+  constexpr std::uint32_t most_period = 32;
+  Device& device = current_device();
+  const CsrView csr = lower->csr;
+  const Index depth = triangle_order_of(lower)->depth;
+  if (depth <= few_levels || csr.rows < narrow_band * depth) return nullptr;
+  Array<std::uint32_t> keys = levels_of_rows(device, csr, true);
+  std::uint32_t* levels = keys.data();
+  const auto inverted = filled_with_bytes<unsigned long long>(device, 1, 0xff);
+  unsigned long long* longest = inverted.data();
+  for_each_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+    atomic_lower(longest, ~0ULL - (levels[row] - levels[csr.columns[entry]]));
+  });
+  const auto period =
+      std::clamp(static_cast<std::uint32_t>(~device.read(longest)) + 1, least_period, most_period);
+  for_each(device, csr.rows, [=] LACUNA_HD(Index row) { levels[row] %= period; });
+  const Array<std::uint32_t> order = device.sort(keys, bits_for(most_period));
+  const SparsePtr identity = sparse_identity(DType::f32, csr.rows);
+  return make_sparse(make_pattern({csr.rows, csr.rows, csr.rows, identity->pattern->csr.offsets,
+                                   reinterpret_cast<const std::int32_t*>(order.data())},
+                                  identity->pattern->offsets, order.buffer),
+                     identity->values);
 }
 
 Index first_bad_pivot(const SparseState& matrix, bool must_be_positive) {
