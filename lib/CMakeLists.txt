@@ -34,7 +34,7 @@ target_compile_features(lacuna PUBLIC cxx_std_20)
 target_include_directories(lacuna
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX ZLIB::ZLIB)
+target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # A statement makes many small calls inside the library, which needn't go through the dynamic linker.
 target_link_options(lacuna PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_options(lacuna PRIVATE
@@ -45,7 +45,7 @@ target_compile_options(lacuna PRIVATE
 target_compile_options(lacuna PUBLIC
   "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;-Werror=cross-execution-space-call>")
 if(LACUNA_HAS_CUDA)
-  target_link_libraries(lacuna PRIVATE CUDA::cudart CUDA::cusparse CUDA::cublas CUDA::cusolver ${CMAKE_DL_LIBS})
+  target_link_libraries(lacuna PRIVATE CUDA::cudart CUDA::cusparse CUDA::cublas CUDA::cusolver)
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lacuna)

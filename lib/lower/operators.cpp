@@ -51,7 +51,7 @@ DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Mod
   const bool transposed = wanted.flags.transposed;
   if (transposed && !matrix.has_adjoint)
     fail<Error>(
-        "product: this operator only multiplies from the left, and has no transpose; make a solver for the "
+        "product: this operator only multiplies from the left, and has no transpose; make it for the "
         "transposed matrix, or give linear_operator() the adjoint's product too");
   if (real_of(matrix.dtype) != real_of(wanted.dtype))
     return in_single_precision(builder, node, wanted, right);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/backend.hpp"
+#include "base/caches.hpp"
 #include "lacuna/run/context.hpp"
 #include "run/plan_cache.hpp"
 #include "run/recent_passes.hpp"
@@ -15,6 +16,7 @@ struct ContextState {
   std::unique_ptr<Backend> backend;
   PlanCache plans;
   RecentPasses recent;
+  CachesByType caches;  // For the layers above.
 };
 
 ContextState& current_state();

@@ -1,5 +1,6 @@
-// What solve(A, b) does: substitution, or LU where that is estimated to be fastest, or else iterations.
+// What solve(A, b) does: substitution, or factors where that is estimated to be fastest, or else iterations.
 #include "lacuna/solve/solver.hpp"
+#include "solve/direct/factorisation.hpp"
 #include "solve/strategy.hpp"
 #include "solve/system_facts.hpp"
 #include "solve/triangular.hpp"
@@ -13,9 +14,8 @@ namespace {
 /// rounding alone keeps the residual of a large mesh above the tolerance, and hides how good the answer is.
 class InDoublePrecision final : public Strategy {
  public:
-  explicit InDoublePrecision(const SparsePtr& matrix)
-      : wide_(formed(matrix, widened(matrix->dtype()))),
-        iterations_(fallback_strategy(wide_, matrix->dtype())) {}
+  InDoublePrecision(SparsePtr wide, StrategyPtr iterations)
+      : wide_(std::move(wide)), iterations_(std::move(iterations)) {}
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
     AnyVector wide_x = unset_vector(wide_->dtype(), wide_->rows) = x;
@@ -34,6 +34,13 @@ class InDoublePrecision final : public Strategy {
   std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
     return iterations_->solve_together(b, x);
   }
+
+  StrategyPtr adjoint(const PreconditionerChoice& kind) override {
+    StrategyPtr inner = iterations_->adjoint(kind);
+    return inner ? std::make_unique<InDoublePrecision>(formed(adjoint_of(wide_)), std::move(inner)) : nullptr;
+  }
+  double log_determinant() override { return iterations_->log_determinant(); }
+  void release_factors() override { iterations_->release_factors(); }
 
   bool refresh(const SparsePtr& values) override {
     const SparsePtr wide = formed(values, wide_->dtype());
@@ -54,14 +61,17 @@ class InDoublePrecision final : public Strategy {
 SystemSolver automatic_solver() {
   return {
       solver_kept_with,
-      "The method is chosen when this runs: substitution for a triangular matrix; else LU, factored on "
-      "the host, if that is estimated to be fastest; else iterations on the device, with multigrid where it "
-      "pays and LU as the last resort. solver(A) shows the choice."};
+      "The method is chosen when this runs: substitution for a triangular matrix; else factors, if that is "
+      "estimated to be fastest or the matrix is indefinite; else iterations on the device, with multigrid "
+      "where it "
+      "pays and factors as the last resort. Factors come from cuSOLVER for a dense matrix, from cuDSS if it "
+      "is "
+      "installed, or from Eigen on the host. solver(A) shows the choice."};
 }
 
-StrategyPtr automatic_strategy(const SparsePtr& matrix) {
-  // LU is accurate to rounding and detects singular matrices, which is worth this long.
-  constexpr double short_time = 0.03;
+StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
+  // Factors are accurate to rounding and detect singular matrices, which is worth this long.
+  const double short_time = current_device().info().is_gpu ? 0.01 : 0.03;
   constexpr double methods_without_multigrid = 4;
   require_finite(matrix);
   if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
@@ -71,9 +81,16 @@ StrategyPtr automatic_strategy(const SparsePtr& matrix) {
                                ? times.multigrid
                                : methods_without_multigrid *
                                      static_cast<double>(iteration_limit_for(matrix->rows)) * times.iteration;
-  if (factors_within(matrix, greater(short_time, iterating))) return direct_strategy(state_of(lu()), matrix);
-  if (matrix->dtype() != widened(matrix->dtype())) return std::make_unique<InDoublePrecision>(matrix);
-  return fallback_strategy(matrix, matrix->dtype());
+  FactorOptions options{.is_repeatable = is_repeatable};
+  if (is_nearly_full(*matrix) && current_device().is_cuda()) return direct_strategy(matrix, options);
+  // Starting cuDSS on a pattern takes about 10 ms too.
+  options.stays_on_host = factors_within(matrix, short_time, true);
+  if (options.stays_on_host || factors_within(matrix, iterating, true))
+    return direct_strategy(matrix, options);
+  if (matrix->dtype() == widened(matrix->dtype()))
+    return fallback_strategy(matrix, matrix->dtype(), is_repeatable);
+  const SparsePtr wide = formed(matrix, widened(matrix->dtype()));
+  return std::make_unique<InDoublePrecision>(wide, fallback_strategy(wide, matrix->dtype(), is_repeatable));
 }
 
 }  // namespace lacuna::detail

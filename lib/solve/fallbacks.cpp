@@ -1,6 +1,7 @@
 // The methods that solve(A, b) tries in turn on a large system.
 #include <deque>
 
+#include "solve/direct/factorisation.hpp"
 #include "solve/multigrid/multigrid.hpp"
 #include "solve/strategy.hpp"
 #include "solve/system_facts.hpp"
@@ -13,8 +14,13 @@ enum class Role : std::uint8_t {
   probe,  // It goes on only while it seems faster than multigrid.
   multigrid,
   plain,
+  early_factors,  // Iterations follow if the matrix is singular, since the system may still have solutions.
   factors
 };
+
+// After one failure, a few seconds of factoring beat further tries. At the end, minutes beat no answer.
+constexpr double quick_factors = 4;
+constexpr double last_resort = 200;
 
 struct Candidate {
   Role role = Role::plain;
@@ -30,9 +36,6 @@ double iterations_worth_multigrid(const SparseState& matrix) {
 }
 
 std::deque<Candidate> candidates_for(const SystemFacts& facts) {
-  // After one failure, a few seconds of LU beat further tries. At the end, minutes beat no answer.
-  constexpr double quick_factors = 4;
-  constexpr double last_resort = 200;
   std::deque<Candidate> list;
   const bool is_hermitian = facts.is_hermitian;
   if (facts.has_diagonal) {
@@ -48,6 +51,13 @@ std::deque<Candidate> candidates_for(const SystemFacts& facts) {
   if (!facts.has_diagonal) list.insert(list.begin() + 1, {Role::factors, lu(), {}, false, quick_factors});
   list.push_back({Role::plain, gmres(), facts.has_diagonal ? ilu0() : Preconditioner(), true});
   list.push_back({Role::factors, lu(), {}, false, last_resort});
+  if (facts.is_indefinite) {
+    const double until_iterations_fail = 4 * static_cast<double>(iteration_limit_for(facts.matrix->rows)) *
+                                         solve_times(*facts.matrix).iteration;
+    const double seconds =
+        has_gpu_factoriser() ? last_resort : std::clamp(until_iterations_fail, quick_factors, last_resort);
+    list.push_front({Role::early_factors, lu(), {}, false, seconds});
+  }
   return list;
 }
 
@@ -68,8 +78,11 @@ Patience patience_for(Role role, const SparseState& matrix) {
 /// A method that fails isn't tried again, unless it is the last.
 class Fallbacks final : public Strategy {
  public:
-  Fallbacks(const SparsePtr& matrix, DType given)
-      : given_(given), facts_(facts_of_system(matrix, given)), candidates_(candidates_for(*facts_)) {
+  Fallbacks(const SparsePtr& matrix, DType given, bool is_repeatable)
+      : given_(given),
+        is_repeatable_(is_repeatable),
+        facts_(facts_of_system(matrix, given)),
+        candidates_(candidates_for(*facts_)) {
     advance();
   }
 
@@ -83,9 +96,13 @@ class Fallbacks final : public Strategy {
           chosen_.role == Role::probe ? std::optional(vector_of(x, x.state()->rows)) : std::nullopt;
       SolveReport report = attempt(x, b);
       report.iterations = iterations += report.iterations;
-      report.method = tried += name();
+      report.method = tried += factors() ? report.method : name();
       has_succeeded_ = report.converged();
-      if (report.converged() || !advance()) return report;
+      if (report.converged()) return report;
+      if (!advance()) {
+        if (singularity_) std::rethrow_exception(singularity_);
+        return report;
+      }
       if (guess) {
         x = *guess;
       } else if (!(report.residual < 1)) {
@@ -99,15 +116,38 @@ class Fallbacks final : public Strategy {
     return current_->solve_together(b, x);
   }
 
+  std::optional<SolveReport> solve_all(const DensePtr& b, const DensePtr& x) override {
+    return current_->solve_all(b, x);
+  }
+
+  StrategyPtr adjoint(const PreconditionerChoice& kind) override {
+    if (is_hermitian(facts_->matrix)) return nullptr;
+    return factors() ? current_->adjoint(kind)
+                     : fallback_strategy(formed(adjoint_of(facts_->matrix)), given_, is_repeatable_);
+  }
+
+  double log_determinant() override {
+    if (factors()) return current_->log_determinant();
+    if (!log_determinant_)
+      log_determinant_ = Factorisation(facts_->matrix, {.is_repeatable = is_repeatable_}).log_determinant();
+    return *log_determinant_;
+  }
+
+  bool factors() const override { return current_ && current_->factors(); }
+  void release_factors() override {
+    if (current_) current_->release_factors();
+  }
+
   /// Only multigrid has a set-up that is worth keeping.
   bool refresh(const SparsePtr& values) override {
     if (chosen_.role != Role::multigrid || !sees_given_system()) return false;
     require_finite(values);
     SystemFacts facts = facts_of_system(values, given_);
-    if (facts.scales || !facts.has_diagonal || facts.is_hermitian != facts_->is_hermitian ||
-        !current_->refresh(values))
+    if (facts.scales || !facts.has_diagonal || facts.is_indefinite != facts_->is_indefinite ||
+        facts.is_hermitian != facts_->is_hermitian || !current_->refresh(values))
       return false;
     facts_.emplace(std::move(facts));
+    log_determinant_.reset();
     return true;
   }
 
@@ -123,13 +163,35 @@ class Fallbacks final : public Strategy {
   }
   bool sees_given_system() const { return !facts_->scales && !chosen_.scales_rows; }
 
+  /// A matrix that is small enough for the host is refused if it is singular. A larger one is left to
+  /// iterations.
+  StrategyPtr set_up_factors(const Candidate& candidate) {
+    const SparsePtr& matrix = facts_->matrix;
+    const bool may_refuse = candidate.role == Role::factors;
+    const auto suits_host = [&] { return factors_within(matrix, candidate.most_seconds, true); };
+    if (has_factored_) {
+      if (singularity_ && suits_host()) std::rethrow_exception(singularity_);
+      return nullptr;
+    }
+    try {
+      if (!factors_within(matrix, candidate.most_seconds, !has_gpu_factoriser())) return nullptr;
+      has_factored_ = true;
+      return direct_strategy(matrix, {.is_repeatable = is_repeatable_});
+    } catch (const SingularError&) {
+      singularity_ = std::current_exception();
+      if (may_refuse && suits_host()) throw;
+    } catch (const OutOfMemory&) {
+      has_factored_ = true;
+    }
+    return nullptr;
+  }
+
   /// Null if the candidate doesn't apply.
-  StrategyPtr set_up(const Candidate& candidate) const {
+  StrategyPtr set_up(const Candidate& candidate) {
     const SystemFacts& facts = *facts_;
     MethodChoice method = state_of(candidate.method);
-    if (candidate.role == Role::factors)
-      return factors_within(facts.matrix, candidate.most_seconds) ? direct_strategy(method, facts.matrix)
-                                                                  : nullptr;
+    if (candidate.role == Role::factors || candidate.role == Role::early_factors)
+      return set_up_factors(candidate);
     const SparsePtr system =
         candidate.scales_rows ? formed(as_diagonal(facts.weights) * facts.balanced) : facts.balanced;
     const auto& build = state_of(candidate.preconditioner).build;
@@ -195,10 +257,10 @@ class Fallbacks final : public Strategy {
   SolveReport attempt(AnyVector& x, const AnyVector& b) {
     constexpr int most_rounds = 3;
     SolveReport whole;
-    bool has_failed = chosen_.role == Role::factors || sees_given_system();
+    bool has_failed = factors() || sees_given_system();
     if (has_failed) {
       whole = current_->improve(x, b);
-      if (whole.converged() || chosen_.role == Role::factors) return whole;
+      if (whole.converged() || factors()) return whole;
     } else {
       whole.outcome = Outcome::stagnation;
     }
@@ -234,17 +296,21 @@ class Fallbacks final : public Strategy {
   }
 
   DType given_;
+  bool is_repeatable_;
   std::optional<SystemFacts> facts_;  // Assigning would write its vectors.
   std::deque<Candidate> candidates_;
   StrategyPtr current_;  // Null if the set-up after a probe threw.
   Candidate chosen_;
   bool has_succeeded_ = false;
+  bool has_factored_ = false;
+  std::exception_ptr singularity_;
+  std::optional<double> log_determinant_;
 };
 
 }  // namespace
 
-StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given) {
-  return std::make_unique<Fallbacks>(matrix, given);
+StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given, bool is_repeatable) {
+  return std::make_unique<Fallbacks>(matrix, given, is_repeatable);
 }
 
 }  // namespace lacuna::detail

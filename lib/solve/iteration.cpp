@@ -5,6 +5,7 @@
 #include "base/message.hpp"
 #include "solve/iterated_operator.hpp"
 #include "solve/krylov.hpp"
+#include "solve/scaling.hpp"
 #include "solve/strategy.hpp"
 #include "solve/verdict.hpp"
 
@@ -135,6 +136,24 @@ class Iteration final : public Strategy {
     if (!solves_together_) return together_.reset(), std::nullopt;
     assign_to(x, columns_times(reshaped(*krylov.x.state(), b->cols), std::sqrt(count) * sizes));
     return report;
+  }
+
+  StrategyPtr adjoint(const PreconditionerChoice& kind) override {
+    const SparsePtr& entries = problem_.matrix->matrix;
+    const bool needs_symmetry = method_.make_krylov == state_of(cg()).make_krylov ||
+                                method_.make_krylov == state_of(minres()).make_krylov;
+    if (entries ? is_hermitian(entries) : needs_symmetry) return nullptr;
+    KrylovProblem problem{problem_.dtype, adjoint_operator(problem_.matrix), nullptr, problem_.inner};
+    if (const OperatorPtr& given = problem_.preconditioner) {
+      problem.preconditioner = !given->has_adjoint && kind.needs_entries ? kind.build(problem.matrix->matrix)
+                                                                         : adjoint_operator(given);
+    }
+    return std::make_unique<Iteration>(method_, problem, patience_);
+  }
+
+  double log_determinant() override {
+    fail<Error>("log_determinant: ", method_.name,
+                " has no factors; make the solver with lu(), ldlt() or cholesky()");
   }
 
   /// The preconditioner goes first, since only it can refuse.

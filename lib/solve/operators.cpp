@@ -118,6 +118,17 @@ OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, Fr
   return std::make_shared<MatrixOperator>(matrix, std::move(description), std::move(renew));
 }
 
+OperatorPtr adjoint_operator(const OperatorPtr& given) {
+  const std::string description = "the adjoint of " + given->describe();
+  if (given->matrix) return matrix_operator(formed(adjoint_of(given->matrix)), description);
+  if (!given->has_adjoint)
+    fail<Error>("solve: a transposed solve needs ", description,
+                "; give linear_operator() the adjoint's product too");
+  return function_operator(
+      given->dtype, {given->cols, given->rows}, description, given->can_be_captured,
+      [given](const DensePtr& in, const DensePtr& out) { assign_to(out, adjoint_of(given) * as_block(in)); });
+}
+
 OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns) {
   if (auto* offering = dynamic_cast<IteratedOperator*>(single.get())) return offering->for_columns(columns);
   if (!single->matrix) return nullptr;

@@ -17,6 +17,9 @@ using FromValues = std::function<SparsePtr(const SparsePtr&)>;
 /// values.
 OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, FromValues renew = {});
 
+/// Throws Error if the operator has no adjoint.
+OperatorPtr adjoint_operator(const OperatorPtr& given);
+
 /// The product of square factors, the first of which is applied first.
 OperatorPtr composed_operator(std::vector<AnyExpression> factors, Index size, std::string description);
 

@@ -8,6 +8,11 @@ namespace lacuna::detail {
 
 /// Each entry is compared with its mirror image on the scale of their own two diagonal entries.
 bool is_hermitian(const SparsePtr& matrix);
+bool is_symmetric(const SparsePtr& matrix);
+
+/// How far the entries may be from what was meant. Floats that all end in eight zero bits, as small integers
+/// do, weren't rounded, so only a factorisation's own precision limits them.
+double precision_of(const SparsePtr& matrix);
 
 /// Whether the unknowns seem to have very different units: some entry dwarfs the diagonal of its row. Scaled
 /// rows and penalties don't look like that.
@@ -23,5 +28,11 @@ struct Scales {
 /// same matrix however the rows and columns were scaled before, which scaling by largest entries doesn't. A
 /// Hermitian matrix stays so.
 Scales balancing_scales(const SparsePtr& matrix);
+
+/// Scales rows and then columns to a 1-norm near 1. Rows are measured with the columns scaled by `start`.
+Scales equilibrating_scales(const SparsePtr& matrix, const AnyVector& start);
+
+/// The same with equal scales on both sides, by Ruiz's sweeps.
+Scales symmetric_scales(const SparsePtr& matrix, const AnyVector& start, int sweeps);
 
 }  // namespace lacuna::detail

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "base/message.hpp"
+#include "solve/direct/factorisation.hpp"
 #include "solve/real_vectors.hpp"
 #include "solve/strategy.hpp"
 
@@ -61,6 +62,7 @@ class SolverState final : public Operator {
   SolverState(DType type, MethodChoice method, PreconditionerChoice preconditioner)
       : Operator(type, 0, 0), method_(std::move(method)), preconditioner_(std::move(preconditioner)) {
     home = current_device().borrow(nullptr);
+    has_adjoint = true;
     check_options(method_.options);
     if (preconditioner_.build && !is_iterative())
       fail<Error>("solver: only cg(), minres(), bicgstab(), gmres() and fgmres() take a preconditioner");
@@ -71,10 +73,10 @@ class SolverState final : public Operator {
     const Visit visit(*this);
     current_device().require_not_capturing("set up a solver");
     const SparsePtr entries = entries_of(system);
-    // Whether to factor depends on the values, so that choice is made again.
-    const bool may_refresh = entries && entries->pattern->serial_number == pattern_number_ &&
-                             !(is_automatic() && strategy_->factors());
-    if (may_refresh && strategy_->refresh(entries)) return;
+    adjoint_.reset();
+    ++*updates_;
+    if (entries && entries->pattern->serial_number == pattern_number_ && strategy_->refresh(entries)) return;
+    if (strategy_) strategy_->release_factors();
     strategy_ = set_up(system, entries);
     ++*set_ups_;
     pattern_number_ = entries ? entries->pattern->serial_number : 0;
@@ -83,26 +85,53 @@ class SolverState final : public Operator {
   }
 
   void apply(const DensePtr& in, const DensePtr& out) override {
-    // Eight columns read the matrices an eighth as often, and more would mostly add memory.
-    constexpr Index most_together = 8;
     const Visit visit(*this);
+    solve_block(*strategy_, in, out);
+  }
+
+  void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
+    const Visit visit(*this);
+    if (rows == 0) return;
+    if (!adjoint_) {
+      current_device().require_not_capturing("set up a transposed solve on its first use");
+      adjoint_ = strategy_->adjoint(preconditioner_);
+    }
+    if (Recording* capture = current_device().recording())
+      capture->require([updates = updates_, then = updates_->load()] { return *updates == then; },
+                       "a Solver was updated after its transpose was captured");
+    solve_block(*adjoint_ ? **adjoint_ : *strategy_, in, out);
+  }
+
+  void solve_block(Strategy& strategy, const DensePtr& in, const DensePtr& out) {
+    // Eight columns read an iteration's matrices an eighth as often, and more would mostly add memory.
+    // Factors gain from any number.
+    constexpr Index most_iterated = 8;
+    constexpr Index most_elements = Index{1} << 25;
     for (Index first = 0, count = 0; first < in->cols; first += count) {
       const auto part = [&](const DensePtr& block) {
         return std::make_shared<DenseState>(part_of(*block, {0, rows, 1}, {first, count, 1}));
       };
-      count = lesser(most_together, in->cols - first);
-      const auto shared = count > 1 && in->dtype == dtype && rows > 0
-                              ? strategy_->solve_together(part(in), part(out))
-                              : std::nullopt;
-      if (!shared) count = 1;
+      const bool has_factors = strategy.factors();
+      count = lesser(has_factors ? greater<Index>(most_elements / (rows + 1), 1) : most_iterated,
+                     in->cols - first);
+      std::optional<SolveReport> shared;
+      if (count > 1 && in->dtype == dtype && rows > 0)
+        shared = has_factors ? strategy.solve_all(part(in), part(out))
+                             : strategy.solve_together(part(in), part(out));
+      if (shared && has_factors) {
+        report_ = *shared;
+        continue;
+      }
+      if (!shared && !has_factors) count = 1;
       apply_by_columns(dtype, *part(in), *part(out),
-                       [&](const DensePtr& b, const DensePtr& x) { solve_column(b, x, shared); });
+                       [&](const DensePtr& b, const DensePtr& x) { solve_column(strategy, b, x, shared); });
     }
   }
 
   /// Starts from 0, or from what was found for several columns together.
-  void solve_column(const DensePtr& in, const DensePtr& out, const std::optional<SolveReport>& shared) {
-    if (const OperatorPtr inverse = strategy_->exact_inverse()) {
+  void solve_column(Strategy& strategy, const DensePtr& in, const DensePtr& out,
+                    const std::optional<SolveReport>& shared) {
+    if (const OperatorPtr inverse = strategy.exact_inverse()) {
       report_ = {"substitution", Outcome::converged, 0, std::numeric_limits<double>::quiet_NaN(), {}};
       inverse->apply(in, out);
       if (Recording* capture = current_device().recording()) {
@@ -116,7 +145,7 @@ class SolverState final : public Operator {
     AnyVector x(out);
     if (!shared) x = 0;
     has_failed = true;
-    improve_in_place(x, AnyVector(in));
+    improve_in_place(strategy, x, AnyVector(in));
     if (shared) {
       report_.iterations += shared->iterations;
       report_.history.insert(report_.history.begin(), shared->history.begin(), shared->history.end() - 1);
@@ -137,7 +166,7 @@ class SolverState final : public Operator {
     x = guess;
     b = right;
     if (!is_finite(x)) fail<Error>("improve: the guess has a NaN or an infinity");
-    improve_in_place(x, b);
+    improve_in_place(*strategy_, x, b);
     guess = x;
     return report_;
   }
@@ -145,6 +174,11 @@ class SolverState final : public Operator {
   std::string describe() const override {
     const std::scoped_lock lock(mutex_);
     return strategy_->describe();
+  }
+
+  double log_determinant() {
+    const Visit visit(*this);
+    return rows > 0 ? strategy_->log_determinant() : 0;
   }
 
   SolveReport report() const {
@@ -155,12 +189,12 @@ class SolverState final : public Operator {
   std::atomic<bool> has_failed = false;  // In its last solve.
 
  private:
-  void improve_in_place(AnyVector& x, const AnyVector& b) {
+  void improve_in_place(Strategy& strategy, AnyVector& x, const AnyVector& b) {
     const double largest = reduced(ReduceOp::abs_max, b);
     if (!std::isfinite(largest)) refuse_right_side();
     if (largest == 0) x = 0;
-    report_ = largest == 0 ? SolveReport{"none, as b is 0", Outcome::converged, 0, 0, {0}}
-                           : strategy_->improve(x, b);
+    report_ =
+        largest == 0 ? SolveReport{"none, as b is 0", Outcome::converged, 0, 0, {0}} : strategy.improve(x, b);
   }
 
   /// One thread at a time works in a solver, on the context that it was made on.
@@ -189,7 +223,7 @@ class SolverState final : public Operator {
   };
 
   bool is_iterative() const { return method_.make_krylov != nullptr; }
-  bool is_automatic() const { return !is_iterative() && method_.make_factoriser == nullptr; }
+  bool is_automatic() const { return !is_iterative() && method_.factoring == Factoring::none; }
 
   /// Null if the system's product will do.
   SparsePtr entries_of(const SystemMatrix& system) const {
@@ -203,9 +237,9 @@ class SolverState final : public Operator {
 
   StrategyPtr set_up(const SystemMatrix& system, const SparsePtr& entries) const {
     if (is_automatic())
-      return entries ? automatic_strategy(entries)
+      return entries ? automatic_strategy(entries, method_.is_repeatable)
                      : iterative_strategy(state_of(gmres()), {dtype, system.product, nullptr});
-    if (!is_iterative()) return direct_strategy(method_, entries);
+    if (!is_iterative()) return direct_strategy(entries, {method_.factoring, method_.is_repeatable});
     const OperatorPtr inverse = preconditioner_.build ? preconditioner_.build(entries) : nullptr;
     if (inverse && inverse->rows != system.extents.rows)
       fail<ShapeError>("solver: the matrix has ", system.extents.rows, " rows, but the preconditioner ",
@@ -222,7 +256,9 @@ class SolverState final : public Operator {
   mutable std::recursive_mutex mutex_;
   StrategyPtr strategy_;
   std::shared_ptr<std::atomic<Index>> set_ups_ = std::make_shared<std::atomic<Index>>(0);
-  Index pattern_number_ = 0;  // Of the entries that the strategy was set up for, if any.
+  std::shared_ptr<std::atomic<Index>> updates_ = std::make_shared<std::atomic<Index>>(0);
+  std::optional<StrategyPtr> adjoint_;  // Made on its first use.
+  Index pattern_number_ = 0;            // Of the entries that the strategy was set up for, if any.
   SolveReport report_;
 };
 
@@ -289,6 +325,8 @@ OperatorPtr solver_kept_with(const SparsePtr& matrix) {
 void update_solver(Operator& solver, const SystemMatrix& matrix) {
   static_cast<SolverState&>(solver).update(matrix);
 }
+
+double log_determinant(Operator& solver) { return static_cast<SolverState&>(solver).log_determinant(); }
 
 SolveReport last_report(Operator& solver) { return static_cast<SolverState&>(solver).report(); }
 

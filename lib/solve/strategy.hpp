@@ -8,6 +8,10 @@
 
 namespace lacuna::detail {
 
+struct FactorOptions;
+class Strategy;
+using StrategyPtr = std::unique_ptr<Strategy>;
+
 /// A way to solve one system, set up.
 class Strategy {
  public:
@@ -21,6 +25,20 @@ class Strategy {
     return std::nullopt;
   }
 
+  /// The same with each column checked, where factors() is true. If it gives no report, x may hold anything.
+  virtual std::optional<SolveReport> solve_all(const DensePtr& /*b*/, const DensePtr& /*x*/) {
+    return std::nullopt;
+  }
+
+  /// A strategy for the adjoint matrix, which shares what it can, or null if this one will do. `kind` made
+  /// the preconditioner. It is good until refresh().
+  virtual StrategyPtr adjoint(const PreconditionerChoice& kind) = 0;
+
+  virtual double log_determinant() = 0;
+
+  /// Lets the next set-up have the factors' workspace. This strategy still works.
+  virtual void release_factors() {}
+
   /// As Operator::refresh. It may keep `values`.
   virtual bool refresh(const SparsePtr& /*values*/) { return false; }
 
@@ -33,17 +51,15 @@ class Strategy {
   virtual OperatorPtr exact_inverse() const { return nullptr; }
 };
 
-using StrategyPtr = std::unique_ptr<Strategy>;
-
 inline double default_tolerance(DType dtype) { return real_of(dtype) == DType::f32 ? 1e-5 : 1e-8; }
 
 StrategyPtr iterative_strategy(const MethodChoice& method, const KrylovProblem& problem,
                                const Patience& patience = {});
-StrategyPtr direct_strategy(const MethodChoice& method, const SparsePtr& matrix);
+StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options);
 StrategyPtr triangular_strategy(const SparsePtr& matrix);
-StrategyPtr automatic_strategy(const SparsePtr& matrix);
+StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable);
 /// Tries one method after another on a matrix in double precision, to the tolerance of the type `given`.
-StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given);
+StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given, bool is_repeatable);
 void require_finite(const SparsePtr& matrix);
 
 /// For solve(A, b). It shares the matrix, where a Solver has a copy, and is kept until the matrix changes.

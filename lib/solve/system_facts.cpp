@@ -1,7 +1,7 @@
 #include "solve/system_facts.hpp"
 
 #include "base/message.hpp"
-#include "solve/factoriser.hpp"
+
 #include "solve/triangular.hpp"
 #include "storage/sparse.hpp"
 
@@ -18,6 +18,23 @@ namespace {
 double estimated_iterations(double least_share, double mean_share) {
   const double boundary = mean_share - least_share;
   return 5 / std::sqrt(least_share + lesser(boundary, 10 * boundary * boundary));
+}
+
+/// With rows turned so that the diagonal is positive, a definite matrix has a positive sum. A Hermitian one
+/// has no link between rows whose diagonal entries differ in sign.
+bool shows_both_signs(const SparsePtr& matrix, bool is_hermitian, DType given) {
+  const Index size = matrix->rows;
+  const AnyVector diagonal = vector_of(diagonal_of(matrix), size);
+  const AnyExpression turned = hadamard_of(abs_of(diagonal) / diagonal, row_sums_of(matrix));
+  if (reduced(ReduceOp::sum, {Op::real, {turned}}) <
+      -100 * epsilon_of(given) * reduced(ReduceOp::abs_sum, diagonal))
+    return true;
+  if (!is_hermitian) return false;
+  AnyVector is_negative = unset_doubles(size);
+  is_negative = AnyExpression(Op::where, {{Op::less_equal, {{Op::real, {diagonal}}, 0.0}}, 1.0, 0.0});
+  const double negatives = reduced(ReduceOp::sum, is_negative);
+  return negatives > 0 && negatives < static_cast<double>(size) &&
+         reduced(ReduceOp::max, hadamard_of(1.0 - is_negative, abs_of(matrix) * is_negative)) > 0;
 }
 
 }  // namespace
@@ -42,6 +59,7 @@ SystemFacts facts_of_system(const SparsePtr& matrix, DType given) {
     refuse_as_singular("every row adds up to 0; fix one unknown");
   facts.jacobi_iterations = estimated_iterations(reduced(ReduceOp::min, shares),
                                                  reduced(ReduceOp::sum, shares) / static_cast<double>(size));
+  facts.is_indefinite = !facts.has_diagonal || shows_both_signs(facts.balanced, facts.is_hermitian, given);
   return facts;
 }
 
@@ -58,16 +76,6 @@ SolveTimes solve_times(const SparseState& matrix) {
   const double iteration =
       device.is_gpu ? launch_seconds + bytes / (0.8 * device.bytes_per_second) : bytes / cpu_bytes_per_second;
   return {iteration, multigrid_in_iterations * iteration + (device.is_gpu ? small_levels_seconds : 0)};
-}
-
-bool factors_within(const SparsePtr& matrix, double seconds) {
-  // Eigen on one core. It orders once for the estimate, and once more for the factors.
-  constexpr double seconds_per_entry = 6e-7;
-  constexpr double operations_per_second = 1e9;
-  const double operations =
-      (seconds - seconds_per_entry * static_cast<double>(matrix->values->rows)) * operations_per_second;
-  // A structurally singular matrix costs nothing, and LU refuses it.
-  return operations > 0 && factor_cost(matrix, operations).operations <= operations;
 }
 
 }  // namespace lacuna::detail

@@ -14,6 +14,7 @@ struct SystemFacts {
   AnyVector weights;             // They scale its rows to a norm of 1.
   bool is_hermitian = false;
   bool has_diagonal = false;
+  bool is_indefinite = false;    // Plainly so, as a saddle point or a wave equation is.
   double jacobi_iterations = 0;  // A low estimate.
 };
 
@@ -30,8 +31,5 @@ SolveTimes solve_times(const SparseState& matrix);
 
 /// For methods without multigrid. A plane mesh needs about a seventh of it.
 inline Index iteration_limit_for(Index rows) { return 1000 + 20 * static_cast<Index>(std::sqrt(rows)); }
-
-/// Whether LU on the host is estimated to take at most this long, the estimate's own ordering included.
-bool factors_within(const SparsePtr& matrix, double seconds);
 
 }  // namespace lacuna::detail

@@ -5,6 +5,7 @@
 
 #include "cases.hpp"
 #include "inputs.hpp"
+#include "run/context_state.hpp"
 
 namespace bench {
 namespace {
@@ -138,8 +139,29 @@ class SystemCases {
     report_.add(label, {{"lacuna", together}, {"one-by-one", one_by_one}});
   }
 
+  void direct(const std::string& label) {
+    add_checked(label, wall_time([&] { renew(); }, [&] { x_ = solve(solver(a_, factoring()), system_.b); }));
+  }
+
+  void direct_again(const std::string& label) {
+    auto kept = solver(a_, factoring());
+    add_checked(label, wall_time([&] { a_ = 1.25 * a_; },
+                                 [&] {
+                                   kept.update(a_);
+                                   x_ = solve(kept, system_.b);
+                                 }));
+    std::cout << "  " << kept;
+  }
+
  private:
-  void renew() { a_ = system_.matrix(); }
+  /// The context would otherwise recognise the pattern, and skip a factorisation's analysis.
+  void renew() {
+    a_ = system_.matrix();
+    la::detail::current_state().caches.drop_all();
+  }
+  la::Method factoring() const {
+    return name_ == "stokes" || name_ == "helmholtz" ? la::ldlt() : la::cholesky();
+  }
   la::Solver<double> multigrid() const {
     return solver(a_, name_ == "convection" ? la::bicgstab() : la::cg(), la::amg());
   }
@@ -159,17 +181,27 @@ class SystemCases {
 }  // namespace
 
 void system_cases(Report& report, const std::string& folder) {
-  using Family = std::pair<std::string, void (SystemCases::*)(const std::string&)>;
-  const std::array<Family, 5> families{{{"system/", &SystemCases::whole_job},
-                                        {"system-modes/", &SystemCases::with_modes},
-                                        {"system-solve/", &SystemCases::once_more},
-                                        {"system-update/", &SystemCases::update},
-                                        {"system-block/", &SystemCases::block}}};
-  for (const std::string name : {"poisson2d", "poisson3d", "anisotropic", "jumps", "triangles", "tetrahedra",
-                                 "neighbours", "convection", "elasticity"}) {
+  struct Family {
+    std::string prefix;
+    void (SystemCases::*run)(const std::string&);
+    std::vector<std::string> systems;
+  };
+  const std::vector<std::string> iterated{"poisson2d",  "poisson3d",  "anisotropic", "jumps",     "triangles",
+                                          "tetrahedra", "neighbours", "convection",  "elasticity"};
+  const std::vector<std::string> factored{"stokes", "helmholtz", "tetrahedra", "triangles", "elasticity"};
+  std::vector<std::string> all = iterated;
+  all.insert(all.end(), {"stokes", "helmholtz"});
+  const std::array<Family, 7> families{{{"system/", &SystemCases::whole_job, all},
+                                        {"system-modes/", &SystemCases::with_modes, {"elasticity"}},
+                                        {"system-solve/", &SystemCases::once_more, iterated},
+                                        {"system-update/", &SystemCases::update, iterated},
+                                        {"system-block/", &SystemCases::block, iterated},
+                                        {"direct/", &SystemCases::direct, factored},
+                                        {"direct-again/", &SystemCases::direct_again, factored}}};
+  for (const std::string& name : all) {
     std::optional<SystemCases> cases;
-    for (const auto& [family, run] : families) {
-      if (!report.wants(family + name) || (family == "system-modes/" && name != "elasticity")) continue;
+    for (const auto& [family, run, systems] : families) {
+      if (!report.wants(family + name) || std::ranges::count(systems, name) == 0) continue;
       if (!cases) cases.emplace(report, name, folder);
       ((*cases).*run)(family + name);
     }

@@ -1,3 +1,4 @@
+#include "solve/direct/factorisation.hpp"
 #include "solve/systems.hpp"
 
 BOOST_AUTO_TEST_SUITE(direct_solves)
@@ -76,10 +77,11 @@ BOOST_AUTO_TEST_CASE(large_systems_iterate_and_fall_back) {
   BOOST_TEST(method_for(a) == "CG");
   BOOST_TEST(method_for(laplacian(250, 1) + one) == "BiCGSTAB");
   BOOST_TEST(method_for(blockdiag(a, -2 * one)) != "LU");
-  // A cube's factors would take too long.
+  // A cube's factors would take too long on the host.
   const la::SparseMatrix<double> cube =
       grid_of(line_laplacian(40), 3) + 4 * la::SparseMatrix<double>::identity(64'000);
-  BOOST_TEST(method_for(la::block_matrix<2, 2>(0, cube, -cube, 0)) == "BiCGSTAB, then GMRES");
+  BOOST_TEST(method_for(la::block_matrix<2, 2>(0, cube, -cube, 0)) ==
+             (la::detail::has_gpu_factoriser() ? "LU" : "BiCGSTAB, then GMRES"));
   BOOST_TEST(
       throws<la::SingularError>([&] { solver(a - diagonal_matrix(row_sums(a))); }, "every row adds up to 0"));
 }

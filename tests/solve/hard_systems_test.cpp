@@ -6,6 +6,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "solve/direct/factorisation.hpp"
 #include "solve/systems.hpp"
 
 BOOST_AUTO_TEST_SUITE(hard_systems)
@@ -195,7 +196,12 @@ BOOST_AUTO_TEST_CASE(huge_fill_is_refused) {
   }
   const Sparse links = Sparse::from_triplets(size, size, rows, cols, std::vector<double>(rows.size(), 1));
   const Sparse a = 20 * Sparse::identity(size) - links - transpose(links);
-  BOOST_TEST(throws<la::OutOfMemory>([&] { solver(a, la::cholesky()); }, "iterate instead"));
+  if (la::detail::has_gpu_factoriser()) {
+    BOOST_TEST(finds_steps(a, la::cholesky()));
+  } else {
+    BOOST_TEST(throws<la::OutOfMemory>([&] { solver(a, la::cholesky()); },
+                                       "on the host; iterate instead. NVIDIA's cuDSS"));
+  }
   BOOST_TEST(finds_steps(a));
 }
 

@@ -36,7 +36,6 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(indefinite_matrices, T, Types) {
       throws<la::SingularError>([&] { solver(system.a, la::cg(), la::ic0()); }, "row 0 isn't positive"));
 }
 
-// Without fill-in, an incomplete factorisation is exact.
 BOOST_AUTO_TEST_CASE_TEMPLATE(incomplete_factors_interleave_rows_for_a_gpu, T, Types) {
   const la::ContextScope scope(device().is_cuda() ? la::Context::current() : planned_as_h100());
   const auto one = la::SparseMatrix<double>::identity(10'000);
@@ -46,7 +45,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(incomplete_factors_interleave_rows_for_a_gpu, T, T
     const la::SparseMatrix<T> a = number<T>(1) * cast<T>(given + 0.01 * one);
     const auto prepared = solver(a, method, kind);
     BOOST_TEST(close(host(solve(prepared, a * x)), host(x), sizeof(la::Real<T>) == 4 ? 2e-3 : 1e-6));
-    BOOST_TEST(contains(explain(x, solve(prepared, x)), "interleaved") == interleaves);
+    BOOST_TEST(static_cast<bool>(contains(explain(x, solve(prepared, x)), "interleaved")) == interleaves);
     return prepared.report().iterations;
   };
   const la::Index with_jacobi = count(laplacian(100), la::cg(), la::jacobi(), false);
@@ -57,6 +56,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(incomplete_factors_interleave_rows_for_a_gpu, T, T
   BOOST_TEST(count(line_laplacian(10'000), la::cg(), la::ic0(), false) <= 2);
 }
 
+// Without fill-in, an incomplete factorisation is exact.
 BOOST_AUTO_TEST_CASE_TEMPLATE(incomplete_factors_of_a_band, T, Types) {
   Reference band = Reference::NullaryExpr(
       90, 90, [](la::Index i, la::Index j) { return std::abs(i - j) <= 40 ? 1.0 : 0.0; });

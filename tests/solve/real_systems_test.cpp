@@ -72,6 +72,10 @@ BOOST_AUTO_TEST_CASE(the_default_solves_what_is_not_singular) {
       const auto x = eval(solve(system.a, system.b));
       BOOST_TEST(system.residual(x) <= 1e-8);
       if (name == "bips98_606") BOOST_TEST(close(host(x), system.exact, 1e-4));
+      const auto factored = solver(system.a, la::lu());
+      BOOST_TEST(system.residual(solve(factored, system.b)) <= 1e-14);
+      BOOST_TEST(close(host(adjoint(system.a) * solve(adjoint(factored), adjoint(system.a) * x)),
+                       host(adjoint(system.a) * x), 1e-9));
     });
   }
 }
@@ -81,6 +85,7 @@ BOOST_AUTO_TEST_CASE(the_default_refuses_what_is) {
                            "fidap_ex6", "plsk1919"})
     for_file(name, [](const auto& system) {
       BOOST_TEST(throws<la::SingularError>([&] { eval(solve(system.a, system.b)); }, "singular"));
+      BOOST_TEST(throws<la::SingularError>([&] { solver(system.a, la::lu()); }, "singular"));
     });
 }
 

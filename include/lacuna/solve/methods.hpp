@@ -42,16 +42,18 @@ std::ostream& operator<<(std::ostream& out, const SolveReport& report);
 
 namespace detail {
 
-class Factoriser;
 class Krylov;
 struct KrylovProblem;
 
-/// An iteration or a factorisation, by its factory. With neither, the solver chooses.
+enum class Factoring : std::uint8_t { none, lu, ldlt, cholesky };
+
+/// An iteration, by its factory, or a factorisation. With neither, the solver chooses.
 struct MethodChoice {
   const char* name = "";
   std::unique_ptr<Krylov> (*make_krylov)(const KrylovProblem&, const IterationOptions&) = nullptr;
   IterationOptions options = {};
-  std::unique_ptr<Factoriser> (*make_factoriser)() = nullptr;
+  Factoring factoring = Factoring::none;
+  bool is_repeatable = false;
 };
 
 /// Builds an approximate inverse. It is given the system's entries if it `needs_entries`.
@@ -100,9 +102,17 @@ Method gmres(IterationOptions options = {});
 /// GMRES for a preconditioner that differs from one use to the next, such as an inner iteration.
 Method fgmres(IterationOptions options = {});
 
-/// These factor on the host, and apply the factors on the current device.
+/// These factor on the GPU with NVIDIA's cuDSS if it is installed, and otherwise on the host.
 Method lu();
+
+/// For Hermitian or complex symmetric matrices, which may be indefinite.
+Method ldlt();
+
+/// For Hermitian positive definite matrices.
 Method cholesky();
+
+/// The same method, giving the same bits every time. Only cuDSS doesn't by default, and is slower for it.
+Method repeatable(const Method& method = {});
 
 Preconditioner jacobi();
 Preconditioner block_jacobi(Index block_size);

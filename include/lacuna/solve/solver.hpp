@@ -21,6 +21,7 @@ OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodCho
 void update_solver(Operator& solver, const SystemMatrix& matrix);
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b);
 SolveReport last_report(Operator& solver);
+double log_determinant(Operator& solver);
 std::ostream& print_solver(std::ostream& out, const Operator& solver);
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse);
 OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
@@ -41,12 +42,15 @@ SystemMatrix system_matrix(const E& expression) {
   if constexpr (N::op == Op::linear_operator) {
     system.product = node.payload;
   } else if constexpr (uses<Op::linear_operator, N> || uses<Op::product, N>) {
+    const auto product_with = [](const auto& matrix) {
+      return [matrix](const DensePtr& in, const DensePtr& out) {
+        VectorView<T> result(out);
+        assign<Compiler>(result, matrix * VectorView<const T>(in));
+      };
+    };
     system.product =
         function_operator(dtype_of<T>, system.extents, "an expression that isn't formed",
-                          !uses<Op::linear_operator, N>, [node](const DensePtr& in, const DensePtr& out) {
-                            VectorView<T> result(out);
-                            assign<Compiler>(result, node * VectorView<const T>(in));
-                          });
+                          !uses<Op::linear_operator, N>, product_with(node), product_with(adjoint(node)));
   }
   if constexpr (!uses<Op::linear_operator, N>) {
     system.entries = [&expression] {
@@ -70,6 +74,26 @@ constexpr void require_right_side() {
 }
 
 }  // namespace detail
+
+/// What transpose(S) and adjoint(S) return, for solve() and inverse(). It shares the solver's set-up.
+template <ScalarType T, bool Conjugates>
+class TransposedSolver {
+ public:
+  using value_type = T;
+
+  explicit TransposedSolver(detail::OperatorPtr inverse) : inverse_(std::move(inverse)) {}
+
+  friend auto inverse(const TransposedSolver& solver) {
+    if constexpr (Conjugates) {
+      return adjoint(detail::operator_node<T>(solver.inverse_));
+    } else {
+      return transpose(detail::operator_node<T>(solver.inverse_));
+    }
+  }
+
+ private:
+  detail::OperatorPtr inverse_;
+};
 
 /// A method with its set-up for one matrix. Copies share it.
 template <ScalarType T>
@@ -113,7 +137,13 @@ class Solver {
   /// Of the last right-hand side that was solved.
   SolveReport report() const { return detail::last_report(*inverse_); }
 
-  /// The inverse as an operator: it multiplies vectors and dense matrices from the left, and is never formed.
+  /// The natural logarithm of the determinant's magnitude. It throws for an iteration that you chose.
+  double log_determinant() const { return detail::log_determinant(*inverse_); }
+
+  friend auto transpose(const Solver& solver) { return TransposedSolver<T, false>(solver.inverse_); }
+  friend auto adjoint(const Solver& solver) { return TransposedSolver<T, true>(solver.inverse_); }
+
+  /// The inverse as an operator: it multiplies vectors and dense matrices, and is never formed.
   friend auto inverse(const Solver& solver) { return detail::operator_node<T>(solver.inverse_); }
 
   /// What it has set up: the method, where it runs, and for amg() the levels.
@@ -157,6 +187,12 @@ auto preconditioner(const M& matrix, const Preconditioner& kind) {
 /// The statement waits, and throws ConvergenceError if the method fails.
 template <ScalarType T, Expression Rhs>
 auto solve(const Solver<T>& prepared, const Rhs& rhs) {
+  detail::require_right_side<T, Rhs>();
+  return inverse(prepared) * rhs;
+}
+
+template <ScalarType T, bool Conjugates, Expression Rhs>
+auto solve(const TransposedSolver<T, Conjugates>& prepared, const Rhs& rhs) {
   detail::require_right_side<T, Rhs>();
   return inverse(prepared) * rhs;
 }

@@ -14,6 +14,7 @@ class CudaBackend final : public Backend {
   PassKernels& passes() override { return passes_; }
   ProductKernels& products() override { return products_; }
   BlockKernels& blocks() override { return blocks_; }
+  VendorHandles& handles() { return handles_; }
 
  private:
   VendorHandles handles_;
@@ -23,6 +24,8 @@ class CudaBackend final : public Backend {
 };
 
 }  // namespace
+
+VendorHandles& vendor_handles_of(Backend& backend) { return static_cast<CudaBackend&>(backend).handles(); }
 
 std::unique_ptr<Backend> make_cuda_backend(DeviceInfo info, int ordinal, CUstream_st* stream) {
   return std::make_unique<CudaBackend>(std::make_shared<CudaDevice>(std::move(info), ordinal, stream));

@@ -7,6 +7,9 @@ namespace lacuna::detail {
 
 class VendorHandles;
 
+/// The back end must be a GPU's.
+VendorHandles& vendor_handles_of(Backend& backend);
+
 /// Counts a launch, and calls launch(Launch), which returns its status.
 template <class F>
 void launch_on(CudaDevice& gpu, const char* doing, const Scratch& scratch, const F& launch) {

@@ -1,6 +1,9 @@
 #include "solve/scaling.hpp"
 
+#include <cstring>
+
 #include "solve/entry_sizes.hpp"
+#include "solve/real_vectors.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -36,9 +39,26 @@ void round_to_powers_of_two(Device& device, double* logarithms, Index count) {
   });
 }
 
-}  // namespace
+AnyVector nearest_powers_of_two(const AnyExpression& logarithms, Index size) {
+  const AnyVector powers = unset_doubles(size) = logarithms;
+  round_to_powers_of_two(current_device(), doubles_of(powers), size);
+  return powers;
+}
 
-bool is_hermitian(const SparsePtr& matrix) {
+/// An empty row isn't scaled.
+AnyExpression log_of_sums(const AnyExpression& sums, Index size) {
+  const AnyVector known = vector_of(sums, size);
+  return {Op::log, {{Op::where, {{Op::less_equal, {known, 0.0}}, 1.0, known}}}};
+}
+
+LACUNA_INLINE bool is_short_float(double part) {
+  const auto narrow = static_cast<float>(part);
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, &narrow, sizeof bits);
+  return (bits & 0xffU) == 0;
+}
+
+bool equals_mirror_image(const SparsePtr& matrix, bool conjugates) {
   // Assembly rounds the two triangles differently.
   const double tolerance = real_of(matrix->dtype()) == DType::f32 ? 4e-6 : 1e-13;
   Device& device = current_device();
@@ -50,10 +70,25 @@ bool is_hermitian(const SparsePtr& matrix) {
     const Index col = csr.columns[entry];
     const Index mirror = csr.find(col, row);
     const double difference =
-        entry_size(values[entry] - (mirror < 0 ? Complex<double>{} : conjugate(values[mirror])));
+        entry_size(values[entry] - (mirror < 0 ? Complex<double>{} : conjugate(values[mirror], conjugates)));
     return !(difference <=
              tolerance * greater(values.size(entry), std::sqrt(diagonal[row]) * std::sqrt(diagonal[col])));
   });
+}
+
+}  // namespace
+
+bool is_hermitian(const SparsePtr& matrix) { return equals_mirror_image(matrix, true); }
+bool is_symmetric(const SparsePtr& matrix) { return equals_mirror_image(matrix, false); }
+
+double precision_of(const SparsePtr& matrix) {
+  const WideValues values(*matrix->values);
+  const auto is_rounded = [=] LACUNA_HD(Index /*row*/, Index entry) {
+    return !is_short_float(values[entry].re) || !is_short_float(values[entry].im);
+  };
+  const bool is_single = real_of(matrix->dtype()) == DType::f32;
+  return epsilon_of(is_single && any_entry(current_device(), matrix->pattern->csr, is_rounded) ? DType::f32
+                                                                                               : DType::f64);
 }
 
 bool has_uneven_columns(const SparsePtr& matrix) {
@@ -108,6 +143,23 @@ Scales balancing_scales(const SparsePtr& matrix) {
   for (const AnyVector* side : {&scales.rows, &scales.cols})
     round_to_powers_of_two(current_device(), static_cast<double*>(side->state()->data), size);
   return scales;
+}
+
+Scales equilibrating_scales(const SparsePtr& matrix, const AnyVector& start) {
+  const Index size = matrix->rows;
+  const SparsePtr sizes = formed(abs_of(matrix), DType::f64);
+  const AnyVector rows = nearest_powers_of_two(-1.0 * log_of_sums(sizes * start, size), size);
+  return {rows, nearest_powers_of_two(-1.0 * log_of_sums(adjoint_of(sizes) * rows, size), size)};
+}
+
+Scales symmetric_scales(const SparsePtr& matrix, const AnyVector& start, int sweeps) {
+  const Index size = matrix->rows;
+  AnyVector logarithms = vector_of({Op::log, {start}}, size);
+  const SparsePtr sizes = sweeps > 0 ? formed(abs_of(matrix), DType::f64) : nullptr;
+  for (int sweep = 0; sweep < sweeps; ++sweep)
+    logarithms = 0.5 * logarithms - 0.5 * log_of_sums(sizes * vector_of({Op::exp, {logarithms}}, size), size);
+  const AnyVector both = nearest_powers_of_two(logarithms, size);
+  return {both, both};
 }
 
 }  // namespace lacuna::detail

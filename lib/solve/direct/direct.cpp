@@ -1,0 +1,128 @@
+// The strategies that solve with factors, or by substitution.
+#include "base/message.hpp"
+#include "solve/direct/factorisation.hpp"
+#include "solve/direct/refinement.hpp"
+#include "solve/strategy.hpp"
+#include "solve/triangular.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+void require_diagonal(const SparseState& triangle) {
+  if (const Index row = first_bad_pivot(triangle); row >= 0)
+    throw SingularError(
+        text("solve: the triangular matrix is singular: the diagonal of row ", row, " is 0 or not finite"),
+        0);
+}
+
+class Substitution final : public Strategy {
+ public:
+  explicit Substitution(SparsePtr triangle)
+      : matrix_(std::move(triangle)), inverse_(triangular_inverse(matrix_)) {}
+
+  bool refresh(const SparsePtr& values) override {
+    require_finite(values);
+    require_diagonal(*values);
+    assign_to(matrix_, values);  // The inverse reads these.
+    return true;
+  }
+
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    SolveReport report = refine(
+        matrix_, [&](const AnyExpression& right, const DensePtr& left) { assign_to(left, inverse_ * right); },
+        x, b);
+    report.method = "substitution";
+    return report;
+  }
+
+  StrategyPtr adjoint(const PreconditionerChoice& /*kind*/) override {
+    return std::make_unique<Substitution>(formed(adjoint_of(matrix_)));
+  }
+  double log_determinant() override {
+    return log_of_product(unset_doubles(matrix_->rows) = abs_of(diagonal_of(matrix_)));
+  }
+  std::string describe() const override {
+    return text("Substitution on ", current_device().info().name, ", in an order that was found once.");
+  }
+  OperatorPtr exact_inverse() const override { return inverse_; }
+
+ private:
+  SparsePtr matrix_;
+  OperatorPtr inverse_;
+};
+
+class Direct final : public Strategy {
+ public:
+  /// With `is_adjoint`, the factorisation is of the matrix's adjoint.
+  Direct(SparsePtr matrix, std::shared_ptr<Factorisation> factorisation, bool is_adjoint)
+      : matrix_(std::move(matrix)), factorisation_(std::move(factorisation)), is_adjoint_(is_adjoint) {}
+
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    SolveReport report = refine(matrix_, inverse(), x, b);
+    while (!report.converged() && factorisation_->strengthen()) report = refine(matrix_, inverse(), x, b);
+    report.method = factorisation_->name();
+    return report;
+  }
+
+  std::optional<SolveReport> solve_all(const DensePtr& b, const DensePtr& x) override {
+    const AnyExpression matrix =
+        is_nearly_full(*matrix_) ? AnyExpression(Kind::matrix, dense_copy(matrix_)) : matrix_;
+    std::optional<SolveReport> report = refine_block(matrix, inverse(), x, b);
+    if (report) report->method = factorisation_->name();
+    return report;
+  }
+
+  StrategyPtr adjoint(const PreconditionerChoice& /*kind*/) override {
+    return std::make_unique<Direct>(formed(adjoint_of(matrix_)), factorisation_, !is_adjoint_);
+  }
+  double log_determinant() override { return factorisation_->log_determinant(); }
+  void release_factors() override { factorisation_->release(); }
+  bool factors() const override { return true; }
+
+  std::string describe() const override {
+    return text(factorisation_->name(), ". ", factorisation_->describe(),
+                ". Answers are refined and checked on ", current_device().info().name, ".");
+  }
+
+ private:
+  ApplyInverse inverse() const {
+    return [this](const AnyExpression& b, const DensePtr& x) { factorisation_->solve(b, x, is_adjoint_); };
+  }
+
+  SparsePtr matrix_;
+  std::shared_ptr<Factorisation> factorisation_;
+  bool is_adjoint_;
+};
+
+}  // namespace
+
+StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options) {
+  require_finite(matrix);
+  return std::make_unique<Direct>(matrix, std::make_shared<Factorisation>(matrix, options), false);
+}
+
+StrategyPtr triangular_strategy(const SparsePtr& matrix) {
+  require_diagonal(*matrix);
+  return std::make_unique<Substitution>(matrix);
+}
+
+void require_finite(const SparsePtr& matrix) {
+  if (!std::isfinite(reduced(ReduceOp::abs_max, matrix)))
+    throw SingularError("solve: the matrix has a NaN or an infinity", 0);
+}
+
+}  // namespace lacuna::detail
+
+namespace lacuna {
+
+Method lu() { return Method({.name = "LU", .factoring = detail::Factoring::lu}); }
+Method ldlt() { return Method({.name = "LDLT", .factoring = detail::Factoring::ldlt}); }
+Method cholesky() { return Method({.name = "Cholesky", .factoring = detail::Factoring::cholesky}); }
+
+Method repeatable(const Method& method) {
+  detail::MethodChoice choice = state_of(method);
+  choice.is_repeatable = true;
+  return Method(std::move(choice));
+}
+
+}  // namespace lacuna

@@ -1,0 +1,259 @@
+#include "solve/direct/factorisation.hpp"
+
+#include <unistd.h>
+
+#include "base/message.hpp"
+#include "solve/direct/analysis.hpp"
+#include "solve/direct/cudss_library.hpp"
+#include "solve/multigrid/level.hpp"
+#include "solve/triangular.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+[[noreturn]] void refuse(const std::string& cause) { throw SingularError("solve: the matrix " + cause, 0); }
+[[noreturn]] void refuse_indefinite() {
+  refuse("isn't positive definite, as cholesky() needs; try ldlt() or minres()");
+}
+
+Symmetry symmetry_for(const SparsePtr& matrix, const FactorOptions& options) {
+  const Factoring factoring = options.factoring;
+  // Eigen's LU works on blocks of columns, and is as fast as its LDLT.
+  if (matrix->rows == 0 || factoring == Factoring::lu ||
+      (factoring == Factoring::none &&
+       (options.stays_on_host || is_nearly_full(*matrix) || !has_gpu_factoriser())))
+    return Symmetry::none;
+  if (is_hermitian(matrix))
+    return factoring == Factoring::cholesky ? Symmetry::definite : Symmetry::hermitian;
+  if (factoring == Factoring::cholesky)
+    fail<Error>("cholesky: the matrix isn't symmetric or Hermitian; pass both triangles, or use lu()");
+  if (is_complex(matrix->dtype()) && is_symmetric(matrix)) return Symmetry::complex_symmetric;
+  if (factoring == Factoring::ldlt)
+    fail<Error>("ldlt: the matrix isn't symmetric or Hermitian; pass both triangles, or use lu()");
+  return Symmetry::none;
+}
+
+Scales scales_for(const SparsePtr& matrix, Symmetry symmetry, bool is_balanced) {
+  // Each sweep halves the logarithm of what is left uneven.
+  constexpr int sweeps = 6;
+  const auto root = [](const AnyExpression& value) { return AnyExpression(Op::sqrt, {value}); };
+  AnyVector start = unset_doubles(matrix->rows) = 1.0;
+  if (symmetry == Symmetry::definite)
+    return symmetric_scales(matrix, start = 1.0 / root(abs_of(diagonal_of(matrix))), 0);
+  if (is_balanced) {
+    const Scales balanced = balancing_scales(matrix);
+
+    start = symmetry == Symmetry::none ? AnyExpression(balanced.cols)
+                                       : hadamard_of(root(balanced.rows), root(balanced.cols));
+  }
+  return symmetry == Symmetry::none ? equilibrating_scales(matrix, start)
+                                    : symmetric_scales(matrix, start, sweeps);
+}
+
+double factor_bytes(const SparsePtr& matrix, bool has_two_triangles, bool on_host) {
+  const auto element = static_cast<double>(size_of(widened(matrix->dtype())));
+  return analysis_of(matrix)->plan.fill.entries * ((has_two_triangles ? 2 : 1) * element + (on_host ? 8 : 0));
+}
+
+double memory_bytes(bool on_host) {
+  return static_cast<double>(on_host ? sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)
+                                     : current_device().info().memory_bytes);
+}
+
+}  // namespace
+
+Factorisation::Factorisation(SparsePtr matrix, const FactorOptions& options)
+    : matrix_(std::move(matrix)), options_(options), symmetry_(symmetry_for(matrix_, options)) {
+  if (matrix_->rows == 0) {
+    description_ = "It is empty";
+    return;
+  }
+  if (symmetry_ == Symmetry::definite && first_bad_pivot(*matrix_, true) >= 0) refuse_indefinite();
+  try {
+    list_rungs();
+    climb(0);
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>("solve: the host has no room to factor ", matrix_->rows, " rows; iterate instead");
+  }
+}
+
+void Factorisation::list_rungs() {
+  const bool is_definite = symmetry_ == Symmetry::definite;
+  const Symmetry for_lu = is_definite ? symmetry_ : Symmetry::none;
+  if (is_nearly_full(*matrix_)) {
+    const bool is_on_gpu = current_device().is_cuda() && !options_.stays_on_host;
+    rungs_.push_back({is_on_gpu ? cusolver_factors : host_dense_factors, Pivoting::partial, for_lu});
+    return;
+  }
+  const bool has_order = is_definite || analysis_of(matrix_)->plan.order;
+  const bool uses_gpu = !options_.stays_on_host && has_gpu_factoriser();
+  if (uses_gpu && has_order) rungs_.push_back({cudss_factors, Pivoting::diagonal, symmetry_});
+  if (uses_gpu && !is_definite) {
+    rungs_.push_back({cudss_factors, Pivoting::matched, for_lu});
+    if (!options_.is_repeatable) rungs_.push_back({cudss_factors, Pivoting::partial, for_lu});
+  }
+  if (has_order && !uses_gpu && symmetry_ == Symmetry::hermitian)
+    rungs_.push_back({host_factors, Pivoting::diagonal, symmetry_});
+  if (has_order) rungs_.push_back({host_factors, Pivoting::diagonal, for_lu});
+  if (!is_definite) rungs_.push_back({host_factors, Pivoting::partial, for_lu});
+}
+
+void Factorisation::require_room(const Rung& rung, bool follows_failure) const {
+  // One core would take hours for the first, and minutes for the second.
+  constexpr double most_operations = 1e13;
+  constexpr double most_after_failure = 2e11;
+  if (is_nearly_full(*matrix_)) return;
+  const bool on_host = rung.factoriser == host_factors;
+  const double operations = analysis_of(matrix_)->plan.fill.operations;
+  if (follows_failure && (on_host || rung.pivoting == Pivoting::partial) && operations > most_after_failure)
+    refuse("is singular, or needs stronger pivoting than is affordable at this size; iterate instead");
+  const double bytes = factor_bytes(matrix_, rung.symmetry == Symmetry::none, on_host);
+  if (bytes <= memory_bytes(on_host) && (!on_host || operations <= most_operations)) return;
+  fail<OutOfMemory>("solve: the factors of these ", matrix_->rows, " rows would fill in to about ",
+                    std::ceil(bytes / 1e8) / 10, " GB, and take ", operations, " operations on the ",
+                    on_host ? "host" : "GPU", "; iterate instead",
+                    on_host && !has_gpu_factoriser() ? text(". ", cudss::how_to_install) : "");
+}
+
+void Factorisation::climb(std::size_t first) {
+  bool is_structure_checked = is_nearly_full(*matrix_);
+  bool follows_gpu = false;
+  std::string failures;
+  for (std::size_t number = first;; ++number) {
+    const Rung rung = rungs_.at(number);
+    const bool is_cudss = rung.factoriser == cudss_factors;
+    // Stronger pivoting takes long to find this out, and Eigen's workspace needs an entry in each column.
+    if (!(is_cudss && rung.pivoting == Pivoting::diagonal) && !std::exchange(is_structure_checked, true) &&
+        is_structurally_singular(matrix_))
+      refuse("is singular whatever its non-zero values: some rows share too few columns");
+    require_room(rung, follows_gpu || first > 0);
+    follows_gpu = follows_gpu || is_cudss;
+    Judgement judgement;
+    try {
+      judgement = try_rung(number);
+    } catch (const DeviceError& error) {
+      if (!is_cudss) throw;
+      failures += text(", after ", error.what());
+    }
+    if (judgement.finding == Judgement::Finding::sound) {
+      rung_ = number;
+      description_ = factors_->description + failures;
+      return;
+    }
+    if (factors_ && factors_->was_matched_earlier) {
+      rungs_.insert(rungs_.begin() + static_cast<Index>(number) + 1, rung)->analyses_anew = true;
+    }
+    factors_.reset();
+    if (judgement.finding == Judgement::Finding::unstable) continue;
+    if (met_zero_pivot_) refuse("is singular: LU met a pivot of 0");
+    refuse(text("is singular to working precision: after scaling, its condition number is about ",
+                judgement.condition));
+  }
+}
+
+/// Scaling by norms is misled by uneven columns. If it does badly, the balanced scaling is tried too. A small
+/// condition number in any scaling proves that the matrix isn't singular.
+Judgement Factorisation::try_rung(std::size_t number) {
+  constexpr double good_enough = 1e6;
+  const Judgement plain = try_scaling(number, false);
+  const bool is_sound = plain.finding == Judgement::Finding::sound;
+  if ((is_sound && plain.condition < good_enough) || symmetry_ == Symmetry::definite ||
+      !has_uneven_columns(matrix_))
+    return plain;
+  const Judgement balanced = try_scaling(number, true);
+  if (balanced.finding > plain.finding ||
+      (balanced.finding == plain.finding && (!is_sound || balanced.condition <= plain.condition)))
+    return balanced;
+  return is_sound ? try_scaling(number, false) : plain;
+}
+
+Judgement Factorisation::try_scaling(std::size_t number, bool is_balanced) {
+  const Rung& rung = rungs_.at(number);
+  const bool is_last = number + 1 == rungs_.size();
+  factors_.reset();
+  const Scales& scales = scales_.emplace(scales_for(matrix_, rung.symmetry, is_balanced));
+  const DType wide = widened(matrix_->dtype());
+  const SparsePtr scaled = scaled_copy(*(matrix_->dtype() == wide ? matrix_ : formed(matrix_, wide)),
+                                       scales.rows, scales.cols, wide);
+  FactorsPtr made =
+      rung.factoriser({scaled, rung.symmetry, rung.pivoting, options_.is_repeatable, rung.analyses_anew});
+  met_zero_pivot_ = !made;
+  if (!made && symmetry_ == Symmetry::definite) refuse_indefinite();
+  if (!made) return {is_last ? Judgement::Finding::singular : Judgement::Finding::unstable};
+  const Judgement judgement = judge(*made, scaled, precision_of(matrix_), is_last);
+  factors_ = std::move(made);
+  return judgement;
+}
+
+Factors& Factorisation::factors() {
+  try {
+    if (!factors_) climb(rung_);
+  } catch (...) {
+    factors_.reset();
+    throw;
+  }
+  return *factors_;
+}
+
+bool Factorisation::strengthen() {
+  if (is_strongest_ || rung_ + 1 >= rungs_.size()) return false;
+  try {
+    climb(rung_ + 1);
+    return true;
+  } catch (const Error&) {
+    is_strongest_ = true;
+  } catch (const std::bad_alloc&) {
+    is_strongest_ = true;
+  }
+  factors_.reset();
+  return false;
+}
+
+void Factorisation::solve(const AnyExpression& b, const DensePtr& x, bool is_adjoint) {
+  if (is_adjoint && !factors().has_adjoint) {
+    if (!of_adjoint_) of_adjoint_ = std::make_unique<Factorisation>(formed(adjoint_of(matrix_)), options_);
+    return of_adjoint_->solve(b, x, false);
+  }
+  const auto scaled = [&](const AnyVector& scales, const AnyExpression& block) {
+    return x->cols == 1 ? hadamard_of(scales, block) : as_diagonal(scales) * block;
+  };
+  Factors& ready = factors();
+  const Scales& scales = scales_.value();
+  const DensePtr right = unset_columns(widened(matrix_->dtype()), x->rows, x->cols);
+  const DensePtr left = unset_columns(right->dtype, x->rows, x->cols);
+  assign_to(right, scaled(is_adjoint ? scales.cols : scales.rows, b));
+  ready.solve(*right, *left, is_adjoint);
+  assign_to(x, scaled(is_adjoint ? scales.rows : scales.cols, as_block(left)));
+}
+
+double Factorisation::log_determinant() {
+  if (matrix_->rows == 0) return 0;
+  const double of_scaled = factors().log_determinant();
+  return of_scaled - log_of_product(scales_.value().rows) - log_of_product(scales_.value().cols);
+}
+
+const char* Factorisation::name() const {
+  if (options_.factoring == Factoring::cholesky) return "Cholesky";
+  return options_.factoring == Factoring::ldlt || symmetry_ != Symmetry::none ? "LDLT" : "LU";
+}
+
+bool has_gpu_factoriser() { return current_device().is_cuda() && cudss::library() != nullptr; }
+
+bool factors_within(const SparsePtr& matrix, double seconds, bool on_host) {
+  struct Speed {
+    double seconds_per_entry;  // Mostly for the order.
+    double operations_per_second;
+    double dense_operations_per_second;
+  };
+  // Eigen on one core, and cuDSS and cuSOLVER on an H100.
+  const Speed speed = on_host ? Speed{3e-7, 1.5e9, 3e9} : Speed{1e-7, 9e12, 1e13};
+  const auto rows = static_cast<double>(matrix->rows);
+  if (is_nearly_full(*matrix)) return rows * rows * rows / 3 <= seconds * speed.dense_operations_per_second;
+  if (!on_host && !has_gpu_factoriser()) return false;
+  const double left = seconds - speed.seconds_per_entry * static_cast<double>(matrix->values->rows);
+  // A structurally singular matrix costs nothing, and the factorisation refuses it.
+  return left > 0 && analysis_of(matrix)->plan.fill.operations <= left * speed.operations_per_second &&
+         factor_bytes(matrix, false, on_host) <= memory_bytes(on_host);
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "solve/direct/factors.hpp"
+
+namespace lacuna::detail {
+
+struct Judgement {
+  /// From worst to best.
+  enum class Finding : std::uint8_t { singular, unstable, sound };
+
+  Finding finding = Finding::unstable;
+  double condition = HUGE_VAL;  // An estimate.
+};
+
+/// Tries the factors on the scaled matrix itself. `precision` is that of its entries. Factors that are
+/// `known_stable` can only be sound, or show that the matrix is singular.
+Judgement judge(Factors& factors, const SparsePtr& scaled, double precision, bool known_stable);
+
+}  // namespace lacuna::detail

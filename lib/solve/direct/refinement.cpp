@@ -1,0 +1,79 @@
+#include "solve/direct/refinement.hpp"
+
+#include "solve/direct/factors.hpp"
+#include "solve/strategy.hpp"
+#include "solve/verdict.hpp"
+
+namespace lacuna::detail {
+
+SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b) {
+  constexpr Index most_refinements = 10;
+  const DType dtype = x.dtype();
+  const double epsilon = epsilon_of(dtype);
+  const double scale = norm_of(b);
+  AnyVector r = unset_vector(dtype, matrix->rows);
+  AnyVector next = unset_vector(dtype, matrix->rows);
+  const AnyVector correction = unset_vector(dtype, matrix->rows);
+  SolveReport report{{}, Outcome::stagnation};
+  report.history.push_back(report.residual = norm_of(b - matrix * x) / scale);
+  Verdict verdict(matrix);
+  // Rows whose solution is 0 may never have a small error of their own, so gains in the residual count too.
+  double least_error = HUGE_VAL;
+  for (inverse(b, next.state());; inverse(r, correction.state()), next += correction) {
+    const double residual = norm_of(r = b - matrix * next) / scale;
+    if (!std::isfinite(residual)) break;
+    const double error = verdict.measure(next, b, r, Verdict::Floor::none).mean;
+    const bool is_first = report.iterations == 0;
+    if (!is_first && !(error < least_error / 2) && !(error <= 2 * least_error && residual < report.residual))
+      break;
+    const bool gains = is_first || error < least_error / 2 || residual < report.residual / 2;
+    x = next;
+    least_error = error;
+    report.history.push_back(report.residual = residual);
+    if (++report.iterations > most_refinements || !gains || error <= epsilon) break;
+  }
+  const double tolerance = default_tolerance(dtype);
+  const bool rows_are_solved =
+      least_error <= tolerance ||
+      verdict.measure(x, b, r = b - matrix * x, Verdict::Floor::where_needed).mean <= tolerance;
+  if (rows_are_solved && (report.residual <= tolerance ||
+                          report.residual <= lesser(Verdict::rounding_level(matrix, x, scale), 0.1)))
+    report.outcome = Outcome::converged;
+  return report;
+}
+
+std::optional<SolveReport> refine_block(const AnyExpression& matrix, const ApplyInverse& inverse,
+                                        const DensePtr& x, const DensePtr& b) {
+  constexpr Index most_solves = 3;
+  const auto block_of = [&](DType dtype) { return unset_columns(dtype, b->rows, b->cols); };
+  const DensePtr r = block_of(b->dtype);
+  const DensePtr correction = block_of(b->dtype);
+  const DensePtr terms = block_of(real_of(b->dtype));
+  const auto column_sums = [&](const DensePtr& block) {
+    return row_sums_of(adjoint_of(abs_of(as_block(block))));
+  };
+  const auto largest_share = [](const AnyExpression& part, const AnyExpression& whole) {
+    return reduced(ReduceOp::abs_max, {Op::where, {{Op::less_equal, {part, 0.0}}, 0.0, part / whole}});
+  };
+  inverse(as_block(b), x);
+  for (Index solves = 1;; ++solves) {
+    assign_to(r, as_block(b) - matrix * as_block(x));
+    assign_to(terms, abs_of(matrix) * abs_of(as_block(x)) + abs_of(as_block(b)));
+    const double error = largest_share(abs_of(as_block(r)), as_block(terms));
+    // The worst of many rows has several times the rounding of the usual one.
+    if (error <= 16 * epsilon_of(b->dtype)) {
+      if (!(largest_share(column_sums(r), column_sums(b)) <= 1e-3)) return std::nullopt;
+      const auto last_norm = [](const DensePtr& block) {
+        return norm_of(AnyVector(dense_part(*block, all, block->cols - 1)));
+      };
+      const double left = last_norm(r);
+      const double residual = left > 0 ? left / last_norm(b) : 0;
+      return SolveReport{{}, Outcome::converged, solves, residual, {1, residual}};
+    }
+    if (solves == most_solves || !std::isfinite(error)) return std::nullopt;
+    inverse(as_block(r), correction);
+    assign_to(x, as_block(x) + as_block(correction));
+  }
+}
+
+}  // namespace lacuna::detail

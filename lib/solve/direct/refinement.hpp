@@ -1,0 +1,20 @@
+#pragma once
+
+#include "lacuna/solve/methods.hpp"
+#include "solve/real_vectors.hpp"
+
+// Iterative refinement: solving again for the true residual, and adding that.
+namespace lacuna::detail {
+
+/// Stores an approximation of inverse(A) * b in x.
+using ApplyInverse = std::function<void(const AnyExpression& b, const DensePtr& x)>;
+
+/// It starts afresh, and leaves x alone if it finds nothing finite. The report has no name.
+SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b);
+
+/// For many columns at once, with a sparse or dense matrix. It reports on the last column, and only if every
+/// row of every column is solved to rounding.
+std::optional<SolveReport> refine_block(const AnyExpression& matrix, const ApplyInverse& inverse,
+                                        const DensePtr& x, const DensePtr& b);
+
+}  // namespace lacuna::detail
