@@ -72,15 +72,12 @@ SystemSolver automatic_solver() {
 StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
   // Factors are accurate to rounding and detect singular matrices, which is worth this long.
   const double short_time = current_device().info().is_gpu ? 0.01 : 0.03;
-  constexpr double methods_without_multigrid = 4;
+
   require_finite(matrix);
   if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
     return triangular_strategy(matrix);
   const SolveTimes times = solve_times(*matrix);
-  const double iterating = first_bad_pivot(*matrix) < 0
-                               ? times.multigrid
-                               : methods_without_multigrid *
-                                     static_cast<double>(iteration_limit_for(matrix->rows)) * times.iteration;
+  const double iterating = first_bad_pivot(*matrix) < 0 ? times.multigrid : times.until_failure;
   FactorOptions options{.is_repeatable = is_repeatable};
   if (is_nearly_full(*matrix) && current_device().is_cuda()) return direct_strategy(matrix, options);
   // Starting cuDSS on a pattern takes about 10 ms too.

@@ -38,26 +38,25 @@ double iterations_worth_multigrid(const SparseState& matrix) {
 std::deque<Candidate> candidates_for(const SystemFacts& facts) {
   std::deque<Candidate> list;
   const bool is_hermitian = facts.is_hermitian;
+  const double after_failure =
+      facts.is_indefinite ? std::clamp(solve_times(*facts.matrix).until_failure, quick_factors, last_resort)
+                          : quick_factors;
   if (facts.has_diagonal) {
     const Method method = is_hermitian ? cg() : bicgstab();
     if (facts.jacobi_iterations < iterations_worth_multigrid(*facts.matrix) / 2)
       list.push_back({Role::probe, method, jacobi(), !is_hermitian});
     list.push_back({Role::multigrid, method});
-    list.push_back({Role::factors, lu(), {}, false, quick_factors});
+    list.push_back({Role::factors, lu(), {}, false, after_failure});
     if (is_hermitian) list.push_back({Role::plain, cg(), jacobi()});
   }
   if (is_hermitian) list.push_back({Role::plain, minres()});
   list.push_back({Role::plain, bicgstab(), facts.has_diagonal ? jacobi() : Preconditioner(), true});
-  if (!facts.has_diagonal) list.insert(list.begin() + 1, {Role::factors, lu(), {}, false, quick_factors});
+  if (!facts.has_diagonal) list.insert(list.begin() + 1, {Role::factors, lu(), {}, false, after_failure});
   list.push_back({Role::plain, gmres(), facts.has_diagonal ? ilu0() : Preconditioner(), true});
   list.push_back({Role::factors, lu(), {}, false, last_resort});
-  if (facts.is_indefinite) {
-    const double until_iterations_fail = 4 * static_cast<double>(iteration_limit_for(facts.matrix->rows)) *
-                                         solve_times(*facts.matrix).iteration;
-    const double seconds =
-        has_gpu_factoriser() ? last_resort : std::clamp(until_iterations_fail, quick_factors, last_resort);
-    list.push_front({Role::early_factors, lu(), {}, false, seconds});
-  }
+  if (facts.is_indefinite)
+    list.push_front(
+        {Role::early_factors, lu(), {}, false, has_gpu_factoriser() ? last_resort : quick_factors});
   return list;
 }
 
@@ -168,7 +167,7 @@ class Fallbacks final : public Strategy {
   StrategyPtr set_up_factors(const Candidate& candidate) {
     const SparsePtr& matrix = facts_->matrix;
     const bool may_refuse = candidate.role == Role::factors;
-    const auto suits_host = [&] { return factors_within(matrix, candidate.most_seconds, true); };
+    const auto suits_host = [&] { return factors_within(matrix, quick_factors, true); };
     if (has_factored_) {
       if (singularity_ && suits_host()) std::rethrow_exception(singularity_);
       return nullptr;

@@ -70,12 +70,14 @@ SolveTimes solve_times(const SparseState& matrix) {
   // On an H100, multigrid takes as long as this many iterations, and its small levels this long besides.
   constexpr double multigrid_in_iterations = 130;
   constexpr double small_levels_seconds = 4e-3;
+  constexpr double methods_without_multigrid = 4;
   const DeviceInfo& device = current_device().info();
   const Index element = size_of(widened(matrix.dtype()));
   const auto bytes = static_cast<double>(matrix.values->rows * (element + 4) + 9 * element * matrix.rows);
   const double iteration =
       device.is_gpu ? launch_seconds + bytes / (0.8 * device.bytes_per_second) : bytes / cpu_bytes_per_second;
-  return {iteration, multigrid_in_iterations * iteration + (device.is_gpu ? small_levels_seconds : 0)};
+  return {iteration, multigrid_in_iterations * iteration + (device.is_gpu ? small_levels_seconds : 0),
+          methods_without_multigrid * static_cast<double>(iteration_limit_for(matrix.rows)) * iteration};
 }
 
 }  // namespace lacuna::detail

@@ -23,8 +23,9 @@ SystemFacts facts_of_system(const SparsePtr& matrix, DType given);
 
 /// Estimates in seconds, on the current device.
 struct SolveTimes {
-  double iteration;  // With a diagonal preconditioner.
-  double multigrid;  // Set-up and one solve.
+  double iteration;      // With a diagonal preconditioner.
+  double multigrid;      // Set-up and one solve.
+  double until_failure;  // Of all the methods without multigrid.
 };
 
 SolveTimes solve_times(const SparseState& matrix);

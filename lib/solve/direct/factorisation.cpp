@@ -251,8 +251,12 @@ bool factors_within(const SparsePtr& matrix, double seconds, bool on_host) {
   if (is_nearly_full(*matrix)) return rows * rows * rows / 3 <= seconds * speed.dense_operations_per_second;
   if (!on_host && !has_gpu_factoriser()) return false;
   const double left = seconds - speed.seconds_per_entry * static_cast<double>(matrix->values->rows);
-  // A structurally singular matrix costs nothing, and the factorisation refuses it.
-  return left > 0 && analysis_of(matrix)->plan.fill.operations <= left * speed.operations_per_second &&
+  if (left <= 0) return false;
+  // A structurally singular matrix costs nothing, and the factorisation refuses it. Partial pivoting took 8
+  // times the estimate on a cube.
+  const auto analysis = analysis_of(matrix);
+  const double operations = analysis->plan.fill.operations * (on_host && !analysis->plan.order ? 8 : 1);
+  return operations <= left * speed.operations_per_second &&
          factor_bytes(matrix, false, on_host) <= memory_bytes(on_host);
 }
 
