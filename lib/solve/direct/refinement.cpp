@@ -48,29 +48,33 @@ std::optional<SolveReport> refine_block(const AnyExpression& matrix, const Apply
   const auto block_of = [&](DType dtype) { return unset_columns(dtype, b->rows, b->cols); };
   const DensePtr r = block_of(b->dtype);
   const DensePtr correction = block_of(b->dtype);
-  const DensePtr terms = block_of(real_of(b->dtype));
-  const auto column_sums = [&](const DensePtr& block) {
-    return row_sums_of(adjoint_of(abs_of(as_block(block))));
+  const DensePtr errors = block_of(real_of(b->dtype));
+  const double tolerance = default_tolerance(b->dtype);
+  const auto column_sums = [](const AnyExpression& block) { return row_sums_of(adjoint_of(abs_of(block))); };
+  const auto share = [](const AnyExpression& part, const AnyExpression& whole) {
+    return AnyExpression(Op::where, {{Op::less_equal, {part, 0.0}}, 0.0, part / whole});
   };
-  const auto largest_share = [](const AnyExpression& part, const AnyExpression& whole) {
-    return reduced(ReduceOp::abs_max, {Op::where, {{Op::less_equal, {part, 0.0}}, 0.0, part / whole}});
+  const auto last_norm = [](const DensePtr& block) {
+    return norm_of(AnyVector(dense_part(*block, all, block->cols - 1)));
   };
   inverse(as_block(b), x);
   for (Index solves = 1;; ++solves) {
     assign_to(r, as_block(b) - matrix * as_block(x));
-    assign_to(terms, abs_of(matrix) * abs_of(as_block(x)) + abs_of(as_block(b)));
-    const double error = largest_share(abs_of(as_block(r)), as_block(terms));
-    // The worst of many rows has several times the rounding of the usual one.
-    if (error <= 16 * epsilon_of(b->dtype)) {
-      if (!(largest_share(column_sums(r), column_sums(b)) <= 1e-3)) return std::nullopt;
-      const auto last_norm = [](const DensePtr& block) {
-        return norm_of(AnyVector(dense_part(*block, all, block->cols - 1)));
-      };
+    assign_to(errors, abs_of(matrix) * abs_of(as_block(x)) + abs_of(as_block(b)));
+    assign_to(errors, share(abs_of(as_block(r)), as_block(errors)));
+    // As in Verdict, the root mean square over the rows.
+    const double error =
+        std::sqrt(reduced(ReduceOp::abs_max, column_sums(hadamard_of(as_block(errors), as_block(errors)))) /
+                  static_cast<double>(b->rows));
+    if (error <= 2 * epsilon_of(b->dtype) || solves == most_solves || !std::isfinite(error)) {
+      const double residual =
+          reduced(ReduceOp::abs_max, share(column_sums(as_block(r)), column_sums(as_block(b))));
+      if (!(error <= tolerance && residual <= (error <= 2 * epsilon_of(b->dtype) ? 1e-3 : tolerance)))
+        return std::nullopt;
       const double left = last_norm(r);
-      const double residual = left > 0 ? left / last_norm(b) : 0;
-      return SolveReport{{}, Outcome::converged, solves, residual, {1, residual}};
+      const double last = left > 0 ? left / last_norm(b) : 0;
+      return SolveReport{{}, Outcome::converged, solves, last, {1, last}};
     }
-    if (solves == most_solves || !std::isfinite(error)) return std::nullopt;
     inverse(as_block(r), correction);
     assign_to(x, as_block(x) + as_block(correction));
   }

@@ -13,7 +13,7 @@ using ApplyInverse = std::function<void(const AnyExpression& b, const DensePtr& 
 SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b);
 
 /// For many columns at once, with a sparse or dense matrix. It reports on the last column, and only if every
-/// row of every column is solved to rounding.
+/// column passes the tests that a single one would.
 std::optional<SolveReport> refine_block(const AnyExpression& matrix, const ApplyInverse& inverse,
                                         const DensePtr& x, const DensePtr& b);
 
