@@ -11,6 +11,10 @@
 namespace lacuna::detail {
 namespace {
 
+// One core would take hours for the first, and minutes for the second.
+constexpr double most_operations = 1e13;
+constexpr double most_after_failure = 2e11;
+
 [[noreturn]] void refuse(const std::string& cause) { throw SingularError("solve: the matrix " + cause, 0); }
 [[noreturn]] void refuse_indefinite() {
   refuse("isn't positive definite, as cholesky() needs; try ldlt() or minres()");
@@ -99,9 +103,6 @@ void Factorisation::list_rungs() {
 }
 
 void Factorisation::require_room(const Rung& rung, bool follows_failure) const {
-  // One core would take hours for the first, and minutes for the second.
-  constexpr double most_operations = 1e13;
-  constexpr double most_after_failure = 2e11;
   if (is_nearly_full(*matrix_)) return;
   const bool on_host = rung.factoriser == host_factors;
   const double operations = analysis_of(matrix_)->plan.fill.operations;
@@ -134,6 +135,10 @@ void Factorisation::climb(std::size_t first) {
     } catch (const DeviceError& error) {
       if (!is_cudss) throw;
       failures += text(", after ", error.what());
+    } catch (const OutOfMemory&) {
+      if (!is_cudss || analysis_of(matrix_)->plan.fill.operations > most_after_failure) throw;
+      while (rungs_.at(number + 1).factoriser == cudss_factors) ++number;
+      failures += ", since the GPU had no room";
     }
     if (judgement.finding == Judgement::Finding::sound) {
       rung_ = number;
