@@ -42,8 +42,8 @@ class PooledMemory {
   static int allocate(void* context, void** memory, std::size_t bytes, CUstream_st* /*stream*/) {
     auto& pool = *static_cast<PooledMemory*>(context);
     try {
-      BufferPtr buffer = pool.device->allocate(greater(static_cast<Index>(bytes), Index{1}), 1);
-      *memory = buffer->data();
+      BufferPtr buffer = pool.device->allocate(static_cast<Index>(bytes), 1);
+      *memory = buffer->data();  // For 0 bytes cuDSS needs null, which this is.
       pool.buffers_[*memory] = std::move(buffer);
       return 0;
     } catch (...) {

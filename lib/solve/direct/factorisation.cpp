@@ -135,10 +135,12 @@ void Factorisation::climb(std::size_t first) {
     } catch (const DeviceError& error) {
       if (!is_cudss) throw;
       failures += text(", after ", error.what());
+      judgement = {};
     } catch (const OutOfMemory&) {
       if (!is_cudss || analysis_of(matrix_)->plan.fill.operations > most_after_failure) throw;
       while (rungs_.at(number + 1).factoriser == cudss_factors) ++number;
       failures += ", since the GPU had no room";
+      judgement = {};
     }
     if (judgement.finding == Judgement::Finding::sound) {
       rung_ = number;
