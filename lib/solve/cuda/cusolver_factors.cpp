@@ -29,13 +29,14 @@ class DenseOnGpu final : public Factors {
                                                         &on_gpu, &on_host);
     });
     const BufferPtr workspace = current_device().allocate(static_cast<Index>(on_gpu), 1);
-    std::vector<char> host_workspace(on_host);
+    // It asks for as much as the matrix has, and touches little of it.
+    const auto host_workspace = std::make_unique_for_overwrite<char[]>(on_host);  // NOLINT(*-c-arrays)
     call(is_cholesky_ ? "cusolverDnXpotrf" : "cusolverDnXgetrf", [&](cusolverDnHandle_t handle) {
       return is_cholesky_
                  ? cusolverDnXpotrf(handle, nullptr, triangle, size_, type_, a, size_, type_,
-                                    workspace->data(), on_gpu, host_workspace.data(), on_host, info_.data())
+                                    workspace->data(), on_gpu, host_workspace.get(), on_host, info_.data())
                  : cusolverDnXgetrf(handle, nullptr, size_, size_, type_, a, size_, swaps_.data(), type_,
-                                    workspace->data(), on_gpu, host_workspace.data(), on_host, info_.data());
+                                    workspace->data(), on_gpu, host_workspace.get(), on_host, info_.data());
     });
     return current_device().read(info_.data()) == 0;
   }

@@ -5,6 +5,7 @@
 #include "solve/direct/analysis.hpp"
 #include "solve/direct/cudss_library.hpp"
 #include "solve/direct/factors.hpp"
+#include "solve/triangular.hpp"
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
@@ -71,6 +72,8 @@ class CudssWorkspace {
         cudss_object([&](cudss::Object* made) { api_.create_data(handle_.get(), made); },
                      [this](cudss::Object data) { return api_.destroy_data.unchecked(handle_.get(), data); });
     if (job.is_repeatable) set(cudss::deterministic);
+    // It would otherwise scale by the diagonal, and not tell.
+    if (job.pivoting == Pivoting::diagonal) set(cudss::unscaled_pivots);
     if (job.pivoting == Pivoting::matched) set(cudss::matching);
     if (job.pivoting == Pivoting::partial) set(cudss::colamd_with_global_pivots);
     // With its 2 x 2 pivots, cuDSS 1.0 doesn't give what the determinant needs.
@@ -146,6 +149,9 @@ class CudssFactors final : public Factors {
                                     static_cast<int>(job.matrix->dtype()) << 5 |
                                     static_cast<int>(job.is_repeatable) << 7) {
     job_.matrix = with_exact_symmetry(job);
+    // Given an order, cuDSS 1.0 reads out of bounds if a diagonal entry isn't stored.
+    if (job.pivoting == Pivoting::diagonal && first_bad_pivot(*job.matrix) >= 0)
+      job_.matrix = formed(job_.matrix + 0.0 * AnyExpression(sparse_identity(DType::f64, job.matrix->rows)));
     const CsrView& csr = job_.matrix->pattern->csr;
     if (csr.nnz > largest_dimension) fail<OutOfMemory>("solve: ", csr.nnz, " entries are too many for cuDSS");
     offsets_ = csr.offsets.wide ? with_other_width(current_device(), csr.offsets, csr.rows + 1)

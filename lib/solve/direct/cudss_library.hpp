@@ -22,6 +22,7 @@ using Setting = std::pair<int, int>;
 inline constexpr Setting colamd_with_global_pivots{0, 2};
 inline constexpr Setting matching{3, 6};
 inline constexpr Setting diagonal_pivots{7, 4};
+inline constexpr Setting unscaled_pivots{16, 2};
 inline constexpr Setting deterministic{24, 1};
 constexpr Setting solve_mode(bool is_adjoint, bool is_complex) {
   return {4, !is_adjoint ? 0 : is_complex ? 2 : 1};
