@@ -73,12 +73,12 @@ Judgement judge(Factors& factors, const SparsePtr& scaled, double precision, boo
     residual = norm_of(r = b - scaled * x);
   }
   if (!std::isfinite(residual)) return {known_stable ? Finding::singular : Finding::unstable};
-  // The scaled matrix has a norm near 1, and norm(x) is about the Frobenius norm of its inverse.
+  // The scaled matrix has a norm of at most about 1, and norm(x) is about the Frobenius norm of its inverse.
   const double rough = norm_of(x);
   const bool is_proven = residual <= proving_residual;
   if (is_proven && (precision == epsilon_of(DType::f64) ||
                     rough * std::sqrt(static_cast<double>(scaled->rows)) * precision < 1e-3))
-    return {Finding::sound, rough};
+    return {Finding::sound, rough * norm_of(scaled * b) / norm_of(b)};
   const bool is_stable =
       is_proven || known_stable ||
       (!factors.has_replaced_pivots && residual <= 100 * epsilon_of(DType::f64) * trial.terms_of(x));
