@@ -5,7 +5,7 @@
 #include "solve/direct/analysis.hpp"
 #include "solve/direct/cudss_library.hpp"
 #include "solve/direct/factors.hpp"
-#include "solve/triangular.hpp"
+
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
@@ -67,14 +67,14 @@ class CudssWorkspace {
     const cudss::Allocator allocator = memory_.allocator();
     api_.set_allocator(handle_.get(), &allocator);
     api_.set_stream(handle_.get(), memory_.device->stream());
-    if (!api_.threading_layer.empty()) api_.set_threading_layer(handle_.get(), api_.threading_layer.c_str());
+    if (!api_.threading_layer.empty() && job.matrix->rows >= smallest_dissected)
+      api_.set_threading_layer(handle_.get(), api_.threading_layer.c_str());
     data_ =
         cudss_object([&](cudss::Object* made) { api_.create_data(handle_.get(), made); },
                      [this](cudss::Object data) { return api_.destroy_data.unchecked(handle_.get(), data); });
     if (job.is_repeatable) set(cudss::deterministic);
-    // It would otherwise scale by the diagonal, and not tell.
-    if (job.pivoting == Pivoting::diagonal) set(cudss::unscaled_pivots);
-    if (job.pivoting == Pivoting::matched) set(cudss::matching);
+    // It is on by default. It moves columns, and cuDSS then writes out of bounds with an order of ours.
+    set(cudss::matching(job.pivoting == Pivoting::matched));
     if (job.pivoting == Pivoting::partial) set(cudss::colamd_with_global_pivots);
     // With its 2 x 2 pivots, cuDSS 1.0 doesn't give what the determinant needs.
     if (job.symmetry == Symmetry::hermitian || job.symmetry == Symmetry::complex_symmetric)
@@ -149,9 +149,6 @@ class CudssFactors final : public Factors {
                                     static_cast<int>(job.matrix->dtype()) << 5 |
                                     static_cast<int>(job.is_repeatable) << 7) {
     job_.matrix = with_exact_symmetry(job);
-    // Given an order, cuDSS 1.0 reads out of bounds if a diagonal entry isn't stored.
-    if (job.pivoting == Pivoting::diagonal && first_bad_pivot(*job.matrix) >= 0)
-      job_.matrix = formed(job_.matrix + 0.0 * AnyExpression(sparse_identity(DType::f64, job.matrix->rows)));
     const CsrView& csr = job_.matrix->pattern->csr;
     if (csr.nnz > largest_dimension) fail<OutOfMemory>("solve: ", csr.nnz, " entries are too many for cuDSS");
     offsets_ = csr.offsets.wide ? with_other_width(current_device(), csr.offsets, csr.rows + 1)
@@ -197,11 +194,17 @@ class CudssFactors final : public Factors {
   }
 
   void solve(const DenseState& b, const DenseState& x, bool is_adjoint) override {
+    if (is_adjoint && job_.symmetry == Symmetry::complex_symmetric) {
+      const DensePtr right = unset_columns(b.dtype, b.rows, b.cols);
+      const auto left = std::make_shared<DenseState>(x);
+      assign_to(right, {Op::conj, {as_block(std::make_shared<DenseState>(b))}});
+      solve(*right, x, false);
+      return assign_to(left, {Op::conj, {as_block(left)}});
+    }
     // The repeatable mode takes one column at a time.
     const Index step = job_.is_repeatable ? 1 : b.cols;
     is_reusable_ = false;
-    const bool is_own_adjoint = job_.symmetry == Symmetry::hermitian || job_.symmetry == Symmetry::definite;
-    workspace_->set(cudss::solve_mode(is_adjoint && !is_own_adjoint, is_complex(b.dtype)));
+    workspace_->set(cudss::solve_mode(is_adjoint && job_.symmetry == Symmetry::none, is_complex(b.dtype)));
     for (Index first = 0; first < b.cols; first += step) {
       workspace_->run(cudss::substitute, matrix_, part_of(b, {0, b.rows, 1}, {first, step, 1}),
                       part_of(x, {0, x.rows, 1}, {first, step, 1}));

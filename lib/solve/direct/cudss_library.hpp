@@ -20,13 +20,14 @@ enum Structure : std::uint8_t { general, symmetric, hermitian, symmetric_definit
 /// A setting and its value.
 using Setting = std::pair<int, int>;
 inline constexpr Setting colamd_with_global_pivots{0, 2};
-inline constexpr Setting matching{3, 6};
+
 inline constexpr Setting diagonal_pivots{7, 4};
-inline constexpr Setting unscaled_pivots{16, 2};
+
 inline constexpr Setting deterministic{24, 1};
 constexpr Setting solve_mode(bool is_adjoint, bool is_complex) {
   return {4, !is_adjoint ? 0 : is_complex ? 2 : 1};
 }
+constexpr Setting matching(bool is_on) { return {3, is_on ? 6 : 0}; }
 constexpr Setting tree_levels(int levels) { return {17, levels}; }
 
 enum Datum : std::uint8_t {

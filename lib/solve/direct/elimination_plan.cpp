@@ -51,8 +51,6 @@ bool has_irregular_degrees(const Graph& graph) {
 }
 
 EliminationPlan best_plan(const Graph& graph, const std::optional<Vertices>& partners) {
-  // Below this, either order takes a few milliseconds, and so do the factors.
-  constexpr Vertex small = 5000;
   // Minimum degree takes 0.1 us a link, in which an H100 does 1e6 operations and one core 100.
   const double operations_per_link = current_device().is_cuda() ? 1e6 : 100;
   const auto plan_with = [&](Order order) {
@@ -60,7 +58,7 @@ EliminationPlan best_plan(const Graph& graph, const std::optional<Vertices>& par
     const ordering::Fill fill = fill_of(graph, order.steps);
     return EliminationPlan{std::move(order), fill};
   };
-  if (graph.size() < small) return plan_with(minimum_degree(graph));
+  if (graph.size() < smallest_dissected) return plan_with(minimum_degree(graph));
   EliminationPlan dissected = plan_with(dissection(graph));
   if (!has_irregular_degrees(graph) &&
       dissected.fill.operations < operations_per_link * static_cast<double>(graph.links.size()))

@@ -5,6 +5,9 @@
 
 namespace lacuna::detail {
 
+/// Below this many rows, any order takes one core a few milliseconds, and so do the factors.
+inline constexpr Index smallest_dissected = 5000;
+
 struct EliminationPlan {
   /// For pivots on the diagonal. There is none if the diagonal can't give them.
   std::optional<ordering::Order> order;
