@@ -80,10 +80,11 @@ StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
   const double iterating = first_bad_pivot(*matrix) < 0 ? times.multigrid : times.until_failure;
   FactorOptions options{.is_repeatable = is_repeatable};
   if (is_nearly_full(*matrix) && current_device().is_cuda()) return direct_strategy(matrix, options);
-  // Starting cuDSS on a pattern takes about 10 ms too.
-  options.stays_on_host = factors_within(matrix, short_time, true);
-  if (options.stays_on_host || factors_within(matrix, iterating, true))
+  if (factors_within(matrix, greater(short_time, iterating), true)) {
+    // Starting cuDSS on a small pattern takes 20 to 45 ms.
+    options.stays_on_host = factors_within(matrix, 0.03, true);
     return direct_strategy(matrix, options);
+  }
   if (matrix->dtype() == widened(matrix->dtype()))
     return fallback_strategy(matrix, matrix->dtype(), is_repeatable);
   const SparsePtr wide = formed(matrix, widened(matrix->dtype()));

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws docs/speedups.svg, and rewrites the tables of docs/performance.md, from docs/figures.csv."""
+"""Draws docs/speedups.svg, and rewrites the tables of docs/performance.md, from docs/figures.csv and peers.csv."""
 import csv
 import math
 import re
@@ -7,8 +7,10 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent.parent / "docs"
 
-# The case's first word, its label, and the baseline.
+# The case's first word, its label, and the baselines, of which the fastest counts.
 FAMILIES = [
+    ("system", "solve(A, b), whole job", "hypre amgx cudss"),
+    ("direct", "Factor and solve, against cuDSS", "cudss"),
     ("spmv", "A*x", "vendor-best"),
     ("spmv-real", "A*x, small real matrices", "vendor-best"),
     ("spmv-t", "transpose(A)*x", "vendor-csr"),
@@ -32,9 +34,10 @@ Times = dict[str, dict[str, float]]
 
 def read_times() -> Times:
     times: Times = {}
-    with open(DOCS / "figures.csv", newline="", encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            times.setdefault(row["case"], {})[row["contender"]] = float(row["us"])
+    for name in ("figures.csv", "peers.csv"):
+        with open(DOCS / name, newline="", encoding="utf-8") as file:
+            for row in csv.DictReader(file):
+                times.setdefault(row["case"], {})[row["contender"]] = float(row["us"])
     return times
 
 
@@ -56,11 +59,11 @@ def chart(times: Times) -> str:
         colour = "#444" if tick == 1 else "#ddd"
         parts.append(f'<path d="M{place(tick)} {top - 8}V{bottom}" stroke="{colour}"/>')
         parts.append(f'<text x="{place(tick)}" y="{bottom + 18}" text-anchor="middle">{tick}×</text>')
-    for number, (family, label, baseline) in enumerate(FAMILIES):
+    for number, (family, label, baselines) in enumerate(FAMILIES):
         y = top + line_height * number + 8
         parts.append(f'<text x="205" y="{y + 4}" text-anchor="end">{label}</text>')
         for case, row in cases_of(times, [family]).items():
-            ratio = row[baseline] / row["lacuna"]
+            ratio = min(row[name] for name in baselines.split() if name in row) / row["lacuna"]
             colour = "#1f6fb2" if ratio >= 1 else "#d9730d"
             dot = f'cx="{place(ratio)}" cy="{y}" r="5" fill="{colour}" fill-opacity="0.6"'
             parts.append(f"<circle {dot}><title>{case}: {ratio:.2f}</title></circle>")
@@ -68,13 +71,13 @@ def chart(times: Times) -> str:
     return f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>\n' + "\n".join(parts) + "\n</svg>\n"
 
 
-def table(cases: Times) -> str:
+def table(cases: Times, unit: float) -> str:
     contenders = list(dict.fromkeys(name for row in cases.values() for name in row))
 
     def cell(row: dict[str, float], name: str) -> str:
         if name not in row:
             return ""
-        time = f"{row[name]:.{1 if row[name] < 100 else 0}f}"
+        time = f"{row[name] / unit:.{1 if row[name] < 100 * unit else 0}f}"
         return time if name == "lacuna" else f"{time} ({row[name] / row['lacuna']:.2f})"
 
     lines = [["Case", *contenders], ["---"] + ["---:"] * len(contenders)]
@@ -87,8 +90,8 @@ def main() -> None:
     (DOCS / "speedups.svg").write_text(chart(times), encoding="utf-8")
     page = DOCS / "performance.md"
     text = re.sub(
-        r"(<!-- cases: (.*) -->\n)(\|.*\n)*",
-        lambda found: found[1] + table(cases_of(times, found[2].split())),
+        r"(<!-- cases( in ms)?: (.*) -->\n)(\|.*\n)*",
+        lambda found: found[1] + table(cases_of(times, found[3].split()), 1000 if found[2] else 1),
         page.read_text(encoding="utf-8"),
     )
     page.write_text(text, encoding="utf-8")

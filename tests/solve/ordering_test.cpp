@@ -104,6 +104,13 @@ BOOST_AUTO_TEST_CASE(dissection_beats_minimum_degree_on_a_mesh) {
   BOOST_TEST(dissection(graph).steps == order.steps);
 }
 
+BOOST_AUTO_TEST_CASE(a_star_fills_nothing_in) {
+  Links links(20'000);
+  for (la::Index v = 19'000; v < 20'000; ++v) link(links, 0, v);
+  const ordering::Graph graph = graph_of(links);
+  BOOST_TEST(fill_of(graph, dissection(graph).steps).entries == 21'000);
+}
+
 BOOST_AUTO_TEST_CASE(rows_without_a_pivot_follow_their_partners) {
   const Links links = grid_links(40);
   const ordering::Graph graph = graph_of(links);

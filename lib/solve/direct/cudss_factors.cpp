@@ -89,6 +89,14 @@ class CudssWorkspace {
     }
   }
 
+  CudssWorkspace(const CudssWorkspace&) = delete;
+  CudssWorkspace& operator=(const CudssWorkspace&) = delete;
+
+  /// It can outlive its context, and with that a user's stream.
+  ~CudssWorkspace() {
+    if (!cudss::is_shut_down()) api_.set_stream.unchecked(handle_.get(), memory_.device->stream());
+  }
+
   void set(cudss::Setting setting) const {
     api_.set_config(config_.get(), setting.first, &setting.second, sizeof(int));
   }

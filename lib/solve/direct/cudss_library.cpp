@@ -69,6 +69,8 @@ std::optional<Library> load(const fs::path& path, std::string& cause) {
 }
 
 std::optional<Library> find_library() {
+  // cuDSS needs the toolkit's compiler, and only our own search path may lead there.
+  if (!usual_places().empty()) dlopen("libnvrtc.so.13", RTLD_LAZY | RTLD_LOCAL);
   std::string cause;
   for (const fs::path& path : usual_places()) {
     if (auto loaded = load(path, cause)) return loaded;

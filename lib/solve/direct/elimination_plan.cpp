@@ -64,7 +64,10 @@ EliminationPlan best_plan(const Graph& graph, const std::optional<Vertices>& par
       dissected.fill.operations < operations_per_link * static_cast<double>(graph.links.size()))
     return dissected;
   EliminationPlan by_degree = plan_with(minimum_degree(graph));
-  return by_degree.fill.operations < dissected.fill.operations ? std::move(by_degree) : std::move(dissected);
+  // cuDSS takes only a dissection, and otherwise spends seconds on one of its own.
+  const double worthwhile = current_device().is_cuda() ? 1e10 : 0;
+  return by_degree.fill.operations + worthwhile < dissected.fill.operations ? std::move(by_degree)
+                                                                            : std::move(dissected);
 }
 
 EliminationPlan plan_for_nodes(const Pattern& mirrored) {

@@ -144,6 +144,7 @@ void Factorisation::climb(std::size_t first) {
     }
     if (judgement.finding == Judgement::Finding::sound) {
       rung_ = number;
+      needs_no_refinement_ = judgement.needs_no_refinement;
       description_ = factors_->description + failures;
       return;
     }
@@ -235,6 +236,8 @@ void Factorisation::solve(const AnyExpression& b, const DensePtr& x, bool is_adj
 
 double Factorisation::log_determinant() {
   if (matrix_->rows == 0) return 0;
+  while (!needs_no_refinement_ && strengthen()) {
+  }
   const double of_scaled = factors().log_determinant();
   return of_scaled - log_of_product(scales_.value().rows) - log_of_product(scales_.value().cols);
 }

@@ -53,6 +53,7 @@ class Factorisation {
   std::vector<Rung> rungs_;
   std::size_t rung_ = 0;  // That gave the factors.
   bool is_strongest_ = false;
+  bool needs_no_refinement_ = false;
   bool met_zero_pivot_ = false;
   std::optional<Scales> scales_;  // Assigning would write its vectors.
   FactorsPtr factors_;

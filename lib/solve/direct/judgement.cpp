@@ -67,6 +67,7 @@ Judgement judge(Factors& factors, const SparsePtr& scaled, double precision, boo
   AnyVector x = trial.solved(b);
   AnyVector r = trial.stored(b - scaled * x);
   double residual = norm_of(r);
+  const double first_residual = residual;
   for (int round = 0; round < most_refinements && std::isfinite(residual) && residual > proving_residual;
        ++round) {
     x += trial.solved(r);
@@ -75,10 +76,14 @@ Judgement judge(Factors& factors, const SparsePtr& scaled, double precision, boo
   if (!std::isfinite(residual)) return {known_stable ? Finding::singular : Finding::unstable};
   // The scaled matrix has a norm of at most about 1, and norm(x) is about the Frobenius norm of its inverse.
   const double rough = norm_of(x);
+  // The first residual is also about the error in the determinant's logarithm.
+  const bool is_accurate = !factors.has_replaced_pivots &&
+                           first_residual <= greater(1e-9 * std::sqrt(static_cast<double>(scaled->rows)),
+                                                     100 * epsilon_of(DType::f64) * rough);
   const bool is_proven = residual <= proving_residual;
   if (is_proven && (precision == epsilon_of(DType::f64) ||
                     rough * std::sqrt(static_cast<double>(scaled->rows)) * precision < 1e-3))
-    return {Finding::sound, rough * norm_of(scaled * b) / norm_of(b)};
+    return {Finding::sound, rough * norm_of(scaled * b) / norm_of(b), is_accurate};
   const bool is_stable =
       is_proven || known_stable ||
       (!factors.has_replaced_pivots && residual <= 100 * epsilon_of(DType::f64) * trial.terms_of(x));
@@ -86,7 +91,7 @@ Judgement judge(Factors& factors, const SparsePtr& scaled, double precision, boo
   const double condition =
       greater(is_stable ? trial.condition_from(x) : 0, is_proven ? 0 : trial.least_condition_from(x));
   if (!(condition * precision < 1)) return {Finding::singular, condition};
-  return {is_stable ? Finding::sound : Finding::unstable, condition};
+  return {is_stable ? Finding::sound : Finding::unstable, condition, is_accurate};
 }
 
 }  // namespace lacuna::detail

@@ -9,7 +9,8 @@ struct Judgement {
   enum class Finding : std::uint8_t { singular, unstable, sound };
 
   Finding finding = Finding::unstable;
-  double condition = HUGE_VAL;  // An estimate.
+  double condition = HUGE_VAL;       // An estimate.
+  bool needs_no_refinement = false;  // Then the pivots give the determinant.
 };
 
 /// Tries the factors on the scaled matrix itself. `precision` is that of its entries. Factors that are

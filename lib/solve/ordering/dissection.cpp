@@ -28,9 +28,11 @@ class Dissector {
     const Sides sides = separate(graph);
     std::array<Vertices, 3> members;
     for (Vertex v = 0; v < graph.size(); ++v) members[sides[v]].push_back(v);
-    if (members[first_half].empty() || members[second_half].empty() || depth == most_depth)
-      return make_leaf(names, part);
     const Vertices given(names.begin(), names.end());
+    if (members[first_half].empty() || members[second_half].empty() || depth == most_depth) {
+      std::ranges::transform(minimum_degree(graph).steps, names.begin(), [&](Vertex v) { return given[v]; });
+      return make_leaf(names, part);
+    }
     auto next = names.begin();
     for (const Vertices& side : members)
       next = std::ranges::transform(side, next, [&](Vertex v) { return given[v]; }).out;
