@@ -117,8 +117,8 @@ class Iteration final : public Strategy {
   std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
     if (!prepare_together(b->cols)) return std::nullopt;
     const auto count = static_cast<double>(b->cols);
-    std::vector<double> norms;
-    for (Index j = 0; j < b->cols; ++j) norms.push_back(norm_of(AnyVector(dense_part(*b, all, j))));
+    std::vector<double> norms(b->cols);
+    for (Index j = 0; j < b->cols; ++j) norms[j] = norm_of(AnyVector(dense_part(*b, all, j)));
     if (!std::ranges::all_of(norms, [](double norm) { return std::isnormal(norm); })) return std::nullopt;
     const AnyVector sizes = unset_doubles(b->cols);
     current_device().transfer(doubles_of(sizes), norms.data(), b->cols * Index{sizeof(double)});

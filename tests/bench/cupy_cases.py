@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 import cupy
-import cupyx.scipy.sparse as sparse
+from cupyx.scipy import sparse
 
 SIDE = 100
 SAMPLES = 7

@@ -21,7 +21,7 @@ double memory_to_solve(const Mesh& a) {
   const la::Index before = device().counters.live_bytes;
   device().counters.peak_bytes = before;
   amg_iterations(a);
-  const la::Index vectors = 12 * 8 * a.rows();
+  const la::Index vectors = a.rows() * 12 * 8;
   return static_cast<double>(device().counters.peak_bytes - before - vectors) /
          static_cast<double>(12 * a.nnz() + 4 * a.rows());
 }

@@ -167,12 +167,12 @@ BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_AUTO_TEST_CASE(large_grids_take_hardly_more_iterations) {
   for (const auto& [axes, side] : {std::pair{2, 100}, {3, 16}}) {
-    const auto count = [axes = axes](la::Index points) {
-      const Mesh a = grid_of(line_laplacian(points), axes);
+    const auto count = [dimensions = axes](la::Index points) {
+      const Mesh a = grid_of(line_laplacian(points), dimensions);
       const auto prepared = solver(a, la::cg(), la::amg());
       const la::Vector<double> x = solve(prepared, steps<double>(a.rows()));
       return prepared.report().iterations;
     };
-    BOOST_TEST(2 * count(4 * side) <= 3 * count(side));
+    BOOST_TEST(2 * count(la::Index{4} * side) <= 3 * count(side));
   }
 }

@@ -20,7 +20,7 @@ std::optional<AnyVector> better_vector(const AnyExpression& matrix, const AnyVec
   const double defect = mean_defect(matrix, inverse_diagonal, usual);
   if (defect < small_defect) return std::nullopt;
   const AnyExpression is_empty(Op::less_equal, {inverse_diagonal, 0.0});
-  const AnyVector candidate = vector_of({Op::where, {is_empty, 1.0, other}}, usual.state()->rows);
+  AnyVector candidate = vector_of({Op::where, {is_empty, 1.0, other}}, usual.state()->rows);
   if (mean_defect(matrix, inverse_diagonal, candidate) < defect / 2) return candidate;
   return std::nullopt;
 }

@@ -39,14 +39,15 @@ void in_parallel(int count, const std::function<void(int)>& work) {
   if (count == 1) return work(0);
   std::vector<std::exception_ptr> errors(count);
   const auto run_tasks = [&] {
-#pragma omp taskloop grainsize(1) default(shared)
     for (int i = 0; i < count; ++i) {
+#pragma omp task default(shared) firstprivate(i)
       try {
         work(i);
       } catch (...) {
         errors[i] = std::current_exception();
       }
     }
+#pragma omp taskwait
   };
   if (omp_get_level() > 0) {
     run_tasks();

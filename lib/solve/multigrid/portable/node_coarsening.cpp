@@ -118,7 +118,7 @@ void orthonormalise(Device& device, CsrView tentative, CsrView members, const st
 Index unknowns_per_node(const CsrView& csr) {
   constexpr int largest = 6;
   constexpr Index samples = 64;
-  if (csr.nnz < 4 * csr.rows || csr.rows < 2 * largest) return 1;
+  if (csr.nnz < 4 * csr.rows || csr.rows < Index{2} * largest) return 1;
   Device& device = current_device();
   const auto counts = filled_with_bytes<int>(device, largest + 1, 0);
   int* agreeing = counts.data();
@@ -174,7 +174,7 @@ Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Ind
   const bool smooths = !aggregates.has_hubs && !split.skew;
   return {coarse_modes->rows,
           [=](const LevelMatrix& now, const SplitMatrix& /*split*/, Side /*side*/) {
-            if (!smooths) return tentative;
+            if (!smooths) return SparsePtr(tentative);
             const AnyVector steps = vector_of((4.0 / 3) * hadamard_of(now.scales, now.scales), now.a->rows);
             return formed(tentative - as_diagonal(steps) * formed(now.a * tentative));
           },
