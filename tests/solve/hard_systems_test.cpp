@@ -196,12 +196,9 @@ BOOST_AUTO_TEST_CASE(huge_fill_is_refused) {
   }
   const Sparse links = Sparse::from_triplets(size, size, rows, cols, std::vector<double>(rows.size(), 1));
   const Sparse a = 20 * Sparse::identity(size) - links - transpose(links);
-  if (la::detail::has_gpu_factoriser()) {
-    BOOST_TEST(finds_steps(a, la::cholesky()));
-  } else {
-    BOOST_TEST(throws<la::OutOfMemory>([&] { solver(a, la::cholesky()); },
-                                       "on the host; iterate instead. NVIDIA's cuDSS"));
-  }
+  const char* words = la::detail::has_gpu_factoriser() ? "on the GPU; iterate instead"
+                                                       : "on the host; iterate instead. NVIDIA's cuDSS";
+  BOOST_TEST(throws<la::OutOfMemory>([&] { solver(a, la::cholesky()); }, words));
   BOOST_TEST(finds_steps(a));
 }
 

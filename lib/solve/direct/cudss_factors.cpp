@@ -75,7 +75,7 @@ class CudssWorkspace {
     if (job.is_repeatable) set(cudss::deterministic);
     // It is on by default. It moves columns, and cuDSS then writes out of bounds with an order of ours.
     set(cudss::matching(job.pivoting == Pivoting::matched));
-    if (job.pivoting == Pivoting::partial) set(cudss::colamd_with_global_pivots);
+
     // With its 2 x 2 pivots, cuDSS 1.0 doesn't give what the determinant needs.
     if (job.symmetry == Symmetry::hermitian || job.symmetry == Symmetry::complex_symmetric)
       set(cudss::diagonal_pivots);
@@ -168,7 +168,6 @@ class CudssFactors final : public Factors {
                                        cudss_type(job.matrix->dtype()), structure_of(job), 0, 0);
         },
         cudss::library()->destroy_matrix.unchecked);
-    has_adjoint = job.pivoting != Pivoting::partial;
   }
   CudssFactors(const CudssFactors&) = delete;
   CudssFactors& operator=(const CudssFactors&) = delete;
@@ -193,11 +192,11 @@ class CudssFactors final : public Factors {
     if (workspace_->number<int>(cudss::failed_pivot) != 0) return false;
     is_reusable_ = true;
     has_replaced_pivots = workspace_->number<int>(cudss::replaced_pivots) != 0;
-    constexpr std::array pivots{"pivots near the diagonal", "matching", "global pivoting"};
+
     description =
         text("cuDSS ", cudss::library()->version, " factored it on the GPU, in double precision, into ",
              workspace_->number<Index>(cudss::factor_entries), " entries, with ",
-             pivots.at(static_cast<std::size_t>(job_.pivoting)));
+             job_.pivoting == Pivoting::matched ? "matching" : "pivots near the diagonal");
     return true;
   }
 

@@ -19,7 +19,6 @@ enum Structure : std::uint8_t { general, symmetric, hermitian, symmetric_definit
 
 /// A setting and its value.
 using Setting = std::pair<int, int>;
-inline constexpr Setting colamd_with_global_pivots{0, 2};
 
 inline constexpr Setting diagonal_pivots{7, 4};
 

@@ -14,6 +14,8 @@ namespace {
 // One core would take hours for the first, and minutes for the second.
 constexpr double most_operations = 1e13;
 constexpr double most_after_failure = 2e11;
+// A mesh's factors outgrow a GPU's memory sooner.
+constexpr double most_on_gpu = 2e14;
 
 [[noreturn]] void refuse(const std::string& cause) { throw SingularError("solve: the matrix " + cause, 0); }
 [[noreturn]] void refuse_indefinite() {
@@ -92,10 +94,9 @@ void Factorisation::list_rungs() {
   const bool has_order = is_definite || analysis_of(matrix_)->plan.order;
   const bool uses_gpu = !options_.stays_on_host && has_gpu_factoriser();
   if (uses_gpu && has_order) rungs_.push_back({cudss_factors, Pivoting::diagonal, symmetry_});
-  if (uses_gpu && !is_definite) {
-    rungs_.push_back({cudss_factors, Pivoting::matched, for_lu});
-    if (!options_.is_repeatable) rungs_.push_back({cudss_factors, Pivoting::partial, for_lu});
-  }
+  // cuDSS 1.0's global pivoting isn't a rung: it can't be transposed, and has faulted on badly scaled
+  // matrices.
+  if (uses_gpu && !is_definite) rungs_.push_back({cudss_factors, Pivoting::matched, for_lu});
   if (has_order && !uses_gpu && symmetry_ == Symmetry::hermitian)
     rungs_.push_back({host_factors, Pivoting::diagonal, symmetry_});
   if (has_order) rungs_.push_back({host_factors, Pivoting::diagonal, for_lu});
@@ -106,10 +107,10 @@ void Factorisation::require_room(const Rung& rung, bool follows_failure) const {
   if (is_nearly_full(*matrix_)) return;
   const bool on_host = rung.factoriser == host_factors;
   const double operations = analysis_of(matrix_)->plan.fill.operations;
-  if (follows_failure && (on_host || rung.pivoting == Pivoting::partial) && operations > most_after_failure)
+  if (follows_failure && on_host && operations > most_after_failure)
     refuse("is singular, or needs stronger pivoting than is affordable at this size; iterate instead");
   const double bytes = factor_bytes(matrix_, rung.symmetry == Symmetry::none, on_host);
-  if (bytes <= memory_bytes(on_host) && (!on_host || operations <= most_operations)) return;
+  if (bytes <= memory_bytes(on_host) && operations <= (on_host ? most_operations : most_on_gpu)) return;
   fail<OutOfMemory>("solve: the factors of these ", matrix_->rows, " rows would fill in to about ",
                     std::ceil(bytes / 1e8) / 10, " GB, and take ", operations, " operations on the ",
                     on_host ? "host" : "GPU", "; iterate instead",
@@ -218,10 +219,6 @@ bool Factorisation::strengthen() {
 }
 
 void Factorisation::solve(const AnyExpression& b, const DensePtr& x, bool is_adjoint) {
-  if (is_adjoint && !factors().has_adjoint) {
-    if (!of_adjoint_) of_adjoint_ = std::make_unique<Factorisation>(formed(adjoint_of(matrix_)), options_);
-    return of_adjoint_->solve(b, x, false);
-  }
   const auto scaled = [&](const AnyVector& scales, const AnyExpression& block) {
     return x->cols == 1 ? hadamard_of(scales, block) : as_diagonal(scales) * block;
   };

@@ -58,7 +58,6 @@ class Factorisation {
   std::optional<Scales> scales_;  // Assigning would write its vectors.
   FactorsPtr factors_;
   std::string description_;
-  std::unique_ptr<Factorisation> of_adjoint_;  // For factors that can't be transposed.
 };
 
 /// Whether sparse matrices on the current device can be factored there. It loads cuDSS.

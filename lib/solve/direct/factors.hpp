@@ -32,7 +32,7 @@ class Factors {
 
   /// Who factored it, and where.
   std::string description;
-  bool has_adjoint = true;
+
   bool has_replaced_pivots = false;
   bool was_matched_earlier = false;  // For other values.
 };

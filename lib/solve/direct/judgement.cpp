@@ -12,7 +12,7 @@ class FactorTrial {
 
   AnyVector solved(const AnyExpression& b, bool is_adjoint = false) const {
     const AnyVector x = unset_vector(a_->dtype(), a_->rows);
-    factors_.solve(*stored(b).state(), *x.state(), is_adjoint && factors_.has_adjoint);
+    factors_.solve(*stored(b).state(), *x.state(), is_adjoint);
     return x;
   }
 
