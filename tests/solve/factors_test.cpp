@@ -249,6 +249,15 @@ BOOST_AUTO_TEST_CASE(a_pattern_is_analysed_once) {
   BOOST_TEST(analysis(saddle_point(69)) != analysis(first));
 }
 
+BOOST_AUTO_TEST_CASE(an_analysis_with_matching_outlives_its_matrix) {
+  const la::ContextScope fresh(own_kernels());
+  const Reference reversed = dominant<double>(300, false).rowwise().reverse();
+  for (const double scale : {1, 3, -7}) {
+    const System<double> system(scale * reversed);
+    BOOST_TEST(matches(solve(solver(system.a, la::lu()), system.b), system.rx));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(repeatable_factors_repeat_their_bits) {
   const auto answer = [] {
     const la::ContextScope fresh(own_kernels());

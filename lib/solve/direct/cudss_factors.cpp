@@ -61,9 +61,19 @@ class PooledMemory {
   std::map<void*, BufferPtr> buffers_;
 };
 
+BufferPtr narrow_copy(Offsets indices, Index count) {
+  Device& device = current_device();
+  if (indices.wide) return with_other_width(device, indices, count);
+  BufferPtr copy = device.allocate(count, sizeof(std::int32_t));
+  device.copy(copy->data(), indices.data, count * Index{sizeof(std::int32_t)});
+  return copy;
+}
+
 class CudssWorkspace {
  public:
-  CudssWorkspace(const FactorJob& job, const EliminationPlan& plan) {
+  CudssWorkspace(const FactorJob& job, const EliminationPlan& plan)
+      : offsets_(narrow_copy(job.matrix->pattern->csr.offsets, job.matrix->rows + 1)),
+        columns_(narrow_copy({job.matrix->pattern->csr.columns, false}, job.matrix->values->rows)) {
     const cudss::Allocator allocator = memory_.allocator();
     api_.set_allocator(handle_.get(), &allocator);
     api_.set_stream(handle_.get(), memory_.device->stream());
@@ -95,6 +105,17 @@ class CudssWorkspace {
   /// It can outlive its context, and with that a user's stream.
   ~CudssWorkspace() {
     if (!cudss::is_shut_down()) api_.set_stream.unchecked(handle_.get(), memory_.device->stream());
+  }
+
+  CudssObject matrix_of(const FactorJob& job) const {
+    const SparseState& a = *job.matrix;
+    return cudss_object(
+        [&](cudss::Object* made) {
+          api_.create_csr(made, a.rows, a.rows, a.values->rows, offsets_->data(), nullptr, columns_->data(),
+                          a.values->data, cudss::int32, cudss::int32, cudss_type(a.dtype()),
+                          structure_of(job), 0, 0);
+        },
+        api_.destroy_matrix.unchecked);
   }
 
   void set(cudss::Setting setting) const {
@@ -133,6 +154,9 @@ class CudssWorkspace {
 
  private:
   const cudss::Library& api_ = *cudss::library();
+  // With matching, cuDSS goes on reading the arrays that it analysed, though their matrix may have gone.
+  BufferPtr offsets_;
+  BufferPtr columns_;
   PooledMemory memory_;
   CudssObject handle_ = cudss_object(api_.create, api_.destroy.unchecked);
   CudssObject config_ = cudss_object(api_.create_config, api_.destroy_config.unchecked);
@@ -157,17 +181,8 @@ class CudssFactors final : public Factors {
                                     static_cast<int>(job.matrix->dtype()) << 5 |
                                     static_cast<int>(job.is_repeatable) << 7) {
     job_.matrix = with_exact_symmetry(job);
-    const CsrView& csr = job_.matrix->pattern->csr;
-    if (csr.nnz > largest_dimension) fail<OutOfMemory>("solve: ", csr.nnz, " entries are too many for cuDSS");
-    offsets_ = csr.offsets.wide ? with_other_width(current_device(), csr.offsets, csr.rows + 1)
-                                : current_device().borrow(csr.offsets.data);
-    matrix_ = cudss_object(
-        [&](cudss::Object* made) {
-          cudss::library()->create_csr(made, csr.rows, csr.rows, csr.nnz, offsets_->data(), nullptr,
-                                       csr.columns, job_.matrix->values->data, cudss::int32, cudss::int32,
-                                       cudss_type(job.matrix->dtype()), structure_of(job), 0, 0);
-        },
-        cudss::library()->destroy_matrix.unchecked);
+    if (const Index entries = job_.matrix->values->rows; entries > largest_dimension)
+      fail<OutOfMemory>("solve: ", entries, " entries are too many for cuDSS");
   }
   CudssFactors(const CudssFactors&) = delete;
   CudssFactors& operator=(const CudssFactors&) = delete;
@@ -175,16 +190,20 @@ class CudssFactors final : public Factors {
   ~CudssFactors() override {
     if (!is_reusable_) return;
     analysis_->leave(key_, std::move(workspace_));
-    offsets_->device().add_cache(analysis_);
+    job_.matrix->values->buffer->device().add_cache(analysis_);
   }
 
   bool factor() {
     const AnyVector unused(job_.matrix->dtype(), job_.matrix->rows);
     workspace_ = std::static_pointer_cast<CudssWorkspace>(analysis_->take(key_));
     was_matched_earlier = workspace_ && !job_.analyses_anew && job_.pivoting == Pivoting::matched;
-    if (!workspace_ || job_.analyses_anew) {
+    const bool analyses = !workspace_ || job_.analyses_anew;
+    if (analyses) {
       workspace_.reset();
       workspace_ = std::make_shared<CudssWorkspace>(job_, analysis_->plan);
+    }
+    matrix_ = workspace_->matrix_of(job_);
+    if (analyses) {
       workspace_->run(cudss::analyse, matrix_, *unused.state(), *unused.state());
       ++current_device().counters.analyses;
     }
@@ -236,7 +255,6 @@ class CudssFactors final : public Factors {
   FactorJob job_;
   std::shared_ptr<PatternAnalysis> analysis_;
   PatternAnalysis::Key key_;
-  BufferPtr offsets_;
   CudssObject matrix_;
   std::shared_ptr<CudssWorkspace> workspace_;
   bool is_reusable_ = false;  // After a failure, the workspace's state is unknown.

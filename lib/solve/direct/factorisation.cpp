@@ -94,8 +94,7 @@ void Factorisation::list_rungs() {
   const bool has_order = is_definite || analysis_of(matrix_)->plan.order;
   const bool uses_gpu = !options_.stays_on_host && has_gpu_factoriser();
   if (uses_gpu && has_order) rungs_.push_back({cudss_factors, Pivoting::diagonal, symmetry_});
-  // cuDSS 1.0's global pivoting isn't a rung: it can't be transposed, and has faulted on badly scaled
-  // matrices.
+  // cuDSS 1.0's global pivoting isn't a rung, since its factors can't be transposed.
   if (uses_gpu && !is_definite) rungs_.push_back({cudss_factors, Pivoting::matched, for_lu});
   if (has_order && !uses_gpu && symmetry_ == Symmetry::hermitian)
     rungs_.push_back({host_factors, Pivoting::diagonal, symmetry_});
