@@ -18,6 +18,7 @@ class Dissector {
 
   /// `names` are the graph's vertices in the whole one. They are put in order.
   void divide(const Graph& graph, std::span<Vertex> names, Vertex part, int depth) {
+    // From 100 to 400, the operations on Delaunay meshes change by under 1%.
     constexpr Vertex leaf_size = 200;
     constexpr Vertex task_size = 2000;
     constexpr int most_depth = 48;

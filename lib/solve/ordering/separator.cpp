@@ -43,6 +43,7 @@ Sides cut_at_front(const Graph& graph, const Sweep& sweep) {
 }
 
 void thin(const Graph& graph, Sides& sides, int layers) {
+  // On tetrahedra, 0.45 costs 15% more operations, and 0.25 saves 1%.
   constexpr double least_share = 0.35;  // Of each half that stays outside the band, so that balance is kept.
   constexpr Index most_links =
       4'000'000;  // Beyond this the graph is no mesh, and the flow would take seconds.
@@ -92,6 +93,8 @@ Sides best_of_sweeps(const Graph& graph, int sweeps, int layers) {
 }
 
 Sides cut_clusters(const Graph& graph, int sweeps) {
+  // On Delaunay meshes, 100 costs up to 11% more operations, and 1600 saves up to 7%. Clusters of 4 or 16
+  // change them by under 4%.
   constexpr Vertex coarsest = 400;
   constexpr Vertex cluster_size = 8;
   if (graph.size() <= coarsest) return best_of_sweeps(graph, sweeps, 4);
@@ -108,7 +111,8 @@ Sides cut_clusters(const Graph& graph, int sweeps) {
 }  // namespace
 
 Sides separate(const Graph& graph) {
-  // Large separators cause nearly all of the operations, so small graphs get little effort.
+  // Large separators cause nearly all of the operations, so small graphs get little effort. From 500 to 8000,
+  // the operations change by under 8%.
   constexpr Vertex small = 2000;
   if (graph.size() <= small) return best_of_sweeps(graph, 2, 1);
   return cut_clusters(graph, std::clamp(graph.size() / small, 2, 16));
