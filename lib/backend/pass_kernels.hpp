@@ -6,6 +6,7 @@
 
 #include "device/device.hpp"
 #include "kernels/element_products.hpp"
+#include "kernels/instructions.hpp"
 #include "lacuna/kernels/compiled_map.hpp"
 
 namespace lacuna::detail {
@@ -26,13 +27,40 @@ struct Pass {
   bool has_product() const { return !std::holds_alternative<std::monostate>(product); }
 };
 
-/// A built-in function, computed in `compute_type`, or a formula from the user's file.
+/// A formula from the user's file, or else a program whose values all fit `compute_type`.
 struct MapFunction {
-  Op op = Op::cast;
-  DType compute_type = DType::f64;
   std::shared_ptr<const CompiledMap> compiled;
   std::pmr::vector<MapInput> inputs;
-  Multiplier alpha;
+  Instructions program = {};
+  DType compute_type = DType::f64;
+  int product_input = -1;  // The one that the pass's product stands in for, times alpha.
+  Multiplier alpha = {};
+};
+
+/// Arithmetic on Scalars, which are numbered as cells.
+struct ScalarSteps {
+  static constexpr int capacity = 5;
+  static constexpr int most_cells = 3 * capacity;
+  static constexpr Op last_function = Op::sqrt;
+
+  struct Cell {
+    void* address;
+    DType dtype;
+    bool is_read;  // Before any step writes it.
+    bool is_written;
+  };
+  struct Step {
+    Op op;
+    DType type;
+    std::int8_t result;
+    std::int8_t operands[2];  // -1 for the number.
+    Complex<double> number;
+  };
+
+  int count = 0;
+  int cell_count = 0;
+  Cell cells[most_cells] = {};
+  Step steps[capacity] = {};
 };
 
 /// One sweep over vectors with several outputs: for each element its sums run in order, and each may store an
@@ -49,6 +77,7 @@ struct StagedPass {
   Index size = 0;
   int count = 0;
   Stage stages[capacity];
+  ScalarSteps before = {};  // They run first, and the stages' weights may be their results.
 };
 
 /// The memory that a pass needs besides its operands. Most need none, and those of one queue share theirs.
@@ -72,7 +101,7 @@ class PassKernels {
   virtual void plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                             const Lookup& sparse) = 0;
 
-  /// The workspace is that of any stage with a reduction, as a pass of its own.
+  /// With a reduction or scalar steps, it needs the workspace of a pass with a reduction.
   virtual void staged(const StagedPass& pass, const Workspace& workspace) = 0;
 };
 

@@ -57,6 +57,9 @@ struct SparseProduct {
   bool has_short_rows = true;
   std::uint16_t* places = nullptr;
   const Index* first_places = nullptr;
+  const std::uint8_t* short_places = nullptr;
+  std::int32_t* run_starts = nullptr;
+  const Index* first_run_starts = nullptr;
 };
 
 /// Products that aren't part of a pass. Each call allocates what it needs, and returns the work as a task.

@@ -14,6 +14,27 @@ LACUNA_INLINE I atomic_read(const I* address) {
 #endif
 }
 
+/// Perhaps an older value, from the first-level cache.
+template <class I>
+LACUNA_INLINE I atomic_peek(const I* address) {
+#ifdef __CUDA_ARCH__
+  return __ldca(address);
+#else
+  return __atomic_load_n(address, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Stores the value if *address is 0, and returns what was there.
+LACUNA_INLINE unsigned long long atomic_claim(unsigned long long* address, unsigned long long value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(address, 0, value);
+#else
+  unsigned long long seen = 0;
+  __atomic_compare_exchange_n(address, &seen, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return seen;
+#endif
+}
+
 /// One of the values that threads write at once wins.
 template <class I>
 LACUNA_INLINE void atomic_write(I* address, I value) {

@@ -1,5 +1,6 @@
 // The CPU as a memory space and a queue.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -16,6 +17,11 @@ class CpuDevice final : public Device {
 
   bool can_read(const void* /*address*/) const override { return true; }
 
+  Index* mailboxes() override {
+    static std::array<Index, mailbox_count> words{};
+    return words.data();
+  }
+
   void copy(void* to, const void* from, Index bytes) override {
     if (bytes > 0) std::memmove(to, from, static_cast<std::size_t>(bytes));
   }
@@ -25,8 +31,15 @@ class CpuDevice final : public Device {
   void exclusive_scan(Index* values, Index count) override {
     std::exclusive_scan(values, values + count, values, Index{0});
   }
-  Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int /*bits*/) override { return sort_keys(keys); }
-  Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int /*bits*/) override { return sort_keys(keys); }
+  Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int bits) override {
+    return sort_keys(keys, nullptr, bits);
+  }
+  Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int bits) override {
+    return sort_keys(keys, nullptr, bits);
+  }
+  void sort_pairs(Array<std::uint32_t>& keys, Array<std::uint32_t>& values, int bits) override {
+    values = sort_keys(keys, values.data(), bits);
+  }
 
   Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
               CaptureKind /*kind*/) override {
@@ -40,7 +53,7 @@ class CpuDevice final : public Device {
   void synchronize() override {}
 
   template <class Key>
-  Array<std::uint32_t> sort_keys(Array<Key>& keys) {
+  Array<std::uint32_t> sort_keys(Array<Key>& keys, const std::uint32_t* values, int bits) {
     struct Numbered {
       Key key;
       std::uint32_t number;
@@ -50,9 +63,11 @@ class CpuDevice final : public Device {
     Numbered* pair = pairs.data();
     Key* key = keys.data();
     std::uint32_t* source = sources.data();
-    for (Index i = 0; i < keys.size; ++i) pair[i] = {key[i], static_cast<std::uint32_t>(i)};
+    for (Index i = 0; i < keys.size; ++i)
+      pair[i] = {key[i], values != nullptr ? values[i] : static_cast<std::uint32_t>(i)};
+    const Key low = bits < 8 * static_cast<int>(sizeof(Key)) ? (Key{1} << bits) - 1 : ~Key{0};
     std::stable_sort(pair, pair + keys.size,
-                     [](const Numbered& a, const Numbered& b) { return a.key < b.key; });
+                     [low](const Numbered& a, const Numbered& b) { return (a.key & low) < (b.key & low); });
     for (Index i = 0; i < keys.size; ++i) {
       key[i] = pair[i].key;
       source[i] = pair[i].number;

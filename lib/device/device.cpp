@@ -100,6 +100,8 @@ void Device::require_not_capturing(const char* what) const {
   }
 }
 
+void Device::begin_captured_work() const { recording()->begin_work(); }
+
 void Device::add_to_capture(Task task) const { recording()->add(std::move(task)); }
 
 Task in_sequence(std::vector<Task> tasks) {

@@ -120,6 +120,11 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Whether kernels can read this address.
   virtual bool can_read(const void* address) const = 0;
 
+  /// Words of the host's memory that kernels can write, to tell it something without its waiting. They last
+  /// as long as the process.
+  static constexpr Index mailbox_count = 4096;
+  virtual Index* mailboxes() = 0;
+
   /// Bytes taken from the driver or the system.
   virtual Index reserved_bytes() const { return counters.live_bytes; }
 
@@ -147,6 +152,9 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int bits) = 0;
   virtual Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int bits) = 0;
 
+  /// The same, where each key carries a value along.
+  virtual void sort_pairs(Array<std::uint32_t>& keys, Array<std::uint32_t>& values, int bits) = 0;
+
   /// Runs the work, or adds a copy of it to the capture in progress. An empty Task is no work.
   template <class Work>
   void submit(const Work& work) {
@@ -154,6 +162,7 @@ class Device : public std::enable_shared_from_this<Device> {
       if (!work) return;
     }
     const bool is_captured = recording() != nullptr;
+    if (is_captured) begin_captured_work();
     // A CUDA stream records the launches itself.
     if (!is_captured || is_cuda()) work();
     if (is_captured) add_to_capture(work);
@@ -166,6 +175,9 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Calls `statements` without running their work, and returns a task that runs it.
   virtual Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
                       CaptureKind kind) = 0;
+
+  /// While capturing, a number that changes whenever anyone adds work.
+  virtual std::uint64_t capture_position() { return 0; }
 
   /// Evicts the caches, and gives back what memory it can.
   void release_memory();
@@ -191,6 +203,7 @@ class Device : public std::enable_shared_from_this<Device> {
   friend class Buffer;
   void* acquire_within_limit(Index bytes);
   void empty_caches();
+  void begin_captured_work() const;
   void add_to_capture(Task task) const;
 
   DeviceInfo info_;

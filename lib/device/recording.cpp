@@ -19,12 +19,38 @@ class Activation {
 }  // namespace
 
 Recording::Recording(Device& device, std::shared_ptr<const void> owner,
-                     const std::function<void()>& statements, CaptureKind kind)
-    : device_(device), owner_(std::move(owner)), kind_(kind) {
+                     const std::function<void()>& statements, CaptureKind kind, Fusion fuse)
+    : device_(device), owner_(std::move(owner)), kind_(kind), has_only_tasks_(fuse != nullptr) {
   const QueueLock lock(device_);
   if (active_recording != nullptr) fail<DeviceError>("capture: this thread is already capturing");
   const Activation activation(this);
-  graph_ = device_.record(statements, tasks_, kind);
+  graph_ = device_.record(
+      [&] {
+        statements();
+        begin_work();
+      },
+      tasks_, kind);
+  // The user's own kernels may lie between any two statements, and can't be launched again.
+  if (!std::exchange(has_only_tasks_, false)) return;
+  const std::vector<Task> fused = fuse(tasks_);
+  if (fused.empty()) return;
+  tasks_.clear();
+  graph_ = device_.record(
+      [&] {
+        for (const Task& task : fused) device_.submit(task);
+      },
+      tasks_, kind);
+}
+
+void Recording::begin_work() {
+  has_only_tasks_ = has_only_tasks_ && !is_in_task_ && device_.capture_position() == position_;
+  is_in_task_ = true;
+}
+
+void Recording::add(Task task) {
+  tasks_.push_back(std::move(task));
+  is_in_task_ = false;
+  if (has_only_tasks_) position_ = device_.capture_position();
 }
 
 Recording::Recording(Device& device) : device_(device), kind_(CaptureKind::foreign) {

@@ -11,9 +11,12 @@ namespace lacuna::detail {
 /// A capture: the work, the memory it uses, and what keeps caches right around each replay.
 class Recording {
  public:
+  /// Gives fewer tasks that do the same, or none.
+  using Fusion = std::vector<Task> (*)(const std::vector<Task>&);
+
   /// `owner` keeps the device alive, and whatever else the captured work refers to.
   Recording(Device& device, std::shared_ptr<const void> owner, const std::function<void()>& statements,
-            CaptureKind kind);
+            CaptureKind kind, Fusion fuse = nullptr);
 
   /// For a foreign capture. It is this thread's active one until deactivate().
   explicit Recording(Device& device);
@@ -24,10 +27,14 @@ class Recording {
 
   Device& device() const { return device_; }
   bool is_foreign() const { return kind_ == CaptureKind::foreign; }
+  bool is_internal() const { return kind_ == CaptureKind::internal; }
   bool is_stale() const { return broken_condition() != nullptr; }
   void replay() const;
 
-  void add(Task task) { tasks_.push_back(std::move(task)); }
+  /// These two surround the launches of one task.
+  void begin_work();
+  void add(Task task);
+
   void keep(std::shared_ptr<const void> memory) { kept_.insert(std::move(memory)); }
   void order_with(Device& other) { others_.insert(other.shared_from_this()); }
   void before_replay(Task task) { before_.push_back(std::move(task)); }
@@ -47,6 +54,10 @@ class Recording {
   std::set<std::shared_ptr<const void>> kept_;
   std::set<std::shared_ptr<Device>> others_;
   std::vector<Task> tasks_;
+  // Whether the tasks are all that was captured, so that they can be captured again.
+  bool has_only_tasks_ = false;
+  bool is_in_task_ = false;
+  std::uint64_t position_ = 0;
   std::vector<Task> before_;
   std::vector<Task> after_;
   std::vector<std::pair<std::function<bool()>, const char*>> conditions_;

@@ -102,13 +102,20 @@ int lanes_for_short_rows(const MatrixFacts& facts, const DeviceInfo& device) {
 
 Index matrix_bytes(const MatrixFacts& facts, Format format) {
   const Index entry_bytes = size_of(facts.dtype) + 4;
+  if (is_compact(format) && facts.compact) return facts.compact->bytes;
   if (format == Format::csr || !facts.analysis) return facts.nnz * entry_bytes + 4 * (facts.rows + 1);
   const Footprint footprint = packed_format(format).cost(facts).footprint;
   return footprint.values * size_of(facts.dtype) + footprint.index_bytes;
 }
 
 bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device) {
-  return !facts.analysis && facts.policy.format != Format::csr && !facts.capturing &&
+  return !facts.analysis && !facts.compact && facts.policy.format != Format::csr && !facts.capturing &&
+         !reason_against_layout(facts, device);
+}
+
+bool wants_compact(const MatrixFacts& facts, const DeviceInfo& device) {
+  return !facts.has_sought_compact &&
+         (facts.policy.format == Format::automatic || is_compact(facts.policy.format)) && !facts.capturing &&
          !reason_against_layout(facts, device);
 }
 
@@ -126,7 +133,10 @@ FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
   }
   if (facts.policy.format != Format::automatic) return {facts.policy.format, true, FormatReason::pinned};
   if (has_other_format(facts)) return {*facts.built, true, FormatReason::fewest_bytes};
+  return best_for_pattern(facts, device);
+}
 
+FormatChoice best_for_pattern(const MatrixFacts& facts, const DeviceInfo& device) {
   Format best = Format::csr;
   FormatReason reason = FormatReason::irregular;
   for (const PackedFormat* candidate : packed_formats()) {
@@ -159,7 +169,9 @@ FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device) {
 std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
   switch (choice.reason) {
     case FormatReason::pinned:
-      return "set_format() pinned this format.";
+      return facts.misfits_pin
+                 ? "The format that set_format() pinned doesn't suit these values or this product."
+                 : "set_format() pinned this format.";
     case FormatReason::temporary:
       return "The matrix is a temporary, so no conversion would be reused.";
     case FormatReason::host:
@@ -190,7 +202,27 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
       break;
   }
   const std::string share = percent(matrix_bytes(facts, choice.format), matrix_bytes(facts, Format::csr));
-  return packed_format(choice.format).advantage(facts, text("It reads ", share, " of CSR's bytes"));
+  const std::string reads = text("It reads ", share, " of CSR's bytes");
+  if (!is_compact(choice.format)) return packed_format(choice.format).advantage(facts, reads);
+  if (choice.format == Format::one_triangle)
+    return text(reads, ", since the lower triangle mirrors the upper.");
+  return text(reads, ", from a table of ", facts.compact->distinct, " distinct ",
+              choice.format == Format::row_table ? "rows." : "values.");
+}
+
+const char* kernel_name_of(Format format) {
+  switch (format) {
+    case Format::csr:
+      return "CSR SpMV";
+    case Format::row_table:
+      return "row-table SpMV";
+    case Format::value_table:
+      return "value-table SpMV";
+    case Format::one_triangle:
+      return "one-triangle SpMV";
+    default:
+      return packed_format(format).kernel_name();
+  }
 }
 
 }  // namespace lacuna::detail

@@ -46,15 +46,24 @@ FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device);
 /// Whether choose_format needs an analysis that the facts lack.
 bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device);
 
+/// Whether it is time to look for a compact format.
+bool wants_compact(const MatrixFacts& facts, const DeviceInfo& device);
+
 bool wants_longest_row(const MatrixFacts& facts, const DeviceInfo& device);
 
 FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device);
+
+/// By the analysis alone, however often the matrix is used.
+FormatChoice best_for_pattern(const MatrixFacts& facts, const DeviceInfo& device);
 
 /// For a product with a dense matrix, which reads CSR order.
 FormatChoice choose_csr_values(const MatrixFacts& facts);
 
 /// The bytes of the matrix that one product reads.
 Index matrix_bytes(const MatrixFacts& facts, Format format);
+
+/// What explain() and profilers call a product with a vector.
+const char* kernel_name_of(Format format);
 
 std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts);
 

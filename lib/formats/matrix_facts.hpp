@@ -7,6 +7,16 @@
 
 namespace lacuna::detail {
 
+/// Whether the format depends on the values, and not only on the pattern.
+inline bool is_compact(Format format) { return format >= Format::row_table; }
+
+/// A compact format that the values were found to fit.
+struct CompactFacts {
+  Format format;
+  Index bytes;     // That a product reads.
+  Index distinct;  // Rows or values in a table.
+};
+
 /// A sparse matrix in one orientation, as the planner sees it.
 struct MatrixFacts {
   Index rows = 0;
@@ -25,8 +35,11 @@ struct MatrixFacts {
   std::optional<Format> built;
   bool built_is_current = false;
   std::optional<Analysis> analysis;
-  Index longest_row = -1;  // Unknown unless the matrix is small and reused.
-  RowFacts row_facts;      // Gathered only for a product with a dense matrix.
+  std::optional<CompactFacts> compact;
+  bool has_sought_compact = false;
+  bool misfits_pin = false;  // The values don't fit the pinned format, so `policy` names the sliced one.
+  Index longest_row = -1;    // Unknown unless the matrix is small and reused.
+  RowFacts row_facts;        // Gathered only for a product with a dense matrix.
 };
 
 }  // namespace lacuna::detail

@@ -3,11 +3,10 @@
 #include <array>
 
 #include "device/recording.hpp"
-#include "formats/packed_format.hpp"
+#include "formats/packed_values.hpp"
 #include "formats/row_profile.hpp"
 #include "formats/slicing.hpp"
 #include "lacuna/formats/format.hpp"
-#include "storage/dense_moves.hpp"
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
@@ -15,32 +14,6 @@ namespace {
 
 // A copy that found no room is tried again after this many products, in case memory was freed.
 constexpr Index products_between_attempts = 1000;
-
-/// One copy of a matrix's values, with all it takes to make it again.
-struct PackedValues {
-  Format format = Format::csr;
-  PatternPtr pattern;                            // In the copy's orientation.
-  std::shared_ptr<const Rearranged> transpose;   // Null for the stored orientation.
-  std::shared_ptr<const PackedPattern> indices;  // Null for CSR order.
-  DenseState source;
-  BufferPtr values;
-  Index version = -1;
-  Index captured_version = 0;
-
-  void pack(Device& device) const {
-    if (indices) {
-      indices->refresh(device, pattern->csr, source.dtype, values->data(),
-                       {source.data, transpose ? transpose->sources.data() : nullptr});
-    } else {
-      gather(device, source.dtype, values->data(), source.data, transpose->sources);
-    }
-  }
-
-  FormatView view() const {
-    return indices ? indices->view(pattern->csr, values->data())
-                   : CsrMatrix{pattern->csr, {values->data()}, pattern->tiling()};
-  }
-};
 
 PatternPtr oriented_pattern(const SparseState& matrix, bool transposed) {
   return transposed ? transposed_pattern(matrix.pattern)->pattern : matrix.pattern;
@@ -69,17 +42,22 @@ class PackedCopies final : public Cache {
 
   Format format() const {
     const std::scoped_lock lock(history_.mutex);
-    if (history_.policy.format != Format::automatic) return history_.policy.format;
-    return orientations_[0].packed ? orientations_[0].packed->format : Format::csr;
+    const Orientation& stored = up_to_date(false, false);
+    const Format pinned = history_.policy.format;
+    if (stored.compact) return stored.compact->format;
+    if (is_compact(pinned) && (stored.has_sought_compact || stored.given_up != 0)) return Format::sliced;
+    return pinned != Format::automatic ? pinned : stored.packed ? stored.packed->format : Format::csr;
   }
 
-  MatrixFacts known_facts(Device& device, const SparseState& matrix, bool transposed) const {
+  /// Only products with vectors use a compact copy.
+  MatrixFacts known_facts(Device& device, const SparseState& matrix, bool transposed,
+                          bool for_vectors) const {
     MatrixFacts facts = shape_facts_of(matrix, transposed);
     facts.is_temporary = false;
     facts.is_wrapped = matrix.is_view;
     facts.capturing = device.recording() != nullptr;
     const std::scoped_lock lock(history_.mutex);
-    const Orientation& orientation = up_to_date(transposed);
+    const Orientation& orientation = up_to_date(transposed, facts.capturing);
     facts.short_of_memory = orientation.products < orientation.no_memory_until;
     facts.in_foreign_graph = history_.changes_unseen || (facts.capturing && device.recording()->is_foreign());
     facts.policy = history_.policy;
@@ -88,35 +66,39 @@ class PackedCopies final : public Cache {
         greater(orientation.products_since_change, orientation.products_before_change);
     facts.analysis = orientation.analysis;
     facts.longest_row = orientation.longest_row.value_or(-1);
-    if (orientation.packed) {
-      facts.built = orientation.packed->format;
-      facts.built_is_current = orientation.packed->version == history_.version;
-    }
+    facts.has_sought_compact = orientation.has_sought_compact || !for_vectors;
+    note_built(facts, for_vectors && orientation.compact ? orientation.compact : orientation.packed);
     return facts;
   }
 
-  MatrixFacts facts(Device& device, const SparseState& matrix, bool transposed) {
-    MatrixFacts known = known_facts(device, matrix, transposed);
+  MatrixFacts facts(Device& device, const SparseState& matrix, bool transposed, bool for_vectors) {
+    MatrixFacts known = known_facts(device, matrix, transposed, for_vectors);
+    if (wants_compact(known, device.info())) {
+      seek_compact(matrix, known, device.info());
+      known = known_facts(device, matrix, transposed, for_vectors);
+    }
     const bool is_small = wants_longest_row(known, device.info());
     if (is_small || wants_analysis(known, device.info())) {
       analyse(matrix, transposed, is_small);
-      known = known_facts(device, matrix, transposed);
+      known = known_facts(device, matrix, transposed, for_vectors);
     }
     return known;
   }
 
   Traversal traverse(Device& device, const SparseState& matrix, bool transposed, const FormatChoice& choice) {
-    std::shared_ptr<PackedValues> packed;
+    const bool takes_packed = choice.copies_values && !is_compact(choice.format);
     std::unique_lock lock(history_.mutex);
-    Orientation& orientation = up_to_date(transposed);
+    Orientation& orientation = up_to_date(transposed, true);
     ++orientation.products;
     ++orientation.products_since_change;
     // A better format replaces a copy in CSR order, and the two are never held together.
-    if (choice.copies_values && orientation.packed && orientation.packed->format != choice.format)
+    if (takes_packed && orientation.packed && orientation.packed->format != choice.format)
       orientation.packed.reset();
-    if (choice.copies_values) packed = orientation.packed;
+    PackedValuesPtr packed = takes_packed           ? orientation.packed
+                             : choice.copies_values ? orientation.compact
+                                                    : nullptr;
     lock.unlock();
-    if (choice.copies_values && !packed) {
+    if (takes_packed && !packed) {
       try {
         packed = build(matrix, transposed, choice.format);
         const std::scoped_lock again(history_.mutex);
@@ -131,35 +113,50 @@ class PackedCopies final : public Cache {
     return {packed->view(), &packed->pattern, packed};
   }
 
-  /// optimize() and set_format(). If a pinned format doesn't fit, throws and changes nothing.
+  /// optimize() and set_format(). If a pinned format doesn't fit in memory, throws and changes nothing.
   void fix(Device& device, const SparseState& matrix, std::optional<Format> pinned) {
     device.require_not_capturing("build a layout");
-    MatrixFacts known = known_facts(device, matrix, false);
-    const Format format = pinned.value_or(known.policy.format);
+    MatrixFacts known = known_facts(device, matrix, false, false);
+    std::unique_lock lock(history_.mutex);
+    const Orientation before = orientations_[0];
+    const Format format = pinned.value_or(history_.policy.format);
+    lock.unlock();
     known.policy = {format, true};
-    known.short_of_memory = false;
-    std::shared_ptr<PackedValues> packed;
+    known.short_of_memory = known.has_sought_compact = known.misfits_pin = false;
+    PackedValuesPtr packed;
+    PackedValuesPtr compact;
     bool has_memory = true;
     try {
+      if (before.compact && (format == Format::automatic || format == before.compact->format) &&
+          still_fits(device, before.compact))
+        compact = before.compact;
+      if (!compact && wants_compact(known, device.info()))
+        compact = build_compact(matrix, known, device.info(), 0);
+      known.has_sought_compact = true;
+      note_built(known, compact ? compact : before.packed);
       if (wants_analysis(known, device.info())) known.analysis = slicing_of(matrix.pattern)->analysis;
-      const FormatChoice choice = choose_format(known, device.info());
-      if (choice.copies_values) {
-        if (const std::scoped_lock lock(history_.mutex); known.built == choice.format)
-          packed = orientations_[0].packed;
-        if (!packed) packed = build(matrix, false, choice.format);
+      if (compact) {
+        if (compact == before.compact) packed = before.packed;  // Products with matrices may be using it.
+      } else if (const FormatChoice choice = choose_format(known, device.info()); choice.copies_values) {
+        packed = known.built == choice.format ? before.packed : build(matrix, false, choice.format);
         refresh(device, packed);
       }
     } catch (const OutOfMemory&) {
       if (format != Format::automatic) throw;
       has_memory = false;
     }
-    const std::scoped_lock lock(history_.mutex);
-    if (format != history_.policy.format) orientations_[1].packed.reset();
-    history_.policy = known.policy;
-    orientations_[0].analysis = known.analysis;
-    orientations_[0].packed = std::move(packed);
+    lock.lock();
+    if (format != history_.policy.format) orientations_[1].forget_copies();
+    history_.policy = {format, true};
+    Orientation& stored = orientations_[0];
+    if (before.compact && before.compact != compact) before.compact->is_given_up = true;
+    stored.forget_copies();
+    stored.analysis = known.analysis;
+    stored.packed = std::move(packed);
+    stored.compact = std::move(compact);
+    stored.has_sought_compact = true;
     for (Orientation& orientation : orientations_) orientation.no_memory_until = 0;
-    if (!has_memory) note_no_memory(orientations_[0]);
+    if (!has_memory) note_no_memory(stored);
   }
 
   void reset(FormatPolicy policy) {
@@ -172,8 +169,8 @@ class PackedCopies final : public Cache {
     const std::scoped_lock lock(history_.mutex);
     if (history_.policy.fixed) return;
     for (Orientation& orientation : orientations_) {
-      if (!orientation.packed) continue;
-      orientation.packed.reset();
+      if (!orientation.packed && !orientation.compact) continue;
+      orientation.forget_copies();
       note_no_memory(orientation);
     }
   }
@@ -187,8 +184,63 @@ class PackedCopies final : public Cache {
     Index no_memory_until;  // In products.
     std::optional<Analysis> analysis;
     std::optional<Index> longest_row;
-    std::shared_ptr<PackedValues> packed;
+    PackedValuesPtr packed;
+    PackedValuesPtr compact;
+    bool has_sought_compact;
+    unsigned given_up;  // A bit for each compact format that new values broke.
+
+    void forget_copies() {
+      packed = compact = nullptr;
+      has_sought_compact = false;
+      given_up = 0;
+    }
   };
+
+  void note_built(MatrixFacts& facts, const PackedValuesPtr& copy) const {
+    if (copy) {
+      facts.built = copy->format;
+      facts.built_is_current = copy->version == history_.version;
+      if (copy->compact) facts.compact = copy->compact->facts();
+    }
+    if (!is_compact(facts.policy.format) || facts.compact || !facts.has_sought_compact) return;
+    facts.policy.format = Format::sliced;
+    facts.misfits_pin = true;
+  }
+
+  bool still_fits(Device& device, const PackedValuesPtr& compact) {
+    refresh(device, compact);
+    device.wait();
+    return !compact->misfit.has_arrived();
+  }
+
+  PackedValuesPtr build_compact(const SparseState& matrix, const MatrixFacts& facts, const DeviceInfo& device,
+                                unsigned given_up) {
+    const PackedValuesPtr compact = find_compact_copy(matrix, facts, device, given_up);
+    if (!compact) return nullptr;
+    compact->home().add_cache(shared());
+    const std::scoped_lock lock(history_.mutex);
+    compact->version = history_.version;
+    compact->captured_version = history_.captured_version;
+    return compact;
+  }
+
+  /// Without memory for a compact copy, the other formats are tried.
+  void seek_compact(const SparseState& matrix, const MatrixFacts& facts, const DeviceInfo& device) {
+    Orientation& orientation = orientations_[facts.transposed ? 1 : 0];
+    std::unique_lock lock(history_.mutex);
+    const unsigned given_up = orientation.given_up;
+    lock.unlock();
+    PackedValuesPtr compact;
+    try {
+      compact = build_compact(matrix, facts, device, given_up);
+    } catch (const OutOfMemory&) {
+      compact = nullptr;
+    }
+    lock.lock();
+    orientation.has_sought_compact = true;
+    if (compact) orientation.packed.reset();
+    orientation.compact = std::move(compact);
+  }
 
   /// It keeps the history alive, and so itself.
   std::shared_ptr<PackedCopies> shared() { return {history_.shared_from_this(), this}; }
@@ -208,8 +260,14 @@ class PackedCopies final : public Cache {
     }
   }
 
-  Orientation& up_to_date(bool transposed) const {
+  /// Gives up a compact copy once the device has said that the values don't fit it.
+  Orientation& up_to_date(bool transposed, bool keeps_copies) const {
     Orientation& orientation = orientations_[transposed ? 1 : 0];
+    if (!keeps_copies && orientation.compact && orientation.compact->misfit.has_arrived()) {
+      orientation.given_up |= bit_of(orientation.compact->format);
+      std::exchange(orientation.compact, nullptr)->is_given_up = true;
+      orientation.has_sought_compact = false;
+    }
     if (std::exchange(orientation.counted_version, history_.version) != history_.version &&
         orientation.products_since_change > 0)
       orientation.products_before_change = std::exchange(orientation.products_since_change, 0);
@@ -222,26 +280,20 @@ class PackedCopies final : public Cache {
                                                         : orientation.products + products_between_attempts;
   }
 
-  std::shared_ptr<PackedValues> build(const SparseState& matrix, bool transposed, Format format) {
-    auto packed = std::make_shared<PackedValues>();
-    packed->format = format;
-    if (transposed) packed->transpose = transposed_pattern(matrix.pattern);
-    packed->pattern = transposed ? packed->transpose->pattern : matrix.pattern;
-    if (format != Format::csr) packed->indices = packed_format(format).build(packed->pattern);
-    packed->source = *matrix.values;
-    Device& home = matrix.values->buffer->device();
-    packed->values = home.allocate(packed->indices ? packed->indices->value_count() : matrix.values->rows,
-                                   size_of(matrix.dtype()));
-    home.wait();  // Another queue may be the one to fill it.
-    home.add_cache(shared());
+  PackedValuesPtr build(const SparseState& matrix, bool transposed, Format format) {
+    PackedValuesPtr packed = allocate_copy(matrix, transposed, format);
+    packed->home().add_cache(shared());
     return packed;
   }
 
-  void refresh(Device& device, const std::shared_ptr<PackedValues>& packed) {
+  void refresh(Device& device, const PackedValuesPtr& packed) {
     // The lock is held while packing, since on the CPU other threads may be about to read the copy.
     const std::scoped_lock lock(history_.mutex);
     if (Recording* capture = device.recording()) {
       capture->before_replay([self = shared(), &device, packed] { self->refresh(device, packed); });
+      // A solver can capture again. A user's graph goes on, with the kernel reading CSR.
+      if (packed->compact && capture->is_internal())
+        capture->require([packed] { return !packed->is_given_up; }, "a format was given up");
       if (packed->captured_version != history_.captured_version)
         device.submit([&device, packed] { packed->pack(device); });
     } else if (packed->version != history_.version) {
@@ -274,13 +326,13 @@ MatrixFacts shape_facts(Index rows, Index cols, Index nnz, DType dtype, bool tra
 MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed, Index columns) {
   if (!matrix.history || device.info().prefers_vendor) return shape_facts_of(matrix, transposed);
   PackedCopies& copies = PackedCopies::of(matrix);
-  if (columns == 1) return copies.facts(device, matrix, transposed);
+  if (columns == 1) return copies.facts(device, matrix, transposed, true);
   const RowFacts rows =
       device.info().is_gpu ? row_profile_of(oriented_pattern(matrix, transposed))->facts : RowFacts{};
   // Only such patterns gain from another format.
   MatrixFacts facts = rows.runs_along_diagonals && rows.longest_row == 0
-                          ? copies.facts(device, matrix, transposed)
-                          : copies.known_facts(device, matrix, transposed);
+                          ? copies.facts(device, matrix, transposed, false)
+                          : copies.known_facts(device, matrix, transposed, false);
   facts.row_facts = rows;
   return facts;
 }
@@ -301,6 +353,10 @@ void optimize(Device& device, const SparsePtr& state) {
   const QueueLock lock(queues_of(device, *state));
   PackedCopies::of(*state).fix(device, *state, std::nullopt);
   facts_of(device, *state, false, 1);  // So that no product has to analyse.
+}
+
+void confirm_format(Device& device, const SparsePtr& state) {
+  if (is_compact(format_of(*state))) optimize(device, state);
 }
 
 void set_format(Device& device, const SparsePtr& state, Format format) {

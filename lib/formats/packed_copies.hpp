@@ -27,4 +27,8 @@ MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed,
 Traversal traversal_of(Device& device, const SparseState& matrix, bool transposed,
                        const FormatChoice& choice);
 
+/// After new values, waits to see whether a compact format still fits them, so that the next products don't
+/// depend on when the host hears of it.
+void confirm_format(Device& device, const SparsePtr& state);
+
 }  // namespace lacuna::detail

@@ -45,12 +45,30 @@ struct SliceRows {
     }
     return limit + 1;
   }
+
+  /// Covers the columns with pages from the lowest up, and calls visit(page, its first column, lane, k) for
+  /// each entry. False if they need too many.
+  template <class Visit>
+  LACUNA_INLINE bool cover_with_pages(Visit visit) {
+    PerLane<int> taken;
+    each_lane([&](int lane) { taken[lane] = 0; });
+    for (int page = 0;; ++page) {
+      const int base = lanes_min(
+          [&](int lane) { return taken[lane] < length[lane] ? columns[lane][taken[lane]] : no_column; });
+      if (base == no_column || page == Pages::count) return base == no_column;
+      each_lane([&](int lane) {
+        for (int& k = taken[lane]; k < length[lane] && columns[lane][k] - base < Pages::span; ++k)
+          visit(page, base, lane, k);
+      });
+    }
+  }
 };
 
 /// A slice's index words, an even number so that a Diagonal is aligned.
 LACUNA_INLINE Index words_of(SliceKind kind, int width) {
   if (kind == SliceKind::diagonals) return Index{2} * width;
   if (kind == SliceKind::offsets16) return Index{width} * (warp_lanes / 2) + width + width % 2;
+  if (kind == SliceKind::pages16) return Pages::count + Index{width} * (warp_lanes / 2);
   return Index{width} * warp_lanes;
 }
 

@@ -15,6 +15,7 @@ class SlicedPattern final : public PackedPattern {
  public:
   explicit SlicedPattern(SlicedLayout layout) : layout_(std::move(layout)) {}
 
+  const SlicedLayout& layout() const { return layout_; }
   Index value_count() const override { return layout_.value_count; }
   void refresh(Device& device, const CsrView& csr, DType dtype, void* values,
                const CsrValues& source) const override {
@@ -27,6 +28,12 @@ class SlicedPattern final : public PackedPattern {
  private:
   SlicedLayout layout_;
 };
+
+template <Format Id>
+std::shared_ptr<const SlicedPattern<Id>> sliced_pattern(const PatternPtr& pattern) {
+  return cached<SlicedPattern<Id>>(
+      pattern, [&] { return build_layout(pattern->device(), pattern->csr, *slicing_of(pattern), Id); });
+}
 
 template <Format Id>
 class Slices : public PackedFormat {
@@ -43,8 +50,7 @@ class Slices : public PackedFormat {
   }
 
   std::shared_ptr<const PackedPattern> build(const PatternPtr& pattern) const override {
-    return cached<SlicedPattern<Id>>(
-        pattern, [&] { return build_layout(pattern->device(), pattern->csr, *slicing_of(pattern), Id); });
+    return sliced_pattern<Id>(pattern);
   }
 };
 
@@ -88,6 +94,14 @@ class BlockFormat final : public Slices<Format::block> {
 };
 
 }  // namespace
+
+std::shared_ptr<const SlicedLayout> layout_of(const PatternPtr& pattern, Format format) {
+  const auto inside = [](const auto& made) {
+    return std::shared_ptr<const SlicedLayout>(made, &made->layout());
+  };
+  return format == Format::block ? inside(sliced_pattern<Format::block>(pattern))
+                                 : inside(sliced_pattern<Format::sliced>(pattern));
+}
 
 // Never destroyed, so that they outlive static matrices.
 const PackedFormat& sliced_format() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/analysis.hpp"
+#include "lacuna/kernels/sliced_views.hpp"
 #include "lacuna/storage/sparse_state.hpp"
 #include "storage/pattern.hpp"
 
@@ -63,7 +64,16 @@ SlicedLayout build_layout(Device& device, const CsrView& csr, const Slicing& sli
 
 /// Fills the layout's values, whose address is in `layout`, from values in CSR order.
 void pack_values(Device& device, const SlicedView& layout, const CsrView& csr, DType dtype,
-                 const CsrValues& values);
+                 const CsrValues& values, bool skips_diagonals = false);
+void pack_codes(Device& device, const SlicedView& layout, const CsrView& csr, const std::uint8_t* codes);
+
+/// Points slices with equal diagonals at one list, which then stays in the first-level cache. A list starts
+/// at first_word * words_per_step.
+void share_diagonals(Device& device, const Array<Slice>& slices, const void* words, int words_per_slot,
+                     int words_per_step);
+
+/// Of the sliced or the block format. Cached with the pattern.
+std::shared_ptr<const SlicedLayout> layout_of(const PatternPtr& pattern, Format format);
 
 HotColumns find_hot_columns(Device& device, const CsrView& csr);
 

@@ -1,8 +1,11 @@
 // The public ways to name and to find rows, columns and elements.
 #include "base/message.hpp"
+#include "formats/locality.hpp"
+#include "formats/slicing.hpp"
 #include "lacuna/front/selection.hpp"
 #include "storage/index_arrays.hpp"
 #include "storage/lists.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna {
 namespace {
@@ -38,6 +41,18 @@ Indices detail::find_nonzeros(const DenseState& mask) {
   Device& device = current_device();
   const QueueLock lock(device);
   return as_indices(nonzero_positions(device, mask));
+}
+
+Indices detail::locality_order_of(const SparsePtr& matrix) {
+  if (matrix->rows != matrix->cols)
+    fail<ShapeError>("locality_order: the matrix is ", matrix->rows, " x ", matrix->cols,
+                     ", but must be square");
+  if (matrix->rows == 0) return {};
+  Device& device = current_device();
+  const QueueLock lock(queues_of(device, *matrix));
+  device.require_not_capturing("find an order");
+  const CsrView csr = matrix->pattern->csr;
+  return Indices(find_locality_order(device, csr, detect_block_size(device, csr)));
 }
 
 Indices complement(const Selector& list, Index size) {

@@ -79,6 +79,7 @@ struct Map {
   int formula_node = -1;  // Of a functor.
   int product_input = -1;
   std::optional<Product> product = {};
+  Instructions program = {};  // If it is several built-in functions, in place of `op`.
 };
 
 /// Solves with `matrix`, or with its payload's factors. Without `out`, it factors `matrix` into those.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lacuna/kernels/block_index.hpp"
-#include "lacuna/kernels/sparse_views.hpp"
+#include "lacuna/kernels/sliced_views.hpp"
 
 // Products with a dense operand, as the back ends are given them. `element` computes one element plainly.
 namespace lacuna::detail {

@@ -5,12 +5,6 @@
 namespace lacuna::detail {
 namespace {
 
-/// Whether the node's value is an operand as it is stored, so that using it costs nothing.
-bool is_stored(const Tree& tree, const TreeNode& node) {
-  return node.op == Op::leaf ||
-         ((node.op == Op::transpose || node.op == Op::conj) && is_stored(tree, tree.arg(node, 0)));
-}
-
 /// Whether the node takes a Map of its own, rather than being part of a Sum.
 bool is_map(const Tree& tree, const TreeNode& node) {
   if (!is_elementwise(node.op) || node.kind == Kind::sparse) return false;
@@ -94,40 +88,55 @@ void start(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, T
   }
 }
 
-void map_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
-  Map map = map_of(builder, node, std::move(output));
-  const CompiledMap* compiled = node.op == Op::functor ? node.held<CompiledMapPtr>().get() : nullptr;
-  for (int k = 0; k < node.arg_count; ++k) {
-    const TreeNode& operand = builder.arg(node, k);
-    if (!is_array(operand.kind)) {
-      map.operands.push_back(coefficient_operand(builder, operand));
-    } else if (compiled != nullptr && k == compiled->product_input) {
-      Sum sum;
-      start(builder, operand, {operand.dtype}, sum.terms);
-      auto* product = sum.terms.size() == 1 ? std::get_if<Product>(&sum.terms.front()) : nullptr;
-      const bool fuses =
-          product != nullptr && product->is_spmv() && product->facts.dtype == compiled->matrix_type;
-      if (fuses) map.product = std::move(*product);
-      map.operands.push_back(
-          {fuses ? DenseRef{} : value_of(builder, std::move(sum), operand.dtype, operand.rows, 1)});
-    } else {
-      map.operands.push_back({dense_value(builder, operand)});
-    }
+/// Whether the sum is more than one kernel's work, with what has been emitted since the program had `before`
+/// operations. Steps on Scalars don't count.
+bool takes_several_passes(const ProgramBuilder& builder, std::size_t before, const Terms& terms) {
+  const auto is_on_arrays = [](const Operation& operation) {
+    const auto* map = std::get_if<Map>(&operation);
+    return map == nullptr || map->output.array->rows * map->output.array->cols != 1;
+  };
+  const auto scalings =
+      std::ranges::count_if(terms, [](const Term& term) { return std::holds_alternative<Scaling>(term); });
+  return std::ranges::any_of(builder.operations().subspan(before), is_on_arrays) || scalings > 1 ||
+         std::ssize(terms) - scalings > LinearTerms::capacity;
+}
+
+void sum_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
+  const std::size_t before = builder.operations().size();
+  Terms terms = terms_of(builder, node);
+  if (is_formula(builder.tree(), node) && is_pointwise_on_operands(builder.tree(), node) &&
+      takes_several_passes(builder, before, terms)) {
+    builder.take_back(before);
+    return formula_into(builder, node, std::move(output));
   }
-  builder.emit(std::move(map));
+  builder.emit(Sum{std::move(output), std::move(terms)});
 }
 
 }  // namespace
 
+bool is_stored(const Tree& tree, const TreeNode& node) {
+  return node.op == Op::leaf ||
+         ((node.op == Op::transpose || node.op == Op::conj) && is_stored(tree, tree.arg(node, 0)));
+}
+
+Terms terms_of(ProgramBuilder& builder, const TreeNode& node) {
+  Terms terms;
+  start(builder, node, {node.dtype}, terms);
+  return terms;
+}
+
 void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
-  if (output.array->dtype != node.dtype) {
+  const Tree& tree = builder.tree();
+  const bool widens = output.array->dtype != node.dtype;
+  if (widens ? is_formula(tree, node) && is_pointwise_on_operands(tree, node)
+             : has_nonlinear_top(tree, node)) {
+    formula_into(builder, node, std::move(output));
+  } else if (widens) {
     builder.emit(Map{std::move(output), Op::cast, {{dense_value(builder, node)}}});
-  } else if (is_map(builder.tree(), node)) {
-    map_into(builder, node, std::move(output));
+  } else if (is_map(tree, node)) {
+    function_into(builder, node, std::move(output));
   } else if (!computes_directly(builder, node, output)) {
-    Sum sum{std::move(output)};
-    start(builder, node, {node.dtype}, sum.terms);
-    builder.emit(std::move(sum));
+    sum_into(builder, node, std::move(output));
   }
 }
 

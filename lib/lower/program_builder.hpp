@@ -35,6 +35,11 @@ class ProgramBuilder {
   MatrixFacts facts(const SparseRef& matrix, Index columns);
 
   void emit(Operation operation) { program_.operations.push_back(std::move(operation)); }
+  std::span<const Operation> operations() const { return program_.operations; }
+  /// Leaves only the first `count` operations.
+  void take_back(std::size_t count) {
+    while (program_.operations.size() > count) program_.operations.pop_back();
+  }
   Operation& last() { return program_.operations.back(); }
   void mark_provisional() { program_.is_provisional = true; }
   Program finish();

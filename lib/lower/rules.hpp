@@ -63,6 +63,9 @@ inline DType matrix_type_for(DType matrix, DType result) {
 
 // dense_sums.cpp
 
+/// Whether the node's value is an operand as it is stored, so that using it costs nothing.
+bool is_stored(const Tree& tree, const TreeNode& node);
+Terms terms_of(ProgramBuilder& builder, const TreeNode& node);
 /// An operand as it is stored, or else a temporary that holds the node's value.
 DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node);
 DenseRef value_of(ProgramBuilder& builder, Sum sum, DType dtype, Index rows, Index cols);
@@ -71,6 +74,17 @@ DenseRef without_conjugate(ProgramBuilder& builder, DenseRef ref);
 /// The node's function, without its operands.
 Map map_of(ProgramBuilder& builder, const TreeNode& node, Output output);
 MapOperand coefficient_operand(ProgramBuilder& builder, const TreeNode& node);
+
+// formulas.cpp
+
+/// Whether the node can be the top of a formula of built-in functions, and whether no sum could replace that.
+bool is_formula(const Tree& tree, const TreeNode& node);
+bool has_nonlinear_top(const Tree& tree, const TreeNode& node);
+/// Whether everything under the node is element-wise, down to stored operands.
+bool is_pointwise_on_operands(const Tree& tree, const TreeNode& node);
+void formula_into(ProgramBuilder& builder, const TreeNode& node, Output output);
+/// The node alone, which may be a formula from the user's file.
+void function_into(ProgramBuilder& builder, const TreeNode& node, Output output);
 
 // dense_products.cpp
 

@@ -76,7 +76,8 @@ SparseSlotPtr multiplied(ProgramBuilder& builder, const SparseSlotPtr& left, con
             {frame[left].pattern->csr, frame[right].pattern->csr, made.pattern->csr, frame[left->values].data,
              frame[right->values].data, frame[out->values].data, out->dtype(), frame.multiplier(weight),
              made.pieces.data(), made.pieces.size, made.longest_row, made.has_short_rows, made.places.data(),
-             made.first_places.data()});
+             made.first_places.data(), reinterpret_cast<const std::uint8_t*>(made.short_places.data()),
+             made.run_starts.data(), made.first_run_starts.data()});
       });
   return out;
 }

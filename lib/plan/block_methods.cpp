@@ -28,6 +28,7 @@ BlockMethod choose_block_method(const BlockBin& bin, DType dtype, const DeviceIn
   if (bin.size == 0 || (!device.prefers_vendor && bin.size <= largest_register_block))
     return BlockMethod::registers;
   if (!device.prefers_vendor && bin.size <= largest_on_chip_block(dtype)) return BlockMethod::thread_block;
+  if (!device.prefers_vendor && bin.size <= largest_panel_block) return BlockMethod::panels;
   const auto count = static_cast<double>(bin.count);
   return batched_microseconds(bin.size, count, device) <= streams_microseconds(bin.size, count)
              ? BlockMethod::vendor_batched

@@ -25,6 +25,8 @@ const char* method_text(BlockMethod method) {
       return "in registers, several blocks to a warp";
     case BlockMethod::thread_block:
       return "one thread block each, as they fit on chip";
+    case BlockMethod::panels:
+      return "by panels, with cuBLAS for the products between them";
     case BlockMethod::vendor_batched:
       return "cuBLAS batched, predicted to beat cuSOLVER";
     case BlockMethod::vendor_streams:
@@ -32,6 +34,34 @@ const char* method_text(BlockMethod method) {
     default:
       return "Eigen, one block to a thread";
   }
+}
+
+std::string call_text(Op op, const std::vector<std::string>& operands) {
+  std::string list;
+  for (const std::string& operand : operands) list += text(list.empty() ? "" : ", ", operand);
+  return text(name_of(op), "(", list, ")");
+}
+
+std::string formula_text(const Instructions& program, const std::vector<std::string>& inputs) {
+  std::vector<std::string> stack;
+  const auto take = [&](std::uint8_t source) {
+    if (source != Instruction::from_stack) return inputs[source];
+    std::string top = std::move(stack.back());
+    stack.pop_back();
+    return top;
+  };
+  for (const Instruction& next : std::span(program.list, program.count)) {
+    if (next.op == Op::leaf) {
+      stack.push_back(take(next.others[0]));
+      continue;
+    }
+    std::vector<std::string> operands(next.arity);
+    operands[next.place] = take(Instruction::from_stack);
+    for (int other = next.arity - 2; other >= 0; --other)
+      operands[other < next.place ? other : other + 1] = take(next.others[other]);
+    stack.push_back(call_text(next.op, operands));
+  }
+  return stack.back();
 }
 
 class Printer {
@@ -68,18 +98,17 @@ class Printer {
   }
 
   void operator()(const Map& step) {
-    std::string operands;
-    for (std::size_t k = 0; k < step.operands.size(); ++k) {
-      const MapOperand& operand = step.operands[k];
-      const bool is_product = step.product && static_cast<int>(k) == step.product_input;
-      operands += k > 0 ? ", " : "";
-      operands += is_product ? term("", step.product->weight, product(*step.product))
-                  : operand.array.slot
-                      ? name(operand.array)
-                      : number_text(frame_.payload<std::complex<double>>(operand.number_node));
+    std::vector<std::string> inputs;
+    for (const MapOperand& operand : step.operands) {
+      const bool is_product = step.product && std::ssize(inputs) == step.product_input;
+      inputs.push_back(is_product ? term("", step.product->weight, product(*step.product))
+                       : operand.array.slot
+                           ? name(operand.array)
+                           : number_text(frame_.payload<std::complex<double>>(operand.number_node)));
     }
     give_reason(step.product);
-    line(assignment(step.output, text(name_of(step.op), "(", operands, ")")));
+    line(assignment(step.output, step.program.count > 0 ? formula_text(step.program, inputs)
+                                                        : call_text(step.op, inputs)));
   }
 
   void operator()(const VendorStep& step) {

@@ -1,4 +1,3 @@
-#include "formats/packed_format.hpp"
 #include "plan/choices.hpp"
 
 namespace lacuna::detail {
@@ -18,8 +17,7 @@ const char* kernel_name(const std::optional<Product>& product) {
   if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
   if (product->is_spmm() && product->choice.format != Format::csr) return "sliced SpMM";
   if (product->is_spmm()) return product->method == SpmmMethod::rows ? "CSR SpMM" : "block SpMM";
-  return product->choice.format == Format::csr ? "CSR SpMV"
-                                               : packed_format(product->choice.format).kernel_name();
+  return kernel_name_of(product->choice.format);
 }
 
 const char* vendor_name(const Product& product) {

@@ -174,12 +174,13 @@ class Binder {
     BoundPass& bound = bound_.emplace<BoundPass>(frame_.backend().passes());
     PassBuilder builder(frame_, memory_, bound, step.output, step.product);
     auto& function = bound.epilogue.emplace<MapFunction>(
-        MapFunction{step.op,
-                    step.output.array->dtype,
-                    compiled,
-                    std::pmr::vector<MapInput>(step.operands.size(), memory_),
-                    {}});
-    if (step.product) function.alpha = frame_.multiplier(step.product->weight);
+        MapFunction{compiled, std::pmr::vector<MapInput>(step.operands.size(), memory_), step.program,
+                    step.output.array->dtype});
+    if (step.product) {
+      function.alpha = frame_.multiplier(step.product->weight);
+      function.product_input = step.product_input;
+      function.compute_type = promote(function.compute_type, step.product->right.slot->dtype);
+    }
     for (std::size_t k = 0; k < step.operands.size(); ++k) {
       const MapOperand& operand = step.operands[k];
       MapInput& input = function.inputs[k];
@@ -187,15 +188,24 @@ class Binder {
           operand.number_node >= 0 ? frame_.payload<std::complex<double>>(operand.number_node) : 0.0;
       input.number = number;
       if (operand.array.slot) input.dtype = operand.array.slot->dtype;
-      if (step.op != Op::cast)
-        function.compute_type = promote(function.compute_type, operand.array.slot   ? input.dtype
-                                                               : number.imag() != 0 ? DType::c64
-                                                                                    : DType::f32);
+      function.compute_type = promote(function.compute_type, operand.array.slot   ? input.dtype
+                                                             : number.imag() != 0 ? DType::c64
+                                                                                  : DType::f32);
       if (operand.is_scalar) {
         input.array = {frame_[operand.array.slot].data, 0, 0, is_conjugated(operand.array)};
       } else {
         builder.track(input.array, operand.array);
       }
+    }
+    for (int k = 0; k < step.program.count; ++k) {
+      const Instruction& instruction = step.program.list[k];
+      if (instruction.op != Op::leaf)
+        function.compute_type = promote(function.compute_type, instruction.type);
+    }
+    if (step.program.count == 0 && !compiled) {
+      function.program =
+          Instructions::of(step.op, step.op == Op::cast ? bound.pass.dtype : function.compute_type,
+                           static_cast<int>(step.operands.size()));
     }
     builder.finish();
   }

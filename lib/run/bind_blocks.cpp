@@ -94,7 +94,8 @@ Task bind_block_solve(const BlockSolve& step, Frame& frame) {
                      [&device, failed, count] { device.fill_bytes(failed->data(), 0, count); });
       continue;
     }
-    const bool is_vendor = step.matrix.slot && (step.methods[number] == BlockMethod::vendor_batched ||
+    const bool is_vendor = step.matrix.slot && (step.methods[number] == BlockMethod::panels ||
+                                                step.methods[number] == BlockMethod::vendor_batched ||
                                                 step.methods[number] == BlockMethod::vendor_streams);
     (is_vendor ? tasks : own).push_back(bind_bin(step, frame, number, batch, sides));
   }

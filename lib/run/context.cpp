@@ -10,6 +10,7 @@
 #include "device/queue_lock.hpp"
 #include "device/recording.hpp"
 #include "run/context_state.hpp"
+#include "run/fusion.hpp"
 
 namespace lacuna {
 namespace {
@@ -80,7 +81,7 @@ void Context::release_memory() const {
 Graph Context::capture(const std::function<void()>& statements) const {
   const ContextScope scope(*this);
   return Graph(std::make_shared<detail::Recording>(state_->device(), state_, statements,
-                                                   detail::CaptureKind::requested));
+                                                   detail::CaptureKind::requested, detail::fuse_passes));
 }
 
 void Graph::replay() const {

@@ -1,6 +1,7 @@
 #include "lacuna/run/fill.hpp"
 
 #include "base/message.hpp"
+#include "run/bind.hpp"
 #include "run/context_state.hpp"
 
 namespace lacuna::detail {
@@ -18,10 +19,11 @@ void store_term(const DenseState& out, std::complex<double> weight, const DenseS
     capture->keep(out.buffer);
     if (source != nullptr) capture->keep(source->buffer);
   }
-  LinearTerms terms;
+  BoundPass bound(backend.passes());
+  auto& terms = std::get<LinearTerms>(bound.epilogue);
   terms.terms[terms.count++] = {{weight}, source != nullptr ? strided(*source) : Strided{}};
-  const Pass pass{out.dtype, {out.rows, out.cols, out.layout == Layout::col_major}, {strided(out), {}}, {}};
-  backend.device().submit([&passes = backend.passes(), pass, terms] { passes.linear(pass, terms, {}); });
+  bound.pass = {out.dtype, {out.rows, out.cols, out.layout == Layout::col_major}, {strided(out), {}}, {}};
+  backend.device().submit(bound);
 }
 
 }  // namespace

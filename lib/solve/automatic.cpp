@@ -85,10 +85,12 @@ StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
     options.stays_on_host = factors_within(matrix, 0.03, true);
     return direct_strategy(matrix, options);
   }
-  if (matrix->dtype() == widened(matrix->dtype()))
-    return fallback_strategy(matrix, matrix->dtype(), is_repeatable);
-  const SparsePtr wide = formed(matrix, widened(matrix->dtype()));
-  return std::make_unique<InDoublePrecision>(wide, fallback_strategy(wide, matrix->dtype(), is_repeatable));
+  return in_best_order(matrix, [&](const SparsePtr& ordered) -> StrategyPtr {
+    const DType dtype = ordered->dtype();
+    if (dtype == widened(dtype)) return fallback_strategy(ordered, dtype, is_repeatable);
+    const SparsePtr wide = formed(ordered, widened(dtype));
+    return std::make_unique<InDoublePrecision>(wide, fallback_strategy(wide, dtype, is_repeatable));
+  });
 }
 
 }  // namespace lacuna::detail

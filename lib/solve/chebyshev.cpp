@@ -76,6 +76,9 @@ lacuna::Preconditioner lacuna::chebyshev(Index degree) {
   constexpr Index highest = 1000;
   if (degree < 1 || degree > highest)
     detail::fail<Error>("chebyshev: the degree is ", degree, ", but must be between 1 and ", highest);
-  return Preconditioner(
-      {[=](const detail::SparsePtr& matrix) { return std::make_shared<detail::Chebyshev>(matrix, degree); }});
+  return Preconditioner({.build =
+                             [=](const detail::SparsePtr& matrix) {
+                               return std::make_shared<detail::Chebyshev>(matrix, degree);
+                             },
+                         .ignores_order = true});
 }

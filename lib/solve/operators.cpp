@@ -1,6 +1,7 @@
 #include "solve/operators.hpp"
 
 #include "base/message.hpp"
+#include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
 #include "lacuna/solve/solver.hpp"
 #include "solve/iterated_operator.hpp"
@@ -51,8 +52,10 @@ class MatrixOperator final : public Operator {
     assign_to(out, adjoint_of(matrix) * as_block(in));
   }
   bool refresh(const SparsePtr& values) override {
-    if (renew_) assign_to(matrix, renew_(values));
-    return static_cast<bool>(renew_);
+    if (!renew_) return false;
+    assign_to(matrix, renew_(values));
+    confirm_format(current_device(), matrix);
+    return true;
   }
   std::string describe() const override { return description_; }
 

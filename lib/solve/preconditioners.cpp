@@ -103,7 +103,7 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
 
 namespace lacuna {
 
-Preconditioner jacobi() { return Preconditioner({detail::build_jacobi}); }
+Preconditioner jacobi() { return Preconditioner({.build = detail::build_jacobi, .ignores_order = true}); }
 
 Preconditioner block_jacobi(Index block_size) {
   return Preconditioner({[=](const detail::SparsePtr& matrix) {

@@ -240,6 +240,12 @@ class SolverState final : public Operator {
       return entries ? automatic_strategy(entries, method_.is_repeatable)
                      : iterative_strategy(state_of(gmres()), {dtype, system.product, nullptr});
     if (!is_iterative()) return direct_strategy(entries, {method_.factoring, method_.is_repeatable});
+    if (!entries || (preconditioner_.build && !preconditioner_.ignores_order))
+      return iterating(system, entries);
+    return in_best_order(entries, [&](const SparsePtr& ordered) { return iterating(system, ordered); });
+  }
+
+  StrategyPtr iterating(const SystemMatrix& system, const SparsePtr& entries) const {
     const OperatorPtr inverse = preconditioner_.build ? preconditioner_.build(entries) : nullptr;
     if (inverse && inverse->rows != system.extents.rows)
       fail<ShapeError>("solver: the matrix has ", system.extents.rows, " rows, but the preconditioner ",

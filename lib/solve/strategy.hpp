@@ -60,6 +60,9 @@ StrategyPtr triangular_strategy(const SparsePtr& matrix);
 StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable);
 /// Tries one method after another on a matrix in double precision, to the tolerance of the type `given`.
 StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given, bool is_repeatable);
+/// Calls `set_up` with the matrix, or where that pays with the same in a locality order.
+StrategyPtr in_best_order(const SparsePtr& matrix,
+                          const std::function<StrategyPtr(const SparsePtr&)>& set_up);
 void require_finite(const SparsePtr& matrix);
 
 /// For solve(A, b). It shares the matrix, where a Solver has a copy, and is kept until the matrix changes.

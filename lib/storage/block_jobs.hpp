@@ -6,12 +6,22 @@
 // What the back ends are told about a block-diagonal solve.
 namespace lacuna::detail {
 
-enum class BlockMethod : std::uint8_t { registers, thread_block, vendor_batched, vendor_streams, host };
+enum class BlockMethod : std::uint8_t {
+  registers,
+  thread_block,
+  panels,
+  vendor_batched,
+  vendor_streams,
+  host
+};
 
 inline constexpr int largest_register_block = 32;
 
 /// The matrix stays in one thread block's registers.
 constexpr int largest_on_chip_block(DType dtype) { return dtype == DType::c128 ? 96 : 128; }
+
+/// Each row of a panel stays in one thread's registers.
+inline constexpr int largest_panel_block = 1024;
 
 /// The blocks of one size.
 struct BlockBatch {

@@ -57,7 +57,8 @@ bool may_match(const Entry& entry, const Device& device, const SymbolicKey& key)
 Index bytes_of(const Entry& entry) {
   const SymbolicResult& value = entry.value;
   Index bytes = 4 * value.sources.size + 2 * value.places.size + 8 * value.first_places.size +
-                value.pieces.size * Index{sizeof(RowChunk)};
+                value.pieces.size * Index{sizeof(RowChunk)} + 8 * value.short_places.size +
+                4 * value.run_starts.size + 8 * value.first_run_starts.size;
   if (value.pattern) bytes += 4 * (value.pattern->csr.nnz + value.pattern->csr.rows);
   for (const Mask& mask : value.masks) bytes += 12 * mask.words.size;
   for (const auto& list : entry.key.lists) bytes += 4 * list->values.size;

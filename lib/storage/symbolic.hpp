@@ -41,6 +41,13 @@ struct SymbolicResult {
   Array<std::uint16_t> places =
       {};  // Each product's place in its piece. Empty if that would take too much memory.
   Array<Index> first_places = {};  // For each row. Rows with the same columns share their places.
+  // For each entry of A in a short row, 8 bytes: its products' places in that row. Empty if some entry has
+  // more.
+  Array<std::uint64_t> short_places = {};
+  // For each piece of a row that has several, and each entry of A in that row: how many products come before
+  // it.
+  Array<std::int32_t> run_starts = {};
+  Array<Index> first_run_starts = {};  // For each piece.
 };
 
 /// A result is kept until one of its operands or its context dies, memory is short, or it is the least

@@ -212,3 +212,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_sampled_product_computes_only_stored_entries, T,
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_SUITE(gpu_sampled_products, *boost::unit_test::precondition(has_gpu))
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(by_tiles_of_columns, T, Types) {
+  // About two entries of a row in each tile, with a full row and empty ones.
+  Entries entries{20'001, 8003};
+  for (la::Index k = 0; k < 80 * entries.rows; ++k)
+    entries.add(random_below(entries.rows - 9), random_below(entries.cols));
+  entries.add_run(77, 0, entries.cols);
+  const Pair<T> a(entries);
+  for (const la::Index bytes : {1024, 848}) {
+    const la::Index depth = bytes / la::Index{sizeof(T)};
+    // Each row is a multiple of one vector, so the reference needs no long sums.
+    const Reference left = Of<T>::random(entries.rows), right = Of<T>::random(entries.cols);
+    const Reference along = Of<T>::random(depth);
+    const auto u = Of<T>::matrix(left * along.transpose()), v = Of<T>::matrix(right * along.transpose());
+    const Eigen::VectorXcd down = along.squaredNorm() * left.col(0);
+    const Eigen::VectorXcd across = right.col(0).conjugate();
+    const SparseReference expected = down.asDiagonal() * a.reference * across.asDiagonal();
+    BOOST_TEST(same_sparse(la::SparseMatrix<T>(hadamard(a.matrix, u * adjoint(v))), expected));
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -173,4 +173,18 @@ BOOST_AUTO_TEST_CASE(a_gpu_without_memory_pools) {
   BOOST_TEST(gmres_solves());
 }
 
+BOOST_AUTO_TEST_CASE(a_capture_keeps_the_users_own_work_between_its_statements) {
+  la::Vector<double> x(1000, 1), seen(1000);
+  cudaStream_t stream = la::Context::current().stream();
+  const la::Graph graph = la::capture([&] {
+    x *= 2;
+    require(cudaMemcpyAsync(seen.data(), x.data(), 1000 * sizeof(double), cudaMemcpyDeviceToDevice, stream));
+    x *= 3;
+    x += seen;
+  });
+  graph.replay();
+  BOOST_TEST(sum(seen) == 2000);
+  BOOST_TEST(sum(x) == 8000);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

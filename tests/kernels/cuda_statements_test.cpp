@@ -31,7 +31,7 @@ void check_square_product() {
 
 }  // namespace
 
-BOOST_AUTO_TEST_CASE(a_projected_step_is_one_kernel_there_and_two_here) {
+BOOST_AUTO_TEST_CASE(a_projected_step_is_one_kernel_there_and_here) {
   Pair<double> k(with_a_long_row());
   const Reference ry = Of<double>::random(3000);
   const auto y = Of<double>::vector(ry);
@@ -49,7 +49,7 @@ BOOST_AUTO_TEST_CASE(a_projected_step_is_one_kernel_there_and_two_here) {
     BOOST_TEST(cost_of([&] { from_cu::project(x, {k.matrix, y, c, tau}); }).launches == 1);
     BOOST_TEST(matches(x, expected));
     x = y;
-    BOOST_TEST(cost_of([&] { x = clamp(x - tau * (c - transpose(k.matrix) * y), -0.5, 0.5); }).launches == 2);
+    BOOST_TEST(cost_of([&] { x = clamp(x - tau * (c - transpose(k.matrix) * y), -0.5, 0.5); }).launches == 1);
     BOOST_TEST(matches(x, expected));
   }
 }

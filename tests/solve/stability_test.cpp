@@ -91,8 +91,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(each_side_of_every_switch, T, Types) {
   for (const la::Index n : {48, 49, 63, 64, 65, 96, 97, 128, 129}) check_size<T>(n, 5);
 }
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(both_vendor_routes, T, Types) {
+BOOST_AUTO_TEST_CASE_TEMPLATE(by_panels, T, Types) {
   const OwnKernels own;
+  const la::Vector<T> r(160);
+  BOOST_TEST(contains(explain(r, solve(blockdiag(la::Blocks<T>(1, 160)), r)), "by panels"));
+  check_size<T>(160, 5);
+  check_size<T>(530, 1);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(both_vendor_routes, T, Types) {
+  const la::ContextScope scope(device().is_cuda() ? la::Context::cuda(0, nullptr, {la::Kernels::vendor})
+                                                  : planned_as_h100(la::Kernels::vendor));
   for (const auto& [count, route] : {std::pair{1, "cuSOLVER on several streams"}, {40, "cuBLAS batched"}}) {
     const la::Index n = count == 1 ? 400 : 130;
     const la::Blocks<T> ls(count, n);

@@ -7,6 +7,7 @@
 
 #ifdef __CUDACC__
 #include "lacuna/kernels/dense_pass.cuh"
+#include "lacuna/kernels/spmv.cuh"
 #endif
 
 // A formula is the element-wise top of an expression as a functor that runs in a kernel.

@@ -74,6 +74,7 @@ auto select_to_write(const E& container, const Selector& rows, const Selector& c
 }
 
 Indices find_nonzeros(const DenseState& mask);
+Indices locality_order_of(const SparsePtr& matrix);
 
 }  // namespace detail
 
@@ -86,5 +87,12 @@ Indices find(const E& mask) {
 
 /// The indices below `size` that the list doesn't have, in ascending order. Waits.
 Indices complement(const Selector& list, Index size);
+
+/// A permutation p for which the linked rows of A(p, p) are near each other, which makes its products faster
+/// if A was numbered at random. Dense blocks stay whole. Waits.
+template <SparseExpression E, class Compiler = detail::ThisCompiler>
+Indices locality_order(const E& matrix) {
+  return detail::with_value<Compiler>(matrix, detail::locality_order_of);
+}
 
 }  // namespace lacuna

@@ -30,6 +30,8 @@ class Indices {
   template <detail::IndexContainer Array>
   Indices(const Array& list) : Indices(detail::IndexArray(list), IndexBase::zero) {}
   Indices(detail::IndexArray list, IndexBase base);
+  template <std::same_as<std::shared_ptr<const detail::IndicesState>> State>
+  explicit Indices(State state) : state_(std::move(state)) {}
 
   Index size() const;
   std::vector<Index> to_host() const;

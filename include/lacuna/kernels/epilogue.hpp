@@ -41,34 +41,42 @@ struct LinearEpilogue {
 
   template <class Batch, int N>
   LACUNA_INLINE void evaluate(const Batch& at, const T (&products)[N], T (&values)[N]) const {
+    evaluate(at, products, values, [](const Multiplier& weight, int /*term*/) { return weight.as<T>(); });
+  }
+
+  /// For a kernel that has the weights at hand. The scale's number is the terms' capacity.
+  template <class Batch, int N, class WeightOf>
+  LACUNA_INLINE void evaluate(const Batch& at, const T (&products)[N], T (&values)[N],
+                              WeightOf weight_of) const {
     const T alpha = linear.alpha.as<T>();
     // -0 is the identity of addition: a copy keeps the sign of a zero.
     LACUNA_UNROLL
     for (int n = 0; n < N; ++n) values[n] = linear.has_product ? scaled(alpha, products[n]) : -T{};
     if (linear.has_scale) {
-      add_terms(0, linear.scaled_count, at, values);
+      add_terms(0, linear.scaled_count, at, values, weight_of);
       if (linear.scale.array.data != nullptr) {
         T loaded[N];
         load_batch(linear.scale.array, at, loaded);
         LACUNA_UNROLL
         for (int n = 0; n < N; ++n) values[n] = loaded[n] * values[n];
       }
-      const T weight = linear.scale.weight.as<T>();
+      const T weight = weight_of(linear.scale.weight, LinearTerms::capacity);
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) values[n] = scaled(weight, values[n]);
     }
-    add_terms(linear.scaled_count, linear.count, at, values);
+    add_terms(linear.scaled_count, linear.count, at, values, weight_of);
   }
 
  private:
-  template <class Batch, int N>
-  LACUNA_INLINE void add_terms(int first, int end, const Batch& at, T (&values)[N]) const {
+  template <class Batch, int N, class WeightOf>
+  LACUNA_INLINE void add_terms(int first, int end, const Batch& at, T (&values)[N],
+                               WeightOf weight_of) const {
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
     for (int k = first; k < end; ++k) {
       const LinearTerms::Term& term = linear.terms[k];
-      const T weight = term.weight.as<T>();
+      const T weight = weight_of(term.weight, k);
       T loaded[N];
       if (term.array.data != nullptr) {
         load_batch(term.array, at, loaded);
@@ -81,6 +89,12 @@ struct LinearEpilogue {
     }
   }
 };
+
+/// Tells an epilogue that can use it which row of a vector it will be given next.
+template <class Epilogue>
+LACUNA_INLINE void announce([[maybe_unused]] const Epilogue& epilogue, [[maybe_unused]] Index row) {
+  if constexpr (requires { epilogue.announce(row); }) epilogue.announce(row);
+}
 
 template <bool Reduces, class Epilogue>
 LACUNA_INLINE void finish(const Epilogue& epilogue, Position at, typename Epilogue::Product product,

@@ -7,13 +7,9 @@
 // Launches return their own status, whatever earlier calls left behind.
 namespace lacuna::detail {
 
-/// One thread block for each unit of work. A reduction gets a few whole waves of them, since each pays to
-/// combine.
+/// One thread block for each unit of work, up to as many as the GPU runs at once, times `waves`.
 template <auto Kernel>
-unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& launch) {
-  if (sink.reduction.op == ReduceOp::none)
-    return static_cast<unsigned>(greater<Index>(lesser<Index>(units, 0x7fffffff), 1));
-  constexpr Index waves = 4;
+unsigned resident_grid(Index units, int threads, const Launch& launch, Index waves = 1) {
   static const Index resident = [&] {
     int blocks = 0;  // If this fails, so does the launch, which reports it.
     return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, Kernel, threads, 0) == cudaSuccess ? blocks
@@ -21,6 +17,15 @@ unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& lau
   }();
   const Index most = lesser<Index>(waves * resident * launch.multiprocessors, Scratch::most_reducing_blocks);
   return static_cast<unsigned>(greater<Index>(lesser(units, most), 1));
+}
+
+/// One thread block for each unit of work. A reduction gets a few whole waves of them, since each pays to
+/// combine.
+template <auto Kernel>
+unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& launch) {
+  constexpr Index waves = 4;
+  if (sink.reduction.op != ReduceOp::none) return resident_grid<Kernel>(units, threads, launch, waves);
+  return static_cast<unsigned>(greater<Index>(lesser<Index>(units, 0x7fffffff), 1));
 }
 
 inline cudaLaunchConfig_t launch_config(dim3 blocks, int threads, std::size_t shared_bytes,

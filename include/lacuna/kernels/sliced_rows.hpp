@@ -1,11 +1,11 @@
 #pragma once
 
-#include "lacuna/kernels/sparse_views.hpp"
+#include "lacuna/kernels/sliced_views.hpp"
 
 // Decodes the sliced and block formats one row at a time, on either back end.
 namespace lacuna::detail {
 
-/// A matrix in the sliced or the block format. `values` only says whether to conjugate.
+/// A matrix in the sliced or the block format. `values` says whether to conjugate.
 struct SlicedMatrix {
   CsrView csr;
   CsrValues values;
@@ -14,7 +14,6 @@ struct SlicedMatrix {
   /// How many units of work may hold part of a row.
   Index pieces() const { return sliced.chunk_count; }
 };
-using SlicedSpmv = SpmvOf<SlicedMatrix>;
 
 /// Reads data that a kernel needs once, without pushing x out of the caches.
 template <class T>
@@ -56,41 +55,56 @@ struct Gather {
   LACUNA_INLINE X operator()(int column) const { return column >= 0 ? x[column] : X{}; }
 };
 
+/// One lane's values, 32 apart. load() starts to read one, and decode() finishes.
+template <class V>
+struct StoredValues {
+  const V* first;
+
+  LACUNA_INLINE V load(int slot) const { return load_once(first + Index{slot} * warp_lanes); }
+  LACUNA_INLINE static V decode(V value) { return value; }
+};
+
+/// The same where each is a number in a table.
+template <class V>
+struct CodedValues {
+  const std::uint8_t* first;
+  const V* table;
+
+  LACUNA_INLINE unsigned load(int slot) const { return load_once(first + Index{slot} * warp_lanes); }
+  LACUNA_INLINE V decode(unsigned code) const { return table[code]; }
+};
+
+template <class V, class Product>
+LACUNA_INLINE auto lane_values(const Product& product, Index first) {
+  if constexpr (requires { product.table; }) {
+    return CodedValues<V>{static_cast<const std::uint8_t*>(product.sliced.values) + first,
+                          static_cast<const V*>(product.table)};
+  } else {
+    return StoredValues<V>{static_cast<const V*>(product.sliced.values) + first};
+  }
+}
+
 /// Sums value * x[column_of(k)] over the slots. All of a batch's loads are issued before the first is used.
-template <int Batch, class V, class GatherX, class ColumnOf>
-LACUNA_INLINE auto sum_slots(int slots, const V* values, bool conjugated, GatherX gather,
-                             ColumnOf column_of) {
+template <int Batch, class Values, class GatherX, class ColumnOf>
+LACUNA_INLINE auto sum_slots(int slots, Values values, bool conjugated, GatherX gather, ColumnOf column_of) {
   using X = decltype(gather(0));
+  using Loaded = decltype(values.load(0));
   X sum{};
   for (int first = 0; first < slots; first += Batch) {
     int columns[Batch];
-    V factors[Batch];
+    Loaded factors[Batch];
     X gathered[Batch];
     LACUNA_UNROLL
     for (int n = 0; n < Batch; ++n) columns[n] = first + n < slots ? column_of(first + n) : -1;
     LACUNA_UNROLL
-    for (int n = 0; n < Batch; ++n)
-      factors[n] = first + n < slots ? load_once(values + Index{first + n} * warp_lanes) : V{};
+    for (int n = 0; n < Batch; ++n) factors[n] = first + n < slots ? values.load(first + n) : Loaded{};
     LACUNA_UNROLL
     for (int n = 0; n < Batch; ++n) gathered[n] = gather(columns[n]);
     LACUNA_UNROLL
-    for (int n = 0; n < Batch; ++n) sum = multiply_add(conjugate(factors[n], conjugated), gathered[n], sum);
+    for (int n = 0; n < Batch; ++n)
+      sum = multiply_add(conjugate(values.decode(factors[n]), conjugated), gathered[n], sum);
   }
   return sum;
-}
-
-/// One lane's share of a chunk: every 32nd entry.
-template <int Batch, class V, class GatherX>
-LACUNA_INLINE auto sum_chunk_lane(const SlicedSpmv& product, const RowChunk& chunk, Index row_length,
-                                  int lane, GatherX gather) {
-  const SlicedView& sliced = product.sliced;
-  const int count =
-      static_cast<int>(lesser<Index>(row_length - Index{chunk.number} * RowChunk::span, RowChunk::span));
-  const std::uint32_t* columns = sliced.long_columns + chunk.first + lane;
-  const V* values = static_cast<const V*>(sliced.values) + sliced.first_long_value + chunk.first + lane;
-  return sum_slots<Batch>(
-      (count - lane + warp_lanes - 1) / warp_lanes, values, product.values.conjugated, gather,
-      [&](int k) { return static_cast<int>(load_once(columns + Index{k} * warp_lanes)); });
 }
 
 /// `gather` may return several columns of a dense matrix at once.
@@ -99,7 +113,7 @@ LACUNA_INLINE auto sum_sliced_row(const Product& product, const Slice& slice, in
                                   GatherX gather) {
   const bool conjugated = product.values.conjugated;
   const SlicedView& sliced = product.sliced;
-  const V* values = static_cast<const V*>(sliced.values) + Index{slice.first_slot} * warp_lanes + lane;
+  const auto values = lane_values<V>(product, Index{slice.first_slot} * warp_lanes + lane);
   const std::uint32_t* words = sliced.words + slice.first_word;
   if (slice.kind == SliceKind::diagonals) {
     const auto* diagonals = reinterpret_cast<const Diagonal*>(words);
@@ -113,6 +127,13 @@ LACUNA_INLINE auto sum_sliced_row(const Product& product, const Slice& slice, in
     const std::uint32_t* bases = words + Index{slice.width} * (warp_lanes / 2);
     return sum_slots<Batch>(mine.slots, values, conjugated, gather, [&](int k) {
       return static_cast<int>(bases[k] + load_once(offsets + Index{k} * warp_lanes));
+    });
+  }
+  if (slice.kind == SliceKind::pages16) {
+    const auto* indices = reinterpret_cast<const std::uint16_t*>(words + Pages::count) + lane;
+    return sum_slots<Batch>(mine.slots, values, conjugated, gather, [&](int k) {
+      const unsigned index = load_once(indices + Index{k} * warp_lanes);
+      return static_cast<int>(words[index >> Pages::bits] + index % Pages::span);
     });
   }
   if (slice.kind == SliceKind::columns32) {
@@ -132,32 +153,6 @@ LACUNA_INLINE auto sum_sliced_row(const Product& product, const Slice& slice, in
     }
     return first_column + within++;
   });
-}
-
-/// The products of the rows [begin, end), on the CPU. `begin` starts a window, and `end` ends one or the
-/// matrix.
-template <class V, class X>
-void multiply_rows(const SlicedSpmv& product, Index begin, Index end, X* products) {
-  const SlicedView& sliced = product.sliced;
-  const auto gather = [&](int column) {
-    return Gather<X>{static_cast<const X*>(product.x)}(
-        column < -1 ? static_cast<int>(sliced.hot_columns[~column - 1]) : column);
-  };
-  for (Index number = begin / warp_lanes; number * warp_lanes < end; ++number) {
-    for (int lane = 0; lane < warp_lanes; ++lane) {
-      const LaneRow mine = row_of_lane(sliced, sliced.slices[number], number, lane);
-      if (mine.row >= 0)
-        products[mine.row - begin] = sum_sliced_row<1, V>(product, sliced.slices[number], lane, mine, gather);
-    }
-  }
-  Index piece = partition_point(0, sliced.chunk_count, [&](Index i) { return sliced.chunks[i].row < begin; });
-  for (; piece < sliced.chunk_count && sliced.chunks[piece].row < end; ++piece) {
-    const RowChunk part = sliced.chunks[piece];
-    X& sum = products[part.row - begin];
-    if (part.number == 0) sum = X{};
-    for (int lane = 0; lane < warp_lanes; ++lane)
-      sum = sum + sum_chunk_lane<1, V>(product, part, product.csr.length(part.row), lane, gather);
-  }
 }
 
 }  // namespace lacuna::detail

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "lacuna/kernels/combine.cuh"
-#include "lacuna/kernels/sliced_rows.hpp"
+#include "lacuna/kernels/slice_products.hpp"
 
-// The sliced and block formats. A warp takes one slice, with a row in each lane, or one chunk of a long row.
+// The formats with slices. A warp takes one slice, with a row in each lane, or one chunk of a long row.
 namespace lacuna::detail {
 
 /// On an H100, occupancy counts for more than long batches. In microseconds on a 5-point and a 27-point
@@ -11,8 +11,15 @@ namespace lacuna::detail {
 ///   batch / thread blocks   4 / 16       5 / 12       9 / 8
 ///   float                   49, 55       48, 54       59, 57
 ///   double                  82, 111      81, 108      91, 107
-template <class X>
+template <class View, class X>
 struct SlicedTuning {
+  static constexpr int threads = 128;
+  static constexpr int batch = sizeof(X) == 8 ? 5 : 4;
+  static constexpr int blocks_per_multiprocessor = sizeof(X) == 4 ? 16 : sizeof(X) == 8 ? 12 : 8;
+};
+
+template <class X>
+struct SlicedTuning<MirroredMatrix, X> {
   static constexpr int threads = 128;
   static constexpr int batch = sizeof(X) == 8 ? 5 : 4;
   static constexpr int blocks_per_multiprocessor = sizeof(X) == 4 ? 16 : sizeof(X) == 8 ? 12 : 8;
@@ -32,8 +39,8 @@ struct GatherHot {
   __device__ __forceinline__ X operator()(int column) const { return column >= 0 ? x[column] : hot[~column]; }
 };
 
-template <bool Reduces, int Batch, class V, class Epilogue, class GatherX>
-__device__ __forceinline__ void finish_chunk_of_row(const SlicedSpmv& product, const Epilogue& epilogue,
+template <bool Reduces, int Batch, class V, class View, class Epilogue, class GatherX>
+__device__ __forceinline__ void finish_chunk_of_row(const SpmvOf<View>& product, const Epilogue& epilogue,
                                                     const Scratch& scratch, int piece, GatherX gather,
                                                     Partial& partial) {
   const int lane = threadIdx.x % warp_lanes;
@@ -50,21 +57,23 @@ __device__ __forceinline__ void finish_chunk_of_row(const SlicedSpmv& product, c
   }
 }
 
-template <bool Reduces, int Batch, class V, class Epilogue, class GatherX>
-__device__ __forceinline__ void finish_slice(const SlicedSpmv& product, const Epilogue& epilogue, int number,
-                                             GatherX gather, Partial& partial) {
+template <bool Reduces, int Batch, class V, class View, class Epilogue, class GatherX>
+__device__ __forceinline__ void finish_slice(const SpmvOf<View>& product, const Epilogue& epilogue,
+                                             int number, GatherX gather, Partial& partial) {
   const int lane = threadIdx.x % warp_lanes;
   const Slice slice = product.sliced.slices[number];
   const LaneRow mine = row_of_lane(product.sliced, slice, number, lane);
-  if (mine.row >= 0)
-    finish<Reduces>(epilogue, {mine.row, 0}, sum_sliced_row<Batch, V>(product, slice, lane, mine, gather),
-                    partial);
+  if (mine.row < 0) return;
+  announce(epilogue, mine.row);
+  finish<Reduces>(epilogue, {mine.row, 0}, sum_slice_lane<Batch, V>(product, slice, lane, mine, gather),
+                  partial);
 }
 
-template <bool Reduces, class V, class Epilogue, class Tuning = SlicedTuning<typename Epilogue::Product>>
+template <bool Reduces, class V, class View, class Epilogue,
+          class Tuning = SlicedTuning<View, typename Epilogue::Product>>
 __global__ void __launch_bounds__(Tuning::threads, Reduces ? Tuning::blocks_per_multiprocessor * 3 / 4
                                                            : Tuning::blocks_per_multiprocessor)
-    sliced_kernel(const __grid_constant__ SlicedSpmv product, const __grid_constant__ Epilogue epilogue,
+    sliced_kernel(const __grid_constant__ SpmvOf<View> product, const __grid_constant__ Epilogue epilogue,
                   const __grid_constant__ Scratch scratch) {
   using X = typename Epilogue::Product;
   constexpr int warps = Tuning::threads / warp_lanes;
@@ -87,9 +96,10 @@ __global__ void __launch_bounds__(Tuning::threads, Reduces ? Tuning::blocks_per_
 }
 
 /// The same with the hot part of x in shared memory. A thread block loads it once, and takes many units.
-template <bool Reduces, class V, class Epilogue, class Tuning = HotTuning<typename Epilogue::Product>>
+template <bool Reduces, class V, class View, class Epilogue,
+          class Tuning = HotTuning<typename Epilogue::Product>>
 __global__ void __launch_bounds__(Tuning::threads, 1)
-    hot_sliced_kernel(const __grid_constant__ SlicedSpmv product, const __grid_constant__ Epilogue epilogue,
+    hot_sliced_kernel(const __grid_constant__ SpmvOf<View> product, const __grid_constant__ Epilogue epilogue,
                       const __grid_constant__ Scratch scratch) {
   using X = typename Epilogue::Product;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
@@ -121,24 +131,25 @@ __global__ void __launch_bounds__(Tuning::threads, 1)
   if constexpr (Reduces) reduce_grid(epilogue.sink.reduction, partial, scratch, sliced.chunk_count);
 }
 
-template <bool Reduces, class V, class Epilogue>
-cudaError_t launch_traversal(const SlicedSpmv& product, const Epilogue& epilogue, const Launch& launch) {
-  if (product.sliced.hot_count > 0) {
-    using X = typename Epilogue::Product;
-    const auto kernel = hot_sliced_kernel<Reduces, V, Epilogue>;
-    const int bytes = (product.sliced.hot_count + 1) * sizeof(X);
-
-    const cudaError_t status =
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
-    return status != cudaSuccess ? status
-                                 : launch_kernel(kernel, launch.multiprocessors, HotTuning<X>::threads, bytes,
-                                                 launch.stream, product, epilogue, launch.scratch);
+template <bool Reduces, class V, std::derived_from<SlicedMatrix> View, class Epilogue>
+cudaError_t launch_traversal(const SpmvOf<View>& product, const Epilogue& epilogue, const Launch& launch) {
+  using X = typename Epilogue::Product;
+  if constexpr (!std::same_as<View, MirroredMatrix>) {  // That has no hot columns.
+    if (product.sliced.hot_count > 0) {
+      const auto kernel = hot_sliced_kernel<Reduces, V, View, Epilogue>;
+      const int bytes = (product.sliced.hot_count + 1) * sizeof(X);
+      const cudaError_t status =
+          cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+      return status != cudaSuccess ? status
+                                   : launch_kernel(kernel, launch.multiprocessors, HotTuning<X>::threads,
+                                                   bytes, launch.stream, product, epilogue, launch.scratch);
+    }
   }
-  constexpr int threads = SlicedTuning<typename Epilogue::Product>::threads;
+  constexpr int threads = SlicedTuning<View, X>::threads;
   const Index units = ceil_div(product.sliced.slice_count + product.sliced.chunk_count, threads / warp_lanes);
-  return launch_pass<sliced_kernel<Reduces, V, Epilogue>>(
-      grid_size<sliced_kernel<Reduces, V, Epilogue>>(units, threads, epilogue.sink, launch), threads, launch,
-      product, epilogue, launch.scratch);
+  return launch_pass<sliced_kernel<Reduces, V, View, Epilogue>>(
+      grid_size<sliced_kernel<Reduces, V, View, Epilogue>>(units, threads, epilogue.sink, launch), threads,
+      launch, product, epilogue, launch.scratch);
 }
 
 }  // namespace lacuna::detail

@@ -2,7 +2,7 @@
 
 #include "lacuna/kernels/reduction.hpp"
 
-// The sparse formats as kernels see them. docs/formats.md describes each.
+// CSR as kernels see it, and what the traversals of all formats share. docs/formats.md describes each.
 namespace lacuna::detail {
 
 inline constexpr int warp_lanes = 32;
@@ -95,30 +95,6 @@ struct CsrTiling {
   Index count = 0;
 };
 
-enum class SliceKind : std::uint32_t { diagonals, offsets16, columns32, blocks };
-
-/// 32 rows whose values are interleaved: slot k holds one value for each.
-struct alignas(16) Slice {
-  std::uint32_t first_slot;
-  std::uint32_t first_word;
-  std::int32_t width;
-  SliceKind kind;
-};
-
-/// One slot of a `diagonals` slice: column minus row, and the lanes that have that entry.
-struct alignas(8) Diagonal {
-  std::int32_t offset;
-  std::uint32_t lanes;
-};
-
-/// Which row of its window a lane has, and that row's length.
-struct alignas(2) Lane {
-  static constexpr int no_row = 255;  // A long row, or one past the matrix's end.
-
-  std::uint8_t row;
-  std::uint8_t length;
-};
-
 /// Part of a row that is too long to be one thread's work.
 struct alignas(16) RowChunk {
   static constexpr int span = 1024;
@@ -126,27 +102,6 @@ struct alignas(16) RowChunk {
   std::int32_t row;
   std::int32_t number;
   Index first;  // Among the entries of all long rows.
-};
-
-struct SlicedView {
-  static constexpr int window = 256;  // Rows are sorted by length within this many.
-
-  const Slice* slices = nullptr;
-  const Lane* lanes = nullptr;
-  const std::uint32_t* words = nullptr;
-  const RowChunk* chunks = nullptr;
-  const void* values = nullptr;
-  Index slice_count = 0;
-  Index chunk_count = 0;
-  int block_size = 1;
-
-  // The long rows' entries, in CSR order. Their values follow the slices'.
-  const std::uint32_t* long_columns = nullptr;
-  Index first_long_value = 0;
-
-  // Ascending. Where columns take 32 bits, the i-th of these is written as ~(i + 1).
-  const std::uint32_t* hot_columns = nullptr;
-  int hot_count = 0;
 };
 
 /// A matrix in some format times a contiguous vector: what that format's traversal takes.

@@ -60,6 +60,7 @@ struct MethodChoice {
 struct PreconditionerChoice {
   std::function<OperatorPtr(const SparsePtr&)> build = {};
   bool needs_entries = true;
+  bool ignores_order = false;  // Whether it means the same for renumbered unknowns.
 };
 
 }  // namespace detail

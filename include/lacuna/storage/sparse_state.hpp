@@ -9,7 +9,7 @@
 namespace lacuna {
 
 /// How a sparse matrix is laid out for products with vectors.
-enum class Format : std::uint8_t { automatic, csr, sliced, block };
+enum class Format : std::uint8_t { automatic, csr, sliced, block, row_table, value_table, one_triangle };
 
 namespace detail {
 

@@ -3,8 +3,9 @@
 #include <array>
 #include <exception>
 
-#include "backend/builtin_epilogue.hpp"
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/interpreter.hpp"
+#include "backend/scalar_steps.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
 #include "storage/sparse_moves.hpp"
 
@@ -125,7 +126,8 @@ void run_pass(const Pass& pass, DType product_type,
 
 template <class Epilogue>
 void run_epilogue(const Pass& pass, const Epilogue& epilogue) {
-  run_pass(pass, pass.dtype, [&](const HostChunk& chunk) { return finish_chunk(epilogue, chunk); });
+  run_pass(pass, dtype_of<typename Epilogue::Product>,
+           [&](const HostChunk& chunk) { return finish_chunk(epilogue, chunk); });
 }
 
 }  // namespace
@@ -150,7 +152,8 @@ void CpuPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const M
 void CpuPasses::map(const Pass& pass, const MapFunction& function, const Workspace& /*workspace*/) {
   ++device().counters.launches;
   if (!function.compiled)
-    return with_builtin_epilogue(pass, function, [&](const auto& epilogue) { run_epilogue(pass, epilogue); });
+    return dispatch(function.compute_type,
+                    [&]<class T>(T) { run_epilogue(pass, Interpreter<T>(pass, function)); });
   const CompiledMap& compiled = *function.compiled;
   const MapCall call{function.inputs.data(), pass.has_product(), function.alpha, pass.sink};
   run_pass(pass, compiled.product_type,
@@ -159,6 +162,10 @@ void CpuPasses::map(const Pass& pass, const MapFunction& function, const Workspa
 
 void CpuPasses::staged(const StagedPass& pass, const Workspace& /*workspace*/) {
   ++device().counters.launches;
+  std::array<Complex<double>, ScalarSteps::most_cells> cells{};
+  std::transform(pass.before.cells, pass.before.cells + pass.before.cell_count, cells.begin(), load_cell);
+  run_steps(pass.before, cells.data());
+  store_cells(pass.before, cells.data());
   const Index chunks = ceil_div(pass.size, chunk_size);
   std::vector<ChunkPartials> partials;
   partials.reserve(static_cast<std::size_t>(pass.count));

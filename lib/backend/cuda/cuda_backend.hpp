@@ -81,6 +81,9 @@ cudaError_t launch_layout_change(const Pass& pass, const LinearTerms& terms, int
                                  const Launch& launch);
 cudaError_t launch_spmm_by_rows(const Pass& pass, const LinearTerms& terms, void* chunk_sums,
                                 const Launch& launch);
+/// Whether the matrix is too small to fill the GPU unless each row is shared among many lanes.
+bool suits_shared_rows(const Pass& pass, const Launch& launch);
+cudaError_t launch_spmm_by_shared_rows(const Pass& pass, const LinearTerms& terms, const Launch& launch);
 cudaError_t launch_spmm_by_blocks(const Pass& pass, const LinearTerms& terms, const Launch& launch);
 cudaError_t launch_spmm_by_tiles(const Pass& pass, const LinearTerms& terms, const Launch& launch);
 cudaError_t launch_spmm_by_slices(const Pass& pass, const LinearTerms& terms, const Launch& launch);
@@ -92,7 +95,8 @@ cudaError_t launch_record_places(const SparseProduct& job, cudaStream_t stream);
 cudaError_t launch_plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                                 const Lookup& sparse, const Launch& launch);
 cudaError_t launch_staged(const StagedPass& pass, const Launch& launch);
-cudaError_t launch_builtin(const Pass& pass, const MapFunction& function, const Launch& launch);
+cudaError_t launch_formula_dense(const Pass& pass, const MapFunction& function, const Launch& launch);
+cudaError_t launch_formula_spmv(const Pass& pass, const MapFunction& function, const Launch& launch);
 
 /// Solves if `factors` has no memory, and otherwise stores the factors.
 template <class T>

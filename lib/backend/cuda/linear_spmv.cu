@@ -1,6 +1,6 @@
 // The SpMV kernels with the linear epilogue, for every pair of types.
 #include "backend/cuda/cuda_backend.hpp"
-#include "lacuna/kernels/spmv.hpp"
+#include "lacuna/kernels/spmv.cuh"
 
 namespace lacuna::detail {
 

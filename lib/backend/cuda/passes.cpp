@@ -28,6 +28,8 @@ cudaError_t launch_spmm(const Pass& pass, const LinearTerms& terms, const Worksp
                         const Launch& launch) {
   const Spmm& spmm = std::get<Spmm>(pass.product);
   if (spmm.sliced.slices != nullptr) return launch_spmm_by_slices(pass, terms, launch);
+  if (spmm.method == SpmmMethod::rows && suits_shared_rows(pass, launch))
+    return launch_spmm_by_shared_rows(pass, terms, launch);
   if (spmm.method == SpmmMethod::rows)
     return launch_spmm_by_rows(pass, terms, workspace.buffer ? workspace.buffer->data() : nullptr, launch);
   return spmm.method == SpmmMethod::tensor_cores ? launch_spmm_by_tiles(pass, terms, launch)
@@ -76,8 +78,9 @@ void CudaPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const 
 
 void CudaPasses::map(const Pass& pass, const MapFunction& function, const Workspace& workspace) {
   launch_on(gpu_, "launching an element-wise pass", workspace.scratch, [&](const Launch& launch) -> int {
-    if (!function.compiled) return launch_builtin(pass, function, launch);
     const Spmv* product = std::get_if<Spmv>(&pass.product);
+    if (!function.compiled)
+      return (product != nullptr ? launch_formula_spmv : launch_formula_dense)(pass, function, launch);
     const MapCall call{function.inputs.data(), product != nullptr, function.alpha, pass.sink};
     return function.compiled->on_device(function.compiled->formula.get(), call, pass.extent, product, launch);
   });

@@ -1,5 +1,6 @@
 #include "device/cuda/cuda_device.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "device/cuda/foreign_capture.hpp"
@@ -197,6 +198,18 @@ bool CudaDevice::can_read(const void* address) const {
          (attributes.type != cudaMemoryTypeDevice || attributes.device == ordinal());
 }
 
+Index* CudaDevice::mailboxes() {
+  static Index* const words = [] {
+    const RelaxedCapture relaxed;
+    void* pinned = nullptr;
+    check(cudaHostAlloc(&pinned, mailbox_count * sizeof(Index), cudaHostAllocPortable | cudaHostAllocMapped),
+          "allocating pinned memory");
+    std::fill_n(static_cast<Index*>(pinned), mailbox_count, 0);
+    return static_cast<Index*>(pinned);
+  }();
+  return words;
+}
+
 Index CudaDevice::reserved_bytes() const {
   if (pool_ == nullptr) return Device::reserved_bytes();
   std::uint64_t bytes = 0;
@@ -220,6 +233,19 @@ void CudaDevice::clear_now(void* data, Index bytes) {
   const RelaxedCapture relaxed;
   check(cudaMemsetAsync(data, 0, static_cast<std::size_t>(bytes), setup_.get()), "filling memory");
   check(cudaStreamSynchronize(setup_.get()), "filling memory");
+}
+
+std::uint64_t CudaDevice::capture_position() {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  const cudaGraphNode_t* last_nodes = nullptr;
+  const cudaGraphEdgeData* edges = nullptr;
+  std::size_t count = 0;
+  check(cudaStreamGetCaptureInfo(trunk_, &status, nullptr, nullptr, &last_nodes, &edges, &count),
+        "capturing");
+  std::uint64_t position = 0;
+  for (std::size_t k = 0; k < count && status == cudaStreamCaptureStatusActive; ++k)
+    position += reinterpret_cast<std::uintptr_t>(last_nodes[k]);
+  return position;
 }
 
 Task CudaDevice::record(const std::function<void()>& statements, const std::vector<Task>& /*submitted*/,

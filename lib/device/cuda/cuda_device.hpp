@@ -21,12 +21,15 @@ class CudaDevice final : public Device {
   cudaStream_t stream() const override { return active_; }
 
   bool can_read(const void* address) const override;
+  Index* mailboxes() override;
   Index reserved_bytes() const override;
   void copy(void* to, const void* from, Index bytes) override;
   void fill_bytes(void* to, int byte, Index bytes) override;
   void exclusive_scan(Index* values, Index count) override;
   Array<std::uint32_t> sort(Array<std::uint32_t>& keys, int bits) override;
   Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int bits) override;
+  void sort_pairs(Array<std::uint32_t>& keys, Array<std::uint32_t>& values, int bits) override;
+  std::uint64_t capture_position() override;
   Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
               CaptureKind kind) override;
   void order_after(Device& other) override;

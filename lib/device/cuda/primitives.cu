@@ -24,8 +24,7 @@ Array<std::uint32_t> count_up(Device& device, Index count) {
 }
 
 template <class Key>
-Array<std::uint32_t> sort_keys(Device& device, Array<Key>& keys, int bits) {
-  Array<std::uint32_t> sources = count_up(device, keys.size);
+Array<std::uint32_t> sort_keys(Device& device, Array<Key>& keys, Array<std::uint32_t> sources, int bits) {
   if (keys.size == 0 || bits == 0) return sources;
   const auto other_keys = device.array<Key>(keys.size);
   const auto other_sources = device.array<std::uint32_t>(keys.size);
@@ -49,11 +48,15 @@ void CudaDevice::exclusive_scan(Index* values, Index count) {
 }
 
 Array<std::uint32_t> CudaDevice::sort(Array<std::uint32_t>& keys, int bits) {
-  return sort_keys(*this, keys, bits);
+  return sort_keys(*this, keys, count_up(*this, keys.size), bits);
 }
 
 Array<std::uint32_t> CudaDevice::sort(Array<std::uint64_t>& keys, int bits) {
-  return sort_keys(*this, keys, bits);
+  return sort_keys(*this, keys, count_up(*this, keys.size), bits);
+}
+
+void CudaDevice::sort_pairs(Array<std::uint32_t>& keys, Array<std::uint32_t>& values, int bits) {
+  values = sort_keys(*this, keys, values, bits);
 }
 
 }  // namespace lacuna::detail

@@ -45,6 +45,15 @@ void write_words(Device& device, CsrView csr, SlicedView layout, std::uint32_t* 
       });
       return;
     }
+    if (slice.kind == SliceKind::pages16) {
+      auto* indices = reinterpret_cast<std::uint16_t*>(words + Pages::count);
+      rows.cover_with_pages([&](int page, int base, int lane, int k) {
+        const int place = rows.columns[lane][k] - base;
+        if (place == 0) words[page] = static_cast<std::uint32_t>(base);
+        indices[k * warp_lanes + lane] = static_cast<std::uint16_t>(page << Pages::bits | place);
+      });
+      return;
+    }
     for (int k = 0; k < slice.width; ++k) {
       PerLane<int> column;
       each_lane([&](int lane) { column[lane] = k < rows.length[lane] ? rows.columns[lane][k] : no_column; });
@@ -62,38 +71,25 @@ void write_words(Device& device, CsrView csr, SlicedView layout, std::uint32_t* 
   });
 }
 
-LACUNA_INLINE std::uint32_t hash_diagonals(const std::uint32_t* words, int width, int bits) {
-  std::uint32_t hash = 0;
-  for (int i = 0; i < 2 * width; ++i) hash = (hash ^ (hash >> 15) ^ words[i]) * 0x9e3779b1U;
-  return hash >> (32 - bits);
-}
+/// The index words of a `diagonals` slice.
+struct DiagonalLists {
+  const std::uint32_t* words;
+  int words_per_slot;
+  int words_per_step;  // Of Slice::first_word.
 
-/// Points slices with equal diagonals at one list, which then stays in the first-level cache.
-void share_diagonals(Device& device, Slice* slices, Index count, const std::uint32_t* words) {
-  constexpr int bits = 14;
-  const auto table = filled_with_bytes<unsigned long long>(device, Index{1} << bits, 0xff);
-  unsigned long long* first_with_hash = table.data();
-  for_each(device, count, [=] LACUNA_HD(Index number) {
-    const Slice slice = slices[number];
-    if (slice.kind != SliceKind::diagonals) return;
-    atomic_lower(first_with_hash + hash_diagonals(words + slice.first_word, slice.width, bits),
-                 static_cast<unsigned long long>(number));
-  });
-  for_each(device, count, [=] LACUNA_HD(Index number) {
-    const Slice slice = slices[number];
-    if (slice.kind != SliceKind::diagonals) return;
-    const auto first =
-        static_cast<Index>(first_with_hash[hash_diagonals(words + slice.first_word, slice.width, bits)]);
-    const Slice model = slices[first];
-    bool equal = first != number && model.width == slice.width;
-    for (int i = 0; i < 2 * slice.width && equal; ++i)
-      equal = words[Index{slice.first_word} + i] == words[Index{model.first_word} + i];
-    if (equal) slices[number].first_word = model.first_word;
-  });
-}
+  LACUNA_INLINE const std::uint32_t* of(const Slice& slice) const {
+    return words + Index{slice.first_word} * words_per_step;
+  }
+  LACUNA_INLINE std::uint32_t hash(const Slice& slice, int bits) const {
+    std::uint32_t mixed = 0;
+    for (int i = 0; i < words_per_slot * slice.width; ++i)
+      mixed = (mixed ^ (mixed >> 15) ^ of(slice)[i]) * 0x9e3779b1U;
+    return mixed >> (32 - bits);
+  }
+};
 
 template <class V>
-void pack_typed(Device& device, SlicedView layout, CsrView csr, CsrValues values) {
+void pack_typed(Device& device, SlicedView layout, CsrView csr, CsrValues values, bool skips_diagonals) {
   V* long_values = static_cast<V*>(const_cast<void*>(layout.values)) + layout.first_long_value;
   for_each<warp_lanes>(device, layout.chunk_count, [=] LACUNA_HD(Index number) {
     each_of_chunk(csr, layout.chunks[number],
@@ -102,6 +98,7 @@ void pack_typed(Device& device, SlicedView layout, CsrView csr, CsrValues values
   for_each(device, layout.slice_count * warp_lanes, [=] LACUNA_HD(Index position) {
     const int lane = static_cast<int>(position % warp_lanes);
     const Slice slice = layout.slices[position / warp_lanes];
+    if (skips_diagonals && slice.kind == SliceKind::diagonals) return;
     const LaneRow mine = row_of_lane(layout, slice, position / warp_lanes, lane);
     const auto* diagonals = reinterpret_cast<const Diagonal*>(layout.words + slice.first_word);
     V* out = static_cast<V*>(const_cast<void*>(layout.values)) + Index{slice.first_slot} * warp_lanes + lane;
@@ -126,6 +123,30 @@ void pack_typed(Device& device, SlicedView layout, CsrView csr, CsrValues values
 }
 
 }  // namespace
+
+void share_diagonals(Device& device, const Array<Slice>& all, const void* words, int words_per_slot,
+                     int words_per_step) {
+  constexpr int bits = 14;
+  const DiagonalLists lists{static_cast<const std::uint32_t*>(words), words_per_slot, words_per_step};
+  const auto table = filled_with_bytes<unsigned long long>(device, Index{1} << bits, 0xff);
+  unsigned long long* first_with_hash = table.data();
+  Slice* slices = all.data();
+  for_each(device, all.size, [=] LACUNA_HD(Index number) {
+    const Slice slice = slices[number];
+    if (slice.kind != SliceKind::diagonals) return;
+    atomic_lower(first_with_hash + lists.hash(slice, bits), static_cast<unsigned long long>(number));
+  });
+  for_each(device, all.size, [=] LACUNA_HD(Index number) {
+    const Slice slice = slices[number];
+    if (slice.kind != SliceKind::diagonals) return;
+    const auto first = static_cast<Index>(first_with_hash[lists.hash(slice, bits)]);
+    const Slice model = slices[first];
+    bool equal = first != number && model.width == slice.width;
+    for (int i = 0; i < words_per_slot * slice.width && equal; ++i)
+      equal = lists.of(slice)[i] == lists.of(model)[i];
+    if (equal) slices[number].first_word = model.first_word;
+  });
+}
 
 SlicedLayout build_layout(Device& device, const CsrView& csr, const Slicing& slicing, Format format) {
   const bool blocks = format == Format::block;
@@ -162,14 +183,17 @@ SlicedLayout build_layout(Device& device, const CsrView& csr, const Slicing& sli
   }
   layout.words = device.array<std::uint32_t>(total_of(words));
   write_words(device, csr, layout.view(nullptr), layout.words.data());
-  if (slicing.analysis.diagonal_entries > 0)
-    share_diagonals(device, slices.data(), count, layout.words.data());
+  if (slicing.analysis.diagonal_entries > 0) share_diagonals(device, slices, layout.words.data(), 2, 1);
   return layout;
 }
 
 void pack_values(Device& device, const SlicedView& layout, const CsrView& csr, DType dtype,
-                 const CsrValues& values) {
-  dispatch(dtype, [&]<class V>(V) { pack_typed<V>(device, layout, csr, values); });
+                 const CsrValues& values, bool skips_diagonals) {
+  dispatch(dtype, [&]<class V>(V) { pack_typed<V>(device, layout, csr, values, skips_diagonals); });
+}
+
+void pack_codes(Device& device, const SlicedView& layout, const CsrView& csr, const std::uint8_t* codes) {
+  pack_typed<std::uint8_t>(device, layout, csr, {codes}, false);
 }
 
 }  // namespace lacuna::detail

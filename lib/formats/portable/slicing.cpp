@@ -112,7 +112,8 @@ Array<Lane> sort_lanes(Device& device, const Array<Lane>& unsorted, const std::u
   return tabulate<Lane>(device, unsorted.size, [=] LACUNA_HD(Index i) { return lanes[from[i]]; });
 }
 
-/// Slices without shared offsets get 16-bit ones if each slot's columns lie within 2^16 of each other.
+/// Slices without shared offsets get 16-bit ones if each slot's columns lie within 2^16 of each other, or
+/// if all lie in a few pages, as those of a mesh in a locality order do.
 void choose_index_widths(Device& device, CsrView csr, const Lane* lanes, const std::uint8_t* sorts,
                          SliceShape* shapes, Index slices) {
   for_each<warp_lanes>(device, slices, [=] LACUNA_HD(Index slice) {
@@ -137,7 +138,12 @@ void choose_index_widths(Device& device, CsrView csr, const Lane* lanes, const s
       for (int k = 0; k < shape.width && narrow; ++k)
         narrow = span_of(k, [&](int /*lane*/) { return k; }) <= 0xffff;
     }
-    if (narrow) shape.kind = static_cast<std::uint8_t>(SliceKind::offsets16);
+    if (narrow) {
+      shape.kind = static_cast<std::uint8_t>(SliceKind::offsets16);
+    } else if (shape.width > 1 &&
+               rows.cover_with_pages([](int /*page*/, int /*base*/, int /*lane*/, int /*k*/) {})) {
+      shape.kind = static_cast<std::uint8_t>(SliceKind::pages16);
+    }
     one_lane([&] { shapes[slice] = shape; });
   });
 }

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/message.hpp"
+#include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
 #include "solve/multigrid/finest.hpp"
 #include "solve/scaling.hpp"
@@ -83,6 +84,7 @@ void copy_values(const SparsePtr& to, const SparsePtr& from) {
   if (!to) return;
   update_values(current_device(), to,
                 [&](const DensePtr& values) { AnyVector{values} = AnyVector(from->values); });
+  confirm_format(current_device(), to);
 }
 
 Index block_size_for(const SparsePtr& matrix, Index given) {

@@ -109,10 +109,11 @@ Preconditioner multigrid_choice(const DensePtr& modes, const AmgOptions& options
     if (!std::isfinite(reduced(ReduceOp::abs_max, {Kind::matrix, modes})))
       fail<Error>("amg: the modes have a NaN or an infinity");
   }
-  return Preconditioner({[=](const SparsePtr& matrix) {
+  const auto build = [=](const SparsePtr& matrix) {
     require_finite(matrix);
     return multigrid_operator(matrix, {options, modes});
-  }});
+  };
+  return Preconditioner({.build = build, .ignores_order = !modes && options.block_size == 0});
 }
 
 }  // namespace lacuna::detail

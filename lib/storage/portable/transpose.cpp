@@ -1,6 +1,5 @@
 // Patterns whose entries change order.
 #include "device/for_each.hpp"
-#include "storage/dense_moves.hpp"
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
@@ -37,20 +36,51 @@ Array<std::uint32_t> mirror_images(Device& device, CsrView csr) {
 Rearranged build_transpose(Device& device, const CsrView& csr) {
   require_sortable("transpose", csr.nnz);
   if (const auto images = mirror_images(device, csr); images.buffer) return {nullptr, images};
+  // Above its column, a key has the entry's place in its row, or as much of that as fits.
+  const int bits = bits_for(csr.cols);
   auto keys = device.array<std::uint32_t>(csr.nnz);
-  device.copy(keys.data(), csr.columns, 4 * csr.nnz);
-  const Array<std::uint32_t> sources = device.sort(keys, bits_for(csr.cols));
-  const PatternBuilder builder(device, csr.cols, csr.rows, csr.nnz);
-  const OffsetWriter offsets = builder.offsets();
-  std::uint32_t* sorted = keys.data();
-  for_each(device, csr.cols + 1, [=] LACUNA_HD(Index col) {
-    offsets.set(col, partition_point(0, csr.nnz, [&](Index i) { return sorted[i] < col; }));
+  auto rows = device.array<std::uint32_t>(csr.nnz);
+  std::uint32_t* unsorted_keys = keys.data();
+  std::uint32_t* unsorted_rows = rows.data();
+  for_each_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+    unsorted_keys[entry] =
+        static_cast<std::uint32_t>((entry - csr.offsets[row]) << bits | csr.columns[entry]);
+    unsorted_rows[entry] = static_cast<std::uint32_t>(row);
   });
-  std::uint32_t* rows = sorted;  // The keys have served.
-  for_each_entry(device, csr,
-                 [=] LACUNA_HD(Index row, Index entry) { rows[entry] = static_cast<std::uint32_t>(row); });
-  gather(device, DType::f32, builder.columns(), rows, sources);  // It only moves 4 bytes at a time.
-  return {builder.finish(), sources};
+  device.sort_pairs(keys, rows, bits);
+  const BufferPtr starts = device.allocate(csr.cols + 1, csr.offsets.wide ? 8 : 4);
+  const OffsetWriter offsets{starts->data(), csr.offsets.wide};
+  const std::uint32_t column_bits = (1U << bits) - 1;
+  std::uint32_t* key = keys.data();
+  const std::uint32_t* row_of = rows.data();
+  for_each(device, csr.cols + 1, [=] LACUNA_HD(Index col) {
+    offsets.set(col, partition_point(0, csr.nnz, [&](Index i) { return (key[i] & column_bits) < col; }));
+  });
+  // A thread takes a few entries, whose loads overlap.
+  constexpr int batch = 4;
+  for_each(device, ceil_div(csr.nnz, Index{batch} * warp_lanes) * warp_lanes, [=] LACUNA_HD(Index thread) {
+    const Index first = thread / warp_lanes * warp_lanes * batch + thread % warp_lanes;
+    std::uint32_t own_keys[batch];
+    std::uint32_t own_rows[batch];
+    LACUNA_UNROLL
+    for (Index n = 0; n < batch; ++n) {
+      own_keys[n] = first + n * warp_lanes < csr.nnz ? key[first + n * warp_lanes] : 0;
+      own_rows[n] = first + n * warp_lanes < csr.nnz ? row_of[first + n * warp_lanes] : 0;
+    }
+    LACUNA_UNROLL
+    for (Index n = 0; n < batch && first + n * warp_lanes < csr.nnz; ++n) {
+      const bool is_whole = csr.length(own_rows[n]) <= Index{1} << (32 - bits);
+      key[first + n * warp_lanes] =
+          static_cast<std::uint32_t>(is_whole ? csr.offsets[own_rows[n]] + (own_keys[n] >> bits)
+                                              : csr.find(own_rows[n], own_keys[n] & column_bits));
+    }
+  });
+  const CsrView transposed{csr.cols,
+                           csr.rows,
+                           csr.nnz,
+                           {offsets.data, offsets.wide},
+                           reinterpret_cast<const std::int32_t*>(row_of)};
+  return {make_pattern(transposed, starts, rows.buffer), keys};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "backend/cuda/blocks/register_lu.cuh"
 #include "backend/cuda/blocks/staging.cuh"
+#include "backend/cuda/blocks/tiled_lu.cuh"
 #include "backend/cuda/cuda_backend.hpp"
 
 // The kernel around RegisterLu.
@@ -108,7 +109,11 @@ __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockB
     if (threadIdx.x % warp_lanes == 0) batch.failed[block] = uneven_mark;
     return;
   }
-  if (!factors_first) lu.factor();
+  if constexpr (std::is_same_v<Staging, PacketStaging<double, warp_lanes>>) {
+    factor_by_tiles<Staging::pitch()>(lu, own, by_rows);
+  } else if (!factors_first) {
+    lu.factor();
+  }
 
   const bool failed = lu.failed();
   if (present && threadIdx.x % warp_lanes % Lanes == 0) batch.failed[block] = failed ? 1 : 0;

@@ -62,9 +62,24 @@ class RegisterLu {
   template <int K = 0>
   __device__ __forceinline__ void factor() {
     if (K % pivots_per_word == 0) pivots_[K / pivots_per_word] = 0;
-    if (has_step(K)) eliminate<K>();
+    if (has_step(K)) eliminate<K, capacity>();
     if constexpr (K + 1 < capacity) factor<K + 1>();
   }
+
+  /// For a warp with one block: eliminates in the columns from `First` that are in `own_row`, and leaves the
+  /// multipliers there, with 0 where a row has none. `pivots` gets each step's row.
+  template <int First, int Width, int K = 0>
+  __device__ __forceinline__ void factor_panel(T (&own_row)[Width], int (&pivots)[Width]) {
+    if constexpr (K == 0) {
+#pragma unroll
+      for (int c = 0; c < Width; ++c) a_[0][First + c] = own_row[c];
+    }
+    pivots[K] = static_cast<int>(eliminate<First + K, First + Width>());
+    own_row[K] = tag_[0] >= warp_lanes ? a_[0][First + K] : T{};
+    if constexpr (K + 1 < Width) factor_panel<First, Width, K + 1>(own_row, pivots);
+  }
+
+  __device__ __forceinline__ T element(int c) const { return a_[0][c]; }
 
   /// The whole warp calls it. An entry that isn't finite spreads down its column, and so becomes a pivot.
   __device__ __forceinline__ bool failed() const {
@@ -181,8 +196,9 @@ class RegisterLu {
         lane_of_pivot(k), [&](int r) { return tag_[r] == k; }, value_of);
   }
 
-  template <int K>
-  __device__ __forceinline__ void eliminate() {
+  /// Updates the columns before `End`, and returns the pivot's lane.
+  template <int K, int End>
+  __device__ __forceinline__ unsigned eliminate() {
     // A key is a magnitude with its lane in the low bits. At least 14 bits of mantissa remain.
     unsigned keys[Rows];
     unsigned own_best = 0;
@@ -213,11 +229,12 @@ class RegisterLu {
       }
     }
 #pragma unroll
-    for (int c = K + 1; c < capacity; ++c) {
+    for (int c = K + 1; c < End; ++c) {
       const T above = from_best(c);
 #pragma unroll
       for (int r = 0; r < Rows; ++r) a_[r][c] = multiply_add(-multipliers[r], above, a_[r][c]);
     }
+    return best & 31;
   }
 
   int size_;

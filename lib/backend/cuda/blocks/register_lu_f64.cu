@@ -15,7 +15,7 @@ cudaError_t launch_register_lu<double>(const BlockBatch& batch, const BlockMatri
                                        cudaStream_t stream) {
   return launch_first_fit<double, 1, RegisterClass<1, 3, 16>, RegisterClass<2, 2, 16>,
                           RegisterClass<4, 2, 12>, RegisterClass<5, 2, 12>, RegisterClass<8, 2, 8, 8>,
-                          RegisterClass<10, 2, 8>, RegisterClass<32, 1, 10, 9>>(batch, matrices, sides,
+                          RegisterClass<10, 2, 8>, RegisterClass<32, 1, 10, 8>>(batch, matrices, sides,
                                                                                 factors, stream);
 }
 

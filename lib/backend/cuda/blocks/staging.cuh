@@ -50,7 +50,7 @@ class PacketStaging {
   static constexpr bool moves_packets = true;
 
   LACUNA_INLINE static int size() { return Size; }
-  LACUNA_INLINE static int pitch() { return (line_packets | 1) * per_packet; }
+  LACUNA_INLINE static constexpr int pitch() { return (line_packets | 1) * per_packet; }
 
   /// Starts copying `count` elements, which make whole blocks.
   __device__ __forceinline__ static void copy(T* to, const T* from, int count) {

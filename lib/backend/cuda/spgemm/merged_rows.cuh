@@ -29,11 +29,17 @@ __global__ void __launch_bounds__(merge_threads) merge_rows(const __grid_constan
                   : 0;
     ends[k] = job.b.columns + end;
     products += left[k];
+    if (!Writes && left[k] > short_row_entries && __ldca(&job.tally->has_long_run) == 0)
+      job.tally->has_long_run = 1;
   }
   const bool is_short = products <= short_row_products;
   int heads[short_row_entries];
 #pragma unroll
   for (int k = 0; k < short_row_entries; ++k) heads[k] = is_short && left[k] > 0 ? ends[k][-left[k]] : none;
+  // A run's last product ends up in the lowest byte, and all ones mean none.
+  std::uint64_t places[short_row_entries];
+#pragma unroll
+  for (std::uint64_t& word : places) word = ~std::uint64_t{0};
   int count = 0;
   for (;; ++count) {
     int least = none;
@@ -43,10 +49,16 @@ __global__ void __launch_bounds__(merge_threads) merge_rows(const __grid_constan
     if constexpr (Writes) merged[threadIdx.x][count] = least;
 #pragma unroll
     for (int k = 0; k < short_row_entries; ++k) {
-      if (heads[k] == least) heads[k] = --left[k] > 0 ? ends[k][-left[k]] : none;
+      if (heads[k] != least) continue;
+      heads[k] = --left[k] > 0 ? ends[k][-left[k]] : none;
+      places[k] = places[k] << 8 | count;
     }
   }
   if constexpr (Writes) {
+#pragma unroll
+    for (int k = 0; k < short_row_entries; ++k) {
+      if (job.short_places != nullptr && is_short && k < length) job.short_places[first + k] = places[k];
+    }
     // Eight lanes copy each row, so that the stores are whole sectors.
     constexpr int lanes = 8;
     const Index start = count > 0 ? job.starts[row] : 0;

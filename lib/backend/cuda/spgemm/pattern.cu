@@ -58,6 +58,14 @@ Array<Index> count_places(Device& device, CsrView a, CsrView b, CsrView c) {
   return sums;
 }
 
+/// Running counts of the runs of pieces that are only part of their row.
+Array<Index> count_run_starts(Device& device, CsrView a, CsrView c, const Array<RowChunk>& all) {
+  const RowChunk* pieces = all.data();
+  return prefix_sums(device, all.size, [=] LACUNA_HD(Index i) {
+    return c.length(pieces[i].row) > SparseProduct::piece_span ? a.length(pieces[i].row) : 0;
+  });
+}
+
 /// With them, values need no search. They are kept only if they are about the result's size at most, and
 /// there is room for both.
 void record_places(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
@@ -71,8 +79,13 @@ void record_places(Device& device, const CsrView& a, const CsrView& b, Index ele
     const BufferPtr room_for_values = device.allocate(c.nnz, element_bytes);
     product.places = device.array<std::uint16_t>(count);
     product.first_places = firsts;
+    if (product.longest_row > SparseProduct::piece_span) {
+      product.first_run_starts = count_run_starts(device, a, c, product.pieces);
+      if (const Index runs = total_of(product.first_run_starts); runs <= c.nnz)
+        product.run_starts = device.array<std::int32_t>(runs);
+    }
   } catch (const OutOfMemory&) {
-    return;
+    if (!product.first_places.buffer) return;
   }
   ++device.counters.launches;
   check(launch_record_places({.a = a,
@@ -82,7 +95,9 @@ void record_places(Device& device, const CsrView& a, const CsrView& b, Index ele
                               .piece_count = product.pieces.size,
                               .longest_row = product.longest_row,
                               .places = product.places.data(),
-                              .first_places = product.first_places.data()},
+                              .first_places = product.first_places.data(),
+                              .run_starts = product.run_starts.data(),
+                              .first_run_starts = product.first_run_starts.data()},
                              device.stream()),
         "launching a sparse product");
 }
@@ -97,8 +112,23 @@ void cut_into_pieces(Device& device, CsrView a, SymbolicResult& product) {
                                  [=] LACUNA_HD(Index row) { return is_long(a, c, row); });
 }
 
-PatternPtr find_pattern(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
-                        ProductTally& tally) {
+/// Empty unless most rows are short, no run is longer than a word, and the record is no larger than the
+/// result.
+Array<std::uint64_t> room_for_short_places(Device& device, const CsrView& a, const ProductTally& tally,
+                                           Index element_bytes) {
+  if (tally.has_long_run != 0 || 2 * Index{tally.hashed_rows} > a.rows ||
+      8 * a.nnz > tally.entries * (element_bytes + 4))
+    return {};
+  try {
+    const BufferPtr room_for_values = device.allocate(tally.entries, element_bytes);
+    return device.array<std::uint64_t>(a.nnz);
+  } catch (const OutOfMemory&) {
+    return {};
+  }
+}
+
+SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
+                            ProductTally& tally) {
   const auto starts = device.array<Index>(a.rows + sizeof(ProductTally) / sizeof(Index));
   const auto lists = device.array<int>(2 * a.rows);
   RowPatterns job{a,
@@ -131,20 +161,23 @@ PatternPtr find_pattern(Device& device, const CsrView& a, const CsrView& b, Inde
   };
   needing_memory([&] { device.exclusive_scan(job.starts, a.rows + 1); });
   tally = device.read(job.tally);
+  if (tally.hashed_rows == 0) spare = {};
   const PatternBuilder builder =
       needing_memory([&] { return product_builder(device, a.rows, b.cols, tally.entries, element_bytes); });
   builder.copy_offsets(job.starts);
   job.columns = builder.columns();
+  const Array<std::uint64_t> short_places = room_for_short_places(device, a, tally, element_bytes);
+  job.short_places = short_places.data();
   find_columns<true>(device, job, tally.hashed_rows, tally.bitmap_rows);
   spare = {};
-  return builder.finish();
+  return {.pattern = builder.finish(), .short_places = short_places};
 }
 
 }  // namespace
 
 SymbolicResult CudaProducts::product_pattern(const CsrView& left, const CsrView& right, DType dtype) {
   ProductTally tally{};
-  SymbolicResult product{find_pattern(gpu_, left, right, size_of(dtype), tally)};
+  SymbolicResult product = find_pattern(gpu_, left, right, size_of(dtype), tally);
   if (tally.hashed_rows > 0) cut_into_pieces(gpu_, left, product);
   product.longest_row = tally.longest_row;
   if (product.pieces.size > 0) record_places(gpu_, left, right, size_of(dtype), product);

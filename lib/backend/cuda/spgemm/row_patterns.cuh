@@ -11,6 +11,7 @@ struct ProductTally {
   unsigned hashed_rows;
   unsigned bitmap_rows;
   unsigned longest_row;
+  unsigned has_long_run;  // In a row of A with few entries.
   unsigned tickets[2];
   unsigned long long saved_words;
 };
@@ -27,6 +28,7 @@ struct RowPatterns {
   Index room;
   Index* saved_at;  // For each hashed row: its first word times 512, plus their count; or -1.
   std::int32_t* columns;
+  std::uint64_t* short_places;  // Null if they aren't kept.
 
   __device__ __forceinline__ void set_count(Index row, int count) const {
     starts[row] = count;

@@ -91,6 +91,51 @@ __global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 10)
     (static_cast<T*>(job.out) + c_first)[i] = scaled(weight, sums[i]);
 }
 
+/// The same with the recorded places, which needs no columns of B or of the result.
+template <class T, class Offset>
+__global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 8 : 12)
+    recalling_short_rows_kernel(const __grid_constant__ SparseProduct job, int size) {
+  constexpr int lanes = short_row_entries;
+  constexpr int no_place = 255;
+  extern __shared__ __align__(16) unsigned char shared_bytes[];
+  T* sums = reinterpret_cast<T*>(shared_bytes) + threadIdx.x / lanes * (size + lanes);
+  const int member = threadIdx.x % lanes;
+  const auto rows = static_cast<unsigned>(job.c.rows);
+  const unsigned row = lesser(blockIdx.x * (threads / lanes) + threadIdx.x / lanes, rows);
+  const Offset a_first = offset_at<Offset>(job.a, row);
+  const Offset c_first = offset_at<Offset>(job.c, row);
+  const auto length = static_cast<int>(offset_at<Offset>(job.a, lesser(row + 1, rows)) - a_first);
+  const int entries = length <= lanes ? length : 0;
+  const int count =
+      entries > 0 ? static_cast<int>(offset_at<Offset>(job.c, lesser(row + 1, rows)) - c_first) : 0;
+  const int other = member < entries ? job.a.columns[a_first + member] : -1;
+  const T own_factor = member < entries ? static_cast<const T*>(job.a_values)[a_first + member] : T{};
+  const std::uint8_t* recorded = job.short_places + Index{a_first} * lanes + member;
+  int places[lanes];
+#pragma unroll
+  for (int k = 0; k < lanes; ++k) places[k] = k < entries ? recorded[k * lanes] : no_place;
+  const Offset last = other >= 0 ? offset_at<Offset>(job.b, other + 1) - 1 : 0;
+  for (int i = member; i < count; i += lanes) sums[i] = T{};
+  T values[lanes];
+#pragma unroll
+  for (int k = 0; k < lanes; ++k) {
+    const Offset entry = __shfl_sync(whole_warp, last, k, lanes) - member;
+    values[k] = places[k] != no_place ? static_cast<const T*>(job.b_values)[entry] : T{};
+  }
+  const int runs = warp_lanes - __clz(warp_or((1U << entries) - 1));
+#pragma unroll
+  for (int k = 0; k < lanes; ++k) {
+    if (k >= runs) break;
+    __syncwarp();
+    const T factor = shuffle(own_factor, lane_number() - member + k);
+    if (places[k] != no_place) sums[places[k]] = multiply_add(factor, values[k], sums[places[k]]);
+  }
+  __syncwarp();
+  const T weight = job.weight.as<T>();
+  for (int i = member; i < count; i += lanes)
+    (static_cast<T*>(job.out) + c_first)[i] = scaled(weight, sums[i]);
+}
+
 /// A piece's products find their sums by bisection, or in the places that were recorded with the pattern.
 enum class Mode : std::uint8_t { searches, records, recalls };
 
@@ -128,11 +173,15 @@ __global__ void __launch_bounds__(threads)
   const Offset a_first = offset_at<Offset>(job.a, piece.row);
   const Offset a_end = offset_at<Offset>(job.a, piece.row + 1);
   std::uint16_t* places = TheMode == Mode::searches ? nullptr : job.places + job.first_places[piece.row];
-  if (TheMode == Mode::records && job.first_places[piece.row] == job.first_places[Index{piece.row} + 1])
-    return;
   const Offset first = row_first + piece.number * SparseProduct::piece_span;
   const int count = static_cast<int>(lesser<Offset>(row_end - first, SparseProduct::piece_span));
   const bool is_clipped = count < row_end - row_first;
+  if (TheMode == Mode::records && !is_clipped &&
+      job.first_places[piece.row] == job.first_places[Index{piece.row} + 1])
+    return;
+  std::int32_t* run_starts = TheMode != Mode::searches && is_clipped && job.run_starts != nullptr
+                                 ? job.run_starts + job.first_run_starts[number]
+                                 : nullptr;
   const int size = searches ? power_of_two_from(count, warp_lanes, capacity) : count;
 #pragma unroll 4
   for (int i = lane; i < size; i += warp_lanes) {
@@ -150,7 +199,14 @@ __global__ void __launch_bounds__(threads)
     const int whole = has_entry ? static_cast<int>(offset_at<Offset>(job.b, other + 1) - own.entry) : 0;
     int skipped = 0;
     own.count = whole;
-    if (is_clipped) clip_run(job.b.columns + own.entry, low, high, skipped, own.count);
+    if (TheMode == Mode::recalls && run_starts != nullptr) {
+      const std::int32_t* own_start = run_starts + (done - a_first) + lane;
+      skipped = has_entry ? *own_start : 0;
+      own.count = (has_entry && first + count < row_end ? own_start[a_end - a_first] : whole) - skipped;
+    } else if (is_clipped) {
+      clip_run(job.b.columns + own.entry, low, high, skipped, own.count);
+      if (run_starts != nullptr && has_entry) run_starts[done - a_first + lane] = skipped;
+    }
     own.entry += skipped;
     const int after = TheMode == Mode::searches ? 0 : inclusive_sum(whole);
     const unsigned present = __ballot_sync(whole_warp, own.count > 0);
@@ -226,6 +282,12 @@ cudaError_t launch_typed(const SparseProduct& job, cudaStream_t stream) {
                                                    : launch_pieces<Mode::searches, T>(job, stream);
   if (status != cudaSuccess || !job.has_short_rows) return status;
   const int size = power_of_two_from(job.longest_row, 16, short_row_products);
+  if (job.short_places != nullptr) {
+    return launch_kernel(
+        is_narrow(job) ? recalling_short_rows_kernel<T, int> : recalling_short_rows_kernel<T, Index>,
+        static_cast<unsigned>(ceil_div(job.c.rows, groups)), threads,
+        groups * (size + short_row_entries) * sizeof(T), stream, job, size);
+  }
   return launch_kernel(is_narrow(job) ? short_rows_kernel<T, int> : short_rows_kernel<T, Index>,
                        static_cast<unsigned>(ceil_div(job.c.rows, groups)), threads,
                        groups * (size + short_row_entries) * (sizeof(T) + sizeof(int)), stream, job, size);

@@ -1,7 +1,9 @@
 // SDDMM. A warp takes 32 consecutive entries, so long rows cost no more, and eight lanes share each dot
 // product.
+#include <optional>
+
 #include "backend/cuda/cuda_backend.hpp"
-#include "backend/cuda/spmm/packets.cuh"
+#include "backend/cuda/spmm/sampled_tiles.cuh"
 #include "device/row_finder.hpp"
 
 namespace lacuna::detail {
@@ -82,9 +84,50 @@ auto launcher_for(const SampledProduct& job) {
   }
 }
 
+/// Nothing unless a row has more than one entry in a tile on average, and there are tiles for a few waves.
+std::optional<SampledTiles> tiles_for(const SampledProduct& job, const Launch& launch, int shared_bytes) {
+  constexpr Index least_row_bytes = 512;
+  constexpr int room_for_cache = 24 * 1024;
+  const Index row_bytes = job.depth * size_of(job.dtype);
+  if (row_bytes < least_row_bytes ||
+      row_bytes > SampledTiles::lanes * SampledTiles::most_packets * packet_bytes ||
+      !has_aligned_packets(job.left, job.depth, job.dtype) ||
+      !has_aligned_packets(job.right, job.depth, job.dtype))
+    return std::nullopt;
+  const Index width = (shared_bytes - room_for_cache) / row_bytes;
+  const Index count = ceil_div(job.csr.cols, width);
+  const Index parts = ceil_div(job.csr.rows, SampledTiles::rows_per_block);
+  if (4 * job.csr.nnz < 5 * job.csr.rows * count || count * parts < 2 * launch.multiprocessors ||
+      job.csr.rows < SampledTiles::rows_per_block)
+    return std::nullopt;
+  return SampledTiles{static_cast<int>(width), static_cast<int>(parts)};
+}
+
+template <class T>
+cudaError_t launch_tiles(const SampledProduct& job, SampledTiles tiles, int shared_bytes,
+                         const Launch& launch) {
+  const auto kernel = sampled_tiles_kernel<T>;
+  const cudaError_t status =
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  return status != cudaSuccess
+             ? status
+             : launch_kernel(kernel, static_cast<unsigned>(ceil_div(job.csr.cols, tiles.width) * tiles.parts),
+                             SampledTiles::threads, tiles.width * job.depth * sizeof(T), launch.stream, job,
+                             tiles);
+}
+
 }  // namespace
 
 cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch) {
+  int ordinal = 0;
+  int shared_bytes = 0;
+  cudaError_t status = cudaGetDevice(&ordinal);
+  if (status == cudaSuccess)
+    status = cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal);
+  if (status != cudaSuccess) return status;
+  if (const auto tiles = tiles_for(job, launch, shared_bytes))
+    return dispatch(job.dtype,
+                    [&]<class T>(T) { return launch_tiles<T>(job, *tiles, shared_bytes, launch); });
   const auto blocks = static_cast<unsigned>(ceil_div(job.csr.nnz, threads));
   return dispatch(job.dtype, [&]<class T>(T) { return launcher_for<T>(job)(blocks, threads, launch, job); });
 }

@@ -79,8 +79,11 @@ template <class R>
 void scale_entries(Device& device, WideMatrix a, const double* left, const double* right, R* out) {
   for_each_entry(device, a, [=] LACUNA_HD(Index row, Index entry) {
     const int parts = a.has_pairs ? 2 : 1;
+    // Mirror images round alike, so that a symmetric matrix stays so to the last bit.
+    const double scales[2] = {left[row], right[a.columns[entry]]};
     for (Index place = entry * parts; place < (entry + 1) * parts; ++place)
-      out[place] = static_cast<R>(left[row] * a.values[place] * right[a.columns[entry]]);
+      out[place] =
+          static_cast<R>(lesser(scales[0], scales[1]) * a.values[place] * greater(scales[0], scales[1]));
   });
 }
 

@@ -1,0 +1,213 @@
+#pragma once
+
+#include "backend/any_function.hpp"
+#include "backend/pass_kernels.hpp"
+
+// The epilogue that runs a formula of built-in functions. Each instruction works on a batch of elements,
+// which share the cost of decoding it.
+namespace lacuna::detail {
+
+/// A MapInput in 32 bytes.
+struct FormulaInput {
+  const void* data = nullptr;  // Null for a number.
+  union {
+    Index strides[2];
+    double number[2];
+  };
+  DType dtype = DType::f64;
+  bool conjugated = false;
+};
+
+/// Stores and reduces values whose own type may be narrower than the one that holds them.
+struct NarrowingSink : Sink {
+  DType type = DType::f64;
+
+  template <bool Reduces, class T>
+  LACUNA_INLINE void put(Position at, T value, Partial& partial) const {
+    if (type == dtype_of<T>) return Sink::put<Reduces>(at, value, partial);
+    if (array.data != nullptr) store_as(array, type, at, value);
+    if (!Reduces || reduction.op == ReduceOp::none) return;
+    if (reduction.op != ReduceOp::dot && reduction.op != ReduceOp::dot_reversed)
+      return reduction.add(partial, at, value);
+    using Wide = Complex<double>;
+    const Wide product = conjugate(load_as<Wide>(reduction.partner, type, at)) * convert<Wide>(value);
+    partial.first += product.re;
+    partial.second += reduction.op == ReduceOp::dot ? product.im : -product.im;
+  }
+};
+
+/// Elements of a vector that lie `Step` apart, of which the first `count` exist.
+template <int Step>
+struct VectorRun {
+  Index first;
+  int count;
+};
+
+template <class From, class T, int N>
+LACUNA_INLINE void load_elements(const FormulaInput& input, const Position (&at)[N], T (&loaded)[N]) {
+  LACUNA_UNROLL
+  for (int n = 0; n < N; ++n) {
+    loaded[n] = convert<T>(
+        static_cast<const From*>(input.data)[at[n].row * input.strides[0] + at[n].col * input.strides[1]]);
+  }
+}
+
+template <class From, int Step, class T, int N>
+LACUNA_INLINE void load_elements(const FormulaInput& input, const VectorRun<Step>& at, T (&loaded)[N]) {
+  const From* next = static_cast<const From*>(input.data) + at.first * input.strides[0];
+  if (input.strides[0] == 1 && at.count == N) {
+    LACUNA_UNROLL
+    for (int n = 0; n < N; ++n) loaded[n] = convert<T>(next[n * Step]);
+    return;
+  }
+  LACUNA_UNROLL
+  for (int n = 0; n < N; ++n) loaded[n] = n < at.count ? convert<T>(next[n * Step * input.strides[0]]) : T{};
+}
+
+/// T holds every value of the formula. With `Inlines`, the commonest long functions are copied for each
+/// element of a batch, so that their steps overlap.
+template <class T, bool Inlines = false>
+struct Interpreter {
+  using Product = T;
+  using Value = T;
+
+  Interpreter(const Pass& pass, const MapFunction& function)
+      : program(function.program), product_input(function.product_input), alpha(function.alpha) {
+    sink = {pass.sink, pass.dtype};
+    for (std::size_t k = 0; k < function.inputs.size(); ++k) {
+      const MapInput& given = function.inputs[k];
+      FormulaInput& input = inputs[k];
+      input = {given.array.data,
+               {{given.array.row_stride, given.array.col_stride}},
+               given.dtype,
+               given.array.conjugated};
+      if (input.data == nullptr) {
+        input.number[0] = given.number.wide.re;
+        input.number[1] = given.number.wide.im;
+      } else if (given.array.row_stride != 0 && array_count < most_announced) {
+        announced[array_count++] = {static_cast<const char*>(input.data),
+                                    given.array.row_stride * size_of(given.dtype)};
+      }
+    }
+  }
+
+  /// Starts to fetch a row of each vector. The instructions would otherwise wait for one after another.
+  LACUNA_INLINE void announce([[maybe_unused]] Index row) const {
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+    for (int k = 0; k < array_count; ++k)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(announced[k].data + row * announced[k].pitch));
+#endif
+  }
+
+  template <class Batch, int N>
+  LACUNA_INLINE void evaluate(const Batch& at, const T (&products)[N], T (&a)[N]) const {
+    T stack[Instructions::most_depth][N];
+    int depth = 0;
+    LACUNA_UNROLL
+    for (int n = 0; n < N; ++n) a[n] = T{};
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int number = 0; number < program.count; ++number) {
+      const Instruction next = program.list[number];
+      T b[N] = {};
+      T c[N] = {};
+      const auto fetch = [&](int source, T(&to)[N]) {
+        source == Instruction::from_stack ? copy(to, stack[--depth]) : load(source, at, products, to);
+      };
+      if (next.op == Op::leaf) {
+        if (next.pushes) copy(stack[depth++], a);
+        load(next.others[0], at, products, a);
+        continue;
+      }
+      if (next.arity > 1) {
+        if (next.arity > 2) fetch(next.others[1], c);
+        fetch(next.others[0], b);
+        if (next.place > 0) exchange(a, b);
+        if (next.place > 1) exchange(b, c);
+      }
+      apply(next, a, b, c);
+    }
+  }
+
+  Instructions program;
+  FormulaInput inputs[Instructions::most_inputs] = {};
+  int product_input;
+  Multiplier alpha;
+  NarrowingSink sink;
+
+ private:
+  static constexpr int most_announced = 8;
+  struct Announced {
+    const char* data;
+    Index pitch;
+  };
+
+  template <int N>
+  LACUNA_INLINE static void copy(T (&to)[N], const T (&from)[N]) {
+    LACUNA_UNROLL
+    for (int n = 0; n < N; ++n) to[n] = from[n];
+  }
+
+  template <int N>
+  LACUNA_INLINE static void exchange(T (&a)[N], T (&b)[N]) {
+    T old[N];
+    copy(old, a);
+    copy(a, b);
+    copy(b, old);
+  }
+
+  template <class Batch, int N>
+  LACUNA_INLINE void load(int number, const Batch& at, const T (&products)[N], T (&loaded)[N]) const {
+    const FormulaInput& input = inputs[number];
+    if (input.data == nullptr) {
+      const bool is_product = number == product_input;
+      const T given =
+          is_product ? alpha.as<T>() : convert<T>(Complex<double>{input.number[0], input.number[1]});
+      LACUNA_UNROLL
+      for (int n = 0; n < N; ++n) loaded[n] = is_product ? scaled(given, products[n]) : given;
+      return;
+    }
+    if (input.dtype == dtype_of<T>) {
+      load_elements<T>(input, at, loaded);
+    } else if (!ComplexLike<T> || input.dtype == DType::f32) {
+      load_elements<float>(input, at, loaded);
+    } else if (input.dtype == DType::f64) {
+      load_elements<double>(input, at, loaded);
+    } else {
+      load_elements<Complex<float>>(input, at, loaded);
+    }
+    LACUNA_UNROLL
+    for (int n = 0; n < N; ++n) loaded[n] = conjugate(loaded[n], input.conjugated);
+  }
+
+  template <int N>
+  LACUNA_INLINE static void apply(const Instruction& next, T (&a)[N], const T (&b)[N], const T (&c)[N]) {
+    if (!std::same_as<T, float> && next.type != dtype_of<T>) {
+      LACUNA_UNROLL
+      for (int n = 0; n < N; ++n) {
+        a[n] = !ComplexLike<T> && next.op == Op::cast
+                   ? convert<T>(convert<float>(a[n]))
+                   : call_in_type<false>(next.op, next.type, a[n], b[n], c[n]);
+      }
+      return;
+    }
+    with_function(next.op, [&](auto known) {
+      constexpr Op op = decltype(known)::value;
+      LACUNA_UNROLL
+      for (int n = 0; n < N; ++n) {
+        if constexpr (Inlines && op != Op::pow) {
+          a[n] = evaluate_function<op>(a[n], b[n], c[n]);
+        } else {
+          a[n] = call_function<op>(a[n], b[n], c[n]);
+        }
+      }
+    });
+  }
+
+  int array_count = 0;
+  Announced announced[most_announced] = {};
+};
+
+}  // namespace lacuna::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "lacuna/base/scalar_types.hpp"
+#include "lacuna/kernels/operation.hpp"
+
+// A formula of built-in functions, as a program for a machine with an accumulator and a stack.
+namespace lacuna::detail {
+
+/// Op::leaf loads an input into the accumulator. Any other replaces the accumulator by its function.
+struct alignas(8) Instruction {
+  static constexpr std::uint8_t from_stack = 255;
+
+  Op op = Op::leaf;
+  DType type = DType::f64;  // In which it is computed.
+  std::uint8_t arity = 1;
+  std::uint8_t place = 0;  // Which operand the accumulator is.
+  bool pushes = false;     // A leaf saves the accumulator first.
+  std::uint8_t others[2] =
+      {};  // The other operands in order, or a leaf's own: an input's number, or from_stack.
+};
+
+/// The limits keep a kernel's arguments under 2 kB. A larger formula is cut into several.
+struct Instructions {
+  static constexpr int most_functions = 40;
+  static constexpr int most_inputs = 24;
+  static constexpr int capacity = most_functions + most_inputs;
+  static constexpr int most_depth = 8;
+
+  int count = 0;
+  Instruction list[capacity];
+
+  void add(const Instruction& instruction) { list[count++] = instruction; }
+
+  /// One function of the inputs from 0 on.
+  static Instructions of(Op op, DType type, int arity) {
+    Instructions program;
+    program.add({});
+    program.add({op, type, static_cast<std::uint8_t>(arity), 0, false, {1, 2}});
+    return program;
+  }
+};
+
+}  // namespace lacuna::detail

@@ -1,0 +1,168 @@
+// Lowers the element-wise top of a statement to one program for the interpreter.
+#include "lower/rules.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// Whether a formula can compute the node from its operands' values at one position.
+bool is_pointwise(const Tree& tree, const TreeNode& node) {
+  if (!is_elementwise(node.op) || node.op == Op::functor || !is_array(node.kind)) return false;
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (tree.arg(node, k).kind == Kind::sparse) return false;
+  }
+  return true;
+}
+
+/// The number 0 that multiplies the node, if one does. The other operand is then not read.
+const TreeNode* zero_factor(const Tree& tree, const TreeNode& node) {
+  if (node.op != Op::multiply || !has_coefficient(tree, node)) return nullptr;
+  const TreeNode& factor = coefficient_of(tree, node);
+  return factor.kind == Kind::number && factor.number() == 0.0 ? &factor : nullptr;
+}
+
+/// A number takes the precision of what it meets.
+DType least_type(const TreeNode& node) {
+  return node.kind != Kind::number ? node.dtype : is_complex(node.dtype) ? DType::c64 : DType::f32;
+}
+
+DType computing_type(const Tree& tree, const TreeNode& node) {
+  DType type = node.dtype;
+  for (int k = 0; k < node.arg_count && node.op != Op::cast; ++k)
+    type = promote(type, least_type(tree.arg(node, k)));
+  return type;
+}
+
+/// Takes nodes into the formula from the top down, while they are sure to fit. The others are its inputs.
+class FormulaWriter {
+ public:
+  FormulaWriter(const Tree& tree, const TreeNode& top) : tree_(tree) {
+    spend(top);
+    write(top, 0);
+  }
+
+  Instructions program;
+  std::vector<const TreeNode*> inputs;
+  DType widest = DType::f32;
+
+ private:
+  bool joins(const TreeNode& node, int depth) {
+    if (!is_formula(tree_, node) || depth > Instructions::most_depth || nodes_left_ == 0 ||
+        inputs_left_ < node.arg_count - 1)
+      return false;
+    spend(node);
+    return true;
+  }
+
+  void spend(const TreeNode& node) {
+    --nodes_left_;
+    inputs_left_ -= node.arg_count - 1;
+  }
+
+  std::uint8_t input_for(const TreeNode& given) {
+    const TreeNode* zero = is_pointwise(tree_, given) ? zero_factor(tree_, given) : nullptr;
+    const TreeNode& node = zero != nullptr ? *zero : given;
+    widest = promote(widest, least_type(node));
+    inputs.push_back(&node);
+    return static_cast<std::uint8_t>(inputs.size() - 1);
+  }
+
+  /// Leaves the node's value in the accumulator. `depth` values are waiting, the last of them there.
+  void write(const TreeNode& node, int depth) {
+    Instruction own{node.op, computing_type(tree_, node), static_cast<std::uint8_t>(node.arg_count)};
+    std::array<std::uint8_t, 3> sources{};
+    int computed = 0;
+    for (int k = 0; k < node.arg_count; ++k) {
+      const TreeNode& operand = tree_.arg(node, k);
+      if (joins(operand, depth + computed)) {
+        write(operand, depth + computed++);
+        own.place = static_cast<std::uint8_t>(k);
+        sources.at(k) = Instruction::from_stack;
+      } else {
+        sources.at(k) = input_for(operand);
+      }
+    }
+    if (computed == 0) program.add({.pushes = depth > 0, .others = {sources[0]}});
+    for (int k = 0, other = 0; k < node.arg_count; ++k) {
+      if (k != own.place) own.others[other++] = sources.at(k);
+    }
+    widest = promote(widest, own.type);
+    program.add(own);
+  }
+
+  const Tree& tree_;
+  int nodes_left_ = Instructions::most_functions;
+  int inputs_left_ = Instructions::most_inputs - 1;
+};
+
+/// The product that is all of the node, if a traversal can supply it. Otherwise the node's value.
+std::variant<Product, DenseRef> product_or_value(ProgramBuilder& builder, const TreeNode& node,
+                                                 std::optional<DType> matrix_type) {
+  Sum sum{{}, terms_of(builder, node)};
+  auto* product = sum.terms.size() == 1 ? std::get_if<Product>(&sum.terms.front()) : nullptr;
+  if (product != nullptr && product->is_spmv() &&
+      product->facts.dtype == matrix_type.value_or(product->facts.dtype))
+    return std::move(*product);
+  return value_of(builder, std::move(sum), node.dtype, node.rows, 1);
+}
+
+void add_operand(ProgramBuilder& builder, Map& map, const TreeNode& node, bool may_fuse,
+                 std::optional<DType> matrix_type = {}) {
+  if (!is_array(node.kind)) return map.operands.push_back(coefficient_operand(builder, node));
+  if (!may_fuse) return map.operands.push_back({dense_value(builder, node)});
+  auto found = product_or_value(builder, node, matrix_type);
+  if (const auto* value = std::get_if<DenseRef>(&found)) return map.operands.push_back({*value});
+  map.product = std::move(std::get<Product>(found));
+  map.product_input = static_cast<int>(map.operands.size());
+  map.operands.emplace_back();
+}
+
+}  // namespace
+
+bool has_nonlinear_top(const Tree& tree, const TreeNode& node) {
+  if (!is_pointwise(tree, node) || zero_factor(tree, node) != nullptr) return false;
+  if (node.op == Op::cast ? node.dtype != tree.arg(node, 0).dtype
+                          : !is_linear(node.op) || node.op == Op::divide)
+    return true;
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (has_nonlinear_top(tree, tree.arg(node, k))) return true;
+  }
+  return false;
+}
+
+bool is_pointwise_on_operands(const Tree& tree, const TreeNode& node) {
+  if (!is_pointwise(tree, node)) return false;
+  for (int k = 0; k < node.arg_count; ++k) {
+    const TreeNode& operand = tree.arg(node, k);
+    if (!is_stored(tree, operand) && !is_pointwise_on_operands(tree, operand)) return false;
+  }
+  return true;
+}
+
+void formula_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
+  FormulaWriter writer(builder.tree(), node);
+  Map map{std::move(output), node.op};
+  map.program = writer.program;
+  for (const TreeNode* input : writer.inputs) {
+    add_operand(builder, map, *input,
+                !map.product && input->op == Op::product && input->kind == Kind::vector &&
+                    input->dtype == writer.widest &&
+                    promote(writer.widest, map.output.array->dtype) == writer.widest);
+  }
+  builder.emit(std::move(map));
+}
+
+void function_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
+  Map map = map_of(builder, node, std::move(output));
+  const CompiledMap* compiled = node.op == Op::functor ? node.held<CompiledMapPtr>().get() : nullptr;
+  for (int k = 0; k < node.arg_count; ++k) {
+    add_operand(builder, map, builder.arg(node, k), compiled != nullptr && k == compiled->product_input,
+                compiled != nullptr ? compiled->matrix_type : DType{});
+  }
+  builder.emit(std::move(map));
+}
+
+bool is_formula(const Tree& tree, const TreeNode& node) {
+  return is_pointwise(tree, node) && !zero_factor(tree, node);
+}
+
+}  // namespace lacuna::detail
