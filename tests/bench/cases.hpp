@@ -14,10 +14,12 @@ void block_cases(Report& report);
 void spgemm_cases(Report& report);
 void sparse_cases(Report& report);
 void solve_cases(Report& report);
+void formula_cases(Report& report);
 void system_cases(Report& report, const std::string& folder);
 
 // Single cases, which a user's matrix gets too.
 void file_case(Report& report, const std::string& name, const std::string& path);
+void optimized_case(Report& report, const std::string& name, la::SparseMatrix<double> matrix);
 void spmm_case(Report& report, const std::string& name, const la::SparseMatrix<double>& matrix, Index width);
 void spgemm_case(Report& report, const std::string& input, la::SparseMatrix<double> a);
 

@@ -3,14 +3,6 @@
 namespace bench {
 namespace {
 
-/// SplitMix64's finaliser: a random number for each key.
-LACUNA_INLINE std::uint64_t scramble(std::uint64_t key) {
-  key = (key + 1) * 0x9e3779b97f4a7c15ULL;
-  key = (key ^ key >> 30) * 0xbf58476d1ce4e5b9ULL;
-  key = (key ^ key >> 27) * 0x94d049bb133111ebULL;
-  return key ^ key >> 31;
-}
-
 LACUNA_INLINE Index below(Index end, std::uint64_t key) { return static_cast<Index>(scramble(key) % end); }
 LACUNA_INLINE double unit(std::uint64_t key) { return static_cast<double>(scramble(key) >> 11) * 0x1p-53; }
 

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/vendor/routines.hpp"
 #include "device/for_each.hpp"
+#include "device/scramble.hpp"
 #include "run/context_state.hpp"
 #include "storage/blocks.hpp"
 #include "storage/sparse.hpp"
@@ -38,6 +39,7 @@ using la::detail::Owned;
 using la::detail::Position;
 using la::detail::prefix_sums;
 using la::detail::routine_for;
+using la::detail::scramble;
 using la::detail::tabulate;
 using la::detail::total_of;
 using la::detail::vendor_type;

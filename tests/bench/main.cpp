@@ -20,7 +20,8 @@ void time_users_matrix(bench::Report& report, const std::string& path) {
   a.optimize();
   std::cout << spy(a, 32) << explain(lacuna::Vector<double>(), a * x);
   bench::file_case(report, "spmv-real/" + name, path);
-  for (const lacuna::Index width : {8, 64}) bench::spmm_case(report, name, a, width);
+  for (const lacuna::Index width : {8, 64})
+    bench::spmm_case(report, bench::case_name<double>("spmm", name, width), a, width);
   if (a.rows() == a.cols()) bench::spgemm_case(report, name, a);
 }
 
@@ -57,6 +58,7 @@ int run(const std::vector<std::string>& arguments) {
     bench::spgemm_cases(report);
     bench::sparse_cases(report);
     bench::solve_cases(report);
+    bench::formula_cases(report);
     if (!systems.empty()) bench::system_cases(report, systems);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");

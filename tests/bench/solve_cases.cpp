@@ -54,6 +54,26 @@ void user_cg(const Sparse& a, Vectors& v, int iterations) {
   }
 }
 
+/// One iteration of the same, as a graph. The old rho is copied, since a move would take its storage away.
+Run captured_cg(const Sparse& a, Vectors& v) {
+  const auto rho = std::make_shared<la::Scalar<double>>();
+  a.optimize();
+  const la::Graph iteration = la::capture([&] {
+    v.q = a * v.p;
+    const la::Scalar<double> alpha = *rho / dot(v.p, v.q);
+    v.x += alpha * v.p;
+    v.r -= alpha * v.q;
+    const la::Scalar<double> before = *rho;
+    *rho = dot(v.r, v.r);
+    v.p = v.r + *rho / before * v.p;
+  });
+  return [&v, rho, iteration](int iterations) {
+    v.start();
+    *rho = dot(v.r, v.r);
+    for (int k = 0; k < iterations; ++k) iteration.replay();
+  };
+}
+
 /// cuSPARSE and cuBLAS, with scalars on the host or the device.
 class VendorCg {
  public:
@@ -130,7 +150,9 @@ class VendorCg {
 };
 
 void cg_case(Report& report, const std::string& input) {
-  if (!report.wants("cg/" + input) && !report.wants("cg-user/" + input)) return;
+  if (!report.wants("cg/" + input) && !report.wants("cg-user/" + input) &&
+      !report.wants("cg-captured/" + input))
+    return;
   const Sparse a = definite_matrix(input);
   Vectors v(a.rows());
   std::map<int, la::Solver<double>> solvers;
@@ -161,6 +183,7 @@ void cg_case(Report& report, const std::string& input) {
   report.add(
       "cg-user/" + input,
       {{"lacuna", time_checked([&](int iterations) { user_cg(a, v, iterations); })}, {"built-in", ours}});
+  report.add("cg-captured/" + input, {{"lacuna", time_checked(captured_cg(a, v))}, {"built-in", ours}});
 }
 
 }  // namespace

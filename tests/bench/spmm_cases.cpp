@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include "cases.hpp"
 #include "inputs.hpp"
@@ -134,8 +135,7 @@ void transposed_cases(Report& report) {
 void spmm_case(Report& report, const std::string& name, const la::SparseMatrix<double>& matrix, Index width) {
   Product<double> product(matrix, 1, width, Layout::row_major, Layout::row_major, 0);
   const double ours = product.time_lacuna(false);
-  report.add(case_name<double>("spmm", name, width),
-             {{"lacuna", ours}, {"vendor-best", product.time_vendor()}});
+  report.add(name, {{"lacuna", ours}, {"vendor-best", product.time_vendor()}});
 }
 
 void spmm_cases(Report& report) {
@@ -148,6 +148,14 @@ void spmm_cases(Report& report) {
   transposed_cases<double>(report);
   transposed_cases<std::complex<float>>(report);
   transposed_cases<std::complex<double>>(report);
+  const char* data = std::getenv("LACUNA_TEST_DATA");
+  for (const std::string input : {"bcsstk16", "bcsstk33", "bayer10"}) {
+    for (const Index width : {8, 64}) {
+      const std::string name = "spmm-real/" + input + "/" + std::to_string(width);
+      if (data != nullptr && report.wants(name))
+        spmm_case(report, name, la::read_sparse<double>(data + ("/matrices/" + input + ".mtx")), width);
+    }
+  }
 }
 
 }  // namespace bench

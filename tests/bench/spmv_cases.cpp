@@ -170,6 +170,14 @@ void file_case(Report& report, const std::string& name, const std::string& path)
   }
 }
 
+void optimized_case(Report& report, const std::string& name, la::SparseMatrix<double> matrix) {
+  Problem<double> p(std::move(matrix));
+  p.a.optimize();
+  const double ours = time_repeated([&] { p.y = p.a * p.x; });
+  report.add(name, {{"lacuna", ours}, {"vendor-csr", p.time_vendor_csr()}});
+  std::cout << "  " << explain(p.y, p.a * p.x);
+}
+
 void spmv_cases(Report& report) {
   product_cases<double>(report);
   product_cases<float>(report);

@@ -1,4 +1,4 @@
-// Time to solution, by the wall clock, on the systems that make_systems.py writes.
+// The systems that make_systems.py writes: time to solution by the wall clock, and their products.
 #include <algorithm>
 #include <chrono>
 #include <iostream>
@@ -6,6 +6,7 @@
 #include "cases.hpp"
 #include "inputs.hpp"
 #include "run/context_state.hpp"
+#include "stored_system.hpp"
 
 namespace bench {
 namespace {
@@ -13,39 +14,6 @@ namespace {
 using Sparse = la::SparseMatrix<double>;
 using Vector = la::Vector<double>;
 using Matrix = la::Matrix<double>;
-
-class StoredSystem {
- public:
-  explicit StoredSystem(const std::string& path) : file_(path, std::ios::binary) {
-    const std::vector<Index> sizes = next<Index>(3, path);
-    const Index rows = sizes[0];
-    offsets_ = next<std::int32_t>(rows + 1, path);
-    columns_ = next<std::int32_t>(sizes[1], path);
-    values_ = next<double>(sizes[1], path);
-    b = Vector(next<double>(rows, path));
-    modes = Matrix(rows, sizes[2], next<double>(rows * sizes[2], path), la::Layout::col_major);
-  }
-
-  /// A new one each time, with nothing known about it.
-  Sparse matrix() const { return Sparse::from_csr(b.size(), b.size(), offsets_, columns_, values_); }
-
-  Vector b;
-  Matrix modes;
-
- private:
-  template <class T>
-  std::vector<T> next(Index count, const std::string& path) {
-    std::vector<T> part(static_cast<std::size_t>(count));
-    if (!file_.read(reinterpret_cast<char*>(part.data()), count * Index{sizeof(T)}))
-      fail<la::Error>("can't read ", path, "; tests/bench/make_systems.py writes it");
-    return part;
-  }
-
-  std::ifstream file_;
-  std::vector<std::int32_t> offsets_;
-  std::vector<std::int32_t> columns_;
-  std::vector<double> values_;
-};
 
 /// The median of three, after a warm-up.
 double wall_time(const Work& prepare, const Work& work) {
@@ -153,7 +121,31 @@ class SystemCases {
     std::cout << "  " << kept;
   }
 
+  void product(const std::string& label) { optimized_case(report_, label, system_.matrix()); }
+
+  void ordered_product(const std::string& label) {
+    const la::Indices p = locality_order(a_);
+    const double unordered = time_product(a_, system_.b);
+    const Vector expected = x_(p);
+    const double ordered = time_product(a_(p, p), system_.b(p));
+    require_equal(label, x_, expected);
+    report_.add(label, {{"lacuna", ordered}, {"unordered", unordered}});
+  }
+
+  void order(const std::string& label) {
+    la::Indices p;
+    const double time = wall_time([&] { renew(); }, [&] { p = locality_order(a_); });
+    if (p.size() != a_.rows() || complement(p, a_.rows()).size() != 0)
+      fail<la::Error>(label, ": it is no permutation");
+    report_.add(label, {{"lacuna", time}, {"unordered", time_product(a_, system_.b)}});
+  }
+
  private:
+  double time_product(const Sparse& matrix, const Vector& vector) {
+    matrix.optimize();
+    return time_repeated([&] { x_ = matrix * vector; });
+  }
+
   /// The context would otherwise recognise the pattern, and skip a factorisation's analysis.
   void renew() {
     a_ = system_.matrix();
@@ -191,13 +183,17 @@ void system_cases(Report& report, const std::string& folder) {
   const std::vector<std::string> factored{"stokes", "helmholtz", "tetrahedra", "triangles", "elasticity"};
   std::vector<std::string> all = iterated;
   all.insert(all.end(), {"stokes", "helmholtz"});
-  const std::array<Family, 7> families{{{"system/", &SystemCases::whole_job, all},
-                                        {"system-modes/", &SystemCases::with_modes, {"elasticity"}},
-                                        {"system-solve/", &SystemCases::once_more, iterated},
-                                        {"system-update/", &SystemCases::update, iterated},
-                                        {"system-block/", &SystemCases::block, iterated},
-                                        {"direct/", &SystemCases::direct, factored},
-                                        {"direct-again/", &SystemCases::direct_again, factored}}};
+  const std::vector<std::string> shuffled{"triangles", "tetrahedra", "neighbours"};
+  const std::array<Family, 10> families{{{"spmv-system/", &SystemCases::product, iterated},
+                                         {"spmv-ordered/", &SystemCases::ordered_product, shuffled},
+                                         {"order/", &SystemCases::order, shuffled},
+                                         {"system/", &SystemCases::whole_job, all},
+                                         {"system-modes/", &SystemCases::with_modes, {"elasticity"}},
+                                         {"system-solve/", &SystemCases::once_more, iterated},
+                                         {"system-update/", &SystemCases::update, iterated},
+                                         {"system-block/", &SystemCases::block, iterated},
+                                         {"direct/", &SystemCases::direct, factored},
+                                         {"direct-again/", &SystemCases::direct_again, factored}}};
   for (const std::string& name : all) {
     std::optional<SystemCases> cases;
     for (const auto& [family, run, systems] : families) {
