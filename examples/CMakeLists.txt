@@ -31,6 +31,8 @@ lacuna_add_example(newton newton.cpp "peak is 0.797099")
 lacuna_add_example(frequency-sweep frequency_sweep.cpp "10 the corner.s amplitude is 0.05[23].*40 the corner.s amplitude is 0.028[56]")
 lacuna_add_example(adjoint-gradient adjoint_gradient.cpp "add up to -2687.12, .* gives -2687.12")
 lacuna_add_example(own-cg own_cg.cpp "^200 200")
+lacuna_add_example(captured-cg captured_cg.cpp "adds up to 200")
+lacuna_add_example(fewer-bytes fewer_bytes.cpp "add up to 1200, from a table.*differs by 0\\.")
 lacuna_add_example(penalty-rows penalty_rows.cpp "u.4. = 5, and the ends carry 1")
 lacuna_add_example(beside-cuda beside_cuda.cu "add up to 224")
 
