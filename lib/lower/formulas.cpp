@@ -1,4 +1,6 @@
 // Lowers the element-wise top of a statement to one program for the interpreter.
+#include <algorithm>
+
 #include "lower/rules.hpp"
 
 namespace lacuna::detail {
@@ -32,11 +34,20 @@ DType computing_type(const Tree& tree, const TreeNode& node) {
   return type;
 }
 
-/// Takes nodes into the formula from the top down, while they are sure to fit. The others are its inputs.
+/// Takes nodes into the formula level by level, while they are sure to fit. The others are its inputs.
 class FormulaWriter {
  public:
   FormulaWriter(const Tree& tree, const TreeNode& top) : tree_(tree) {
-    spend(top);
+    take(top);
+    for (std::size_t next = 0; next < taken_.size(); ++next) {
+      const TreeNode& node = *taken_[next];
+      for (int k = 0; k < node.arg_count; ++k) {
+        const TreeNode& operand = tree.arg(node, k);
+        if (is_formula(tree, operand) && std::ssize(taken_) < Instructions::most_functions &&
+            inputs_left_ >= operand.arg_count - 1)
+          take(operand);
+      }
+    }
     write(top, 0);
   }
 
@@ -45,16 +56,12 @@ class FormulaWriter {
   DType widest = DType::f32;
 
  private:
-  bool joins(const TreeNode& node, int depth) {
-    if (!is_formula(tree_, node) || depth > Instructions::most_depth || nodes_left_ == 0 ||
-        inputs_left_ < node.arg_count - 1)
-      return false;
-    spend(node);
-    return true;
+  bool joins(const TreeNode& node, int depth) const {
+    return depth <= Instructions::most_depth && std::ranges::find(taken_, &node) != taken_.end();
   }
 
-  void spend(const TreeNode& node) {
-    --nodes_left_;
+  void take(const TreeNode& node) {
+    taken_.push_back(&node);
     inputs_left_ -= node.arg_count - 1;
   }
 
@@ -90,7 +97,7 @@ class FormulaWriter {
   }
 
   const Tree& tree_;
-  int nodes_left_ = Instructions::most_functions;
+  std::vector<const TreeNode*> taken_;
   int inputs_left_ = Instructions::most_inputs - 1;
 };
 

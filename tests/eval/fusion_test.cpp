@@ -37,7 +37,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_formula_is_one_kernel, T, Types) {
     check(where(real(x) > 0, y, -z), (rx.real().array() > 0).select(ry, -rz));
     check(where(x, 2 * y, z), (rx.array() != Number(0)).select(2 * ry, rz));
     BOOST_TEST(
-        matches(dot(y, exp(x) - z), ry.conjugate().cwiseProduct(Reference(rx.array().exp()) - rz).sum()));
+        matches(dot(y, exp(x) + y), ry.conjugate().cwiseProduct(Reference(rx.array().exp()) + ry).sum()));
     BOOST_TEST(matches(dot(abs(y), 1 + abs(x)), (ry.array().abs() * (1 + rx.array().abs())).sum()));
   }
 }
@@ -89,7 +89,7 @@ BOOST_AUTO_TEST_CASE(a_formula_beyond_the_limits_is_cut) {
                              : Eigen::ArrayXd(expected.abs() - term);
     }
     la::Vector<double> y(300);
-    BOOST_TEST(cost_of([&] { assign_to(state_of(y), formula); }).launches < (nests_right ? 80 : 40));
+    BOOST_TEST(cost_of([&] { assign_to(state_of(y), formula); }).launches < 40);
     BOOST_TEST(matches(y, expected.cast<Number>()));
   }
 }

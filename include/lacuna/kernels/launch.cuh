@@ -40,6 +40,11 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), dim3 blocks, int thread
   return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
+/// Starts to bring a line into the second-level cache.
+__device__ __forceinline__ void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 __device__ __forceinline__ void let_next_pass_start() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");

@@ -17,6 +17,7 @@ struct RowTable {
   const std::int32_t* offsets = nullptr;  // Column minus row.
   const void* table = nullptr;
   const int* misfit = nullptr;
+  int period = 1;  // Rows this far apart are mostly of one kind, as those of a grid's lines are.
 
   static Index pieces() { return 0; }
 

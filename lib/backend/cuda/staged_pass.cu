@@ -36,13 +36,19 @@ __device__ void find_weights(const Stages<T>& stages, T* weights, unsigned* arri
   __syncwarp();
   if (has_weight && cell >= 0) weights[thread] = scaled(weight.host.as<T>(), convert<T>(cells[cell]));
   __syncthreads();
-  if (thread == 0 && before.count > 0 && arrives_last(arrivals, gridDim.x)) store_cells(before, cells);
+  if (thread == blockDim.x - 1 && before.count > 0 && arrives_last(arrivals, gridDim.x))
+    store_cells(before, cells);
 }
 
-template <class T>
-__global__ void __launch_bounds__(dense_threads, sizeof(T) > 8 ? 3 : 4)
+/// A small pass takes as long as one thread's instructions. So a thread has one element, and an extra warp
+/// stores the cells. On an H100, a captured CG iteration on 16,384 rows then takes 18.1 microseconds,
+/// not 20.6.
+template <class T, bool IsSmall>
+__global__ void __launch_bounds__(dense_threads + (IsSmall ? warp_lanes : 0), IsSmall         ? 2
+                                                                              : sizeof(T) > 8 ? 3
+                                                                                              : 4)
     staged_kernel(Index size, const __grid_constant__ Stages<T> stages, Scratch scratch) {
-  constexpr int batch = NoProduct<T>::batch;
+  constexpr int batch = IsSmall ? 1 : NoProduct<T>::batch;
   __shared__ T weights[StagedPass::capacity * weights_per_stage];
   const Dealer<batch> dealer{{size, 1}};
   Partial partials[StagedPass::capacity];
@@ -50,7 +56,8 @@ __global__ void __launch_bounds__(dense_threads, sizeof(T) > 8 ? 3 : 4)
   for (int k = 0; k < StagedPass::capacity; ++k) partials[k] = stages.each[k].sink.reduction.identity();
   begin_pass();
   find_weights(stages, weights, scratch.arrivals + StagedPass::capacity);
-  for (Index unit = blockIdx.x; unit < dealer.units(); unit += gridDim.x) {
+  for (Index unit = blockIdx.x; unit < dealer.units() && (!IsSmall || threadIdx.x < dense_threads);
+       unit += gridDim.x) {
     Position at[batch];
     const int count = dealer.deal(stages.runs_backwards ? dealer.units() - 1 - unit : unit, at);
     const T no_products[batch] = {};
@@ -86,11 +93,16 @@ cudaError_t launch_staged(const StagedPass& pass, const Launch& launch) {
       stages.each[k] = {pass.stages[k].terms, pass.stages[k].sink};
       if (pass.stages[k].sink.reduction.op != ReduceOp::none) stages.runs_backwards = false;
     }
-    const unsigned blocks =
-        lesser<unsigned>(resident_grid<staged_kernel<T>>(Dealer<NoProduct<T>::batch>{{pass.size, 1}}.units(),
-                                                         dense_threads, launch),
-                         Scratch::most_reducing_blocks / StagedPass::capacity);
-    return launch_pass<staged_kernel<T>>(blocks, dense_threads, launch, pass.size, stages, launch.scratch);
+    if (const Index units = ceil_div(pass.size, dense_threads); units <= 2 * launch.multiprocessors) {
+      return launch_pass<staged_kernel<T, true>>(static_cast<unsigned>(greater<Index>(units, 1)),
+                                                 dense_threads + warp_lanes, launch, pass.size, stages,
+                                                 launch.scratch);
+    }
+    constexpr auto kernel = staged_kernel<T, false>;
+    const unsigned blocks = lesser<unsigned>(
+        resident_grid<kernel>(Dealer<NoProduct<T>::batch>{{pass.size, 1}}.units(), dense_threads, launch),
+        Scratch::most_reducing_blocks / StagedPass::capacity);
+    return launch_pass<kernel>(blocks, dense_threads, launch, pass.size, stages, launch.scratch);
   });
 }
 

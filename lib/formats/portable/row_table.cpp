@@ -1,5 +1,6 @@
 // The table of distinct rows. Each kind of row is read from its model, the first row of that kind.
 #include <algorithm>
+#include <array>
 
 #include "formats/compact_format.hpp"
 #include "formats/repeats.hpp"
@@ -59,17 +60,32 @@ std::optional<RowKinds> find_kinds(Device& device, const MatrixValues& matrix, I
   return RowKinds{kinds, bytes, models};
 }
 
-/// Also gives the longest. Waits.
-std::pair<Array<std::uint8_t>, Index> measure_models(Device& device, CsrView csr,
-                                                     const Array<std::uint32_t>& models) {
-  const auto complement = filled_with_bytes<unsigned long long>(device, 1, 0xff);
-  unsigned long long* least = complement.data();
+struct ModelSizes {
+  Array<std::uint8_t> lengths;
+  Index longest;
+  int period;
+};
+
+/// The middle row's first step that is longer than a warp. In a grid, it leads to the next line.
+LACUNA_INLINE Index period_of(const CsrView& csr) {
+  const Index row = csr.rows / 2;
+  const Index entry = csr.lower_bound(row, lesser(row + warp_lanes, csr.cols));
+  return entry < csr.offsets[row + 1] ? csr.columns[entry] - row : 1;
+}
+
+/// Waits.
+ModelSizes measure_models(Device& device, CsrView csr, const Array<std::uint32_t>& models) {
+  std::array<unsigned long long, 2> found{};  // The longest length's complement, and the period.
+  const auto results = filled_with_bytes<unsigned long long>(device, 2, 0xff);
+  unsigned long long* result = results.data();
   const std::uint32_t* model = models.data();
   const auto lengths = tabulate<std::uint8_t>(device, models.size, [=] LACUNA_HD(Index kind) {
-    atomic_lower(least, ~static_cast<unsigned long long>(csr.length(model[kind])));
+    atomic_lower(result, ~static_cast<unsigned long long>(csr.length(model[kind])));
+    if (kind == 0) result[1] = period_of(csr);
     return csr.length(model[kind]);
   });
-  return {lengths, static_cast<Index>(~device.read(least))};
+  device.transfer(found.data(), result, sizeof found);
+  return {lengths, static_cast<Index>(~found[0]), static_cast<int>(found[1])};
 }
 
 Array<std::int32_t> offsets_of_models(Device& device, CsrView csr, const Array<std::uint32_t>& models,
@@ -107,8 +123,13 @@ void fill_and_check(Device& device, RowTable rows, const std::uint32_t* models, 
 
 class RowTableLayout final : public CompactLayout {
  public:
-  RowTableLayout(RowKinds kinds, Array<std::uint8_t> lengths, Array<std::int32_t> offsets, DType dtype)
-      : kinds_(std::move(kinds)), lengths_(std::move(lengths)), offsets_(std::move(offsets)), dtype_(dtype) {}
+  RowTableLayout(RowKinds kinds, Array<std::uint8_t> lengths, Array<std::int32_t> offsets, DType dtype,
+                 int period)
+      : kinds_(std::move(kinds)),
+        lengths_(std::move(lengths)),
+        offsets_(std::move(offsets)),
+        dtype_(dtype),
+        period_(period) {}
 
   CompactFacts facts() const override {
     return {Format::row_table, kinds_.of_row.size + lengths_.size + offsets_.size * (4 + size_of(dtype_)),
@@ -132,7 +153,8 @@ class RowTableLayout final : public CompactLayout {
                     lengths_.data(),
                     offsets_.data(),
                     kept,
-                    misfit};
+                    misfit,
+                    period_};
   }
 
  private:
@@ -140,6 +162,7 @@ class RowTableLayout final : public CompactLayout {
   Array<std::uint8_t> lengths_;
   Array<std::int32_t> offsets_;
   DType dtype_;
+  int period_;
 };
 
 }  // namespace
@@ -152,11 +175,11 @@ CompactLayoutPtr row_table_layout(Device& device, const MatrixValues& matrix, bo
   std::optional<RowKinds> kinds = find_kinds(
       device, matrix, std::clamp<Index>(csr.rows / (is_pinned ? 1 : least_repeats), 1, most_places));
   if (!kinds) return nullptr;
-  const auto [lengths, width] = measure_models(device, csr, kinds->models);
+  const auto [lengths, width, period] = measure_models(device, csr, kinds->models);
   const Index places = width * lengths.size;
   if (places > most_places || (!is_pinned && places * least_repeats > csr.nnz)) return nullptr;
   const Array<std::int32_t> offsets = offsets_of_models(device, csr, kinds->models, width);
-  return std::make_shared<RowTableLayout>(std::move(*kinds), lengths, offsets, matrix.dtype);
+  return std::make_shared<RowTableLayout>(std::move(*kinds), lengths, offsets, matrix.dtype, period);
 }
 
 }  // namespace lacuna::detail

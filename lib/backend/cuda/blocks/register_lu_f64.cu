@@ -2,7 +2,7 @@
 // Microseconds on an H100, for the batches of the benchmark, with the next best class in brackets:
 // size 3: 159 (1 x 4: 189); 4: 145 (1 x 4: 150); 8: 225 (14 resident: 236); 10: 439 (10 resident: 451);
 // 16: 248 (without packets: 265; with branches too: 315);
-// 32: 610 (8 resident: 613; 7: 622; 6: 670).
+// 32: 541 (10 resident: 555; prefetching the next block: 550; without the tensor cores: 610).
 // The kernel for 21 to 32 takes 637 on size 32 (8 resident: 740; without the vote: 664; 16 x 2: 843; pivot
 // rows through shared memory: 689).
 #include "backend/cuda/blocks/register_kernel.cuh"

@@ -29,18 +29,14 @@ void find_columns(Device& device, const RowPatterns& job, Index hashed_rows, Ind
          4 * lesser<Index>(ceil_div(job.b.cols, 32), most_bitmap_words));
 }
 
-LACUNA_INLINE bool is_long(const CsrView& a, const CsrView& c, Index row) {
-  return a.length(row) > short_row_entries || c.length(row) > short_row_products;
-}
-
 /// Running counts of the products of long rows. A row with the same columns as the next counts none.
-Array<Index> count_places(Device& device, CsrView a, CsrView b, CsrView c) {
+Array<Index> count_places(Device& device, CsrView a, CsrView b, CsrView c, ShortRowLimits limits) {
   constexpr int lanes = 16;
   Array<Index> sums = device.array<Index>(a.rows + 1);
   Index* counts = sums.data();
   for_each<lanes>(device, a.rows + 1, [=] LACUNA_HD(Index row) {
     double products = 0;
-    if (row < a.rows && is_long(a, c, row)) {
+    if (row < a.rows && limits.exceeded_by(a, c, row)) {
       const Index length = a.length(row);
       const bool may_repeat = row + 1 < a.rows && a.length(row + 1) == length;
       // The real part counts products, and the imaginary part columns that differ.
@@ -73,7 +69,7 @@ void record_places(Device& device, const CsrView& a, const CsrView& b, Index ele
   const CsrView& c = product.pattern->csr;
   if (b.nnz > largest_dimension) return;  // The products of a row are counted in 32 bits.
   try {
-    const Array<Index> firsts = count_places(device, a, b, c);
+    const Array<Index> firsts = count_places(device, a, b, c, {b, product.short_places.size > 0});
     const Index count = total_of(firsts);
     if (2 * count > (c.nnz + a.nnz / 2) * (element_bytes + 4)) return;
     const BufferPtr room_for_values = device.allocate(c.nnz, element_bytes);
@@ -103,13 +99,14 @@ void record_places(Device& device, const CsrView& a, const CsrView& b, Index ele
 }
 
 /// Sorts the rows between the two kernels for values.
-void cut_into_pieces(Device& device, CsrView a, SymbolicResult& product) {
+void cut_into_pieces(Device& device, CsrView a, const CsrView& b, SymbolicResult& product) {
+  const ShortRowLimits limits(b, product.short_places.size > 0);
   const CsrView c = product.pattern->csr;
   product.has_short_rows = find_first(device, c.rows, [=] LACUNA_HD(Index row) {
-                             return c.length(row) > 0 && !is_long(a, c, row);
+                             return c.length(row) > 0 && !limits.exceeded_by(a, c, row);
                            }) >= 0;
   product.pieces = cut_long_rows(device, c, SparseProduct::piece_span,
-                                 [=] LACUNA_HD(Index row) { return is_long(a, c, row); });
+                                 [=] LACUNA_HD(Index row) { return limits.exceeded_by(a, c, row); });
 }
 
 /// Empty unless most rows are short, no run is longer than a word, and the record is no larger than the
@@ -178,7 +175,7 @@ SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, 
 SymbolicResult CudaProducts::product_pattern(const CsrView& left, const CsrView& right, DType dtype) {
   ProductTally tally{};
   SymbolicResult product = find_pattern(gpu_, left, right, size_of(dtype), tally);
-  if (tally.hashed_rows > 0) cut_into_pieces(gpu_, left, product);
+  if (tally.hashed_rows > 0) cut_into_pieces(gpu_, left, right, product);
   product.longest_row = tally.longest_row;
   if (product.pieces.size > 0) record_places(gpu_, left, right, size_of(dtype), product);
   return product;

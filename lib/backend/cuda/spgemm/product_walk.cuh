@@ -115,4 +115,23 @@ struct ProductWalk {
 inline constexpr int short_row_entries = 8;
 inline constexpr int short_row_products = 64;
 
+/// Eight lanes compute the values of a row with up to this many entries in A and in the result. Other rows
+/// take a warp, most of which idles if B's rows are short, as in a multigrid's coarse matrices. On an H100,
+/// the wider limits take poisson2d's whole solve from 37.9 to 33.3 ms (33.5 with 64 columns and a mean of
+/// 32).
+struct ShortRowLimits {
+  static constexpr int most_columns = 128;
+  int entries = short_row_entries;
+  int columns = short_row_products;
+
+  ShortRowLimits(const CsrView& b, bool has_short_places) {
+    if (has_short_places || b.nnz > 16 * b.rows) return;
+    entries = 256;
+    columns = most_columns;
+  }
+  LACUNA_INLINE bool exceeded_by(const CsrView& a, const CsrView& c, Index row) const {
+    return a.length(row) > entries || c.length(row) > columns;
+  }
+};
+
 }  // namespace lacuna::detail

@@ -10,6 +10,9 @@ namespace {
 constexpr int threads = 128;
 constexpr int no_column = 0x7fffffff;
 
+// A little more than an H100 works on at once. The square of 2d5 then takes 483 microseconds, not 567.
+constexpr Index rows_ahead = 32768;
+
 LACUNA_INLINE int power_of_two_from(Index count, int least, int most) {
   while (least < count && least < most) least *= 2;
   return least;
@@ -36,8 +39,8 @@ __device__ __forceinline__ Offset offset_at(const CsrView& csr, unsigned row) {
 
 /// Eight lanes take a row, and each entry of it in turn.
 template <class T, class Offset>
-__global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 10)
-    short_rows_kernel(const __grid_constant__ SparseProduct job, int size) {
+__global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 8)
+    short_rows_kernel(const __grid_constant__ SparseProduct job, int size, ShortRowLimits limits) {
   constexpr int lanes = short_row_entries;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
   const int pitch = size + lanes;  // The groups of a warp start in different banks.
@@ -47,14 +50,13 @@ __global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 10)
   const int member = threadIdx.x % lanes;
   const auto rows = static_cast<unsigned>(job.c.rows);
   const unsigned row = lesser(blockIdx.x * (threads / lanes) + threadIdx.x / lanes, rows);
-  const Offset a_first = offset_at<Offset>(job.a, row);
+  Offset own = offset_at<Offset>(job.a, row);
   const Offset c_first = offset_at<Offset>(job.c, row);
-  const auto entries = static_cast<int>(offset_at<Offset>(job.a, lesser(row + 1, rows)) - a_first);
+  auto entries = static_cast<int>(offset_at<Offset>(job.a, lesser(row + 1, rows)) - own);
   const auto length = static_cast<int>(offset_at<Offset>(job.c, lesser(row + 1, rows)) - c_first);
-  const int count = entries <= lanes && length <= short_row_products ? length : 0;
-  const bool has_entry = count > 0 && member < entries;
-  const int other = has_entry ? job.a.columns[a_first + member] : -1;
-  const T own_factor = has_entry ? static_cast<const T*>(job.a_values)[a_first + member] : T{};
+  const int count = entries <= limits.entries && length <= limits.columns ? length : 0;
+  if (count == 0) entries = 0;
+  int other = member < entries ? job.a.columns[own + member] : -1;
   for (int i = member; i < size; i += 2 * lanes) {
     const int low = i < count ? job.c.columns[c_first + i] : no_column;
     const int high = i + lanes < count ? job.c.columns[c_first + i + lanes] : no_column;
@@ -62,28 +64,33 @@ __global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 10)
     columns[i + lanes] = high;
     sums[i] = sums[i + lanes] = T{};
   }
-  Offset next = has_entry ? offset_at<Offset>(job.b, other) : 0;
-  const Offset end = has_entry ? offset_at<Offset>(job.b, other + 1) : 0;
-  const int runs = warp_lanes - __clz(warp_or(has_entry ? 1U << member : 0));
   __syncwarp();
 
-  for (; __any_sync(whole_warp, next < end); next += lesser<Offset>(end - next, lanes)) {
-    int wanted[lanes];
-    T values[lanes];
+  for (; __any_sync(whole_warp, entries > 0); own += entries > lanes ? lanes : 0, entries -= lanes) {
+    const bool has_entry = member < entries;
+    const T own_factor = has_entry ? static_cast<const T*>(job.a_values)[own + member] : T{};
+    Offset next = has_entry ? offset_at<Offset>(job.b, other) : 0;
+    const Offset end = has_entry ? offset_at<Offset>(job.b, other + 1) : 0;
+    if (member + lanes < entries) other = job.a.columns[own + member + lanes];
+    const int runs = warp_lanes - __clz(warp_or(has_entry ? 1U << member : 0));
+    for (; __any_sync(whole_warp, next < end); next += lesser<Offset>(end - next, lanes)) {
+      int wanted[lanes];
+      T values[lanes];
 #pragma unroll
-    for (int k = 0; k < lanes; ++k) {
-      const Offset entry = __shfl_sync(whole_warp, next, k, lanes);
-      const bool exists = member < __shfl_sync(whole_warp, static_cast<int>(end - next), k, lanes);
-      wanted[k] = exists ? (job.b.columns + entry)[member] : -1;
-      values[k] = exists ? (static_cast<const T*>(job.b_values) + entry)[member] : T{};
-    }
+      for (int k = 0; k < lanes; ++k) {
+        const Offset entry = __shfl_sync(whole_warp, next, k, lanes);
+        const bool exists = member < __shfl_sync(whole_warp, static_cast<int>(end - next), k, lanes);
+        wanted[k] = exists ? (job.b.columns + entry)[member] : -1;
+        values[k] = exists ? (static_cast<const T*>(job.b_values) + entry)[member] : T{};
+      }
 #pragma unroll
-    for (int k = 0; k < lanes; ++k) {
-      if (k >= runs) break;
-      const T factor = shuffle(own_factor, lane_number() - member + k);
-      T& sum = sums[place_of<short_row_products>(wanted[k], columns, size)];
-      if (wanted[k] >= 0) sum = multiply_add(factor, values[k], sum);
-      __syncwarp();
+      for (int k = 0; k < lanes; ++k) {
+        if (k >= runs) break;
+        const T factor = shuffle(own_factor, lane_number() - member + k);
+        T& sum = sums[place_of<ShortRowLimits::most_columns>(wanted[k], columns, size)];
+        if (wanted[k] >= 0) sum = multiply_add(factor, values[k], sum);
+        __syncwarp();
+      }
     }
   }
   const T weight = job.weight.as<T>();
@@ -94,7 +101,7 @@ __global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 10)
 /// The same with the recorded places, which needs no columns of B or of the result.
 template <class T, class Offset>
 __global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 8 : 12)
-    recalling_short_rows_kernel(const __grid_constant__ SparseProduct job, int size) {
+    recalling_short_rows_kernel(const __grid_constant__ SparseProduct job, int size, int entries_ahead) {
   constexpr int lanes = short_row_entries;
   constexpr int no_place = 255;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
@@ -105,6 +112,14 @@ __global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 8 : 12)
   const Offset a_first = offset_at<Offset>(job.a, row);
   const Offset c_first = offset_at<Offset>(job.c, row);
   const auto length = static_cast<int>(offset_at<Offset>(job.a, lesser(row + 1, rows)) - a_first);
+  // Four loads depend on each other, so a later thread block's are fetched now.
+  if (const Index later = Index{a_first} + member + entries_ahead;
+      later < job.a.nnz && row + rows_ahead < rows) {
+    prefetch(static_cast<const Offset*>((member % 2 == 0 ? job.a : job.c).offsets.data) + row + rows_ahead);
+    prefetch(job.a.columns + later);
+    prefetch(static_cast<const T*>(job.a_values) + later);
+    prefetch(job.short_places + later * lanes);
+  }
   const int entries = length <= lanes ? length : 0;
   const int count =
       entries > 0 ? static_cast<int>(offset_at<Offset>(job.c, lesser(row + 1, rows)) - c_first) : 0;
@@ -152,7 +167,7 @@ template <Mode TheMode, class T, class Offset>
 __global__ void __launch_bounds__(threads)
     pieces_kernel(const __grid_constant__ SparseProduct job, int capacity) {
   constexpr int warps = threads / warp_lanes;
-  constexpr int batch = 4;
+  constexpr int batch = 4;  // With 6, the benchmark takes 4% longer, and with 8, 22%.
   constexpr bool has_sums = TheMode != Mode::records;
   constexpr bool searches = TheMode != Mode::recalls;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
@@ -212,6 +227,9 @@ __global__ void __launch_bounds__(threads)
     const unsigned present = __ballot_sync(whole_warp, own.count > 0);
     __syncwarp();
     if (own.count > 0) {
+      if (TheMode == Mode::recalls) {
+        for (int k = 0; k < own.count; k += 32) prefetch(places + (after - whole + skipped + k));
+      }
       runs[__popc(present & lanes_below())] = own;
       all_places[warp][__popc(present & lanes_below())] = after - whole + skipped;
     }
@@ -281,16 +299,19 @@ cudaError_t launch_typed(const SparseProduct& job, cudaStream_t stream) {
   const cudaError_t status = job.places != nullptr ? launch_pieces<Mode::recalls, T>(job, stream)
                                                    : launch_pieces<Mode::searches, T>(job, stream);
   if (status != cudaSuccess || !job.has_short_rows) return status;
-  const int size = power_of_two_from(job.longest_row, 16, short_row_products);
+  const ShortRowLimits limits(job.b, job.short_places != nullptr);
+  const int size = power_of_two_from(job.longest_row, 16, limits.columns);
   if (job.short_places != nullptr) {
     return launch_kernel(
         is_narrow(job) ? recalling_short_rows_kernel<T, int> : recalling_short_rows_kernel<T, Index>,
         static_cast<unsigned>(ceil_div(job.c.rows, groups)), threads,
-        groups * (size + short_row_entries) * sizeof(T), stream, job, size);
+        groups * (size + short_row_entries) * sizeof(T), stream, job, size,
+        static_cast<int>(rows_ahead * job.a.nnz / job.a.rows));
   }
   return launch_kernel(is_narrow(job) ? short_rows_kernel<T, int> : short_rows_kernel<T, Index>,
                        static_cast<unsigned>(ceil_div(job.c.rows, groups)), threads,
-                       groups * (size + short_row_entries) * (sizeof(T) + sizeof(int)), stream, job, size);
+                       groups * (size + short_row_entries) * (sizeof(T) + sizeof(int)), stream, job, size,
+                       limits);
 }
 
 }  // namespace

@@ -84,21 +84,22 @@ auto launcher_for(const SampledProduct& job) {
   }
 }
 
-/// Nothing unless a row has more than one entry in a tile on average, and there are tiles for a few waves.
+/// Nothing unless a row has a few entries in a tile on average, and there are tiles for a few waves. The
+/// result holds partial sums, so it can't be the mask's own values.
 std::optional<SampledTiles> tiles_for(const SampledProduct& job, const Launch& launch, int shared_bytes) {
+  constexpr Index slice_bytes = SampledTiles::slice_packets * packet_bytes;
   constexpr Index least_row_bytes = 512;
   constexpr int room_for_cache = 24 * 1024;
   const Index row_bytes = job.depth * size_of(job.dtype);
-  if (row_bytes < least_row_bytes ||
-      row_bytes > SampledTiles::lanes * SampledTiles::most_packets * packet_bytes ||
-      !has_aligned_packets(job.left, job.depth, job.dtype) ||
+  if (row_bytes < least_row_bytes || row_bytes % slice_bytes != 0 || job.csr.offsets.wide ||
+      job.out == job.values.data || !has_aligned_packets(job.left, job.depth, job.dtype) ||
       !has_aligned_packets(job.right, job.depth, job.dtype))
     return std::nullopt;
-  const Index width = (shared_bytes - room_for_cache) / row_bytes;
+  const Index width =
+      lesser<Index>(SampledTiles::most_columns, (shared_bytes - room_for_cache) / slice_bytes);
   const Index count = ceil_div(job.csr.cols, width);
-  const Index parts = ceil_div(job.csr.rows, SampledTiles::rows_per_block);
-  if (4 * job.csr.nnz < 5 * job.csr.rows * count || count * parts < 2 * launch.multiprocessors ||
-      job.csr.rows < SampledTiles::rows_per_block)
+  const Index parts = ceil_div(job.csr.rows, SampledTiles::threads);
+  if (job.csr.nnz < 2 * job.csr.rows * count || count * parts < 2 * launch.multiprocessors)
     return std::nullopt;
   return SampledTiles{static_cast<int>(width), static_cast<int>(parts)};
 }
@@ -112,8 +113,8 @@ cudaError_t launch_tiles(const SampledProduct& job, SampledTiles tiles, int shar
   return status != cudaSuccess
              ? status
              : launch_kernel(kernel, static_cast<unsigned>(ceil_div(job.csr.cols, tiles.width) * tiles.parts),
-                             SampledTiles::threads, tiles.width * job.depth * sizeof(T), launch.stream, job,
-                             tiles);
+                             SampledTiles::threads, tiles.width * SampledTiles::slice_packets * packet_bytes,
+                             launch.stream, job, tiles);
 }
 
 }  // namespace

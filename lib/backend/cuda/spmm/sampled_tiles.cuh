@@ -2,101 +2,139 @@
 
 #include <cuda_pipeline_primitives.h>
 
+#include "backend/cuda/blocks/pivots.cuh"
 #include "backend/cuda/spmm/packets.cuh"
 
 // SDDMM for a pattern that is dense enough to have several entries of a row in one tile of columns. The
 // tile's rows of the right operand stay in shared memory, and one load of a row of the left serves all those
-// entries.
+// entries. The depth is taken in slices, so that a tile can be wide.
 namespace lacuna::detail {
 
+/// Microseconds on an H100 for the benchmark's random pattern at depth 256, which takes 571 without tiles:
+/// 522 as here, 562 with 768 threads, 567 with 820 columns, 673 with 4 packets, and 730 without slices.
 struct SampledTiles {
+  static constexpr int most_columns = 683;
   static constexpr int threads = 1024;
   static constexpr int lanes = 8;
-  static constexpr int most_packets = 8;  // For each lane.
-  static constexpr int rows_per_block = 2 * threads;
+  static constexpr int lane_packets = 2;
+  static constexpr int slice_packets = lanes * lane_packets;
 
   int width;  // Columns in a tile.
   int parts;  // Thread blocks for each tile. They take rows in turn, so a band is shared evenly.
 };
 
-/// A group of lanes takes one row's `count` entries in the tile. The whole warp calls it.
+/// Each of 8 lanes has a share of 8 sums, and gets the whole of the one with its number.
 template <class T>
-__device__ __forceinline__ void sample_row(const SampledProduct& job, const Packet<T>* tile, int first_col,
-                                           int row, Index first, int count) {
-  constexpr int lanes = SampledTiles::lanes;
+__device__ __forceinline__ T exchange_sums(T (&sums)[SampledTiles::lanes]) {
   const int lane = threadIdx.x % warp_lanes;
-  const int member = lane % lanes;
-  const int packets = static_cast<int>(job.depth) / Packet<T>::size;
-  const Packet<T>* source = PacketColumn<T>(job.left, 0).address(row) + member;
-  Packet<T> left[SampledTiles::most_packets];
 #pragma unroll
-  for (int p = 0; p < SampledTiles::most_packets; ++p)
-    left[p] = count > 0 && p * lanes + member < packets ? source[p * lanes] : Packet<T>{};
-  for (; __any_sync(whole_warp, count > 0); first += lanes, count -= lanes) {
-    const int own_col = member < count ? job.csr.columns[first + member] - first_col : 0;
-    const T factor = member < count ? job.values.load<T>(first + member) : T{};
-    T mine{};
+  for (int half = SampledTiles::lanes / 2; half > 0; half /= 2) {
+    const bool is_upper = (lane & half) != 0;
+#pragma unroll
+    for (int n = 0; n < half; ++n)
+      sums[n] =
+          (is_upper ? sums[n + half] : sums[n]) + shuffle(is_upper ? sums[n] : sums[n + half], lane ^ half);
+  }
+  return sums[0];
+}
+
+/// What a group of lanes loads for one slice of a row, and for up to 8 of its `count` entries in the tile.
+template <class T>
+struct SampledRow {
+  Packet<T> left[SampledTiles::lane_packets];
+  int entry;
+  int count;
+  int col;
+  T before;
+
+  __device__ __forceinline__ static int member() { return threadIdx.x % SampledTiles::lanes; }
+
+  __device__ __forceinline__ SampledRow(const SampledProduct& job, int first_packet, int row, int first,
+                                        int entries)
+      : entry(first + member()), count(entries) {
+    const Packet<T>* source = PacketColumn<T>(job.left, 0).address(row) + first_packet + member();
+#pragma unroll
+    for (int p = 0; p < SampledTiles::lane_packets; ++p)
+      left[p] = count > 0 ? source[p * SampledTiles::lanes] : Packet<T>{};
+    load_entry(job, first_packet);
+  }
+
+  __device__ __forceinline__ void load_entry(const SampledProduct& job, int first_packet) {
+    col = member() < count ? job.csr.columns[entry] : -1;
+    before = member() < count && first_packet > 0 ? static_cast<const T*>(job.out)[entry] : T{};
+  }
+
+  /// The whole warp calls it.
+  __device__ __forceinline__ void add_slice(const SampledProduct& job, const Packet<T>* tile, int first_col,
+                                            int first_packet) {
+    constexpr int lanes = SampledTiles::lanes;
+    const bool is_last = (first_packet + SampledTiles::slice_packets) * Packet<T>::size == job.depth;
 #pragma unroll 1
-    for (int n = 0; n < lanes && __any_sync(whole_warp, n < count); ++n) {
-      const Packet<T>* right = tile + shuffle(own_col, lane - member + n) * packets + member;
-      T sum{};
+    for (int most = warp_max(static_cast<unsigned>(count)); most > 0; most -= lanes) {
+      const T factor = member() < count && is_last ? job.values.load<T>(entry) : T{};
+      const int place = greater(col - first_col, 0) * SampledTiles::slice_packets;
+      T sums[lanes] = {};
 #pragma unroll
-      for (int p = 0; p < SampledTiles::most_packets; ++p) {
-        if (n >= count || p * lanes + member >= packets) continue;
-        const Packet<T> other = right[p * lanes];
+      for (int n = 0; n < lanes; ++n) {
+        if (n % 2 == 0 && n >= most) break;
+        const Packet<T>* right = tile + __shfl_sync(whole_warp, place, n, lanes) + member();
 #pragma unroll
-        for (int m = 0; m < Packet<T>::size; ++m) {
-          sum = multiply_add(conjugate(left[p].elements[m], job.left.conjugated),
-                             conjugate(other.elements[m], job.right.conjugated), sum);
+        for (int p = 0; p < SampledTiles::lane_packets; ++p) {
+          const Packet<T> other = right[p * lanes];
+#pragma unroll
+          for (int m = 0; m < Packet<T>::size; ++m) {
+            sums[n] = multiply_add(conjugate(left[p].elements[m], job.left.conjugated),
+                                   conjugate(other.elements[m], job.right.conjugated), sums[n]);
+          }
         }
       }
-      sum = group_sum(sum, lanes);
-      if (member == n) mine = sum;
+      const T sum = before + exchange_sums(sums);
+      if (member() < count) static_cast<T*>(job.out)[entry] = is_last ? factor * sum : sum;
+      entry += lanes;
+      count -= lanes;
+      if (most > lanes) load_entry(job, first_packet);
     }
-    if (member < count) static_cast<T*>(job.out)[first + member] = factor * mine;
   }
-}
+};
 
 template <class T>
 __global__ void __launch_bounds__(SampledTiles::threads, 1)
     sampled_tiles_kernel(const __grid_constant__ SampledProduct job, SampledTiles tiles) {
   constexpr int lanes = SampledTiles::lanes;
-  constexpr int warps = SampledTiles::threads / warp_lanes;
+  constexpr int slice = SampledTiles::slice_packets;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
   auto* tile = reinterpret_cast<Packet<T>*>(shared_bytes);
-  const int lane = threadIdx.x % warp_lanes;
-  const int warp = threadIdx.x / warp_lanes;
-  const int packets = static_cast<int>(job.depth) / Packet<T>::size;
   const int first_col = blockIdx.x / tiles.parts * tiles.width;
   const int width = static_cast<int>(lesser<Index>(tiles.width, job.csr.cols - first_col));
-  for (int col = warp; col < width; col += warps) {
-    for (int p = lane; p < packets; p += warp_lanes)
-      __pipeline_memcpy_async(tile + col * packets + p,
-                              PacketColumn<T>(job.right, 0).address(first_col + col) + p, packet_bytes);
+  const Index row = Index{threadIdx.x} * tiles.parts + blockIdx.x % tiles.parts;
+  int first = 0;
+  int count = 0;
+  if (row < job.csr.rows) {
+    first = static_cast<int>(job.csr.lower_bound(row, first_col));
+    const Index left = job.csr.offsets[row + 1] - first;
+    while (count < left && job.csr.columns[first + count] - first_col < width) ++count;
   }
-  __pipeline_commit();
-
-  for (int done = 0; done < SampledTiles::rows_per_block; done += SampledTiles::threads) {
-    const Index row = Index{done + lane * warps + warp} * tiles.parts + blockIdx.x % tiles.parts;
-    Index first = 0;
-    int count = 0;
-    if (row < job.csr.rows) {
-      first = job.csr.lower_bound(row, first_col);
-      const Index left = job.csr.offsets[row + 1] - first;
-      while (count < left && job.csr.columns[first + count] - first_col < width) ++count;
+  for (int first_packet = 0; first_packet * Packet<T>::size < job.depth; first_packet += slice) {
+    if (__syncthreads_or(count) == 0) return;
+    for (int k = threadIdx.x; k < width * slice; k += SampledTiles::threads) {
+      __pipeline_memcpy_async(
+          tile + k, PacketColumn<T>(job.right, 0).address(first_col + k / slice) + first_packet + k % slice,
+          packet_bytes);
     }
-    if (done == 0) {
-      __pipeline_wait_prior(0);
-      __syncthreads();
-    }
-    for (unsigned waiting = __ballot_sync(whole_warp, count > 0); waiting != 0;) {
-      int owner = -1;
-#pragma unroll
-      for (int group = 0; group < warp_lanes / lanes; ++group, waiting &= waiting - 1)
-        owner = group == lane / lanes ? __ffs(waiting) - 1 : owner;
-      const int owners_count = shuffle(count, owner);
-      sample_row(job, tile, first_col, shuffle(static_cast<int>(row), owner), shuffle(first, owner),
-                 owner >= 0 ? owners_count : 0);
+    __pipeline_commit();
+    const auto row_of = [&](int owner) {
+      return SampledRow<T>(job, first_packet, __shfl_sync(whole_warp, static_cast<int>(row), owner, lanes),
+                           __shfl_sync(whole_warp, first, owner, lanes),
+                           __shfl_sync(whole_warp, count, owner, lanes));
+    };
+    SampledRow<T> next = row_of(0);
+    __pipeline_wait_prior(0);
+    __syncthreads();
+#pragma unroll 1
+    for (int owner = 0; owner < lanes; ++owner) {
+      SampledRow<T> now = next;
+      if (owner + 1 < lanes) next = row_of(owner + 1);
+      now.add_slice(job, tile, first_col, first_packet);
     }
   }
 }
