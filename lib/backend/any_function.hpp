@@ -13,8 +13,8 @@ namespace lacuna::detail {
 
 /// Whether its code is too long to copy for each element of a batch.
 template <Op TheOp, class T>
-inline constexpr bool is_long_function = (TheOp >= Op::sqrt && TheOp <= Op::tanh) || TheOp == Op::divide ||
-                                         (ComplexLike<T> && TheOp == Op::abs);
+inline constexpr bool is_long_function = (TheOp >= Op::sqrt && TheOp <= Op::atan2) || TheOp == Op::divide ||
+                                         (ComplexLike<T> && (TheOp == Op::abs || TheOp == Op::sign));
 
 template <Op TheOp, class T>
 LACUNA_OUT_OF_LINE T call_long_function(T a, T b) {

@@ -197,7 +197,7 @@ struct Interpreter {
       constexpr Op op = decltype(known)::value;
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) {
-        if constexpr (Inlines && op != Op::pow) {
+        if constexpr (Inlines && op != Op::pow && op <= Op::tanh) {
           a[n] = evaluate_function<op>(a[n], b[n], c[n]);
         } else {
           a[n] = call_function<op>(a[n], b[n], c[n]);

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <memory_resource>
+#include <stdexcept>
 #include <variant>
 
 #include "device/device.hpp"
@@ -12,6 +13,7 @@
 namespace lacuna::detail {
 
 struct Lookup;
+enum class BuiltinRing : std::uint8_t;
 
 inline bool runs_by_columns(const Strided& array) {
   return std::abs(array.row_stride) < std::abs(array.col_stride);
@@ -96,6 +98,11 @@ class PassKernels {
 
   virtual void linear(const Pass& pass, const LinearTerms& terms, const Workspace& workspace) = 0;
   virtual void map(const Pass& pass, const MapFunction& function, const Workspace& workspace) = 0;
+
+  /// A pass that only stores a product with a vector, in a real type. Only a GPU has kernels for it.
+  virtual void in_semiring(const Pass& /*pass*/, BuiltinRing /*ring*/, const Workspace& /*workspace*/) {
+    throw std::logic_error("a semiring's pass was planned for the CPU");
+  }
 
   /// A pass whose only term is an array, plus weight * sparse.
   virtual void plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,

@@ -1,5 +1,7 @@
 #include "lacuna/ir/tree.hpp"
 
+#include <algorithm>
+
 #include "base/message.hpp"
 #include "ir/placement.hpp"
 #include "storage/assembly.hpp"
@@ -31,8 +33,34 @@ void set_block_shape(TreeNode& node, BlockShapePtr shape) {
   node.block_shape = std::move(shape);
 }
 
+/// Whether a mask, or where(), is 0 at absent entries.
+bool is_zero_where_absent(const Tree& tree, const TreeNode& node) {
+  const auto value = [&](int k) {
+    return tree.arg(node, k).kind == Kind::number ? tree.arg(node, k).number() : 0.0;
+  };
+  switch (node.op) {
+    case Op::less:
+      return !(value(0).real() < value(1).real());
+    case Op::less_equal:
+      return !(value(0).real() <= value(1).real());
+    case Op::equal:
+      return value(0) != value(1);
+    case Op::not_equal:
+    case Op::either:
+      return value(0) == value(1);
+    case Op::where:
+      return value(2) == 0.0 && (tree.arg(node, 0).kind == Kind::sparse || value(1) == 0.0);
+    default:
+      return true;
+  }
+}
+
 /// A sparse result keeps its absent entries at 0, so the function must too.
 void check_stays_sparse(const Tree& tree, const TreeNode& node) {
+  if (!is_zero_where_absent(tree, node))
+    fail<Error>(name_of(node.op),
+                ": this isn't 0 at absent entries, so it would fill in a sparse matrix; assign that to a "
+                "Matrix first");
   for (int k = 0; k < node.arg_count; ++k) {
     const TreeNode& arg = tree.arg(node, k);
     if (arg.kind != Kind::number) continue;
@@ -80,8 +108,39 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
   if (node.op == Op::linear_operator) require_held(node.held<OperatorPtr>());
   if (node.op == Op::linear_operator)
     return set_shape(node, node.held<OperatorPtr>()->rows, node.held<OperatorPtr>()->cols);
+  if (node.op == Op::made_vector || node.op == Op::made_matrix) {
+    const auto [rows, cols] = node.held<Maker>().extents;
+    check_dimensions(node.held<Maker>().of == Maker::Of::linspace ? "linspace" : "random numbers", rows,
+                     cols);
+    return set_shape(node, rows, cols);
+  }
   const TreeNode& first = tree.arg(node, 0);
+  const Index k = std::clamp(node.diagonal_number(), -largest_dimension - 1, largest_dimension + 1);
   switch (node.op) {
+    case Op::with_values:
+    case Op::sort:
+    case Op::cumsum:
+      return set_shape(node, first.rows, first.cols);
+    case Op::reshape: {
+      const auto [rows, cols] = node.held<Extents>();
+      check_dimensions("reshape", rows, cols);
+      if (rows * cols != first.rows * first.cols)
+        fail<ShapeError>("reshape: ", shape_text(first), " doesn't have the elements of ", rows, " x ", cols);
+      return set_shape(node, rows, cols);
+    }
+    case Op::flatten:
+      set_shape(node, first.rows * first.cols, 1);
+      return check_dimensions("flatten", node.rows, 1);
+    case Op::repeat_rows:
+      set_shape(node, node.held<Index>(), first.rows);
+      return check_dimensions("repeating a vector", node.rows, node.cols);
+    case Op::line_reduction:
+      if (first.cols == 0 && first.rows > 0 && node.held<LineReduction>().of <= LineReduction::Of::argmin)
+        fail<ShapeError>("the maximum or minimum along a line: the lines have no elements");
+      return set_shape(node, first.rows, 1);
+    case Op::semiring_product:
+      require_held(node.held<SemiringPtr>());
+      [[fallthrough]];
     case Op::product: {
       const TreeNode& second = tree.arg(node, 1);
       if (first.cols != second.rows)
@@ -106,9 +165,12 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
       return set_shape(node, placement.rows, placement.cols);
     }
     case Op::diagonal:
-      return set_shape(node, lesser(first.rows, first.cols), 1);
+      return set_shape(
+          node,
+          greater<Index>(lesser(first.rows + lesser<Index>(k, 0), first.cols - greater<Index>(k, 0)), 0), 1);
     case Op::diagonal_matrix:
-      return set_shape(node, first.rows, first.rows);
+      set_shape(node, first.rows + std::abs(k), first.rows + std::abs(k));
+      return check_dimensions("diagonal_matrix", node.rows, node.cols);
     case Op::prune:
       if (const double tolerance = node.held<double>(); !(tolerance >= 0))
         fail<Error>("prune: the tolerance is ", tolerance, ", but must be at least 0");

@@ -8,13 +8,6 @@
 namespace lacuna::detail {
 namespace {
 
-bool has_operator(const ProgramBuilder& builder, const TreeNode& node) {
-  for (int k = 0; k < node.arg_count; ++k) {
-    if (has_operator(builder, builder.arg(node, k))) return true;
-  }
-  return node.op == Op::linear_operator;
-}
-
 /// Whether the matrix is known without its entries, or could have far more of them than its operands.
 bool has_product(const Tree& tree, const TreeNode& node) {
   if (node.op == Op::product || node.op == Op::linear_operator) return true;
@@ -91,7 +84,8 @@ class Chain {
     if (first == split && is_sparse(first))
       return estimate_entries(builder, *factors_[first].node) * (1.5 + n / gather_rate) + (m + k) * n;
     // An operator may have no transpose, so it takes its operand from the right if there is any way to.
-    if (split + 1 == last && is_sparse(last) && has_operator(builder, *factors_[last].node)) return 1e100;
+    if (split + 1 == last && is_sparse(last) && uses_operator(builder.tree(), *factors_[last].node))
+      return 1e100;
     if (split + 1 == last && is_sparse(last))
       return estimate_entries(builder, *factors_[last].node) * (1.5 + m / gather_rate) + (n + k) * m;
     return m * k * n / dense_rate + m * k + k * n + m * n;
@@ -219,6 +213,13 @@ DenseRef sums_of_entries(ProgramBuilder& builder, const TreeNode& matrix, DType 
 }
 
 }  // namespace
+
+bool uses_operator(const Tree& tree, const TreeNode& node) {
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (uses_operator(tree, tree.arg(node, k))) return true;
+  }
+  return node.op == Op::linear_operator;
+}
 
 void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted, Terms& terms) {
   if (node.op == Op::row_sums) {

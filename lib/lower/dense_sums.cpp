@@ -16,7 +16,15 @@ bool is_map(const Tree& tree, const TreeNode& node) {
 bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Output& output) {
   if (!output.stores() || node.kind == Kind::sparse) return false;
   if (node.op == Op::select) {
-    select_into(builder, node, output.array, dense_value(builder, builder.arg(node, 0)));
+    select_into(builder, node, output.array);
+  } else if (node.op == Op::line_reduction) {
+    line_reduction_into(builder, node, output.array);
+  } else if (node.op == Op::semiring_product) {
+    semiring_product_into(builder, node, output.array);
+  } else if (node.op >= Op::sort && node.op <= Op::made_matrix) {
+    sequence_into(builder, node, output.array);
+  } else if (node.op == Op::diagonal && product_diagonal_into(builder, node, output.array)) {
+    return true;
   } else if (node.op == Op::solve) {
     solve_into(builder, node, output.array);
   } else if (node.op == Op::diagonal_blocks && !output.array->has_memory) {
@@ -145,6 +153,8 @@ DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node) {
     return block_values(builder, builder.blocks_leaf(node), builder.block_layout);
   if (node.op == Op::leaf && node.kind != Kind::sparse) return {builder.dense_leaf(node)};
   if (node.op == Op::solve_system) return solved_system(builder, node);
+  if (node.op >= Op::reshape && node.op <= Op::repeat_rows && node.kind != Kind::sparse)
+    return rearranged(builder, node);
   if (node.op == Op::transpose) return dense_value(builder, builder.arg(node, 0)) ^ transposing;
   if (node.op == Op::conj) return dense_value(builder, builder.arg(node, 0)) ^ conjugating;
   const DenseSlotPtr value = builder.temporary(node.dtype, node.rows, node.cols);
@@ -186,7 +196,11 @@ void reduce_into(ProgramBuilder& builder, const TreeNode& node, ReduceOp op, Den
   if ((op == ReduceOp::max || op == ReduceOp::min) && node.rows * node.cols == 0)
     fail<ShapeError>(name_of(op), ": the operand has no elements");
   if (node.kind == Kind::sparse) {
-    const SparseRef matrix = sparse_value(builder, node);
+    Modifiers wanted{node.dtype};
+    const std::optional<SparseRef> sampled =
+        op == ReduceOp::sum ? sampled_product(builder, node, wanted, true) : std::nullopt;
+    const SparseRef matrix =
+        sampled ? as_one(builder, {{wanted.weight, *sampled}}, node.dtype) : sparse_value(builder, node);
     const DenseSlotPtr& values = matrix.slot->values;
     builder.emit(Sum{{values, op, std::move(scalar), {}, matrix.slot},
                      only({values, {false, matrix.flags.conjugated}})});

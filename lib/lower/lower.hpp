@@ -9,9 +9,9 @@ void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output);
 void sparse_into(ProgramBuilder& builder, const TreeNode& node, const SparseSlotPtr& destination);
 void reduce_into(ProgramBuilder& builder, const TreeNode& node, ReduceOp op, DenseSlotPtr scalar);
 
-/// out(selections) = node, or += node. `selections` is the number of a payload.
+/// Combines the node with out(selections). `selections` is the number of a payload.
 void scatter_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out, int selections,
-                  bool adds);
+                  Combine combine);
 
 /// Factors a block-diagonal matrix into the SolvePayload with this number.
 void factor_into(ProgramBuilder& builder, const TreeNode& node, int payload);

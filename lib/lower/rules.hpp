@@ -88,6 +88,7 @@ void function_into(ProgramBuilder& builder, const TreeNode& node, Output output)
 
 // dense_products.cpp
 
+bool uses_operator(const Tree& tree, const TreeNode& node);
 /// Adds a product or row sums to the terms of a sum.
 void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted, Terms& terms);
 
@@ -131,12 +132,13 @@ void store_sparse(ProgramBuilder& builder, const SparseSlotPtr& result, const Sp
 SparseRef sparse_product(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
 SparseSlotPtr multiplied(ProgramBuilder& builder, const SparseSlotPtr& left, const SparseSlotPtr& right,
                          const Weight& weight);
-std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
+/// With `only_for_sum`, the result may have more entries than the statement says, which are 0.
+std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted,
+                                         bool only_for_sum = false);
 
 // selections.cpp
 
-void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out,
-                 const DenseRef& source);
+void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
 void collect_selection(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
                        std::vector<SparseAddend>& addends);
 std::optional<Addend> selection_times(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted,
@@ -151,6 +153,31 @@ SparseRef sparse_band(ProgramBuilder& builder, const TreeNode& node);
 SparseRef sparse_diagonal_matrix(ProgramBuilder& builder, const TreeNode& node);
 SparseRef pruned(ProgramBuilder& builder, const TreeNode& node);
 SparseRef assembled(ProgramBuilder& builder, const TreeNode& node);
+
+// reshapes.cpp
+
+/// A reshaped or repeated array, as a view where that can be.
+DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node);
+SparseRef sparse_reshaped(ProgramBuilder& builder, const TreeNode& node);
+SparseRef with_given_values(ProgramBuilder& builder, const TreeNode& node);
+
+// lines.cpp
+
+AnyRef any_value(ProgramBuilder& builder, const TreeNode& node);
+/// Emits a routine that writes an array, and a copy from that to `out` if they can't be the same.
+using ArrayWork = std::function<Task(Frame&, const DenseState&)>;
+void emit_writing(ProgramBuilder& builder, const char* name, const DenseSlotPtr& out,
+                  const std::vector<AnyRef>& inputs, const ArrayWork& work, const std::string& why = {});
+void line_reduction_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+/// False, and nothing is emitted, unless the matrix has a product that can be left unformed.
+bool product_diagonal_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+/// A maker, a sort or running sums.
+void sequence_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+
+// semirings.cpp
+
+void semiring_product_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+SparseRef sparse_semiring_product(ProgramBuilder& builder, const TreeNode& node);
 
 // operators.cpp
 

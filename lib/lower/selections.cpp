@@ -83,13 +83,11 @@ void collect_selected(ProgramBuilder& builder, const TreeNode& wrapped, const Se
   }
 }
 
-}  // namespace
-
-void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out,
-                 const DenseRef& source) {
-  const SelectionSlots chosen = checked_selections(builder, node);
+void gather_into(ProgramBuilder& builder, const DenseSlotPtr& out, const DenseRef& source,
+                 const SelectionSlots& chosen) {
   const bool direct = !is_conjugated(source) && !overlap(*source.slot, *out);
-  const DenseSlotPtr target = direct ? out : builder.temporary(node.dtype, node.rows, node.cols);
+  const DenseSlotPtr target =
+      direct ? out : builder.temporary(out->dtype, chosen.rows.range.count, chosen.cols.range.count);
   builder.emit(Routine{"select", target, {source.slot}, [=](Frame& frame) -> Task {
                          return [&device = frame.device(), to = frame.allocated(target),
                                  from = frame.oriented(source), rows = frame.selection(chosen.rows),
@@ -98,6 +96,90 @@ void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotP
                          };
                        }});
   if (!direct) builder.emit(Sum{{out}, only({target, {false, source.flags.conjugated}})});
+}
+
+AnyRef selected_value(ProgramBuilder& builder, const TreeNode& node, Flags flags,
+                      const SelectionSlots& chosen);
+
+/// Whether the node is dense, and its selection can be made of selections of a product's factors.
+bool selects_from_factors(const Tree& tree, const TreeNode& node) {
+  if (node.kind != Kind::matrix || uses_operator(tree, node)) return false;
+  if (const TreeNode* operand = wrapped_operand(tree, node)) return selects_from_factors(tree, *operand);
+  if (!is_sum(node)) return node.op == Op::product;
+  return is_array(tree.arg(node, 0).kind) && is_array(tree.arg(node, 1).kind) &&
+         (selects_from_factors(tree, tree.arg(node, 0)) || selects_from_factors(tree, tree.arg(node, 1)));
+}
+
+Terms selected_terms(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted,
+                     const SelectionSlots& chosen) {
+  const TreeNode& node = unwrap(builder, wrapped, wanted);
+  const Flags flags = wanted.flags;
+  const auto dense = [&](const AnyRef& value) {
+    return as_type(builder, std::get<DenseRef>(value), wanted.dtype);
+  };
+  if (wanted.weight.is_zero()) return {};
+  if (has_coefficient(builder.tree(), node)) {
+    const DenseRef value =
+        dense(selected_value(builder, *wrapped_operand(builder.tree(), node), flags, chosen));
+    return only(with_coefficient(builder, node, flags.conjugated, value,
+                                 builder.temporary(wanted.dtype, value.rows(), value.cols())),
+                wanted.weight);
+  }
+  if (is_sum(node)) {
+    Terms terms;
+    for (const int k : {0, 1}) {
+      const Weight sign = for_operand(node, k, {wanted.dtype}).weight;
+      const AnyRef part = selected_value(builder, builder.arg(node, k), flags, chosen);
+      terms.push_back(part.index() == 0 ? Term(Addend{sign, dense(part)})
+                                        : Term(SparseAddend{sign, std::get<SparseRef>(part)}));
+    }
+    if (!wanted.weight.is_one()) terms.emplace_back(Scaling{{wanted.weight, {}}});
+    return terms;
+  }
+  const SelectionSlot inner = whole(builder.arg(node, 0).cols);
+  const AnyRef left =
+      selected_value(builder, builder.arg(node, flags.transposed ? 1 : 0), flags, {chosen.rows, inner});
+  const AnyRef right =
+      selected_value(builder, builder.arg(node, flags.transposed ? 0 : 1), flags, {inner, chosen.cols});
+  if (left.index() == 0 && right.index() == 0) return {Product{wanted.weight, dense(left), dense(right)}};
+  // Dense times sparse is the transpose of sparse times dense.
+  const Flags turn{left.index() == 0, false};
+  SparseRef matrix = std::get<SparseRef>(turn.transposed ? right : left) ^ turn;
+  matrix.slot = plain_sparse(builder, {matrix.slot}, matrix_type_for(matrix.slot->dtype(), wanted.dtype));
+  const DenseRef block = dense(turn.transposed ? left : right) ^ turn;
+  return {Product{wanted.weight, matrix, block, turn.transposed, builder.facts(matrix, block.cols())}};
+}
+
+/// `chosen` applies to the node with these flags.
+AnyRef selected_value(ProgramBuilder& builder, const TreeNode& node, Flags flags,
+                      const SelectionSlots& chosen) {
+  if (node.kind == Kind::sparse) {
+    std::vector<SparseAddend> addends;
+    collect_selected(builder, node, chosen, {node.dtype, {}, flags}, addends);
+    return as_one(builder, std::move(addends), node.dtype);
+  }
+  const Index rows = chosen.rows.range.count;
+  const Index cols = chosen.cols.range.count;
+  if (selects_from_factors(builder.tree(), node))
+    return value_of(builder, {{}, selected_terms(builder, node, {node.dtype, {}, flags}, chosen)}, node.dtype,
+                    rows, cols);
+  const DenseRef source = dense_value(builder, node) ^ flags;
+  if (is_whole(chosen.rows, source.rows()) && is_whole(chosen.cols, source.cols())) return source;
+  const DenseSlotPtr part = builder.temporary(node.dtype, rows, cols);
+  gather_into(builder, part, source, chosen);
+  return DenseRef{part};
+}
+
+}  // namespace
+
+void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out) {
+  const SelectionSlots chosen = checked_selections(builder, node);
+  const TreeNode& operand = builder.arg(node, 0);
+  // Selecting from the factors pays once most of the product isn't wanted.
+  if (node.rows * node.cols < operand.rows * operand.cols / 2 &&
+      selects_from_factors(builder.tree(), operand))
+    return builder.emit(Sum{{out}, selected_terms(builder, operand, {node.dtype}, chosen)});
+  gather_into(builder, out, dense_value(builder, operand), chosen);
 }
 
 void collect_selection(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
@@ -135,7 +217,7 @@ std::optional<Addend> selection_times(ProgramBuilder& builder, const TreeNode& n
 }
 
 void scatter_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out, int selections,
-                  bool adds) {
+                  Combine combine) {
   // An empty vector's state may not have its one column.
   const SelectionSlots chosen =
       checked_selections(builder, selections, out->rows, node.kind == Kind::vector ? 1 : out->cols);
@@ -157,7 +239,7 @@ void scatter_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlot
                          Strided from = frame.strided(source);
                          if (is_number) from.row_stride = from.col_stride = 0;
                          return scatter(frame.device(), frame[out], frame.selection(rows),
-                                        frame.selection(cols), from, adds);
+                                        frame.selection(cols), from, combine);
                        }});
 }
 

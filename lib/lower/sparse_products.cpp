@@ -39,7 +39,7 @@ SparseRef sparse_product(ProgramBuilder& builder, const TreeNode& node, Modifier
   }
   const auto value = [&](int k) { return sparse_value(builder, *factors.at(k).node) ^ factors.at(k).flags; };
   for (const int k : {0, 1}) {
-    if (factors.at(k).node->op != Op::diagonal_matrix) continue;
+    if (factors.at(k).node->op != Op::diagonal_matrix || factors.at(k).node->diagonal_number() != 0) continue;
     const DenseRef scale = dense_value(builder, builder.arg(*factors.at(k).node, 0)) ^
                            Flags { false, factors.at(k).flags.conjugated };
     return {scaled_lines(builder, untransposed(builder, value(1 - k)), scale, k == 0, node.dtype)};

@@ -56,7 +56,9 @@ SparseRef sparse_map(ProgramBuilder& builder, const TreeNode& node) {
     sparse.push_back(untransposed(builder, sparse_value(builder, builder.arg(node, k))));
     slots.push_back(sparse.back().slot);
   }
-  const SparseSlotPtr out = combined_shape(builder, slots, node.op == Op::multiply, node.dtype);
+  if (node.op == Op::divide) slots.resize(1);
+  const SparseSlotPtr out =
+      combined_shape(builder, slots, node.op == Op::multiply || node.op == Op::both, node.dtype);
   Map map = map_of(builder, node, {out->values});
   auto next = sparse.begin();
   for (int k = 0; k < node.arg_count; ++k) {
@@ -156,6 +158,12 @@ void collect_sparse(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers 
         return sparse_band(builder, node);
       case Op::diagonal_matrix:
         return sparse_diagonal_matrix(builder, node);
+      case Op::with_values:
+        return with_given_values(builder, node);
+      case Op::reshape:
+        return sparse_reshaped(builder, node);
+      case Op::semiring_product:
+        return sparse_semiring_product(builder, node);
       case Op::prune:
         return pruned(builder, node);
       case Op::linear_operator:
@@ -181,7 +189,8 @@ void sparse_into(ProgramBuilder& builder, const TreeNode& node, const SparseSlot
   std::vector<SparseAddend> addends;
   collect_sparse(builder, node, {dtype}, addends);
   const SparseAddend& first = addends.front();
-  const bool is_fresh = addends.size() == 1 && first.weight.is_one() && !first.source.slot->is_operand;
+  const bool is_fresh = addends.size() == 1 && first.weight.is_one() &&
+                        (first.source.flags.transposed || !first.source.slot->is_operand);
   const SparseSlotPtr result =
       is_fresh ? plain_sparse(builder, first.source, dtype) : sparse_sum(builder, std::move(addends), dtype);
   store_sparse(builder, result, destination);

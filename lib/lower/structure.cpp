@@ -6,13 +6,10 @@
 #include "storage/patterns.hpp"
 #include "storage/sparse_algebra.hpp"
 #include "storage/sparse_joins.hpp"
+#include "storage/sparse_writes.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-AnyRef any_value(ProgramBuilder& builder, const TreeNode& node) {
-  return node.kind == Kind::sparse ? AnyRef(sparse_value(builder, node)) : AnyRef(dense_value(builder, node));
-}
 
 /// A dense operand has an entry for every element, since structure doesn't depend on values.
 SparseRef as_sparse(ProgramBuilder& builder, const TreeNode& node) {
@@ -47,7 +44,9 @@ void structure_into(ProgramBuilder& builder, const TreeNode& node, const DenseSl
   using Sources = const std::vector<Lookup>&;
   if (node.op == Op::diagonal) {
     emit("diagonal", {any_value(builder, builder.arg(node, 0))},
-         [](Device& device, const DenseState& to, Sources from) { copy_diagonal(device, to, from[0]); });
+         [k = node.diagonal_number()](Device& device, const DenseState& to, Sources from) {
+           copy_diagonal(device, to, from[0], k);
+         });
   } else if (node.op == Op::band) {
     emit("triangle", {any_value(builder, builder.arg(node, 0))},
          [band = node.held<Band>()](Device& device, const DenseState& to, Sources from) {
@@ -141,11 +140,12 @@ SparseRef sparse_band(ProgramBuilder& builder, const TreeNode& node) {
 
 SparseRef sparse_diagonal_matrix(ProgramBuilder& builder, const TreeNode& node) {
   const SparseSlotPtr out = builder.sparse_temporary(node.dtype, node.rows, node.cols);
-  derive(builder, nullptr, out, {}, {Derivation::diagonal, {node.rows}},
-         [size = node.rows](Frame& frame, Patterns /*none*/) {
-           return SymbolicResult{diagonal_pattern(frame.device(), size, size, size)};
-         });
-  out->values->rows = node.rows;
+  const Index count = builder.arg(node, 0).rows;
+  const Index k = node.diagonal_number();
+  derive(builder, nullptr, out, {}, {Derivation::diagonal, {count, k}}, [=](Frame& frame, Patterns /*none*/) {
+    return SymbolicResult{shifted_diagonal_pattern(frame.device(), count, k)};
+  });
+  out->values->rows = count;
   dense_into(builder, builder.arg(node, 0), {out->values});
   return {out};
 }

@@ -85,7 +85,8 @@ Graph Context::capture(const std::function<void()>& statements) const {
 }
 
 void Graph::replay() const {
-  if (!recording_) detail::fail<Error>("replay: this graph was moved from");
+  if (!recording_)
+    detail::fail<Error>("replay: this graph is empty or was moved from; assign it what capture() returns");
   recording_->replay();
 }
 

@@ -82,11 +82,13 @@ void evaluate(const Tree& tree, const SparsePtr& destination) {
   aimed_at(statement, destination).run();
 }
 
-void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selections& chosen, bool adds) {
+void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selections& chosen,
+                       Combine combine) {
   if (!destination) fail<Error>("assignment: this selection was moved from, and has no elements");
   Statement statement(tree);
-  statement.goal = {adds ? Action::scatter_add : Action::scatter, destination->layout,
-                    statement.frame.add_destination(destination), statement.frame.add_payload(chosen)};
+  statement.goal = {Action::scatter, destination->layout, statement.frame.add_destination(destination),
+                    statement.frame.add_payload(chosen)};
+  statement.goal.combine = combine;
   statement.run();
 }
 

@@ -19,9 +19,7 @@ Plan plan_for(const Frame& frame, const Goal& goal) {
       sparse_into(builder, root, builder.sparse_operand(goal.destination));
       break;
     case Goal::Action::scatter:
-    case Goal::Action::scatter_add:
-      scatter_into(builder, root, array(goal.destination), goal.payload,
-                   goal.action == Goal::Action::scatter_add);
+      scatter_into(builder, root, array(goal.destination), goal.payload, goal.combine);
       break;
     case Goal::Action::reduce:
       reduce_into(builder, root, goal.reduce, array(goal.scalar));

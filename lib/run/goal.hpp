@@ -6,7 +6,7 @@ namespace lacuna::detail {
 
 /// What a statement does with its tree's root. The numbers are those of its frame.
 struct Goal {
-  enum class Action : std::uint8_t { assign_dense, assign_sparse, scatter, scatter_add, reduce, factor };
+  enum class Action : std::uint8_t { assign_dense, assign_sparse, scatter, reduce, factor };
 
   Action action = Action::assign_dense;
   Layout layout = Layout::row_major;  // Of temporaries.
@@ -15,6 +15,7 @@ struct Goal {
   ReduceOp reduce = ReduceOp::none;
   int scalar = -1;
   int partner = -1;
+  Combine combine = Combine::replace;  // Of a scatter.
 };
 
 /// Lowers and plans, without looking in any cache.

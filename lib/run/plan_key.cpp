@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "lacuna/kernels/semiring.hpp"
 #include "storage/assembly.hpp"
 #include "storage/block_factors.hpp"
 
@@ -46,8 +47,12 @@ void PlanKey::add_payload(const Payload& payload) {
   // No alternative has a default, so a new one can't be forgotten.
   std::visit(
       Overloaded{
-          [](NoPayload /*none*/) {}, [](const DensePtr& /*has_a_slot*/) {},
-          [](const SparsePtr& /*has_a_slot*/) {}, [](const SystemSolver& /*only_called*/) {},
+          [](NoPayload /*none*/) {}, [](Extents /*in_the_node*/) {},
+          [](const Maker& /*only_read_when_bound*/) {},
+          [&](LineReduction line) { add(in_bytes(line.of, line.only_stored)); },
+          [&](const SemiringPtr& ring) { add(in_bytes(ring->builtin)); },
+          [](const DensePtr& /*has_a_slot*/) {}, [](const SparsePtr& /*has_a_slot*/) {},
+          [](const SystemSolver& /*only_called*/) {},
           [&](std::complex<double> number) { add(in_bytes(class_of(number))); },
           [&](const BlocksPtr& blocks) { add(in_bytes(blocks->layout)); },
           [&](const CompiledMapPtr& formula) { add(formula->product_input, in_bytes(formula->matrix_type)); },
@@ -70,7 +75,7 @@ void PlanKey::add_payload(const Payload& payload) {
 
 PlanKey::PlanKey(const Frame& frame, const Goal& goal) {
   const Tree& tree = frame.tree();
-  add(in_bytes(goal.action, goal.layout, goal.reduce, frame.device().recording() != nullptr),
+  add(in_bytes(goal.action, goal.layout, goal.reduce, goal.combine, frame.device().recording() != nullptr),
       in_halves(goal.destination, goal.payload), in_halves(goal.scalar, goal.partner),
       std::ssize(tree.nodes()));
   for (const TreeNode& node : tree.nodes()) {

@@ -83,7 +83,7 @@ class Reordered final : public Strategy {
   }
 
   void scatter(const DensePtr& from, const DensePtr& to) const {
-    evaluate_selected(TreeOf(as_block(from)), to, {order_, {true, {}, {}}}, false);
+    evaluate_selected(TreeOf(as_block(from)), to, {order_, {true, {}, {}}}, Combine::replace);
   }
 
   std::optional<SolveReport> solve_block(std::optional<SolveReport> (Strategy::*solve)(const DensePtr&,

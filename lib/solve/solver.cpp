@@ -304,6 +304,10 @@ OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodCho
   return solver;
 }
 
+OperatorPtr empty_solver(DType dtype) {
+  return make_solver(dtype, {{0, 0}, [=] { return sparse_zero(current_device(), dtype, 0, 0); }}, {}, {});
+}
+
 OperatorPtr solver_kept_with(const SparsePtr& matrix) {
   Device& device = current_device();
   MatrixHistory* history = matrix->history.get();

@@ -6,7 +6,7 @@
 // Dense results whose elements are looked up in other matrices.
 namespace lacuna::detail {
 
-void copy_diagonal(Device& device, const DenseState& out, const Lookup& source);
+void copy_diagonal(Device& device, const DenseState& out, const Lookup& source, Index k);
 
 /// Elements outside the band become 0, and aren't read.
 void copy_band(Device& device, const DenseState& out, const Lookup& source, Band band);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/element_products.hpp"
+#include "lacuna/base/payloads.hpp"
 #include "storage/symbolic.hpp"
 
 // Selections, which have been checked, of sparse and dense matrices.
@@ -14,8 +15,8 @@ SymbolicResult select_pattern(Device& device, const CsrView& csr, const Selectio
 Task selected_product(Device& device, const DenseState& out, const Spmm& matrix, const Selection& rows,
                       const Selection& cols);
 
-/// out(rows, cols) = source, where the last repeat wins, or += source, where repeats add up.
+/// out(rows, cols) = source, where the last repeat wins, or combined with it, where all repeats count.
 Task scatter(Device& device, const DenseState& out, const Selection& rows, const Selection& cols,
-             const Strided& source, bool adds);
+             const Strided& source, Combine combine);
 
 }  // namespace lacuna::detail

@@ -24,7 +24,8 @@ struct MergedTerm {
 inline constexpr int terms_per_merge = 4;
 void merge_values(Device& device, const DenseState& out, std::span<const MergedTerm> terms);
 
-/// With sources.
+/// Both give sources. This one returns the pattern itself, and none, if all entries are marked.
+SymbolicResult marked_pattern(Device& device, const PatternPtr& pattern, const Mask& kept);
 SymbolicResult band_pattern(Device& device, const CsrView& csr, Band band);
 
 /// The elements whose magnitude isn't at most `tolerance`. It waits.

@@ -18,10 +18,15 @@ struct Lookup {
     return load_as<T>(values, dtype, {entry, 0});
   }
 
+  /// Where an element is in `values`. The row is -1 if it is absent.
+  LACUNA_INLINE Position locate(Position place) const {
+    if (transposed) place = {place.col, place.row};
+    return csr.offsets.data != nullptr ? Position{csr.find(place.row, place.col), 0} : place;
+  }
+
   template <class T>
   LACUNA_INLINE T at(Position place) const {
-    if (transposed) place = {place.col, place.row};
-    if (csr.offsets.data != nullptr) place = {csr.find(place.row, place.col), 0};
+    place = locate(place);
     return place.row < 0 ? T{} : load_as<T>(values, dtype, place);
   }
 };

@@ -19,7 +19,10 @@ enum class Derivation : std::uint8_t {
   kron,
   placement,
   diagonal,
-  full
+  full,
+  masked,
+  reshaped,
+  written
 };
 
 struct SymbolicKey {

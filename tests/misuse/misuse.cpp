@@ -39,5 +39,6 @@ void solver_type() { la::Solver<float>{A}; }  // This matrix doesn't fit the sol
 void solver_precision() { solve(solver(la::cast<float>(A)), x); }     // The solver has less precision
 void factors() { solve(solver(blockdiag(la::cast<float>(Ls))), x); }  // The factors have less precision
 void const_guess() { solver(A).improve(std::as_const(x), x); }        // improve() writes its guess
+void number_to_vector() { x = 0; }                                    // use x.fill(value)
 void write_blocks() { write("a.mtx", Ls); }                           // Matrix Market has no Blocks
 void eigen_blocks() { to_eigen(Ls); }                                 // Eigen has no Blocks

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <limits>
 
 #include "lacuna/base/config.hpp"
@@ -22,5 +23,30 @@ struct Band {
 struct Grid {
   int cols;
 };
+
+struct Extents {
+  Index rows;
+  Index cols;
+};
+
+/// One number for each row.
+struct LineReduction {
+  enum class Of : std::uint8_t { max, min, argmax, argmin, norm, count, dot };
+  Of of;
+  bool only_stored = false;
+};
+
+/// An array whose elements depend on their position alone.
+struct Maker {
+  enum class Of : std::uint8_t { uniform, normal, linspace };
+  Of of;
+  Extents extents;
+  std::uint64_t seed = 0;
+  std::complex<double> first = 0;
+  std::complex<double> last = 0;
+};
+
+/// What a write to a selection does with the value that is there.
+enum class Combine : std::uint8_t { replace, add, min, max };
 
 }  // namespace lacuna::detail

@@ -117,6 +117,10 @@ class BlocksView : public detail::Viewing<detail::BlocksBase<T>> {
  public:
   using detail::Viewing<detail::BlocksBase<T>>::Viewing;
 
+  template <ScalarType U>
+  requires std::same_as<const U, T> BlocksView(const BlocksView<U>& writable)
+      : BlocksView(state_of(writable)) {}
+
   template <Expression E, class Compiler = detail::ThisCompiler>
   BlocksView& operator=(const E& expression) {
     this->template store<Compiler>(expression);

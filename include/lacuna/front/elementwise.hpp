@@ -81,6 +81,66 @@ auto tanh(const E& e) {
   return detail::map<detail::Op::tanh>(e);
 }
 
+template <detail::Arguments E>
+auto sin(const E& e) {
+  return detail::map<detail::Op::sin>(e);
+}
+
+template <detail::Arguments E>
+auto cos(const E& e) {
+  return detail::map<detail::Op::cos>(e);
+}
+
+template <detail::Arguments E>
+auto tan(const E& e) {
+  return detail::map<detail::Op::tan>(e);
+}
+
+template <detail::Arguments E>
+auto floor(const E& e) {
+  return detail::map<detail::Op::floor>(e);
+}
+
+template <detail::Arguments E>
+auto ceil(const E& e) {
+  return detail::map<detail::Op::ceil>(e);
+}
+
+/// To the nearest whole number, and from halfway to the even one.
+template <detail::Arguments E>
+auto round(const E& e) {
+  return detail::map<detail::Op::round>(e);
+}
+
+/// -1, 0 or 1, and for a complex number z / abs(z).
+template <detail::Arguments E>
+auto sign(const E& e) {
+  return detail::map<detail::Op::sign>(e);
+}
+
+/// A mask. Both parts of a complex number must be finite.
+template <Expression E>
+auto isfinite(const E& e) {
+  return detail::map<detail::Op::isfinite>(e);
+}
+
+/// A mask.
+template <Expression E>
+auto isnan(const E& e) {
+  return detail::map<detail::Op::isnan>(e);
+}
+
+/// A 1 for each stored entry, a stored 0 included.
+template <SparseExpression E>
+auto spones(const E& e) {
+  return detail::map<detail::Op::spones>(e);
+}
+
+/// The angle of the point (x, y).
+template <class Y, class X>
+requires detail::Arguments<Y, X>
+auto atan2(const Y& y, const X& x) { return detail::map<detail::Op::atan2>(y, x); }
+
 template <class A, class B>
 requires detail::Arguments<A, B>
 auto pow(const A& base, const B& exponent) { return detail::map<detail::Op::pow>(base, exponent); }
@@ -124,6 +184,21 @@ auto operator==(const A& a, const B& b) { return detail::map<detail::Op::equal>(
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
 auto operator!=(const A& a, const B& b) { return detail::map<detail::Op::not_equal>(a, b); }
+
+// Whatever isn't 0 counts as true. Both operands are always evaluated.
+template <class A, class B>
+requires detail::ArrayArguments<A, B>
+auto operator&&(const A& a, const B& b) { return detail::map<detail::Op::both>(a, b); }
+
+template <class A, class B>
+requires detail::ArrayArguments<A, B>
+auto operator||(const A& a, const B& b) { return detail::map<detail::Op::either>(a, b); }
+
+template <Expression E>
+auto operator!(const E& mask) {
+  detail::refuse_at_compile_time<SparseExpression<E> ? detail::Misuse::fill_in : detail::Misuse::none>();
+  return mask == 0;
+}
 
 /// `a` where the mask isn't 0, and `b` elsewhere.
 template <Expression Mask, detail::Argument A, detail::Argument B>

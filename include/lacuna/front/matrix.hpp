@@ -43,6 +43,12 @@ class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
     fill_dense(dense_part(this->state(), row, col), value);
   }
 
+  /// Sets every element to a number or a Scalar.
+  template <Coefficient N>
+  void fill(const N& value) {
+    this->template store<HostCompiler>(0 * *this + value);
+  }
+
   template <class R, class C>
   requires SelectsView<R, C> MatrixView<T>
   operator()(R rows, C cols) { return MatrixView<T>(dense_part(this->state(), rows, cols)); }
@@ -112,6 +118,12 @@ class Matrix : public detail::Owning<detail::MatrixBase<T>> {
     return *this;
   }
 
+  template <detail::Coefficient N>
+  Matrix& operator=(const N& /*number*/) {
+    static_assert(!detail::Coefficient<N>, "A number doesn't assign to an array: use x.fill(value).");
+    return *this;
+  }
+
   friend void swap(Matrix& a, Matrix& b) noexcept { a.swap_storage(b); }
 };
 
@@ -121,6 +133,10 @@ class MatrixView : public detail::Viewing<detail::MatrixBase<T>> {
  public:
   using detail::Viewing<detail::MatrixBase<T>>::Viewing;
 
+  template <ScalarType U>
+  requires std::same_as<const U, T> MatrixView(const MatrixView<U>& writable)
+      : MatrixView(state_of(writable)) {}
+
   /// Element (i, j) is at data()[i * row_stride() + j * col_stride()].
   Index row_stride() const { return this->state().row_stride; }
   Index col_stride() const { return this->state().col_stride; }
@@ -128,6 +144,12 @@ class MatrixView : public detail::Viewing<detail::MatrixBase<T>> {
   template <Expression E, class Compiler = detail::ThisCompiler>
   MatrixView& operator=(const E& expression) {
     this->template store<Compiler>(expression);
+    return *this;
+  }
+
+  template <detail::Coefficient N>
+  MatrixView& operator=(const N& /*number*/) {
+    static_assert(!detail::Coefficient<N>, "A number doesn't assign to an array: use x.fill(value).");
     return *this;
   }
 };

@@ -21,11 +21,6 @@ struct Leaf {
   Held held;  // A container's shared state, or a host number.
 };
 
-struct Extents {
-  Index rows;
-  Index cols;
-};
-
 /// Checks shapes and returns the result's. Defined in describe.hpp.
 template <class N>
 Extents extents_of(const N& node);
@@ -117,7 +112,7 @@ constexpr Typing typing_of() {
 template <Op TheOp, class Given = float, class Held, class... Es>
 auto make_node(Held payload, const Es&... operands) {
   constexpr Typing typing = typing_of<TheOp, Given, Es...>();
-  using Precision = Common<Es...>;
+  using Precision [[maybe_unused]] = Common<Es...>;
   return Node<TheOp, typing.kind, TypeFor<typing.dtype>, Held, decltype(as_node<Precision>(operands))...>(
       std::move(payload), as_node<Precision>(operands)...);
 }

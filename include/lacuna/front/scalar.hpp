@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <ostream>
 
 #include "lacuna/front/operand.hpp"
@@ -51,3 +52,29 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
 };
 
 }  // namespace lacuna
+
+// std::max(s, 1.0) would otherwise fail on its two types, with no hint. These wait, as any read of a Scalar
+// does.
+namespace std {
+
+template <floating_point T, class N>
+requires is_arithmetic_v<N> common_type_t<T, N> max(const lacuna::Scalar<T>& a, const N& b) {
+  return max(common_type_t<T, N>(a.value()), common_type_t<T, N>(b));
+}
+
+template <floating_point T, class N>
+requires is_arithmetic_v<N> common_type_t<T, N> max(const N& a, const lacuna::Scalar<T>& b) {
+  return max(common_type_t<T, N>(a), common_type_t<T, N>(b.value()));
+}
+
+template <floating_point T, class N>
+requires is_arithmetic_v<N> common_type_t<T, N> min(const lacuna::Scalar<T>& a, const N& b) {
+  return min(common_type_t<T, N>(a.value()), common_type_t<T, N>(b));
+}
+
+template <floating_point T, class N>
+requires is_arithmetic_v<N> common_type_t<T, N> min(const N& a, const lacuna::Scalar<T>& b) {
+  return min(common_type_t<T, N>(a), common_type_t<T, N>(b.value()));
+}
+
+}  // namespace std

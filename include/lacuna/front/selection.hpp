@@ -6,7 +6,11 @@
 namespace lacuna {
 namespace detail {
 
-/// A selection by lists from a container or view that may be written.
+/// The matrix gains the entries that it lacks.
+void evaluate_selected(const Tree& tree, const SparsePtr& destination, const Selections& chosen,
+                       Combine combine);
+
+/// A selection by lists, or of a sparse matrix, from a container or view that may be written.
 template <class N>
 struct WritableSelection : N {
   explicit WritableSelection(const N& node) : N(node) {}
@@ -17,42 +21,55 @@ struct WritableSelection : N {
   /// The last repeat wins.
   template <Argument E, class Compiler = ThisCompiler>
   WritableSelection& operator=(const E& value) {
-    store<Compiler>(value, false);
+    store<Compiler>(value, Combine::replace);
     return *this;
   }
   WritableSelection& operator=(const WritableSelection& other) {
-    if (this != &other) store<HostCompiler>(other, false);
+    if (this != &other) store<HostCompiler>(other, Combine::replace);
     return *this;
   }
 
   /// Repeats add up.
   template <Argument E, class Compiler = ThisCompiler>
   WritableSelection& operator+=(const E& value) {
-    return store<Compiler>(value, true);
+    return store<Compiler>(value, Combine::add);
   }
   template <Argument E, class Compiler = ThisCompiler>
   WritableSelection& operator-=(const E& value) {
-    return store<Compiler>(-value, true);
+    return store<Compiler>(-value, Combine::add);
   }
 
   /// A repeated element is scaled once.
   template <Coefficient E, class Compiler = ThisCompiler>
   WritableSelection& operator*=(const E& value) {
-    return store<Compiler>(*this * value, false);
+    return store<Compiler>(*this * value, Combine::replace);
   }
   template <Coefficient E, class Compiler = ThisCompiler>
   WritableSelection& operator/=(const E& value) {
-    return store<Compiler>(*this / value, false);
+    return store<Compiler>(*this / value, Combine::replace);
+  }
+
+  /// Each element becomes the least of itself and all values for it, or NaN if any is.
+  template <Argument E, class Compiler = ThisCompiler>
+  WritableSelection& min_with(const E& value) requires(is_dense(N::kind)) {
+    refuse_at_compile_time<ComplexLike<typename N::value_type> ? Misuse::complex_order : Misuse::none>();
+    return store<Compiler>(value, Combine::min);
+  }
+  template <Argument E, class Compiler = ThisCompiler>
+  WritableSelection& max_with(const E& value) requires(is_dense(N::kind)) {
+    refuse_at_compile_time<ComplexLike<typename N::value_type> ? Misuse::complex_order : Misuse::none>();
+    return store<Compiler>(value, Combine::max);
   }
 
  private:
   template <class Compiler, class E>
-  WritableSelection& store(const E& value, bool adds) {
+  WritableSelection& store(const E& value, Combine combine) {
     const auto write = [&](const Tree& tree) {
-      evaluate_selected(tree, std::get<0>(this->args).held, this->payload, adds);
+      evaluate_selected(tree, std::get<0>(this->args).held, this->payload, combine);
     };
     if constexpr (Expression<E>) {
-      with_tree<Compiler, N>(value, write);
+      with_tree<Compiler, std::conditional_t<N::kind == Kind::sparse, Matrix<typename N::value_type>, N>>(
+          value, write);
     } else {
       refuse_at_compile_time<std::same_as<Common<N, E>, typename N::value_type> ? Misuse::none
                                                                                 : Misuse::narrowing>();

@@ -22,6 +22,8 @@ inline constexpr detail::All all{};
 /// first, first + step, ... up to but without `end`. The step may be negative.
 detail::Range range(Index first, Index end, Index step = 1);
 
+class Selector;
+
 /// An immutable list of indices on the device, checked once.
 class Indices {
  public:
@@ -35,6 +37,9 @@ class Indices {
 
   Index size() const;
   std::vector<Index> to_host() const;
+
+  /// The indices at these positions. Waits.
+  Indices operator()(const Selector& positions) const;
 
   friend const std::shared_ptr<const detail::IndicesState>& state_of(const Indices& indices) {
     return indices.state_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "lacuna/formats/format.hpp"
@@ -25,6 +26,10 @@ struct Triplets {
 
 namespace detail {
 
+DensePtr values_view(const SparseState& matrix);
+void set_entry(const SparsePtr& matrix, Index row, Index col, std::complex<double> value);
+void set_diagonal(const SparsePtr& matrix, const DenseState& values);
+
 template <class T>
 class SparseBase : public Stored<Kind::sparse, T, SparseState> {
   using Value = std::remove_const_t<T>;
@@ -40,7 +45,35 @@ class SparseBase : public Stored<Kind::sparse, T, SparseState> {
     const Index entry = find_entry(this->state(), static_cast<Index>(row), static_cast<Index>(col));
     return entry < 0 ? Value{} : read_element<Value>(values_of(this->state()), entry, 0);
   }
+  template <std::integral I, std::integral J>
+  Element<Value> operator()(I row, J col) {
+    return std::as_const(*this)(row, col);
+  }
   auto operator()(const Selector& rows, const Selector& cols) const { return select(*this, rows, cols); }
+  auto operator()(const Selector& rows, const Selector& cols) {
+    return select_to_write<T>(*this, rows, cols);
+  }
+
+  /// The stored values in CSR order. Once the pattern changes, the view keeps the old ones.
+  VectorView<const Value> values() const { return VectorView<const Value>(values_view(this->state())); }
+
+  /// Waits. A new entry costs a copy of the matrix.
+  void set(Index row, Index col, Value value) requires(!std::is_const_v<T>) {
+    set_entry(this->shared_state(), row, col, value);
+  }
+
+  /// From a vector as long as the main diagonal, a number or a Scalar. Missing entries are added.
+  template <Argument E, class Compiler = ThisCompiler>
+  void set_diagonal(const E& values) requires(!std::is_const_v<T>) {
+    Vector<Value> given;
+    if constexpr (Expression<E>) {
+      assign<Compiler>(given, values);
+    } else {
+      given = Vector<Value>(lesser(rows(), cols()));
+      given.fill(values);
+    }
+    detail::set_diagonal(this->shared_state(), *state_of(given));
+  }
 
   CompressedArrays<Value> to_csr() const {
     return with_values<CompressedArrays<Value>>(csr_indices(this->state()));
@@ -153,6 +186,10 @@ template <detail::ViewElement T>
 class SparseView : public detail::Viewing<detail::SparseBase<T>> {
  public:
   using detail::Viewing<detail::SparseBase<T>>::Viewing;
+
+  template <ScalarType U>
+  requires std::same_as<const U, T> SparseView(const SparseView<U>& writable)
+      : SparseView(state_of(writable)) {}
 
   template <Expression E, class Compiler = detail::ThisCompiler>
   SparseView& operator=(const E& expression) {

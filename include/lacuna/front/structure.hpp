@@ -27,16 +27,46 @@ auto triu(const E& matrix, Index k = 0) {
   return detail::make_node<detail::Op::band>(detail::Band{.lowest = k}, matrix);
 }
 
-/// The main diagonal, as a vector.
+/// Diagonal `k` as a vector, which is empty if the matrix has no such diagonal.
 template <Expression E>
-auto diagonal(const E& matrix) {
-  return detail::make_node<detail::Op::diagonal>(detail::NoPayload{}, matrix);
+auto diagonal(const E& matrix, Index k = 0) {
+  return detail::make_node<detail::Op::diagonal>(k, matrix);
 }
 
-/// The sparse matrix with this diagonal. Times a sparse matrix, it scales rows or columns in one pass.
+/// The square sparse matrix that has the vector as diagonal `k`. With the main diagonal, it scales a sparse
+/// matrix's rows or columns in one pass.
 template <VectorExpression E>
-auto diagonal_matrix(const E& vector) {
-  return detail::make_node<detail::Op::diagonal_matrix>(detail::NoPayload{}, vector);
+auto diagonal_matrix(const E& vector, Index k = 0) {
+  return detail::make_node<detail::Op::diagonal_matrix>(k, vector);
+}
+
+/// The matrix with the same elements, taken row by row. It is sparse if the operand is.
+template <detail::MatrixOrVector E>
+auto reshape(const E& e, Index rows, Index cols) {
+  return detail::make_node<detail::Op::reshape>(detail::Extents{rows, cols}, e);
+}
+
+/// The vector of a dense matrix's elements, row by row.
+template <detail::MatrixOrVector E>
+auto flatten(const E& matrix) {
+  return detail::make_node<detail::Op::flatten>(detail::NoPayload{}, matrix);
+}
+
+/// The matrix whose `count` rows are each this vector. A statement reads the vector itself.
+template <VectorExpression E>
+auto repeat_rows(const E& vector, Index count) {
+  return detail::make_node<detail::Op::repeat_rows>(count, vector);
+}
+
+template <VectorExpression E>
+auto repeat_cols(const E& vector, Index count) {
+  return detail::make_node<detail::Op::transpose>(detail::NoPayload{}, repeat_rows(vector, count));
+}
+
+/// The matrix with this pattern, and these values in CSR order.
+template <SparseExpression M, VectorExpression V>
+auto with_values(const M& matrix, const V& values) {
+  return detail::make_node<detail::Op::with_values>(detail::NoPayload{}, matrix, values);
 }
 
 /// The Kronecker product, which is sparse if either operand is.

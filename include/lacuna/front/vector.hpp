@@ -33,6 +33,12 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
     fill_dense(dense_part(this->state(), i, 0), value);
   }
 
+  /// Sets every element to a number or a Scalar.
+  template <Coefficient N>
+  void fill(const N& value) {
+    this->template store<HostCompiler>(0 * *this + value);
+  }
+
   // S is deduced, so that a braced list can't be taken for a range.
   template <StridedSelector S>
   requires(!std::integral<S>) VectorView<T>
@@ -89,6 +95,12 @@ class Vector : public detail::Owning<detail::VectorBase<T>> {
     return *this;
   }
 
+  template <detail::Coefficient N>
+  Vector& operator=(const N& /*number*/) {
+    static_assert(!detail::Coefficient<N>, "A number doesn't assign to an array: use x.fill(value).");
+    return *this;
+  }
+
   friend void swap(Vector& a, Vector& b) noexcept { a.swap_storage(b); }
 };
 
@@ -98,12 +110,22 @@ class VectorView : public detail::Viewing<detail::VectorBase<T>> {
  public:
   using detail::Viewing<detail::VectorBase<T>>::Viewing;
 
+  template <ScalarType U>
+  requires std::same_as<const U, T> VectorView(const VectorView<U>& writable)
+      : VectorView(state_of(writable)) {}
+
   /// The distance between neighbours, in elements.
   Index stride() const { return this->state().row_stride; }
 
   template <Expression E, class Compiler = detail::ThisCompiler>
   VectorView& operator=(const E& expression) {
     this->template store<Compiler>(expression);
+    return *this;
+  }
+
+  template <detail::Coefficient N>
+  VectorView& operator=(const N& /*number*/) {
+    static_assert(!detail::Coefficient<N>, "A number doesn't assign to an array: use x.fill(value).");
     return *this;
   }
 };

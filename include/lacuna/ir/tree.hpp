@@ -17,6 +17,8 @@ namespace lacuna::detail {
 
 struct CompiledMap;
 using CompiledMapPtr = std::shared_ptr<const CompiledMap>;
+struct CompiledSemiring;
+using SemiringPtr = std::shared_ptr<const CompiledSemiring>;
 
 /// What a solve node holds besides its operands. Without factors, its second operand is the matrix.
 struct SolvePayload {
@@ -27,10 +29,10 @@ struct SolvePayload {
 };
 
 /// A leaf's value, or what another node holds besides its operands: the double is prune's tolerance, and the
-/// Index is the size of diagonal blocks.
-using Payload =
-    std::variant<NoPayload, std::complex<double>, DensePtr, SparsePtr, BlocksPtr, CompiledMapPtr, Selections,
-                 Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr, SystemSolver>;
+/// Index is the size of diagonal blocks, a diagonal's number, or a count of repeats.
+using Payload = std::variant<NoPayload, std::complex<double>, DensePtr, SparsePtr, BlocksPtr, CompiledMapPtr,
+                             Selections, Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr,
+                             SystemSolver, Extents, LineReduction, Maker, SemiringPtr>;
 
 struct TreeNode {
   TreeNode(Op operation, Kind result, DType type) : op(operation), kind(result), dtype(type) {}
@@ -49,6 +51,8 @@ struct TreeNode {
   const T& held() const {
     return std::get<T>(payload);
   }
+  /// Of a diagonal, counted upwards from the main one.
+  Index diagonal_number() const { return std::holds_alternative<Index>(payload) ? held<Index>() : 0; }
   std::complex<double> number() const { return held<std::complex<double>>(); }
 };
 

@@ -76,18 +76,21 @@ constexpr std::size_t count(Operands operands, Kind kind) {
 constexpr bool stays_sparse(Sparsity sparsity, Operands operands) {
   const std::size_t sparse = count(operands, Kind::sparse);
   const bool others_are_numbers = sparse + count(operands, Kind::number) == operands.size();
-  const bool only_first = sparse == 1 && operands[0].kind == Kind::sparse;
+  const auto is_sparse = [&](std::size_t k) { return operands[k].kind == Kind::sparse; };
+  const auto keeps_zeros = [&](std::size_t k) { return is_sparse(k) || operands[k].kind == Kind::number; };
   switch (sparsity) {
     case Sparsity::any:
       return sparse > 0;
     case Sparsity::all:
       return sparse == operands.size();
     case Sparsity::first:
-      return only_first;
+      return is_sparse(0);
     case Sparsity::first_by_numbers:
-      return only_first && others_are_numbers;
+      return is_sparse(0) && sparse == 1 && others_are_numbers;
     case Sparsity::any_by_numbers:
       return sparse > 0 && others_are_numbers;
+    case Sparsity::by_mask:
+      return sparse > 0 && operands.size() == 3 && keeps_zeros(2) && (is_sparse(0) || keeps_zeros(1));
     default:
       return false;
   }
@@ -123,6 +126,8 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
   const auto result = [&](Kind kind, bool holds = true, Misuse otherwise = Misuse::wrong_operands) {
     return Typing{{kind, promote(common, given)}, holds ? Misuse::none : otherwise};
   };
+  if (op == Op::made_vector || op == Op::made_matrix)
+    return result(op == Op::made_vector ? Kind::vector : Kind::matrix, operands.empty());
   if (op == Op::linear_operator || operands.empty())
     return result(Kind::sparse, op == Op::linear_operator && operands.empty());
   const Kind first = operands.front().kind;
@@ -159,6 +164,24 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
     case Op::join_diagonal:
     case Op::prune:
       return result(Kind::sparse, parts == operands.size());
+    case Op::with_values:
+      return {{Kind::sparse, operands.back().dtype},
+              first == Kind::sparse && last == Kind::vector ? Misuse::none : Misuse::wrong_operands};
+    case Op::reshape:
+      return result(first == Kind::sparse ? first : Kind::matrix, parts == 1);
+    case Op::flatten:
+      return result(Kind::vector, is_dense(first), Misuse::fill_in);
+    case Op::repeat_rows:
+      return result(Kind::matrix, first == Kind::vector);
+    case Op::line_reduction:
+      return {{Kind::vector, given}, is_matrix(first) ? Misuse::none : Misuse::wrong_operands};
+    case Op::semiring_product:
+      return result(last, first == Kind::sparse && parts == 2);
+    case Op::sort:
+      if (is_complex(common)) return result(first, false, Misuse::complex_order);
+      [[fallthrough]];
+    case Op::cumsum:
+      return result(first, first == Kind::vector);
     case Op::kron:
       return result(joined, parts == 2);
     case Op::concat:

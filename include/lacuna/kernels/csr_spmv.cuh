@@ -68,7 +68,9 @@ __global__ void __launch_bounds__(Tuning::threads, Tuning::blocks_per_multiproce
   using X = typename Epilogue::Product;
   constexpr int threads = Tuning::threads;
   constexpr int longest_serial_sum = 32;
-  __shared__ X products[CsrTiling::capacity + CsrTiling::capacity / 16];
+  __shared__ __align__(
+      16) unsigned char product_bytes[(CsrTiling::capacity + CsrTiling::capacity / 16) * sizeof(X)];
+  X* products = reinterpret_cast<X*>(product_bytes);
   const Offsets offsets = product.csr.offsets;
   const int lane = threadIdx.x % warp_lanes;
   Partial partial = epilogue.sink.reduction.identity();

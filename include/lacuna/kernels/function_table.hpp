@@ -25,12 +25,25 @@
   ROW(log,        1, any,     common, none,             math::log(in_library_type(a)))                   \
   ROW(pow,        2, any,     common, first_by_numbers, power(a, b))                                     \
   ROW(tanh,       1, any,     common, any,              math::tanh(in_library_type(a)))                  \
+  ROW(sin,        1, any,     common, any,              math::sin(in_library_type(a)))                   \
+  ROW(cos,        1, any,     common, none,             math::cos(in_library_type(a)))                   \
+  ROW(tan,        1, any,     common, any,              math::tan(in_library_type(a)))                   \
+  ROW(atan2,      2, ordered, common, none,             std::atan2(real_part(a), real_part(b)))          \
+  ROW(sign,       1, any,     common, any,              sign_of(a))                                      \
+  ROW(floor,      1, ordered, common, any,              std::floor(real_part(a)))                        \
+  ROW(ceil,       1, ordered, common, any,              std::ceil(real_part(a)))                         \
+  ROW(round,      1, ordered, common, any,              std::rint(real_part(a)))                         \
+  ROW(isfinite,   1, any,     real,   none,             std::isfinite(real_part(a)) && std::isfinite(imag_part(a))) \
+  ROW(isnan,      1, any,     real,   any,              std::isnan(real_part(a)) || std::isnan(imag_part(a))) \
+  ROW(spones,     1, any,     common, any,              1)                                               \
+  ROW(both,       2, any,     real,   any,              !(a == T{}) && !(b == T{}))                      \
+  ROW(either,     2, any,     real,   any_by_numbers,   !(a == T{}) || !(b == T{}))                      \
   ROW(maximum,    2, ordered, common, any_by_numbers,   larger(real_part(a), real_part(b)))              \
   ROW(minimum,    2, ordered, common, any_by_numbers,   smaller(real_part(a), real_part(b)))             \
   ROW(clamp,      3, ordered, common, first_by_numbers, smaller(larger(real_part(a), real_part(b)), real_part(c))) \
-  ROW(less,       2, ordered, common, none,             real_part(a) < real_part(b))                     \
-  ROW(less_equal, 2, ordered, common, none,             real_part(a) <= real_part(b))                    \
-  ROW(equal,      2, any,     real,   none,             a == b)                                          \
-  ROW(not_equal,  2, any,     real,   none,             !(a == b))                                       \
-  ROW(where,      3, any,     common, none,             a == T{} ? c : b)
+  ROW(less,       2, ordered, common, any_by_numbers,   real_part(a) < real_part(b))                     \
+  ROW(less_equal, 2, ordered, common, any_by_numbers,   real_part(a) <= real_part(b))                    \
+  ROW(equal,      2, any,     real,   any_by_numbers,   a == b)                                          \
+  ROW(not_equal,  2, any,     real,   any_by_numbers,   !(a == b))                                       \
+  ROW(where,      3, any,     common, by_mask,          a == T{} ? c : b)
 // clang-format on

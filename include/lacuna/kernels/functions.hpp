@@ -25,6 +25,16 @@ LACUNA_INLINE T power(T a, T b) {
   return convert<T>(math::pow(in_library_type(a), in_library_type(b)));
 }
 
+/// 0 for 0, and NaN for NaN.
+template <class T>
+LACUNA_INLINE T sign_of(T a) {
+  if constexpr (ComplexLike<T>) {
+    return a == T{} ? T{} : a / convert<T>(magnitude(a));
+  } else {
+    return a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a;
+  }
+}
+
 /// NaN if either is.
 template <class R>
 LACUNA_INLINE R smaller(R a, R b) {
@@ -33,7 +43,8 @@ LACUNA_INLINE R smaller(R a, R b) {
 
 /// Operands and result have one type; a function with a real result leaves the imaginary part 0.
 template <Op TheOp, class T>
-LACUNA_INLINE T evaluate_function(T a, [[maybe_unused]] T b = T{}, [[maybe_unused]] T c = T{}) {
+LACUNA_INLINE T evaluate_function([[maybe_unused]] T a, [[maybe_unused]] T b = T{},
+                                  [[maybe_unused]] T c = T{}) {
 #define LACUNA_FORMULA(name, arity, operands, result, sparsity, formula) \
   if constexpr (TheOp == Op::name) {                                     \
     return convert<T>(formula);                                          \

@@ -35,6 +35,16 @@ enum class Op : std::uint8_t {
   solve,
   solve_system,
   linear_operator,
+  with_values,
+  reshape,
+  flatten,
+  repeat_rows,
+  line_reduction,
+  semiring_product,
+  sort,
+  cumsum,
+  made_vector,
+  made_matrix,
 // Element by element, from here on.
 #define LACUNA_OP(name, ...) name,
   LACUNA_FUNCTIONS(LACUNA_OP)
@@ -53,9 +63,10 @@ enum class Sparsity : std::uint8_t {
   none,
   any,
   all,
-  first,             // And no other.
+  first,
   first_by_numbers,  // The others are host numbers, whose values are checked at run time.
-  any_by_numbers     // Likewise.
+  any_by_numbers,    // Likewise.
+  by_mask            // Whatever an absent entry would select is sparse too, or such a number.
 };
 
 /// A row of the function table, without its formula.

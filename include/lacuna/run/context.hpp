@@ -26,6 +26,8 @@ struct ContextOptions {
 /// Captured statements. It keeps every buffer that they use alive.
 class Graph {
  public:
+  /// Holds nothing until a capture is assigned to it.
+  Graph() = default;
   explicit Graph(std::shared_ptr<detail::Recording> recording) : recording_(std::move(recording)) {}
 
   /// Runs the statements once, on the context that captured them, without waiting.

@@ -11,8 +11,9 @@ void evaluate(const Tree& tree, const DensePtr& destination);
 void evaluate(const Tree& tree, const SparsePtr& destination);
 void evaluate(const Tree& tree, const BlocksPtr& destination);
 
-/// destination(chosen) = root, or += root. A number or a scalar stands for every element.
-void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selections& chosen, bool adds);
+/// Combines the root with destination(chosen). A number or a scalar stands for every element.
+void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selections& chosen,
+                       Combine combine);
 
 std::string explain(const Tree& tree, const DensePtr& destination);
 std::string explain(const Tree& tree, const SparsePtr& destination);

@@ -18,6 +18,7 @@ struct SystemMatrix {
 /// A solver is the operator that applies its matrix's inverse.
 OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodChoice& method,
                         const PreconditionerChoice& preconditioner);
+OperatorPtr empty_solver(DType dtype);
 void update_solver(Operator& solver, const SystemMatrix& matrix);
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b);
 SolveReport last_report(Operator& solver);
@@ -100,6 +101,9 @@ template <ScalarType T>
 class Solver {
  public:
   using value_type = T;
+
+  /// For a matrix of 0 x 0, until update() or an assignment gives it another.
+  Solver() : inverse_(detail::empty_solver(detail::dtype_of<T>)) {}
 
   template <Expression M, class Compiler = detail::ThisCompiler>
   explicit Solver(const M& matrix, const Method& method = {}, const Preconditioner& preconditioner = {})

@@ -70,6 +70,11 @@ void CudaPasses::linear(const Pass& pass, const LinearTerms& terms, const Worksp
   });
 }
 
+void CudaPasses::in_semiring(const Pass& pass, BuiltinRing ring, const Workspace& workspace) {
+  launch_on(gpu_, "launching a semiring product", workspace.scratch,
+            [&](const Launch& launch) { return launch_semiring_spmv(pass, ring, launch); });
+}
+
 void CudaPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                               const Lookup& sparse) {
   launch_on(gpu_, "launching a sparse plus dense sum", {},

@@ -26,8 +26,10 @@ void fill_elements(Device& device, const DenseState& out, F value_at) {
 
 }  // namespace
 
-void copy_diagonal(Device& device, const DenseState& out, const Lookup& source) {
-  fill_elements(device, out, [=] LACUNA_HD(Position at) { return source.at<Wide>({at.row, at.row}); });
+void copy_diagonal(Device& device, const DenseState& out, const Lookup& source, Index k) {
+  fill_elements(device, out, [=] LACUNA_HD(Position at) {
+    return source.at<Wide>({at.row - lesser<Index>(k, 0), at.row + greater<Index>(k, 0)});
+  });
 }
 
 void copy_band(Device& device, const DenseState& out, const Lookup& source, Band band) {

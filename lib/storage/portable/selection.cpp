@@ -1,5 +1,6 @@
 #include "storage/selection.hpp"
 
+#include "lacuna/kernels/functions.hpp"
 #include "storage/lists.hpp"
 #include "storage/masks.hpp"
 #include "storage/patterns.hpp"
@@ -66,10 +67,17 @@ struct Axis {
   Matches matches;
 };
 
+template <class T>
+LACUNA_INLINE T combined(Combine combine, T a, T b) {
+  if (combine == Combine::add) return a + b;
+  return combine == Combine::min ? evaluate_function<Op::minimum>(a, b)
+                                 : evaluate_function<Op::maximum>(a, b);
+}
+
 /// Only the last position that names an element writes it.
 template <class T>
 void scatter_elements(Device& device, Extent extent, Strided out, Axis rows, Axis cols, Strided source,
-                      bool adds) {
+                      Combine combine) {
   for_each(device, extent.size(), [=] LACUNA_HD(Index index) {
     const Position from = extent.at(index);
     const Position to{rows.selection[from.row], cols.selection[from.col]};
@@ -78,10 +86,12 @@ void scatter_elements(Device& device, Extent extent, Strided out, Axis rows, Axi
     if (rows.matches.position(down.first + down.count - 1) != from.row ||
         cols.matches.position(across.first + across.count - 1) != from.col)
       return;
+    const bool adds = combine != Combine::replace;
     T value = adds ? out.element<T>(to) : source.load<T>(from);
     for (Index i = down.first; adds && i < down.first + down.count; ++i) {
       for (Index j = across.first; j < across.first + across.count; ++j)
-        value = value + source.load<T>({rows.matches.position(i), cols.matches.position(j)});
+        value =
+            combined(combine, value, source.load<T>({rows.matches.position(i), cols.matches.position(j)}));
     }
     out.element<T>(to) = value;
   });
@@ -141,12 +151,12 @@ Task selected_product(Device& device, const DenseState& out, const Spmm& matrix,
 }
 
 Task scatter(Device& device, const DenseState& out, const Selection& rows, const Selection& cols,
-             const Strided& source, bool adds) {
+             const Strided& source, Combine combine) {
   return [=, &device, down = matches_of(device, rows), across = matches_of(device, cols)] {
     const Extent extent{rows.range.count, cols.range.count, out.layout == Layout::col_major};
     dispatch(out.dtype, [&]<class T>(T) {
       scatter_elements<T>(device, extent, strided(out), {SelectionView(rows), down},
-                          {SelectionView(cols), across}, source, adds);
+                          {SelectionView(cols), across}, source, combine);
     });
   };
 }

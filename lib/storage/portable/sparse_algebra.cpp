@@ -176,6 +176,13 @@ void merge_values(Device& device, const DenseState& out, std::span<const MergedT
   } while (done < terms.size());
 }
 
+SymbolicResult marked_pattern(Device& device, const PatternPtr& pattern, const Mask& kept) {
+  const Index count = total_of(kept.before);
+  if (count == pattern->csr.nnz) return {pattern};
+  const auto sources = device.array<std::uint32_t>(count);
+  return {filtered(device, pattern->csr, kept.view(), count, sources.data()), sources};
+}
+
 SymbolicResult band_pattern(Device& device, const CsrView& csr, Band band) {
   require_sortable("tril or triu", csr.nnz);
   const Mask kept = mark_entries(

@@ -1,0 +1,72 @@
+#include "storage/row_products.hpp"
+
+#include "kernels/builtin_rings.hpp"
+#include "storage/masks.hpp"
+#include "storage/patterns.hpp"
+#include "storage/sparse_algebra.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+template <class T>
+void multiply_rows_at(Device& device, MaskedProduct job, T* out) {
+  for_each_entry(device, job.entries, [=] LACUNA_HD(Index row, Index entry) {
+    const Index col = job.entries.columns[entry];
+    T sum{};
+    bool is_reached = false;
+    const auto add = [&](Position left, Position right) {
+      sum = multiply_add(job.left.values.load<T>(left), job.turned.values.load<T>(right), sum);
+      is_reached = true;
+    };
+    const CsrView& a = job.left.csr;
+    const CsrView& b = job.turned.csr;
+    if (b.offsets.data == nullptr) {
+      for (Index k = a.offsets[row], end = a.offsets[row + 1]; k < end; ++k) add({k, 0}, {col, a.columns[k]});
+    } else if (a.offsets.data == nullptr) {
+      for (Index k = b.offsets[col], end = b.offsets[col + 1]; k < end; ++k) add({row, b.columns[k]}, {k, 0});
+    } else {
+      each_shared_column(a, row, b, col, [&](Index left, Index right) { add({left, 0}, {right, 0}); });
+    }
+    out[entry] = is_reached ? job.factors.load<T>(entry) * sum : T{};
+  });
+}
+
+template <class R>
+void compute_in_ring(Device& device, SemiringJob job) {
+  for_each(device, job.extent.size(),
+           [=] LACUNA_HD(Index number) { job.compute<typename R::Value>(R{}, number); });
+}
+
+}  // namespace
+
+SymbolicResult masked_pattern(Device& device, const PatternPtr& mask, const CsrView& left,
+                              const CsrView& turned) {
+  const CsrView csr = mask->csr;
+  require_sortable("hadamard", csr.nnz);
+  return marked_pattern(device, mask, mark_entries(device, csr, [=] LACUNA_HD(Index row, Index entry) {
+                          bool is_reached = false;
+                          each_shared_column(left, row, turned, csr.columns[entry],
+                                             [&](Index /*own*/, Index /*other*/) { is_reached = true; });
+                          return is_reached;
+                        }));
+}
+
+void masked_values(Device& device, const MaskedProduct& job, const DenseState& out) {
+  dispatch(out.dtype, [&]<class T>(T) { multiply_rows_at(device, job, static_cast<T*>(out.data)); });
+}
+
+void semiring_elements(Device& device, const CompiledSemiring& ring, DType dtype, const SemiringJob& job) {
+  if (ring.builtin != BuiltinRing::users)
+    return dispatch_ring(ring.builtin, dtype, [&]<class R>(R) { compute_in_ring<R>(device, job); });
+  const Index size = job.extent.size();
+  if (size == 0) return;
+  ++device.counters.launches;
+#ifdef __CUDACC__
+  if (device.is_cuda())
+    return check(static_cast<cudaError_t>(ring.on_device(ring.ring.get(), job, device.stream())),
+                 "launching a semiring product");
+#endif
+  ring.on_host(ring.ring.get(), job, 0, size);
+}
+
+}  // namespace lacuna::detail
