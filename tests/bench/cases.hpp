@@ -15,6 +15,7 @@ void spgemm_cases(Report& report);
 void sparse_cases(Report& report);
 void solve_cases(Report& report);
 void formula_cases(Report& report);
+void semiring_cases(Report& report);
 void system_cases(Report& report, const std::string& folder);
 
 // Single cases, which a user's matrix gets too.

@@ -59,6 +59,7 @@ int run(const std::vector<std::string>& arguments) {
     bench::sparse_cases(report);
     bench::solve_cases(report);
     bench::formula_cases(report);
+    bench::semiring_cases(report);
     if (!systems.empty()) bench::system_cases(report, systems);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");

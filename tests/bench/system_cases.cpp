@@ -140,6 +140,16 @@ class SystemCases {
     report_.add(label, {{"lacuna", time}, {"unordered", time_product(a_, system_.b)}});
   }
 
+  void masked(const std::string& label) {
+    double total = 0;
+    const double time = wall_time([&] { renew(); }, [&] { total = sum(hadamard(a_, a_ * a_)); });
+    const Sparse square = a_ * a_;
+    const double expected = sum(hadamard(a_, square));
+    require_close(label, std::abs(total - expected), std::abs(expected),
+                  std::numeric_limits<double>::epsilon());
+    report_.add(label, {{"lacuna", time}});
+  }
+
  private:
   double time_product(const Sparse& matrix, const Vector& vector) {
     matrix.optimize();
@@ -184,9 +194,10 @@ void system_cases(Report& report, const std::string& folder) {
   std::vector<std::string> all = iterated;
   all.insert(all.end(), {"stokes", "helmholtz"});
   const std::vector<std::string> shuffled{"triangles", "tetrahedra", "neighbours"};
-  const std::array<Family, 10> families{{{"spmv-system/", &SystemCases::product, iterated},
+  const std::array<Family, 11> families{{{"spmv-system/", &SystemCases::product, iterated},
                                          {"spmv-ordered/", &SystemCases::ordered_product, shuffled},
                                          {"order/", &SystemCases::order, shuffled},
+                                         {"masked/", &SystemCases::masked, {"neighbours"}},
                                          {"system/", &SystemCases::whole_job, all},
                                          {"system-modes/", &SystemCases::with_modes, {"elasticity"}},
                                          {"system-solve/", &SystemCases::once_more, iterated},

@@ -84,7 +84,7 @@ BOOST_AUTO_TEST_CASE(containers_views_and_expressions) {
 
   check_survives([&] { return vector() + vector(); }, total, 12);
   check_survives([&] { return 2 * sparse_matrix() * matrix(); }, total, 36);
-  check_survives([&] { return sparse_matrix()({1}, la::all); }, total, 3);
+  check_survives<false>([&] { return sparse_matrix()({1}, la::all); }, total, 3);
   check_survives([&] { return blockdiag(blocks()); }, total, 6);
   check_survives([&] { return solve(blockdiag(blocks()), la::Vector<T>{3, 3}); }, total, 2);
   check_survives([&] { return solve(sparse_matrix(), la::Vector<T>{3, 3}); }, total, 2);

@@ -1,6 +1,7 @@
 // Random statements against dense Eigen. They are built at run time, as the typed operators would describe
 // them, so that thousands of shapes cost no compile time. LACUNA_TEST_SEEDS sets how many there are.
 #include <cstdlib>
+#include <numeric>
 #include <random>
 
 #include "front/any_expression.hpp"
@@ -202,8 +203,90 @@ class Generator {
     return node("tril", Op::band, {e}, e.expected.triangularView<Eigen::Lower>(), Band{.highest = 0});
   }
 
+  static Sample real_part(const Sample& e) {
+    return {{Op::real, {e.value}}, e.expected.real().cast<Number>(), "real(" + e.text + ")"};
+  }
+
+  Sample along_lines(Index rows, int depth) {
+    using Line = LineReduction::Of;
+    const Sample e = real_part(make(one_of({Kind::sparse, Kind::matrix}), rows, 1 + size(), depth));
+    const Line which = one_of({Line::max, Line::min, Line::count});
+    const Eigen::MatrixXd values = e.expected.real();
+    Reference expected(rows, 1);
+    for (Index i = 0; i < rows; ++i) {
+      const auto line = values.row(i).array();
+      expected(i) = which == Line::max   ? line.maxCoeff()
+                    : which == Line::min ? line.minCoeff()
+                                         : (line != 0).cast<double>().sum();
+    }
+    return {{Op::line_reduction, {e.value}, LineReduction{which}, real_of(dtype_)},
+            expected,
+            "line(" + e.text + ")"};
+  }
+
+  Sample sequence(Index rows, int depth) {
+    const bool sorts = chance(0.5);
+    const Sample given = make(Kind::vector, rows, 1, depth);
+    const Sample e = sorts ? real_part(given) : given;
+    Reference expected = e.expected;
+    if (sorts) {
+      std::sort(expected.data(), expected.data() + rows,
+                [](Number a, Number b) { return a.real() < b.real(); });
+    } else {
+      std::partial_sum(expected.data(), expected.data() + rows, expected.data());
+    }
+    return node(sorts ? "sort" : "cumsum", sorts ? Op::sort : Op::cumsum, {e}, expected);
+  }
+
+  Sample other_diagonal(Index rows, int depth) {
+    const Index k = below(5) - 2;
+    const Sample e = make(one_of({Kind::sparse, Kind::matrix}), rows + greater<Index>(-k, 0),
+                          rows + greater<Index>(k, 0), depth + 1);
+    return node("diagonal", Op::diagonal, {e}, e.expected.diagonal(k), k);
+  }
+
+  Sample reshaped(Kind kind, Index rows, Index cols, int depth) {
+    const Sample e = make(kind == Kind::vector ? Kind::matrix : kind, cols, rows, depth);
+    const Reference expected = e.expected.reshaped<Eigen::RowMajor>(rows, cols);
+    return kind == Kind::vector ? node("flatten", Op::flatten, {e}, expected)
+                                : node("reshape", Op::reshape, {e}, expected, Extents{rows, cols});
+  }
+
+  Sample masked(Kind kind, Index rows, Index cols, int depth) {
+    const Sample mask = real_part(make(kind, rows, cols, depth));
+    const Sample a = make(kind, rows, cols, depth);
+    const Sample b = make(kind, rows, cols, depth);
+    const auto is_positive = (mask.expected.real().array() > 0).eval();
+    const Sample positive = node("less", Op::less, {Sample{0.0, {}, "0"}, mask}, is_positive.cast<Number>());
+    return node("where", Op::where, {positive, a, b}, is_positive.select(a.expected, b.expected));
+  }
+
+  Sample reachable(Kind kind, Index rows, Index cols, int depth) {
+    const Index inner = size();
+    const Sample a = real_part(make(Kind::sparse, rows, inner, depth));
+    const Sample b = real_part(make(kind, inner, cols, depth));
+    return node("or_and", Op::semiring_product, {a, b},
+                ((a.expected.cwiseAbs() * b.expected.cwiseAbs()).array() > 0).cast<Number>(),
+                builtin_semiring(BuiltinRing::or_and));
+  }
+
+  /// Operations that aren't linear, or that move elements.
+  Sample rearranged(Kind kind, Index rows, Index cols, int depth) {
+    const Index choice = below(kind == Kind::vector ? 6 : kind == Kind::matrix ? 4 : 3);
+    if (choice == 0) return reshaped(kind, rows, cols, depth);
+    if (choice == 1) return masked(kind, rows, cols, depth);
+    if (choice == 2) return reachable(kind, rows, cols, depth);
+    if (kind == Kind::vector)
+      return choice == 3   ? along_lines(rows, depth)
+             : choice == 4 ? sequence(rows, depth)
+                           : other_diagonal(rows, depth);
+    const Sample e = make(Kind::vector, cols, 1, depth);
+    return node("repeat_rows", Op::repeat_rows, {e}, e.expected.transpose().replicate(rows, 1), rows);
+  }
+
   Sample make(Kind kind, Index rows, Index cols, int depth) {
-    const Index choice = depth-- == 0 ? 0 : below(14);
+    const Index choice = depth-- == 0 ? 0 : below(17);
+    if (choice >= 14) return rearranged(kind, rows, cols, depth);
     if (choice == 0) return operand(kind, rows, cols);
     if (choice <= 3) return binary(kind, rows, cols, depth);
     if (choice <= 6) return product(kind, rows, cols, depth);
@@ -217,7 +300,7 @@ class Generator {
     const Sample e = make(kind, rows, cols, depth + static_cast<int>(below(2)));
     if (choice % 2 == 0) return scaled_by_number(e);
     if (chance(0.7)) return node("conj", Op::conj, {e}, e.expected.conjugate());
-    return {{Op::real, {e.value}}, e.expected.real().cast<Number>(), "real(" + e.text + ")"};
+    return real_part(e);
   }
 
   std::mt19937_64 random_;
@@ -235,7 +318,7 @@ BOOST_AUTO_TEST_SUITE(random_statements)
 
 BOOST_AUTO_TEST_CASE(agree_with_eigen) {
   const char* given = std::getenv("LACUNA_TEST_SEEDS");
-  const unsigned long seeds = given != nullptr ? std::stoul(given) : device().is_cuda() ? 10'000 : 1000;
+  const unsigned long seeds = given != nullptr ? std::stoul(given) : device().is_cuda() ? 10'000 : 1500;
   for (unsigned seed = 0; seed < seeds; ++seed) {
     BOOST_TEST_CONTEXT("seed " << seed) { BOOST_TEST(Generator(seed).check_statement()); }
   }

@@ -13,6 +13,20 @@ struct SquarePlusOne {
   }
 };
 
+struct Sum {
+  template <class T>
+  __host__ __device__ T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+struct ProductPlusOne {
+  template <class T>
+  __host__ __device__ T operator()(T a, T b) const {
+    return a * b + T{1};
+  }
+};
+
 __global__ void write_numbers(la::DeviceBlocks<std::complex<double>> blocks) {
   const la::Index k = blockIdx.x;
   if (threadIdx.x < blocks.size(k) && threadIdx.y < blocks.size(k))
@@ -54,6 +68,14 @@ void rectify(la::Matrix<float>& d, const la::Matrix<float>& poison) {
 la::SparseMatrix<float> incremented(const la::SparseMatrix<float>& a) {
   const float step = 1;
   return elementwise([step] __host__ __device__(float value) { return value + step; }, a);
+}
+
+la::Matrix<C128> counting_product(const la::SparseMatrix<double>& a, const la::Matrix<C128>& b) {
+  return product(a, b, la::Semiring(Sum{}, ProductPlusOne{}, 0));
+}
+
+la::SparseMatrix<double> counting_square(const la::SparseMatrix<double>& a) {
+  return product(a, a, la::Semiring(Sum{}, ProductPlusOne{}, 0));
 }
 
 void number_elements(la::Blocks<C128>& blocks) {

@@ -26,6 +26,11 @@ la::Scalar<float> sum_of_magnitudes(const la::SparseMatrix<float>& a, const la::
 void rectify(la::Matrix<float>& d, const la::Matrix<float>& poison);
 la::SparseMatrix<float> incremented(const la::SparseMatrix<float>& a);
 
+/// The products in the semiring whose sum is +, and whose product is a * b + 1.
+la::Matrix<std::complex<double>> counting_product(const la::SparseMatrix<double>& a,
+                                                  const la::Matrix<std::complex<double>>& b);
+la::SparseMatrix<double> counting_square(const la::SparseMatrix<double>& a);
+
 /// Element (i, j) of block k becomes 100 * k + 10 * i + j, in a kernel on the default stream.
 void number_elements(la::Blocks<std::complex<double>>& blocks);
 

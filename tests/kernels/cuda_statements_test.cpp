@@ -71,6 +71,13 @@ BOOST_AUTO_TEST_CASE(reductions_matrices_and_stored_entries) {
   BOOST_TEST(matches(d, known({{2, 2}, {2, 3}})));
 }
 
+BOOST_AUTO_TEST_CASE(a_users_semiring) {
+  const auto a = Of<double>::sparse(known({{1, 2}, {0, 3}}));
+  BOOST_TEST(
+      matches(from_cu::counting_product(a, Of<Number>::matrix(column({{0, 1}, 2}))), column({{6, 1}, 7})));
+  BOOST_TEST(matches(from_cu::counting_square(a), known({{2, 10}, {0, 10}})));
+}
+
 BOOST_AUTO_TEST_CASE(a_vendor_product_feeds_a_functor) {
   const la::ContextScope vendor(device().is_cuda() ? la::Context::cuda(0, nullptr, {la::Kernels::vendor})
                                                    : planned_as_h100(la::Kernels::vendor));
