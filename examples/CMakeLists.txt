@@ -33,6 +33,11 @@ lacuna_add_example(adjoint-gradient adjoint_gradient.cpp "add up to -2687.12, .*
 lacuna_add_example(own-cg own_cg.cpp "^200 200")
 lacuna_add_example(captured-cg captured_cg.cpp "adds up to 200")
 lacuna_add_example(fewer-bytes fewer_bytes.cpp "add up to 1200, from a table.*differs by 0\\.")
+lacuna_add_example(shortest-paths shortest_paths.cpp "is 145 away, and 0 distances")
+lacuna_add_example(connected-components connected_components.cpp "are 7 components, and 0 edges")
+lacuna_add_example(triangle-count triangle_count.cpp "19602 triangles for 9801 squares, and at most 6 ")
+lacuna_add_example(dirichlet-rows dirichlet_rows.cpp "= 0.75, and every value is right")
+lacuna_add_example(logistic-regression logistic_regression.cpp "^20 of 20")
 lacuna_add_example(penalty-rows penalty_rows.cpp "u.4. = 5, and the ends carry 1")
 lacuna_add_example(beside-cuda beside_cuda.cu "add up to 224")
 
