@@ -160,7 +160,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(mixed_types, R, RealTypes) {
   BOOST_TEST(matches(re.a + z.b, Reference(re.ra + z.rb)));
   BOOST_TEST(matches(re.a * z.c, Reference(re.ra * z.rc)));
   BOOST_TEST(matches(re.a + z.d, Reference(re.ra + z.rd)));
-  BOOST_TEST(matches(dot(re.y, z.y), re.ry.cwiseProduct(z.ry).sum()));
+  const double shift = 100;  // So that the sum, whose terms may cancel, is judged on their scale.
+  BOOST_TEST(matches(la::Scalar<Z>(dot(re.y, z.y) + shift), re.ry.cwiseProduct(z.ry).sum() + shift));
   BOOST_TEST(matches(la::Vector<Z>(re.a * re.x), re.ax));
   BOOST_TEST(matches(la::SparseMatrix<Z>(transpose(re.a)), Reference(re.ra.transpose())));
 

@@ -77,7 +77,8 @@ void check_size(la::Index n, la::Index count) {
                                          backward_error(blocks[k], of_scaled, side), epsilon<T>});
     for (const Reference& x : solutions)
       BOOST_TEST(backward_error(blocks[k], x.middleRows(k * n, n), side) <= allowed,
-                 "block " << k << " of size " << n);
+                 "block " << k << " of size " << n << " has a backward error of "
+                          << backward_error(blocks[k], x.middleRows(k * n, n), side) << ", not " << allowed);
   }
 }
 

@@ -19,18 +19,25 @@ LACUNA_INLINE void each_shared_column(const CsrView& a, Index a_row, const CsrVi
   const std::int32_t* a_columns = a.columns + a_first;
   const std::int32_t* b_columns = b.columns + b_first;
   const bool searches = lesser(a_length, b_length) < greater(a_length, b_length) / 8;
-  for (int i = 0, j = 0; i < a_length && j < b_length;) {
-    const std::int32_t left = a_columns[i];
-    const std::int32_t right = b_columns[j];
+  if (a_length == 0 || b_length == 0) return;
+  // Only the row that moves on is read again, since on a GPU each thread's is in another line of the cache.
+  std::int32_t left = a_columns[0];
+  std::int32_t right = b_columns[0];
+  for (int i = 0, j = 0;;) {
     if (left == right) visit(a_first + i, b_first + j);
-    if (searches && left < right && a_length > b_length) {
+    const bool a_moves = left <= right;
+    const bool b_moves = right <= left;
+    if (searches && !b_moves && a_length > b_length) {
       i = static_cast<int>(partition_point(i, a_length, [&](Index k) { return a_columns[k] < right; }));
-    } else if (searches && right < left && b_length > a_length) {
+    } else if (searches && !a_moves && b_length > a_length) {
       j = static_cast<int>(partition_point(j, b_length, [&](Index k) { return b_columns[k] < left; }));
     } else {
-      i += left <= right ? 1 : 0;
-      j += right <= left ? 1 : 0;
+      i += a_moves ? 1 : 0;
+      j += b_moves ? 1 : 0;
     }
+    if (i == a_length || j == b_length) return;
+    if (a_moves) left = a_columns[i];
+    if (b_moves) right = b_columns[j];
   }
 }
 

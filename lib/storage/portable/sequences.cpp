@@ -69,10 +69,10 @@ void make_elements(Device& device, const Maker& maker, const DenseState& out) {
   const DType dtype = out.dtype;
   const Maker::Of of = maker.of;
   const std::uint64_t stream = scramble(maker.seed);
-  const Wide first = convert<Wide>(maker.first);
-  const Wide last = convert<Wide>(maker.last);
+  const Wide first{maker.first.real(), maker.first.imag()};
+  const Wide last{maker.last.real(), maker.last.imag()};
   const auto gaps = static_cast<double>(greater<Index>(out.rows - 1, 1));
-  const Wide step = convert<Wide>(maker.last / gaps - maker.first / gaps);
+  const Wide step{last.re / gaps - first.re / gaps, last.im / gaps - first.im / gaps};
   for_each(device, extent.size(), [=] LACUNA_HD(Index number) {
     const Position at = extent.at(number);
     const auto position = static_cast<std::uint64_t>(at.row * extent.cols + at.col);
