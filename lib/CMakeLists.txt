@@ -36,6 +36,9 @@ else()
   list(FILTER sources EXCLUDE REGEX "/cuda/")
 endif()
 
+# Eigen's decompositions would double the time of any batch that they were in.
+set_source_files_properties(spectra/small.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_library(lacuna SHARED ${sources})
 add_library(lacuna::lacuna ALIAS lacuna)
 lacuna_set_options(lacuna)

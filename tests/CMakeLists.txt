@@ -4,7 +4,8 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(Threads REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
-file(GLOB test_sources CONFIGURE_DEPENDS core/*.cpp data/*.cpp eval/*.cpp interop/eigen_test.cpp io/*.cpp plan/*.cpp solve/*.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS core/*.cpp data/*.cpp eval/*.cpp interop/eigen_test.cpp io/*.cpp plan/*.cpp solve/*.cpp
+  spectra/*.cpp)
 if(LACUNA_HAS_CUDA)
   list(APPEND test_sources kernels/cuda_statements_test.cpp interop/neighbours_test.cpp interop/sharing_test.cpp)
   set(cuda_sources kernels/cuda_statements.cu interop/sharing.cu)

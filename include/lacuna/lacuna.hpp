@@ -18,3 +18,7 @@
 #include "lacuna/solve/multigrid.hpp"
 #include "lacuna/solve/operator_blocks.hpp"
 #include "lacuna/solve/solver.hpp"
+#include "lacuna/spectra/dense.hpp"
+#include "lacuna/spectra/eigenvalues.hpp"
+#include "lacuna/spectra/exponential.hpp"
+#include "lacuna/spectra/least_squares.hpp"

@@ -101,16 +101,20 @@ class Reordered final : public Strategy {
 
 }  // namespace
 
+std::optional<Renumbered> in_better_order(const SparsePtr& matrix) {
+  if (matrix->values->rows < least_reordered_entries || matrix->rows != matrix->cols) return std::nullopt;
+  SparsePtr reordered;
+  const auto order = cached<SolverOrder>(matrix->pattern, [&] { return find_order(matrix, reordered); });
+  if (!order->list) return std::nullopt;
+  const Selection list = selection_from(*order);
+  return Renumbered{list, reordered ? reordered : permuted(matrix, list)};
+}
+
 StrategyPtr in_best_order(const SparsePtr& matrix,
                           const std::function<StrategyPtr(const SparsePtr&)>& set_up) {
-  if (matrix->values->rows < least_reordered_entries) return set_up(matrix);
   try {
-    SparsePtr reordered;
-    const auto order = cached<SolverOrder>(matrix->pattern, [&] { return find_order(matrix, reordered); });
-    if (order->list) {
-      const Selection list = selection_from(*order);
-      return std::make_unique<Reordered>(list, set_up(reordered ? reordered : permuted(matrix, list)));
-    }
+    if (const std::optional<Renumbered> better = in_better_order(matrix))
+      return std::make_unique<Reordered>(better->order, set_up(better->matrix));
   } catch (const OutOfMemory&) {    // NOLINT(bugprone-empty-catch): the given order takes less memory.
   } catch (const SingularError&) {  // NOLINT(bugprone-empty-catch): the error comes again, with the user's
                                     // numbers.

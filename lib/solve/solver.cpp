@@ -14,7 +14,7 @@ namespace {
 void require_square(const Extents& extents) {
   if (extents.rows != extents.cols)
     fail<ShapeError>("solve: the matrix is ", extents.rows, " x ", extents.cols,
-                     ", but must be square; for least squares, solve with adjoint(A) * A");
+                     ", but must be square; for other shapes, use least_squares(A, b)");
 }
 
 void check_options(const IterationOptions& options) {
@@ -23,7 +23,10 @@ void check_options(const IterationOptions& options) {
     fail<Error>("solver: rtol, atol and max_iterations must be at least 0, and restart at least 1");
 }
 
-const char* advice_for(Outcome outcome) {
+const char* advice_for(Outcome outcome, const MethodChoice& method) {
+  if (method.for_any_shape && outcome != Outcome::stopped)
+    return "didn't converge. Scale the columns to equal norms, or try some damp, a larger rtol or a larger "
+           "max_iterations";
   switch (outcome) {
     case Outcome::iteration_limit:
       return "reached its limit. Try a stronger preconditioner such as amg() or ilu0(), a larger "
@@ -69,7 +72,7 @@ class SolverState final : public Operator {
   }
 
   void update(const SystemMatrix& system) {
-    require_square(system.extents);
+    if (!method_.for_any_shape) require_square(system.extents);
     const Visit visit(*this);
     current_device().require_not_capturing("set up a solver");
     const SparsePtr entries = entries_of(system);
@@ -80,7 +83,8 @@ class SolverState final : public Operator {
     strategy_ = set_up(system, entries);
     ++*set_ups_;
     pattern_number_ = entries ? entries->pattern->serial_number : 0;
-    rows = cols = system.extents.rows;
+    rows = system.extents.cols;
+    cols = system.extents.rows;
     can_be_captured = strategy_->exact_inverse() != nullptr;
   }
 
@@ -91,7 +95,7 @@ class SolverState final : public Operator {
 
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
     const Visit visit(*this);
-    if (rows == 0) return;
+    if (cols == 0) return;
     if (!adjoint_) {
       current_device().require_not_capturing("set up a transposed solve on its first use");
       adjoint_ = strategy_->adjoint(preconditioner_);
@@ -109,7 +113,7 @@ class SolverState final : public Operator {
     constexpr Index most_elements = Index{1} << 25;
     for (Index first = 0, count = 0; first < in->cols; first += count) {
       const auto part = [&](const DensePtr& block) {
-        return std::make_shared<DenseState>(part_of(*block, {0, rows, 1}, {first, count, 1}));
+        return std::make_shared<DenseState>(part_of(*block, {0, block->rows, 1}, {first, count, 1}));
       };
       const bool has_factors = strategy.factors();
       count = lesser(has_factors ? greater<Index>(most_elements / (rows + 1), 1) : most_iterated,
@@ -153,16 +157,17 @@ class SolverState final : public Operator {
     const SolveReport& report = report_;
     has_failed = !report.converged();
     if (report.converged()) return;
-    throw ConvergenceError(text("solve: after ", report.iterations, " iterations the relative residual is ",
-                                report.residual, ", and ", report.method, " ", advice_for(report.outcome)),
-                           report.residual);
+    throw ConvergenceError(
+        text("solve: after ", report.iterations, " iterations the relative residual is ", report.residual,
+             ", and ", report.method, " ", advice_for(report.outcome, method_)),
+        report.residual);
   }
 
   /// It works on copies, which are contiguous and on its own queue.
   SolveReport improve(AnyVector& guess, const AnyVector& right) {
     const Visit visit(*this);
     AnyVector x(dtype, rows);
-    AnyVector b(dtype, rows);
+    AnyVector b(dtype, cols);
     x = guess;
     b = right;
     if (!is_finite(x)) fail<Error>("improve: the guess has a NaN or an infinity");
@@ -227,6 +232,7 @@ class SolverState final : public Operator {
 
   /// Null if the system's product will do.
   SparsePtr entries_of(const SystemMatrix& system) const {
+    if (method_.for_any_shape) return nullptr;
     if (is_automatic() && !system.entries) return nullptr;
     const bool needs_entries = !is_iterative() || (preconditioner_.build && preconditioner_.needs_entries);
     if (needs_entries && !system.entries)
@@ -236,6 +242,7 @@ class SolverState final : public Operator {
   }
 
   StrategyPtr set_up(const SystemMatrix& system, const SparsePtr& entries) const {
+    if (method_.for_any_shape) return method_.for_any_shape(dtype, system);
     if (is_automatic())
       return entries ? automatic_strategy(entries, method_.is_repeatable)
                      : iterative_strategy(state_of(gmres()), {dtype, system.product, nullptr});
@@ -341,9 +348,10 @@ double log_determinant(Operator& solver) { return static_cast<SolverState&>(solv
 SolveReport last_report(Operator& solver) { return static_cast<SolverState&>(solver).report(); }
 
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b) {
-  if (x.rows != solver.rows || b.rows != solver.rows || (x.cols != b.cols && x.rows > 0)) {
-    fail<ShapeError>("improve: the matrix has ", solver.rows, " rows, the guess is ", x.rows, " x ", x.cols,
-                     " and the right-hand side ", b.rows, " x ", b.cols);
+  if (x.rows != solver.rows || b.rows != solver.cols || (x.cols != b.cols && x.rows > 0)) {
+    fail<ShapeError>("improve: the matrix has ", solver.cols, " rows and ", solver.rows,
+                     " columns, the guess is ", x.rows, " x ", x.cols, " and the right-hand side ", b.rows,
+                     " x ", b.cols);
   }
   if (x.rows == 0) return std::vector<SolveReport>(static_cast<std::size_t>(b.cols));
   // The guess changes only once every column has been through.

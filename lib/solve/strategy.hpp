@@ -60,6 +60,13 @@ StrategyPtr triangular_strategy(const SparsePtr& matrix);
 StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable);
 /// Tries one method after another on a matrix in double precision, to the tolerance of the type `given`.
 StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given, bool is_repeatable);
+/// `matrix` is the given one's selection by `order` on both sides.
+struct Renumbered {
+  Selection order;
+  SparsePtr matrix;
+};
+/// Nothing unless a locality order pays.
+std::optional<Renumbered> in_better_order(const SparsePtr& matrix);
 /// Calls `set_up` with the matrix, or where that pays with the same in a locality order.
 StrategyPtr in_best_order(const SparsePtr& matrix,
                           const std::function<StrategyPtr(const SparsePtr&)>& set_up);

@@ -44,6 +44,8 @@ namespace detail {
 
 class Krylov;
 struct KrylovProblem;
+class Strategy;
+struct SystemMatrix;
 
 enum class Factoring : std::uint8_t { none, lu, ldlt, cholesky };
 
@@ -54,6 +56,8 @@ struct MethodChoice {
   IterationOptions options = {};
   Factoring factoring = Factoring::none;
   bool is_repeatable = false;
+  /// Instead of those, a method that takes a matrix of any shape.
+  std::function<std::unique_ptr<Strategy>(DType, const SystemMatrix&)> for_any_shape = {};
 };
 
 /// Builds an approximate inverse. It is given the system's entries if it `needs_entries`.

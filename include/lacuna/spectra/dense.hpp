@@ -1,0 +1,62 @@
+#pragma once
+
+#include "lacuna/spectra/eigenvalues.hpp"
+
+// Whole decompositions of a dense matrix, computed in double precision by cuSOLVER or Eigen. They wait.
+namespace lacuna {
+
+template <ScalarType T>
+struct DenseEigenpairs {
+  Vector<Real<T>> values;
+  Matrix<T> vectors;
+};
+
+template <ScalarType T>
+struct DenseQr {
+  Matrix<T> q;
+  Matrix<T> r;
+};
+
+template <ScalarType T>
+struct DenseSvd {
+  Matrix<T> left;
+  Vector<Real<T>> values;
+  Matrix<T> right;
+};
+
+namespace detail {
+
+Spectrum dense_eigh(const DensePtr& matrix);
+Spectrum dense_svd(const DensePtr& matrix);
+std::pair<DensePtr, DensePtr> dense_qr(const DensePtr& matrix);
+
+}  // namespace detail
+
+/// Of a Hermitian matrix. The values ascend, and the vectors are orthonormal columns.
+template <MatrixExpression E, class Compiler = detail::ThisCompiler>
+DenseEigenpairs<typename E::value_type> eigh(const E& matrix) {
+  using T = typename E::value_type;
+  const detail::Spectrum found = detail::with_value<Compiler>(matrix, detail::dense_eigh);
+  return {detail::container_with<Vector<Real<T>>>(found.values),
+          detail::container_with<Matrix<T>>(found.vectors)};
+}
+
+/// q has min(rows, cols) orthonormal columns, and r is upper triangular.
+template <MatrixExpression E, class Compiler = detail::ThisCompiler>
+DenseQr<typename E::value_type> qr(const E& matrix) {
+  using T = typename E::value_type;
+  const auto [q, r] = detail::with_value<Compiler>(matrix, detail::dense_qr);
+  return {detail::container_with<Matrix<T>>(q), detail::container_with<Matrix<T>>(r)};
+}
+
+/// The matrix is left * diagonal_matrix(values) * adjoint(right), with min(rows, cols) descending values.
+template <MatrixExpression E, class Compiler = detail::ThisCompiler>
+DenseSvd<typename E::value_type> svd(const E& matrix) {
+  using T = typename E::value_type;
+  const detail::Spectrum found = detail::with_value<Compiler>(matrix, detail::dense_svd);
+  return {detail::container_with<Matrix<T>>(found.left),
+          detail::container_with<Vector<Real<T>>>(found.values),
+          detail::container_with<Matrix<T>>(found.vectors)};
+}
+
+}  // namespace lacuna

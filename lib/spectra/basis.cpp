@@ -1,0 +1,73 @@
+#include "spectra/basis.hpp"
+
+#include "base/message.hpp"
+#include "solve/inner_product.hpp"
+
+namespace lacuna::detail {
+
+Basis::Basis(DType dtype, Index rows, Index capacity, std::optional<AnyExpression> metric)
+    : vectors_(dense_allocated(current_device(), dtype, rows, capacity, Layout::col_major)),
+      metric_(std::move(metric)),
+      image_(unset_vector(dtype, metric_ ? rows : 0)),
+      numbers_(unset_vector(dtype, 2 * capacity + 1).state()) {}
+
+Eigen::VectorXcd Basis::project_out(Index number, Index recent) {
+  const auto numbers = [&](Index first, Index count) {
+    return std::make_shared<DenseState>(part_of(*numbers_, {first, count, 1}, {0, 1, 1}));
+  };
+  AnyVector w = column(number);
+  const auto subtract = [&](Index count, Index place) {
+    if (count == 0) return;
+    const AnyExpression others = as_matrix(columns_of(vectors_, number - count, count));
+    AnyVector along(numbers(place, count));
+    along = adjoint_of(others) * (metric_ ? (image_ = *metric_ * w) : w);
+    w -= others * along;
+  };
+  subtract(recent, number + 1);
+  subtract(number, 0);
+  InnerProduct().run(
+      {metric_ ? with_dot(image_, *metric_ * w, w, numbers(number, 1)) : only_norm(w, numbers(number, 1))});
+  Eigen::VectorXcd found = downloaded(numbers(0, number + 1 + recent));
+  if (!found.allFinite()) fail<Error>("a product with the matrix gave a NaN or an infinity");
+  if (metric_ && found(number).real() < 0) fail<Error>("eigsh: the mass matrix isn't positive definite");
+  if (metric_) found(number) = std::sqrt(found(number).real());
+  return found;
+}
+
+/// False if nothing but rounding is left.
+bool Basis::settle(Index number, Index recent, Eigen::VectorXcd& coordinates) {
+  coordinates = Eigen::VectorXcd::Zero(number + 1);
+  for (int round = 0; round < 3; ++round, recent = 0) {
+    const Eigen::VectorXcd found = project_out(number, recent);
+    coordinates.head(number) += found.head(number);
+    coordinates.segment(number - recent, recent) += found.tail(recent);
+    const double left = found(number).real();
+    if (number >= rows() || left <= greater(0x1p-51 * coordinates.stableNorm(), 0x1p-1022)) return false;
+    // A pass that took away less than it left has lost no digits.
+    if (found.head(number).stableNorm() > left) continue;
+    coordinates(number) = left;
+    column(number) = (1 / left) * column(number);
+    return true;
+  }
+  return false;
+}
+
+Eigen::VectorXcd Basis::orthonormalise(Index number, Index recent) {
+  Eigen::VectorXcd coordinates;
+  if (!settle(number, lesser(recent, number), coordinates)) draw(number);
+  return coordinates;
+}
+
+void Basis::draw(Index number) {
+  if (number >= rows()) return fill_dense(column(number).state(), 0);
+  assign_to(columns_of(vectors_, number, 1), random_block(dtype(), rows(), 1, ++draws_));
+  if (Eigen::VectorXcd unused; !settle(number, 0, unused))
+    fail<Error>("eigsh: the mass matrix isn't positive definite");
+}
+
+void Basis::rotate(const Small& combinations) {
+  assign_to(columns_of(vectors_, 0, combinations.cols()),
+            first(combinations.rows()) * as_operand(combinations, dtype()));
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,140 @@
+#include "spectra/small.hpp"
+
+#include <Eigen/Eigenvalues>
+#include <Eigen/QR>
+#include <Eigen/SVD>
+#include <numeric>
+#include <unsupported/Eigen/MatrixFunctions>
+
+#include "base/message.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+void require_success(Eigen::ComputationInfo info) {
+  if (info != Eigen::Success) throw ConvergenceError("a dense decomposition didn't converge", HUGE_VAL);
+}
+
+template <class Matrix>
+SmallSpectrum eigh_of_lower(const Matrix& matrix) {
+  const Eigen::SelfAdjointEigenSolver<Matrix> solver(matrix);
+  require_success(solver.info());
+  return {solver.eigenvalues(), solver.eigenvectors()};
+}
+
+/// Exchanges the eigenvalues at `place` and after it.
+void exchange(SchurForm& form, Index place) {
+  Small& t = form.triangle;
+  const Eigen::Vector2cd values = t.diagonal().segment<2>(place);
+  Eigen::JacobiRotation<std::complex<double>> rotation;
+  rotation.makeGivens(t(place, place + 1), values(1) - values(0));
+  t.applyOnTheLeft(place, place + 1, rotation.adjoint());
+  t.applyOnTheRight(place, place + 1, rotation);
+  form.vectors.applyOnTheRight(place, place + 1, rotation);
+  t(place + 1, place) = 0;
+  t.diagonal().segment<2>(place) = values.reverse();
+}
+
+/// Eigen's complex arithmetic squares its operands.
+double unit_of(const Small& matrix) {
+  const double largest = matrix.size() > 0 ? matrix.cwiseAbs().maxCoeff() : 0;
+  return largest > 0 ? std::exp2(std::max(std::ilogb(largest), -1000)) : 1;
+}
+
+}  // namespace
+
+Small downloaded(const DensePtr& array) {
+  if (array->dtype == DType::f64) {
+    Eigen::MatrixXd values(array->rows, array->cols);
+    read_dense(*array, Layout::col_major, values.data());
+    return values;
+  }
+  Small values(array->rows, array->cols);
+  read_dense(*array, Layout::col_major, values.data());
+  return values;
+}
+
+Small downloaded(const AnyExpression& value, Index rows, Index cols) {
+  const DensePtr array =
+      dense_allocated(current_device(), widened(value.dtype()), rows, cols, Layout::col_major);
+  assign_to(array, value);
+  return downloaded(array);
+}
+
+DensePtr uploaded(const Small& values, DType dtype) {
+  const Eigen::MatrixXd parts = is_complex(dtype) ? Eigen::MatrixXd() : values.real();
+  return dense_copied(
+      current_device(), dtype, values.rows(), values.cols(), Layout::col_major,
+      {is_complex(dtype) ? static_cast<const void*>(values.data()) : parts.data(), values.size()});
+}
+
+SmallSpectrum small_eigh(const Small& matrix) {
+  if ((matrix.imag().array() == 0).all()) return eigh_of_lower<Eigen::MatrixXd>(matrix.real().transpose());
+  const double unit = unit_of(matrix);
+  SmallSpectrum found = eigh_of_lower<Small>(matrix.adjoint() * (1 / unit));
+  found.values *= unit;
+  return found;
+}
+
+SmallSpectrum small_svd(const Small& matrix) {
+  const double unit = unit_of(matrix);
+  const Eigen::JacobiSVD<Small> svd(matrix * (1 / unit), Eigen::ComputeThinU | Eigen::ComputeThinV);
+  return {unit * svd.singularValues(), svd.matrixV(), svd.matrixU()};
+}
+
+std::pair<Small, Small> small_qr(const Small& matrix) {
+  const double unit = unit_of(matrix);
+  const Index thin = lesser(matrix.rows(), matrix.cols());
+  const Eigen::HouseholderQR<Small> qr(matrix * (1 / unit));
+  const Small r = qr.matrixQR().topRows(thin).triangularView<Eigen::Upper>();
+  return {qr.householderQ() * Small::Identity(matrix.rows(), thin), unit * r};
+}
+
+Small small_exponential(const Small& matrix) { return matrix.exp(); }
+
+SchurForm sorted_schur(const Small& matrix, bool is_hermitian, const Score& score) {
+  const Index size = matrix.rows();
+  if (is_hermitian) {
+    const SmallSpectrum found = small_eigh(matrix);
+    std::vector<Index> order(static_cast<std::size_t>(size));
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](Index k) { return score(found.values(k)); });
+    SchurForm form{Small::Zero(size, size), found.vectors(Eigen::all, order)};
+    form.triangle.diagonal() = found.values(order);
+    return form;
+  }
+  const double unit = unit_of(matrix);
+  const Eigen::ComplexSchur<Small> schur(matrix * (1 / unit));
+  require_success(schur.info());
+  SchurForm form{schur.matrixT(), schur.matrixU()};
+  const auto score_at = [&](Index k) { return score(unit * form.triangle(k, k)); };
+  for (Index next = 1; next < size; ++next) {
+    for (Index place = next; place > 0 && score_at(place) > score_at(place - 1); --place)
+      exchange(form, place - 1);
+  }
+  form.triangle *= unit;
+  return form;
+}
+
+Small eigenvectors_of_triangle(const Small& triangle) {
+  const Small t = triangle * (1 / unit_of(triangle));
+  Small vectors = Small::Identity(t.rows(), t.cols());
+  for (Index j = 1; j < t.cols(); ++j) {
+    for (Index i = j - 1; i >= 0; --i) {
+      const std::complex<double> coupling =
+          (t.row(i).segment(i + 1, j - i) * vectors.col(j).segment(i + 1, j - i))(0);
+      const std::complex<double> gap = t(j, j) - t(i, i);
+      // Between copies of a repeated eigenvalue both are rounding, and the vectors stay independent.
+      constexpr double rounding = 1e-13;
+      if (std::abs(gap) > rounding) {
+        vectors(i, j) = coupling / gap;
+      } else if (std::abs(coupling) > 10 * rounding) {
+        vectors(i, j) = coupling / rounding;
+      }
+      vectors.col(j).normalize();
+    }
+  }
+  return vectors;
+}
+
+}  // namespace lacuna::detail
