@@ -16,6 +16,7 @@ void sparse_cases(Report& report);
 void solve_cases(Report& report);
 void formula_cases(Report& report);
 void semiring_cases(Report& report);
+void spectra_cases(Report& report, const std::string& folder);
 void system_cases(Report& report, const std::string& folder);
 
 // Single cases, which a user's matrix gets too.

@@ -1,6 +1,8 @@
 #include "harness.hpp"
 
 #include <algorithm>
+#include <array>
+#include <chrono>
 
 namespace bench {
 namespace {
@@ -49,6 +51,20 @@ double time_once(const Work& prepare, const Work& work) {
   };
   sample();
   return median_of(sample);
+}
+
+double wall_time(const Work& prepare, const Work& work) {
+  std::array<double, 4> times{};
+  for (double& time : times) {
+    prepare();
+    la::synchronize();
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    la::synchronize();
+    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(times.begin() + 1, times.end());
+  return times[2];
 }
 
 void require_close(const std::string& what, double difference, double size, double epsilon) {

@@ -18,6 +18,9 @@ double time_repeated(const Work& work);
 /// The same for work that can't be repeated as it is: `prepare` runs, untimed, before each call.
 double time_once(const Work& prepare, const Work& work);
 
+/// The same by the wall clock: the median of three, after a warm-up.
+double wall_time(const Work& prepare, const Work& work);
+
 /// Throws unless a result agrees with its baseline, given the norms of their difference and of the baseline.
 void require_close(const std::string& what, double difference, double size, double epsilon);
 

@@ -60,6 +60,7 @@ int run(const std::vector<std::string>& arguments) {
     bench::solve_cases(report);
     bench::formula_cases(report);
     bench::semiring_cases(report);
+    bench::spectra_cases(report, systems);
     if (!systems.empty()) bench::system_cases(report, systems);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");

@@ -11,7 +11,9 @@ DOCS = Path(__file__).resolve().parent.parent.parent / "docs"
 FAMILIES = [
     ("system", "solve(A, b), whole job", "hypre amgx cudss"),
     ("direct", "Factor and solve, against cuDSS", "cudss"),
+    ("eigsh-largest", "Largest eigenvalues, against CuPy", "cupy"),
     ("spmv", "A*x", "vendor-best"),
+    ("spmv-system", "A*x, real systems", "vendor-csr"),
     ("spmv-real", "A*x, small real matrices", "vendor-best"),
     ("spmv-t", "transpose(A)*x", "vendor-csr"),
     ("fused", "b - hadamard(d, A*x)", "vendor-csr"),

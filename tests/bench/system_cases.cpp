@@ -1,6 +1,5 @@
 // The systems that make_systems.py writes: time to solution by the wall clock, and their products.
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 
 #include "cases.hpp"
@@ -14,21 +13,6 @@ namespace {
 using Sparse = la::SparseMatrix<double>;
 using Vector = la::Vector<double>;
 using Matrix = la::Matrix<double>;
-
-/// The median of three, after a warm-up.
-double wall_time(const Work& prepare, const Work& work) {
-  std::array<double, 4> times{};
-  for (double& time : times) {
-    prepare();
-    la::synchronize();
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    la::synchronize();
-    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
-  }
-  std::sort(times.begin() + 1, times.end());
-  return times[2];
-}
 
 void require_solved(const Sparse& a, const Vector& x, const Vector& b) {
   const double residual = norm(b - a * x).value() / norm(b).value();
