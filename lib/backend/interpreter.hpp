@@ -57,11 +57,12 @@ LACUNA_INLINE void load_elements(const FormulaInput& input, const VectorRun<Step
   const From* next = static_cast<const From*>(input.data) + at.first * input.strides[0];
   if (input.strides[0] == 1 && at.count == N) {
     LACUNA_UNROLL
-    for (int n = 0; n < N; ++n) loaded[n] = convert<T>(next[n * Step]);
+    for (int n = 0; n < N; ++n) loaded[n] = convert<T>(next[Index{n} * Step]);
     return;
   }
   LACUNA_UNROLL
-  for (int n = 0; n < N; ++n) loaded[n] = n < at.count ? convert<T>(next[n * Step * input.strides[0]]) : T{};
+  for (int n = 0; n < N; ++n)
+    loaded[n] = n < at.count ? convert<T>(next[Index{n} * Step * input.strides[0]]) : T{};
 }
 
 /// T holds every value of the formula. With `Inlines`, the commonest long functions are copied for each

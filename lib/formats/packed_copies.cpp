@@ -215,7 +215,7 @@ class PackedCopies final : public Cache {
 
   PackedValuesPtr build_compact(const SparseState& matrix, const MatrixFacts& facts, const DeviceInfo& device,
                                 unsigned given_up) {
-    const PackedValuesPtr compact = find_compact_copy(matrix, facts, device, given_up);
+    PackedValuesPtr compact = find_compact_copy(matrix, facts, device, given_up);
     if (!compact) return nullptr;
     compact->home().add_cache(shared());
     const std::scoped_lock lock(history_.mutex);

@@ -163,7 +163,7 @@ AnyRef selected_value(ProgramBuilder& builder, const TreeNode& node, Flags flags
   if (selects_from_factors(builder.tree(), node))
     return value_of(builder, {{}, selected_terms(builder, node, {node.dtype, {}, flags}, chosen)}, node.dtype,
                     rows, cols);
-  const DenseRef source = dense_value(builder, node) ^ flags;
+  DenseRef source = dense_value(builder, node) ^ flags;
   if (is_whole(chosen.rows, source.rows()) && is_whole(chosen.cols, source.cols())) return source;
   const DenseSlotPtr part = builder.temporary(node.dtype, rows, cols);
   gather_into(builder, part, source, chosen);

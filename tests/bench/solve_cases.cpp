@@ -63,6 +63,7 @@ Run captured_cg(const Sparse& a, Vectors& v) {
     const la::Scalar<double> alpha = *rho / dot(v.p, v.q);
     v.x += alpha * v.p;
     v.r -= alpha * v.q;
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the next statement changes rho.
     const la::Scalar<double> before = *rho;
     *rho = dot(v.r, v.r);
     v.p = v.r + *rho / before * v.p;

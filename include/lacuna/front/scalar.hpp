@@ -55,6 +55,7 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
 
 // std::max(s, 1.0) would otherwise fail on its two types, with no hint. These wait, as any read of a Scalar
 // does.
+// NOLINTBEGIN(bugprone-std-namespace-modification): each overload takes a type of ours.
 namespace std {
 
 template <floating_point T, class N>
@@ -78,3 +79,4 @@ requires is_arithmetic_v<N> common_type_t<T, N> min(const N& a, const lacuna::Sc
 }
 
 }  // namespace std
+// NOLINTEND(bugprone-std-namespace-modification)

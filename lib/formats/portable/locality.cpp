@@ -51,7 +51,7 @@ struct NodeLinks {
     return csr.columns + csr.offsets[node * block_size];
   }
   LACUNA_INLINE unsigned neighbour(const std::int32_t* columns, int k) const {
-    return block_size == 1 ? columns[k] : static_cast<unsigned>(columns[k * block_size]) / block_size;
+    return block_size == 1 ? columns[k] : static_cast<unsigned>(columns[Index{k} * block_size]) / block_size;
   }
 };
 

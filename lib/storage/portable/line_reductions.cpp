@@ -84,7 +84,7 @@ Index parts_for(const Lines& lines, Index rows) {
                            greater<Index>(mean_length / 4, 1));
 }
 
-void run(Device& device, Lines lines, Index parts, Partial* partials, DenseState result) {
+void run(Device& device, Lines lines, Index parts, Partial* partials, const DenseState& result) {
   const Index rows = result.rows;
   const Strided out = strided(result);
   const DType dtype = result.dtype;
