@@ -73,8 +73,11 @@ void check_size(la::Index n, la::Index count) {
         [](double size) { return std::ldexp(1.0, -std::ilogb(size)); });
     const Reference of_scaled =
         eigen_solution<T>(scales.asDiagonal() * blocks[k], scales.asDiagonal() * side);
-    const double allowed = 4 * std::max({backward_error(blocks[k], eigen_solution<T>(blocks[k], side), side),
-                                         backward_error(blocks[k], of_scaled, side), epsilon<T>});
+    // Their columns are scaled too. Of 400 such blocks the worst had 6.8 epsilons, and 5.6 with cuBLAS.
+    const bool is_rescaled = static_cast<Difficulty>((k + n) % 5) == Difficulty::badly_scaled;
+    const double allowed =
+        4 * std::max({backward_error(blocks[k], eigen_solution<T>(blocks[k], side), side),
+                      backward_error(blocks[k], of_scaled, side), (is_rescaled ? 3 : 1) * epsilon<T>});
     for (const Reference& x : solutions)
       BOOST_TEST(backward_error(blocks[k], x.middleRows(k * n, n), side) <= allowed,
                  "block " << k << " of size " << n << " has a backward error of "
