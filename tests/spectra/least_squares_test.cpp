@@ -35,6 +35,30 @@ BOOST_AUTO_TEST_CASE(nothing_to_fit_and_too_little_rank) {
   BOOST_TEST(matches(least_squares(a, la::Vector<Number>{{0, 1}, 2, 3}), column({{0, 1}, 2})));
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(huge_rows_never_hide_a_wrong_fit, T, Types) {
+  const Reference plain = Reference(Of<T>::random(40, 40, 0.1)) + 8.0 * Reference::Identity(40, 40);
+  const Reference expected = Of<T>::random(40);
+  for (const la::Index step : {40, 2}) {
+    for (const double weight : {1e3, 1e9, 1e30}) {
+      Reference ra = plain;
+      for (la::Index row = 0; row < 40; row += step) ra.row(row) *= weight;
+      la::Vector<T> x(40);
+      const bool converged =
+          solver(Of<T>::sparse(ra), la::lsmr()).improve(x, Of<T>::vector(ra * expected)).converged();
+      BOOST_TEST((!converged || close(host(x), expected, sizeof(la::Real<T>) == 4 ? 0.05 : 1e-4)));
+      BOOST_TEST((converged || weight > 1e3));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_few_tiny_rows_are_no_reason_to_refuse) {
+  Reference ra = Of<double>::random(90, 30, 0.3);
+  ra.topRows(5) *= 1e-12;
+  const Reference rb = Of<double>::random(90);
+  BOOST_TEST(close(host(least_squares(Of<double>::sparse(ra), Of<double>::vector(rb))),
+                   inverse_of(ra.adjoint() * ra) * ra.adjoint() * rb, 1e-6));
+}
+
 BOOST_AUTO_TEST_CASE(operators_and_refusals) {
   const auto a = differences(40, false);
   const la::Vector<double> slopes(39, 1);
