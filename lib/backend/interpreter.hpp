@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+
 #include "backend/any_function.hpp"
+#include "backend/computed_inputs.hpp"
 #include "backend/pass_kernels.hpp"
 
 // The epilogue that runs a formula of built-in functions. Each instruction works on a batch of elements,
@@ -65,9 +68,27 @@ LACUNA_INLINE void load_elements(const FormulaInput& input, const VectorRun<Step
     loaded[n] = n < at.count ? convert<T>(next[Index{n} * Step * input.strides[0]]) : T{};
 }
 
-/// T holds every value of the formula. With `Inlines`, the commonest long functions are copied for each
-/// element of a batch, so that their steps overlap.
-template <class T, bool Inlines = false>
+/// Positions in a formula that has computed inputs.
+template <int N>
+struct ComputedBatch {
+  const Position (&at)[N];
+  const ComputedInput (&computed)[ComputedInput::capacity];
+};
+
+template <class From, class T, int N>
+LACUNA_INLINE void load_elements(const FormulaInput& input, const ComputedBatch<N>& batch, T (&loaded)[N]) {
+  load_elements<From>(input, batch.at, loaded);
+}
+
+/// What an interpreter does about long functions, such as exp, and about values of other types.
+enum class Repertoire : std::uint8_t {
+  calls,
+  inlines,  // The commonest are copied for each element of a batch, so that their steps overlap.
+  brief     // There are none, so that its code is short.
+};
+
+/// T holds every value of the formula.
+template <class T, Repertoire Takes = Repertoire::calls>
 struct Interpreter {
   using Product = T;
   using Value = T;
@@ -163,6 +184,13 @@ struct Interpreter {
   LACUNA_INLINE void load(int number, const Batch& at, const T (&products)[N], T (&loaded)[N]) const {
     const FormulaInput& input = inputs[number];
     if (input.data == nullptr) {
+      if constexpr (std::same_as<Batch, ComputedBatch<N>>) {
+        for (const ComputedInput& computed : at.computed) {
+          if (computed.number != number) continue;
+          for (int n = 0; n < N; ++n) loaded[n] = convert<T>(computed(at.at[n]));
+          return;
+        }
+      }
       const bool is_product = number == product_input;
       const T given =
           is_product ? alpha.as<T>() : convert<T>(Complex<double>{input.number[0], input.number[1]});
@@ -170,7 +198,7 @@ struct Interpreter {
       for (int n = 0; n < N; ++n) loaded[n] = is_product ? scaled(given, products[n]) : given;
       return;
     }
-    if (input.dtype == dtype_of<T>) {
+    if (Takes == Repertoire::brief || input.dtype == dtype_of<T>) {
       load_elements<T>(input, at, loaded);
     } else if (!ComplexLike<T> || input.dtype == DType::f32) {
       load_elements<float>(input, at, loaded);
@@ -185,7 +213,7 @@ struct Interpreter {
 
   template <int N>
   LACUNA_INLINE static void apply(const Instruction& next, T (&a)[N], const T (&b)[N], const T (&c)[N]) {
-    if (!std::same_as<T, float> && next.type != dtype_of<T>) {
+    if (Takes != Repertoire::brief && !std::same_as<T, float> && next.type != dtype_of<T>) {
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) {
         a[n] = !ComplexLike<T> && next.op == Op::cast
@@ -198,9 +226,9 @@ struct Interpreter {
       constexpr Op op = decltype(known)::value;
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) {
-        if constexpr (Inlines && op != Op::pow && op <= Op::tanh) {
+        if constexpr (Takes == Repertoire::inlines && op != Op::pow && op <= Op::tanh) {
           a[n] = evaluate_function<op>(a[n], b[n], c[n]);
-        } else {
+        } else if constexpr (Takes != Repertoire::brief || is_brief(op)) {
           a[n] = call_function<op>(a[n], b[n], c[n]);
         }
       }
@@ -209,6 +237,20 @@ struct Interpreter {
 
   int array_count = 0;
   Announced announced[most_announced] = {};
+};
+
+template <class T>
+struct ComputingInterpreter : Interpreter<T> {
+  ComputingInterpreter(const Pass& pass, const MapFunction& function) : Interpreter<T>(pass, function) {
+    std::ranges::transform(*function.computed, computed, &BoundInput::input);
+  }
+
+  template <int N>
+  LACUNA_INLINE void evaluate(const Position (&at)[N], const T (&products)[N], T (&values)[N]) const {
+    Interpreter<T>::evaluate(ComputedBatch<N>{at, computed}, products, values);
+  }
+
+  ComputedInput computed[ComputedInput::capacity];
 };
 
 }  // namespace lacuna::detail

@@ -1,10 +1,13 @@
 // Stands in for backend/cuda in a build without the CUDA toolkit.
 #include "backend/backend.hpp"
+#include "backend/default_gpu.hpp"
 #include "base/message.hpp"
 
 namespace lacuna::detail {
 
 std::string cuda_problem() { return "this Lacuna library was built without CUDA"; }
+
+int gpu_count() { return 0; }
 
 std::string installed_driver_problem() { return ""; }
 

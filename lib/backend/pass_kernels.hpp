@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 #include <memory_resource>
-#include <stdexcept>
+#include <optional>
 #include <variant>
 
 #include "device/device.hpp"
@@ -13,6 +13,7 @@
 namespace lacuna::detail {
 
 struct Lookup;
+struct BoundInput;
 enum class BuiltinRing : std::uint8_t;
 
 inline bool runs_by_columns(const Strided& array) {
@@ -37,6 +38,8 @@ struct MapFunction {
   DType compute_type = DType::f64;
   int product_input = -1;  // The one that the pass's product stands in for, times alpha.
   Multiplier alpha = {};
+  std::optional<BuiltinRing> ring = {};  // Of the pass's product. Only a GPU has kernels for that.
+  std::shared_ptr<const std::vector<BoundInput>> computed = {};  // Only in a pass without a product.
 };
 
 /// Arithmetic on Scalars, which are numbered as cells.
@@ -98,11 +101,6 @@ class PassKernels {
 
   virtual void linear(const Pass& pass, const LinearTerms& terms, const Workspace& workspace) = 0;
   virtual void map(const Pass& pass, const MapFunction& function, const Workspace& workspace) = 0;
-
-  /// A pass that only stores a product with a vector, in a real type. Only a GPU has kernels for it.
-  virtual void in_semiring(const Pass& /*pass*/, BuiltinRing /*ring*/, const Workspace& /*workspace*/) {
-    throw std::logic_error("a semiring's pass was planned for the CPU");
-  }
 
   /// A pass whose only term is an array, plus weight * sparse.
   virtual void plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,

@@ -7,9 +7,9 @@ namespace lacuna::detail {
 namespace {
 
 /// The heights of a grid's rows, or the widths of its columns.
-class Lines {
+class GridLines {
  public:
-  Lines(int count, const char* operation, const char* unit)
+  GridLines(int count, const char* operation, const char* unit)
       : sizes_(static_cast<std::size_t>(count), -1), operation_(operation), unit_(unit) {}
 
   void note(int line, Index size, int operand) {
@@ -46,8 +46,8 @@ Placement placement_of(const Tree& tree, const TreeNode& node) {
   const int rows = is_diagonal ? cols : node.arg_count / cols;
   const char* operation = is_diagonal ? "blockdiag" : cols == 1 ? "concat" : "block_matrix";
   const auto row_of = [&](int k) { return is_diagonal ? k : k / cols; };
-  Lines heights(rows, operation, "row");
-  Lines widths(cols, operation, "column");
+  GridLines heights(rows, operation, "row");
+  GridLines widths(cols, operation, "column");
   for (int k = 0; k < node.arg_count; ++k) {
     const TreeNode& part = tree.arg(node, k);
     if (is_array(part.kind)) {

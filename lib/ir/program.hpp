@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "backend/computed_inputs.hpp"
 #include "base/overloaded.hpp"
 #include "formats/format_choice.hpp"
 #include "ir/frame.hpp"
@@ -12,6 +13,11 @@
 
 // What lowering makes of a tree: operations on slots.
 namespace lacuna::detail {
+
+inline bool overlap(const AnyRef& read, const DenseSlot& written) {
+  const auto* dense = std::get_if<DenseRef>(&read);
+  return overlap(dense != nullptr ? *dense->slot : *std::get<SparseRef>(read).slot->values, written);
+}
 
 struct Addend {
   Weight weight;
@@ -33,6 +39,8 @@ struct Product {
   MatrixFacts facts = {};
   FormatChoice choice = {};
   SpmmMethod method = SpmmMethod::rows;
+
+  std::optional<BuiltinRing> ring = {};  // Only in a Map, with a vector.
 
   bool is_spmv() const { return std::holds_alternative<SparseRef>(left) && right.cols() == 1; }
   bool is_spmm() const { return std::holds_alternative<SparseRef>(left) && right.cols() != 1; }
@@ -65,10 +73,19 @@ struct Sum {
   Terms terms = {};
 };
 
+/// An input that the formula's kernel computes for itself.
+struct Computation {
+  const char* name;
+  DType dtype;
+  std::vector<AnyRef> operands;
+  std::function<BoundInput(Frame&)> bind;
+};
+
 struct MapOperand {
-  DenseRef array;  // Without a slot, a number.
+  DenseRef array;  // Without a slot, a number or a computation.
   int number_node = -1;
   bool is_scalar = false;
+  std::optional<Computation> computation = {};
 };
 
 /// An element-wise function. A product stands in for the formula's product input.

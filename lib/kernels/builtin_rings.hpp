@@ -25,24 +25,30 @@ struct Ring {
   }
 };
 
-/// Calls f with the ring, for a real type.
+/// Calls f with the ring.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable  // f may be for the host alone.
+#endif
+template <class T, class F>
+LACUNA_INLINE auto for_ring(BuiltinRing which, F f) {
+  switch (which) {
+    case BuiltinRing::min_plus:
+      return f(Ring<BuiltinRing::min_plus, T>{});
+    case BuiltinRing::max_plus:
+      return f(Ring<BuiltinRing::max_plus, T>{});
+    case BuiltinRing::max_times:
+      return f(Ring<BuiltinRing::max_times, T>{});
+    case BuiltinRing::max_min:
+      return f(Ring<BuiltinRing::max_min, T>{});
+    default:
+      return f(Ring<BuiltinRing::or_and, T>{});
+  }
+}
+
+/// The same on the host, for a real type that is known at run time.
 template <class F>
-decltype(auto) dispatch_ring(BuiltinRing which, DType dtype, F&& f) {
-  const auto in_type = [&]<class T>(T) {
-    switch (which) {
-      case BuiltinRing::min_plus:
-        return f(Ring<BuiltinRing::min_plus, T>{});
-      case BuiltinRing::max_plus:
-        return f(Ring<BuiltinRing::max_plus, T>{});
-      case BuiltinRing::max_times:
-        return f(Ring<BuiltinRing::max_times, T>{});
-      case BuiltinRing::max_min:
-        return f(Ring<BuiltinRing::max_min, T>{});
-      default:
-        return f(Ring<BuiltinRing::or_and, T>{});
-    }
-  };
-  return dtype == DType::f32 ? in_type(float{}) : in_type(double{});
+auto dispatch_ring(BuiltinRing which, DType dtype, F f) {
+  return dtype == DType::f32 ? for_ring<float>(which, f) : for_ring<double>(which, f);
 }
 
 }  // namespace lacuna::detail

@@ -139,6 +139,8 @@ void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
   if (widens ? is_formula(tree, node) && is_pointwise_on_operands(tree, node)
              : has_nonlinear_top(tree, node)) {
     formula_into(builder, node, std::move(output));
+  } else if (can_feed_a_formula(node) && (widens || !output.stores())) {
+    computed_into(builder, node, std::move(output));
   } else if (widens) {
     builder.emit(Map{std::move(output), Op::cast, {{dense_value(builder, node)}}});
   } else if (is_map(tree, node)) {

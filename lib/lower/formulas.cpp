@@ -112,18 +112,55 @@ std::variant<Product, DenseRef> product_or_value(ProgramBuilder& builder, const 
   return value_of(builder, std::move(sum), node.dtype, node.rows, 1);
 }
 
+void add_product(Map& map, Product product) {
+  map.product = std::move(product);
+  map.product_input = static_cast<int>(map.operands.size());
+  map.operands.emplace_back();
+}
+
 void add_operand(ProgramBuilder& builder, Map& map, const TreeNode& node, bool may_fuse,
                  std::optional<DType> matrix_type = {}) {
   if (!is_array(node.kind)) return map.operands.push_back(coefficient_operand(builder, node));
   if (!may_fuse) return map.operands.push_back({dense_value(builder, node)});
   auto found = product_or_value(builder, node, matrix_type);
   if (const auto* value = std::get_if<DenseRef>(&found)) return map.operands.push_back({*value});
-  map.product = std::move(std::get<Product>(found));
-  map.product_input = static_cast<int>(map.operands.size());
-  map.operands.emplace_back();
+  add_product(map, std::move(std::get<Product>(found)));
+}
+
+/// A semiring's traversal has room for no more than a brief formula in one type, whose result is only stored.
+bool suits_semiring_traversal(const FormulaWriter& writer, const Output& output) {
+  const DType type = writer.widest;
+  const auto is_plain = [&](const Instruction& next) {
+    return next.op == Op::leaf || (is_brief(next.op) && next.type == type);
+  };
+  const auto has_type = [&](const TreeNode* input) {
+    return input->kind == Kind::number || input->dtype == type;
+  };
+  return output.reduce == ReduceOp::none && output.array->dtype == type &&
+         std::ranges::all_of(std::span(writer.program.list, writer.program.count), is_plain) &&
+         std::ranges::all_of(writer.inputs, has_type);
+}
+
+/// Threads that each walk a row are slower than a traversal and a second pass.
+bool is_computed(const ProgramBuilder& builder, const TreeNode& node) {
+  return can_feed_a_formula(node) && !has_semiring_traversal(builder, node);
+}
+
+MapOperand computed_operand(ProgramBuilder& builder, const TreeNode& node) {
+  return {{},
+          -1,
+          false,
+          (node.op == Op::line_reduction     ? computed_lines
+           : node.op == Op::semiring_product ? computed_semiring_product
+                                             : computed_maker)(builder, node)};
 }
 
 }  // namespace
+
+bool can_feed_a_formula(const TreeNode& node) {
+  return node.op == Op::made_vector || node.op == Op::made_matrix || node.op == Op::line_reduction ||
+         is_builtin_semiring_product(node);
+}
 
 bool has_nonlinear_top(const Tree& tree, const TreeNode& node) {
   if (!is_pointwise(tree, node) || zero_factor(tree, node) != nullptr) return false;
@@ -140,7 +177,8 @@ bool is_pointwise_on_operands(const Tree& tree, const TreeNode& node) {
   if (!is_pointwise(tree, node)) return false;
   for (int k = 0; k < node.arg_count; ++k) {
     const TreeNode& operand = tree.arg(node, k);
-    if (!is_stored(tree, operand) && !is_pointwise_on_operands(tree, operand)) return false;
+    if (!is_stored(tree, operand) && !can_feed_a_formula(operand) && !is_pointwise_on_operands(tree, operand))
+      return false;
   }
   return true;
 }
@@ -149,13 +187,32 @@ void formula_into(ProgramBuilder& builder, const TreeNode& node, Output output) 
   FormulaWriter writer(builder.tree(), node);
   Map map{std::move(output), node.op};
   map.program = writer.program;
-  for (const TreeNode* input : writer.inputs) {
-    add_operand(builder, map, *input,
-                !map.product && input->op == Op::product && input->kind == Kind::vector &&
-                    input->dtype == writer.widest &&
-                    promote(writer.widest, map.output.array->dtype) == writer.widest);
+  // One traversal supplies one input, and leaves no room for computed ones.
+  const auto can_be_traversed = [&](const TreeNode* input) {
+    if (has_semiring_traversal(builder, *input)) return suits_semiring_traversal(writer, map.output);
+    return input->op == Op::product && input->kind == Kind::vector && input->dtype == writer.widest &&
+           promote(writer.widest, map.output.array->dtype) == writer.widest;
+  };
+  int room = std::ranges::any_of(writer.inputs, can_be_traversed) ? 0 : ComputedInput::capacity;
+  for (const TreeNode* next : writer.inputs) {
+    const TreeNode& input = *next;
+    const bool may_fuse = !map.product && can_be_traversed(next);
+    if (may_fuse && input.op == Op::semiring_product) {
+      add_product(map, semiring_traversal(builder, input));
+    } else if (is_computed(builder, input) && room-- > 0) {
+      map.operands.push_back(computed_operand(builder, input));
+    } else {
+      add_operand(builder, map, input, may_fuse);
+    }
   }
   builder.emit(std::move(map));
+}
+
+void computed_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
+  builder.emit(Map{std::move(output),
+                   Op::cast,
+                   {is_computed(builder, node) ? computed_operand(builder, node)
+                                               : MapOperand{dense_value(builder, node)}}});
 }
 
 void function_into(ProgramBuilder& builder, const TreeNode& node, Output output) {

@@ -87,11 +87,8 @@ AnyRef any_value(ProgramBuilder& builder, const TreeNode& node) {
 
 void emit_writing(ProgramBuilder& builder, const char* name, const DenseSlotPtr& out,
                   const std::vector<AnyRef>& inputs, const ArrayWork& work, const std::string& why) {
-  const auto is_in_the_way =
-      Overloaded{[&](const DenseRef& input) { return overlap(*input.slot, *out); },
-                 [&](const SparseRef& input) { return overlap(*input.slot->values, *out); }};
   const bool is_direct =
-      std::ranges::none_of(inputs, [&](const AnyRef& input) { return std::visit(is_in_the_way, input); });
+      std::ranges::none_of(inputs, [&](const AnyRef& input) { return overlap(input, *out); });
   const DenseSlotPtr target = is_direct ? out : builder.temporary(out->dtype, out->rows, out->cols);
   Routine routine{name, target, {}, [=](Frame& frame) { return work(frame, frame.allocated(target)); }, why};
   for (const AnyRef& input : inputs)
@@ -107,6 +104,29 @@ void line_reduction_into(ProgramBuilder& builder, const TreeNode& node, const De
                    Frame& frame, const DenseState& to) {
                  return reduce_lines(frame.device(), {reduction, lookup_of(frame, matrix), cols}, to);
                });
+}
+
+Computation computed_lines(ProgramBuilder& builder, const TreeNode& node) {
+  constexpr std::array names{"row_max", "row_min", "row_argmax", "row_argmin", "row_norms", "row_counts"};
+  const LineReduction reduction = node.held<LineReduction>();
+  const AnyRef matrix = by_rows(builder, any_value(builder, builder.arg(node, 0)));
+  return {names.at(static_cast<std::size_t>(reduction.of)),
+          node.dtype,
+          {matrix},
+          [=, rows = node.rows, cols = builder.arg(node, 0).cols](Frame& frame) {
+            PreparedLines prepared =
+                prepare_lines(frame.device(), {reduction, lookup_of(frame, matrix), cols}, rows);
+            return BoundInput{ComputedInput(prepared.lines), std::move(prepared.first_stages)};
+          }};
+}
+
+Computation computed_maker(ProgramBuilder& builder, const TreeNode& node) {
+  return {node.held<Maker>().of == Maker::Of::linspace ? "linspace" : "random",
+          node.dtype,
+          {},
+          [number = builder.number_of(node), dtype = node.dtype](Frame& frame) {
+            return BoundInput{ComputedInput(MadeElements(frame.payload<Maker>(number), dtype))};
+          }};
 }
 
 bool product_diagonal_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out) {

@@ -80,9 +80,13 @@ MapOperand coefficient_operand(ProgramBuilder& builder, const TreeNode& node);
 /// Whether the node can be the top of a formula of built-in functions, and whether no sum could replace that.
 bool is_formula(const Tree& tree, const TreeNode& node);
 bool has_nonlinear_top(const Tree& tree, const TreeNode& node);
-/// Whether everything under the node is element-wise, down to stored operands.
+/// Whether a formula's kernel can compute the node's elements, though it isn't element-wise.
+bool can_feed_a_formula(const TreeNode& node);
+/// Whether everything under the node is element-wise, down to stored operands and those that can feed it.
 bool is_pointwise_on_operands(const Tree& tree, const TreeNode& node);
 void formula_into(ProgramBuilder& builder, const TreeNode& node, Output output);
+/// Reduces or widens a node that can feed a formula.
+void computed_into(ProgramBuilder& builder, const TreeNode& node, Output output);
 /// The node alone, which may be a formula from the user's file.
 void function_into(ProgramBuilder& builder, const TreeNode& node, Output output);
 
@@ -169,6 +173,8 @@ using ArrayWork = std::function<Task(Frame&, const DenseState&)>;
 void emit_writing(ProgramBuilder& builder, const char* name, const DenseSlotPtr& out,
                   const std::vector<AnyRef>& inputs, const ArrayWork& work, const std::string& why = {});
 void line_reduction_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+Computation computed_lines(ProgramBuilder& builder, const TreeNode& node);
+Computation computed_maker(ProgramBuilder& builder, const TreeNode& node);
 /// False, and nothing is emitted, unless the matrix has a product that can be left unformed.
 bool product_diagonal_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
 /// A maker, a sort or running sums.
@@ -176,6 +182,12 @@ void sequence_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlo
 
 // semirings.cpp
 
+/// With a dense result.
+bool is_builtin_semiring_product(const TreeNode& node);
+/// Whether it can run in the matrix's fastest format, as an ordinary product would.
+bool has_semiring_traversal(const ProgramBuilder& builder, const TreeNode& node);
+Product semiring_traversal(ProgramBuilder& builder, const TreeNode& node);
+Computation computed_semiring_product(ProgramBuilder& builder, const TreeNode& node);
 void semiring_product_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
 SparseRef sparse_semiring_product(ProgramBuilder& builder, const TreeNode& node);
 

@@ -1,6 +1,5 @@
 // Lowers products in a semiring.
 #include "base/message.hpp"
-#include "formats/packed_copies.hpp"
 #include "lower/rules.hpp"
 #include "storage/row_products.hpp"
 
@@ -15,41 +14,48 @@ SemiringPtr ring_for(const Frame& frame, int node) {
   return ring;
 }
 
-/// In the matrix's fastest format, as an ordinary product would be.
-void times_vector_into(ProgramBuilder& builder, const TreeNode& node, SparseRef left, DenseRef right,
-                       const DenseSlotPtr& out) {
-  if (left.slot->dtype() != node.dtype) left.slot = plain_sparse(builder, {left.slot}, node.dtype);
-  if (!is_packed(*right.slot, Layout::row_major))
-    right = value_of(builder, {{}, only(right)}, node.dtype, right.rows(), 1);
-  const MatrixFacts facts = builder.facts(left, 1);
-  const FormatChoice choice = choose_format(facts, builder.device().info());
-  emit_writing(
-      builder, "semiring SpMV", out, {left, right},
-      [=, ring = node.held<SemiringPtr>()->builtin](Frame& frame, const DenseState& to) -> Task {
-        if (to.rows == 0) return {};
-        const Traversal traversal =
-            traversal_of(frame.device(), frame[left.slot], left.flags.transposed, choice);
-        const Pass pass{to.dtype,
-                        {to.rows, 1},
-                        {strided(to), {}},
-                        Spmv{traversal.view, frame[right.slot].data, to.dtype}};
-        PassKernels& kernels = frame.backend().passes();
-        return [&kernels, pass, ring, kept = traversal.caches, workspace = kernels.workspace_for(pass)] {
-          kernels.in_semiring(pass, ring, workspace);
-        };
-      },
-      reason_for(choice, facts));
+DenseRef right_operand(ProgramBuilder& builder, const TreeNode& node) {
+  return without_conjugate(builder, as_type(builder, dense_value(builder, builder.arg(node, 1)), node.dtype));
 }
 
 }  // namespace
 
+bool is_builtin_semiring_product(const TreeNode& node) {
+  return node.op == Op::semiring_product && is_dense(node.kind) &&
+         node.held<SemiringPtr>()->builtin != BuiltinRing::users;
+}
+
+bool has_semiring_traversal(const ProgramBuilder& builder, const TreeNode& node) {
+  return is_builtin_semiring_product(node) && node.kind == Kind::vector && builder.device().is_cuda();
+}
+
+Product semiring_traversal(ProgramBuilder& builder, const TreeNode& node) {
+  SparseRef left = sparse_value(builder, builder.arg(node, 0));
+  if (left.slot->dtype() != node.dtype) left.slot = plain_sparse(builder, {left.slot}, node.dtype);
+  Product product{{}, left, right_operand(builder, node)};
+  product.facts = builder.facts(left, 1);
+  product.ring = node.held<SemiringPtr>()->builtin;
+  return product;
+}
+
+Computation computed_semiring_product(ProgramBuilder& builder, const TreeNode& node) {
+  const SparseSlotPtr left = plain_sparse(builder, sparse_value(builder, builder.arg(node, 0)), node.dtype);
+  const DenseRef right = right_operand(builder, node);
+  return {"product",
+          node.dtype,
+          {SparseRef{left}, right},
+          [=, ring = node.held<SemiringPtr>()->builtin](Frame& frame) {
+            const SemiringJob job{
+                frame[left].pattern->csr, frame[left->values].data, frame.strided(right), {}, {}};
+            return BoundInput{ComputedInput(RingElements{job, ring})};
+          }};
+}
+
 void semiring_product_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out) {
+  if (has_semiring_traversal(builder, node))
+    return builder.emit(Map{{out}, Op::cast, {{}}, -1, 0, semiring_traversal(builder, node)});
   const SparseRef given = sparse_value(builder, builder.arg(node, 0));
-  const DenseRef right =
-      without_conjugate(builder, as_type(builder, dense_value(builder, builder.arg(node, 1)), node.dtype));
-  if (node.kind == Kind::vector && node.held<SemiringPtr>()->builtin != BuiltinRing::users &&
-      builder.device().is_cuda())
-    return times_vector_into(builder, node, given, right, out);
+  const DenseRef right = right_operand(builder, node);
   const SparseSlotPtr left = plain_sparse(builder, given, node.dtype);
   emit_writing(builder, "semiring product", out, {SparseRef{left}, right},
                [=, number = builder.number_of(node)](Frame& frame, const DenseState& to) -> Task {

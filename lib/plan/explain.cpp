@@ -101,7 +101,8 @@ class Printer {
     std::vector<std::string> inputs;
     for (const MapOperand& operand : step.operands) {
       const bool is_product = step.product && std::ssize(inputs) == step.product_input;
-      inputs.push_back(is_product ? term("", step.product->weight, product(*step.product))
+      inputs.push_back(is_product            ? term("", step.product->weight, product(*step.product))
+                       : operand.computation ? computed(*operand.computation)
                        : operand.array.slot
                            ? name(operand.array)
                            : number_text(frame_.payload<std::complex<double>>(operand.number_node)));
@@ -196,9 +197,17 @@ class Printer {
                    values.dtype);
   }
 
+  std::string computed(const Computation& computation) {
+    std::string list;
+    for (const AnyRef& read : computation.operands)
+      list += text(list.empty() ? "" : ", ", std::visit([&](const auto& ref) { return name(ref); }, read));
+    return text(computation.name, "(", list, ")");
+  }
+
   std::string product(const Product& product) {
     const std::string left = std::visit([&](const auto& matrix) { return name(matrix); }, product.left);
     if (product.facts.nnz >= 0) bytes_ += matrix_bytes(product.facts, product.choice.format);
+    if (product.ring) return text("product(", left, ", ", name(product.right), ")");
     const std::string value = text(left, "*", name(product.right));
     return product.transposed ? text("transpose(", value, ")") : value;
   }

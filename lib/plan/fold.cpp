@@ -116,7 +116,8 @@ bool goes_to_vendor(const Product& product, const DeviceInfo& device) {
   if (sparse == nullptr) return std::holds_alternative<DenseRef>(product.left);
   const bool only_conjugated =
       sparse->flags.conjugated && !sparse->flags.transposed && is_complex(sparse->slot->dtype());
-  return device.prefers_vendor && !only_conjugated && sparse->slot->dtype() == product.right.slot->dtype;
+  return device.prefers_vendor && !product.ring && !only_conjugated &&
+         sparse->slot->dtype() == product.right.slot->dtype;
 }
 
 Folded fold(const Terms& terms, const DenseSlotPtr& out, const DeviceInfo& device) {

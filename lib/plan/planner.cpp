@@ -20,6 +20,12 @@ bool conflicts(const Product& product, const DenseSlot& out) {
   return overlap(*product.right.slot, out) || overlap(matrix, out);
 }
 
+bool conflicts(const MapOperand& operand, const DenseSlot& out) {
+  if (!operand.computation) return conflicts(operand.array, out);
+  return std::ranges::any_of(operand.computation->operands,
+                             [&](const AnyRef& read) { return overlap(read, out); });
+}
+
 /// Once a step has written `out`, a later one may not read it at all.
 bool conflicts(const Term& term, const DenseSlot& out, bool is_written) {
   return std::visit(
@@ -88,11 +94,10 @@ class Planner {
     }
     if (map.product) route_to_own_kernel(*map.product);
     const DenseSlot& out = *map.output.array;
-    const bool unsafe =
-        map.output.stores() &&
-        ((map.product && conflicts(*map.product, out)) ||
-         std::any_of(map.operands.begin(), map.operands.end(),
-                     [&](const MapOperand& operand) { return conflicts(operand.array, out); }));
+    const bool unsafe = map.output.stores() &&
+                        ((map.product && conflicts(*map.product, out)) ||
+                         std::any_of(map.operands.begin(), map.operands.end(),
+                                     [&](const MapOperand& operand) { return conflicts(operand, out); }));
     if (!unsafe) return steps_.push_back(std::move(map));
     const DenseSlotPtr staged = shaped_like(out);
     Output output = std::exchange(map.output, {staged});

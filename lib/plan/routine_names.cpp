@@ -14,6 +14,7 @@ bool changes_layout(const LinearStep& step) {
 
 const char* kernel_name(const std::optional<Product>& product) {
   if (!product) return "element-wise pass";
+  if (product->ring) return "semiring SpMV";
   if (std::holds_alternative<BlocksRef>(product->left)) return "block product";
   if (product->is_spmm() && product->choice.format != Format::csr) return "sliced SpMM";
   if (product->is_spmm()) return product->method == SpmmMethod::rows ? "CSR SpMM" : "block SpMM";

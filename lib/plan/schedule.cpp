@@ -20,7 +20,12 @@ class Uses {
   void operator()(const Map& step) {
     add(step.output);
     if (step.product) add(*step.product);
-    for (const MapOperand& operand : step.operands) add(operand.array.slot);
+    for (const MapOperand& operand : step.operands) {
+      add(operand.array.slot);
+      if (!operand.computation) continue;
+      for (const AnyRef& read : operand.computation->operands)
+        std::visit([&](const auto& ref) { add(ref.slot); }, read);
+    }
   }
   void operator()(const VendorStep& step) {
     add(step.out);

@@ -53,8 +53,11 @@ class PassBuilder {
     if (may_flatten()) arrays_.push_back(&array);
   }
 
+  /// For a pass that needs each element's row and column.
+  void keep_positions() { keeps_positions_ = true; }
+
   void finish() {
-    if (may_flatten() && (bound_.entries || !flatten())) note_mixed_layouts();
+    if (may_flatten() && (bound_.entries || keeps_positions_ || !flatten())) note_mixed_layouts();
     bound_.workspace = bound_.kernels->workspace_for(pass_);
   }
 
@@ -132,6 +135,7 @@ class PassBuilder {
   Pass& pass_;
   Flags flags_;
   bool has_product_;
+  bool keeps_positions_ = false;
   std::pmr::vector<Strided*> arrays_;
 };
 
@@ -179,6 +183,7 @@ class Binder {
     if (step.product) {
       function.alpha = frame_.multiplier(step.product->weight);
       function.product_input = step.product_input;
+      function.ring = step.product->ring;
       function.compute_type = promote(function.compute_type, step.product->right.slot->dtype);
     }
     for (std::size_t k = 0; k < step.operands.size(); ++k) {
@@ -197,6 +202,8 @@ class Binder {
         builder.track(input.array, operand.array);
       }
     }
+    bind_computations(step, function);
+    if (function.computed) builder.keep_positions();
     for (int k = 0; k < step.program.count; ++k) {
       const Instruction& instruction = step.program.list[k];
       if (instruction.op != Op::leaf)
@@ -244,6 +251,19 @@ class Binder {
   void operator()(const Routine& step) { bound_ = step.prepare(frame_); }
 
  private:
+  void bind_computations(const Map& step, MapFunction& function) {
+    std::vector<BoundInput> computed;
+    for (std::size_t k = 0; k < step.operands.size(); ++k) {
+      const std::optional<Computation>& computation = step.operands[k].computation;
+      if (!computation) continue;
+      ComputedInput& input = computed.emplace_back(computation->bind(frame_)).input;
+      input.dtype = computation->dtype;
+      input.number = static_cast<int>(k);
+      function.compute_type = promote(function.compute_type, input.dtype);
+    }
+    if (!computed.empty()) function.computed = std::make_shared<std::vector<BoundInput>>(std::move(computed));
+  }
+
   /// A temporary that holds a sparse matrix's values learns its size from the arrays it is computed from.
   void inherit_size(const Output& output, const DenseRef& input) {
     DenseState& out = frame_[output.array];
@@ -261,8 +281,14 @@ class Binder {
 
 void BoundPass::operator()() const {
   if (pass.extent.size() == 0 && pass.sink.reduction.op == ReduceOp::none) return;
-  if (const auto* function = std::get_if<MapFunction>(&epilogue))
+  if (const auto* function = std::get_if<MapFunction>(&epilogue)) {
+    if (function->computed) {
+      for (const BoundInput& input : *function->computed) {
+        if (input.first_stages) input.first_stages();
+      }
+    }
     return kernels->map(pass, *function, workspace);
+  }
   const auto& terms = std::get<LinearTerms>(epilogue);
   entries ? kernels->plus_entries(pass, terms, entries->weight, entries->sparse)
           : kernels->linear(pass, terms, workspace);

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <string_view>
 
+#include "backend/default_gpu.hpp"
 #include "base/message.hpp"
 #include "device/queue_lock.hpp"
 #include "device/recording.hpp"
@@ -16,6 +17,7 @@ namespace lacuna {
 namespace {
 
 thread_local const Context* scoped_context = nullptr;
+std::atomic<int> place_on_machine = 0;
 
 /// The variable's value, which must be unset, empty, or one of the two choices.
 std::string_view setting(const char* name, std::string_view first, std::string_view second) {
@@ -29,7 +31,8 @@ std::string_view setting(const char* name, std::string_view first, std::string_v
 
 Context make_default_context() {
   const std::string_view device = setting("LACUNA_DEVICE", "cuda", "cpu");
-  if (device == "cuda" || (device.empty() && Context::cuda_available())) return Context::cuda();
+  if (device == "cuda" || (device.empty() && Context::cuda_available()))
+    return Context::cuda(place_on_machine % detail::greater(detail::gpu_count(), 1));
   if (const std::string problem = device.empty() ? detail::installed_driver_problem() : ""; !problem.empty())
     std::cerr << "Lacuna runs on the CPU, since " << problem << ". Set LACUNA_DEVICE=cpu to silence this.\n";
   return Context::cpu();
@@ -98,6 +101,8 @@ ContextScope::ContextScope(Context context) : context_(context), outer_(scoped_c
 ContextScope::~ContextScope() { scoped_context = outer_; }
 
 namespace detail {
+
+void set_place_on_machine(int place) { place_on_machine = greater(place, 0); }
 
 ContextState& current_state() { return state_of(current_context()); }
 

@@ -27,7 +27,8 @@ std::optional<ScalarStep> step_of(const Pass& pass, const LinearTerms& terms) {
 
 std::optional<ScalarStep> step_of(const Pass& pass, const MapFunction& function) {
   const Instruction& only = function.program.list[1];
-  if (function.program.count != 2 || only.op > ScalarSteps::last_function) return std::nullopt;
+  if (function.computed || function.program.count != 2 || only.op > ScalarSteps::last_function)
+    return std::nullopt;
   ScalarStep step{only.op, only.type, {}, scalar_at(pass.sink.array.data, pass.dtype), {}};
   int numbers = 0;
   for (std::size_t k = 0; k < function.inputs.size(); ++k) {

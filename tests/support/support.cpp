@@ -191,9 +191,27 @@ la::Context planned_as_h100(la::Kernels kernels) {
                                   .has_fast_tensor_cores = true});
 }
 
+la::Context planned_as_t4() {
+  return la::detail::cpu_context({.name = "T4 (planned on the CPU)",
+                                  .is_gpu = true,
+                                  .multiprocessors = 40,
+                                  .bytes_per_second = 3.2e11,
+                                  .shared_bytes_per_block = 65536});
+}
+
+la::Context planned_as_a10() {
+  return la::detail::cpu_context({.name = "A10 (planned on the CPU)",
+                                  .is_gpu = true,
+                                  .multiprocessors = 72,
+                                  .bytes_per_second = 6e11,
+                                  .shared_bytes_per_block = 101376});
+}
+
 la::Context own_kernels() {
-  la::Context context =
-      device().is_cuda() ? la::Context::cuda(0, nullptr, {la::Kernels::automatic}) : planned_as_h100();
+  const la::detail::DeviceInfo& info = device().info();
+  la::Context context = device().is_cuda() ? la::Context::cuda(0, nullptr, {la::Kernels::automatic})
+                        : info.is_gpu && !info.prefers_vendor ? la::detail::cpu_context(info)
+                                                              : planned_as_h100();
   state_of(context).device().hooks.wide_offsets = device().hooks.wide_offsets;
   return context;
 }

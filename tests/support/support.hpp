@@ -114,6 +114,10 @@ inline la::detail::Device& device() { return la::detail::current_device(); }
 /// A CPU context that plans as an H100 would.
 la::Context planned_as_h100(la::Kernels kernels = la::Kernels::automatic);
 
+/// The same for sm_75, and for sm_86, whose limits sm_89 shares.
+la::Context planned_as_t4();
+la::Context planned_as_a10();
+
 /// Another context like the current one, with its own kernels preferred and its own counters.
 la::Context own_kernels();
 

@@ -62,7 +62,7 @@ __device__ __forceinline__ void multiply_entries(const CsrSpmv& product, Index f
 }
 
 template <bool Reduces, class V, class Epilogue, class Tuning = CsrTuning<typename Epilogue::Product>>
-__global__ void __launch_bounds__(Tuning::threads, Tuning::blocks_per_multiprocessor)
+__global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Tuning::blocks_per_multiprocessor)
     csr_kernel(const __grid_constant__ CsrSpmv product, const __grid_constant__ Epilogue epilogue,
                const __grid_constant__ Scratch scratch) {
   using X = typename Epilogue::Product;

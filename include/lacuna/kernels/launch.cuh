@@ -2,6 +2,7 @@
 
 #include <cuda_runtime.h>
 
+#include "lacuna/kernels/gpu_limits.hpp"
 #include "lacuna/kernels/sparse_views.hpp"
 
 // Launches return their own status, whatever earlier calls left behind.

@@ -65,8 +65,8 @@ __device__ __forceinline__ void prefetch_addend(const LinearEpilogue<T>& epilogu
 }
 
 template <bool Reduces, class V, class Epilogue, class Tuning = RowTableTuning<typename Epilogue::Product>>
-__global__ void __launch_bounds__(Tuning::threads, Reduces ? Tuning::reducing_blocks_per_multiprocessor
-                                                           : Tuning::blocks_per_multiprocessor)
+__global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Reduces ? Tuning::reducing_blocks_per_multiprocessor
+                                                              : Tuning::blocks_per_multiprocessor)
     row_table_kernel(const __grid_constant__ SpmvOf<RowTable> product,
                      const __grid_constant__ Epilogue epilogue, const __grid_constant__ Scratch scratch,
                      unsigned step) {

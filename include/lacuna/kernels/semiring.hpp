@@ -53,20 +53,29 @@ struct SemiringJob {
   CsrView entries = {};
 
   template <class T, class Ring>
+  LACUNA_INLINE T add_product(const Ring& ring, T sum, Index entry, Position other) const {
+    return ring.add(sum, ring.multiply(static_cast<const T*>(left_values)[entry], right.element<T>(other)));
+  }
+
+  template <class T, class Ring>
+  LACUNA_INLINE T dense_element(const Ring& ring, Position at) const {
+    T sum = ring.identity();
+    for (Index entry = left.offsets[at.row], end = left.offsets[at.row + 1]; entry < end; ++entry)
+      sum = add_product(ring, sum, entry, {left.columns[entry], at.col});
+    return sum;
+  }
+
+  template <class T, class Ring>
   LACUNA_INLINE void compute(const Ring& ring, Index number) const {
     const Position at = extent.at(number);
     T sum = ring.identity();
-    const auto add = [&](Index entry, Position other) {
-      sum = ring.add(sum, ring.multiply(static_cast<const T*>(left_values)[entry], right.element<T>(other)));
-    };
     if (turned.offsets.data != nullptr) {
       each_shared_column(left, entries.row_of(number), turned, entries.columns[number],
                          [&](Index own, Index other) {
-                           add(own, {other, 0});
+                           sum = add_product(ring, sum, own, {other, 0});
                          });
     } else {
-      for (Index entry = left.offsets[at.row], end = left.offsets[at.row + 1]; entry < end; ++entry)
-        add(entry, {left.columns[entry], at.col});
+      sum = dense_element<T>(ring, at);
     }
     out.element<T>(at) = sum;
   }

@@ -71,8 +71,8 @@ __device__ __forceinline__ void finish_slice(const SpmvOf<View>& product, const 
 
 template <bool Reduces, class V, class View, class Epilogue,
           class Tuning = SlicedTuning<View, typename Epilogue::Product>>
-__global__ void __launch_bounds__(Tuning::threads, Reduces ? Tuning::blocks_per_multiprocessor * 3 / 4
-                                                           : Tuning::blocks_per_multiprocessor)
+__global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Reduces ? Tuning::blocks_per_multiprocessor * 3 / 4
+                                                              : Tuning::blocks_per_multiprocessor)
     sliced_kernel(const __grid_constant__ SpmvOf<View> product, const __grid_constant__ Epilogue epilogue,
                   const __grid_constant__ Scratch scratch) {
   using X = typename Epilogue::Product;

@@ -6,6 +6,7 @@
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/interpreter.hpp"
 #include "backend/scalar_steps.hpp"
+#include "base/message.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
 #include "storage/sparse_moves.hpp"
 
@@ -132,7 +133,20 @@ void run_epilogue(const Pass& pass, const Epilogue& epilogue) {
 
 }  // namespace
 
-Workspace CpuPasses::workspace_for(const Pass& /*pass*/) { return {}; }
+/// Where the CPU runs a GPU's plan, it refuses what that GPU would have no shared memory for.
+Workspace CpuPasses::workspace_for(const Pass& pass) {
+  const auto* product = std::get_if<Spmv>(&pass.product);
+  if (product == nullptr) return {};
+  product->visit([&](const auto& own) {
+    if constexpr (requires { own.sliced.hot_count; }) {
+      const Index bytes = own.sliced.hot_count * size_of(pass.dtype);
+      if (bytes > device().info().shared_bytes_per_block)
+        fail<DeviceError>("the plan needs ", bytes, " bytes of shared memory, which ", device().info().name,
+                          " lacks");
+    }
+  });
+  return {};
+}
 
 void CpuPasses::linear(const Pass& pass, const LinearTerms& terms, const Workspace& /*workspace*/) {
   ++device().counters.launches;
@@ -151,6 +165,9 @@ void CpuPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const M
 
 void CpuPasses::map(const Pass& pass, const MapFunction& function, const Workspace& /*workspace*/) {
   ++device().counters.launches;
+  if (function.computed)
+    return dispatch(function.compute_type,
+                    [&]<class T>(T) { run_epilogue(pass, ComputingInterpreter<T>(pass, function)); });
   if (!function.compiled)
     return dispatch(function.compute_type,
                     [&]<class T>(T) { run_epilogue(pass, Interpreter<T>(pass, function)); });

@@ -32,7 +32,6 @@ class CudaPasses final : public PassKernels {
   Workspace workspace_for(const Pass& pass) override;
   void linear(const Pass& pass, const LinearTerms& terms, const Workspace& workspace) override;
   void map(const Pass& pass, const MapFunction& function, const Workspace& workspace) override;
-  void in_semiring(const Pass& pass, BuiltinRing ring, const Workspace& workspace) override;
   void plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                     const Lookup& sparse) override;
   void staged(const StagedPass& pass, const Workspace& workspace) override;
@@ -76,7 +75,7 @@ class CudaBlocks final : public BlockKernels {
 
 // The kernels, each family in its own file.
 cudaError_t launch_linear_spmv(const Pass& pass, const LinearTerms& terms, const Launch& launch);
-cudaError_t launch_semiring_spmv(const Pass& pass, BuiltinRing ring, const Launch& launch);
+cudaError_t launch_semiring_spmv(const Pass& pass, const MapFunction& function, const Launch& launch);
 cudaError_t launch_linear_dense(const Pass& pass, const LinearTerms& terms, const Launch& launch);
 /// For a pass without product or reduction, in which only the term with this number has the other layout.
 cudaError_t launch_layout_change(const Pass& pass, const LinearTerms& terms, int number,
@@ -98,6 +97,7 @@ cudaError_t launch_plus_entries(const Pass& pass, const LinearTerms& terms, cons
                                 const Lookup& sparse, const Launch& launch);
 cudaError_t launch_staged(const StagedPass& pass, const Launch& launch);
 cudaError_t launch_formula_dense(const Pass& pass, const MapFunction& function, const Launch& launch);
+template <class V, class X>
 cudaError_t launch_formula_spmv(const Pass& pass, const MapFunction& function, const Launch& launch);
 
 /// Solves if `factors` has no memory, and otherwise stores the factors.

@@ -1,5 +1,6 @@
 // What the planner, and the choice of a default context, need to know about a GPU.
 #include "backend/cuda/cuda_backend.hpp"
+#include "backend/default_gpu.hpp"
 
 namespace lacuna::detail {
 
@@ -17,12 +18,16 @@ std::string cuda_problem() {
   return text("no GPU can be used (", cudaGetErrorString(status), ")");
 }
 
+int gpu_count() {
+  int count = 0;
+  if (cuda_problem().empty()) check(cudaGetDeviceCount(&count), "counting GPUs");
+  return count;
+}
+
 DeviceInfo describe_gpu(int ordinal, Kernels kernels) {
   if (const std::string problem = cuda_problem(); !problem.empty())
     fail<DeviceError>("no CUDA context: ", problem);
-  int count = 0;
-  check(cudaGetDeviceCount(&count), "counting GPUs");
-  if (ordinal < 0 || ordinal >= count)
+  if (const int count = gpu_count(); ordinal < 0 || ordinal >= count)
     fail<DeviceError>("no CUDA context: there is no GPU ", ordinal, " among the ", count, " here");
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal), "describing the GPU");

@@ -20,7 +20,7 @@ struct TileSides {
 
 /// The result is row-major, and the source column-major.
 template <class T>
-__global__ void __launch_bounds__(threads, sizeof(T) > 4 ? 5 : 6)
+__global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 4 ? 5 : 6)
     layout_kernel(Extent extent, TileSides sides, Strided source,
                   const __grid_constant__ LinearEpilogue<T> epilogue) {
   constexpr int batch = sizeof(T) > 8 ? 2 : 4;

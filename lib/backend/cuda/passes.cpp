@@ -70,11 +70,6 @@ void CudaPasses::linear(const Pass& pass, const LinearTerms& terms, const Worksp
   });
 }
 
-void CudaPasses::in_semiring(const Pass& pass, BuiltinRing ring, const Workspace& workspace) {
-  launch_on(gpu_, "launching a semiring product", workspace.scratch,
-            [&](const Launch& launch) { return launch_semiring_spmv(pass, ring, launch); });
-}
-
 void CudaPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                               const Lookup& sparse) {
   launch_on(gpu_, "launching a sparse plus dense sum", {},
@@ -84,8 +79,13 @@ void CudaPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const 
 void CudaPasses::map(const Pass& pass, const MapFunction& function, const Workspace& workspace) {
   launch_on(gpu_, "launching an element-wise pass", workspace.scratch, [&](const Launch& launch) -> int {
     const Spmv* product = std::get_if<Spmv>(&pass.product);
+    if (function.ring) return launch_semiring_spmv(pass, function, launch);
     if (!function.compiled)
-      return (product != nullptr ? launch_formula_spmv : launch_formula_dense)(pass, function, launch);
+      return product == nullptr
+                 ? launch_formula_dense(pass, function, launch)
+                 : dispatch_product(product->matrix_type, function.compute_type, [&]<class V, class X>(V, X) {
+                     return launch_formula_spmv<V, X>(pass, function, launch);
+                   });
     const MapCall call{function.inputs.data(), product != nullptr, function.alpha, pass.sink};
     return function.compiled->on_device(function.compiled->formula.get(), call, pass.extent, product, launch);
   });

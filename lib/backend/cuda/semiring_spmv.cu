@@ -1,6 +1,7 @@
 // The SpMV kernels for the built-in semirings. They are the ordinary ones, on a number type whose + and * are
 // the ring's. Padding is 0 times the identity, which each of these rings leaves out of a sum.
 #include "backend/cuda/cuda_backend.hpp"
+#include "backend/interpreter.hpp"
 #include "kernels/builtin_rings.hpp"
 #include "lacuna/kernels/spmv.cuh"
 
@@ -27,23 +28,27 @@ __device__ __forceinline__ InRing<R> load_published(const InRing<R>* address) {
 }
 
 template <class R>
-struct StoreEpilogue {
+struct RingEpilogue {
   using Product = InRing<R>;
   using Value = typename R::Value;
   Sink sink;
+  bool only_stores;
+  Interpreter<Value, Repertoire::brief> formula;
 
-  LACUNA_INLINE void evaluate(const Position (&/*at*/)[1], const Product (&products)[1],
+  LACUNA_INLINE void evaluate(const Position (&at)[1], const Product (&products)[1],
                               Value (&values)[1]) const {
-    values[0] = products[0].value;
+    const Value product[1] = {values[0] = products[0].value};
+    if (!only_stores) formula.evaluate(at, product, values);
   }
 };
 
 }  // namespace
 
-cudaError_t launch_semiring_spmv(const Pass& pass, BuiltinRing ring, const Launch& launch) {
-  return dispatch_ring(ring, pass.dtype, [&]<class R>(R) {
-    return launch_spmv<false, typename R::Value>(std::get<Spmv>(pass.product), StoreEpilogue<R>{pass.sink},
-                                                 launch);
+cudaError_t launch_semiring_spmv(const Pass& pass, const MapFunction& function, const Launch& launch) {
+  const bool only_stores = function.program.count == 2 && function.program.list[1].op == Op::cast;
+  return dispatch_ring(function.ring.value(), pass.dtype, [&]<class R>(R) {
+    return launch_spmv<false, typename R::Value>(
+        std::get<Spmv>(pass.product), RingEpilogue<R>{pass.sink, only_stores, {pass, function}}, launch);
   });
 }
 

@@ -44,9 +44,9 @@ __device__ void find_weights(const Stages<T>& stages, T* weights, unsigned* arri
 /// stores the cells. On an H100, a captured CG iteration on 16,384 rows then takes 18.1 microseconds,
 /// not 20.6.
 template <class T, bool IsSmall>
-__global__ void __launch_bounds__(dense_threads + (IsSmall ? warp_lanes : 0), IsSmall         ? 2
-                                                                              : sizeof(T) > 8 ? 3
-                                                                                              : 4)
+__global__ void LACUNA_LAUNCH_BOUNDS(dense_threads + (IsSmall ? warp_lanes : 0), IsSmall         ? 2
+                                                                                 : sizeof(T) > 8 ? 3
+                                                                                                 : 4)
     staged_kernel(Index size, const __grid_constant__ Stages<T> stages, Scratch scratch) {
   constexpr int batch = IsSmall ? 1 : NoProduct<T>::batch;
   __shared__ T weights[StagedPass::capacity * weights_per_stage];

@@ -5,27 +5,14 @@
 
 #include "base/message.hpp"
 #include "device/for_each.hpp"
-#include "device/scramble.hpp"
 #include "storage/index_arrays.hpp"
 #include "storage/lists.hpp"
+#include "storage/made_elements.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 using Wide = Complex<double>;
-
-/// In [0, 1), with no more bits than the type holds, so that none rounds to 1.
-LACUNA_INLINE double uniform(std::uint64_t bits, DType dtype) {
-  return real_of(dtype) == DType::f32 ? static_cast<double>(bits >> 40) * 0x1p-24
-                                      : static_cast<double>(bits >> 11) * 0x1p-53;
-}
-
-/// Box and Muller's. The two parts of a complex number share a variance of 1.
-LACUNA_INLINE Wide normal(std::uint64_t first, std::uint64_t second, DType dtype) {
-  const double radius = std::sqrt((is_complex(dtype) ? -1 : -2) * std::log(1 - uniform(first, DType::f64)));
-  const double angle = 6.283185307179586 * uniform(second, DType::f64);
-  return {radius * std::cos(angle), radius * std::sin(angle)};
-}
 
 LACUNA_INLINE double real_at(const Strided& vector, DType dtype, Index i) {
   return load_as<double>(vector, dtype, {i, 0});
@@ -66,23 +53,10 @@ void sum_in_order(Device& device, Strided from, DType from_type, Strided to, DTy
 void make_elements(Device& device, const Maker& maker, const DenseState& out) {
   const Extent extent{out.rows, out.cols, out.layout == Layout::col_major};
   const Strided array = strided(out);
-  const DType dtype = out.dtype;
-  const Maker::Of of = maker.of;
-  const std::uint64_t stream = scramble(maker.seed);
-  const Wide first{maker.first.real(), maker.first.imag()};
-  const Wide last{maker.last.real(), maker.last.imag()};
-  const auto gaps = static_cast<double>(greater<Index>(out.rows - 1, 1));
-  const Wide step{last.re / gaps - first.re / gaps, last.im / gaps - first.im / gaps};
+  const MadeElements made(maker, out.dtype);
   for_each(device, extent.size(), [=] LACUNA_HD(Index number) {
     const Position at = extent.at(number);
-    const auto position = static_cast<std::uint64_t>(at.row * extent.cols + at.col);
-    const std::uint64_t one = scramble(stream + 2 * position);
-    const std::uint64_t other = scramble(stream + 2 * position + 1);
-    store_as(array, dtype, at,
-             of == Maker::Of::uniform                  ? Wide{uniform(one, dtype), uniform(other, dtype)}
-             : of == Maker::Of::normal                 ? normal(one, other, dtype)
-             : at.row > 0 && at.row == extent.rows - 1 ? last
-                                                       : first + static_cast<double>(at.row) * step);
+    store_as(array, made.dtype, at, made(at));
   });
 }
 

@@ -175,7 +175,7 @@ class OnChipLu {
 
 /// Without `Shifts` it only marks a block whose rows are uneven, and with it takes only those.
 template <class T, int Rows, int Warps, int Columns, int Resident, bool Shifts>
-__global__ void __launch_bounds__(Warps* warp_lanes, Resident)
+__global__ void LACUNA_LAUNCH_BOUNDS(Warps* warp_lanes, Resident)
     on_chip_lu_kernel(BlockBatch batch, BlockMatrices matrices, BatchFactors factors) {
   using Lu = OnChipLu<T, Rows, Warps, Columns>;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
@@ -211,6 +211,9 @@ template <class T, int Rows, int Warps, int Columns, int Resident>
 cudaError_t launch_on_chip_class(const BlockBatch& batch, const BlockMatrices& matrices,
                                  const BatchFactors& factors, cudaStream_t stream) {
   constexpr int most_panel_bytes = warp_lanes * (Warps * Columns + 1) * sizeof(T);
+  using Lu = OnChipLu<T, Rows, Warps, Columns>;
+  static_assert(most_panel_bytes + 2 * sizeof(typename Lu::Step) + Lu::height * sizeof(unsigned) <=
+                least_shared_bytes_per_block);
   const auto run = [&](auto kernel) {
     const cudaError_t status =
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_panel_bytes);

@@ -130,7 +130,7 @@ __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockB
 }
 
 template <class T, int Lanes, int Rows, int Least, int Resident, class Staging>
-__global__ void __launch_bounds__(register_lu_threads, Resident)
+__global__ void LACUNA_LAUNCH_BOUNDS(register_lu_threads, Resident)
     register_lu_kernel(BlockBatch batch, BlockMatrices matrices, BlockSides sides, BatchFactors factors,
                        Staging staging) {
   // The shuffle tells the compiler that the whole warp has one value.

@@ -39,7 +39,7 @@ __device__ __forceinline__ Offset offset_at(const CsrView& csr, unsigned row) {
 
 /// Eight lanes take a row, and each entry of it in turn.
 template <class T, class Offset>
-__global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 8)
+__global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 6 : 8)
     short_rows_kernel(const __grid_constant__ SparseProduct job, int size, ShortRowLimits limits) {
   constexpr int lanes = short_row_entries;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
@@ -100,7 +100,7 @@ __global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 6 : 8)
 
 /// The same with the recorded places, which needs no columns of B or of the result.
 template <class T, class Offset>
-__global__ void __launch_bounds__(threads, sizeof(T) > 8 ? 8 : 12)
+__global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 8 : 12)
     recalling_short_rows_kernel(const __grid_constant__ SparseProduct job, int size, int entries_ahead) {
   constexpr int lanes = short_row_entries;
   constexpr int no_place = 255;

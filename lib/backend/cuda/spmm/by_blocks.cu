@@ -114,7 +114,7 @@ __device__ __forceinline__ void finish_by_columns(const LinearEpilogue<X>& epilo
 }
 
 template <int Height, class X>
-__global__ void __launch_bounds__(warps* warp_lanes, 8)
+__global__ void LACUNA_LAUNCH_BOUNDS(warps* warp_lanes, 8)
     blocks_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
                   Extent extent, Index first_col) {
   __shared__ WarpMemory<X, Height> memory[warps];

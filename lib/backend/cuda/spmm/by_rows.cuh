@@ -79,7 +79,7 @@ __device__ __forceinline__ EntryRun run_of(const Spmm& product, bool is_chunk, I
 }
 
 template <class Shape, bool Aligned, class V, class X>
-__global__ void __launch_bounds__(Shape::threads, Shape::resident)
+__global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
     rows_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
                 Index cols, Index first_col, int rows_per_warp, X* chunk_sums) {
   constexpr int size = Packet<X>::size;

@@ -18,7 +18,7 @@ struct Sharing {
 };
 
 template <class V, class X>
-__global__ void __launch_bounds__(threads, 4)
+__global__ void LACUNA_LAUNCH_BOUNDS(threads, 4)
     shared_rows_kernel(const __grid_constant__ Spmm product,
                        const __grid_constant__ LinearEpilogue<X> epilogue, int cols, Sharing sharing) {
   const unsigned thread = blockIdx.x * threads + threadIdx.x;

@@ -67,7 +67,7 @@ struct GatherColumns {
 
 /// Neighbouring thread blocks take the same rows and different strips of B, so they find A in the cache.
 template <class Shape, class GatherB, class V, class X>
-__global__ void __launch_bounds__(Shape::threads, Shape::resident)
+__global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
     slices_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
                   Index cols, unsigned strips) {
   constexpr int size = Packet<X>::size;

@@ -72,7 +72,7 @@ __device__ __forceinline__ void fetch_left(const CsrValues& values, Index corner
 
 /// Tiles are numbered row by row, so a thread block's warps mostly share their blocks of A.
 template <int Width, int Warps, int Resident, bool ByColumns, bool InPackets, class X>
-__global__ void __launch_bounds__(Warps* warp_lanes, Resident)
+__global__ void LACUNA_LAUNCH_BOUNDS(Warps* warp_lanes, Resident)
     tiles_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
                  const __grid_constant__ Extent extent) {
   __shared__ TileMemory<Width, ByColumns, X> stages[Warps][2];

@@ -14,7 +14,7 @@ constexpr int lanes = 8;
 
 /// A group of lanes loads for `Batch` entries at a time.
 template <bool Aligned, int Batch, int Resident, class T>
-__global__ void __launch_bounds__(threads, Resident)
+__global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
     sampled_kernel(const __grid_constant__ SampledProduct job) {
   constexpr int size = Packet<T>::size;
   const int lane = threadIdx.x % warp_lanes;

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "device/scramble.hpp"
+#include "lacuna/base/payloads.hpp"
+#include "lacuna/kernels/operands.hpp"
+
+namespace lacuna::detail {
+
+/// A Maker, for kernels.
+struct MadeElements {
+  using Wide = Complex<double>;
+
+  MadeElements(const Maker& maker, DType type)
+      : of(maker.of),
+        dtype(type),
+        extents(maker.extents),
+        stream(scramble(maker.seed)),
+        first{maker.first.real(), maker.first.imag()},
+        last{maker.last.real(), maker.last.imag()} {
+    const auto gaps = static_cast<double>(greater<Index>(extents.rows - 1, 1));
+    step = {last.re / gaps - first.re / gaps, last.im / gaps - first.im / gaps};
+  }
+
+  /// It is still to be rounded to `dtype`.
+  LACUNA_INLINE Wide operator()(Position at) const {
+    if (of == Maker::Of::linspace)
+      return at.row > 0 && at.row == extents.rows - 1 ? last : first + static_cast<double>(at.row) * step;
+    const auto position = static_cast<std::uint64_t>(at.row * extents.cols + at.col);
+    const std::uint64_t one = scramble(stream + 2 * position);
+    const std::uint64_t other = scramble(stream + 2 * position + 1);
+    return of == Maker::Of::uniform ? Wide{uniform(one, dtype), uniform(other, dtype)} : normal(one, other);
+  }
+
+  Maker::Of of;
+  DType dtype;
+  Extents extents;
+  std::uint64_t stream;
+  Wide first;
+  Wide last;
+  Wide step{};
+
+ private:
+  /// In [0, 1), with no more bits than the type holds, so that none rounds to 1.
+  LACUNA_INLINE static double uniform(std::uint64_t bits, DType type) {
+    return real_of(type) == DType::f32 ? static_cast<double>(bits >> 40) * 0x1p-24
+                                       : static_cast<double>(bits >> 11) * 0x1p-53;
+  }
+
+  /// Box and Muller's. The two parts of a complex number share a variance of 1.
+  LACUNA_INLINE Wide normal(std::uint64_t one, std::uint64_t other) const {
+    const double radius = std::sqrt((is_complex(dtype) ? -1 : -2) * std::log(1 - uniform(one, DType::f64)));
+    const double angle = 6.283185307179586 * uniform(other, DType::f64);
+    return {radius * std::cos(angle), radius * std::sin(angle)};
+  }
+};
+
+}  // namespace lacuna::detail
