@@ -13,6 +13,7 @@
 #include "lacuna/front/semiring.hpp"
 #include "lacuna/front/structure.hpp"
 #include "lacuna/io/display.hpp"
+#include "lacuna/io/edges.hpp"
 #include "lacuna/io/matrix_market.hpp"
 #include "lacuna/run/context.hpp"
 #include "lacuna/solve/multigrid.hpp"

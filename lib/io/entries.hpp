@@ -5,7 +5,7 @@
 
 #include "lacuna/kernels/operands.hpp"
 
-// What a Matrix Market file holds.
+// What a file holds, in Matrix Market's terms whatever its format.
 namespace lacuna::detail {
 
 enum class Field : std::uint8_t { real, complex, pattern };
@@ -19,7 +19,6 @@ struct Header {
   Index rows = 0;
   Index cols = 1;
   Index entries = 0;  // Lines of data.
-  Index line = 0;     // Of the sizes.
 };
 
 /// Counted from 0.

@@ -10,16 +10,8 @@ namespace {
 
 constexpr std::size_t longest_quote = 40;
 
-/// The word's start, with any byte that isn't visible ASCII spelled out.
-std::string visible(std::string_view word) {
-  std::string shown;
-  for (const char c : word.substr(0, longest_quote))
-    shown += c > ' ' && c <= '~' ? std::string(1, c) : text("<0x", std::hex, c & 0xff, ">");
-  return shown;
-}
-
 std::string quoted(std::string_view word) {
-  return text("'", visible(word), word.size() > longest_quote ? "...'" : "'");
+  return text("'", printable(word, longest_quote), word.size() > longest_quote ? "...'" : "'");
 }
 
 /// As from_chars takes it: without a plus sign, and with C's exponent for Fortran's 1D+2 and 1.0+100.
@@ -41,6 +33,19 @@ std::errc parse_whole(const std::string& word, Number& value) {
 
 }  // namespace
 
+std::string lower_case(std::string_view word) {
+  std::string lower(word);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+std::string printable(std::string_view word, std::size_t longest) {
+  std::string shown;
+  for (const char c : word.substr(0, longest))
+    shown += c >= ' ' && c <= '~' ? std::string(1, c) : text("<0x", std::hex, c & 0xff, ">");
+  return shown;
+}
+
 std::string_view LineReader::word() {
   skip_blanks();
   const char* first = next_;
@@ -48,11 +53,7 @@ std::string_view LineReader::word() {
   return {first, next_};
 }
 
-std::string LineReader::keyword() {
-  std::string lower = visible(word());
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
+std::string LineReader::keyword() { return lower_case(printable(word(), longest_quote)); }
 
 template <class Number>
 Number LineReader::unusual_number(const char* what) {
@@ -88,8 +89,8 @@ void LineReader::refuse_extra_word() {
   refuse(text("the line goes on with ", quoted(word()), ", which the header doesn't account for"));
 }
 
-void LineReader::refuse(const std::string& cause) const {
-  fail<ParseError>(*name_, ":", lines_passed_ + 1, ": ", cause);
-}
+std::string LineReader::place() const { return text(*name_, ":", lines_passed_ + 1); }
+
+void LineReader::refuse(const std::string& cause) const { fail<ParseError>(place(), ": ", cause); }
 
 }  // namespace lacuna::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <charconv>
 #include <concepts>
@@ -11,12 +12,39 @@
 
 namespace lacuna::detail {
 
+/// The bytes that stand between words: white space, quotation marks, and a table's separators.
+class Blanks {
+ public:
+  constexpr explicit Blanks(std::string_view separators) {
+    for (const std::string_view some : {std::string_view(" \t\v\f\""), separators}) {
+      for (const char c : some) is_blank_[static_cast<unsigned char>(c)] = true;
+    }
+  }
+  bool has(char c) const { return is_blank_[static_cast<unsigned char>(c)]; }
+
+ private:
+  std::array<bool, 256> is_blank_{};
+};
+
+inline constexpr std::string_view table_separators = ";|,";
+inline constexpr Blanks white_space("");
+
+std::string lower_case(std::string_view word);
+
+/// The text's start, with any byte that isn't printable ASCII spelled out.
+std::string printable(std::string_view word, std::size_t longest = 80);
+
 /// Splits whole lines of text into words, whatever the line ends or the locale. Errors name the file and
 /// line. Calls would take a fifth of the time, so what each line needs is always inlined.
 class LineReader {
  public:
-  LineReader(const std::string& name, std::string_view lines, Index lines_before)
-      : name_(&name), next_(lines.data()), end_(lines.data() + lines.size()), lines_passed_(lines_before) {}
+  LineReader(const std::string& name, std::string_view lines, Index lines_before,
+             const Blanks& blanks = white_space)
+      : name_(&name),
+        blanks_(&blanks),
+        next_(lines.data()),
+        end_(lines.data() + lines.size()),
+        lines_passed_(lines_before) {}
 
   /// From a line's start, moves to the first word of the next line that has one. False at the end of the
   /// text.
@@ -69,12 +97,14 @@ class LineReader {
   }
 
   std::string_view rest() const { return {next_, end_}; }
+  std::string_view rest_of_line() const { return rest().substr(0, rest().find_first_of("\r\n")); }
+  std::string place() const;
   Index lines_passed() const { return lines_passed_; }
 
   [[noreturn]] void refuse(const std::string& cause) const;
 
  private:
-  static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\v' || c == '\f'; }
+  bool is_blank(char c) const { return blanks_->has(c); }
   static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
   /// All at once, since a loop would mispredict the end of most numbers. Moves `at` past them.
@@ -104,6 +134,7 @@ class LineReader {
   [[noreturn]] void refuse_extra_word();
 
   const std::string* name_;
+  const Blanks* blanks_;
   const char* next_;
   const char* end_;
   Index lines_passed_;

@@ -7,30 +7,34 @@
 namespace lacuna::detail {
 namespace {
 
-[[noreturn]] void refuse_index(const LineReader& reader, const char* what, Index index, Index extent) {
-  reader.refuse(
-      text(what, " ", index, " is outside 1 to ", extent, index == 0 ? "; Matrix Market counts from 1" : ""));
+[[noreturn]] void refuse_index(const LineReader& reader, const char* what, Index index, Index extent,
+                               Index base) {
+  reader.refuse(text(what, " ", index, " is outside ", base, " to ", extent + base - 1,
+                     index == 0 && base == 1 ? "; Matrix Market counts from 1" : ""));
 }
 
-[[gnu::always_inline]] inline std::int32_t read_index(LineReader& reader, const char* what, Index extent) {
+[[gnu::always_inline]] inline std::int32_t read_index(LineReader& reader, const char* what, Index extent,
+                                                      Index base) {
   const Index index = reader.index(what);
-  if (index < 1 || index > extent) refuse_index(reader, what, index, extent);
-  return static_cast<std::int32_t>(index - 1);
+  if (index < base || index >= extent + base) refuse_index(reader, what, index, extent, base);
+  return static_cast<std::int32_t>(index - base);
 }
 
 template <class T>
-EntryList<T> read_lines(LineReader& reader, const Header& header, Index most) {
+EntryList<T> read_lines(LineReader& reader, const Header& header, const AmgxOptions& amgx, Index most) {
   const std::size_t usual_line_bytes = header.field == Field::pattern ? 10 : 16;
   EntryList<T> list;
   const std::size_t expected = reader.rest().size() / usual_line_bytes;
   list.values.reserve(header.field == Field::pattern ? 0 : expected);
   list.cells.reserve(header.is_array ? 0 : expected);
   for (; reader.find_line(); ++list.count) {
+    if (list.count == most && amgx.has_more()) break;
     if (list.count == most)
       reader.refuse(text("there are more than the ", header.entries, " entries that the size line gives"));
     if (!header.is_array) {
-      const std::int32_t row = read_index(reader, "the row index", header.rows);
-      list.cells.push_back({row, header.is_vector ? 0 : read_index(reader, "the column index", header.cols)});
+      const std::int32_t row = read_index(reader, "the row index", header.rows, amgx.base);
+      list.cells.push_back(
+          {row, header.is_vector ? 0 : read_index(reader, "the column index", header.cols, amgx.base)});
     }
     Complex<RealPart<T>> value{1, 0};
     if (header.field != Field::pattern) value.re = reader.number<RealPart<T>>("the value");
@@ -61,30 +65,39 @@ std::vector<std::string_view> split_lines(std::string_view lines) {
 
 }  // namespace
 
-Parser::Parser(const Source& source, DType dtype)
-    : input_(source), reader_(input_.name(), input_.next_block(0), 0) {
-  const std::string_view start = reader_.rest();
-  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff") ||
-      start.substr(0, 2).find('\0') != std::string_view::npos)
-    reader_.refuse("the file is binary or in UTF-16; save it as UTF-8");
-  if (start.starts_with("\xef\xbb\xbf")) reader_ = {input_.name(), start.substr(3), 0};
+Parser::Parser(ByteInput& bytes, const Request& request)
+    : request_(request), input_(bytes), reader_(reader_of(input_.next_block(0), 0)) {
+  find_banner();
   read_banner();
-  if (header_.field == Field::complex && !is_complex(dtype))
-    reader_.refuse("the values are complex; read them with a std::complex type");
+  dtype_ = request.type_for(reader_.place(), header_.field == Field::complex);
   reader_.skip_line();
   read_sizes();
 }
 
 bool Parser::find_line(bool skips_comments) {
   while (!reader_.find_line(skips_comments)) {
-    reader_ = {input_.name(), input_.next_block(reader_.lines_passed()), reader_.lines_passed()};
+    reader_ = reader_of(input_.next_block(reader_.lines_passed()), reader_.lines_passed());
     if (reader_.rest().empty()) return false;
   }
   return true;
 }
 
-void Parser::read_banner() {
+/// A title may come first.
+void Parser::find_banner() {
+  constexpr int most_title_lines = 100;
   if (!find_line(false)) refuse_at_end("the file is empty");
+  const std::string place = reader_.place();
+  const std::string first_line = printable(reader_.rest_of_line(), 40);
+  for (int line = 0; line < most_title_lines && find_line(false); ++line) {
+    const std::string word = reader_.keyword();
+    if (word == "%%matrixmarket" || word == "%matrixmarket") return;
+    read_comment(word);
+  }
+  fail<ParseError>(place, ": a Matrix Market file starts with '%%MatrixMarket', not '", first_line,
+                   "'; read a list of edges with read_edges, or save a table with numpy.save");
+}
+
+void Parser::read_banner() {
   const auto choose = [&](const char* what, std::initializer_list<std::string_view> names) {
     const std::string word = reader_.keyword();
     std::string all;
@@ -94,8 +107,6 @@ void Parser::read_banner() {
     }
     reader_.refuse(text(what, " is '", word, "', but must be one of ", all));
   };
-  if (const std::string banner = reader_.keyword(); banner != "%%matrixmarket" && banner != "%matrixmarket")
-    reader_.refuse(text("a Matrix Market file starts with '%%MatrixMarket', not '", banner, "'"));
   header_.is_vector = choose("the object", {"matrix", "vector"}) == 1;
   header_.is_array = choose("the format", {"coordinate", "array"}) == 1;
   const auto field =
@@ -107,8 +118,15 @@ void Parser::read_banner() {
 }
 
 void Parser::read_sizes() {
-  if (!find_line(true)) refuse_at_end("the file ends before its size line");
-  header_.line = reader_.lines_passed() + 1;
+  for (;; read_comment(reader_.keyword())) {
+    if (!find_line(false)) refuse_at_end("the file ends before its size line");
+    if (!reader_.rest().starts_with('%')) break;
+  }
+  place_of_sizes_ = reader_.place();
+  const auto refuse_sizes = [&](const std::string& cause) { fail<ParseError>(place_of_sizes_, ": ", cause); };
+  // Where commas don't separate, one in a number may be a decimal mark, and must be noticed.
+  const std::string_view line = reader_.rest_of_line().substr(0, reader_.rest_of_line().find('%'));
+  blanks_ = Blanks(line.substr(lesser(line.find_first_of(table_separators), line.size()), 1));
   const Index rows = header_.rows = reader_.index("the row count");
   if (!header_.is_vector) header_.cols = reader_.index("the column count");
   if (!header_.is_array) header_.entries = reader_.index("the entry count");
@@ -124,10 +142,11 @@ void Parser::read_sizes() {
 }
 
 template <class T>
-std::vector<EntryList<T>> Parser::read_entries() {
-  std::vector<EntryList<T>> lists;
+EntryLists<T> Parser::read_entries() {
+  EntryLists<T> lists;
   Index count = 0;
-  while (find_line(true)) {
+  const auto is_at_amgx_parts = [&] { return amgx_.has_more() && count == header_.entries; };
+  while (!is_at_amgx_parts() && find_line(true)) {
     const std::vector<std::string_view> parts = split_lines(reader_.rest());
     const std::size_t first = lists.size();
     lists.resize(first + parts.size());
@@ -135,9 +154,9 @@ std::vector<EntryList<T>> Parser::read_entries() {
 #pragma omp parallel for schedule(dynamic) if (parts.size() > 1)
     for (std::size_t k = 0; k < parts.size(); ++k) {
       try {
-        LineReader part(input_.name(), parts[k], 0);
-        lists[first + k] = read_lines<T>(part, header_, header_.entries);
-        lines[k] = part.lines_passed();
+        LineReader part = reader_of(parts[k], 0);
+        lists[first + k] = read_lines<T>(part, header_, amgx_, header_.entries);
+        if (part.rest().empty()) lines[k] = part.lines_passed();
       } catch (const std::exception&) {
         lines[k] = -1;
       }
@@ -146,12 +165,17 @@ std::vector<EntryList<T>> Parser::read_entries() {
       // A part that failed is read again, now that its first line and entry are known, to name the right
       // ones.
       if (lines[k] < 0 || lists[first + k].count > header_.entries - count) {
-        reader_ = {input_.name(), parts[k], reader_.lines_passed()};
-        lists[first + k] = read_lines<T>(reader_, header_, header_.entries - count);
+        reader_ = reader_of(parts[k], reader_.lines_passed());
+        lists[first + k] = read_lines<T>(reader_, header_, amgx_, header_.entries - count);
       } else {
-        reader_ = {input_.name(), {}, reader_.lines_passed() + lines[k]};
+        reader_ = reader_of(parts[k].substr(parts[k].size()), reader_.lines_passed() + lines[k]);
       }
       count += lists[first + k].count;
+      if (!is_at_amgx_parts()) continue;
+      reader_ = reader_of({reader_.rest().data(), parts.back().data() + parts.back().size()},
+                          reader_.lines_passed());
+      lists.resize(first + k + 1);
+      break;
     }
   }
   if (count < header_.entries)
@@ -159,13 +183,17 @@ std::vector<EntryList<T>> Parser::read_entries() {
   return lists;
 }
 
-template std::vector<EntryList<float>> Parser::read_entries();
-template std::vector<EntryList<double>> Parser::read_entries();
-template std::vector<EntryList<Complex<float>>> Parser::read_entries();
-template std::vector<EntryList<Complex<double>>> Parser::read_entries();
+Contents Parser::read_contents() {
+  if (request_.kind != Kind::vector || !amgx_.has_right_side)
+    request_.check_sizes(place_of_sizes_, header_, header_.entries + (amgx_.has_diagonal ? header_.rows : 0));
+  return dispatch(dtype_, [&]<class T>(T) {
+    return amgx_.has_more() ? with_amgx_parts(read_entries<T>())
+                            : Contents{place_of_sizes_, header_, read_entries<T>()};
+  });
+}
 
-void Parser::refuse_sizes(const std::string& cause) const {
-  LineReader(input_.name(), {}, header_.line - 1).refuse(cause);
+Contents read_matrix_market(ByteInput& input, const Request& request) {
+  return Parser(input, request).read_contents();
 }
 
 void Parser::refuse_at_end(const std::string& cause) const {

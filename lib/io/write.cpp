@@ -1,83 +1,42 @@
-// Writes Matrix Market files. Each number has the fewest digits that read back as the same number.
-#include <charconv>
-
+// Chooses a file's format by the end of its path.
 #include "base/message.hpp"
-#include "io/text_output.hpp"
-#include "storage/sparse.hpp"
+#include "io/line_reader.hpp"
+#include "io/writers.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-class LineWriter {
- public:
-  LineWriter(const Target& target, Compression compression, const char* format, DType dtype)
-      : output_(target, compression),
-        text_(
-            text("%%MatrixMarket matrix ", format, is_complex(dtype) ? " complex" : " real", " general\n")) {}
-
-  template <class... Numbers>
-  void line(Numbers... numbers) {
-    constexpr std::size_t flush_size = 1 << 20;
-    (add(numbers), ...);
-    text_.back() = '\n';
-    if (text_.size() < flush_size) return;
-    output_.write(text_);
-    text_.clear();
+/// The path in lower case, without an ending that asks for compression.
+std::string plain_path(const Target& target, Compression& compression) {
+  std::string path = lower_case(target.path);
+  if (path.ends_with(".gz")) {
+    compression = Compression::gzip;
+    path.resize(path.size() - 3);
+    if (path.ends_with(".npz"))
+      fail<WriteError>(target.path,
+                       ": a .npz file compresses by itself; drop the .gz, and pass Compression::gzip");
   }
-
-  void finish() {
-    output_.write(text_);
-    output_.finish();
-  }
-
- private:
-  template <class Number>
-  void add(Number number) {
-    if constexpr (ComplexLike<Number>) {
-      add(number.re);
-      add(number.im);
-    } else {
-      std::array<char, 32> digits{};
-      text_.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr)
-          .push_back(' ');
-    }
-  }
-
-  TextOutput output_;
-  std::string text_;
-};
-
-template <class T>
-std::vector<T> by_columns(const DenseState& array) {
-  std::vector<T> values(static_cast<std::size_t>(array.rows * array.cols));
-  read_dense(array, Layout::col_major, values.data());
-  return values;
+  return path;
 }
 
 }  // namespace
 
 void write_file(const Target& target, const SparseState& matrix, Compression compression) {
-  dispatch(matrix.dtype(), [&]<class T>(T) {
-    const HostIndices csr = csr_indices(matrix);
-    const std::vector<T> values = by_columns<T>(*matrix.values);
-    LineWriter writer(target, compression, "coordinate", matrix.dtype());
-    writer.line(matrix.rows, matrix.cols, std::ssize(values));
-    for (Index row = 0; row < matrix.rows; ++row) {
-      for (Index entry = csr.major[row]; entry < csr.major[row + 1]; ++entry)
-        writer.line(row + 1, csr.minor[entry] + 1, values[entry]);
-    }
-    writer.finish();
-  });
+  const std::string path = plain_path(target, compression);
+  if (path.ends_with(".npy"))
+    fail<WriteError>(target.path,
+                     ": a .npy file is dense; write a sparse matrix to .npz, or assign it to a Matrix first");
+  if (path.ends_with(".npz")) return write_npz(target, matrix, compression);
+  if (path.ends_with(".petsc")) return write_petsc(target, matrix, compression);
+  write_matrix_market(target, matrix, compression);
 }
 
-void write_file(const Target& target, const DenseState& array, Compression compression) {
-  dispatch(array.dtype, [&]<class T>(T) {
-    const std::vector<T> values = by_columns<T>(array);
-    LineWriter writer(target, compression, "array", array.dtype);
-    writer.line(array.rows, array.cols);
-    for (const T value : values) writer.line(value);
-    writer.finish();
-  });
+void write_file(const Target& target, const DenseState& array, Kind kind, Compression compression) {
+  const std::string path = plain_path(target, compression);
+  if (path.ends_with(".npy") || path.ends_with(".npz"))
+    return write_numpy(target, array, kind, path.ends_with(".npz"), compression);
+  if (path.ends_with(".petsc")) return write_petsc(target, array, kind, compression);
+  write_matrix_market(target, array, compression);
 }
 
 }  // namespace lacuna::detail

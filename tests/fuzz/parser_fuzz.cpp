@@ -1,4 +1,5 @@
-// For libFuzzer: any bytes are either refused with a ParseError, or survive a round trip.
+// For libFuzzer: any bytes are either refused with a ParseError, or survive a round trip. The readers
+// recognise each format by its contents, so a sample of each is all that it needs.
 #include <cstdlib>
 #include <lacuna/lacuna.hpp>
 #include <sstream>
@@ -31,5 +32,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   check(bytes,
         [&](std::istream&& in) { return lacuna::read_dense<float>(in, lacuna::Layout::row_major, limits); });
   check(bytes, [&](std::istream&& in) { return lacuna::read_vector<double>(in, limits); });
+  for (const bool symmetric : {false, true}) {
+    check(bytes, [&, is_first = true](std::istream&& in) mutable {
+      return std::exchange(is_first, false)
+                 ? lacuna::read_edges<double>(in, {.symmetric = symmetric, .limits = limits})
+                 : lacuna::read_sparse<double>(in, none);
+    });
+  }
   return 0;
 }

@@ -77,7 +77,7 @@ BOOST_AUTO_TEST_CASE(large_compressed_streams) {
   std::string bytes = packed.str();
   BOOST_TEST(throws<la::ParseError>(
       [&] { la::read_sparse<double>(std::istringstream(bytes.substr(0, bytes.size() - 3))); },
-      "gzip data ends too early"));
+      "ends too early"));
   bytes[bytes.size() - 6] ^= 1;
   BOOST_TEST(throws<la::ParseError>([&] { la::read_sparse<double>(std::istringstream(bytes)); },
                                     "gzip data is damaged"));

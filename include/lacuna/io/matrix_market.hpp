@@ -38,11 +38,12 @@ using Target = FileOrStream<std::ostream>;
 SparsePtr read_sparse_file(const Source& source, DType dtype, ReadLimits limits);
 void read_dense_file(const Source& source, const DensePtr& destination, Kind kind, ReadLimits limits);
 void write_file(const Target& target, const SparseState& matrix, Compression compression);
-void write_file(const Target& target, const DenseState& array, Compression compression);
+void write_file(const Target& target, const DenseState& array, Kind kind, Compression compression);
 
 }  // namespace detail
 
-// Each reads any form of Matrix Market file, compressed with gzip or not.
+// Each reads Matrix Market, AmgX's variant of it, .npy, .npz and PETSc's files, compressed or in an archive
+// too.
 
 template <ScalarType T>
 SparseMatrix<T> read_sparse(const detail::Source& source, ReadLimits limits = {}) {
@@ -57,7 +58,7 @@ Matrix<T> read_dense(const detail::Source& source, Layout layout = Layout::row_m
   return result;
 }
 
-/// The file has one column or one row.
+/// The file has one column or one row, or a right-hand side beside its matrix.
 template <ScalarType T>
 Vector<T> read_vector(const detail::Source& source, ReadLimits limits = {}) {
   Vector<T> result;
@@ -65,12 +66,18 @@ Vector<T> read_vector(const detail::Source& source, ReadLimits limits = {}) {
   return result;
 }
 
-/// A path that ends in .gz is always compressed. If writing to a path fails, the old file stays as it was.
+/// A path that ends in .npz, .npy or .petsc gets that format, and anything else Matrix Market. One that ends
+/// in .gz is always compressed. If writing to a path fails, the old file stays as it was.
 template <Expression E, class Compiler = detail::ThisCompiler>
 void write(const detail::Target& target, const E& expression, Compression compression = Compression::none) {
-  static_assert(!BlocksExpression<E>, "Matrix Market has no Blocks: write blockdiag(Ls).");
-  detail::with_value<Compiler>(expression,
-                               [&](const auto& state) { detail::write_file(target, *state, compression); });
+  static_assert(!BlocksExpression<E>, "No file format has Blocks: write blockdiag(Ls).");
+  detail::with_value<Compiler>(expression, [&](const auto& state) {
+    if constexpr (detail::is_dense(E::kind)) {
+      detail::write_file(target, *state, E::kind, compression);
+    } else {
+      detail::write_file(target, *state, compression);
+    }
+  });
 }
 
 }  // namespace lacuna

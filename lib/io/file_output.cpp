@@ -1,9 +1,8 @@
-#include "io/text_output.hpp"
+#include "io/file_output.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <random>
 
@@ -11,36 +10,18 @@
 
 namespace lacuna::detail {
 
-struct TextOutput::Deflater {
-  Deflater() {
-    constexpr int gzip_window = 16 + MAX_WBITS;
-    constexpr int default_memory_level = 8;
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, default_memory_level,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-      fail<OutOfMemory>("zlib has no memory");
-  }
-  Deflater(const Deflater&) = delete;
-  Deflater& operator=(const Deflater&) = delete;
-  ~Deflater() { deflateEnd(&stream); }
-
-  z_stream stream{};
-  std::array<char, 1 << 16> packed{};
-};
-
-TextOutput::TextOutput(const Target& target, Compression compression) : target_(target) {
-  if (compression == Compression::gzip || target.path.ends_with(".gz"))
-    deflater_ = std::make_unique<Deflater>();
+FileOutput::FileOutput(const Target& target) : target_(target) {
   if (target.stream == nullptr) open();
 }
 
-TextOutput::~TextOutput() {
+FileOutput::~FileOutput() {
   if (file_ >= 0) close(file_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 /// A link keeps pointing at the file, and the file keeps its permissions. A pipe or device is written
 /// directly.
-void TextOutput::open() {
+void FileOutput::open() {
   struct stat old {};
   const bool exists = stat(target_.path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
@@ -61,12 +42,12 @@ void TextOutput::open() {
   if (exists) fchmod(file_, old.st_mode & 0777);  // Some file systems have no permissions to keep.
 }
 
-void TextOutput::refuse() const {
+void FileOutput::refuse() const {
   if (target_.stream != nullptr) fail<WriteError>("the stream failed while it was written");
   fail<WriteError>(target_.path, ": can't write it: ", std::generic_category().message(errno));
 }
 
-void TextOutput::write_raw(std::string_view bytes) {
+void FileOutput::write(std::string_view bytes) {
   if (target_.stream != nullptr) {
     if (!target_.stream->write(bytes.data(), static_cast<std::streamsize>(bytes.size()))) refuse();
     return;
@@ -78,23 +59,7 @@ void TextOutput::write_raw(std::string_view bytes) {
   }
 }
 
-void TextOutput::deflate_some(std::string_view text, bool is_last) {
-  z_stream& stream = deflater_->stream;
-  stream.next_in = reinterpret_cast<const Bytef*>(text.data());
-  stream.avail_in = static_cast<uInt>(text.size());
-  do {
-    stream.next_out = reinterpret_cast<Bytef*>(deflater_->packed.data());
-    stream.avail_out = static_cast<uInt>(deflater_->packed.size());
-    if (deflate(&stream, is_last ? Z_FINISH : Z_NO_FLUSH) == Z_STREAM_ERROR)
-      fail<WriteError>("zlib failed to compress");
-    write_raw({deflater_->packed.data(), deflater_->packed.size() - stream.avail_out});
-  } while (stream.avail_out == 0);
-}
-
-void TextOutput::write(std::string_view text) { deflater_ ? deflate_some(text, false) : write_raw(text); }
-
-void TextOutput::finish() {
-  if (deflater_) deflate_some({}, true);
+void FileOutput::finish() {
   if (target_.stream != nullptr) {
     if (!target_.stream->flush()) refuse();
     return;
