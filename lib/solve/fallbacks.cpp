@@ -61,17 +61,12 @@ std::deque<Candidate> candidates_for(const SystemFacts& facts) {
 }
 
 Patience patience_for(Role role, const SparseState& matrix) {
-  // Multigrid halves a residual in one or two iterations where it works, and in ten on elasticity without
-  // modes.
-  constexpr Patience with_multigrid{60, 600};
-  if (role == Role::multigrid) return with_multigrid;
+  if (role == Role::multigrid) return multigrid_patience;
   if (role == Role::probe) {
     const double worth = iterations_worth_multigrid(matrix);
     return {static_cast<Index>(worth / 8), worth};
   }
-  // CG's residual can stay level for a long time before it falls.
-  const Index limit = iteration_limit_for(matrix.rows);
-  return {limit / 3, 10 * static_cast<double>(limit)};
+  return plain_patience(matrix.rows);
 }
 
 /// A method that fails isn't tried again, unless it is the last.
@@ -240,14 +235,12 @@ class Fallbacks final : public Strategy {
 
   /// Whether a residual above the tolerance is all that rounding allows.
   bool is_at_rounding(const AnyVector& x, const AnyVector& b, const AnyVector& r, double residual) const {
-    // Beyond this, an iteration can't tell an ill-conditioned matrix from a singular one.
-    constexpr double most_residual = 1e-4;
     // A huge row whose terms cancel may leave more than the tolerance by itself.
     const auto scaled_norm = [&](const AnyVector& vector) {
       return norm_of(hadamard_of(facts_->weights, with_balanced_rows(vector)));
     };
     return scaled_norm(r) <= default_tolerance(given_) * scaled_norm(b) ||
-           (chosen_.role == Role::multigrid && residual <= most_residual &&
+           (chosen_.role == Role::multigrid && residual <= most_rounding_residual &&
             residual <= Verdict::rounding_level(facts_->matrix, x, norm_of(b)));
   }
 

@@ -5,22 +5,26 @@
 namespace lacuna::detail {
 
 void InnerProduct::run(std::initializer_list<Update> updates) const {
+  std::vector<Part> parts;
+  run_ahead(updates, parts);
+  if (!parts.empty()) combine(parts);
+}
+
+void InnerProduct::run_ahead(std::initializer_list<Update> updates, std::vector<Part>& parts) {
   std::deque<TreeOf> trees;
   std::vector<VectorStatement> statements;
-  std::vector<Part> parts;
   for (const Update& update : updates) {
     statements.push_back({&trees.emplace_back(update.value), update.target.state(), update.reduce,
                           update.result, update.partner});
     if (update.result) parts.push_back({update.reduce, update.result});
   }
-  evaluate_together(statements);
-  if (!parts.empty()) combine(parts);
+  if (!statements.empty()) evaluate_together(statements);
 }
 
-double InnerProduct::norm(const AnyExpression& vector) const {
-  const Part part{ReduceOp::norm, reduce(TreeOf(vector), ReduceOp::norm, DType::c128)};
+double InnerProduct::reduced(ReduceOp op, const AnyExpression& vector) const {
+  const Part part{op, reduce(TreeOf(vector), op, DType::f64)};
   combine({&part, 1});
-  return read_element<std::complex<double>>(*part.value, 0, 0).real();
+  return read_element<double>(*part.value, 0, 0);
 }
 
 }  // namespace lacuna::detail

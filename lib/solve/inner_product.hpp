@@ -35,6 +35,12 @@ inline Update only_dot(const AnyVector& a, const AnyVector& b, DensePtr dot) {
 /// part of them, a subclass combines the parts' results, and the methods run unchanged.
 class InnerProduct {
  public:
+  /// A number on the device, of any type, that this process's share of a reduction gave.
+  struct Part {
+    ReduceOp op;
+    DensePtr value;
+  };
+
   virtual ~InnerProduct() = default;
 
   /// Only then may an iteration be captured, or use kernels that reduce by themselves.
@@ -44,19 +50,15 @@ class InnerProduct {
   /// Runs the updates in order, in one pass if they allow it, and combines all their results at once.
   void run(std::initializer_list<Update> updates) const;
 
-  /// Waits.
-  double norm(const AnyExpression& vector) const;
-
- protected:
-  /// A number on the device, of any type: a dot product, whose parts add up, or a norm, whose parts' squares
-  /// do.
-  struct Part {
-    ReduceOp op;
-    DensePtr value;
-  };
+  /// The same, but it only adds the results to `parts`, so that they can be combined with later ones.
+  static void run_ahead(std::initializer_list<Update> updates, std::vector<Part>& parts);
 
   /// Replaces each of this process's parts by the whole result.
   virtual void combine(std::span<const Part> /*parts*/) const {}
+
+  // These wait.
+  virtual double reduced(ReduceOp op, const AnyExpression& vector) const;
+  double norm(const AnyExpression& vector) const { return reduced(ReduceOp::norm, vector); }
 };
 
 }  // namespace lacuna::detail

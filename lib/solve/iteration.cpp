@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/message.hpp"
+#include "base/watcher.hpp"
 #include "solve/iterated_operator.hpp"
 #include "solve/krylov.hpp"
 #include "solve/scaling.hpp"
@@ -250,6 +251,7 @@ class Iteration final : public Strategy {
       }
       const Index before = control.iterations;
       control = device.read(krylov_->control());
+      Watcher::tell(report.iterations + control.iterations, control.residual * start);
       const bool is_stopped =
           options_.callback && control.iterations > before &&
           !options_.callback({report.iterations + control.iterations, control.residual * start});

@@ -52,10 +52,17 @@ class Krylov {
 
  protected:
   /// Every norm and dot product goes through here.
-  void run(std::initializer_list<Update> updates) const { inner_->run(updates); }
+  void run(std::initializer_list<Update> updates) {
+    run_ahead(updates);
+    if (!pending_.empty()) inner_->combine(std::exchange(pending_, {}));
+  }
+
+  /// Its results are ready only after the next run(), which saves processes a round of messages.
+  void run_ahead(std::initializer_list<Update> updates) { InnerProduct::run_ahead(updates, pending_); }
 
  private:
   std::shared_ptr<const InnerProduct> inner_;
+  std::vector<InnerProduct::Part> pending_;
 };
 
 template <class Iteration>

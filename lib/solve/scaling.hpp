@@ -29,6 +29,10 @@ struct Scales {
 /// Hermitian matrix stays so.
 Scales balancing_scales(const SparsePtr& matrix);
 
+/// The same for any matrix, from one with a 1 for each entry that isn't 0, and the sums of the logarithms of
+/// those entries' sizes.
+Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, bool is_hermitian);
+
 /// Scales rows and then columns to a 1-norm near 1. Rows are measured with the columns scaled by `start`.
 Scales equilibrating_scales(const SparsePtr& matrix, const AnyVector& start);
 

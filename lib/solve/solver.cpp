@@ -5,6 +5,7 @@
 
 #include "base/message.hpp"
 #include "solve/direct/factorisation.hpp"
+#include "solve/messages.hpp"
 #include "solve/real_vectors.hpp"
 #include "solve/strategy.hpp"
 
@@ -17,38 +18,9 @@ void require_square(const Extents& extents) {
                      ", but must be square; for other shapes, use least_squares(A, b)");
 }
 
-void check_options(const IterationOptions& options) {
-  if (!(options.rtol.value_or(0) >= 0 && options.atol >= 0 && options.max_iterations.value_or(0) >= 0 &&
-        options.restart >= 1))
-    fail<Error>("solver: rtol, atol and max_iterations must be at least 0, and restart at least 1");
-}
-
-const char* advice_for(Outcome outcome, const MethodChoice& method) {
-  if (method.for_any_shape && outcome != Outcome::stopped)
-    return "didn't converge. Scale the columns to equal norms, or try some damp, a larger rtol or a larger "
-           "max_iterations";
-  switch (outcome) {
-    case Outcome::iteration_limit:
-      return "reached its limit. Try a stronger preconditioner such as amg() or ilu0(), a larger "
-             "max_iterations, or "
-             "lu()";
-    case Outcome::stagnation:
-      return "stopped gaining. The matrix may be singular or badly scaled, or rtol too small for this "
-             "precision. Try a "
-             "stronger preconditioner, a longer restart, or lu()";
-    case Outcome::breakdown:
-      return "broke down. The matrix or preconditioner may not suit it, or not be finite. Try gmres() or "
-             "lu()";
-    default:
-      return "was stopped by its callback. improve() keeps what was reached";
-  }
-}
-
 thread_local int solvers_entered = 0;
 
 bool is_finite(const AnyVector& column) { return std::isfinite(reduced(ReduceOp::abs_max, column)); }
-
-[[noreturn]] void refuse_right_side() { fail<Error>("solve: the right-hand side has a NaN or an infinity"); }
 
 /// Substitution's rounding is harmless under any scaling, so only its range needs a check.
 void require_finite_solution(const AnyVector& x, const AnyVector& b) {
@@ -66,9 +38,7 @@ class SolverState final : public Operator {
       : Operator(type, 0, 0), method_(std::move(method)), preconditioner_(std::move(preconditioner)) {
     home = current_device().borrow(nullptr);
     has_adjoint = true;
-    check_options(method_.options);
-    if (preconditioner_.build && !is_iterative())
-      fail<Error>("solver: only cg(), minres(), bicgstab(), gmres() and fgmres() take a preconditioner");
+    check_choice(method_, preconditioner_);
   }
 
   void update(const SystemMatrix& system) {
@@ -154,13 +124,8 @@ class SolverState final : public Operator {
       report_.iterations += shared->iterations;
       report_.history.insert(report_.history.begin(), shared->history.begin(), shared->history.end() - 1);
     }
-    const SolveReport& report = report_;
-    has_failed = !report.converged();
-    if (report.converged()) return;
-    throw ConvergenceError(
-        text("solve: after ", report.iterations, " iterations the relative residual is ", report.residual,
-             ", and ", report.method, " ", advice_for(report.outcome, method_)),
-        report.residual);
+    has_failed = !report_.converged();
+    require_converged(report_, method_);
   }
 
   /// It works on copies, which are contiguous and on its own queue.
@@ -389,13 +354,3 @@ PreconditionerChoice given_preconditioner(const SystemMatrix& inverse) {
 }
 
 }  // namespace lacuna::detail
-
-std::ostream& lacuna::operator<<(std::ostream& out, const SolveReport& report) {
-  constexpr std::array outcomes{" converged", " reached its limit", " stopped gaining", " broke down",
-                                " was stopped"};
-  if (report.method.empty()) return out << "Nothing has been solved yet.\n";
-  out << report.method << outcomes.at(static_cast<std::size_t>(report.outcome)) << " after "
-      << report.iterations << (report.iterations == 1 ? " iteration" : " iterations");
-  if (!std::isnan(report.residual)) out << ", with a relative residual of " << report.residual;
-  return out << ".\n";
-}

@@ -8,10 +8,6 @@
 namespace lacuna::detail {
 namespace {
 
-[[noreturn]] void refuse_as_singular(const char* cause) {
-  throw SingularError(text("solve: the matrix is singular: ", cause), 0);
-}
-
 /// From the rows' sums over their norms. What all rows have shifts the least eigenvalue by as much. What only
 /// some have comes from a boundary, whose share tells how wide the domain is. On a cube of 160^3 points this
 /// gives 510, which is the true count.
@@ -38,6 +34,10 @@ bool shows_both_signs(const SparsePtr& matrix, bool is_hermitian, DType given) {
 }
 
 }  // namespace
+
+void refuse_as_singular(const char* cause) {
+  throw SingularError(text("solve: the matrix is singular: ", cause), 0);
+}
 
 SystemFacts facts_of_system(const SparsePtr& matrix, DType given) {
   const Index size = matrix->rows;

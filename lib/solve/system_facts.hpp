@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solve/pace.hpp"
 #include "solve/real_vectors.hpp"
 #include "solve/scaling.hpp"
 
@@ -18,6 +19,8 @@ struct SystemFacts {
   double jacobi_iterations = 0;  // A low estimate.
 };
 
+[[noreturn]] void refuse_as_singular(const char* cause);
+
 /// Throws SingularError if the matrix is plainly singular in the precision that it was given in.
 SystemFacts facts_of_system(const SparsePtr& matrix, DType given);
 
@@ -32,5 +35,18 @@ SolveTimes solve_times(const SparseState& matrix);
 
 /// For methods without multigrid. A plane mesh needs about a seventh of it.
 inline Index iteration_limit_for(Index rows) { return 1000 + 20 * static_cast<Index>(std::sqrt(rows)); }
+
+/// CG's residual can stay level for a long time before it falls.
+inline Patience plain_patience(Index rows) {
+  const Index limit = iteration_limit_for(rows);
+  return {limit / 3, 10 * static_cast<double>(limit)};
+}
+
+/// Multigrid halves a residual in one or two iterations where it works, and in ten on elasticity without
+/// modes.
+inline constexpr Patience multigrid_patience{60, 600};
+
+/// Beyond this residual, an iteration can't tell an ill-conditioned matrix from a singular one.
+inline constexpr double most_rounding_residual = 1e-4;
 
 }  // namespace lacuna::detail

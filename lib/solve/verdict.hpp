@@ -6,6 +6,21 @@
 
 namespace lacuna::detail {
 
+/// One process's rows of a square matrix. Its columns are the process's own, and then those of other
+/// processes.
+class RowShare : public Operator {
+ public:
+  using Operator::Operator;
+
+  /// The vector's own part, followed by the elements for those other columns. All processes call it.
+  virtual AnyVector extended(const AnyVector& own) const = 0;
+
+  SparsePtr entries;
+  // Of the whole matrix.
+  bool is_hermitian = false;
+  bool has_uneven_columns = false;
+};
+
 /// Judges a solution by its residual, row by row. norm(b - A*x) / norm(b) can't: one penalty or huge row
 /// hides all the others from it.
 ///
@@ -22,7 +37,10 @@ class Verdict {
 
   /// Without entries, the operator is probed for the sizes of its rows, and its columns are taken to be even.
   Verdict(SparsePtr entries, OperatorPtr product, std::shared_ptr<const InnerProduct> inner)
-      : entries_(std::move(entries)), product_(std::move(product)), inner_(std::move(inner)) {}
+      : share_(dynamic_cast<const RowShare*>(product.get())),
+        entries_(share_ != nullptr ? share_->entries : std::move(entries)),
+        product_(std::move(product)),
+        inner_(std::move(inner)) {}
   explicit Verdict(const SparsePtr& entries) : Verdict(entries, nullptr, std::make_shared<InnerProduct>()) {}
 
   struct Errors {
@@ -55,6 +73,9 @@ class Verdict {
   AnyVector errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor);
   AnyVector errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r) const;
 
+  Units find_units() const;
+
+  const RowShare* share_;
   SparsePtr entries_;
   OperatorPtr product_;
   std::shared_ptr<const InnerProduct> inner_;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/message.hpp"
+#include "base/watcher.hpp"
 #include "spectra/krylov_schur.hpp"
 
 namespace lacuna::detail {
@@ -69,6 +70,7 @@ void advance_in_steps(const GivenMatrix& a, Projection& projection, AnyVector& x
   double step = 1;
   Index taken = 0;
   for (double left = 1; left > 0; left -= step, ++taken) {
+    Watcher::tell(taken, left);
     const double size = norm_of(x);
     if (size == 0) return;
     if (!std::isfinite(size)) break;

@@ -2,10 +2,11 @@
 #include <array>
 
 #include "base/message.hpp"
+#include "base/watcher.hpp"
 #include "lacuna/spectra/least_squares.hpp"
 #include "solve/inner_product.hpp"
 #include "solve/strategy.hpp"
-#include "spectra/given_matrix.hpp"
+#include "spectra/uneven_fit.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -160,14 +161,19 @@ class Lsmr final : public Strategy {
     Bidiagonalisation process(a, adjoint, vector_of(b - a * x, rows), a_.cols);
     const Bidiagonalisation::Step first = process.next();
     SolveReport report{"LSMR", Outcome::converged, 0, 0, {first.beta / b_norm}};
-    if (first.alpha == 0 || first.beta <= rtol * b_norm) return report;
+    const auto fits_all_lines = [&] {
+      return fits_small_lines(a_, adjoint_, options_.damp, x, rows_of(b.state(), 0, a_.rows), rtol);
+    };
+    if (first.alpha == 0 || (first.beta <= rtol * b_norm && fits_all_lines())) return report;
 
     double a_norm = first.alpha;
     const auto is_confirmed = [&] {
       const AnyVector r = vector_of(b - a * x, rows);
       const double r_norm = norm_of(r);
       const double rounding = 8 * a_.epsilon * (b_norm + a_norm * norm_of(x));
-      return r_norm <= rtol * b_norm || norm_of(adjoint * (r / r_norm)) / a_norm <= rtol + rounding / r_norm;
+      return (r_norm <= rtol * b_norm ||
+              norm_of(adjoint * (r / r_norm)) / a_norm <= rtol + rounding / r_norm) &&
+             fits_all_lines();
     };
     const AnyVector direction = vector_of(first.v, a_.cols);
     const AnyVector step(a_.dtype, a_.cols);
@@ -183,7 +189,7 @@ class Lsmr final : public Strategy {
                           {direction, v - factors.of_direction * direction}});
       const double residual = rotations.residual * (first.beta / b_norm);
       report.history.push_back(residual);
-      ++report.iterations;
+      Watcher::tell(++report.iterations, residual);
       if (residual <= goal ||
           std::abs(rotations.gradient) <= goal * (a_norm / first.alpha) * rotations.residual) {
         if (is_confirmed()) return report;

@@ -1,6 +1,7 @@
 #include "spectra/monitor.hpp"
 
 #include "base/message.hpp"
+#include "base/watcher.hpp"
 #include "solve/strategy.hpp"
 
 namespace lacuna::detail {
@@ -30,7 +31,7 @@ void Monitor::note(const Residuals& residuals) {
 void Monitor::step(const Residuals& residuals) {
   note(residuals);
   report_.history.push_back(report_.residual);
-  ++report_.iterations;
+  Watcher::tell(++report_.iterations, report_.residual);
   if (options_.callback && !options_.callback({report_.iterations, report_.residual}))
     give_up(Outcome::stopped);
 }

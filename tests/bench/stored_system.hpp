@@ -1,10 +1,15 @@
 #pragma once
 
 #include <fstream>
+#include <lacuna/lacuna.hpp>
 
-#include "harness.hpp"
+#include "base/message.hpp"
 
 namespace bench {
+
+namespace la = lacuna;
+using la::Index;
+using la::detail::fail;
 
 /// A file that make_systems.py wrote.
 class StoredSystem {

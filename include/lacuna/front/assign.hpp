@@ -15,6 +15,7 @@ template <class Compiler, class Destination, class E, class Use>
 auto with_tree(const E& expression, Use use) {
   refuse_at_compile_time<check_assignment({Destination::kind, dtype_of<typename Destination::value_type>},
                                           {E::kind, dtype_of<typename E::value_type>})>();
+  require_whole<E>();
   Tree tree(current_device());
   describe<Compiler>(tree, expression);
   return use(tree);

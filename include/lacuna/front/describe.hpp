@@ -143,7 +143,9 @@ int describe_formula(Tree& tree, const N& node, const Inputs*... inputs) {
 template <class Compiler, class N>
 int describe(Tree& tree, const N& node) {
   constexpr DType dtype = dtype_of<typename N::value_type>;
-  if constexpr (!requires { N::op; }) {
+  if constexpr (std::derived_from<N, DistributedOperand>) {
+    return node.leaf().template describe<Compiler>(tree);
+  } else if constexpr (!requires { N::op; }) {
     return tree.leaf(N::kind, dtype, state_of(node));
   } else if constexpr (N::op == Op::leaf) {
     return tree.leaf(N::kind, dtype, node.held);
@@ -160,8 +162,15 @@ int describe(Tree& tree, const N& node) {
   }
 }
 
+/// Outside mpi.hpp, a statement would see only its own process's part.
+template <class E>
+constexpr void require_whole() {
+  refuse_at_compile_time<is_distributed<E> ? Misuse::distributed : Misuse::none>();
+}
+
 template <class N>
 Extents extents_of(const N& node) {
+  require_whole<N>();
   Tree tree(current_device());
   describe<HostCompiler>(tree, node);
   return {tree.root().rows, tree.root().cols};

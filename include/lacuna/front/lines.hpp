@@ -134,8 +134,12 @@ bool any_of(const E& mask) {
 /// True if there are no elements.
 template <Expression E, class Compiler = detail::ThisCompiler>
 bool all_of(const E& mask) {
-  const auto [rows, cols] = detail::extents_of(detail::as_node(mask));
-  return count<E, Compiler>(mask) == rows * cols;
+  if constexpr (detail::is_distributed<E>) {
+    return !any_of<decltype(!mask), Compiler>(!mask);
+  } else {
+    const auto [rows, cols] = detail::extents_of(detail::as_node(mask));
+    return count<E, Compiler>(mask) == rows * cols;
+  }
 }
 
 template <detail::AnyMatrix E, class Compiler = detail::ThisCompiler>

@@ -55,6 +55,15 @@ struct Node : Operand {
   std::tuple<Args...> args;
 };
 
+/// The base of what mpi.hpp adds to expressions. Each has a `leaf()` for nodes to hold, which can
+/// `describe()` its own process's part.
+struct DistributedOperand : Operand {};
+
+template <class E>
+inline constexpr bool is_distributed = std::derived_from<E, DistributedOperand>;
+template <Op TheOp, Kind K, class T, class Held, class... Args>
+inline constexpr bool is_distributed<Node<TheOp, K, T, Held, Args...>> = (is_distributed<Args> || ...);
+
 template <class E>
 constexpr Kind kind_of() {
   if constexpr (HostNumber<E>) {
@@ -91,6 +100,8 @@ auto as_node(const E& operand) {
     using T = TypeFor<promote(weak_dtype<E>(), real_of(dtype_of<Precision>))>;
     using Wide = std::conditional_t<ComplexLike<E>, std::complex<double>, double>;
     return Leaf<Kind::number, T, std::complex<double>>{static_cast<Wide>(operand)};
+  } else if constexpr (std::derived_from<E, DistributedOperand>) {
+    return operand.leaf();
   } else if constexpr (requires { E::op; }) {
     return operand;
   } else {
@@ -105,6 +116,11 @@ constexpr Typing typing_of() {
   constexpr std::array<Signature, sizeof...(Es)> operands{Signature{kind_of<Es>(), weak_dtype<Es>()}...};
   constexpr Typing typing = infer(TheOp, operands, dtype_of<Given>);
   refuse_at_compile_time<typing.misuse>();
+  if constexpr ((is_distributed<Es> || ...)) {
+    constexpr bool is_allowed =
+        is_elementwise(TheOp) && ((is_distributed<Es> || !is_array(kind_of<Es>())) && ...);
+    refuse_at_compile_time<is_allowed ? Misuse::none : Misuse::distributed>();
+  }
   return typing;
 }
 

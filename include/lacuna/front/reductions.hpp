@@ -11,11 +11,19 @@ enum class Norm : std::uint8_t { two, one, inf };
 
 namespace detail {
 
+/// Defined in mpi/vector.hpp. A dot product has two operands.
+template <class T, class Compiler, class... Es>
+Scalar<T> reduce_over_ranks(ReduceOp op, const Es&... operands);
+
 template <class T, class Compiler, class E>
 Scalar<T> reduce_expression(ReduceOp op, const E& expression) {
-  Tree tree(current_device());
-  describe<Compiler>(tree, expression);
-  return Scalar<T>(reduce(tree, op, dtype_of<T>));
+  if constexpr (is_distributed<E>) {
+    return reduce_over_ranks<T, Compiler>(op, expression);
+  } else {
+    Tree tree(current_device());
+    describe<Compiler>(tree, expression);
+    return Scalar<T>(reduce(tree, op, dtype_of<T>));
+  }
 }
 
 template <class Compiler, class E>
@@ -38,6 +46,8 @@ Scalar<detail::Common<A, B>> dot(const A& a, const B& b) {
   constexpr detail::Kind kind = detail::typing_of<detail::Op::multiply, T, A, B>().kind;
   if constexpr (kind == detail::Kind::sparse) {
     return detail::reduce_expression<T, Compiler>(detail::ReduceOp::sum, hadamard(conj(a), b));
+  } else if constexpr (detail::is_distributed<A>) {
+    return detail::reduce_over_ranks<T, Compiler>(detail::ReduceOp::dot, a, b);
   } else {
     detail::Tree tree(detail::current_device());
     const std::array<int, 2> args{detail::describe<Compiler>(tree, a), detail::describe<Compiler>(tree, b)};

@@ -25,6 +25,8 @@ namespace lacuna::detail {
   ROW(dropped_part, "A cast doesn't drop an imaginary part: use real(), imag() or abs().")                   \
   ROW(vector_diagonal, "diagonal() takes a matrix: make one from a vector with diagonal_matrix(v).")         \
   ROW(sparse_right_side, "The right-hand side must be dense: assign it to a Vector or Matrix first.")        \
+  ROW(distributed,                                                                                           \
+      "A distributed vector combines only with others, element by element: use x.local() or gather(x).")     \
   ROW(wrong_operands, "This operation takes other operands: see its page in the manual.")                    \
   ROW(narrowing,                                                                                             \
       "This assignment would lose precision or an imaginary part: use cast<U>(), real() or abs().")          \

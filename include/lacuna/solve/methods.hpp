@@ -44,6 +44,7 @@ namespace detail {
 
 class Krylov;
 struct KrylovProblem;
+struct MultigridRequest;
 class Strategy;
 struct SystemMatrix;
 
@@ -65,6 +66,7 @@ struct PreconditionerChoice {
   std::function<OperatorPtr(const SparsePtr&)> build = {};
   bool needs_entries = true;
   bool ignores_order = false;  // Whether it means the same for renumbered unknowns.
+  std::shared_ptr<const MultigridRequest> multigrid = {};  // Set for amg(), whose levels can span processes.
 };
 
 }  // namespace detail

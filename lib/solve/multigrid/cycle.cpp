@@ -3,15 +3,39 @@
 #include "solve/inner_product.hpp"
 
 namespace lacuna::detail {
+namespace {
 
-Cycle::Cycle(CycleMatrices matrices, DType dtype, Index columns)
-    : matrices_(std::move(matrices)), columns_(columns) {
+std::vector<Cycle::Stage> stages_of(const CycleMatrices& matrices) {
+  std::vector<Cycle::Stage> stages;
+  stages.reserve(matrices.levels.size());
+  for (const CycleLevel& level : matrices.levels) {
+    stages.push_back({level.a->rows, level.a, level.weights});
+    if (!level.interpolation) continue;
+    stages.back().interpolation = level.interpolation;
+    stages.back().restriction = level.restriction;
+  }
+  return stages;
+}
+
+Cycle::Bottom bottom_of(const DensePtr& matrix) {
+  if (!matrix) return {};
+  return {matrix->rows,
+          [=](const AnyVector& in, const AnyVector& out) { multiply_by_bottom(matrix, in, out); }};
+}
+
+}  // namespace
+
+Cycle::Cycle(const CycleMatrices& matrices, DType dtype, Index columns)
+    : Cycle(stages_of(matrices), bottom_of(matrices.bottom), dtype, columns) {}
+
+Cycle::Cycle(std::vector<Stage> stages, Bottom bottom, DType dtype, Index columns)
+    : stages_(std::move(stages)), bottom_(std::move(bottom)), columns_(columns) {
   const auto add_vectors = [&](Index rows, bool has_spare) {
     const auto vector = [&](Index size) { return unset_vector(dtype, size * columns); };
     vectors_.push_back({vector(rows), vector(rows), vector(has_spare ? rows : 0)});
   };
-  for (const CycleLevel& level : matrices_.levels) add_vectors(level.a->rows, true);
-  if (matrices_.bottom) add_vectors(matrices_.bottom->rows, false);
+  for (const Stage& stage : stages_) add_vectors(stage.rows, true);
+  if (bottom_.solve) add_vectors(bottom_.rows, false);
 }
 
 /// Each statement is one pass, since no more than one term comes before its product. The steps after the
@@ -22,11 +46,11 @@ void Cycle::descend(std::size_t number, const DensePtr& dot) const {
   const auto set = [&](const AnyVector& vector, const AnyExpression& value) {
     assign_to(reshaped(*vector.state(), columns_), value);
   };
-  if (number == matrices_.levels.size()) {
-    multiply_by_bottom(matrices_.bottom, own.b, own.x);
+  if (number == stages_.size()) {
+    bottom_.solve(own.b, own.x);
   } else {
-    const CycleLevel& level = matrices_.levels[number];
-    const AnyExpression a = level.a;
+    const Stage& level = stages_[number];
+    const AnyExpression& a = level.a;
     const AnyExpression b = block(own.b);
     const AnyExpression x = block(own.x);
     const AnyExpression spare = block(own.spare);
@@ -39,9 +63,9 @@ void Cycle::descend(std::size_t number, const DensePtr& dot) const {
     if (level.restriction) {
       set(own.spare, has_two_steps ? b - a * x : b - first * (a * b));
       const Vectors& coarse = vectors_[number + 1];
-      set(coarse.b, level.restriction * spare);
+      set(coarse.b, *level.restriction * spare);
       descend(number + 1, nullptr);
-      guess = guess + level.interpolation * block(coarse.x);
+      guess = guess + *level.interpolation * block(coarse.x);
     }
     set(has_two_steps ? own.x : own.spare, guess);
     if (has_two_steps) set(own.spare, second * b - second * (a * x) + x);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "solve/real_vectors.hpp"
@@ -24,7 +26,23 @@ struct CycleMatrices {
 /// A V-cycle from `input` to `output`, with its own vectors. Those hold `columns` values for each row.
 class Cycle {
  public:
-  Cycle(CycleMatrices matrices, DType dtype, Index columns);
+  /// A CycleLevel whose matrices may be operators.
+  struct Stage {
+    Index rows;
+    AnyExpression a;
+    std::vector<double> weights;
+    std::optional<AnyExpression> interpolation = {};
+    std::optional<AnyExpression> restriction = {};
+  };
+
+  /// Stands for all further levels. Without a function there are none.
+  struct Bottom {
+    Index rows = 0;
+    std::function<void(const AnyVector& in, AnyVector out)> solve = {};
+  };
+
+  Cycle(std::vector<Stage> stages, Bottom bottom, DType dtype, Index columns);
+  Cycle(const CycleMatrices& matrices, DType dtype, Index columns);
 
   const AnyVector& input() const { return vectors_.front().b; }
   const AnyVector& output() const { return vectors_.front().x; }
@@ -41,7 +59,8 @@ class Cycle {
 
   void descend(std::size_t number, const DensePtr& dot) const;
 
-  CycleMatrices matrices_;
+  std::vector<Stage> stages_;
+  Bottom bottom_;
   Index columns_;
   std::vector<Vectors> vectors_;
 };

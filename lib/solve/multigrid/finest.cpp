@@ -7,27 +7,31 @@ namespace lacuna::detail {
 namespace {
 
 /// How far a positive vector is from being null: near 0 if most rows cancel, and near 1 if none does.
-double mean_defect(const AnyExpression& matrix, const AnyVector& inverse_diagonal, const AnyVector& vector) {
+double mean_defect(const InnerProduct& inner, const AnyExpression& matrix, const AnyVector& inverse_diagonal,
+                   const AnyVector& vector) {
   const AnyExpression shares = hadamard_of(inverse_diagonal, abs_of(matrix * vector)) / vector;
-  return reduced(ReduceOp::sum, {Op::minimum, {shares, 1.0}}) / static_cast<double>(vector.state()->rows);
+  return inner.reduced(ReduceOp::sum, {Op::minimum, {shares, 1.0}}) /
+         static_cast<double>(inner.total_size(vector.state()->rows));
 }
 
 /// `other`, if it is much nearer to null than `usual`.
-std::optional<AnyVector> better_vector(const AnyExpression& matrix, const AnyVector& inverse_diagonal,
-                                       const AnyVector& usual, const AnyExpression& other) {
+std::optional<AnyVector> better_vector(const InnerProduct& inner, const AnyExpression& matrix,
+                                       const AnyVector& inverse_diagonal, const AnyVector& usual,
+                                       const AnyExpression& other) {
   // Boundary rows alone give about 0.01.
   constexpr double small_defect = 0.05;
-  const double defect = mean_defect(matrix, inverse_diagonal, usual);
+  const double defect = mean_defect(inner, matrix, inverse_diagonal, usual);
   if (defect < small_defect) return std::nullopt;
   const AnyExpression is_empty(Op::less_equal, {inverse_diagonal, 0.0});
   AnyVector candidate = vector_of({Op::where, {is_empty, 1.0, other}}, usual.state()->rows);
-  if (mean_defect(matrix, inverse_diagonal, candidate) < defect / 2) return candidate;
+  if (mean_defect(inner, matrix, inverse_diagonal, candidate) < defect / 2) return candidate;
   return std::nullopt;
 }
 
-void refuse_missing_diagonal(const SparsePtr& a, const AnyVector& sizes) {
-  const AnyExpression lacking(Op::where, {{Op::less_equal, {sizes, 0.0}}, row_sums_of(abs_of(a)), 0.0});
-  if (reduced(ReduceOp::max, lacking) > 0)
+void refuse_missing_diagonal(const GivenRows& given, const AnyVector& sizes) {
+  const AnyExpression lacking(Op::where,
+                              {{Op::less_equal, {sizes, 0.0}}, row_sums_of(abs_of(given.rows)), 0.0});
+  if (given.inner.reduced(ReduceOp::max, lacking) > 0)
     throw SingularError(
         "amg: a row has entries but 0 on the diagonal; for a saddle point, precondition the blocks with "
         "blockdiag(), or try lu()",
@@ -36,43 +40,68 @@ void refuse_missing_diagonal(const SparsePtr& a, const AnyVector& sizes) {
 
 }  // namespace
 
-FinestMatrix finest_matrix(const SparsePtr& given, bool is_hermitian, bool seeks_constant) {
-  const Index size = given->rows;
-  const DType dtype = widened(given->dtype());
-  // A history of its own, so that these few products don't count towards a change of format.
-  const SparsePtr a =
-      dtype == given->dtype() ? make_sparse(given->pattern, given->values) : formed(given, dtype);
-  const AnyVector diagonal = vector_of(diagonal_of(a), size);
-  const bool is_positive = !is_complex(dtype) && reduced(ReduceOp::min, diagonal) > 0;
+FinestScales finest_scales(const GivenRows& given, bool is_hermitian, bool seeks_constant) {
+  const auto& [a, rows, inner] = given;
+  const Index size = rows->rows;
+  const DType dtype = rows->dtype();
+  const AnyVector diagonal = vector_of(diagonal_of(rows), size);
+  const bool is_positive = !is_complex(dtype) && inner.reduced(ReduceOp::min, diagonal) > 0;
   const AnyVector sizes = is_positive ? diagonal : vector_of(abs_of(diagonal), size);
-  if (!is_positive && reduced(ReduceOp::min, sizes) == 0) refuse_missing_diagonal(a, sizes);
+  if (!is_positive && inner.reduced(ReduceOp::min, sizes) == 0) refuse_missing_diagonal(given, sizes);
   const AnyVector inverses = reciprocals(sizes);
 
-  FinestMatrix finest{a, {}, {}, is_hermitian};
+  FinestScales finest{{}, {}, is_hermitian};
   if (seeks_constant) {
     const AnyVector ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
-    finest.right = better_vector(a, inverses, ones, {Op::sqrt, {inverses}});
+    finest.right = better_vector(inner, a, inverses, ones, {Op::sqrt, {inverses}});
     const AnyVector right = finest.right.value_or(ones);
     const auto left =
-        is_hermitian ? std::nullopt : better_vector(adjoint_of(a), inverses, right, inverses / right);
+        is_hermitian ? std::nullopt : better_vector(inner, adjoint_of(a), inverses, right, inverses / right);
     finest.left = left ? left : finest.right;
   }
   if (!is_positive) {
     const AnyVector phases = vector_of(hadamard_of(inverses, {Op::conj, {diagonal}}), size);
     const auto all_are = [&](double sign) {
       constexpr double rounding = 1e-5;
-      return reduced(ReduceOp::abs_max, phases - sign * abs_of(phases)) < rounding;
+      return given.inner.reduced(ReduceOp::abs_max, phases - sign * abs_of(phases)) < rounding;
     };
     if (!all_are(1)) {
       finest.is_hermitian = is_hermitian && all_are(-1);
       finest.left.emplace(finest.left ? vector_of(hadamard_of(phases, *finest.left), size) : phases);
     }
   }
+  return finest;
+}
+
+FinestMatrix finest_matrix(const SparsePtr& given, bool is_hermitian, bool seeks_constant) {
+  const DType dtype = widened(given->dtype());
+  // A history of its own, so that these few products don't count towards a change of format.
+  const SparsePtr a =
+      dtype == given->dtype() ? make_sparse(given->pattern, given->values) : formed(given, dtype);
+  FinestMatrix finest{finest_scales({a, a, InnerProduct()}, is_hermitian, seeks_constant), a};
   if (finest.left) {
     const AnyExpression rows_scaled = as_diagonal(*finest.left) * a;
     finest.a = formed(finest.right ? rows_scaled * as_diagonal(*finest.right) : rows_scaled);
   }
   return finest;
+}
+
+OuterScales outer_scales(const FinestScales& finest, const AnyVector& scales, DType dtype,
+                         const InnerProduct& inner) {
+  // Residuals shrink by up to 1e-16 in an iteration, and single precision ends at 1e-38.
+  constexpr double least_single_scale = 1e-18;
+  const Index size = scales.state()->rows;
+  const AnyExpression left = finest.left ? hadamard_of(*finest.left, scales) : AnyExpression(scales);
+  const double largest = inner.reduced(ReduceOp::abs_max, left);
+  const double gain = largest > 0 ? largest : 1;
+  const AnyVector in = unset_vector(dtype, size) = left / gain;
+  const AnyVector out = unset_vector(dtype, size) =
+      gain * (finest.right ? hadamard_of(*finest.right, scales) : AnyExpression(scales));
+  double least = inner.reduced(ReduceOp::min, finest.left ? abs_of(in) : AnyExpression(scales)) /
+                 (finest.left ? 1 : gain);
+  if (!(least > 0))
+    least = inner.reduced(ReduceOp::min, {Op::where, {{Op::less_equal, {scales, 0.0}}, 1.0, abs_of(in)}});
+  return {in, out, least >= least_single_scale};
 }
 
 }  // namespace lacuna::detail

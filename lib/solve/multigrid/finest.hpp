@@ -1,20 +1,45 @@
 #pragma once
 
+#include "solve/inner_product.hpp"
 #include "solve/real_vectors.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail {
 
-/// A user's matrix in the form that coarsening expects: in double precision, with a positive diagonal, and
-/// scaled so that the constant vector is nearly null if some usual scaling makes it so.
-struct FinestMatrix {
-  SparsePtr a;  // diagonal(left) * given * diagonal(right)
+/// With these on its two sides, a user's matrix has the form that coarsening expects: its diagonal is
+/// positive, and the constant vector is nearly null if some usual scaling makes it so.
+struct FinestScales {
   std::optional<AnyVector> left = {};
   std::optional<AnyVector> right = {};
   bool is_hermitian = true;  // And then left is right, or its negative.
 };
 
+/// A matrix in double precision. Where processes share it, `product` is an operator, and `rows` are this
+/// one's.
+struct GivenRows {
+  AnyExpression product;
+  SparsePtr rows;
+  const InnerProduct& inner;
+};
+
 /// Throws SingularError for a row that has entries but no diagonal.
+FinestScales finest_scales(const GivenRows& given, bool is_hermitian, bool seeks_constant);
+
+struct FinestMatrix : FinestScales {
+  SparsePtr a;  // diagonal(left) * given * diagonal(right), in double precision.
+};
+
 FinestMatrix finest_matrix(const SparsePtr& given, bool is_hermitian, bool seeks_constant);
+
+/// The preconditioner is diagonal(out) * cycle * diagonal(in), where the largest of `in` is 1.
+struct OuterScales {
+  AnyVector in;
+  AnyVector out;
+  bool suit_single_precision;
+};
+
+/// `scales` are the finest level's own.
+OuterScales outer_scales(const FinestScales& finest, const AnyVector& scales, DType dtype,
+                         const InnerProduct& inner);
 
 }  // namespace lacuna::detail

@@ -7,7 +7,6 @@
 #include "base/message.hpp"
 #include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
-#include "solve/multigrid/finest.hpp"
 #include "solve/scaling.hpp"
 #include "storage/symbolic.hpp"
 
@@ -21,50 +20,6 @@ constexpr Index most_collapsed_rows = 1024;
 // Larger transfers stay in CSR. On an H100 another format makes a solve 2 to 5% faster, but adds up to 1.4 ms
 // to the set-up and half the matrix's size to the memory.
 constexpr Index most_converted_entries = 250'000;
-
-// Up to this mean row length, a second step on the finest level costs more than the iterations that it saves:
-// 15.9 ms against 15.2 on poisson3d, and 19.4 against 16.8 on triangles (H100).
-constexpr Index longest_one_step_row = 10;
-
-// A level that keeps more of its rows than this isn't worth its cost.
-constexpr double stalled_above = 0.7;
-
-// Residuals shrink by up to 1e-16 in an iteration, and single precision ends at 1e-38.
-constexpr double least_single_scale = 1e-18;
-
-/// The inverses of the roots of Chebyshev's polynomial on [lowest, 1], or l1-Jacobi's where the eigenvalues
-/// may be complex.
-std::vector<double> smoother_weights(bool has_two_steps, bool is_hermitian) {
-  // Steps are stable below 2. Convection took 44, 36 and 33 iterations with weights of 1, 1.4 and 1.7.
-  constexpr double jacobi_weight = 1.6;
-  if (!is_hermitian) return {jacobi_weight, jacobi_weight};
-  const double lowest = has_two_steps ? 0.15 : 0.25;
-  const double middle = (1 + lowest) / 2;
-  const double offset = (1 - lowest) / 2 / std::numbers::sqrt2;
-  return has_two_steps ? std::vector{1 / (middle + offset), 1 / (middle - offset)} : std::vector{1 / middle};
-}
-
-SplitMatrix split_of(const SparsePtr& a, bool is_hermitian) {
-  if (is_hermitian) return {a, {}};
-  const SparsePtr adjoint = formed(adjoint_of(a));
-  return {formed(0.5 * a + 0.5 * adjoint), formed(0.5 * a - 0.5 * adjoint)};
-}
-
-/// Also gives the smallest of `in` that isn't 0.
-std::pair<OuterScales, double> outer_scales(const FinestMatrix& finest, const AnyVector& scales) {
-  const Index size = finest.a->rows;
-  const AnyExpression left = finest.left ? hadamard_of(*finest.left, scales) : AnyExpression(scales);
-  const double largest = reduced(ReduceOp::abs_max, left);
-  const double gain = largest > 0 ? largest : 1;
-  OuterScales outer{unset_vector(finest.a->dtype(), size), unset_vector(finest.a->dtype(), size)};
-  outer.in = left / gain;
-  outer.out = gain * (finest.right ? hadamard_of(*finest.right, scales) : AnyExpression(scales));
-  const double least = reduced(ReduceOp::min, finest.left ? abs_of(outer.in) : AnyExpression(scales)) /
-                       (finest.left ? 1 : gain);
-  if (least > 0) return {outer, least};
-  return {outer,
-          reduced(ReduceOp::min, {Op::where, {{Op::less_equal, {scales, 0.0}}, 1.0, abs_of(outer.in)}})};
-}
 
 void choose_formats(const CycleMatrices& matrices) {
   Device& device = current_device();
@@ -111,6 +66,43 @@ DensePtr finest_modes(const DensePtr& given, const FinestMatrix& finest, Index b
 
 }  // namespace
 
+std::vector<double> smoother_weights(std::size_t level_number, LevelSize finest, bool is_hermitian) {
+  // Up to this mean row length, a second step on the finest level costs more than the iterations that it
+  // saves: 15.9 ms against 15.2 on poisson3d, and 19.4 against 16.8 on triangles (H100).
+  constexpr Index longest_one_step_row = 10;
+  // Steps are stable below 2. Convection took 44, 36 and 33 iterations with weights of 1, 1.4 and 1.7.
+  constexpr double jacobi_weight = 1.6;
+  if (!is_hermitian) return {jacobi_weight, jacobi_weight};
+  const bool has_two_steps = level_number > 0 || finest.entries > longest_one_step_row * finest.rows;
+  const double lowest = has_two_steps ? 0.15 : 0.25;
+  const double middle = (1 + lowest) / 2;
+  const double offset = (1 - lowest) / 2 / std::numbers::sqrt2;
+  return has_two_steps ? std::vector{1 / (middle + offset), 1 / (middle - offset)} : std::vector{1 / middle};
+}
+
+SplitMatrix split_of(const SparsePtr& a, bool is_hermitian) {
+  if (is_hermitian) return {a, {}};
+  const SparsePtr adjoint = formed(adjoint_of(a));
+  return {formed(0.5 * a + 0.5 * adjoint), formed(0.5 * a - 0.5 * adjoint)};
+}
+
+bool has_stalled(Index rows, Index coarse_rows) {
+  constexpr double stalled_above = 0.7;
+  return coarse_rows == 0 || static_cast<double>(coarse_rows) > stalled_above * static_cast<double>(rows);
+}
+
+std::string table_of_levels(const std::vector<LevelSize>& sizes, std::size_t first_noted, const char* note) {
+  std::ostringstream out;
+  out << "\n  level        rows      entries";
+  for (std::size_t number = 0; number < sizes.size(); ++number) {
+    out << '\n'
+        << std::setw(7) << number << std::setw(12) << sizes[number].rows << std::setw(13)
+        << sizes[number].entries;
+    if (number >= first_noted) out << "  " << note;
+  }
+  return out.str();
+}
+
 Hierarchy::Hierarchy(const SparsePtr& matrix, MultigridRequest request)
     : request_(std::move(request)),
       block_size_(block_size_for(matrix, request_.options.block_size)),
@@ -136,9 +128,7 @@ bool Hierarchy::add_coarsening(const LevelMatrix& level, const SplitMatrix& spli
   Coarsening next =
       modes ? coarsen_nodes(level, split, coarsenings_.empty() ? block_size_ : modes->cols, modes, strength)
             : coarsen_scalars(level, split, strength);
-  if (next.coarse_rows == 0 ||
-      static_cast<double>(next.coarse_rows) > stalled_above * static_cast<double>(level.a->rows))
-    return false;
+  if (has_stalled(level.a->rows, next.coarse_rows)) return false;
   modes = std::exchange(next.coarse_modes, nullptr);
   coarsenings_.push_back(std::move(next));
   return true;
@@ -146,15 +136,19 @@ bool Hierarchy::add_coarsening(const LevelMatrix& level, const SplitMatrix& spli
 
 std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool is_first) {
   const bool by_nodes = block_size_ > 1 || request_.modes;
-  // The share of a row's size that rounding may have left in its sum, with room for a few levels.
-  const double noise = real_of(matrix->dtype()) == DType::f32 ? 2e-7 : 1e-12;
+  const double noise = noise_of(matrix->dtype());
   FinestMatrix finest = finest_matrix(
       matrix, is_first && request_.is_hermitian ? *request_.is_hermitian : is_hermitian(matrix), !by_nodes);
   DensePtr modes = is_first ? finest_modes(request_.modes, finest, block_size_) : nullptr;
-  std::optional level = measure_level(finest.a, std::nullopt, noise, by_nodes);
-  const auto [scales, least_scale] = outer_scales(finest, level->scales);
+  const auto measured = [&](const SparsePtr& a, const std::optional<AnyVector>& mass) {
+    LevelMatrix made = measure_level(a, mass, noise, by_nodes);
+    if (by_nodes) tighten_scales(made.scales, a, InnerProduct());
+    return made;
+  };
+  std::optional level = measured(finest.a, std::nullopt);
   const DType wide = finest.a->dtype();
-  const bool is_single = request_.options.single_precision && least_scale >= least_single_scale;
+  const OuterScales scales = outer_scales(finest, level->scales, wide, InnerProduct());
+  const bool is_single = request_.options.single_precision && scales.suit_single_precision;
   HierarchyValues values{{}, scales, is_single ? narrowed(wide) : wide, finest.is_hermitian, {}};
   if (!is_first && (values.cycle_dtype != values_.cycle_dtype || values.is_hermitian != values_.is_hermitian))
     return std::nullopt;
@@ -171,9 +165,8 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
     const bool is_small =
         current_device().info().is_gpu && rows <= most_collapsed_rows && rows * rows <= matrix->values->rows;
     const DType dtype = is_small ? wide : values.cycle_dtype;
-    const bool has_two_steps = number > 0 || matrix->values->rows > longest_one_step_row * matrix->rows;
     CycleLevel& made = (is_small ? small : values.matrices).levels.emplace_back();
-    made.weights = smoother_weights(has_two_steps, values.is_hermitian);
+    made.weights = smoother_weights(number, {matrix->rows, matrix->values->rows}, values.is_hermitian);
 
     SparsePtr p;
     SparsePtr r;
@@ -192,7 +185,7 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
       forget_symbolic(*p->pattern);
       p->pattern->evict();
     }
-    LevelMatrix next = measure_level(coarse, restricted_mass(*r, level->mass), noise, by_nodes);
+    LevelMatrix next = measured(coarse, restricted_mass(*r, level->mass));
     const AnyVector inverses = reciprocals(level->scales);
     made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);
     made.interpolation = scaled_copy(*p, inverses, next.scales, dtype);
@@ -217,13 +210,8 @@ std::string Hierarchy::describe() const {
   if (block_size_ > 1) out << " and " << block_size_ << " unknowns at a node";
   out << ", whose cycle runs in " << (real_of(values_.cycle_dtype) == DType::f32 ? "single" : "double")
       << " precision on " << std::fixed << std::setprecision(1) << static_cast<double>(bytes) / 1e6
-      << " MB of matrices:\n  level        rows      entries";
-  for (std::size_t number = 0; number < values_.sizes.size(); ++number) {
-    out << '\n'
-        << std::setw(7) << number << std::setw(12) << values_.sizes[number].rows << std::setw(13)
-        << values_.sizes[number].entries;
-    if (number >= values_.matrices.levels.size()) out << "  in one dense matrix";
-  }
+      << " MB of matrices:"
+      << table_of_levels(values_.sizes, values_.matrices.levels.size(), "in one dense matrix");
   return out.str();
 }
 

@@ -3,6 +3,7 @@
 #include "lacuna/solve/multigrid.hpp"
 #include "solve/multigrid/coarsening.hpp"
 #include "solve/multigrid/cycle.hpp"
+#include "solve/multigrid/finest.hpp"
 
 namespace lacuna::detail {
 
@@ -11,12 +12,6 @@ struct MultigridRequest {
   DensePtr modes = {};
   std::optional<bool> is_hermitian = {};  // If the caller has found out.
   bool expects_updates = true;            // Otherwise the symbolic products aren't kept until the first.
-};
-
-/// The preconditioner is diagonal(out) * cycle * diagonal(in), where the largest of `in` is 1.
-struct OuterScales {
-  AnyVector in;
-  AnyVector out;
 };
 
 struct LevelSize {
@@ -56,6 +51,21 @@ class Hierarchy {
   std::vector<Coarsening> coarsenings_;
   HierarchyValues values_;
 };
+
+/// The inverses of the roots of Chebyshev's polynomial on [lowest, 1], or l1-Jacobi's where the eigenvalues
+/// may be complex.
+std::vector<double> smoother_weights(std::size_t level_number, LevelSize finest, bool is_hermitian);
+
+SplitMatrix split_of(const SparsePtr& a, bool is_hermitian);
+
+/// Whether a level would keep too many rows to be worth its cost.
+bool has_stalled(Index rows, Index coarse_rows);
+
+/// The share of a row's size that rounding may have left in its sum, with room for a few levels.
+inline double noise_of(DType given) { return real_of(given) == DType::f32 ? 2e-7 : 1e-12; }
+
+/// The table in a description.
+std::string table_of_levels(const std::vector<LevelSize>& sizes, std::size_t first_noted, const char* note);
 
 /// A dense inverse of the scaled level, which leaves out what is null to within `noise` times the mass.
 DensePtr pseudo_inverse(const LevelMatrix& level, double noise);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solve/inner_product.hpp"
 #include "solve/real_vectors.hpp"
 #include "storage/sparse.hpp"
 
@@ -21,6 +22,9 @@ struct LevelMatrix {
 /// as in systems of equations, the scales are found in a way that no scaling of the unknowns changes.
 LevelMatrix measure_level(const SparsePtr& a, const std::optional<AnyVector>& mass, double noise,
                           bool mixed_units);
+
+/// Row sums overestimate the largest eigenvalue of an elastic body by about half, which weakens the smoother.
+void tighten_scales(AnyVector& scales, const AnyExpression& a, const InnerProduct& inner);
 
 AnyVector restricted_mass(const SparseState& restriction, const AnyVector& mass);
 

@@ -113,7 +113,9 @@ Preconditioner multigrid_choice(const DensePtr& modes, const AmgOptions& options
     require_finite(matrix);
     return multigrid_operator(matrix, {options, modes});
   };
-  return Preconditioner({.build = build, .ignores_order = !modes && options.block_size == 0});
+  return Preconditioner({.build = build,
+                         .ignores_order = !modes && options.block_size == 0,
+                         .multigrid = std::make_shared<MultigridRequest>(MultigridRequest{options, modes})});
 }
 
 }  // namespace lacuna::detail

@@ -49,7 +49,7 @@ class Bicgstab final : public Krylov {
     s_.update([] LACUNA_HD(BicgstabScalars & s) { s.set(s.alpha, s.alpha_value = s.rho / s.shadow_v); });
     r -= alpha * v_;
     if (m_) s_hat_ = m_ * r;
-    run({with_dot(t_, a_ * s_hat_, r, s_[&BicgstabScalars::s_t])});
+    run_ahead({with_dot(t_, a_ * s_hat_, r, s_[&BicgstabScalars::s_t])});
     run({only_norm(t_, s_[&BicgstabScalars::t_norm])});
     s_.update([] LACUNA_HD(BicgstabScalars & s) {
       s.omega_value =

@@ -128,6 +128,7 @@ class Cg final : public Krylov {
       current_device().submit(residual_);
     } else {
       step_residual();
+      run({});
       core_->input = hadamard_of(core_->scales, r);
       s_.update([] LACUNA_HD(CgScalars & s) { s.record(s.norm.re); });
     }
@@ -145,12 +146,12 @@ class Cg final : public Krylov {
 
   void step_residual() {
     s_.update([] LACUNA_HD(CgScalars & s) { s.after_product(); });
-    run({with_norm(r, r - s_[&CgScalars::step] * q_, s_[&CgScalars::norm])});
+    run_ahead({with_norm(r, r - s_[&CgScalars::step] * q_, s_[&CgScalars::norm])});
   }
 
   void update_residual() {
     step_residual();
-    if (m_) run({with_dot(z_, m_ * r, r, s_[&CgScalars::next_rho])});
+    m_ ? run({with_dot(z_, m_ * r, r, s_[&CgScalars::next_rho])}) : run({});
     const bool is_preconditioned = m_ != nullptr;
     s_.update([is_preconditioned] LACUNA_HD(CgScalars & s) {
       s.after_sums(s.norm.re * s.norm.re, is_preconditioned ? s.next_rho.re : s.norm.re * s.norm.re);

@@ -1,4 +1,4 @@
-// One cycle of GMRES with modified Gram-Schmidt, preconditioned from the right, so that its residual is the
+// One cycle of GMRES, preconditioned from the right, so that its residual is the
 // system's own. The flexible kind keeps the preconditioned basis too, so that the preconditioner may vary.
 #include "solve/device_scalars.hpp"
 #include "storage/dense.hpp"
@@ -14,6 +14,7 @@ struct GmresScalars : Control {
 /// The small least-squares problem, which Givens rotations keep triangular.
 struct Hessenberg {
   VectorFactor* projections;  // This iteration's column, and in the end the solution.
+  VectorFactor* corrections;  // To those, from a second round. Null if there is none.
   WideComplex* triangle;      // Column j starts at j * (j + 1) / 2.
   WideComplex* cosines;
   WideComplex* sines;
@@ -24,7 +25,11 @@ struct Hessenberg {
   LACUNA_INLINE void add_column(GmresScalars& s, Index j) const {
     if (!s.is_running()) return s.set(s.inverse_norm, 0.0);
     if (j == 0) right[0] = {1, 0};
-    const auto projection = [&](Index i) { return load_as<WideComplex>({projections + i}, s.dtype, {0, 0}); };
+    const auto projection = [&](Index i) {
+      const auto first = load_as<WideComplex>({projections + i}, s.dtype, {0, 0});
+      return corrections != nullptr ? first + load_as<WideComplex>({corrections + i}, s.dtype, {0, 0})
+                                    : first;
+    };
     WideComplex carried = projection(0);
     for (Index i = 0; i < j; ++i) {
       at(i, j) = conjugate(cosines[i]) * carried + sines[i] * projection(i + 1);
@@ -58,11 +63,16 @@ class Gmres final : public Krylov {
         problem_(problem),
         restart_(lesser(options.restart, greater<Index>(problem.total_size(), 1))),
         basis_{r},
-        memory_(current_device().array<WideComplex>(restart_ * (restart_ + 1) / 2 + 4 * restart_ + 1)),
+        memory_(current_device().array<WideComplex>(restart_ * (restart_ + 1) / 2 + 5 * restart_ + 1)),
         s_(problem.dtype) {
     WideComplex* next = memory_.data();
-    h_ = {reinterpret_cast<VectorFactor*>(next), next + 4 * restart_ + 1, next + restart_,
-          next + 2 * restart_, next + 3 * restart_};
+    auto* corrections = reinterpret_cast<VectorFactor*>(next + 4 * restart_ + 1);
+    h_ = {reinterpret_cast<VectorFactor*>(next),
+          problem.inner->is_local() ? nullptr : corrections,
+          next + 5 * restart_ + 1,
+          next + restart_,
+          next + 2 * restart_,
+          next + 3 * restart_};
   }
 
   const Control* control() const override { return s_.data(); }
@@ -76,11 +86,8 @@ class Gmres final : public Krylov {
     if (IsFlexible && std::ssize(directions_) == j) directions_.push_back(problem_.preconditioned(basis_[j]));
     const AnyExpression direction =
         IsFlexible ? directions_[j] = preconditioned(basis_[j]) : preconditioned(basis_[j]);
-    // Each pass takes out one projection, and finds the next.
-    run({with_dot(w, problem_.matrix * direction, basis_[0], projection(0))});
-    for (Index i = 0; i < j; ++i)
-      run({with_dot(w, w - coefficient(i) * basis_[i], basis_[i + 1], projection(i + 1))});
-    run({with_norm(w, w - coefficient(j) * basis_[j], s_[&GmresScalars::norm])});
+    const AnyExpression product = problem_.matrix * direction;
+    h_.corrections != nullptr ? project_twice(w, product, j) : project_in_turn(w, product, j);
     const Hessenberg h = h_;
     s_.update([h, j] LACUNA_HD(GmresScalars & s) { h.add_column(s, j); });
     w = s_[&GmresScalars::inverse_norm] * w;
@@ -94,6 +101,26 @@ class Gmres final : public Krylov {
   }
 
  private:
+  /// Modified Gram-Schmidt. Each pass takes out one projection, and finds the next.
+  void project_in_turn(const AnyVector& w, const AnyExpression& product, Index j) {
+    run({with_dot(w, product, basis_[0], projection(0))});
+    for (Index i = 0; i < j; ++i)
+      run({with_dot(w, w - coefficient(i) * basis_[i], basis_[i + 1], projection(i + 1))});
+    run({with_norm(w, w - coefficient(j) * basis_[j], s_[&GmresScalars::norm])});
+  }
+
+  /// Classical Gram-Schmidt, twice. It reads more, but processes combine three times, not j + 2.
+  void project_twice(AnyVector& w, const AnyExpression& product, Index j) {
+    w = product;
+    for (VectorFactor* factors : {h_.projections, h_.corrections}) {
+      const auto factor = [&](Index i) { return scalar_at(memory_.buffer, factors + i, problem_.dtype); };
+      for (Index i = 0; i <= j; ++i) run_ahead({only_dot(basis_[i], w, factor(i))});
+      run({});
+      for (Index i = 0; i <= j; ++i) w -= AnyExpression(Kind::scalar, factor(i)) * basis_[i];
+    }
+    run({only_norm(w, s_[&GmresScalars::norm])});
+  }
+
   AnyExpression preconditioned(const AnyExpression& v) const {
     return problem_.preconditioner ? problem_.preconditioner * v : v;
   }

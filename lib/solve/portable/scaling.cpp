@@ -115,31 +115,35 @@ bool has_uneven_columns(const SparsePtr& matrix) {
 }
 
 Scales balancing_scales(const SparsePtr& matrix) {
-  // Over-relaxation shrinks all but the smoothest errors by 0.9 a sweep, and smooth ones do no harm.
-  constexpr int sweeps = 120;
-  constexpr double relaxation = 1.9;
-  const Index size = matrix->rows;
   const SparsePtr entries = formed({Op::prune, {abs_of(matrix)}, 0.0}, DType::f64);
-  const AnyExpression transpose = adjoint_of(entries);
-  const auto vector_of = [&](const AnyExpression& value) { return AnyVector(DType::f64, size) = value; };
   const auto set_values = [&](const AnyExpression& value) {
     update_values(current_device(), entries, [&](const DensePtr& values) { AnyVector{values} = value; });
   };
   set_values({Op::log, {AnyVector(entries->values)}});
-  const AnyVector row_logarithms = vector_of(row_sums_of(entries));
-  const AnyVector col_logarithms = vector_of(row_sums_of(transpose));
+  const Scales logarithms{vector_of(row_sums_of(entries), matrix->rows),
+                          vector_of(row_sums_of(adjoint_of(entries)), matrix->rows)};
   set_values(1.0);
-  const AnyVector row_shares = vector_of(1.0 / AnyExpression(Op::maximum, {row_sums_of(entries), 1.0}));
-  const AnyVector col_shares = vector_of(1.0 / AnyExpression(Op::maximum, {row_sums_of(transpose), 1.0}));
+  return balancing_scales(entries, logarithms, is_hermitian(matrix));
+}
+
+Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, bool is_hermitian) {
+  // Over-relaxation shrinks all but the smoothest errors by 0.9 a sweep, and smooth ones do no harm.
+  constexpr int sweeps = 120;
+  constexpr double relaxation = 1.9;
+  const Index size = logarithms.rows.state()->rows;
+  const AnyExpression transpose = adjoint_of(ones);
+  const AnyVector all_ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
+  const AnyVector row_shares = vector_of(1.0 / AnyExpression(Op::maximum, {ones * all_ones, 1.0}), size);
+  const AnyVector col_shares = vector_of(1.0 / AnyExpression(Op::maximum, {transpose * all_ones, 1.0}), size);
   Scales scales{{DType::f64, size}, {DType::f64, size}};
   for (int sweep = 0; sweep < sweeps; ++sweep) {
     const double factor = sweep < 2 ? 1 : relaxation;
     scales.rows =
-        (1 - factor) * scales.rows - factor * hadamard_of(row_shares, row_logarithms + entries * scales.cols);
+        (1 - factor) * scales.rows - factor * hadamard_of(row_shares, logarithms.rows + ones * scales.cols);
     scales.cols = (1 - factor) * scales.cols -
-                  factor * hadamard_of(col_shares, col_logarithms + transpose * scales.rows);
+                  factor * hadamard_of(col_shares, logarithms.cols + transpose * scales.rows);
   }
-  if (is_hermitian(matrix)) scales.cols = scales.rows = 0.5 * (scales.rows + scales.cols);
+  if (is_hermitian) scales.cols = scales.rows = 0.5 * (scales.rows + scales.cols);
   for (const AnyVector* side : {&scales.rows, &scales.cols})
     round_to_powers_of_two(current_device(), static_cast<double*>(side->state()->data), size);
   return scales;

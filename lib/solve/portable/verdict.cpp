@@ -45,9 +45,9 @@ struct Floors {
   bool only_where_b_is_zero;
 };
 
-void divide_rows(Device& device, Index rows, RowSizes sizes, Floors floors, WideValues b, WideValues r,
-                 double* errors) {
-  const double per_row = 1 / std::sqrt(static_cast<double>(rows));
+void divide_rows(Device& device, Index rows, Index total_rows, RowSizes sizes, Floors floors, WideValues b,
+                 WideValues r, double* errors) {
+  const double per_row = 1 / std::sqrt(static_cast<double>(total_rows));
   for_each(device, rows, [=] LACUNA_HD(Index row) {
     const double by_sum = sizes.sum[row] * (*floors.norm_by_sum * per_row);
     const double by_root = sizes.root[row] * (*floors.norm_by_root * per_row);
@@ -73,12 +73,16 @@ void Verdict::keep_unsolved(AnyVector& r, const Errors& errors, double tolerance
   r = AnyExpression(Op::where, {AnyExpression(Op::less_equal, {errors.rows, tolerance}), 0.0, r});
 }
 
+Verdict::Units Verdict::find_units() const {
+  if (!(share_ != nullptr ? share_->has_uneven_columns : has_uneven_columns(entries_))) return Units::even;
+  return (share_ != nullptr ? share_->is_hermitian : is_hermitian(entries_)) ? Units::from_diagonal
+                                                                             : Units::unknown;
+}
+
 AnyVector Verdict::errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r,
                                        Floor floor) {
-  if (!units_ && floor != Floor::none)
-    units_ = !has_uneven_columns(entries_) ? Units::even
-             : is_hermitian(entries_)      ? Units::from_diagonal
-                                           : Units::unknown;
+  if (!units_ && floor != Floor::none) units_ = find_units();
+  const AnyVector unknowns = share_ != nullptr ? share_->extended(x) : x;
   const Units units = floor == Floor::none ? Units::unknown : *units_;
   Device& device = current_device();
   const CsrView csr = entries_->pattern->csr;
@@ -87,10 +91,10 @@ AnyVector Verdict::errors_from_entries(const AnyVector& x, const AnyVector& b, c
   const RowSizes sizes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]), doubles_of(kept[3]),
                        doubles_of(kept[4])};
   (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, WideValues(*entries_->values),
-                                                                 WideValues(*x.state()), sizes);
+                                                                 WideValues(*unknowns.state()), sizes);
   const std::array norms{unset_doubles(1), unset_doubles(1)};
   inner_->run({only_norm(kept[3], norms[0].state()), only_norm(kept[4], norms[1].state())});
-  divide_rows(device, csr.rows, sizes,
+  divide_rows(device, csr.rows, inner_->total_size(csr.rows), sizes,
               {doubles_of(norms[0]), doubles_of(norms[1]), units == Units::even, units != Units::unknown,
                floor == Floor::where_needed},
               WideValues(*b.state()), WideValues(*r.state()), sizes.terms);

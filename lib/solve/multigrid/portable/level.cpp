@@ -45,24 +45,6 @@ Array<double> units_of_unknowns(Device& device, WideMatrix a, const double* mass
   });
 }
 
-/// Row sums overestimate the largest eigenvalue of an elastic body by about half, which weakens the smoother.
-void tighten_scales(LevelMatrix& level) {
-  // Smoothing stays convergent up to 1.15 times the bound, so the estimate may be 20% short.
-  constexpr int power_steps = 10;
-  constexpr double margin = 1.1;
-  const Index size = level.a->rows;
-  const AnyVector squares = vector_of(hadamard_of(level.scales, level.scales), size);
-  const AnyVector inverses = reciprocals(level.scales);
-  std::array vectors{vector_of(hadamard_of(level.scales, probe_vector(size, 0)), size),
-                     unset_vector(level.a->dtype(), size), unset_vector(level.a->dtype(), size)};
-  vectors[1] = vectors[0];
-  for (int step = 0; step < power_steps; ++step)
-    vectors[2 - step % 2] = hadamard_of(squares, level.a * vectors[1 + step % 2]);
-  const double bound =
-      margin * norm_of(hadamard_of(inverses, vectors[1])) / norm_of(hadamard_of(inverses, vectors[2]));
-  if (bound > 0 && bound < 1) level.scales = level.scales / std::sqrt(bound);
-}
-
 template <int Lanes>
 void restrict_mass(Device& device, WideMatrix r, const double* fine, double* coarse) {
   for_each<Lanes>(device, r.rows, [=] LACUNA_HD(Index row) {
@@ -102,8 +84,24 @@ LevelMatrix measure_level(const SparsePtr& a, const std::optional<AnyVector>& ma
       device, matrix,
       {units.data(), given_mass, noise, doubles_of(level.mass), doubles_of(level.scales),
        level.is_settled.data()});
-  if (mixed_units) tighten_scales(level);
   return level;
+}
+
+void tighten_scales(AnyVector& scales, const AnyExpression& a, const InnerProduct& inner) {
+  // Smoothing stays convergent up to 1.15 times the bound, so the estimate may be 20% short.
+  constexpr int power_steps = 10;
+  constexpr double margin = 1.1;
+  const Index size = scales.state()->rows;
+  const AnyVector squares = vector_of(hadamard_of(scales, scales), size);
+  const AnyVector inverses = reciprocals(scales);
+  std::array vectors{vector_of(hadamard_of(scales, probe_vector(size, 0)), size),
+                     unset_vector(a.dtype(), size), unset_vector(a.dtype(), size)};
+  vectors[1] = vectors[0];
+  for (int step = 0; step < power_steps; ++step)
+    vectors[2 - step % 2] = hadamard_of(squares, a * vectors[1 + step % 2]);
+  const double last = inner.norm(hadamard_of(inverses, vectors[1]));
+  const double bound = margin * last / inner.norm(hadamard_of(inverses, vectors[2]));
+  if (bound > 0 && bound < 1) scales = scales / std::sqrt(bound);
 }
 
 AnyVector restricted_mass(const SparseState& restriction, const AnyVector& mass) {

@@ -175,10 +175,10 @@ Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Ind
   return {coarse_modes->rows,
           [=](const LevelMatrix& now, const SplitMatrix& /*split*/, Side /*side*/) {
             if (!smooths) return SparsePtr(tentative);
-            const AnyVector steps = vector_of((4.0 / 3) * hadamard_of(now.scales, now.scales), now.a->rows);
+            const AnyVector steps = vector_of(smoothing_steps(now.scales), now.a->rows);
             return formed(tentative - as_diagonal(steps) * formed(now.a * tentative));
           },
-          coarse_modes};
+          coarse_modes, smooths ? tentative : nullptr};
 }
 
 }  // namespace lacuna::detail

@@ -1,7 +1,7 @@
 #include "base/message.hpp"
 #include "lacuna/solve/multigrid.hpp"
 #include "solve/entry_sizes.hpp"
-#include "solve/real_vectors.hpp"
+#include "solve/multigrid/coarsening.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -35,7 +35,10 @@ void set_rigid_body_modes(const DensePtr& points, const DensePtr& modes) {
   const AnyExpression columns = adjoint_of({Kind::matrix, points});
   const AnyVector shares(dense_filled(DType::f64, points->rows, 1, Layout::row_major,
                                       1 / static_cast<double>(greater<Index>(points->rows, 1))));
-  const AnyVector centre = vector_of(columns * shares, points->cols);
+  set_modes_about(vector_of(columns * shares, points->cols), points, modes);
+}
+
+void set_modes_about(const AnyVector& centre, const DensePtr& points, const DensePtr& modes) {
   fill_rigid_modes(current_device(), *points, doubles_of(centre), *modes);
 }
 

@@ -148,8 +148,11 @@ void set_weights(Device& device, WideMatrix a, const double* skew, double skew_s
 }  // namespace
 
 Coarsening coarsen_scalars(const LevelMatrix& level, const SplitMatrix& split, double strength) {
-  const Aggregates aggregates =
-      aggregate(*split.hermitian, level.is_settled.data(), Coupling::negative_entries, strength);
+  return from_aggregates(
+      aggregate(*split.hermitian, level.is_settled.data(), Coupling::negative_entries, strength), split);
+}
+
+Coarsening from_aggregates(const Aggregates& aggregates, const SplitMatrix& split) {
   if (aggregates.count == 0) return {};
   const PatternPtr pattern =
       interpolation_pattern(current_device(), split.hermitian->pattern->csr, aggregates);

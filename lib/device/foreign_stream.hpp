@@ -1,0 +1,11 @@
+#pragma once
+
+#include "device/device.hpp"
+
+// Orders a device's queue with a CUDA stream of other code, without waiting. On the CPU these do nothing.
+namespace lacuna::detail {
+
+void wait_for_stream(Device& device, CUstream_st* foreign);
+void make_stream_wait(Device& device, CUstream_st* foreign);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "mpi/shared_matrix.hpp"
+#include "solve/strategy.hpp"
+
+// Ways to solve a system on more than one rank. All ranks call each function, and get the same result or
+// error.
+namespace lacuna::detail {
+
+struct SharedStrategy {
+  /// As Strategy::improve.
+  std::function<SolveReport(AnyVector& x, const AnyVector& b)> improve;
+  std::function<std::string()> describe;
+};
+
+/// `product` is the matrix's system_operator().
+SharedStrategy shared_iteration(const SharedPtr& matrix, const std::shared_ptr<RowShare>& product,
+                                MethodChoice method, const PreconditionerChoice& preconditioner,
+                                const Patience& patience = {});
+
+/// An ordinary solver on rank 0.
+SharedStrategy solved_at_root(const SharedPtr& matrix, const MethodChoice& method);
+
+SharedStrategy shared_automatic(const SharedPtr& matrix, const MethodChoice& method);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "lacuna/mpi/vector.hpp"
+#include "mpi/partition.hpp"
+#include "solve/inner_product.hpp"
+
+namespace lacuna::detail {
+
+/// Reduces over all ranks' parts of the vectors of one partition.
+class SharedInnerProduct final : public InnerProduct {
+ public:
+  explicit SharedInnerProduct(PartitionPtr partition) : partition_(std::move(partition)) {}
+
+  bool is_local() const override { return false; }
+  Index total_size(Index /*own_size*/) const override { return partition_->total(); }
+  void combine(std::span<const Part> parts) const override;
+  double reduced(ReduceOp op, const AnyExpression& vector) const override;
+
+ private:
+  PartitionPtr partition_;
+  mutable std::shared_ptr<char> staging_;
+  mutable std::size_t staged_parts_ = 0;
+};
+
+AnyVector whole_on_every_rank(const PartitionState& partition, const AnyVector& own);
+
+/// A view.
+AnyVector elements_of(const AnyVector& vector, Index first, Index count);
+
+std::string host_bytes(const DenseState& vector);
+AnyVector device_vector(DType dtype, std::string_view bytes);
+
+}  // namespace lacuna::detail
