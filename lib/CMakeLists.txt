@@ -3,11 +3,13 @@ include(CMakePackageConfigHelpers)
 
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(LibArchive REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # A file's place says how it is compiled: cuda/ only with the toolkit, no_cuda.cpp only without it, and portable/ as
 # CUDA whenever there is one.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
+list(FILTER sources EXCLUDE REGEX "^(mpi|python|tool)/")
 if(LACUNA_HAS_CUDA)
   list(FILTER sources EXCLUDE REGEX "/no_cuda\\.cpp$")
   set(portable ${sources})
@@ -46,12 +48,11 @@ set_target_properties(lacuna PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   INSTALL_RPATH_USE_LINK_PATH ON)
-target_compile_definitions(lacuna PRIVATE ZLIB_CONST)
 target_compile_features(lacuna PUBLIC cxx_std_20)
 target_include_directories(lacuna
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(lacuna PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX LibArchive::LibArchive ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # A statement makes many small calls inside the library, which needn't go through the dynamic linker.
 target_link_options(lacuna PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_options(lacuna PRIVATE
@@ -67,9 +68,19 @@ endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lacuna)
 configure_file(cmake/lacuna-config.cmake.in lacuna-config.cmake @ONLY)
-write_basic_package_version_file(lacuna-config-version.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(lacuna-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(TARGETS lacuna EXPORT lacuna-targets)
 install(EXPORT lacuna-targets NAMESPACE lacuna:: DESTINATION ${package_dir})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lacuna-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/lacuna-config-version.cmake
         DESTINATION ${package_dir})
+
+if(LACUNA_HAS_MPI)
+  add_subdirectory(mpi)
+endif()
+if(LACUNA_BUILD_TOOL)
+  add_subdirectory(tool)
+endif()
+if(LACUNA_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()

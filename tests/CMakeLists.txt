@@ -3,7 +3,15 @@ find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS unit_test_framework)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(Threads REQUIRED)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+# Unoptimised tests compile three times faster. Only the references that do real arithmetic need more.
+add_library(lacuna-references OBJECT support/decompositions.cpp support/patterns.cpp support/support.cpp)
+lacuna_set_options(lacuna-references)
+target_include_directories(lacuna-references PUBLIC . ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(lacuna-references PUBLIC lacuna::lacuna Boost::unit_test_framework Eigen3::Eigen Threads::Threads)
+target_compile_options(lacuna-references PRIVATE -O1 INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+set_target_properties(lacuna-references PROPERTIES UNITY_BUILD OFF)
+
+set(support_sources support/heap.cpp support/main.cpp)
 file(GLOB test_sources CONFIGURE_DEPENDS core/*.cpp data/*.cpp eval/*.cpp interop/eigen_test.cpp io/*.cpp plan/*.cpp solve/*.cpp
   spectra/*.cpp)
 if(LACUNA_HAS_CUDA)
@@ -14,12 +22,7 @@ endif()
 
 add_executable(lacuna-tests ${cuda_sources} ${test_sources} ${support_sources})
 lacuna_set_options(lacuna-tests)
-target_include_directories(lacuna-tests PRIVATE . ${PROJECT_SOURCE_DIR}/lib)
-target_link_libraries(lacuna-tests PRIVATE lacuna::lacuna Boost::unit_test_framework Eigen3::Eigen Threads::Threads
-  ${cuda_libraries})
-
-# Unoptimised tests compile three times faster. Only the references that do real arithmetic need more.
-target_compile_options(lacuna-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+target_link_libraries(lacuna-tests PRIVATE lacuna-references ${cuda_libraries})
 set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
 set_source_files_properties(${support_sources} solve/operators_test.cpp solve/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(${support_sources} ${cuda_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -34,6 +37,9 @@ lacuna_add_suite(suite "${everywhere}" "")
 lacuna_add_suite(suite-large-systems large_* "")
 lacuna_add_suite(suite-wide-offsets "${everywhere}:!block_*:!memory" LACUNA_TEST_MODE=wide)
 lacuna_add_suite(suite-h100-plans "${everywhere}:!block_stability:!memory/many_*" LACUNA_TEST_MODE=h100)
+foreach(card t4 a10)
+  lacuna_add_suite(suite-${card}-plans "*_statements:*formats:card_limits:block_solves:sparse_*" LACUNA_TEST_MODE=${card})
+endforeach()
 lacuna_add_suite(suite-h100-vendor-plans "*_statements:block_solves:iterative_solves" LACUNA_TEST_MODE=h100-vendor)
 
 # Boost.Test says that a module has passed even if all its cases were skipped, so CTest reads the counts.
@@ -44,11 +50,23 @@ set_tests_properties(gpu-vendor-kernels PROPERTIES SKIP_RETURN_CODE 77)
 set_tests_properties(real-matrices gpu-only PROPERTIES
   SKIP_REGULAR_EXPRESSION "has passed with:\n +[0-9]+ test cases out of [0-9]+ skipped")
 
-foreach(route archive git)
-  add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route}
+set(routes archive git)
+if(LACUNA_BUILD_PYTHON)
+  list(APPEND routes pip)
+  set(programs $<$<TARGET_EXISTS:lacuna-solve>:LACUNA_SOLVE=${PROJECT_BINARY_DIR}/lib/tool/lacuna-solve>
+    $<$<TARGET_EXISTS:lacuna-mpi-bench>:LACUNA_MPI_BENCH=${CMAKE_CURRENT_BINARY_DIR}/mpi/lacuna-mpi-bench>)
+  add_test(NAME python COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python ${programs}
+    ${LACUNA_MPI_TEST_ENVIRONMENT} $<TARGET_FILE:Python::Interpreter> -B -m pytest -q
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
+  set_tests_properties(python PROPERTIES RUN_SERIAL ON)
+endif()
+
+foreach(route IN LISTS routes)
+  add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route} -DPYTHON=${Python_EXECUTABLE} -DHAS_MPI=${LACUNA_HAS_MPI}
     -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCPACK=${CMAKE_CPACK_COMMAND}
     -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+  set_tests_properties(package-from-${route} PROPERTIES RUN_SERIAL ON)
 endforeach()
 
 function(lacuna_add_misuse name source compiler)
@@ -58,6 +76,10 @@ endfunction()
 lacuna_add_misuse(misuse misuse.cpp ${CMAKE_CXX_COMPILER} -fsyntax-only
   -I$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>
   $<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>)
+
+if(LACUNA_HAS_MPI)
+  add_subdirectory(mpi)
+endif()
 
 if(LACUNA_HAS_CUDA)
   lacuna_add_misuse(misuse-cuda misuse.cu ${CMAKE_CUDA_COMPILER} --extended-lambda -c)

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Checks that each folder of the library includes only itself and earlier ones, in the order of the manual's table."""
+
 import re
 import sys
 from collections.abc import Iterator
@@ -16,7 +17,9 @@ def problems_in(base: Path) -> Iterator[str]:
         if own not in LAYERS:
             yield f"{path}: its folder isn't in the table of docs/architecture.md"
             continue
-        for included in re.findall(r'^#include (?:"|<(?=lacuna/))(?:lacuna/)?([^">]+)', path.read_text(encoding="utf-8"), re.MULTILINE):
+        for included in re.findall(
+            r'^#include (?:"|<(?=lacuna/))(?:lacuna/)?([^">]+)', path.read_text(encoding="utf-8"), re.MULTILINE
+        ):
             # The umbrella header has everything below interop.
             other = "io" if included == "lacuna.hpp" else included.split("/")[0]
             if other not in LAYERS[: LAYERS.index(own) + 1] or (own, other) in FORBIDDEN:

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Checks that each C++ snippet of the manual is part of a compiled example, and that its links lead somewhere."""
+"""Checks that each C++ or Python snippet of the manual is part of a tested example, and that its links lead somewhere."""
+
 import re
 import sys
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ def anchors(page: Path) -> set[str]:
 
 def problems_of(page: Path, examples: list[str]) -> Iterator[str]:
     text = page.read_text(encoding="utf-8")
-    for snippet in re.findall(r"```cpp\n(.*?)```", text, re.DOTALL):
+    for snippet in re.findall(r"```(?:cpp|python)\n(.*?)```", text, re.DOTALL):
         if not any(squeezed(snippet) in example for example in examples):
             yield f"no example has the snippet that starts with: {snippet.splitlines()[0]}"
     prose = re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)
@@ -30,7 +31,7 @@ def problems_of(page: Path, examples: list[str]) -> Iterator[str]:
 
 
 def main() -> int:
-    examples = [squeezed(path.read_text(encoding="utf-8")) for path in (ROOT / "examples").glob("*.c*")]
+    examples = [squeezed(path.read_text(encoding="utf-8")) for path in (ROOT / "examples").glob("*.*")]
     pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     problems = [f"{page.name}: {problem}" for page in pages for problem in problems_of(page, examples)]
     print("\n".join(problems) or f"{len(pages)} pages are in order.")

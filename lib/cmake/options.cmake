@@ -19,3 +19,14 @@ endfunction()
 # -O3 doubles the build time of this template-heavy code, and its hot loops are bound by memory.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 string(REPLACE "-O3" "-O2" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+
+# Open MPI may then run as root, and on more ranks than there are cores.
+set(LACUNA_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1)
+
+# A deadlock ends as a timeout.
+function(lacuna_add_mpi_test name ranks environment target)
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${target}>)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;${LACUNA_MPI_TEST_ENVIRONMENT};${environment}"
+    TIMEOUT 900 RUN_SERIAL ON SKIP_RETURN_CODE 77)
+endfunction()

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Appends CuPy's times for slices and assembly to a CSV file that lacuna-bench wrote."""
+
 import statistics
 import sys
 from collections.abc import Callable

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Draws docs/speedups.svg, and rewrites the tables of docs/performance.md, from docs/figures.csv and peers.csv."""
+
 import csv
 import math
 import re

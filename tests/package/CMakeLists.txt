@@ -12,3 +12,9 @@ endif()
 
 add_executable(user demo.cpp)
 target_link_libraries(user PRIVATE lacuna::lacuna)
+
+if(USES_MPI)
+  find_package(lacuna 0.1 REQUIRED COMPONENTS mpi)
+  add_executable(distributed distributed_poisson.cpp)
+  target_link_libraries(distributed PRIVATE lacuna::mpi)
+endif()

@@ -1,5 +1,5 @@
-# Builds and runs the demo outside the checkout. ROUTE is `archive`, for find_package on what CPack makes of this
-# build, or `git`, for FetchContent on a repository of these sources.
+# Uses Lacuna outside the checkout. ROUTE is `archive`, for find_package on what CPack makes of this build, `git`, for
+# FetchContent on a repository of these sources, or `pip`, for a wheel of that repository in a fresh environment.
 execute_process(COMMAND mktemp -d OUTPUT_VARIABLE work OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 function(step)
@@ -10,24 +10,39 @@ function(step)
   endif()
 endfunction()
 
-file(COPY ${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt ${SOURCE}/examples/demo.cpp DESTINATION ${work}/user)
 if(ROUTE STREQUAL "archive")
   step(${CPACK} --config ${BUILD}/CPackConfig.cmake -B ${work}/package)
   file(GLOB archive ${work}/package/lacuna-*.tar.gz)
   file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${work}/unpacked)
   file(GLOB prefix ${work}/unpacked/lacuna-*)
-  set(options -DCMAKE_PREFIX_PATH=${prefix} "-DCMAKE_CXX_FLAGS=${FLAGS}")
+  set(options -DCMAKE_PREFIX_PATH=${prefix} "-DCMAKE_CXX_FLAGS=${FLAGS}" -DUSES_MPI=${HAS_MPI})
+  if(EXISTS ${BUILD}/lib/tool/lacuna-solve)
+    step(${prefix}/bin/lacuna-solve --help)
+  endif()
 else()
-  file(COPY ${SOURCE}/CMakeLists.txt ${SOURCE}/include ${SOURCE}/lib DESTINATION ${work}/repository)
+  file(COPY ${SOURCE}/CMakeLists.txt ${SOURCE}/pyproject.toml ${SOURCE}/README.md ${SOURCE}/include ${SOURCE}/lib
+    DESTINATION ${work}/repository)
   step(git -C repository init --quiet --initial-branch=main)
   step(git -C repository add .)
   step(git -C repository -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit --quiet -m Sources)
-  # The CUDA back end would take several times as long to build again.
-  set(options -DLACUNA_URL=file://${work}/repository -DLACUNA_CUDA=OFF)
+  # The CUDA back end would take several times as long to build again, so this route gets an unusable toolkit.
+  set(options -DLACUNA_URL=file://${work}/repository -DLACUNA_MPI=OFF)
+  set(ENV{CUDACXX} ${work}/no-such-nvcc)
   set(ENV{LACUNA_DEVICE} cpu)
 endif()
-cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
-step(${CMAKE_COMMAND} -S user -B build -G ${GENERATOR} -DCMAKE_CXX_COMPILER=${COMPILER} ${options})
-step(${CMAKE_COMMAND} --build build --parallel ${cores})
-step(${work}/build/user)
+
+if(ROUTE STREQUAL "pip")
+  step(${PYTHON} -m venv fresh)
+  step(fresh/bin/pip wheel --quiet --no-deps --config-settings=cmake.build-type=None git+file://${work}/repository)
+  file(GLOB wheel ${work}/lacuna-*.whl)
+  step(fresh/bin/pip install --quiet ${wheel})
+  step(fresh/bin/python -I ${CMAKE_CURRENT_LIST_DIR}/installed.py)
+else()
+  file(COPY ${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt ${SOURCE}/examples/demo.cpp ${SOURCE}/examples/distributed_poisson.cpp
+    DESTINATION ${work}/user)
+  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  step(${CMAKE_COMMAND} -S user -B build -G ${GENERATOR} -DCMAKE_CXX_COMPILER=${COMPILER} ${options})
+  step(${CMAKE_COMMAND} --build build --parallel ${cores})
+  step(${work}/build/user)
+endif()
 file(REMOVE_RECURSE ${work})

@@ -1,0 +1,162 @@
+// Arrays that come and go through DLPack. They already have one of the four types, or 32- or 64-bit indices.
+#include "python/term.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail::python {
+namespace {
+
+using Foreign = nb::ndarray<nb::ro>;
+using ForeignList = nb::ndarray<nb::ro, nb::ndim<1>, nb::c_contig>;
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  const auto code = is_complex(dtype) ? nb::dlpack::dtype_code::Complex : nb::dlpack::dtype_code::Float;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+DType scalar_type_of(nb::dlpack::dtype given) {
+  for (const DType dtype : {DType::f32, DType::f64, DType::c64, DType::c128}) {
+    if (given == dlpack_type(dtype)) return dtype;
+  }
+  fail<Error>("the values must be floats or complex numbers, in single or double precision");
+}
+
+IndexArray indices_in(const ForeignList& list) {
+  IndexArray indices;
+  indices.data = list.data();
+  indices.size = static_cast<Index>(list.size());
+  indices.wide = list.dtype() == nb::dtype<std::int64_t>();
+  if (!indices.wide && list.dtype() != nb::dtype<std::int32_t>())
+    fail<Error>("indices must have 32 or 64 bits");
+  return indices;
+}
+
+template <class Owner>
+void keep_alive_with(BufferPtr& buffer, Owner owner) {
+  const auto both = std::make_shared<std::pair<BufferPtr, Owner>>(buffer, std::move(owner));
+  buffer = BufferPtr(both, both->first.get());
+}
+
+/// It is shared if it is on a GPU. On the host it must be contiguous by rows, and is copied.
+Term dense_from(const Foreign& array) {
+  const DType dtype = scalar_type_of(array.dtype());
+  const bool is_vector = array.ndim() == 1;
+  const auto rows = static_cast<Index>(array.shape(0));
+  const auto cols = static_cast<Index>(is_vector ? 1 : array.shape(1));
+  const Kind kind = is_vector ? Kind::vector : Kind::matrix;
+  Device& device = current_device();
+  if (array.device_type() == nb::device::cpu::value || array.size() == 0)
+    return term_of(kind,
+                   dense_copied(device, dtype, rows, cols, Layout::row_major, {array.data(), rows * cols}));
+  const Layout layout =
+      !is_vector && array.stride(0) < array.stride(1) ? Layout::col_major : Layout::row_major;
+  const DensePtr shared = dense_wrapped(device, dtype, array.data(), rows, cols, layout, 0);
+  if (rows > 1) shared->row_stride = array.stride(0);
+  if (cols > 1) shared->col_stride = array.stride(1);
+  keep_alive_with(shared->buffer, array);
+  return term_of(kind, shared);
+}
+
+Term sparse_from(const std::string& format, Index rows, Index cols, const ForeignList& major,
+                 const ForeignList& minor, const ForeignList& values) {
+  const SparseInput input{scalar_type_of(values.dtype()),
+                          rows,
+                          cols,
+                          indices_in(major),
+                          indices_in(minor),
+                          {values.data(), static_cast<Index>(values.size())},
+                          IndexBase::zero};
+  Device& device = current_device();
+  if (format != "shared csr")
+    return term_of((format == "csr"   ? sparse_from_csr
+                    : format == "csc" ? sparse_from_csc
+                                      : sparse_from_triplets)(device, input));
+  const SparsePtr shared = sparse_wrapped(device, input);
+  keep_alive_with(shared->values->buffer, std::array{major, minor, values});
+  return term_of(shared);
+}
+
+template <class Owner>
+nb::capsule capsule_of(Owner owner) {
+  return {new Owner(std::move(owner)), [](void* held) noexcept { delete static_cast<Owner*>(held); }};
+}
+
+using Exported = nb::ndarray<nb::array_api>;
+
+Exported exported_array(const BufferPtr& buffer, const void* data, const std::vector<std::size_t>& shape,
+                        const std::vector<std::int64_t>& strides, nb::dlpack::dtype type) {
+  const Device& device = buffer->device();
+  return {const_cast<void*>(data),
+          shape.size(),
+          shape.data(),
+          capsule_of(buffer),
+          strides.data(),
+          type,
+          device.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value,
+          greater(device.ordinal(), 0)};
+}
+
+Exported exported(const Term& array) {
+  const DenseState& state = *array.dense;
+  std::vector shape{static_cast<std::size_t>(state.rows), static_cast<std::size_t>(state.cols)};
+  if (array.expression.kind() == Kind::vector) shape.pop_back();
+  return exported_array(state.buffer ? state.buffer : current_device().borrow(nullptr), state.data, shape,
+                        {state.row_stride, state.col_stride}, dlpack_type(state.dtype));
+}
+
+/// The index arrays are copies, since other matrices may share the pattern.
+std::tuple<Exported, Exported, Term> exported_csr(const Term& matrix) {
+  const CsrView csr = matrix.sparse->pattern->csr;
+  const Index offset_bytes = csr.offsets.wide ? 8 : 4;
+  BufferPtr offsets;
+  BufferPtr columns;
+  const DensePtr values = dense_shape(matrix.expression.dtype(), 0, 1);
+  {
+    const Working working;
+    Device& device = current_device();
+    const QueueLock lock(queues_of(device, *matrix.sparse));
+    offsets = device.allocate(csr.rows + 1, offset_bytes);
+    columns = device.allocate(csr.nnz, 4);
+    device.copy(offsets->data(), csr.offsets.data, (csr.rows + 1) * offset_bytes);
+    device.copy(columns->data(), csr.columns, csr.nnz * 4);
+    assign_to(values, AnyVector(matrix.sparse->values));
+  }
+  return {exported_array(offsets, offsets->data(), {static_cast<std::size_t>(csr.rows + 1)}, {1},
+                         csr.offsets.wide ? nb::dtype<std::int64_t>() : nb::dtype<std::int32_t>()),
+          exported_array(columns, columns->data(), {static_cast<std::size_t>(csr.nnz)}, {1},
+                         nb::dtype<std::int32_t>()),
+          term_of(Kind::vector, values)};
+}
+
+using HostList = nb::ndarray<nb::numpy, Index, nb::ndim<1>>;
+
+std::pair<HostList, HostList> host_indices(const Term& matrix) {
+  const auto indices = [&] {
+    const Working working;
+    return std::make_shared<HostIndices>(csr_indices(*matrix.sparse));
+  }();
+  const auto list = [&](std::vector<Index>& numbers) {
+    return HostList(numbers.data(), {numbers.size()}, capsule_of(indices));
+  };
+  return {list(indices->major), list(indices->minor)};
+}
+
+}  // namespace
+
+void bind_arrays(nb::module_& module) {
+  module.def("dense_from", dense_from, Unlocked());
+  module.def("sparse_from", sparse_from, Unlocked());
+  module.def(
+      "read_into",
+      [](const Term& array, const nb::ndarray<nb::c_contig, nb::device::cpu>& host) {
+        read_dense(*array.dense, Layout::row_major, host.data());
+      },
+      Unlocked());
+  module.def("exported", exported);
+  module.def("exported_csr", exported_csr);
+  module.def("host_indices", host_indices);
+  module.def(
+      "values", [](const Term& matrix) { return term_of(Kind::vector, values_view(*matrix.sparse)); },
+      Unlocked());
+}
+
+}  // namespace lacuna::detail::python

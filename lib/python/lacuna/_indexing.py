@@ -1,0 +1,136 @@
+"""Python's rules for indices, slices and masks, on terms."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lacuna import _core, _errors, _inputs
+from lacuna._core import Kind, Selection, Term
+from lacuna._outputs import shape_of, to_numpy
+from lacuna._streams import ordered
+from lacuna._terms import applied, as_vector, reduced, stored, stretched, transposed
+
+
+@dataclass
+class _Axis:
+    """What a key chooses along one axis."""
+
+    selection: Selection
+    is_single: bool = False
+    is_strided: bool = False
+    listed: Any = None  # As NumPy's array, unless it is a mask on the device.
+    mask: Term | None = None
+
+    def positions(self) -> Any:
+        return self.listed if self.mask is None else np.flatnonzero(to_numpy(self.mask))
+
+
+def _axis(key: Any, size: int) -> _Axis:
+    if isinstance(key, slice):
+        chosen = range(size)[key]
+        return _Axis(
+            Selection.range(chosen.start if chosen else 0, len(chosen), chosen.step if len(chosen) > 1 else 1), is_strided=True
+        )
+    if isinstance(key, Term):
+        if shape_of(key) != (size,):
+            raise _errors.IndexError(f"a mask of shape {shape_of(key)} doesn't fit an axis of {size}")
+        mask = stored(key)
+        return _Axis(Selection.where(mask), mask=mask)
+    listed = _inputs.on_host(key)
+    if listed.dtype == bool and listed.shape == (size,):
+        listed = np.flatnonzero(listed)
+    if listed.dtype == bool or (listed.size > 0 and listed.dtype.kind not in "iu"):
+        raise _errors.IndexError(f"an index is an integer, a slice, a list of integers or a mask of {size} booleans, not {key!r}")
+    outside = listed[(listed < -size) | (listed >= size)]
+    if outside.size > 0:
+        raise _errors.IndexError(f"the index {outside[0]} is outside an axis of {size}")
+    if listed.ndim == 0:
+        return _Axis(Selection.range(operator.index(listed[()]) % size, 1, 1), is_single=True, is_strided=True)
+    listed = listed.astype(np.int64) % max(size, 1)
+    return _Axis(Selection.listed(listed.ravel()), listed=listed)
+
+
+def _axes(term: Term, key: Any) -> tuple[_Axis, _Axis]:
+    keys = list(key) if isinstance(key, tuple) else [key]
+    dimensions = len(shape_of(term))
+    dots = [place for place, one in enumerate(keys) if one is Ellipsis]
+    if dots:
+        keys[dots[0] : dots[0] + 1] = [slice(None)] * (dimensions - len(keys) + 1)
+    if len(keys) > dimensions or any(one is None for one in keys):
+        raise _errors.IndexError(f"the array has {dimensions} dimensions; to add one, use reshape()")
+    keys += [slice(None)] * (2 - len(keys))
+    rows, cols = _axis(keys[0], term.rows), _axis(keys[1], term.cols)
+    if any(np.ndim(axis.listed) > 1 for axis in (rows, cols)) and not _is_grid(rows, cols):
+        raise _errors.IndexError("a list of indices has one dimension, unless two come from numpy.ix_")
+    return rows, cols
+
+
+def _is_grid(rows: _Axis, cols: _Axis) -> bool:
+    """Whether the lists are a column and a row, as numpy.ix_ makes them."""
+    return np.shape(rows.listed)[1:] == (1,) and not cols.is_strided and np.shape(cols.listed)[:-1] in ((), (1,))
+
+
+def _pairs(rows: _Axis, cols: _Axis) -> tuple[Any, Any] | None:
+    """Two lists name one element for each pair, as in NumPy."""
+    if rows.is_strided or cols.is_strided or _is_grid(rows, cols):
+        return None
+    if rows.selection.count != cols.selection.count:
+        raise _errors.IndexError("two lists name pairs, so they must be equally long; for a submatrix, use numpy.ix_(rows, cols)")
+    return rows.positions(), cols.positions()
+
+
+def _whole_mask(term: Term, key: Any) -> Term | None:
+    """The key, if it is a mask for all of a matrix's elements."""
+    if isinstance(key, Term):
+        mask = key if key.kind != Kind.vector else None
+    else:
+        mask = _inputs.dense_term(key) if _inputs.is_boolean(key) and key.ndim == 2 else None
+    if mask is not None and (shape_of(mask) != shape_of(term) or Kind.sparse in (mask.kind, term.kind)):
+        raise _errors.IndexError("a mask of two dimensions needs a dense matrix of its own shape; for a sparse one, use where()")
+    return mask
+
+
+def _all(size: int) -> Selection:
+    return Selection.range(0, size, 1)
+
+
+def get(term: Term, key: Any) -> Term | complex | float:
+    if mask := _whole_mask(term, key):
+        return get(applied("flatten", term), applied("flatten", mask))
+    rows, cols = _axes(term, key)
+    if pairs := _pairs(rows, cols):
+        if term.kind != Kind.sparse:
+            return get(applied("flatten", term), pairs[0] * term.cols + pairs[1])
+        picks = _core.select(_core.identity(term.cols, term.dtype), cols.selection, _all(term.cols))
+        return applied("row_sums", applied("multiply", _core.select(term, rows.selection, _all(term.cols)), picks))
+    if rows.is_single and (cols.is_single or term.kind == Kind.vector):
+        return reduced("sum", _core.select(term, rows.selection, cols.selection))
+    if term.is_stored and term.kind != Kind.sparse and rows.is_strided and cols.is_strided:
+        return _core.view(term, rows.selection, cols.selection, rows.is_single, cols.is_single)
+    part = _core.select(term, rows.selection, cols.selection)
+    return as_vector(part) if rows.is_single or cols.is_single else part
+
+
+def put(term: Term, key: Any, value: Term) -> None:
+    if mask := _whole_mask(term, key):
+        if value.kind != Kind.number:
+            raise _errors.OperandError("a mask of two dimensions takes one number; use where() for an array")
+        key, value = ..., applied("where", mask, value, term)
+    rows, cols = _axes(term, key)
+    if _pairs(rows, cols):
+        raise _errors.IndexError("two lists name pairs, which can't be assigned to; for a submatrix, use numpy.ix_(rows, cols)")
+    counts = (rows.selection.count, cols.selection.count)
+    if term.kind == Kind.vector:
+        value = stretched(value, counts[:1])
+    elif value.kind == Kind.vector and cols.is_single:
+        value = stretched(value, counts[:1])
+        value = value if value.kind == Kind.number else transposed(applied("transpose", value))
+    else:
+        value = stretched(value, counts)
+    with ordered():
+        if term.kind != Kind.sparse and rows.is_strided and cols.is_strided:
+            _core.assign(_core.view(term, rows.selection, cols.selection, False, False), value)
+        else:
+            _core.assign_selected(term, rows.selection, cols.selection, value)

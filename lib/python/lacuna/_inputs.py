@@ -1,0 +1,134 @@
+"""Turns the arrays and sparse matrices of other libraries into terms, and never changes them."""
+
+from typing import Any
+
+import numpy as np
+
+from lacuna import _core, _errors
+from lacuna._streams import gpu_number, ordered
+
+
+def library_of(value: object) -> str:
+    """The name of the package that the value's type comes from: numpy, scipy, cupy, torch or lacuna, or else nothing."""
+    for base in type(value).__mro__:
+        package = base.__module__.partition(".")[0]
+        if package in ("numpy", "scipy", "cupy", "cupyx", "torch", "lacuna"):
+            return package.removesuffix("x")
+    return ""
+
+
+def is_sparse(value: Any) -> bool:
+    library = library_of(value)
+    if library == "torch":
+        return "sparse" in str(value.layout)
+    return library in ("scipy", "cupy") and hasattr(value, "tocoo")
+
+
+def is_boolean(value: Any) -> bool:
+    return str(getattr(value, "dtype", "")).endswith("bool")
+
+
+def scalar_type(dtype: Any) -> _core.DType:
+    """The type that holds values of a NumPy or PyTorch dtype. Booleans take whatever precision they meet."""
+    name = str(dtype).removeprefix("torch.") if library_of(dtype) == "torch" else np.dtype(dtype).name
+    if name in _core.DType.__members__:
+        return _core.DType[name]
+    if name in ("bool", "float16", "bfloat16"):
+        return _core.DType.float32
+    if name.startswith(("int", "uint")):
+        return _core.DType.float64
+    raise _errors.OperandError(f"values of type {name} don't fit float32, float64, complex64 or complex128; convert them first")
+
+
+def on_host(array: Any) -> Any:
+    """The array as NumPy's."""
+    library = library_of(array)
+    if library == "torch":
+        return array.detach().resolve_conj().resolve_neg().cpu().numpy()
+    if isinstance(array, np.ma.MaskedArray):
+        raise _errors.OperandError("a masked array's hidden values would be used; call its filled() first")
+    return array.get() if library == "cupy" else np.asarray(array)
+
+
+def _is_on_gpu(array: Any) -> bool:
+    library = library_of(array)
+    if library != "cupy" and not (library == "torch" and array.is_cuda):
+        return False
+    number = array.device.id if library == "cupy" else array.device.index
+    if gpu_number() >= 0 and number != gpu_number():
+        raise _errors.DeviceError(f"the array is on GPU {number}, but Lacuna works on GPU {gpu_number()}; move it there")
+    return gpu_number() >= 0
+
+
+def _for_core(array: Any, type_name: str, contiguous: bool) -> Any:
+    """A DLPack capsule for an array on the GPU, and otherwise a contiguous NumPy array."""
+    if library_of(array) == "torch":
+        import torch
+
+        array = array.detach().resolve_conj().resolve_neg().to(getattr(torch, type_name))
+    if not _is_on_gpu(array):
+        return np.require(on_host(array), type_name, ["C", "A", "E"])
+    if library_of(array) == "torch":
+        array = array.contiguous() if contiguous else array
+    else:
+        array = array.astype(type_name, order="C" if contiguous or min(array.strides) < 0 else "K", copy=False)
+    return array.__dlpack__(stream=_core.stream())
+
+
+def dense_term(value: Any) -> _core.Term:
+    """It shares the memory of an array on the GPU, and copies one on the host."""
+    array = value if library_of(value) in ("cupy", "torch") else on_host(value)
+    dtype = scalar_type(array.dtype)
+    if array.ndim == 0:
+        return _core.number(complex(array.item()))
+    if array.ndim > 2:
+        raise _errors.ShapeError(f"the array has {array.ndim} dimensions, but must have 1 or 2; for a batch, use blockdiag()")
+    return _core.dense_from(_for_core(array, dtype.name, contiguous=False))
+
+
+def _parts_of(matrix: Any) -> tuple[str, Any, Any, Any]:
+    if library_of(matrix) != "torch":
+        if matrix.format in ("csr", "csc"):
+            return matrix.format, matrix.indptr, matrix.indices, matrix.data
+        triplets = matrix if matrix.format == "coo" else matrix.tocoo(copy=True)
+        return "coo", triplets.row, triplets.col, triplets.data
+    matrix = matrix.detach()
+    layout = str(matrix.layout).removeprefix("torch.sparse_")
+    if layout == "csr":
+        return layout, matrix.crow_indices(), matrix.col_indices(), matrix.values()
+    if layout == "csc":
+        return layout, matrix.ccol_indices(), matrix.row_indices(), matrix.values()
+    triplets = matrix.to_sparse_coo()
+    return "coo", triplets._indices()[0], triplets._indices()[1], triplets._values()
+
+
+def sparse_term(matrix: Any, may_share: bool) -> _core.Term:
+    if len(matrix.shape) != 2 or (library_of(matrix) == "torch" and matrix.dense_dim() > 0):
+        raise _errors.ShapeError(
+            f"a sparse matrix has two sparse dimensions and no others, but this one is {tuple(matrix.shape)}"
+        )
+    format_name, major, minor, values = _parts_of(matrix)
+    if format_name != "coo" and library_of(matrix) == "scipy" and len(major) > 0:  # Its arrays may have spare room.
+        minor, values = minor[: major[-1]], values[: major[-1]]
+
+    def made(form: str) -> _core.Term:
+        indices = [
+            _for_core(part, "int32" if str(part.dtype).endswith(".int32") or part.dtype == "int32" else "int64", True)
+            for part in (major, minor)
+        ]
+        stored = _for_core(values, scalar_type(values.dtype).name, True)
+        with ordered():
+            return _core.sparse_from(form, matrix.shape[0], matrix.shape[1], indices[0], indices[1], stored)
+
+    if (
+        may_share
+        and format_name == "csr"
+        and _is_on_gpu(values)
+        and len(minor) == len(values) > 0
+        and len(major) == matrix.shape[0] + 1
+    ):
+        try:
+            return made("shared csr")
+        except _errors.IndexError:
+            pass  # A copy can be sorted, and names the fault if there is another.
+    return made(format_name)

@@ -1,0 +1,118 @@
+"""The methods and preconditioners that solver() takes.
+
+An iteration has converged when norm(b - A @ x) is at most rtol * norm(b), or at most atol. The default rtol is 1e-8,
+or 1e-5 in single precision. A callback gets the iteration's number and residual, and stops it by returning False.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from lacuna import _core, _errors, _terms
+from lacuna._core import Method, Preconditioner
+from lacuna._expression import dense_operand, like
+
+Callback = Callable[[int, float], object] | None
+
+_RESTART = 30
+
+
+def cg(rtol: float | None = None, atol: float = 0, max_iterations: int | None = None, callback: Callback = None) -> Method:
+    """Conjugate gradients, for Hermitian definite matrices and preconditioners."""
+    return _core.iteration("cg", rtol, atol, max_iterations, _RESTART, callback)
+
+
+def minres(rtol: float | None = None, atol: float = 0, max_iterations: int | None = None, callback: Callback = None) -> Method:
+    """MINRES, for Hermitian matrices, with a positive definite preconditioner."""
+    return _core.iteration("minres", rtol, atol, max_iterations, _RESTART, callback)
+
+
+def bicgstab(rtol: float | None = None, atol: float = 0, max_iterations: int | None = None, callback: Callback = None) -> Method:
+    """BiCGSTAB, for any square matrix."""
+    return _core.iteration("bicgstab", rtol, atol, max_iterations, _RESTART, callback)
+
+
+def gmres(
+    rtol: float | None = None,
+    atol: float = 0,
+    max_iterations: int | None = None,
+    restart: int = _RESTART,
+    callback: Callback = None,
+) -> Method:
+    """GMRES, for any square matrix. It keeps `restart` vectors."""
+    return _core.iteration("gmres", rtol, atol, max_iterations, restart, callback)
+
+
+def fgmres(
+    rtol: float | None = None,
+    atol: float = 0,
+    max_iterations: int | None = None,
+    restart: int = _RESTART,
+    callback: Callback = None,
+) -> Method:
+    """GMRES for a preconditioner that differs from one use to the next."""
+    return _core.iteration("fgmres", rtol, atol, max_iterations, restart, callback)
+
+
+def lu() -> Method:
+    """LU factors with pivoting, for any square matrix."""
+    return _core.lu()
+
+
+def ldlt() -> Method:
+    """LDL factors, for Hermitian or complex symmetric matrices, which may be indefinite."""
+    return _core.ldlt()
+
+
+def cholesky() -> Method:
+    """Cholesky's factors, for Hermitian positive definite matrices."""
+    return _core.cholesky()
+
+
+def repeatable(method: Method | None = None) -> Method:
+    """The same method, giving the same bits every time. Only cuDSS doesn't by default."""
+    return _core.repeatable(method or Method())
+
+
+def jacobi() -> Preconditioner:
+    """Divides by the diagonal."""
+    return _core.jacobi()
+
+
+def block_jacobi(block_size: int) -> Preconditioner:
+    """Solves with the diagonal blocks of this size."""
+    return _core.block_jacobi(block_size)
+
+
+def ilu0() -> Preconditioner:
+    """Incomplete LU factors, with the matrix's own pattern."""
+    return _core.ilu0()
+
+
+def ic0() -> Preconditioner:
+    """Incomplete Cholesky factors, for Hermitian positive definite matrices."""
+    return _core.ic0()
+
+
+def chebyshev(degree: int) -> Preconditioner:
+    """A polynomial of this degree in the matrix, for Hermitian definite matrices."""
+    return _core.chebyshev(degree)
+
+
+def amg(
+    modes: Any = None, block_size: int = 0, strength: float = 0.25, coarsest_size: int = 128, single_precision: bool = True
+) -> Preconditioner:
+    """Algebraic multigrid, for matrices from diffusion, elasticity, convection and graphs.
+
+    The columns of `modes` are vectors that the matrix nearly takes to 0, such as rigid_body_modes(). `block_size` is
+    the number of unknowns at a node, and 0 finds it from the pattern.
+    """
+    copied = None if modes is None else _terms.evaluated(dense_operand(modes))
+    return _core.amg(copied, block_size, strength, coarsest_size, single_precision)
+
+
+def rigid_body_modes(points: Any) -> Any:
+    """The translations and rotations of a body, for amg(). `points` has a row of 2 or 3 coordinates for each node."""
+    coordinates = _terms.evaluated(dense_operand(points))
+    if _terms.is_complex(coordinates):
+        raise _errors.OperandError("the coordinates must be real")
+    return like(points, _core.rigid_body_modes(coordinates))

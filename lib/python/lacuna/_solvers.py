@@ -1,0 +1,142 @@
+"""Linear systems and least squares. Each result is the same kind of array as the right-hand side."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lacuna import _core, _errors, _terms
+from lacuna._core import Method, Preconditioner, SolveReport, Term
+from lacuna._expression import (
+    Array,
+    Operator,
+    dense_operand,
+    exact_type,
+    function_operator,
+    like,
+    matrix_operand,
+    sparse_operand,
+    wrap,
+)
+from lacuna._methods import Callback
+from lacuna._streams import ordered
+
+
+def _is_block_diagonal(matrix: Any) -> bool:
+    return bool(getattr(matrix, "_is_block_diagonal", False))
+
+
+def checked_choice(given: Any, kind: type, examples: str) -> Any:
+    if given is not None and not isinstance(given, kind):
+        raise _errors.OperandError(f"expected the result of a call such as {examples}, not {given!r}")
+    return kind() if given is None else given
+
+
+class Solver(Operator):
+    """A method with its set-up for one matrix. It stands for the inverse, so `S @ b` is a lazy solve.
+
+    SciPy's and CuPy's iterations take it as their preconditioner M. Printing it shows what it has set up.
+    """
+
+    def __init__(self, matrix: Any, method: Method | None = None, preconditioner: Any = None) -> None:
+        self._is_for_blocks = _is_block_diagonal(matrix) and method is None and preconditioner is None
+        system = matrix_operand(matrix)
+        with ordered():
+            if self._is_for_blocks:
+                self._term = _core.block_solver(system)
+                return
+            if hasattr(preconditioner, "shape"):
+                preconditioner = _core.given_preconditioner(matrix_operand(preconditioner), system.dtype)
+            kind = checked_choice(preconditioner, Preconditioner, "amg() or jacobi()")
+            self._term = _core.solver(system, system.dtype, checked_choice(method, Method, "cg() or lu()"), kind)
+
+    def solve(self, b: Any, transposed: bool = False) -> Any:
+        """Solves for a vector, or for each column of a matrix. It raises ConvergenceError if the method fails."""
+        right_side = self._right_side(b)
+        inverse = _terms.transposed(self._term) if transposed else self._term
+        return like(b, _terms.evaluated(_terms.applied("product", inverse, right_side)))
+
+    def improve(self, guess: Any, b: Any) -> tuple[Any, SolveReport]:
+        """Goes on from a guess, and gives a new vector and its report. A failure to converge raises nothing."""
+        self._require_whole("improve")
+        x, right_side = (Array(wrap(self._right_side(one)), self.dtype, copy=True) for one in (guess, b))
+        if x.ndim != 1:
+            raise _errors.ShapeError("improve() takes one vector at a time")
+        with ordered():
+            report = _core.improve(self._term, x._term, right_side._term)[0]
+        return like(b, x._term), report
+
+    def update(self, matrix: Any) -> None:
+        """Sets up for new values, and keeps what depends only on the pattern. If that fails, the old set-up stays."""
+        system = matrix_operand(matrix)
+        if _terms.common_type(self._term, system) != self._term.dtype or (self._is_for_blocks and not _is_block_diagonal(matrix)):
+            raise _errors.OperandError(f"the solver was made for another kind of matrix, of type {self.dtype}; make a new one")
+        with ordered():
+            self._term = _core.block_solver(system) if self._is_for_blocks else _core.update(self._term, system)
+
+    @property
+    def report(self) -> SolveReport:
+        """The method, iterations and residual of the last right-hand side."""
+        self._require_whole("report")
+        return _core.report(self._term)
+
+    def log_determinant(self) -> float:
+        """The natural logarithm of the determinant's magnitude. It needs a method with factors."""
+        self._require_whole("log_determinant")
+        return _core.log_determinant(self._term)
+
+    def _require_whole(self, name: str) -> None:
+        if self._is_for_blocks:
+            raise _errors.ArgumentError(f"a solver that works block by block has no {name}; pass a method such as lu()")
+
+    def _right_side(self, b: Any) -> Term:
+        term = dense_operand(b)
+        if np.finfo(term.dtype.name).eps < np.finfo(self.dtype).eps:
+            raise _errors.OperandError(f"the solver is {self.dtype}, which is less precise than b; convert b or the matrix")
+        return term
+
+
+def solver(matrix: Any, method: Method | None = None, preconditioner: Any = None) -> Solver:
+    """Sets up for the matrix as it is now. Without a method, it chooses one as solve() does.
+
+    The preconditioner is a kind such as amg(), or your own matrix or operator that approximates the inverse.
+    """
+    return Solver(matrix, method, preconditioner)
+
+
+def solve(matrix: Any, b: Any) -> Any:
+    """The x with matrix @ x = b, by whichever method is expected to be fastest. `b` is a vector, or has several columns.
+
+    It gives a right answer, or raises SingularError or ConvergenceError. A Solver may stand in place of the matrix.
+    """
+    if isinstance(matrix, Solver):
+        return matrix.solve(b)
+    system = sparse_operand(matrix)
+    if system.has_operator:
+        return Solver(wrap(system)).solve(b)
+    return like(b, _terms.evaluated(_core.solve(system, dense_operand(b), _is_block_diagonal(matrix))))
+
+
+def least_squares(
+    matrix: Any, b: Any, damp: float = 0, rtol: float | None = None, max_iterations: int | None = None, callback: Callback = None
+) -> Any:
+    """The x that minimises norm(b - matrix @ x)**2 + (damp * norm(x))**2, and the shortest if several do."""
+    system, right_side = matrix_operand(matrix), dense_operand(b)
+    dtype = _terms.common_type(system, _terms.applied("real", right_side))
+    with ordered():
+        inverse = _core.solver(system, dtype, _core.lsmr(damp, rtol, max_iterations, callback), Preconditioner())
+    return like(b, _terms.evaluated(_terms.applied("product", inverse, right_side)))
+
+
+def preconditioner(matrix: Any, kind: Preconditioner) -> Any:
+    """An approximate inverse of the matrix as it is now, as an Operator. SciPy's and CuPy's iterations take it as M."""
+    system = matrix_operand(matrix)
+    with ordered():
+        return wrap(_core.preconditioner(system, checked_choice(kind, Preconditioner, "amg() or jacobi()")))
+
+
+def linear_operator(
+    shape: tuple[int, int], matvec: Callable[[Any], Any], rmatvec: Callable[[Any], Any] | None = None, dtype: Any = np.float64
+) -> Any:
+    """A matrix that is known by its product, and perhaps its conjugate transpose's. The functions get an Array."""
+    return wrap(function_operator(shape, exact_type(dtype), matvec, rmatvec, Array([])))

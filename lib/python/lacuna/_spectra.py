@@ -1,0 +1,107 @@
+"""A few eigenvalues or singular values of a large matrix. The results are the matrix's own kind of array."""
+
+from typing import Any, Literal
+
+from lacuna import _core, _errors, _terms
+from lacuna._core import Preconditioner, SolveReport, Term
+from lacuna._expression import like, matrix_operand, wrap
+from lacuna._methods import Callback
+from lacuna._solvers import checked_choice
+from lacuna._streams import ordered
+
+Which = Literal["largest", "smallest", "largest_magnitude", "nearest"]
+
+
+class Spectrum(tuple[Any, ...]):
+    """The arrays, which unpack as SciPy's do. `report` says how they were found."""
+
+    report: SolveReport
+
+
+def _which(name: Which | None, shift: complex | None) -> _core.Which | None:
+    if name is None:
+        return None if shift is None else _core.Which.nearest
+    if name not in _core.Which.__members__:
+        raise _errors.ArgumentError(f"which is {name!r}, but must be one of {', '.join(_core.Which.__members__)}")
+    return _core.Which[name]
+
+
+def _found(problem: str, matrix: Any, mass: Any, k: int, options: _core.EigenOptions) -> Spectrum:
+    operands = matrix_operand(matrix), None if mass is None else matrix_operand(mass)
+    with ordered():
+        parts, report = _core.spectrum(problem, *operands, k, options)
+    if problem == "svds":
+        values, right, left = parts
+        parts = [left, values, _conjugate_transpose(right)]
+    spectrum = Spectrum(like(matrix, part) for part in parts)
+    spectrum.report = report
+    return spectrum
+
+
+def _conjugate_transpose(matrix: Term) -> Term:
+    return _terms.evaluated(_terms.applied("conj", _terms.transposed(matrix)))
+
+
+def eigsh(
+    matrix: Any,
+    k: int = 6,
+    M: Any = None,
+    *,
+    which: Which | None = None,
+    shift: float | None = None,
+    rtol: float | None = None,
+    atol: float = 0,
+    max_iterations: int | None = None,
+    preconditioner: Preconditioner | None = None,
+    callback: Callback = None,
+) -> Spectrum:
+    """k eigenvalues of a Hermitian matrix, ascending, and their vectors as columns.
+
+    They are the largest, unless `which` says otherwise or a `shift` asks for those nearest to it. With a positive
+    definite M, they solve matrix @ v = value * M @ v.
+    """
+    kind = checked_choice(preconditioner, Preconditioner, "amg() or jacobi()")
+    return _found(
+        "eigsh", matrix, M, k, _core.EigenOptions(_which(which, shift), shift or 0, rtol, atol, max_iterations, kind, callback)
+    )
+
+
+def eigs(
+    matrix: Any,
+    k: int = 6,
+    *,
+    which: Which | None = None,
+    shift: complex | None = None,
+    rtol: float | None = None,
+    atol: float = 0,
+    max_iterations: int | None = None,
+    callback: Callback = None,
+) -> Spectrum:
+    """k complex eigenvalues of any square matrix, and their vectors. By default they have the largest magnitude."""
+    return _found(
+        "eigs",
+        matrix,
+        None,
+        k,
+        _core.EigenOptions(_which(which, shift), shift or 0, rtol, atol, max_iterations, Preconditioner(), callback),
+    )
+
+
+def svds(
+    matrix: Any,
+    k: int = 6,
+    *,
+    rtol: float | None = None,
+    atol: float = 0,
+    max_iterations: int | None = None,
+    callback: Callback = None,
+) -> Spectrum:
+    """U, s and Vh for the k largest singular values, descending. The matrix is about (U * s) @ Vh."""
+    return _found("svds", matrix, None, k, _core.EigenOptions(None, 0, rtol, atol, max_iterations, Preconditioner(), callback))
+
+
+def expm(matrix: Any) -> Any:
+    """The exponential of the matrix as it is now, as an Operator: `expm(t * A) @ u` never forms it."""
+    system = matrix_operand(matrix)
+    with ordered():
+        return wrap(_core.expm(system))

@@ -1,0 +1,103 @@
+"""Python's rules for products and broadcasting, on terms."""
+
+from collections.abc import Sequence
+
+from lacuna import _core, _errors
+from lacuna._core import Kind, Term
+from lacuna._outputs import shape_of
+from lacuna._streams import ordered
+
+# A loop such as `x = x + A @ x` would double its expression at each turn, so a longer one is evaluated on the way.
+MOST_NODES = 64
+
+
+def evaluated(term: Term) -> Term:
+    with ordered():
+        return _core.evaluate(term)
+
+
+def stored(term: Term) -> Term:
+    return term if term.is_stored else evaluated(term)
+
+
+def applied(name: str, *operands: Term) -> Term:
+    return _core.apply(
+        name, [evaluated(term) if term.nodes > MOST_NODES and not term.has_operator else term for term in operands]
+    )
+
+
+def reduced(name: str, term: Term) -> complex | float:
+    with ordered():
+        value = _core.reduce(name, term)
+    return value if name == "sum" and is_complex(term) else value.real
+
+
+def is_complex(term: Term) -> bool:
+    return term.dtype.name.startswith("complex")
+
+
+def common_type(*terms: Term) -> _core.DType:
+    """Bit 0 of a type is double precision, and bit 1 complex."""
+    bits = 0
+    for term in terms:
+        bits |= term.dtype.value
+    return _core.DType(bits)
+
+
+def transposed(term: Term) -> Term:
+    return term if term.kind == Kind.vector else applied("transpose", term)
+
+
+def as_vector(term: Term) -> Term:
+    """The elements of a matrix with one row or one column."""
+    if term.kind != Kind.sparse:
+        return term if term.kind == Kind.vector else applied("flatten", term)
+    return applied("row_sums", term if term.cols == 1 else transposed(term))
+
+
+def stretched(term: Term, shape: Sequence[int]) -> Term:
+    """The term, repeated to this shape as NumPy would."""
+    own = shape_of(term)
+    if term.kind == Kind.number or own == tuple(shape):
+        return term
+    if term.kind != Kind.sparse and len(own) <= len(shape):
+        if term.rows * term.cols == 1:
+            return _core.number(reduced("sum", term))
+        if len(shape) == 2 and own in ((shape[1],), (1, shape[1])):
+            return _core.apply_with("repeat_rows", as_vector(term), shape[0])
+        if len(shape) == 2 and own == (shape[0], 1):
+            return transposed(_core.apply_with("repeat_rows", as_vector(term), shape[1]))
+    raise _errors.ShapeError(f"an operand of shape {own} can't be broadcast to {tuple(shape)}")
+
+
+def _scaled_lines(name: str, matrix: Term, factors: Term) -> Term | None:
+    """A sparse matrix times a row or a column, without repeating that to the matrix's size."""
+    by_columns = shape_of(factors) in ((matrix.cols,), (1, matrix.cols))
+    if factors.kind not in (Kind.vector, Kind.matrix) or not (by_columns or shape_of(factors) == (matrix.rows, 1)):
+        return None
+    line = as_vector(factors) if name == "multiply" else applied("divide", _core.number(1), as_vector(factors))
+    scales = applied("diagonal_matrix", line)
+    return applied("product", matrix, scales) if by_columns else applied("product", scales, matrix)
+
+
+def elementwise(name: str, *operands: Term) -> Term:
+    if name == "multiply" and operands[1].kind == Kind.sparse:
+        operands = operands[::-1]
+    if name in ("multiply", "divide") and operands[0].kind == Kind.sparse and (scaled := _scaled_lines(name, *operands)):
+        return scaled
+    shapes = [shape_of(term) for term in operands if term.kind != Kind.number]
+    if not shapes:
+        raise _errors.OperandError(f"{name} needs an array among its operands")
+    shape = [
+        next((own[axis] for own in shapes if len(own) >= -axis and own[axis] != 1), 1)
+        for axis in range(-max(map(len, shapes)), 0)
+    ]
+    return applied(name, *(stretched(term, shape) for term in operands))
+
+
+def product(left: Term, right: Term) -> Term | complex | float:
+    if Kind.number in (left.kind, right.kind):
+        raise _errors.OperandError("@ takes two arrays; scale by a number with *")
+    if left.kind == right.kind == Kind.vector:
+        return reduced("sum", applied("multiply", left, right))
+    return applied("product", transposed(right), left) if left.kind == Kind.vector else applied("product", left, right)

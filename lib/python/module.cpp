@@ -1,0 +1,98 @@
+// The module itself: errors, signals, devices and streams.
+#include <chrono>
+
+#include "device/foreign_stream.hpp"
+#include "python/term.hpp"
+
+namespace lacuna::detail::python {
+namespace {
+
+template <class... Extra>
+void raise(const char* name, const std::exception& error, Extra... extra) {
+  const std::string_view bytes = error.what();
+  const nb::object type = nb::module_::import_("lacuna._errors").attr(name);
+  const nb::object message =
+      nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
+  PyErr_SetObject(type.ptr(), type(message, extra...).ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const SingularError& error) {
+    raise("SingularError", error, error.block());
+  } catch (const ConvergenceError& error) {
+    raise("ConvergenceError", error, error.residual());
+  } catch (const ShapeError& error) {
+    raise("ShapeError", error);
+  } catch (const IndexError& error) {
+    raise("IndexError", error);
+  } catch (const ParseError& error) {
+    raise("ParseError", error);
+  } catch (const WriteError& error) {
+    raise("WriteError", error);
+  } catch (const OutOfMemory& error) {
+    raise("OutOfMemory", error);
+  } catch (const std::bad_alloc& error) {
+    raise("OutOfMemory", error);
+  } catch (const DeviceError& error) {
+    raise("DeviceError", error);
+  } catch (const Error& error) {
+    raise("ArgumentError", error);
+  }
+}
+
+CUstream_st* stream_at(std::uintptr_t handle) {
+  return reinterpret_cast<CUstream_st*>(
+      handle);  // NOLINT(performance-no-int-to-ptr): that is how Python has them.
+}
+
+}  // namespace
+
+Working::Working()
+    : watcher_([last = std::chrono::steady_clock::now()](Index /*iteration*/, double /*residual*/) mutable {
+        // Taking the GIL from a busy thread costs 5 ms.
+        constexpr std::chrono::milliseconds between_looks(100);
+        if (std::chrono::steady_clock::now() - last < between_looks) return;
+        const nb::gil_scoped_acquire gil;
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        last = std::chrono::steady_clock::now();
+      }) {}
+
+std::shared_ptr<nb::object> shared_object(nb::object object) {
+  return {new nb::object(std::move(object)), [](nb::object* held) {
+            if (!nb::is_alive()) return;
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+}  // namespace lacuna::detail::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's own signature.
+  using namespace lacuna::detail;
+  using namespace lacuna::detail::python;
+  // A user's callback may refer to its own solver, in a cycle that Python can't see.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.def(
+      "device_name", [] { return lacuna::Context::current().name(); }, Unlocked());
+  module.def(
+      "gpu_number", [] { return current_device().ordinal(); }, Unlocked());
+  module.def(
+      "stream", [] { return reinterpret_cast<std::uintptr_t>(lacuna::Context::current().stream()); },
+      Unlocked());
+  module.def(
+      "wait_for_stream", [](std::uintptr_t handle) { wait_for_stream(current_device(), stream_at(handle)); },
+      Unlocked());
+  module.def(
+      "make_stream_wait",
+      [](std::uintptr_t handle) { make_stream_wait(current_device(), stream_at(handle)); }, Unlocked());
+  module.def("synchronize", lacuna::synchronize, Unlocked());
+  module.def(
+      "release_memory", [] { lacuna::Context::current().release_memory(); }, Unlocked());
+  bind_terms(module);
+  bind_arrays(module);
+  bind_solvers(module);
+  bind_files(module);
+}

@@ -1,0 +1,227 @@
+// Methods, preconditioners, solvers and spectra.
+#include <map>
+
+#include "python/term.hpp"
+
+namespace lacuna::detail::python {
+namespace {
+
+/// As system_matrix() does for a typed expression.
+SystemMatrix system_of(const Term& matrix, DType dtype) {
+  SystemMatrix system{{matrix.rows, matrix.cols}};
+  const AnyExpression a = matrix.expression;
+  const auto product_with = [](const AnyExpression& factor) {
+    return [factor](const DensePtr& in, const DensePtr& out) { assign_to(out, factor * AnyVector(in)); };
+  };
+  if (matrix.linear_operator && a.dtype() == dtype) {
+    system.product = matrix.linear_operator;
+  } else if (matrix.has_operator || matrix.has_product) {
+    system.product = function_operator(dtype, system.extents, "an expression that isn't formed",
+                                       !matrix.has_operator, product_with(a), product_with(adjoint_of(a)));
+  }
+  if (!matrix.has_operator)
+    system.entries = [=] {
+      return formed(a.kind() == Kind::sparse ? a : AnyExpression(Op::prune, {a}, 0.0), dtype);
+    };
+  return system;
+}
+
+/// Only False stops the work, so that a function that returns nothing doesn't.
+std::function<bool(const Progress&)> callback_from(const nb::object& function) {
+  if (function.is_none()) return {};
+  return [held = shared_object(function)](const Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object answer = (*held)(progress.iteration, progress.residual);
+    return answer.is_none() || static_cast<bool>(nb::bool_(answer));
+  };
+}
+
+VectorFunction vector_function_from(const nb::object& function) {
+  if (function.is_none()) return {};
+  return [held = shared_object(function)](const DensePtr& in, const DensePtr& out) {
+    const nb::gil_scoped_acquire gil;
+    (*held)(term_of(Kind::vector, in), term_of(Kind::vector, out));
+  };
+}
+
+Method iteration(const std::string& name, std::optional<double> rtol, double atol,
+                 std::optional<Index> max_iterations, Index restart, const nb::object& callback) {
+  const std::map<std::string, Method (*)(IterationOptions)> methods{
+      {"cg", cg}, {"minres", minres}, {"bicgstab", bicgstab}, {"gmres", gmres}, {"fgmres", fgmres}};
+  return methods.at(name)({rtol, atol, max_iterations, restart, callback_from(callback)});
+}
+
+Term solved(const Term& matrix, const Term& right_side, bool is_block_diagonal) {
+  if (is_block_diagonal) return applied(Op::solve, {right_side, matrix}, SolvePayload{});
+  return applied(Op::solve_system, {right_side, matrix}, automatic_solver());
+}
+
+Term block_solver(const Term& matrix) {
+  const SolvePayload factors{{}, no_factors(matrix.expression.dtype())};
+  factor_blocks(TreeOf(matrix.expression), factors, nullptr);
+  return term_of(block_operator(factors));
+}
+
+std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, const Term& matrix,
+                                                   const std::optional<Term>& mass, Index count,
+                                                   const EigenOptions& options) {
+  const DType dtype = promote(matrix.expression.dtype(), mass ? mass->expression.dtype() : DType::f32);
+  const SystemMatrix system = system_of(matrix, dtype);
+  const std::optional<SystemMatrix> right = mass ? std::optional(system_of(*mass, dtype)) : std::nullopt;
+  const bool is_general = problem == "eigs";
+  const Spectrum found = is_general ? general_eigenpairs(dtype, system, count, options)
+                         : problem == "svds"
+                             ? singular_triplets(dtype, system, count, options)
+                             : hermitian_eigenpairs(dtype, system, right ? &*right : nullptr, count, options);
+  const auto rounded = [](Kind kind, const DensePtr& wide, DType type) {
+    const DensePtr result = dense_shape(type, 0, 1);
+    convert_into(result, wide);
+    return term_of(kind, result);
+  };
+  const DType of_vectors = is_general ? promote(dtype, DType::c64) : dtype;
+  std::vector parts{rounded(Kind::vector, found.values, is_general ? of_vectors : real_of(dtype)),
+                    rounded(Kind::matrix, found.vectors, of_vectors)};
+  if (found.left) parts.push_back(rounded(Kind::matrix, found.left, dtype));
+  return {parts, found.report};
+}
+
+void bind_choices(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Method>(module, "Method", "A way to solve, from cg(), lu() and the like.").def(nb::init<>());
+  nb::class_<Preconditioner>(module, "Preconditioner",
+                             "A kind of approximate inverse, from amg(), jacobi() and the like.")
+      .def(nb::init<>());
+  module.def("iteration", iteration, "name"_a, "rtol"_a.none(), "atol"_a, "max_iterations"_a.none(),
+             "restart"_a, "callback"_a.none());
+  module.def(
+      "lsmr",
+      [](double damp, std::optional<double> rtol, std::optional<Index> max_iterations,
+         const nb::object& callback) {
+        return lsmr({damp, rtol, max_iterations, callback_from(callback)});
+      },
+      "damp"_a, "rtol"_a.none(), "max_iterations"_a.none(), "callback"_a.none());
+  module.def("lu", lu).def("ldlt", ldlt).def("cholesky", cholesky).def("repeatable", repeatable);
+  module.def("jacobi", jacobi)
+      .def("block_jacobi", block_jacobi)
+      .def("ilu0", ilu0)
+      .def("ic0", ic0)
+      .def("chebyshev", chebyshev);
+  module.def(
+      "amg",
+      [](const std::optional<Term>& modes, Index block_size, double strength, Index coarsest_size,
+         bool single_precision) {
+        return multigrid_choice(modes ? modes->dense : nullptr,
+                                {block_size, strength, coarsest_size, single_precision});
+      },
+      Unlocked());
+  module.def(
+      "rigid_body_modes",
+      [](const Term& points) {
+        const Extents extents = rigid_body_extents(*points.dense);
+        const DensePtr modes =
+            dense_filled(points.dense->dtype, extents.rows, extents.cols, Layout::row_major, 0);
+        set_rigid_body_modes(points.dense, modes);
+        return term_of(Kind::matrix, modes);
+      },
+      Unlocked());
+  module.def(
+      "given_preconditioner",
+      [](const Term& inverse, DType dtype) {
+        return Preconditioner(given_preconditioner(system_of(inverse, dtype)));
+      },
+      Unlocked());
+
+  nb::enum_<Which>(module, "Which")
+      .value("largest", Which::largest)
+      .value("smallest", Which::smallest)
+      .value("largest_magnitude", Which::largest_magnitude)
+      .value("nearest", Which::nearest);
+  nb::class_<EigenOptions>(module, "EigenOptions")
+      .def(
+          "__init__",
+          [](EigenOptions* options, std::optional<Which> which, std::complex<double> shift,
+             std::optional<double> rtol, double atol, std::optional<Index> max_iterations,
+             const Preconditioner& kind, const nb::object& callback) {
+            new (options)
+                EigenOptions{which, shift, rtol, atol, max_iterations, kind, callback_from(callback)};
+          },
+          "which"_a.none(), "shift"_a, "rtol"_a.none(), "atol"_a, "max_iterations"_a.none(),
+          "preconditioner"_a, "callback"_a.none());
+}
+
+}  // namespace
+
+void bind_solvers(nb::module_& module) {
+  using namespace nb::literals;
+  bind_choices(module);
+  nb::class_<SolveReport>(module, "SolveReport", "How a solve went.")
+      .def_ro("method", &SolveReport::method, "The methods that ran.")
+      .def_ro("iterations", &SolveReport::iterations)
+      .def_ro("residual", &SolveReport::residual, "norm(b - A @ x) / norm(b), computed from x.")
+      .def_ro("history", &SolveReport::history,
+              "The relative residual at the start, and its estimate after each iteration.")
+      .def_prop_ro("converged", &SolveReport::converged)
+      .def("__repr__", [](const SolveReport& report) {
+        const std::string line = text(report);
+        return line.substr(0, line.size() - 1);
+      });
+
+  module.def("solve", solved, Unlocked());
+  module.def("block_solver", block_solver, Unlocked());
+  module.def(
+      "solver",
+      [](const Term& matrix, DType dtype, const Method& method, const Preconditioner& kind) {
+        return term_of(make_solver(dtype, system_of(matrix, dtype), state_of(method), state_of(kind)));
+      },
+      Unlocked());
+  module.def(
+      "update",
+      [](const Term& solver, const Term& matrix) {
+        update_solver(*solver.linear_operator, system_of(matrix, solver.expression.dtype()));
+        return term_of(solver.linear_operator);
+      },
+      Unlocked());
+  module.def(
+      "improve",
+      [](const Term& solver, const Term& x, const Term& b) {
+        return improve(*solver.linear_operator, *x.dense, *b.dense);
+      },
+      Unlocked());
+  module.def(
+      "report", [](const Term& solver) { return last_report(*solver.linear_operator); }, Unlocked());
+  module.def(
+      "log_determinant", [](const Term& solver) { return log_determinant(*solver.linear_operator); },
+      Unlocked());
+  module.def(
+      "describe",
+      [](const Term& matrix) {
+        return matrix.linear_operator ? matrix.linear_operator->describe() : "an expression of operators";
+      },
+      Unlocked());
+  module.def(
+      "preconditioner",
+      [](const Term& matrix, const Preconditioner& kind) {
+        const DType dtype = matrix.expression.dtype();
+        return term_of(preconditioner_operator(system_of(matrix, dtype), dtype, state_of(kind)));
+      },
+      Unlocked());
+  module.def(
+      "expm",
+      [](const Term& matrix) {
+        return term_of(
+            exponential_operator(matrix.expression.dtype(), system_of(matrix, matrix.expression.dtype())));
+      },
+      Unlocked());
+  module.def(
+      "linear_operator",
+      [](Index rows, Index cols, DType dtype, const nb::object& multiply,
+         const nb::object& multiply_adjoint) {
+        return term_of(function_operator(dtype, {rows, cols}, "your operator", false,
+                                         vector_function_from(multiply),
+                                         vector_function_from(multiply_adjoint)));
+      },
+      "rows"_a, "cols"_a, "dtype"_a, "multiply"_a, "multiply_adjoint"_a.none());
+  module.def("spectrum", spectrum, Unlocked());
+}
+
+}  // namespace lacuna::detail::python

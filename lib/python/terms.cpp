@@ -1,0 +1,240 @@
+// Builds and evaluates expressions.
+#include <map>
+
+#include "python/term.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail::python {
+namespace {
+
+Op operation_named(const std::string& name) {
+  static const std::map<std::string, Op> operations = [] {
+    std::map<std::string, Op> all{{"product", Op::product},   {"transpose", Op::transpose},
+                                  {"row_sums", Op::row_sums}, {"join_diagonal", Op::join_diagonal},
+                                  {"diagonal", Op::diagonal}, {"diagonal_matrix", Op::diagonal_matrix},
+                                  {"kron", Op::kron},         {"concat", Op::concat},
+                                  {"flatten", Op::flatten},   {"repeat_rows", Op::repeat_rows}};
+    for (auto op = static_cast<int>(Op::add); op < static_cast<int>(Op::functor); ++op)
+      all[name_of(static_cast<Op>(op))] = static_cast<Op>(op);
+    return all;
+  }();
+  return operations.at(name);
+}
+
+Term evaluated(const Term& term) {
+  const Kind kind = term.expression.kind();
+  if (kind == Kind::sparse) {
+    const SparsePtr result = sparse_zero(current_device(), term.expression.dtype(), 0, 0);
+    assign_to(result, term.expression);
+    return term_of(result);
+  }
+  const DensePtr result = dense_shape(term.expression.dtype(), 0, 1);
+  assign_to(result, term.expression);
+  return term_of(kind, result);
+}
+
+const DensePtr& dense_of(const Term& term) {
+  if (!term.dense) fail<Error>("this takes an array; evaluate the expression first");
+  return term.dense;
+}
+
+void assign_selected(const Term& destination, const Selection& rows, const Selection& cols,
+                     const Term& value) {
+  const TreeOf tree(in_type(value, destination.expression.dtype()));
+  destination.sparse ? evaluate_selected(tree, destination.sparse, {rows, cols}, Combine::replace)
+                     : evaluate_selected(tree, dense_of(destination), {rows, cols}, Combine::replace);
+}
+
+void assign_whole(const Term& destination, const Term& value) {
+  if (destination.sparse) return assign_to(destination.sparse, value.expression);
+  const AnyExpression typed = in_type(value, destination.expression.dtype());
+  assign_to(dense_of(destination), typed.kind() == Kind::number ? 0 * destination.expression + typed : typed);
+}
+
+std::complex<double> reduced_by(const std::string& name, const Term& term) {
+  const ReduceOp op = std::map<std::string, ReduceOp>{
+      {"sum", ReduceOp::sum},
+      {"norm", ReduceOp::norm},
+      {"max", ReduceOp::max},
+      {"min",
+       ReduceOp::min}}.at(name);
+  if (op != ReduceOp::sum && op != ReduceOp::norm && is_complex(term.expression.dtype()))
+    refuse_at_run_time(Misuse::complex_order);
+  return read_element<std::complex<double>>(*reduce(TreeOf(term.expression), op, DType::c128), 0, 0);
+}
+
+std::string explained(const Term& term) {
+  const TreeOf tree(term.expression);
+  const DType dtype = term.expression.dtype();
+  return term.expression.kind() == Kind::sparse ? explain(tree, sparse_shape(dtype, 0, 0))
+                                                : explain(tree, dense_shape(dtype, 0, 1));
+}
+
+Term block_diagonal(const Term& values, const std::vector<Index>& sizes, Index count) {
+  const BlockShapePtr shape =
+      sizes.size() == 1 ? uniform_blocks(count, sizes.front()) : mixed_blocks(current_device(), sizes);
+  const auto blocks = std::make_shared<BlocksState>(BlocksState{shape, dense_of(values)});
+  return applied(Op::block_diagonal, {Term{blocks}});
+}
+
+Term view_of(const Term& array, const Selection& rows, const Selection& cols, bool drops_rows,
+             bool drops_cols) {
+  const DensePtr part = checked_part(*dense_of(array), rows, cols);
+  return term_of(drops_rows || drops_cols ? Kind::vector : array.expression.kind(),
+                 drops_rows ? dense_row(*part, 0) : part);
+}
+
+}  // namespace
+
+Term term_of(Kind kind, const DensePtr& array) {
+  return {.expression = {kind, array}, .rows = array->rows, .cols = array->cols, .dense = array};
+}
+
+Term term_of(const SparsePtr& matrix) {
+  return {.expression = matrix, .rows = matrix->rows, .cols = matrix->cols, .sparse = matrix};
+}
+
+Term term_of(const OperatorPtr& matrix) {
+  return {.expression = matrix,
+          .rows = matrix->rows,
+          .cols = matrix->cols,
+          .has_operator = true,
+          .linear_operator = matrix};
+}
+
+Term applied(Op op, const std::vector<Term>& operands, const Payload& payload, DType given) {
+  std::vector<AnyExpression> expressions;
+  expressions.reserve(operands.size());
+  for (const Term& operand : operands) expressions.push_back(operand.expression);
+  Term result{{op, std::move(expressions), payload, given}};
+  const TreeOf tree(result.expression);
+  result.rows = tree.root().rows;
+  result.cols = tree.root().cols;
+  result.nodes = std::ssize(tree.nodes());
+  // A dense result can be formed, whatever it came from.
+  const bool is_sparse = result.expression.kind() == Kind::sparse;
+  result.has_operator = is_sparse && std::ranges::any_of(operands, &Term::has_operator);
+  result.has_product = op == Op::product || std::ranges::any_of(operands, &Term::has_product);
+  return result;
+}
+
+AnyExpression in_type(const Term& term, DType dtype) {
+  const AnyExpression& value = term.expression;
+  return promote(value.dtype(), dtype) == dtype ? value : AnyExpression(Op::cast, {value}, {}, dtype);
+}
+
+void bind_terms(nb::module_& module) {
+  nb::enum_<DType>(module, "DType")
+      .value("float32", DType::f32)
+      .value("float64", DType::f64)
+      .value("complex64", DType::c64)
+      .value("complex128", DType::c128);
+  nb::enum_<Kind>(module, "Kind")
+      .value("number", Kind::number)
+      .value("vector", Kind::vector)
+      .value("matrix", Kind::matrix)
+      .value("sparse", Kind::sparse);
+
+  nb::class_<Selection>(module, "Selection")
+      .def_static("range",
+                  [](Index first, Index count, Index step) {
+                    return Selection{false, {first, count, step}, {}};
+                  })
+      .def_static(
+          "listed",
+          [](const nb::ndarray<const Index, nb::ndim<1>, nb::c_contig>& list) {
+            return selection_of(Selector(std::span(list.data(), list.size())));
+          },
+          Unlocked())
+      .def_static(
+          "where", [](const Term& mask) { return selection_of(Selector(find_nonzeros(*dense_of(mask)))); },
+          Unlocked())
+      .def_prop_ro("count", [](const Selection& selection) { return selection.range.count; });
+
+  nb::class_<Term>(module, "Term")
+      .def_prop_ro("kind", [](const Term& term) { return term.expression.kind(); })
+      .def_prop_ro("dtype", [](const Term& term) { return term.expression.dtype(); })
+      .def_ro("rows", &Term::rows)
+      .def_ro("cols", &Term::cols)
+      .def_ro("nodes", &Term::nodes)
+      .def_ro("has_operator", &Term::has_operator)
+      .def_prop_ro("is_stored", [](const Term& term) { return term.dense || term.sparse; })
+      .def_prop_ro("is_reversed",
+                   [](const Term& term) {
+                     return term.dense && lesser(term.dense->row_stride, term.dense->col_stride) < 0;
+                   })
+      .def_prop_ro("is_packed",
+                   [](const Term& term) { return term.dense && is_packed(*term.dense, Layout::row_major); })
+      .def_prop_ro("entries", [](const Term& term) { return term.sparse ? size_of(*term.sparse).nnz : 0; });
+
+  const auto with_payload = [](Op op, const Term& operand, const Payload& payload) {
+    return applied(op, {operand}, payload);
+  };
+  module.def("number", [](std::complex<double> value) { return Term{value}; });
+  module.def(
+      "identity", [](Index size, DType dtype) { return term_of(sparse_identity(dtype, size)); }, Unlocked());
+  module.def(
+      "apply",
+      [](const std::string& name, const std::vector<Term>& operands) {
+        return applied(operation_named(name), operands);
+      },
+      Unlocked());
+  module.def(
+      "apply_with",
+      [=](const std::string& name, const Term& operand, Index number) {
+        return with_payload(operation_named(name), operand, number);
+      },
+      Unlocked());
+  module.def(
+      "cast", [](const Term& term, DType dtype) { return applied(Op::cast, {term}, {}, dtype); }, Unlocked());
+  module.def(
+      "prune", [=](const Term& term, double tolerance) { return with_payload(Op::prune, term, tolerance); },
+      Unlocked());
+  module.def(
+      "reshape",
+      [=](const Term& term, Index rows, Index cols) {
+        return with_payload(Op::reshape, term, Extents{rows, cols});
+      },
+      Unlocked());
+  module.def(
+      "band",
+      [=](const Term& term, std::optional<Index> lowest, std::optional<Index> highest) {
+        return with_payload(Op::band, term,
+                            Band{lowest.value_or(-Band::unbounded), highest.value_or(Band::unbounded)});
+      },
+      Unlocked());
+  module.def(
+      "row_extremes",
+      [](const Term& term, bool is_largest) {
+        if (is_complex(term.expression.dtype())) refuse_at_run_time(Misuse::complex_order);
+        return applied(Op::line_reduction, {term},
+                       LineReduction{is_largest ? LineReduction::Of::max : LineReduction::Of::min},
+                       term.expression.dtype());
+      },
+      Unlocked());
+  module.def(
+      "select",
+      [=](const Term& term, const Selection& rows, const Selection& cols) {
+        return with_payload(Op::select, term, Selections{rows, cols});
+      },
+      Unlocked());
+  module.def("view", view_of, Unlocked());
+  module.def("block_diagonal", block_diagonal, Unlocked());
+  module.def("evaluate", evaluated, Unlocked());
+  module.def(
+      "densify",
+      [](const Term& term) {
+        const DensePtr result = dense_shape(term.expression.dtype(), 0, 0);
+        assign_to(result, term.expression);
+        return term_of(Kind::matrix, result);
+      },
+      Unlocked());
+  module.def("assign", assign_whole, Unlocked());
+  module.def("assign_selected", assign_selected, Unlocked());
+  module.def("reduce", reduced_by, Unlocked());
+  module.def("explain", explained, Unlocked());
+  module.def(
+      "optimize", [](const Term& matrix) { optimize(current_device(), matrix.sparse); }, Unlocked());
+}
+
+}  // namespace lacuna::detail::python

@@ -1,0 +1,110 @@
+"""CuPy and PyTorch, on their default streams and on others."""
+
+import contextlib
+import gc
+
+import lacuna as la
+import numpy as np
+import pytest
+from references import assert_close, assert_solves, laplacian
+
+if la.device().startswith("CPU"):
+    pytest.skip("it needs a GPU", allow_module_level=True)
+cupy = pytest.importorskip("cupy")
+torch = pytest.importorskip("torch")
+cupy_sparse = pytest.importorskip("cupyx.scipy.sparse")
+cupy_linalg = pytest.importorskip("cupyx.scipy.sparse.linalg")
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
+
+
+@pytest.fixture(autouse=True, params=["default stream", "side stream"])
+def stream(request):
+    with contextlib.ExitStack() as streams:
+        if request.param == "side stream":
+            streams.enter_context(cupy.cuda.Stream(non_blocking=True))
+            streams.enter_context(torch.cuda.stream(torch.cuda.Stream()))
+        yield
+
+
+def test_cupy_in_and_out(random, dtype):
+    a, b = laplacian(12, dtype), random(144)
+    for form in ("csr", "csc", "coo"):
+        matrix = cupy_sparse.csr_matrix(a).asformat(form)
+        x = la.solve(matrix, cupy.asarray(b))
+        assert isinstance(x, cupy.ndarray) and x.dtype == dtype
+        assert_solves(a, x.get(), b)
+    assert_close((cupy.asarray(b) @ la.SparseMatrix(matrix)).to_cupy().get(), b @ a)
+    assert_close((matrix @ la.SparseMatrix(a) + matrix).to_cupy().get(), a @ a + a)
+    assert isinstance(la.eigsh(matrix, 2)[1], cupy.ndarray)
+
+
+def test_torch_in_and_out(random, dtype):
+    a, b = laplacian(12, dtype), random(144)
+    whole = torch.tensor(a.toarray(), device="cuda")
+    for matrix in (
+        whole.to_sparse_csr(),
+        whole.to_sparse_csc(),
+        whole.to_sparse(),
+        whole.to_sparse_bsr((2, 2)),
+        whole.cpu().to_sparse_csr(),
+    ):
+        x = la.solve(matrix, torch.tensor(b, device=matrix.device, requires_grad=True))
+        assert x.device == matrix.device
+        assert_solves(a, x.cpu().numpy(), b)
+    assert_close((torch.tensor(b, device="cuda").conj() @ la.SparseMatrix(a)).to_torch().cpu().numpy(), b.conj() @ a)
+    assert_close((2 * la.SparseMatrix(a)).to_torch().to_dense().cpu().numpy(), 2 * a)
+
+
+def test_unsorted_and_repeated_indices_stay_as_they_were():
+    offsets, columns, values = [0, 3, 4, 7], [2, 0, 0, 1, 2, 1, 0], [1.0, 3, 1, 3, 5, 1, 2]
+    matrix = cupy_sparse.csr_matrix((cupy.array(values), cupy.array(columns), cupy.array(offsets)), (3, 3))
+    assert_close(la.solve(matrix, cupy.array([7, 6, 19])).get(), np.array([1.0, 2, 3]))
+    assert matrix.indices.tolist() == columns and matrix.data.tolist() == values
+    tensor = torch.sparse_coo_tensor([[0, 0, 0, 1, 2, 2, 2], columns], [int(v) for v in values], (3, 3), device="cuda")
+    assert_close(la.SparseMatrix(tensor) @ [1, 2, 3], np.array([7.0, 6, 19]))
+    assert not tensor.is_coalesced()
+
+
+def test_memory_is_shared_and_kept_alive(random):
+    d = random(6, 8)
+    given = cupy.asarray(d)
+    for part, expected in ((given, d), (given.T, d.T), (given[1::2, ::3], d[1::2, ::3]), (given[:, 2], d[:, 2])):
+        assert la.Array(part).to_cupy().data.ptr == part.data.ptr
+        assert_close(2 * la.Array(part), 2 * expected)
+    assert_close(la.Array(given[::-1]), d[::-1])
+    assert_close(la.Array(given)[::-1].to_torch().cpu().numpy(), d[::-1])
+    assert_close(la.Array(cupy.broadcast_to(given[0], (3, 8))) + 1, np.broadcast_to(d[0], (3, 8)) + 1)
+    tensor = torch.tensor(d, device="cuda")
+    assert torch.from_dlpack(la.Array(tensor)).data_ptr() == tensor.data_ptr()
+    lazy, out = la.Array(cupy.asarray(d)) + 1, la.eval(la.Array(d) + 2).to_cupy()
+    gc.collect()
+    clutter = [cupy.zeros_like(given), la.Array(np.zeros_like(d))]
+    assert_close(lazy, d + 1)
+    assert_close(out.get(), d + 2)
+    assert len(clutter) == 2
+
+
+def test_slow_work_is_ordered_in_both_directions():
+    size = 1 << 25
+    for make, total in (
+        (lambda: cupy.zeros(size), lambda x: float(x.sum())),
+        (lambda: torch.zeros(size, dtype=torch.float64, device="cuda"), lambda x: x.sum().item()),
+    ):
+        x = make()
+        shared = la.Array(x)
+        for _ in range(50):
+            x += 1
+        assert shared.sum() == 50 * size
+        for _ in range(50):
+            shared += 1
+        assert total(x) == 100 * size
+
+
+def test_a_preconditioner_for_cupys_iterations():
+    a = laplacian(60)
+    matrix, steps = cupy_sparse.csr_matrix(a), []
+    x, status = cupy_linalg.cg(matrix, cupy.ones(3600), M=la.preconditioner(matrix, la.amg()), rtol=1e-9, callback=steps.append)
+    assert status == 0 and len(steps) < 30
+    assert_solves(a, x.get(), np.ones(3600))
+    assert_solves(a, la.solve(cupy_linalg.aslinearoperator(matrix), cupy.ones(3600)).get(), np.ones(3600))

@@ -1,0 +1,144 @@
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import lacuna as la
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+from references import assert_close, assert_solves, laplacian
+
+
+def test_solve_gives_the_right_sides_kind(random, dtype):
+    a = laplacian(12, dtype)
+    for b in (random(144), random(144, 1), random(144, 3)):
+        x = la.solve(a, b)
+        assert isinstance(x, np.ndarray) and (x.shape, x.dtype) == (b.shape, dtype)
+        assert_solves(a, x, b)
+    assert isinstance(la.solve(a, 2 * la.Array(b)), la.Array)
+
+
+def test_methods_and_preconditioners(random, dtype):
+    a, b = laplacian(12, dtype), random(144)
+    for method in (la.cg(), la.minres(), la.bicgstab(), la.gmres(restart=40), la.fgmres()):
+        own = sp.diags_array(1 / a.diagonal())
+        for kind in (
+            None,
+            la.jacobi(),
+            la.block_jacobi(12),
+            la.ilu0(),
+            la.ic0(),
+            la.chebyshev(3),
+            la.amg(),
+            la.amg(np.ones(144)),
+            own,
+        ):
+            solver = la.solver(a, method, kind)
+            assert_solves(a, solver.solve(b), b)
+            assert solver.report.converged and len(solver.report.history) > 1
+    for method in (la.lu(), la.ldlt(), la.repeatable(la.cholesky())):
+        solver = la.solver(a, method)
+        assert solver.log_determinant() == pytest.approx(np.linalg.slogdet(a.toarray())[1], rel=1e-4)
+        solver.update(2 * a)
+        assert_solves(2 * a, la.solve(solver, b), b)
+
+
+def test_transposed_solves_and_guesses(random, dtype):
+    a, b = laplacian(8, dtype) + 0.1 * random(64, 64, density=0.05), random(64)
+    solver = la.solver(a, la.gmres(max_iterations=3))
+    with pytest.raises(la.ConvergenceError) as caught:
+        solver.solve(b)
+    x, report = solver.improve(np.zeros_like(b), b)
+    assert not report.converged and report.residual == pytest.approx(caught.value.residual)
+    assert np.linalg.norm(b - a @ x) / np.linalg.norm(b) == pytest.approx(report.residual, rel=1e-3)
+    assert_solves(a.T, la.solver(a).solve(b, transposed=True), b)
+    assert_solves(a.T.conj(), np.asarray(la.solver(a).H @ b), b)
+
+
+def test_badly_scaled_rows():
+    a, x = laplacian(20), np.linspace(1, 2, 400)
+    scaled = sp.diags_array(10.0 ** np.random.default_rng(1).uniform(-15, 15, 400)) @ a
+    np.testing.assert_allclose(la.solve(scaled, scaled @ x), x, rtol=1e-6)
+
+
+def test_block_solves(random):
+    blocks, b = random(5, 3, 3) + 4 * np.eye(3, dtype=np.float32), random(15)
+    for given in (blocks, [*blocks[:3], scipy.linalg.block_diag(*blocks[3:])], [sp.csr_array(block) for block in blocks]):
+        assert_solves(sp.block_diag(blocks), la.solve(la.blockdiag(given), b), b)
+        assert_solves(sp.block_diag(blocks).T, la.solver(la.blockdiag(given).T).solve(b), b)
+    blocks[3] = 0
+    with pytest.raises(la.SingularError) as caught:
+        la.solve(la.blockdiag(blocks), b)
+    assert caught.value.block == 3
+
+
+def test_operators_in_both_directions():
+    a, b = laplacian(30), np.ones(900)
+    for inverse, most in ((la.preconditioner(a, la.amg(single_precision=False)), 25), (la.solver(a), 2)):
+        steps = []
+        x, status = sla.cg(a, b, M=inverse, rtol=1e-9, callback=steps.append)
+        assert status == 0 and len(steps) <= most
+        assert_solves(a, x, b)
+    matrix = la.SparseMatrix(a)
+    assert_solves(a, sla.lsqr(matrix, b, atol=1e-13, btol=1e-13, iter_lim=9000)[0], b)
+    for operator in (sla.aslinearoperator(a), la.linear_operator(a.shape, lambda x: matrix @ x), matrix @ la.identity(900)):
+        assert_solves(a, la.solver(operator, la.cg()).solve(b), b)
+
+
+def test_spectra(random, dtype):
+    a = laplacian(10, dtype) + sp.diags_array(np.linspace(0, 1, 100)).astype(dtype)
+    exact, slack = np.linalg.eigvalsh(a.toarray()), 1e-6 / np.finfo(dtype).eps + 1000
+    values, vectors = found = la.eigsh(a, 4)
+    assert found.report.converged
+    assert_close(values, exact[-4:], slack)
+    assert_close(a @ vectors, vectors * values, slack)
+    assert_close(la.eigsh(a, 3, 2 * la.identity(100, dtype), which="smallest")[0], exact[:3] / 2, slack)
+    assert_close(la.eigsh(a, 1, shift=float(exact[50]) + 1e-3)[0], exact[50:51], slack)
+    assert_close(la.eigs(a, 2)[0].real, exact[:-3:-1], slack)
+    tall, b = random(60, 25, density=0.3), random(60)
+    u, s, vh = la.svds(tall, 3)
+    assert_close(s, scipy.linalg.svdvals(tall.toarray())[:3], slack)
+    assert_close(tall @ vh.conj().T, u * s, slack)
+    assert_close(la.least_squares(tall, b), np.linalg.lstsq(tall.toarray(), b)[0].astype(dtype), slack)
+    assert_close(la.expm(-a) @ np.ones(100, dtype), scipy.linalg.expm(-a.toarray()) @ np.ones(100, dtype), slack)
+
+
+def test_callbacks_stop_and_raise():
+    a, b, seen = laplacian(20), np.ones(400), []
+    solver = la.solver(a, la.cg(callback=lambda iteration, residual: seen.append(iteration)))
+    solver.solve(b)
+    assert seen == list(range(1, solver.report.iterations + 1))
+    with pytest.raises(la.ConvergenceError, match="after 4 iterations"):
+        la.solver(a, la.cg(callback=lambda iteration, residual: iteration < 4)).solve(b)
+    with pytest.raises(ZeroDivisionError):
+        la.solver(a, la.cg(callback=lambda iteration, residual: 1 / 0)).solve(b)
+
+
+def test_ctrl_c_stops_a_solve_that_has_released_the_gil():
+    # Without the signal this would take a million iterations. The sender needs the GIL while it runs.
+    size = 2_000_000
+    line = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(size, size))
+    solver, b = la.solver(line, la.cg()), la.Array(np.ones(size))
+    sender = threading.Thread(target=lambda: (time.sleep(0.3), os.kill(os.getpid(), signal.SIGINT)))
+    with pytest.raises(KeyboardInterrupt):
+        sender.start()
+        solver.solve(b)
+    sender.join()
+    assert not solver.report.method
+    assert la.norm(solver.solve(0 * b)) == 0
+
+
+def test_threads_share_a_matrix():
+    a = laplacian(30)
+    matrix = la.SparseMatrix(a)
+    solver = la.solver(la.linear_operator(a.shape, lambda x: matrix @ x), la.cg())
+    sides = [np.full(900, k + 1.0) for k in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda b: (la.solve(matrix, b), solver.solve(b)), sides)
+        for b, (first, second) in zip(sides, answers, strict=True):
+            assert_solves(a, first, b)
+            assert_solves(a, second, b)
