@@ -78,7 +78,8 @@ StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
     return triangular_strategy(matrix);
   const SolveTimes times = solve_times(*matrix);
   const double iterating = first_bad_pivot(*matrix) < 0 ? times.multigrid : times.until_failure;
-  FactorOptions options{.is_repeatable = is_repeatable};
+  FactorOptions options{.is_repeatable = is_repeatable,
+                        .reason = "Factors are estimated to be the fastest way, or to take almost no time. "};
   if (is_nearly_full(*matrix) && current_device().is_cuda()) return direct_strategy(matrix, options);
   if (factors_within(matrix, greater(short_time, iterating), true)) {
     // Starting cuDSS on a small pattern takes 20 to 45 ms.

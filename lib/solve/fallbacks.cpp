@@ -69,6 +69,16 @@ Patience patience_for(Role role, const SparseState& matrix) {
   return plain_patience(matrix.rows);
 }
 
+std::string reason_for(Role role, const SystemFacts& facts) {
+  const std::string matrix =
+      facts.is_hermitian ? "The matrix is Hermitian, and " : "The matrix isn't Hermitian, and ";
+  if (role == Role::probe) return matrix + "its row sums suggest that a few simple iterations will do.";
+  if (role == Role::multigrid) return matrix + "large enough for multigrid to be the fastest way.";
+  if (role == Role::early_factors) return matrix + "plainly indefinite, which iterations struggle with.";
+  return matrix + (facts.has_diagonal ? "the faster methods have failed on it."
+                                      : "has zeros on its diagonal, which rules out multigrid.");
+}
+
 /// A method that fails isn't tried again, unless it is the last.
 class Fallbacks final : public Strategy {
  public:
@@ -146,7 +156,7 @@ class Fallbacks final : public Strategy {
   }
 
   std::string describe() const override {
-    return "If its first method fails, others follow." +
+    return reason_for(chosen_.role, *facts_) + " If that method fails, others follow." +
            (current_ ? " It starts with " + current_->describe() : "");
   }
 

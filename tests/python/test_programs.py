@@ -23,7 +23,7 @@ def test_the_tool_solves_and_shows(tmp_path, solve_tool, random):
         np.save(tmp_path / "b.npy", b)
         shown = run(solve_tool, "a.npz", "b.npy", "-o", "x.npy", cwd=tmp_path)
         assert shown.returncode == 0 and "400 x 400, real, with 1920 entries" in shown.stdout
-        assert all(word in shown.stdout for word in ("symmetric", "Method", "Times", "Residual"))
+        assert all(word in shown.stdout for word in ("symmetric", "estimated to be the fastest", "Times", "Residual"))
         assert_solves(a, np.load(tmp_path / "x.npy"), b)
 
 

@@ -68,8 +68,8 @@ def test_badly_scaled_rows():
 def test_block_solves(random):
     blocks, b = random(5, 3, 3) + 4 * np.eye(3, dtype=np.float32), random(15)
     for given in (blocks, [*blocks[:3], scipy.linalg.block_diag(*blocks[3:])], [sp.csr_array(block) for block in blocks]):
-        assert_solves(sp.block_diag(blocks), la.solve(la.blockdiag(given), b), b)
-        assert_solves(sp.block_diag(blocks).T, la.solver(la.blockdiag(given).T).solve(b), b)
+        assert_solves(scipy.linalg.block_diag(*blocks), la.solve(la.blockdiag(given), b), b)
+        assert_solves(scipy.linalg.block_diag(*blocks).T, la.solver(la.blockdiag(given).T).solve(b), b)
     blocks[3] = 0
     with pytest.raises(la.SingularError) as caught:
         la.solve(la.blockdiag(blocks), b)

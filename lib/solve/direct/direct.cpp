@@ -42,7 +42,7 @@ class Substitution final : public Strategy {
     return log_of_product(unset_doubles(matrix_->rows) = abs_of(diagonal_of(matrix_)));
   }
   std::string describe() const override {
-    return text("Substitution on ", current_device().info().name, ", in an order that was found once.");
+    return text("Substitution on ", current_device().info().name, ", since the matrix is triangular.");
   }
   OperatorPtr exact_inverse() const override { return inverse_; }
 
@@ -54,8 +54,12 @@ class Substitution final : public Strategy {
 class Direct final : public Strategy {
  public:
   /// With `is_adjoint`, the factorisation is of the matrix's adjoint.
-  Direct(SparsePtr matrix, std::shared_ptr<Factorisation> factorisation, bool is_adjoint)
-      : matrix_(std::move(matrix)), factorisation_(std::move(factorisation)), is_adjoint_(is_adjoint) {}
+  Direct(SparsePtr matrix, std::shared_ptr<Factorisation> factorisation, bool is_adjoint,
+         const char* reason = "")
+      : matrix_(std::move(matrix)),
+        factorisation_(std::move(factorisation)),
+        is_adjoint_(is_adjoint),
+        reason_(reason) {}
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
     SolveReport report = refine(matrix_, inverse(), x, b);
@@ -80,7 +84,7 @@ class Direct final : public Strategy {
   bool factors() const override { return true; }
 
   std::string describe() const override {
-    return text(factorisation_->name(), ". ", factorisation_->describe(),
+    return text(reason_, factorisation_->name(), ". ", factorisation_->describe(),
                 ". Answers are refined and checked on ", current_device().info().name, ".");
   }
 
@@ -92,13 +96,15 @@ class Direct final : public Strategy {
   SparsePtr matrix_;
   std::shared_ptr<Factorisation> factorisation_;
   bool is_adjoint_;
+  const char* reason_;
 };
 
 }  // namespace
 
 StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options) {
   require_finite(matrix);
-  return std::make_unique<Direct>(matrix, std::make_shared<Factorisation>(matrix, options), false);
+  return std::make_unique<Direct>(matrix, std::make_shared<Factorisation>(matrix, options), false,
+                                  options.reason);
 }
 
 StrategyPtr triangular_strategy(const SparsePtr& matrix) {

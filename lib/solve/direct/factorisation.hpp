@@ -10,6 +10,7 @@ struct FactorOptions {
   Factoring factoring = Factoring::none;  // With none it is LU, or LDLT where that saves time.
   bool is_repeatable = false;
   bool stays_on_host = false;
+  const char* reason = "";  // Why solve(A, b) chose to factor, as the start of a description.
 };
 
 /// Scales a matrix, and tries ever stronger pivoting until factors pass their judgement.

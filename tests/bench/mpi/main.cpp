@@ -41,7 +41,8 @@ void time_one_rank(const std::string& name, const StoredSystem& system, std::ost
 
 void count_messages(const std::string& name, const StoredSystem& system) {
   la::SparseMatrix<double> whole = system.matrix();
-  const la::Indices order = locality_order(whole);
+  const bool is_shuffled = name == "triangles" || name == "tetrahedra" || name == "neighbours";
+  const la::Selector order = is_shuffled ? la::Selector(locality_order(whole)) : la::all;
   const auto a = distribute(whole = whole(order, order), MPI_COMM_WORLD);
   const auto b = distribute(eval(system.b(order)), MPI_COMM_WORLD);
   const auto prepared = solver(a, la::cg(), la::amg());
