@@ -1,11 +1,14 @@
 // Stands in for backend/cuda in a build without the CUDA toolkit.
 #include "backend/backend.hpp"
 #include "backend/default_gpu.hpp"
+#include "backend/toolkit.hpp"
 #include "base/message.hpp"
 
 namespace lacuna::detail {
 
 std::string cuda_problem() { return "this Lacuna library was built without CUDA"; }
+
+int toolkit_major_version() { return 13; }
 
 int gpu_count() { return 0; }
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "backend/toolkit.hpp"
 #include "solve/direct/cudss_library.hpp"
 #include "support/support.hpp"
 
@@ -37,6 +38,7 @@ bool is_tried(const fs::path& file) {
 BOOST_AUTO_TEST_SUITE(cudss_search)
 
 BOOST_AUTO_TEST_CASE(wheels_conda_and_the_system_are_searched) {
+  const std::string cuda = std::to_string(la::detail::toolkit_major_version());
   const fs::path prefix = fs::temp_directory_path() / ("lacuna [env] " + std::to_string(getpid()));
   fs::create_directories(prefix / "lib/python3.12");
   {
@@ -44,11 +46,11 @@ BOOST_AUTO_TEST_CASE(wheels_conda_and_the_system_are_searched) {
     const Variable environment("VIRTUAL_ENV", prefix);
     const Variable conda("CONDA_PREFIX", "/opt/conda");
     BOOST_TEST(is_tried("libcudss.so.1"));
-    BOOST_TEST(is_tried(prefix / "lib/python3.12/site-packages/nvidia/cu13/lib/libcudss.so.1"));
+    BOOST_TEST(is_tried(prefix / ("lib/python3.12/site-packages/nvidia/cu" + cuda + "/lib/libcudss.so.1")));
     BOOST_TEST(is_tried("/opt/conda/lib/libcudss.so.1"));
-    BOOST_TEST(is_tried("/usr/lib/x86_64-linux-gnu/libcudss/13/libcudss.so.1"));
+    BOOST_TEST(is_tried("/usr/lib/x86_64-linux-gnu/libcudss/" + cuda + "/libcudss.so.1"));
     const Variable named("LACUNA_CUDSS", prefix);
-    BOOST_TEST(is_tried(prefix / "nvidia/cu13/lib/libcudss.so.1"));
+    BOOST_TEST(is_tried(prefix / ("nvidia/cu" + cuda + "/lib/libcudss.so.1")));
     BOOST_TEST(!is_tried("libcudss.so.1"));
     const Variable off("LACUNA_CUDSS", "none");
     BOOST_TEST(la::detail::cudss::usual_places().empty());

@@ -1,6 +1,7 @@
 // What the planner, and the choice of a default context, need to know about a GPU.
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/default_gpu.hpp"
+#include "backend/toolkit.hpp"
 
 namespace lacuna::detail {
 
@@ -17,6 +18,8 @@ std::string cuda_problem() {
   if (std::string problem = installed_driver_problem(); !problem.empty()) return problem;
   return text("no GPU can be used (", cudaGetErrorString(status), ")");
 }
+
+int toolkit_major_version() { return CUDART_VERSION / 1000; }
 
 int gpu_count() {
   int count = 0;

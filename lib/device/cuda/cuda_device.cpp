@@ -240,8 +240,12 @@ std::uint64_t CudaDevice::capture_position() {
   const cudaGraphNode_t* last_nodes = nullptr;
   const cudaGraphEdgeData* edges = nullptr;
   std::size_t count = 0;
-  check(cudaStreamGetCaptureInfo(trunk_, &status, nullptr, nullptr, &last_nodes, &edges, &count),
-        "capturing");
+#if CUDART_VERSION >= 13000
+  const auto capture_info = cudaStreamGetCaptureInfo;
+#else
+  const auto capture_info = cudaStreamGetCaptureInfo_v3;
+#endif
+  check(capture_info(trunk_, &status, nullptr, nullptr, &last_nodes, &edges, &count), "capturing");
   std::uint64_t position = 0;
   for (std::size_t k = 0; k < count && status == cudaStreamCaptureStatusActive; ++k)
     position += reinterpret_cast<std::uintptr_t>(last_nodes[k]);

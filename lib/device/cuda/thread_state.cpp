@@ -9,10 +9,14 @@ namespace {
 
 template <class Function>
 Function* driver_function(const char* name) {
-  constexpr unsigned version = 12000;
   void* address = nullptr;
+#if CUDART_VERSION >= 12050
+  constexpr unsigned version = 12000;
   check(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault, nullptr),
         "loading the driver");
+#else
+  check(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault, nullptr), "loading the driver");
+#endif
   if (address == nullptr) fail<DeviceError>("the CUDA driver has no ", name);
   return reinterpret_cast<Function*>(address);
 }

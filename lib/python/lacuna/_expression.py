@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from typing_extensions import Self
 
 from lacuna import _core, _errors, _indexing, _inputs, _outputs, _terms
 from lacuna._core import Kind, Term
 from lacuna._streams import gpu_number, ordered
-
-Container = TypeVar("Container", bound="Expression")
 
 
 class Expression:
@@ -301,7 +298,7 @@ class _Stored(Expression):
     def __setitem__(self, key: Any, value: Any) -> None:
         _indexing.put(self._term, _plain_key(key), term_of(value))
 
-    def _updated(self, value: Expression) -> Self:
+    def _updated(self, value: Expression) -> Any:
         if value.shape != self.shape:
             raise _errors.ShapeError(f"a result of shape {value.shape} doesn't fit in place of {self.shape}")
         with ordered():

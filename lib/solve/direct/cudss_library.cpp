@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "backend/toolkit.hpp"
 #include "base/message.hpp"
 
 namespace lacuna::detail::cudss {
@@ -14,8 +15,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* file_name = "libcudss.so.1";
-constexpr const char* wheel_folder = "nvidia/cu13/lib";
 std::atomic<bool> is_exiting = false;
+
+fs::path wheel_folder() { return text("nvidia/cu", toolkit_major_version(), "/lib"); }
 
 fs::path from_environment(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): Lacuna never changes it.
@@ -30,7 +32,7 @@ void add_prefix(std::vector<fs::path>& files, const fs::path& prefix) {
     const fs::path& folder = entry.path();
     if (!folder.filename().string().starts_with("python3")) continue;
     for (const char* packages : {"site-packages", "dist-packages"})
-      files.push_back(folder / packages / wheel_folder / file_name);
+      files.push_back(folder / packages / wheel_folder() / file_name);
   }
 }
 
@@ -70,7 +72,8 @@ std::optional<Library> load(const fs::path& path, std::string& cause) {
 
 std::optional<Library> find_library() {
   // cuDSS needs the toolkit's compiler, and only our own search path may lead there.
-  if (!usual_places().empty()) dlopen("libnvrtc.so.13", RTLD_LAZY | RTLD_LOCAL);
+  if (!usual_places().empty())
+    dlopen(text("libnvrtc.so.", toolkit_major_version()).c_str(), RTLD_LAZY | RTLD_LOCAL);
   std::string cause;
   for (const fs::path& path : usual_places()) {
     if (auto loaded = load(path, cause)) return loaded;
@@ -86,7 +89,7 @@ std::vector<fs::path> usual_places() {
   if (const fs::path named = from_environment("LACUNA_CUDSS"); !named.empty()) {
     if (named == "none") return {};
     if (!fs::is_directory(named)) return {named};
-    return {named / wheel_folder / file_name, named / "lib" / file_name, named / file_name};
+    return {named / wheel_folder() / file_name, named / "lib" / file_name, named / file_name};
   }
   std::vector<fs::path> files{file_name};
   const fs::path home = from_environment("HOME");
@@ -95,7 +98,7 @@ std::vector<fs::path> usual_places() {
         home.empty() ? home : home / ".local", fs::path("/usr/local"), fs::path("/usr")})
     add_prefix(files, prefix);
   for (const fs::path system : {"/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64"})
-    files.push_back(system / "libcudss/13" / file_name);
+    files.push_back(system / text("libcudss/", toolkit_major_version()) / file_name);
   return files;
 }
 
@@ -119,6 +122,11 @@ void check_status(Status status, const char* routine) {
   if (status == 2) fail<OutOfMemory>(routine, " has no room for the factors");
   fail<DeviceError>(routine, " failed with status ", status, ": ",
                     status > 0 && status < std::ssize(causes) ? causes.at(status) : "an unknown one");
+}
+
+std::string how_to_install() {
+  return text("NVIDIA's cuDSS factors on the GPU: install it with `pip install nvidia-cudss-cu",
+              toolkit_major_version(), "`, or set LACUNA_CUDSS to its libcudss.so.1");
 }
 
 }  // namespace lacuna::detail::cudss

@@ -91,9 +91,6 @@ bool is_shut_down();
 /// The files to try, in order.
 std::vector<std::filesystem::path> usual_places();
 
-inline constexpr const char* how_to_install =
-    "NVIDIA's cuDSS factors on the GPU: install it with `pip install nvidia-cudss-cu13`, or set LACUNA_CUDSS "
-    "to "
-    "its libcudss.so.1";
+std::string how_to_install();
 
 }  // namespace lacuna::detail::cudss

@@ -113,7 +113,7 @@ void Factorisation::require_room(const Rung& rung, bool follows_failure) const {
   fail<OutOfMemory>("solve: the factors of these ", matrix_->rows, " rows would fill in to about ",
                     std::ceil(bytes / 1e8) / 10, " GB, and take ", operations, " operations on the ",
                     on_host ? "host" : "GPU", "; iterate instead",
-                    on_host && !has_gpu_factoriser() ? text(". ", cudss::how_to_install) : "");
+                    on_host && !has_gpu_factoriser() ? text(". ", cudss::how_to_install()) : "");
 }
 
 void Factorisation::climb(std::size_t first) {

@@ -1,5 +1,4 @@
-// Under mpirun: CG with multigrid on stored systems in a locality order, with what a rank sends in an
-// iteration. On one rank with --csv, it instead times solve(A, b) with distributed types and with plain ones.
+// Under mpirun: CG with multigrid on stored systems, with what a rank sends in an iteration.
 #include <algorithm>
 #include <chrono>
 #include <iostream>
