@@ -22,8 +22,10 @@ class EdgeParser {
       for (; !reader.rest().empty(); reader.skip_line()) read_line(reader);
       lines = reader.lines_passed();
     }
+    if (lines == 0) fail<ParseError>(input_.name(), ": the file is empty");
+    // A list without edges may still have its heading.
     constexpr Index longest_title = 3;
-    if (!columns_ && titles_ > (titles_end_in_heading() ? longest_title : 0))
+    if (!columns_ && titles_ > (names_columns(above_) ? longest_title : 0))
       fail<ParseError>(input_.name(), ": no line starts with two node numbers; the last is '",
                        printable(above_), "'");
     Header header = sparse_header(input_.name(), {nodes_, nodes_}, edges_.count, request);
@@ -34,21 +36,24 @@ class EdgeParser {
   }
 
  private:
-  /// A list without edges may still have its heading.
-  bool titles_end_in_heading() const {
-    const std::string last = lower_case(above_);
-    return last.find("source") != std::string::npos || last.find("from") != std::string::npos;
+  static bool names_columns(std::string_view line) {
+    const std::string lower = lower_case(line);
+    const auto has = [&](const char* word) { return lower.find(word) != std::string::npos; };
+    return (has("source") && has("target")) || (has("from") && has("to"));
+  }
+
+  /// SNAP has its heading in a comment.
+  void read_comment(const LineReader& reader, std::string_view comment) {
+    if (lower_case(comment).starts_with("%matrixmarket"))
+      reader.refuse("this is a Matrix Market file; read it with read_sparse");
+    if (names_columns(comment)) above_ = comment;
   }
 
   void read_line(const LineReader& reader) {
     std::string_view line = reader.rest_of_line();
     const auto first = std::ranges::find_if(line, [&](char c) { return !any_separator_.has(c); });
-    if (first == line.end() || *first == '#') return;
-    if (*first == '%') {
-      if (lower_case(line).find("%%matrixmarket") != std::string::npos)
-        reader.refuse("this is a Matrix Market file; read it with read_sparse");
-      return;
-    }
+    if (first == line.end()) return;
+    if (*first == '#' || *first == '%') return read_comment(reader, {first + 1, line.end()});
     line = line.substr(0, line.find(" #"));
     if (!columns_) columns_ = find_edge_columns(reader, line, above_, options_.weighted);
     if (columns_) return read_edge(reader, line);

@@ -172,8 +172,7 @@ EntryLists<T> Parser::read_entries() {
       }
       count += lists[first + k].count;
       if (!is_at_amgx_parts()) continue;
-      reader_ = reader_of({reader_.rest().data(), parts.back().data() + parts.back().size()},
-                          reader_.lines_passed());
+      reader_ = reader_of({reader_.rest().begin(), parts.back().end()}, reader_.lines_passed());
       lists.resize(first + k + 1);
       break;
     }

@@ -9,7 +9,7 @@ set_target_properties(lacuna-mpi PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   INSTALL_RPATH "$ORIGIN"
   INSTALL_RPATH_USE_LINK_PATH ON)
-target_include_directories(lacuna-mpi PRIVATE ..)
+target_include_directories(lacuna-mpi PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_compile_definitions(lacuna-mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(lacuna-mpi PUBLIC lacuna::lacuna MPI::MPI_CXX)
 

@@ -129,7 +129,8 @@ class SharedMultigrid final : public Operator {
       const AnyVector inverses = reciprocals(level->scales);
       stages.back().interpolation = scaled_operator(*p, inverses, next->scales);
       stages.back().restriction = scaled_operator(*r, next->scales, inverses);
-      if ((modes = coarse_modes)) block_size = modes->cols;
+      modes = coarse_modes;
+      if (modes) block_size = modes->cols;
       level = std::move(next);
     }
     shared_levels_ = stages.size();

@@ -18,7 +18,7 @@ void require_square_partitions(const OrientedMatrix& matrix) {
 }
 
 SharedPtr formed_as_oriented(const OrientedMatrix& given) {
-  const SharedPtr matrix = given.is_transposed ? shared_adjoint(given.stored()) : given.share->matrix;
+  SharedPtr matrix = given.is_transposed ? shared_adjoint(given.stored()) : given.share->matrix;
   if (given.is_transposed == given.is_conjugated || !is_complex(matrix->dtype())) return matrix;
   return blockwise(*matrix, matrix->dtype(),
                    [](const SparsePtr& block) { return AnyExpression(Op::conj, {block}); });

@@ -67,7 +67,8 @@ std::string host_bytes(const DenseState& vector) {
 
 AnyVector device_vector(DType dtype, std::string_view bytes) {
   const Index size = std::ssize(bytes) / size_of(dtype);
-  return AnyVector(dense_copied(current_device(), dtype, size, 1, Layout::row_major, {bytes.data(), size}));
+  return AnyVector(dense_copied(current_device(), dtype, size, 1, Layout::row_major,
+                                {std::as_bytes(std::span(bytes)).data(), size}));
 }
 
 AnyVector elements_of(const AnyVector& vector, Index first, Index count) {

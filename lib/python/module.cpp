@@ -1,4 +1,5 @@
 // The module itself: errors, signals, devices and streams.
+#include <bit>
 #include <chrono>
 
 #include "device/foreign_stream.hpp"
@@ -9,7 +10,7 @@ namespace {
 
 template <class... Extra>
 void raise(const char* name, const std::exception& error, Extra... extra) {
-  const std::string_view bytes = error.what();
+  const std::string bytes = error.what();
   const nb::object type = nb::module_::import_("lacuna._errors").attr(name);
   const nb::object message =
       nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
@@ -42,10 +43,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-CUstream_st* stream_at(std::uintptr_t handle) {
-  return reinterpret_cast<CUstream_st*>(
-      handle);  // NOLINT(performance-no-int-to-ptr): that is how Python has them.
-}
+CUstream_st* stream_at(std::uintptr_t handle) { return std::bit_cast<CUstream_st*>(handle); }
 
 }  // namespace
 

@@ -36,9 +36,9 @@ class Verdict {
   };
 
   /// Without entries, the operator is probed for the sizes of its rows, and its columns are taken to be even.
-  Verdict(SparsePtr entries, OperatorPtr product, std::shared_ptr<const InnerProduct> inner)
+  Verdict(const SparsePtr& entries, OperatorPtr product, std::shared_ptr<const InnerProduct> inner)
       : share_(dynamic_cast<const RowShare*>(product.get())),
-        entries_(share_ != nullptr ? share_->entries : std::move(entries)),
+        entries_(share_ != nullptr ? share_->entries : entries),
         product_(std::move(product)),
         inner_(std::move(inner)) {}
   explicit Verdict(const SparsePtr& entries) : Verdict(entries, nullptr, std::make_shared<InnerProduct>()) {}

@@ -1,6 +1,6 @@
 add_executable(lacuna-solve solve.cpp)
 lacuna_set_options(lacuna-solve)
-target_include_directories(lacuna-solve PRIVATE ..)
+target_include_directories(lacuna-solve PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(lacuna-solve PRIVATE lacuna::lacuna)
 set_target_properties(lacuna-solve PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS lacuna-solve)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws docs/speedups.svg, and rewrites the tables of docs/performance.md, from docs/figures.csv and peers.csv."""
+"""Draws the manual's charts, and rewrites the tables of docs/performance.md, from docs/figures.csv and peers.csv."""
 
 import csv
 import math
@@ -45,7 +45,13 @@ def read_times() -> Times:
 
 
 def cases_of(times: Times, families: list[str]) -> Times:
-    return {case: row for family in families for case, row in times.items() if case.split("/")[0] == family}
+    return {case: row for family in families for case, row in times.items() if case.split("/")[0] == family and "lacuna" in row}
+
+
+def picture(title: str, height: int, parts: list[str]) -> str:
+    frame = f'width="800" height="{height}" font-family="sans-serif" font-size="12"'
+    heading = ['<rect width="100%" height="100%" fill="white"/>', f'<text x="12" y="22" font-weight="bold">{title}</text>']
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>\n' + "\n".join(heading + parts) + "\n</svg>\n"
 
 
 def chart(times: Times) -> str:
@@ -56,8 +62,7 @@ def chart(times: Times) -> str:
     def place(ratio: float) -> str:
         return f"{310 + 90 * math.log2(ratio):.1f}"
 
-    parts = ['<rect width="100%" height="100%" fill="white"/>']
-    parts.append('<text x="12" y="22" font-weight="bold">Speed-up on an H100; each dot is one input</text>')
+    parts = []
     for tick in (0.5, 1, 2, 4, 8, 16, 32):
         colour = "#444" if tick == 1 else "#ddd"
         parts.append(f'<path d="M{place(tick)} {top - 8}V{bottom}" stroke="{colour}"/>')
@@ -70,8 +75,26 @@ def chart(times: Times) -> str:
             colour = "#1f6fb2" if ratio >= 1 else "#d9730d"
             dot = f'cx="{place(ratio)}" cy="{y}" r="5" fill="{colour}" fill-opacity="0.6"'
             parts.append(f"<circle {dot}><title>{case}: {ratio:.2f}</title></circle>")
-    frame = f'width="800" height="{bottom + 30}" font-family="sans-serif" font-size="12"'
-    return f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>\n' + "\n".join(parts) + "\n</svg>\n"
+    return picture("Speed-up on an H100; each dot is one input", bottom + 30, parts)
+
+
+def solution_chart(times: Times) -> str:
+    """For each system, a bar for Lacuna and one for the fastest peer, which has the full width."""
+    names = {"hypre": "hypre", "amgx": "AmgX", "cudss": "cuDSS"}
+    left, width, top, pitch = 110, 540, 40, 38
+    systems = cases_of(times, ["system"])
+    parts = []
+    for number, (case, row) in enumerate(systems.items()):
+        y = top + pitch * number
+        peer = min((name for name in names if name in row), key=row.__getitem__)
+        parts.append(f'<text x="{left - 8}" y="{y + 18}" text-anchor="end">{case.split("/")[1]}</text>')
+        for down, time, label, colour in ((0, row["lacuna"], "Lacuna", "#1f6fb2"), (15, row[peer], names[peer], "#b5b5b5")):
+            length = width * time / max(row["lacuna"], row[peer])
+            parts.append(f'<rect x="{left}" y="{y + down}" width="{length:.1f}" height="13" fill="{colour}"/>')
+            parts.append(f'<text x="{left + length + 6:.1f}" y="{y + down + 11}">{label}, {time / 1000:.0f} ms</text>')
+    return picture(
+        "Time to solution on an H100, set-up included; each system has its own scale", top + pitch * len(systems), parts
+    )
 
 
 def table(cases: Times, unit: float) -> str:
@@ -83,7 +106,7 @@ def table(cases: Times, unit: float) -> str:
         time = f"{row[name] / unit:.{1 if row[name] < 100 * unit else 0}f}"
         return time if name == "lacuna" else f"{time} ({row[name] / row['lacuna']:.2f})"
 
-    lines = [["Case", *contenders], ["---"] + ["---:"] * len(contenders)]
+    lines = [["Case" if unit == 1 else "Case, in ms", *contenders], ["---"] + ["---:"] * len(contenders)]
     lines += [[case] + [cell(row, name) for name in contenders] for case, row in cases.items()]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
@@ -91,6 +114,7 @@ def table(cases: Times, unit: float) -> str:
 def main() -> None:
     times = read_times()
     (DOCS / "speedups.svg").write_text(chart(times), encoding="utf-8")
+    (DOCS / "time-to-solution.svg").write_text(solution_chart(times), encoding="utf-8")
     page = DOCS / "performance.md"
     text = re.sub(
         r"(<!-- cases( in ms)?: (.*) -->\n)(\|.*\n)*",

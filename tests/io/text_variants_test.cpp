@@ -30,7 +30,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(edge_lists_from_snap, T, Types) {
       known({{0, 0.5, 2}, {0.5, 0, 0}, {2, 0, 7}})));
   BOOST_TEST(matches(edges_in<T>("0 1 1217567877\n", {.weighted = false}), known({{0, 1}, {0, 0}})));
   BOOST_TEST(edges_in<T>("source,target\n", {.nodes = 5}).rows() == 5);
-  BOOST_TEST(edges_in<T>("").rows() == 0);
+  BOOST_TEST(matches(edges_in<T>("# ToNodeId\tFromNodeId\n1\t0\n"), known({{0, 1}, {0, 0}})));
+  BOOST_TEST(throws<la::ParseError>([] { edges_in<T>(""); }, "the file is empty"));
 }
 
 BOOST_AUTO_TEST_CASE(edge_lists_from_spreadsheets) {

@@ -5,7 +5,7 @@ set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(lacuna-mpi-bench ../bench/mpi/main.cpp)
 lacuna_set_options(lacuna-mpi-bench)
-target_include_directories(lacuna-mpi-bench PRIVATE .. ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(lacuna-mpi-bench PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(lacuna-mpi-bench PRIVATE lacuna::mpi)
 
 foreach(ranks 1 2 3 8)

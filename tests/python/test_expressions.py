@@ -73,6 +73,9 @@ def test_masks_and_views(random):
     assert_close(array[array.real > 0], d[d.real > 0])
     assert_close(array[array[:, 0].real > 0], d[d[:, 0].real > 0])
     assert (array.real > 0).sum() == (d.real > 0).sum()
+    chosen = la.eval(la.Array([1, 2, 3]) > 1)
+    chosen[0] = 5
+    assert chosen.sum() == 3
     array[array.real < 0] = d[d.real < 0] = 0
     column = array[:, 1]
     column += 1

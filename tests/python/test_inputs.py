@@ -80,6 +80,7 @@ def test_errors_are_pythons_own():
         (MemoryError, "no room", lambda: la.SparseMatrix(sp.coo_array((10**6, 10**8))).to_dense()),
         (FileNotFoundError, "absent", lambda: la.read_sparse("absent.mtx")),
         (OSError, "absent", lambda: la.write("absent/a.mtx", a)),
+        (TypeError, "write @", lambda: sp.csr_matrix(np.eye(2)) * a),
         (TypeError, r"cg\(\)", lambda: la.solver(a, "cg")),
     ]:
         with pytest.raises(usual, match=words) as caught:

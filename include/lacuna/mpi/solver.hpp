@@ -51,8 +51,10 @@ class DistributedSolver {
   /// Goes on from the guess in x. It reports a failure to converge, and doesn't throw.
   template <DistributedExpression Rhs, class Compiler = detail::ThisCompiler>
   SolveReport improve(DistributedVector<T>& x, const Rhs& b) const {
-    const DistributedVector<T> right(b);
-    return inverse_->improve(*x.leaf().share, *right.leaf().share);
+    detail::refuse_at_compile_time<detail::check_assignment(
+        {Rhs::kind, detail::dtype_of<T>}, {Rhs::kind, detail::dtype_of<typename Rhs::value_type>})>();
+    return inverse_->improve(*x.leaf().share,
+                             {detail::partition_of(b), detail::local_value<T, Compiler>(detail::as_node(b))});
   }
 
   /// Of the last right-hand side that was solved. It is the same on all ranks.

@@ -96,7 +96,9 @@ class DistributedVector : public detail::DistributedOperand {
     store<Compiler>(expression);
   }
 
-  DistributedVector(const DistributedVector& other) : DistributedOperand() { *this = other; }
+  DistributedVector(const DistributedVector& other) : DistributedOperand() {
+    if (other.share_ && other.share_->partition) store<detail::HostCompiler>(other);
+  }
   DistributedVector(DistributedVector&&) noexcept = default;
   ~DistributedVector() = default;
 

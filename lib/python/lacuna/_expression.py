@@ -160,6 +160,10 @@ class Expression:
         return elementwise("multiply", self, other)
 
     def __rmul__(self, other: Any) -> Any:
+        if type(other).__name__.endswith("matrix"):
+            raise _errors.OperandError(
+                f"* is a {type(other).__name__}'s matrix product, but not Lacuna's; write @, or swap the operands"
+            )
         return elementwise("multiply", other, self)
 
     def __truediv__(self, other: Any) -> Any:
@@ -296,6 +300,8 @@ class _Stored(Expression):
     """Assignment to an index and the in-place operators write into the storage, at once."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self._is_mask:
+            value = bool(value) if np.ndim(value) == 0 else mask("not_equal", value, 0)
         _indexing.put(self._term, _plain_key(key), term_of(value))
 
     def _updated(self, value: Expression) -> Any:
@@ -434,7 +440,12 @@ def like(model: Any, array: Term) -> Any:
 
 
 def elementwise(name: str, *operands: Any) -> Any:
-    return wrap(_terms.elementwise(name, *map(term_of, operands)))
+    try:
+        return wrap(_terms.elementwise(name, *map(term_of, operands)))
+    except _errors.ArgumentError as error:
+        if "fill in" not in str(error):
+            raise
+        raise _errors.ArgumentError(f"{name}: this would fill in a sparse matrix; call its to_dense() first") from None
 
 
 def mask(name: str, *operands: Any) -> Any:
