@@ -78,6 +78,11 @@ lacuna_add_misuse(misuse misuse.cpp ${CMAKE_CXX_COMPILER} -fsyntax-only
   $<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>)
 
 if(LACUNA_HAS_MPI)
+  list(TRANSFORM MPI_CXX_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_includes)
+  foreach(statement "x+whole" "whole=2*x" "sort(x)" "A*whole")
+    string(MAKE_C_IDENTIFIER ${statement} name)
+    lacuna_add_misuse(misuse-mpi-${name} misuse_mpi.cpp ${CMAKE_CXX_COMPILER} -fsyntax-only ${mpi_includes} -DMISUSE=${statement})
+  endforeach()
   add_subdirectory(mpi)
 endif()
 

@@ -107,4 +107,19 @@ BOOST_AUTO_TEST_CASE(disguised_systems_get_the_right_answer) {
                          host(steps<double>(a.rows())), 1e-5));
 }
 
+// In a random order most entries cross between ranks, and one hub reaches them all.
+BOOST_AUTO_TEST_CASE(bad_partitions_still_get_the_right_answer) {
+  const Mesh plain = laplacian(70);
+  const la::Index size = plain.rows();
+  const la::Indices order = argsort(la::random_uniform<double>(size, 3));
+  const Mesh spokes = sparse(reshape(la::Vector<double>(size, 0.01), 1, size));
+  const Mesh with_hub = la::block_matrix<2, 2>(plain + 0.01 * Mesh::identity(size), -transpose(spokes),
+                                               -spokes, 0.01 * size * Mesh::identity(1));
+  for (const Mesh& mesh : {Mesh(plain(order, order)), with_hub}) {
+    const auto a = distribute(mesh, MPI_COMM_WORLD);
+    const la::Vector<double> answer = steps<double>(mesh.rows());
+    BOOST_TEST(has_part_of(solve(a, a * distribute(answer, MPI_COMM_WORLD)), host(answer), 1e-5));
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
