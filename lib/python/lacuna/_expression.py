@@ -1,4 +1,4 @@
-"""Lazy expressions, and the containers that hold their values."""
+"""Lazy expressions, and how other objects become their operands."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class Expression:
 
     def astype(self, dtype: Any) -> Any:
         """The same values as float32, float64, complex64 or complex128."""
-        return wrap(_core.cast(self._term, exact_type(dtype)))
+        return wrap(_core.cast(self._term, _inputs.exact_type(dtype)))
 
     def reshape(self, *shape: Any) -> Any:
         """The same elements, taken row by row, in one or two dimensions. One size may be -1."""
@@ -133,7 +133,7 @@ class Expression:
         return result
 
     def __getitem__(self, key: Any) -> Any:
-        return wrap(_indexing.get(self._term, _plain_key(key)), self._is_mask)
+        return wrap(_indexing.get(self._term, plain_key(key)), self._is_mask)
 
     def __bool__(self) -> bool:
         raise _errors.ArgumentError("an array is neither true nor false; use any() or all()")
@@ -296,96 +296,18 @@ class Operator(Expression):
         return _core.describe(self._term)
 
 
-class _Stored(Expression):
-    """Assignment to an index and the in-place operators write into the storage, at once."""
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        if self._is_mask:
-            value = bool(value) if np.ndim(value) == 0 else mask("not_equal", value, 0)
-        _indexing.put(self._term, _plain_key(key), term_of(value))
-
-    def _updated(self, value: Expression) -> Any:
-        if value.shape != self.shape:
-            raise _errors.ShapeError(f"a result of shape {value.shape} doesn't fit in place of {self.shape}")
-        with ordered():
-            _core.assign(self._term, value._term)
-        self._is_mask = False
-        return self
-
-    def __iadd__(self: Any, other: Any) -> Any:
-        return self._updated(self + other)
-
-    def __isub__(self: Any, other: Any) -> Any:
-        return self._updated(self - other)
-
-    def __imul__(self: Any, other: Any) -> Any:
-        return self._updated(self * other)
-
-    def __itruediv__(self: Any, other: Any) -> Any:
-        return self._updated(self / other)
-
-    def copy(self) -> Any:
-        """A container with its own memory."""
-        return wrap(_terms.evaluated(self._term), self._is_mask)
-
-    def __copy__(self) -> Any:
-        return self.copy()
-
-    def __deepcopy__(self, memo: object) -> Any:
-        return self.copy()
-
-    def __str__(self) -> str:
-        with ordered():
-            return _core.printed(self._term).rstrip("\n")
-
-
-class Array(_Stored, DenseExpression):
-    """A vector or a dense matrix on Lacuna's device. A slice of it is a view.
-
-    It shares the memory of a CuPy or PyTorch array on the GPU, unless `copy` is set or the type has to change.
-    Anything else is copied. Integers become float64.
-    """
-
-    def __init__(self, values: Any, dtype: Any = None, copy: bool = False) -> None:
-        term = dense_operand(values)
-        if dtype is not None and exact_type(dtype) != term.dtype:
-            term = _core.cast(term, exact_type(dtype))
-        self._term = _terms.evaluated(term) if copy else _terms.stored(term)
-        self._is_mask = dtype is None and _inputs.is_boolean(values)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Array, (self.to_numpy(),)
-
-
-class SparseMatrix(_Stored, SparseExpression):
-    """A sparse matrix on Lacuna's device, which keeps its fastest format and its solver between uses.
-
-    It copies a matrix of SciPy, CuPy or PyTorch in any format, an expression's value, or the elements of a dense
-    matrix that aren't 0. Entries may be in any order, and duplicates add up. Integers become float64.
-    """
-
-    def __init__(self, matrix: Any, dtype: Any = None) -> None:
-        is_foreign = _inputs.is_sparse(matrix)
-        term = _inputs.sparse_term(matrix, may_share=False) if is_foreign else sparse_operand(matrix)
-        if dtype is not None and exact_type(dtype) != term.dtype:
-            term = _core.cast(term, exact_type(dtype))
-        self._term = _terms.stored(term) if is_foreign else _terms.evaluated(term)
-
-    def optimize(self) -> None:
-        """Builds the fastest format for products now, rather than once reuse has paid for it."""
-        _core.optimize(self._term)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SparseMatrix, (self.to_scipy(),)
+# The containers derive from these classes, so their own module enters them here.
+STORED_CLASSES: dict[Kind, type[Expression]] = {}
 
 
 def wrap(result: Term | complex, is_mask: bool = False) -> Any:
     """A number stays a number."""
     if not isinstance(result, Term):
         return bool(result) if is_mask else result
-    kind: type[Expression] = Array if result.is_stored else DenseExpression
-    if result.kind == Kind.sparse:
-        kind = Operator if result.has_operator else SparseMatrix if result.is_stored else SparseExpression
+    if result.is_stored:
+        kind = STORED_CLASSES[result.kind]
+    else:
+        kind = Operator if result.has_operator else SparseExpression if result.kind == Kind.sparse else DenseExpression
     made = object.__new__(kind)
     made._term, made._is_mask = result, is_mask
     return made
@@ -401,32 +323,6 @@ def term_of(value: Any) -> Term:
     if hasattr(value, "matvec"):
         return _foreign_operator(value)
     return _inputs.dense_term(value)
-
-
-def dense_operand(value: Any) -> Term:
-    term = term_of(value)
-    if term.kind not in (Kind.vector, Kind.matrix):
-        raise _errors.OperandError(f"this needs a vector or a dense matrix, not a {type(value).__name__}")
-    return term
-
-
-def matrix_operand(value: Any) -> Term:
-    term = term_of(value)
-    if term.kind not in (Kind.matrix, Kind.sparse):
-        raise _errors.ShapeError("this needs a matrix, with two dimensions")
-    return term
-
-
-def sparse_operand(value: Any) -> Term:
-    term = matrix_operand(value)
-    return term if term.kind == Kind.sparse else _core.prune(term, 0)
-
-
-def exact_type(dtype: Any) -> _core.DType:
-    found = _inputs.scalar_type(dtype)
-    if found.name != str(dtype if _inputs.library_of(dtype) == "torch" else np.dtype(dtype)).removeprefix("torch."):
-        raise _errors.OperandError(f"the type must be float32, float64, complex64 or complex128, not {dtype}")
-    return found
 
 
 def like(model: Any, array: Term) -> Any:
@@ -475,9 +371,9 @@ def _is_zero(value: Any) -> bool:
     return isinstance(value, int) and value == 0
 
 
-def _plain_key(key: Any) -> Any:
+def plain_key(key: Any) -> Any:
     if isinstance(key, tuple):
-        return tuple(map(_plain_key, key))
+        return tuple(map(plain_key, key))
     if isinstance(key, Expression) and not key._is_mask:
         raise _errors.IndexError("only a mask, such as x > 0, can be an index among Lacuna's arrays")
     return key._term if isinstance(key, Expression) else key

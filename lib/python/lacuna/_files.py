@@ -11,7 +11,9 @@ import numpy as np
 
 from lacuna import _core, _errors, _terms
 from lacuna._core import Kind
-from lacuna._expression import exact_type, sparse_operand, term_of, wrap
+from lacuna._expression import term_of, wrap
+from lacuna._inputs import exact_type
+from lacuna._operands import sparse_operand
 from lacuna._streams import ordered
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]

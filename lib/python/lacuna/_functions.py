@@ -8,7 +8,9 @@ import numpy as np
 
 from lacuna import _core, _errors, _inputs, _terms
 from lacuna._core import Kind
-from lacuna._expression import dense_operand, elementwise, exact_type, mask, matrix_operand, term_of, wrap
+from lacuna._expression import elementwise, mask, term_of, wrap
+from lacuna._inputs import exact_type
+from lacuna._operands import dense_operand, matrix_operand
 
 
 def _array_term(value: Any) -> _core.Term:

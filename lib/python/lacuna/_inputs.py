@@ -40,6 +40,13 @@ def scalar_type(dtype: Any) -> _core.DType:
     raise _errors.OperandError(f"values of type {name} don't fit float32, float64, complex64 or complex128; convert them first")
 
 
+def exact_type(dtype: Any) -> _core.DType:
+    found = scalar_type(dtype)
+    if found.name != str(dtype if library_of(dtype) == "torch" else np.dtype(dtype)).removeprefix("torch."):
+        raise _errors.OperandError(f"the type must be float32, float64, complex64 or complex128, not {dtype}")
+    return found
+
+
 def on_host(array: Any) -> Any:
     """The array as NumPy's."""
     library = library_of(array)

@@ -9,7 +9,8 @@ from typing import Any
 
 from lacuna import _core, _errors, _terms
 from lacuna._core import Method, Preconditioner
-from lacuna._expression import dense_operand, like
+from lacuna._expression import like
+from lacuna._operands import dense_operand
 
 Callback = Callable[[int, float], object] | None
 

@@ -6,19 +6,12 @@ from typing import Any
 import numpy as np
 
 from lacuna import _core, _errors, _terms
+from lacuna._containers import Array
 from lacuna._core import Method, Preconditioner, SolveReport, Term
-from lacuna._expression import (
-    Array,
-    Operator,
-    dense_operand,
-    exact_type,
-    function_operator,
-    like,
-    matrix_operand,
-    sparse_operand,
-    wrap,
-)
+from lacuna._expression import Operator, function_operator, like, wrap
+from lacuna._inputs import exact_type
 from lacuna._methods import Callback
+from lacuna._operands import dense_operand, matrix_operand, sparse_operand
 from lacuna._streams import ordered
 
 

@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from lacuna import _core, _errors, _terms
 from lacuna._core import Preconditioner, SolveReport, Term
-from lacuna._expression import like, matrix_operand, wrap
+from lacuna._expression import like, wrap
 from lacuna._methods import Callback
+from lacuna._operands import matrix_operand
 from lacuna._solvers import checked_choice
 from lacuna._streams import ordered
 
