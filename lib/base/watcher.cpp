@@ -13,8 +13,10 @@ Watcher::Watcher(Look look) : look_(std::move(look)), outer_(std::exchange(curre
 
 Watcher::~Watcher() { current_watcher = outer_; }
 
+bool Watcher::is_watching() { return current_watcher != nullptr; }
+
 void Watcher::tell(Index iteration, double residual) {
-  if (current_watcher != nullptr) current_watcher->look_(iteration, residual);
+  if (is_watching()) current_watcher->look_(iteration, residual);
 }
 
 }  // namespace lacuna::detail

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <functional>
+#include <future>
+#include <thread>
 
 #include "lacuna/base/config.hpp"
 
@@ -17,9 +20,24 @@ class Watcher {
   Watcher& operator=(const Watcher&) = delete;
   ~Watcher();
 
-  static void tell(Index iteration, double residual);
+  /// Work that doesn't iterate passes nothing.
+  static void tell(Index iteration = 0, double residual = 0);
+
+  /// For another library's routine, which can't be stopped. If a watcher throws, the work runs on unseen, so
+  /// it must own all that it touches, and use no device.
+  template <std::invocable Work>
+  static auto result_of(Work work) {
+    if (!is_watching()) return work();
+    std::packaged_task task(std::move(work));
+    std::future result = task.get_future();
+    std::thread(std::move(task)).detach();
+    while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) tell();
+    return result.get();
+  }
 
  private:
+  static bool is_watching();
+
   Look look_;
   const Watcher* outer_;
 };

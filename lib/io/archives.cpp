@@ -25,7 +25,7 @@ ByteInput opened(const Source& source, std::ifstream& file) {
   // The stream's buffer, because the caller may have asked the stream itself to throw at the end.
   std::streambuf* in = source.stream != nullptr ? source.stream->rdbuf() : file.rdbuf();
   return {name, [=](char* to, std::size_t size) {
-            Watcher::tell(0, 0);
+            Watcher::tell();
             try {
               return static_cast<std::size_t>(in->sgetn(to, static_cast<std::streamsize>(size)));
             } catch (const std::ios_base::failure& error) {

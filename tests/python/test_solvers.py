@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -130,6 +132,33 @@ def test_ctrl_c_stops_a_solve_that_has_released_the_gil():
     sender.join()
     assert not solver.report.method
     assert la.norm(solver.solve(0 * b)) == 0
+
+
+@pytest.mark.parametrize("method", ["lu", "cholesky"])
+def test_ctrl_c_leaves_a_factorisation_that_is_still_running(method):
+    # A fresh process counts its threads exactly, and doesn't wait at its end for the minute that the factors take.
+    program = f"""
+import os, signal, threading, time
+import lacuna as la, scipy.sparse as sp
+line = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(60, 60))
+cube = la.SparseMatrix(sp.kronsum(sp.kronsum(line, line), line))
+count_threads = lambda: len(os.listdir("/proc/self/task"))
+idle = count_threads() + 1
+def interrupt_the_factoriser():
+    while count_threads() == idle:
+        time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGINT)
+sender = threading.Thread(target=interrupt_the_factoriser)
+sender.start()
+try:
+    la.solver(cube, la.{method}())
+except KeyboardInterrupt:
+    sender.join()
+    time.sleep(0.1)
+    print(count_threads() == idle, la.solve([[2.0]], [6.0]).round(6))
+"""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "LACUNA_DEVICE": "cpu"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "True [3.]\n"
 
 
 def test_threads_share_a_matrix():

@@ -2,6 +2,7 @@
 #include <Eigen/Cholesky>
 #include <Eigen/LU>
 
+#include "base/watcher.hpp"
 #include "solve/direct/eigen_factors.hpp"
 
 namespace lacuna::detail {
@@ -13,7 +14,7 @@ class DenseOnHost final : public EigenFactors<T> {
  public:
   using Block = Eigen::MatrixX<T>;
 
-  explicit DenseOnHost(const SparsePtr& matrix) : values(entries_of(matrix)), decomposition(values) {
+  explicit DenseOnHost(Block entries) : values(std::move(entries)), decomposition(values) {
     this->description = "Eigen factored it on the host, in double precision, as a dense matrix";
   }
 
@@ -24,12 +25,6 @@ class DenseOnHost final : public EigenFactors<T> {
 
  private:
   static constexpr bool is_lu = requires(Decomposition<Eigen::Ref<Block>> lu) { lu.permutationP(); };
-
-  static Block entries_of(const SparsePtr& matrix) {
-    Block entries(matrix->rows, matrix->cols);
-    read_dense(*dense_copy(matrix), Layout::col_major, entries.data());
-    return entries;
-  }
 
   Block solved(const Block& b, bool is_adjoint) override {
     if constexpr (is_lu) {
@@ -47,13 +42,18 @@ using DenseLu = Eigen::PartialPivLU<Matrix>;
 }  // namespace
 
 FactorsPtr host_dense_factors(const FactorJob& job) {
-  return with_scalar_of(job, [&]<class T>(T) -> FactorsPtr {
-    if (job.symmetry == Symmetry::definite) {
-      auto factors = std::make_unique<DenseOnHost<T, DenseCholesky>>(job.matrix);
-      return factors->decomposition.info() == Eigen::Success ? std::move(factors) : nullptr;
-    }
-    auto factors = std::make_unique<DenseOnHost<T, DenseLu>>(job.matrix);
-    return (factors->values.diagonal().array() != T{}).all() ? std::move(factors) : nullptr;
+  const bool is_definite = job.symmetry == Symmetry::definite;
+  return with_scalar_of(job, [&]<class T>(T) {
+    Eigen::MatrixX<T> copy(job.matrix->rows, job.matrix->cols);
+    read_dense(*dense_copy(job.matrix), Layout::col_major, copy.data());
+    return Watcher::result_of([entries = std::move(copy), is_definite]() mutable -> FactorsPtr {
+      if (is_definite) {
+        auto factors = std::make_unique<DenseOnHost<T, DenseCholesky>>(std::move(entries));
+        return factors->decomposition.info() == Eigen::Success ? std::move(factors) : nullptr;
+      }
+      auto factors = std::make_unique<DenseOnHost<T, DenseLu>>(std::move(entries));
+      return (factors->values.diagonal().array() != T{}).all() ? std::move(factors) : nullptr;
+    });
   });
 }
 

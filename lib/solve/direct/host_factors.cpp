@@ -2,6 +2,7 @@
 #include <Eigen/SparseCholesky>
 
 #include "base/message.hpp"
+#include "base/watcher.hpp"
 #include "solve/direct/analysis.hpp"
 #include "solve/direct/eigen_factors.hpp"
 #include "solve/direct/eigen_lu.hpp"
@@ -45,7 +46,8 @@ class LuOnHost final : public EigenFactors<T> {
   using Block = Eigen::MatrixX<T>;
 
   /// Without places, it takes the largest pivot of each column, in an order that bounds the fill for that.
-  bool factor(HostMatrix<T> matrix, const Places* places) {
+  /// The matrix is overwritten.
+  bool factor(HostMatrix<T>& matrix, const Places* places) {
     // UMFPACK's default for its symmetric strategy.
     constexpr double least_diagonal_share = 1e-3;
     if (places != nullptr) {
@@ -128,17 +130,18 @@ Places planned_places(const SparsePtr& matrix) {
 
 FactorsPtr host_factors(const FactorJob& job) {
   const bool is_planned = job.pivoting == Pivoting::diagonal;
-  const Places places = is_planned ? planned_places(job.matrix) : Places();
-  return with_scalar_of(job, [&]<class T>(T) -> FactorsPtr {
-    if (job.symmetry == Symmetry::hermitian || job.symmetry == Symmetry::definite) {
-      auto factors = std::make_unique<LdltOnHost<T>>();
-      const bool is_made =
-          factors->factor(on_host<T>(*job.matrix), places, job.symmetry == Symmetry::definite);
-      return is_made ? std::move(factors) : nullptr;
-    }
-    auto factors = std::make_unique<LuOnHost<T>>();
-    return factors->factor(on_host<T>(*job.matrix), is_planned ? &places : nullptr) ? std::move(factors)
-                                                                                    : nullptr;
+  const Symmetry symmetry = job.symmetry;
+  Places planned = is_planned ? planned_places(job.matrix) : Places();
+  return with_scalar_of(job, [&]<class T>(T) {
+    return Watcher::result_of([matrix = on_host<T>(*job.matrix), places = std::move(planned), is_planned,
+                               symmetry]() mutable -> FactorsPtr {
+      if (symmetry == Symmetry::hermitian || symmetry == Symmetry::definite) {
+        auto factors = std::make_unique<LdltOnHost<T>>();
+        return factors->factor(matrix, places, symmetry == Symmetry::definite) ? std::move(factors) : nullptr;
+      }
+      auto factors = std::make_unique<LuOnHost<T>>();
+      return factors->factor(matrix, is_planned ? &places : nullptr) ? std::move(factors) : nullptr;
+    });
   });
 }
 

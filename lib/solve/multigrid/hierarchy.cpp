@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/message.hpp"
+#include "base/watcher.hpp"
 #include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
 #include "solve/scaling.hpp"
@@ -156,6 +157,7 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
 
   CycleMatrices small;
   for (std::size_t number = 0;; ++number) {
+    Watcher::tell();
     const Index rows = level->a->rows;
     values.sizes.push_back({rows, level->a->values->rows});
     if (rows <= request_.options.coarsest_size) {
@@ -180,6 +182,7 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
       break;
     }
 
+    Watcher::tell();
     const SparsePtr coarse = formed(r * formed(level->a * p));
     if (is_first && !request_.expects_updates) {
       forget_symbolic(*p->pattern);
