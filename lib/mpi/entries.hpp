@@ -38,7 +38,7 @@ class EntryMessage {
 
 /// Copies a matrix to the host, and calls visit(row, col, value) for each entry.
 template <class Visit>
-void each_on_host(const SparseState& matrix, Visit visit) {
+void each_on_host(const SparseState& matrix, const Visit& visit) {
   const HostIndices csr = csr_indices(matrix);
   const std::string values = host_bytes(*matrix.values);
   const Index bytes = size_of(matrix.dtype());
