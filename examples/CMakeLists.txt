@@ -14,6 +14,8 @@ function(lacuna_add_example name source expected)
 endfunction()
 
 lacuna_add_example(lacuna-demo demo.cpp "All five results are right")
+# It then needn't wait for the solvers to be built.
+set_target_properties(lacuna-demo PROPERTIES LINK_LIBRARIES lacuna-statements)
 lacuna_add_example(five-expressions five_expressions.cpp "= 2, .* = 6.5, .* = 6, .* = 4, .* = 0.25")
 lacuna_add_example(pagerank pagerank.cpp "0.3502 0.1884 0.3654 0.03959 0.05642")
 lacuna_add_example(projected-gradient projected_gradient.cu "x = 0 1 1, loss 12.5")
