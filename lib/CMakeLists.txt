@@ -46,6 +46,7 @@ file(GLOB_RECURSE statements CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_D
 set(solvers ${statements})
 list(FILTER statements EXCLUDE REGEX "^(solve|spectra|mpi|python|tool)/")
 list(FILTER solvers INCLUDE REGEX "^(solve|spectra)/")
+list(REVERSE statements) # Ninja starts with the last batch, and the CPU back end's takes longest.
 
 # Eigen's decompositions would double the time of any batch that they were in.
 set_source_files_properties(spectra/small.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
