@@ -1,40 +1,10 @@
-// Methods, preconditioners, solvers and spectra.
-#include <map>
+// Methods, preconditioners and solvers.
+#include "python/solvers.hpp"
 
-#include "python/term.hpp"
+#include <map>
 
 namespace lacuna::detail::python {
 namespace {
-
-/// As system_matrix() does for a typed expression.
-SystemMatrix system_of(const Term& matrix, DType dtype) {
-  SystemMatrix system{{matrix.rows, matrix.cols}};
-  const AnyExpression a = matrix.expression;
-  const auto product_with = [](const AnyExpression& factor) {
-    return [factor](const DensePtr& in, const DensePtr& out) { assign_to(out, factor * AnyVector(in)); };
-  };
-  if (matrix.linear_operator && a.dtype() == dtype) {
-    system.product = matrix.linear_operator;
-  } else if (matrix.has_operator || matrix.has_product) {
-    system.product = function_operator(dtype, system.extents, "an expression that isn't formed",
-                                       !matrix.has_operator, product_with(a), product_with(adjoint_of(a)));
-  }
-  if (!matrix.has_operator)
-    system.entries = [=] {
-      return formed(a.kind() == Kind::sparse ? a : AnyExpression(Op::prune, {a}, 0.0), dtype);
-    };
-  return system;
-}
-
-/// Only False stops the work, so that a function that returns nothing doesn't.
-std::function<bool(const Progress&)> callback_from(const nb::object& function) {
-  if (function.is_none()) return {};
-  return [held = shared_object(function)](const Progress& progress) {
-    const nb::gil_scoped_acquire gil;
-    const nb::object answer = (*held)(progress.iteration, progress.residual);
-    return answer.is_none() || static_cast<bool>(nb::bool_(answer));
-  };
-}
 
 VectorFunction vector_function_from(const nb::object& function) {
   if (function.is_none()) return {};
@@ -60,29 +30,6 @@ Term block_solver(const Term& matrix) {
   const SolvePayload factors{{}, no_factors(matrix.expression.dtype())};
   factor_blocks(TreeOf(matrix.expression), factors, nullptr);
   return term_of(block_operator(factors));
-}
-
-std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, const Term& matrix,
-                                                   const std::optional<Term>& mass, Index count,
-                                                   const EigenOptions& options) {
-  const DType dtype = promote(matrix.expression.dtype(), mass ? mass->expression.dtype() : DType::f32);
-  const SystemMatrix system = system_of(matrix, dtype);
-  const std::optional<SystemMatrix> right = mass ? std::optional(system_of(*mass, dtype)) : std::nullopt;
-  const bool is_general = problem == "eigs";
-  const Spectrum found = is_general ? general_eigenpairs(dtype, system, count, options)
-                         : problem == "svds"
-                             ? singular_triplets(dtype, system, count, options)
-                             : hermitian_eigenpairs(dtype, system, right ? &*right : nullptr, count, options);
-  const auto rounded = [](Kind kind, const DensePtr& wide, DType type) {
-    const DensePtr result = dense_shape(type, 0, 1);
-    convert_into(result, wide);
-    return term_of(kind, result);
-  };
-  const DType of_vectors = is_general ? promote(dtype, DType::c64) : dtype;
-  std::vector parts{rounded(Kind::vector, found.values, is_general ? of_vectors : real_of(dtype)),
-                    rounded(Kind::matrix, found.vectors, of_vectors)};
-  if (found.left) parts.push_back(rounded(Kind::matrix, found.left, dtype));
-  return {parts, found.report};
 }
 
 void bind_choices(nb::module_& module) {
@@ -130,26 +77,37 @@ void bind_choices(nb::module_& module) {
         return Preconditioner(given_preconditioner(system_of(inverse, dtype)));
       },
       Unlocked());
-
-  nb::enum_<Which>(module, "Which")
-      .value("largest", Which::largest)
-      .value("smallest", Which::smallest)
-      .value("largest_magnitude", Which::largest_magnitude)
-      .value("nearest", Which::nearest);
-  nb::class_<EigenOptions>(module, "EigenOptions")
-      .def(
-          "__init__",
-          [](EigenOptions* options, std::optional<Which> which, std::complex<double> shift,
-             std::optional<double> rtol, double atol, std::optional<Index> max_iterations,
-             const Preconditioner& kind, const nb::object& callback) {
-            new (options)
-                EigenOptions{which, shift, rtol, atol, max_iterations, kind, callback_from(callback)};
-          },
-          "which"_a.none(), "shift"_a, "rtol"_a.none(), "atol"_a, "max_iterations"_a.none(),
-          "preconditioner"_a, "callback"_a.none());
 }
 
 }  // namespace
+
+SystemMatrix system_of(const Term& matrix, DType dtype) {
+  SystemMatrix system{{matrix.rows, matrix.cols}};
+  const AnyExpression a = matrix.expression;
+  const auto product_with = [](const AnyExpression& factor) {
+    return [factor](const DensePtr& in, const DensePtr& out) { assign_to(out, factor * AnyVector(in)); };
+  };
+  if (matrix.linear_operator && a.dtype() == dtype) {
+    system.product = matrix.linear_operator;
+  } else if (matrix.has_operator || matrix.has_product) {
+    system.product = function_operator(dtype, system.extents, "an expression that isn't formed",
+                                       !matrix.has_operator, product_with(a), product_with(adjoint_of(a)));
+  }
+  if (!matrix.has_operator)
+    system.entries = [=] {
+      return formed(a.kind() == Kind::sparse ? a : AnyExpression(Op::prune, {a}, 0.0), dtype);
+    };
+  return system;
+}
+
+std::function<bool(const Progress&)> callback_from(const nb::object& function) {
+  if (function.is_none()) return {};
+  return [held = shared_object(function)](const Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object answer = (*held)(progress.iteration, progress.residual);
+    return answer.is_none() || static_cast<bool>(nb::bool_(answer));
+  };
+}
 
 void bind_solvers(nb::module_& module) {
   using namespace nb::literals;
@@ -221,7 +179,7 @@ void bind_solvers(nb::module_& module) {
                                          vector_function_from(multiply_adjoint)));
       },
       "rows"_a, "cols"_a, "dtype"_a, "multiply"_a, "multiply_adjoint"_a.none());
-  module.def("spectrum", spectrum, Unlocked());
+  bind_spectra(module);
 }
 
 }  // namespace lacuna::detail::python

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from disguises import SEEDS, generator_for
 
 
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
@@ -22,6 +23,12 @@ def random(dtype):
         return values if density is None else sp.csr_array(values * (generator.random(shape) < density))
 
     return make
+
+
+@pytest.fixture(params=SEEDS, ids="seed{}".format)
+def rng(request):
+    """The test runs once for each seed."""
+    return generator_for(request)
 
 
 def path_from(variable):

@@ -1,0 +1,53 @@
+// Eigenvalues and singular values.
+#include "python/solvers.hpp"
+
+namespace lacuna::detail::python {
+namespace {
+
+std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, const Term& matrix,
+                                                   const std::optional<Term>& mass, Index count,
+                                                   const EigenOptions& options) {
+  const DType dtype = promote(matrix.expression.dtype(), mass ? mass->expression.dtype() : DType::f32);
+  const SystemMatrix system = system_of(matrix, dtype);
+  const std::optional<SystemMatrix> right = mass ? std::optional(system_of(*mass, dtype)) : std::nullopt;
+  const bool is_general = problem == "eigs";
+  const Spectrum found = is_general ? general_eigenpairs(dtype, system, count, options)
+                         : problem == "svds"
+                             ? singular_triplets(dtype, system, count, options)
+                             : hermitian_eigenpairs(dtype, system, right ? &*right : nullptr, count, options);
+  const auto rounded = [](Kind kind, const DensePtr& wide, DType type) {
+    const DensePtr result = dense_shape(type, 0, 1);
+    convert_into(result, wide);
+    return term_of(kind, result);
+  };
+  const DType of_vectors = is_general ? promote(dtype, DType::c64) : dtype;
+  std::vector parts{rounded(Kind::vector, found.values, is_general ? of_vectors : real_of(dtype)),
+                    rounded(Kind::matrix, found.vectors, of_vectors)};
+  if (found.left) parts.push_back(rounded(Kind::matrix, found.left, dtype));
+  return {parts, found.report};
+}
+
+}  // namespace
+
+void bind_spectra(nb::module_& module) {
+  using namespace nb::literals;
+  nb::enum_<Which>(module, "Which")
+      .value("largest", Which::largest)
+      .value("smallest", Which::smallest)
+      .value("largest_magnitude", Which::largest_magnitude)
+      .value("nearest", Which::nearest);
+  nb::class_<EigenOptions>(module, "EigenOptions")
+      .def(
+          "__init__",
+          [](EigenOptions* options, std::optional<Which> which, std::complex<double> shift,
+             std::optional<double> rtol, double atol, std::optional<Index> max_iterations,
+             const Preconditioner& kind, const nb::object& callback) {
+            new (options)
+                EigenOptions{which, shift, rtol, atol, max_iterations, kind, callback_from(callback)};
+          },
+          "which"_a.none(), "shift"_a, "rtol"_a.none(), "atol"_a, "max_iterations"_a.none(),
+          "preconditioner"_a, "callback"_a.none());
+  module.def("spectrum", spectrum, Unlocked());
+}
+
+}  // namespace lacuna::detail::python
