@@ -2,12 +2,16 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
 #include <optional>
 
 #include "backend/toolkit.hpp"
 #include "base/message.hpp"
+#include "run/context_state.hpp"
+#include "solve/direct/cudss_search.hpp"
 
 namespace lacuna::detail::cudss {
 namespace {
@@ -16,6 +20,9 @@ namespace fs = std::filesystem;
 
 constexpr const char* file_name = "libcudss.so.1";
 std::atomic<bool> is_exiting = false;
+
+std::mutex folders_mutex;
+std::vector<std::string> package_folders;
 
 fs::path wheel_folder() { return text("nvidia/cu", toolkit_major_version(), "/lib"); }
 
@@ -49,7 +56,7 @@ std::optional<Library> load(const fs::path& path, std::string& cause) {
     cause = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
     return std::nullopt;
   }
-  cause = text(path.string(), " isn't cuDSS 1");
+  cause = "it isn't cuDSS 1";
   Routine<int, int*> property{"cudssGetProperty"};
   if (!bind(file, property)) return std::nullopt;
   std::array<int, 2> version{};
@@ -70,17 +77,10 @@ std::optional<Library> load(const fs::path& path, std::string& cause) {
   return made;
 }
 
-std::optional<Library> find_library() {
-  // cuDSS needs the toolkit's compiler, and only our own search path may lead there.
-  if (!usual_places().empty())
-    dlopen(text("libnvrtc.so.", toolkit_major_version()).c_str(), RTLD_LAZY | RTLD_LOCAL);
-  std::string cause;
-  for (const fs::path& path : usual_places()) {
-    if (auto loaded = load(path, cause)) return loaded;
-  }
-  if (const fs::path named = from_environment("LACUNA_CUDSS"); !named.empty() && named != "none")
-    fail<Error>("LACUNA_CUDSS should name ", file_name, " or its folder, or be `none`: ", cause);
-  return std::nullopt;
+const Search& first_search() {
+  // It is never destroyed, since a user's global solver may outlive it.
+  static const auto* const found = new Search(search());
+  return *found;
 }
 
 }  // namespace
@@ -92,6 +92,14 @@ std::vector<fs::path> usual_places() {
     return {named / wheel_folder() / file_name, named / "lib" / file_name, named / file_name};
   }
   std::vector<fs::path> files{file_name};
+  {
+    const std::scoped_lock lock(folders_mutex);
+    for (const fs::path folder : package_folders) {
+      // A relative one, such as the "" of an interactive Python, would load code from wherever we happen to
+      // be.
+      if (folder.is_absolute()) files.push_back(folder / wheel_folder() / file_name);
+    }
+  }
   const fs::path home = from_environment("HOME");
   for (const fs::path& prefix :
        {from_environment("VIRTUAL_ENV"), from_environment("CONDA_PREFIX"),
@@ -102,10 +110,29 @@ std::vector<fs::path> usual_places() {
   return files;
 }
 
+Search search() {
+  const std::vector<fs::path> files = usual_places();
+  // cuDSS needs the toolkit's compiler, and only our own search path may lead there.
+  if (!files.empty()) dlopen(text("libnvrtc.so.", toolkit_major_version()).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  std::string cause;
+  std::string failure;
+  for (const fs::path& path : files) {
+    if (auto loaded = load(path, cause)) return {std::move(loaded), {}};
+    // Of a bare name, only the loader knows whether it found a file.
+    std::error_code is_unreadable;
+    const bool is_missing =
+        path.has_parent_path() ? !fs::exists(path, is_unreadable) : cause.starts_with(path.string() + ": ");
+    if (!is_missing && failure.empty()) failure = text(path.string(), " can't be used: ", cause);
+  }
+  if (const fs::path named = from_environment("LACUNA_CUDSS"); !named.empty() && named != "none")
+    fail<Error>("LACUNA_CUDSS should name ", file_name,
+                " or its folder, or be `none`: ", failure.empty() ? cause : failure);
+  return {std::nullopt, failure};
+}
+
 const Library* library() {
-  // It is never destroyed, since a user's global solver may outlive it.
-  static const auto* const found = new std::optional(find_library());
-  return *found ? &**found : nullptr;
+  const std::optional<Library>& found = first_search().library;
+  return found ? &*found : nullptr;
 }
 
 bool is_shut_down() { return is_exiting; }
@@ -125,8 +152,15 @@ void check_status(Status status, const char* routine) {
 }
 
 std::string how_to_install() {
+  if (current_device().is_cuda() && !first_search().failure.empty())
+    return text("NVIDIA's cuDSS would factor on the GPU, but ", first_search().failure);
   return text("NVIDIA's cuDSS factors on the GPU: install it with `pip install nvidia-cudss-cu",
               toolkit_major_version(), "`, or set LACUNA_CUDSS to its libcudss.so.1");
 }
 
 }  // namespace lacuna::detail::cudss
+
+void lacuna::detail::add_cudss_search_folders(std::vector<std::string> folders) {
+  const std::scoped_lock lock(cudss::folders_mutex);
+  std::ranges::move(folders, std::back_inserter(cudss::package_folders));
+}

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "lacuna/base/config.hpp"
@@ -82,7 +83,15 @@ struct Library {
   Routine<Object, int, Object, Object, Object, Object, Object> execute{"cudssExecute"};
 };
 
-/// Null if it isn't installed. Throws Error if LACUNA_CUDSS names something that can't be loaded.
+struct Search {
+  std::optional<Library> library;
+  std::string failure;  // Without a library, the first file that exists but didn't load, and why.
+};
+
+/// Throws Error if LACUNA_CUDSS names something that can't be loaded.
+Search search();
+
+/// From the first search. Null if it isn't installed.
 const Library* library();
 
 /// Once the program is ending, the library may have been torn down before our objects.
@@ -91,6 +100,7 @@ bool is_shut_down();
 /// The files to try, in order.
 std::vector<std::filesystem::path> usual_places();
 
+/// Or why the one that is installed didn't load.
 std::string how_to_install();
 
 }  // namespace lacuna::detail::cudss
