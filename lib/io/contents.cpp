@@ -43,8 +43,8 @@ DType Request::type_for(const std::string& place, bool is_complex_file) const {
 bool Request::allows(const Header& header, Index entries) const {
   constexpr Index elements_per_entry = 64;
   const Index elements = elements_of(header, kind);
-  return elements <= limits.unlisted_elements ||
-         ceil_div(elements - greater<Index>(limits.unlisted_elements, 0), elements_per_entry) <= entries;
+  return elements <= options.unlisted_elements ||
+         ceil_div(elements - greater<Index>(options.unlisted_elements, 0), elements_per_entry) <= entries;
 }
 
 void Request::check_sizes(const std::string& place, const Header& header, Index entries) const {

@@ -20,7 +20,7 @@ class NoVector : public ParseError {
 struct Request {
   Kind kind;
   DType dtype;
-  ReadLimits limits = {};
+  ReadOptions options = {};
   bool takes_complex = false;  // Whether a real type may become complex if the file is.
 
   DType type_for(const std::string& place, bool is_complex_file) const;

@@ -134,7 +134,7 @@ void NumpyArchive::add(const std::string& key, ByteInput& member) {
   auto [array, count] = read_npy_header(member);
   // The offsets of empty rows compress to nothing, and SciPy saves the indices before them.
   if (const auto indices = arrays_.find("indices"); key == "indptr") {
-    const Request for_rows{Kind::sparse, request_.dtype, request_.limits};
+    const Request for_rows{Kind::sparse, request_.dtype, request_.options};
     for_rows.check_sizes(name_, {.rows = count - 1}, indices != arrays_.end() ? indices->second.size() : 0);
   }
   array.read(member, count, "values");

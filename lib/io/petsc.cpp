@@ -30,7 +30,7 @@ class PetscReader {
       const BinaryArray sizes = integers(is_matrix ? 3 : 1, "sizes");
       const Extents extents{sizes.integer(0), is_matrix ? sizes.integer(1) : 1};
       const bool is_dense = !is_matrix || sizes.integer(2) == petsc_dense_mark;
-      const Request any_shape{Kind::sparse, request_.dtype, request_.limits};
+      const Request any_shape{Kind::sparse, request_.dtype, request_.options};
       sparse_header(input_.name(), extents, is_dense ? largest_dimension : sizes.integer(2), any_shape);
       const Index count = is_dense ? extents.rows * extents.cols : sizes.integer(2);
       const BinaryArray lengths = integers(is_dense ? 0 : extents.rows, "row lengths");

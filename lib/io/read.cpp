@@ -109,12 +109,13 @@ DensePtr read_dense_array(const Source& source, const Request& request, Layout l
   });
 }
 
-SparsePtr read_sparse_file(const Source& source, DType dtype, ReadLimits limits) {
-  return read_sparse_matrix(source, {Kind::sparse, dtype, limits});
+SparsePtr read_sparse_file(const Source& source, DType dtype, const ReadOptions& options) {
+  return read_sparse_matrix(source, {Kind::sparse, dtype, options});
 }
 
-void read_dense_file(const Source& source, const DensePtr& destination, Kind kind, ReadLimits limits) {
-  *destination = *read_dense_array(source, {kind, destination->dtype, limits}, destination->layout);
+void read_dense_file(const Source& source, const DensePtr& destination, Kind kind,
+                     const ReadOptions& options) {
+  *destination = *read_dense_array(source, {kind, destination->dtype, options}, destination->layout);
 }
 
 }  // namespace lacuna::detail

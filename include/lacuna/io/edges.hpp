@@ -10,6 +10,7 @@ struct EdgeOptions {
   IndexBase base = IndexBase::zero;  // The number of the first node.
   Index nodes = 0;                   // The matrix has at least this many rows.
   ReadLimits limits = {};
+  std::optional<bool> heading = {};  // Whether the first line is a heading or gives sizes, and isn't an edge.
 };
 
 namespace detail {
