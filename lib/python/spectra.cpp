@@ -11,10 +11,10 @@ std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, c
   const SystemMatrix system = system_of(matrix, dtype);
   const std::optional<SystemMatrix> right = mass ? std::optional(system_of(*mass, dtype)) : std::nullopt;
   const bool is_general = problem == "eigs";
-  const Spectrum found = is_general ? general_eigenpairs(dtype, system, count, options)
-                         : problem == "svds"
-                             ? singular_triplets(dtype, system, count, options)
-                             : hermitian_eigenpairs(dtype, system, right ? &*right : nullptr, count, options);
+  const Spectrum found =
+      is_general          ? general_eigenpairs(dtype, system, right ? &*right : nullptr, count, options)
+      : problem == "svds" ? singular_triplets(dtype, system, count, options)
+                          : hermitian_eigenpairs(dtype, system, right ? &*right : nullptr, count, options);
   const auto rounded = [](Kind kind, const DensePtr& wide, DType type) {
     const DensePtr result = dense_shape(type, 0, 1);
     convert_into(result, wide);

@@ -77,8 +77,9 @@ class GeneralProblem {
 
 }  // namespace
 
-Spectrum general_eigenpairs(DType dtype, const SystemMatrix& matrix, Index count,
+Spectrum general_eigenpairs(DType dtype, const SystemMatrix& matrix, const SystemMatrix* mass, Index count,
                             const EigenOptions& options) {
+  if (mass != nullptr) fail<Error>("eigs: it takes no mass matrix");
   const Which which = options.which.value_or(Which::largest_magnitude);
   GivenMatrix a("eigs", dtype, matrix, which == Which::nearest);
   require_square("eigs", a);

@@ -99,7 +99,7 @@ SchurForm sorted_schur(const Small& matrix, bool is_hermitian, const Score& scor
     std::vector<Index> order(static_cast<std::size_t>(size));
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](Index k) { return score(found.values(k)); });
-    SchurForm form{Small::Zero(size, size), found.vectors(Eigen::all, order)};
+    SchurForm form{Small::Zero(size, size), found.vectors(Eigen::indexing::all, order)};
     form.triangle.diagonal() = found.values(order);
     return form;
   }

@@ -8,8 +8,24 @@ namespace lacuna {
 /// The largest and smallest are by value, or by real part.
 enum class Which : std::uint8_t { largest, smallest, largest_magnitude, nearest };
 
-/// A pair has converged when its residual is at most rtol times the largest value found, or at most atol, or
-/// at the level of rounding.
+/// A copy of a vector, or of the columns of a dense matrix, for a search to start from.
+class StartVectors {
+ public:
+  StartVectors() = default;
+  explicit StartVectors(detail::DensePtr columns) : columns_(std::move(columns)) {}
+
+  template <Expression E, class Compiler = detail::ThisCompiler>
+  requires(detail::is_dense(E::kind)) StartVectors(const E& columns)
+      : columns_(state_of(eval<E, Compiler>(columns))) {}
+
+  friend const detail::DensePtr& state_of(const StartVectors& start) { return start.columns_; }
+
+ private:
+  detail::DensePtr columns_;
+};
+
+/// A pair has converged when its residual is at most rtol times its own value, or at most atol, or at the
+/// level of rounding.
 struct EigenOptions {
   std::optional<Which> which = {};  // The largest for eigsh and svds, and the largest magnitude for eigs.
   std::complex<double> shift = 0;   // What Which::nearest is nearest to.
@@ -20,6 +36,7 @@ struct EigenOptions {
   /// Called after each iteration, with the largest relative residual. Returning false ends in
   /// ConvergenceError.
   std::function<bool(const Progress&)> callback = {};
+  StartVectors start = {};  // Such as an earlier result's vectors. For svds they are right vectors.
 };
 
 /// Column j of `vectors` belongs to values(j).
@@ -51,7 +68,7 @@ struct Spectrum {
 
 Spectrum hermitian_eigenpairs(DType dtype, const SystemMatrix& matrix, const SystemMatrix* mass, Index count,
                               const EigenOptions& options);
-Spectrum general_eigenpairs(DType dtype, const SystemMatrix& matrix, Index count,
+Spectrum general_eigenpairs(DType dtype, const SystemMatrix& matrix, const SystemMatrix* mass, Index count,
                             const EigenOptions& options);
 Spectrum singular_triplets(DType dtype, const SystemMatrix& matrix, Index count, const EigenOptions& options);
 
@@ -81,8 +98,8 @@ auto eigsh(const A& matrix, Index count, const EigenOptions& options = {}) {
       detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix), nullptr, count, options));
 }
 
-/// Solves matrix * v = value * mass * v, where `mass` is positive definite. adjoint(V) * mass * V is the
-/// identity.
+/// Solves matrix * v = value * mass * v, where `mass` is positive semi-definite. adjoint(V) * mass * V is the
+/// identity. For Which::nearest, `mass` may be indefinite if `matrix` is definite, as in buckling.
 template <Expression K, Expression M, class Compiler = detail::ThisCompiler>
 auto eigsh(const K& matrix, const M& mass, Index count, const EigenOptions& options = {}) {
   using T = detail::Common<K, M>;
@@ -97,10 +114,20 @@ auto eigs(const A& matrix, Index count, const EigenOptions& options = {}) {
   using T = typename A::value_type;
   using Z = std::complex<Real<T>>;
   return detail::eigenpairs_from<Z, Z>(detail::general_eigenpairs(
-      detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix), count, options));
+      detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix), nullptr, count, options));
 }
 
-/// The largest singular values, descending, with orthonormal vectors.
+/// Solves matrix * v = value * mass * v. A singular `mass` needs Which::nearest.
+template <Expression A, Expression M, class Compiler = detail::ThisCompiler>
+auto eigs(const A& matrix, const M& mass, Index count, const EigenOptions& options = {}) {
+  using T = detail::Common<A, M>;
+  using Z = std::complex<Real<T>>;
+  const detail::SystemMatrix right = detail::system_matrix<T, Compiler>(mass);
+  return detail::eigenpairs_from<Z, Z>(detail::general_eigenpairs(
+      detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix), &right, count, options));
+}
+
+/// The largest or smallest singular values, descending, with orthonormal vectors.
 template <Expression A, class Compiler = detail::ThisCompiler>
 SingularTriplets<typename A::value_type> svds(const A& matrix, Index count,
                                               const EigenOptions& options = {}) {
