@@ -8,4 +8,7 @@ namespace lacuna::detail {
 void wait_for_stream(Device& device, CUstream_st* foreign);
 void make_stream_wait(Device& device, CUstream_st* foreign);
 
+/// For a stream that may have been destroyed, and so can't be named. This one makes the host wait.
+void wait_for_all_streams(Device& device);
+
 }  // namespace lacuna::detail

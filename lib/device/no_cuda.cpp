@@ -12,5 +12,6 @@ std::shared_ptr<char> pinned_memory(Device& /*device*/, Index /*bytes*/) { retur
 
 void wait_for_stream(Device& /*device*/, CUstream_st* /*foreign*/) {}
 void make_stream_wait(Device& /*device*/, CUstream_st* /*foreign*/) {}
+void wait_for_all_streams(Device& /*device*/) {}
 
 }  // namespace lacuna::detail

@@ -21,5 +21,12 @@ endforeach()
 if(SKBUILD)
   # A wheel can't hold links, so the library gets the name that the module asks for.
   set_property(TARGET lacuna PROPERTY VERSION)
+  # A process loads each CUDA library once. PyTorch and CuPy may need the newer ones that pip put beside this package, so
+  # those come before the toolkit's. CUDA 12's wheels have a folder each, and later ones share one.
+  if(LACUNA_HAS_CUDA)
+    foreach(folder IN ITEMS cuda_runtime cublas cusparse cusolver cu${CUDAToolkit_VERSION_MAJOR})
+      set_property(TARGET lacuna APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../nvidia/${folder}/lib")
+    endforeach()
+  endif()
   install(TARGETS lacuna lacuna-python LIBRARY DESTINATION lacuna COMPONENT python NAMELINK_SKIP)
 endif()

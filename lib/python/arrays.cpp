@@ -1,4 +1,6 @@
 // Arrays that come and go through DLPack. They already have one of the four types, or 32- or 64-bit indices.
+#include <bit>
+
 #include "python/term.hpp"
 #include "storage/sparse.hpp"
 
@@ -36,6 +38,11 @@ void keep_alive_with(BufferPtr& buffer, Owner owner) {
   buffer = BufferPtr(both, both->first.get());
 }
 
+Term held_outside(Term term) {
+  ++term.sources.front()->outside_holders;
+  return term;
+}
+
 /// It is shared if it is on a GPU. On the host it must be contiguous by rows, and is copied.
 Term dense_from(const Foreign& array) {
   const DType dtype = scalar_type_of(array.dtype());
@@ -53,7 +60,7 @@ Term dense_from(const Foreign& array) {
   if (rows > 1) shared->row_stride = array.stride(0);
   if (cols > 1) shared->col_stride = array.stride(1);
   keep_alive_with(shared->buffer, array);
-  return term_of(kind, shared);
+  return held_outside(term_of(kind, shared));
 }
 
 Term sparse_from(const std::string& format, Index rows, Index cols, const ForeignList& major,
@@ -72,7 +79,7 @@ Term sparse_from(const std::string& format, Index rows, Index cols, const Foreig
                                       : sparse_from_triplets)(device, input));
   const SparsePtr shared = sparse_wrapped(device, input);
   keep_alive_with(shared->values->buffer, std::array{major, minor, values});
-  return term_of(shared);
+  return held_outside(term_of(shared));
 }
 
 template <class Owner>
@@ -80,31 +87,67 @@ nb::capsule capsule_of(Owner owner) {
   return {new Owner(std::move(owner)), [](void* held) noexcept { delete static_cast<Owner*>(held); }};
 }
 
-using Exported = nb::ndarray<nb::array_api>;
+/// An array that another library may borrow.
+struct Memory {
+  BufferPtr buffer;
+  void* data;
+  std::vector<std::size_t> shape;
+  std::vector<std::int64_t> strides;
+  nb::dlpack::dtype type;
+  StoragePtr source = std::make_shared<Storage>();
+};
 
-Exported exported_array(const BufferPtr& buffer, const void* data, const std::vector<std::size_t>& shape,
-                        const std::vector<std::int64_t>& strides, nb::dlpack::dtype type) {
-  const Device& device = buffer->device();
-  return {const_cast<void*>(data),
-          shape.size(),
-          shape.data(),
-          capsule_of(buffer),
-          strides.data(),
-          type,
+/// It lasts for as long as the borrower holds the memory, and so does its token.
+class Loan {
+ public:
+  Loan(Memory memory, nb::object token) : memory_(std::move(memory)), token_(std::move(token)) {
+    ++memory_.source->outside_holders;
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() { --memory_.source->outside_holders; }
+
+ private:
+  Memory memory_;
+  nb::object token_;
+};
+
+nb::ndarray<nb::array_api> lent(const Memory& memory, nb::object token) {
+  const Device& device = memory.buffer->device();
+  return {memory.data,
+          memory.shape.size(),
+          memory.shape.data(),
+          capsule_of(std::make_unique<Loan>(memory, std::move(token))),
+          memory.strides.data(),
+          memory.type,
           device.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value,
           greater(device.ordinal(), 0)};
 }
 
-Exported exported(const Term& array) {
-  const DenseState& state = *array.dense;
+Memory memory_of(const Term& array) {
+  const DenseState& state = *dense_of(array);
   std::vector shape{static_cast<std::size_t>(state.rows), static_cast<std::size_t>(state.cols)};
   if (array.expression.kind() == Kind::vector) shape.pop_back();
-  return exported_array(state.buffer ? state.buffer : current_device().borrow(nullptr), state.data, shape,
-                        {state.row_stride, state.col_stride}, dlpack_type(state.dtype));
+  return {state.buffer ? state.buffer : current_device().borrow(nullptr),
+          state.data,
+          shape,
+          {state.row_stride, state.col_stride},
+          dlpack_type(state.dtype),
+          array.sources.front()};
+}
+
+/// A copy of a mask as booleans. No statement writes bytes, so each is the lowest byte of a float.
+Memory booleans_of(const Term& mask) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr double lowest_byte_one = 1 + 0x1p-23;
+  Memory memory = memory_of(evaluated(Term{lowest_byte_one * in_type(mask, DType::f32)}));
+  memory.type = nb::dtype<bool>();
+  for (std::int64_t& stride : memory.strides) stride *= size_of(DType::f32);
+  return memory;
 }
 
 /// The index arrays are copies, since other matrices may share the pattern.
-std::tuple<Exported, Exported, Term> exported_csr(const Term& matrix) {
+std::tuple<Memory, Memory, Term> exported_csr(const Term& matrix) {
   const CsrView csr = matrix.sparse->pattern->csr;
   const Index offset_bytes = csr.offsets.wide ? 8 : 4;
   BufferPtr offsets;
@@ -120,11 +163,14 @@ std::tuple<Exported, Exported, Term> exported_csr(const Term& matrix) {
     device.copy(columns->data(), csr.columns, csr.nnz * 4);
     assign_to(values, AnyVector(matrix.sparse->values));
   }
-  return {exported_array(offsets, offsets->data(), {static_cast<std::size_t>(csr.rows + 1)}, {1},
-                         csr.offsets.wide ? nb::dtype<std::int64_t>() : nb::dtype<std::int32_t>()),
-          exported_array(columns, columns->data(), {static_cast<std::size_t>(csr.nnz)}, {1},
-                         nb::dtype<std::int32_t>()),
-          term_of(Kind::vector, values)};
+  return {
+      Memory{offsets,
+             offsets->data(),
+             {static_cast<std::size_t>(csr.rows + 1)},
+             {1},
+             csr.offsets.wide ? nb::dtype<std::int64_t>() : nb::dtype<std::int32_t>()},
+      Memory{columns, columns->data(), {static_cast<std::size_t>(csr.nnz)}, {1}, nb::dtype<std::int32_t>()},
+      term_of(Kind::vector, values)};
 }
 
 using HostList = nb::ndarray<nb::numpy, Index, nb::ndim<1>>;
@@ -151,7 +197,9 @@ void bind_arrays(nb::module_& module) {
         read_dense(*array.dense, Layout::row_major, host.data());
       },
       Unlocked());
-  module.def("exported", exported);
+  nb::class_<Memory>(module, "Memory").def("lent", lent);
+  module.def("memory_of", memory_of, Unlocked());
+  module.def("booleans_of", booleans_of, Unlocked());
   module.def("exported_csr", exported_csr);
   module.def("host_indices", host_indices);
   module.def(

@@ -4,6 +4,7 @@
 
 #include "device/foreign_stream.hpp"
 #include "python/term.hpp"
+#include "solve/direct/cudss_search.hpp"
 
 namespace lacuna::detail::python {
 namespace {
@@ -86,10 +87,20 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   module.def(
       "make_stream_wait",
       [](std::uintptr_t handle) { make_stream_wait(current_device(), stream_at(handle)); }, Unlocked());
+  module.def(
+      "wait_for_all_streams", [] { wait_for_all_streams(current_device()); }, Unlocked());
+  module.def("add_cudss_search_folders", [](const std::vector<nb::bytes>& folders) {
+    std::vector<std::string> names;
+    names.reserve(folders.size());
+    for (const nb::bytes& folder : folders) names.emplace_back(folder.c_str(), folder.size());
+    add_cudss_search_folders(std::move(names));
+  });
   module.def("synchronize", lacuna::synchronize, Unlocked());
   module.def(
       "release_memory", [] { lacuna::Context::current().release_memory(); }, Unlocked());
   bind_terms(module);
+  bind_writes(module);
+  bind_views(module);
   bind_arrays(module);
   bind_solvers(module);
   bind_files(module);

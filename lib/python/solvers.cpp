@@ -32,6 +32,32 @@ Term block_solver(const Term& matrix) {
   return term_of(block_operator(factors));
 }
 
+/// For what outlives the call. A product isn't formed, so it would follow later writes to its factors.
+SystemMatrix kept_system(const Term& matrix, DType dtype) {
+  return system_of(matrix.has_product && !matrix.has_operator ? snapshot(matrix) : matrix, dtype);
+}
+
+/// A real solver takes the two parts of complex vectors in turn.
+SolveReport improved(const Term& solver, const Term& x, const Term& b) {
+  const auto run = [&](const Term& guess, const Term& right) {
+    return improve(*solver.linear_operator, *guess.dense, *right.dense).front();
+  };
+  if (x.expression.dtype() == solver.expression.dtype()) return run(x, b);
+  const double whole = norm_of(b.expression);
+  SolveReport both;
+  for (const bool is_imaginary : {false, true}) {
+    const Term right = complex_part(b, is_imaginary);
+    const SolveReport part = run(complex_part(x, is_imaginary), right);
+    const double share = whole > 0 ? norm_of(right.expression) / whole : 0;
+    if (share > 0 || both.method.empty()) both.method = part.method;
+    if (!part.converged()) both.outcome = part.outcome;
+    both.iterations += part.iterations;
+    both.residual = std::hypot(both.residual, share * part.residual);
+    if (share > 0) both.history.insert(both.history.end(), part.history.begin(), part.history.end());
+  }
+  return both;
+}
+
 void bind_choices(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Method>(module, "Method", "A way to solve, from cg(), lu() and the like.").def(nb::init<>());
@@ -74,7 +100,7 @@ void bind_choices(nb::module_& module) {
   module.def(
       "given_preconditioner",
       [](const Term& inverse, DType dtype) {
-        return Preconditioner(given_preconditioner(system_of(inverse, dtype)));
+        return Preconditioner(given_preconditioner(kept_system(inverse, dtype)));
       },
       Unlocked());
 }
@@ -129,22 +155,17 @@ void bind_solvers(nb::module_& module) {
   module.def(
       "solver",
       [](const Term& matrix, DType dtype, const Method& method, const Preconditioner& kind) {
-        return term_of(make_solver(dtype, system_of(matrix, dtype), state_of(method), state_of(kind)));
+        return term_of(make_solver(dtype, kept_system(matrix, dtype), state_of(method), state_of(kind)));
       },
       Unlocked());
   module.def(
       "update",
       [](const Term& solver, const Term& matrix) {
-        update_solver(*solver.linear_operator, system_of(matrix, solver.expression.dtype()));
+        update_solver(*solver.linear_operator, kept_system(matrix, solver.expression.dtype()));
         return term_of(solver.linear_operator);
       },
       Unlocked());
-  module.def(
-      "improve",
-      [](const Term& solver, const Term& x, const Term& b) {
-        return improve(*solver.linear_operator, *x.dense, *b.dense);
-      },
-      Unlocked());
+  module.def("improve", improved, Unlocked());
   module.def(
       "report", [](const Term& solver) { return last_report(*solver.linear_operator); }, Unlocked());
   module.def(
@@ -167,7 +188,7 @@ void bind_solvers(nb::module_& module) {
       "expm",
       [](const Term& matrix) {
         return term_of(
-            exponential_operator(matrix.expression.dtype(), system_of(matrix, matrix.expression.dtype())));
+            exponential_operator(matrix.expression.dtype(), kept_system(matrix, matrix.expression.dtype())));
       },
       Unlocked());
   module.def(

@@ -9,6 +9,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <lacuna/lacuna.hpp>
 
 #include "base/message.hpp"
@@ -20,6 +21,13 @@ namespace lacuna::detail::python {
 
 namespace nb = nanobind;
 
+/// The memory of a container, which its views share.
+struct Storage {
+  std::atomic<int> outside_holders = 0;  // Arrays of other libraries, whose writes can't be seen.
+  std::shared_ptr<nb::object> readers;   // A dict for _pending.py, which is made and used under the GIL.
+};
+using StoragePtr = std::shared_ptr<Storage>;
+
 /// An expression with its shape, and the state behind it if it is a container or an operator.
 struct Term {
   AnyExpression expression;
@@ -28,6 +36,8 @@ struct Term {
   Index nodes = 1;
   bool has_operator = false;
   bool has_product = false;
+  bool calls_operator = false;
+  std::vector<StoragePtr> sources = {};  // What it reads and someone may write. A container has just its own.
   DensePtr dense = {};
   SparsePtr sparse = {};
   OperatorPtr linear_operator = {};
@@ -37,6 +47,15 @@ Term term_of(Kind kind, const DensePtr& array);
 Term term_of(const SparsePtr& matrix);
 Term term_of(const OperatorPtr& matrix);
 Term applied(Op op, const std::vector<Term>& operands, const Payload& payload = {}, DType given = DType::f32);
+
+Term evaluated(const Term& term);
+const DensePtr& dense_of(const Term& term);
+
+/// The same expression on copies of its containers, for what is kept but can't be computed.
+Term snapshot(const Term& term);
+
+/// A view of the real or the imaginary parts of a complex array.
+Term complex_part(const Term& array, bool is_imaginary);
 
 /// Rounds to the type if it has to.
 AnyExpression in_type(const Term& term, DType dtype);
@@ -58,6 +77,8 @@ using Unlocked = nb::call_guard<Working>;
 std::shared_ptr<nb::object> shared_object(nb::object object);
 
 void bind_terms(nb::module_& module);
+void bind_writes(nb::module_& module);
+void bind_views(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_solvers(nb::module_& module);
 void bind_files(nb::module_& module);

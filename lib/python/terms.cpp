@@ -21,36 +21,6 @@ Op operation_named(const std::string& name) {
   return operations.at(name);
 }
 
-Term evaluated(const Term& term) {
-  const Kind kind = term.expression.kind();
-  if (kind == Kind::sparse) {
-    const SparsePtr result = sparse_zero(current_device(), term.expression.dtype(), 0, 0);
-    assign_to(result, term.expression);
-    return term_of(result);
-  }
-  const DensePtr result = dense_shape(term.expression.dtype(), 0, 1);
-  assign_to(result, term.expression);
-  return term_of(kind, result);
-}
-
-const DensePtr& dense_of(const Term& term) {
-  if (!term.dense) fail<Error>("this takes an array; evaluate the expression first");
-  return term.dense;
-}
-
-void assign_selected(const Term& destination, const Selection& rows, const Selection& cols,
-                     const Term& value) {
-  const TreeOf tree(in_type(value, destination.expression.dtype()));
-  destination.sparse ? evaluate_selected(tree, destination.sparse, {rows, cols}, Combine::replace)
-                     : evaluate_selected(tree, dense_of(destination), {rows, cols}, Combine::replace);
-}
-
-void assign_whole(const Term& destination, const Term& value) {
-  if (destination.sparse) return assign_to(destination.sparse, value.expression);
-  const AnyExpression typed = in_type(value, destination.expression.dtype());
-  assign_to(dense_of(destination), typed.kind() == Kind::number ? 0 * destination.expression + typed : typed);
-}
-
 std::complex<double> reduced_by(const std::string& name, const Term& term) {
   const ReduceOp op = std::map<std::string, ReduceOp>{
       {"sum", ReduceOp::sum},
@@ -70,6 +40,7 @@ std::string explained(const Term& term) {
                                                 : explain(tree, dense_shape(dtype, 0, 1));
 }
 
+/// Nobody else may hold the values, so they aren't among its sources.
 Term block_diagonal(const Term& values, const std::vector<Index>& sizes, Index count) {
   const BlockShapePtr shape =
       sizes.size() == 1 ? uniform_blocks(count, sizes.front()) : mixed_blocks(current_device(), sizes);
@@ -77,21 +48,37 @@ Term block_diagonal(const Term& values, const std::vector<Index>& sizes, Index c
   return applied(Op::block_diagonal, {Term{blocks}});
 }
 
-Term view_of(const Term& array, const Selection& rows, const Selection& cols, bool drops_rows,
-             bool drops_cols) {
-  const DensePtr part = checked_part(*dense_of(array), rows, cols);
-  return term_of(drops_rows || drops_cols ? Kind::vector : array.expression.kind(),
-                 drops_rows ? dense_row(*part, 0) : part);
+bool is_exposed(const Term& term) {
+  return std::ranges::any_of(term.sources,
+                             [](const StoragePtr& source) { return source->outside_holders > 0; });
+}
+
+nb::list readers_of(const Term& term) {
+  nb::list all;
+  for (const StoragePtr& source : term.sources) {
+    auto made = source->readers ? source->readers : shared_object(nb::dict());
+    if (!source->readers) source->readers = std::move(made);  // Making it may have let another thread run.
+    all.append(*source->readers);
+  }
+  return all;
 }
 
 }  // namespace
 
 Term term_of(Kind kind, const DensePtr& array) {
-  return {.expression = {kind, array}, .rows = array->rows, .cols = array->cols, .dense = array};
+  return {.expression = {kind, array},
+          .rows = array->rows,
+          .cols = array->cols,
+          .sources = {std::make_shared<Storage>()},
+          .dense = array};
 }
 
 Term term_of(const SparsePtr& matrix) {
-  return {.expression = matrix, .rows = matrix->rows, .cols = matrix->cols, .sparse = matrix};
+  return {.expression = matrix,
+          .rows = matrix->rows,
+          .cols = matrix->cols,
+          .sources = {std::make_shared<Storage>()},
+          .sparse = matrix};
 }
 
 Term term_of(const OperatorPtr& matrix) {
@@ -99,6 +86,7 @@ Term term_of(const OperatorPtr& matrix) {
           .rows = matrix->rows,
           .cols = matrix->cols,
           .has_operator = true,
+          .calls_operator = true,
           .linear_operator = matrix};
 }
 
@@ -115,7 +103,30 @@ Term applied(Op op, const std::vector<Term>& operands, const Payload& payload, D
   const bool is_sparse = result.expression.kind() == Kind::sparse;
   result.has_operator = is_sparse && std::ranges::any_of(operands, &Term::has_operator);
   result.has_product = op == Op::product || std::ranges::any_of(operands, &Term::has_product);
+  result.calls_operator = std::ranges::any_of(operands, &Term::calls_operator);
+  for (const Term& operand : operands) {
+    for (const StoragePtr& source : operand.sources) {
+      if (std::ranges::find(result.sources, source) == result.sources.end()) result.sources.push_back(source);
+    }
+  }
   return result;
+}
+
+Term evaluated(const Term& term) {
+  const Kind kind = term.expression.kind();
+  if (kind == Kind::sparse) {
+    const SparsePtr result = sparse_zero(current_device(), term.expression.dtype(), 0, 0);
+    assign_to(result, term.expression);
+    return term_of(result);
+  }
+  const DensePtr result = dense_shape(term.expression.dtype(), 0, 1);
+  assign_to(result, term.expression);
+  return term_of(kind, result);
+}
+
+const DensePtr& dense_of(const Term& term) {
+  if (!term.dense) fail<Error>("this takes an array; evaluate the expression first");
+  return term.dense;
 }
 
 AnyExpression in_type(const Term& term, DType dtype) {
@@ -158,11 +169,14 @@ void bind_terms(nb::module_& module) {
       .def_ro("cols", &Term::cols)
       .def_ro("nodes", &Term::nodes)
       .def_ro("has_operator", &Term::has_operator)
+      .def_ro("has_product", &Term::has_product)
+      .def_ro("calls_operator", &Term::calls_operator)
+      .def_prop_ro("is_exposed", is_exposed)
+      .def_prop_ro("readers", readers_of)
+      .def_prop_ro(
+          "strides",
+          [](const Term& term) { return std::pair(dense_of(term)->row_stride, dense_of(term)->col_stride); })
       .def_prop_ro("is_stored", [](const Term& term) { return term.dense || term.sparse; })
-      .def_prop_ro("is_reversed",
-                   [](const Term& term) {
-                     return term.dense && lesser(term.dense->row_stride, term.dense->col_stride) < 0;
-                   })
       .def_prop_ro("is_packed",
                    [](const Term& term) { return term.dense && is_packed(*term.dense, Layout::row_major); })
       .def_prop_ro("entries", [](const Term& term) { return term.sparse ? size_of(*term.sparse).nnz : 0; });
@@ -218,7 +232,6 @@ void bind_terms(nb::module_& module) {
         return with_payload(Op::select, term, Selections{rows, cols});
       },
       Unlocked());
-  module.def("view", view_of, Unlocked());
   module.def("block_diagonal", block_diagonal, Unlocked());
   module.def("evaluate", evaluated, Unlocked());
   module.def(
@@ -229,8 +242,6 @@ void bind_terms(nb::module_& module) {
         return term_of(Kind::matrix, result);
       },
       Unlocked());
-  module.def("assign", assign_whole, Unlocked());
-  module.def("assign_selected", assign_selected, Unlocked());
   module.def("reduce", reduced_by, Unlocked());
   module.def("explain", explained, Unlocked());
   module.def(

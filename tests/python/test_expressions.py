@@ -88,11 +88,40 @@ def test_expressions_are_lazy_and_fused(random):
     a, b, x = random(30, 30, density=0.2), random(30), la.Array(random(30))
     residual = b - la.SparseMatrix(a) @ x
     assert "1 step" in la.explain(residual)
-    r = la.eval(residual)
+    r = la.Array(np.zeros_like(b))
     view = r[::2]
-    x[:] = 0
     r[:] = residual
-    assert_close(view, b[::2])
+    assert_close(view, (b - a @ x.to_numpy())[::2])
+
+
+def test_result_types_are_numpys(random):
+    x, wide, chosen = random(3), np.array([0.1, 0.2, 0.3]), np.array([True, False, True])
+    for formula in (
+        lambda x, wide, chosen, where: x + 0j,
+        lambda x, wide, chosen, where: x * 0.1,
+        lambda x, wide, chosen, where: x * np.float64(0.1),
+        lambda x, wide, chosen, where: np.complex64(2) * x,
+        lambda x, wide, chosen, where: x + wide[:1],
+        lambda x, wide, chosen, where: wide + x[:1],
+        lambda x, wide, chosen, where: x * (wide > 0.15),
+        lambda x, wide, chosen, where: chosen * 0.1,
+        lambda x, wide, chosen, where: chosen + (wide > 0.15),
+        lambda x, wide, chosen, where: chosen * chosen ^ (wide > 0.15),
+        lambda x, wide, chosen, where: (chosen.reshape(3, 1) & chosen) @ chosen,
+        lambda x, wide, chosen, where: where(chosen, 0.1, 0.2),
+        lambda x, wide, chosen, where: where(wide * 1e-200, x, 0),
+        lambda x, wide, chosen, where: where(x, chosen, False),
+    ):
+        actual, expected = formula(*map(la.Array, (x, wide, chosen)), la.where), formula(x, wide, chosen, np.where)
+        assert actual.dtype == expected.dtype
+        assert_close(actual, expected)
+    assert_close(la.sqrt(la.Array([-1.0]) + 0j), np.array([1j]))
+
+
+def test_sparse_division_is_true_division():
+    values = np.array([49.0, 1e-310, 3])
+    assert (la.SparseMatrix([values]) / values).to_scipy().data.tolist() == [1, 1, 1]
+    assert (la.SparseMatrix(values[:, None]) / values[:, None]).to_scipy().data.tolist() == [1, 1, 1]
 
 
 def test_a_loop_does_not_grow_without_end():
@@ -106,7 +135,7 @@ def test_numpy_on_the_left_keeps_a_huge_matrix_sparse():
     size = 10**6
     matrix, x = la.SparseMatrix(sp.eye_array(size)), np.arange(size, dtype=float)
     assert_close(x @ matrix, x)
-    for scaled in (x * matrix, x[:, None] * matrix, np.float64(2) * matrix):
+    for scaled in (x * matrix, matrix / (x + 1), x[:, None] * matrix, np.float64(2) * matrix):
         assert isinstance(scaled, la.SparseExpression) and scaled.nnz == size
 
 

@@ -108,3 +108,96 @@ def test_a_preconditioner_for_cupys_iterations():
     assert status == 0 and len(steps) < 30
     assert_solves(a, x.get(), np.ones(3600))
     assert_solves(a, la.solve(cupy_linalg.aslinearoperator(matrix), cupy.ones(3600)).get(), np.ones(3600))
+
+
+# About a tenth of a second, in which the host gets far ahead of the stream.
+CYCLES = 200_000_000
+
+
+def keep_cupys_stream_busy():
+    source = f'extern "C" __global__ void spin() {{ long long start = clock64(); while (clock64() - start < {CYCLES}); }}'
+    cupy.RawKernel(source, "spin")((1,), (1,), ())
+
+
+def reuse_free_memory(size):
+    return [la.Array(np.full(size, 7.0)) for _ in range(4)] + [la.eval(la.Array(np.zeros(size)) + 7) for _ in range(4)]
+
+
+@pytest.mark.parametrize("size", [8, 1 << 20])
+@pytest.mark.parametrize("export", ["to_torch", "from_dlpack", "sparse"])
+def test_memory_outlasts_the_work_on_torchs_stream(size, export):
+    ones, side = la.Array(np.ones(size)), torch.cuda.Stream()
+    for _ in range(2):  # The first turn loads kernels, which waits for the GPU.
+        with torch.cuda.stream(side):
+            if export == "sparse":
+                y = la.diagonal_matrix(ones + 1).to_torch().values()
+            else:
+                y = (ones + 1).to_torch() if export == "to_torch" else torch.from_dlpack(ones + 1)
+            torch.cuda._sleep(CYCLES)
+            z = y * 1
+        del y
+        others = reuse_free_memory(size)
+        torch.cuda.synchronize()
+        assert bool((z == 2).all()) and others[0][0] == 7
+
+
+@pytest.mark.parametrize("names_the_stream", [False, True])
+def test_memory_outlasts_a_stream_that_the_user_has_dropped(names_the_stream):
+    size = 1 << 20
+    ones = la.Array(np.ones(size))
+    for _ in range(2):
+        side = cupy.cuda.Stream(non_blocking=True)
+        capsule = (ones + 1).__dlpack__(stream=side.ptr) if names_the_stream else None
+        with side:
+            y = cupy.from_dlpack(capsule) if names_the_stream else (ones + 1).to_cupy()
+            keep_cupys_stream_busy()
+            z = y * 1
+        del side, y, capsule
+        others = reuse_free_memory(size)
+        cupy.cuda.Device().synchronize()
+        assert bool((z == 2).all()) and others[0][0] == 7
+
+
+def test_an_expression_of_a_foreign_array_has_its_value_at_once():
+    a = laplacian(3)
+    given, matrix, blocks = cupy.ones(9), cupy_sparse.csr_matrix(a), cupy.ones((9, 1, 1))
+    own = la.Array(np.ones(9))
+    before = 2 * own
+    borrowed = own.to_torch()
+    values = before, 2 * own, 2 * la.Array(given), la.Array(np.ones(9)) + given
+    total, diagonal = la.SparseMatrix(a) + matrix, la.blockdiag(blocks)
+    for array in (given, matrix.data, blocks, borrowed):
+        array *= 5
+    for value in values:
+        assert_close(value, np.full(9, 2.0))
+    assert_close(total, 2 * a)
+    assert_close(la.solve(diagonal, np.ones(9)), np.ones(9))
+
+
+def test_writes_reach_the_owner_or_are_refused():
+    given = cupy.zeros((2, 3))
+    la.Array(given[::-1, ::-1])[0, 0] = 4
+    la.Array(given)[::-1].to_cupy()[1, 0] = 5
+    assert given.tolist() == [[5, 0, 0], [0, 0, 4]]
+    base = torch.zeros(4, dtype=torch.float64, device="cuda")
+    for overlapping in (base[:1].expand(3), base.expand(3, 4), base.unfold(0, 3, 1)):
+        shared = la.Array(overlapping)
+        with pytest.raises(la.Error, match="share an address"):
+            shared += 1
+    assert base.tolist() == [0, 0, 0, 0]
+    z = torch.full((2,), 1j, device="cuda")
+    with pytest.raises(la.Error, match="copy=True"):
+        la.Array(z.conj())
+    assert list(la.Array(z.conj(), copy=True)) == [-1j, -1j]
+
+
+def test_dlpacks_rules():
+    x = la.Array([1.0, 2.0])
+    assert x[x > 5].to_torch().device == x.to_torch().device
+    assert np.from_dlpack(x, device="cpu").tolist() == [1, 2]
+    with pytest.raises(BufferError):
+        np.from_dlpack(x, device="cpu", copy=False)
+    torch.from_dlpack(x.__dlpack__(stream=torch.cuda.current_stream().cuda_stream or 1, copy=True))[0] = 9
+    assert list(x) == [1, 2]
+    for chosen in (torch.from_dlpack(x > 1), cupy.from_dlpack(x > 1), (x > 1).to_torch(), (x > 1).to_cupy()):
+        assert str(chosen.dtype).endswith("bool") and chosen.tolist() == [False, True]

@@ -51,6 +51,14 @@ def test_other_value_types():
             la.Array(refused)
 
 
+def test_boolean_duplicates_are_true():
+    a = sp.coo_array(([True, True, True, False], ([0, 0, 1, 1], [1, 1, 0, 1])))
+    matrix = la.SparseMatrix(a)
+    assert matrix.dtype == bool
+    assert_close(matrix @ np.array([0.1, 0.2]), np.array([0.2, 0.1]))
+    assert_close(la.SparseMatrix(a, float), np.array([[0.0, 1], [1, 0]]))
+
+
 def test_empty_matrices():
     assert la.solve(sp.csr_array((0, 0)), np.zeros(0)).shape == (0,)
     assert_close(la.SparseMatrix(sp.csr_array((3, 0))) @ np.zeros(0), np.zeros(3))
@@ -81,6 +89,7 @@ def test_errors_are_pythons_own():
         (FileNotFoundError, "absent", lambda: la.read_sparse("absent.mtx")),
         (OSError, "absent", lambda: la.write("absent/a.mtx", a)),
         (TypeError, "write @", lambda: sp.csr_matrix(np.eye(2)) * a),
+        (TypeError, "csr_array", lambda: la.SparseMatrix(([5.0, 6, 7], [0, 1, 1], [0, 2, 3]))),
         (TypeError, r"cg\(\)", lambda: la.solver(a, "cg")),
     ]:
         with pytest.raises(usual, match=words) as caught:

@@ -61,6 +61,38 @@ def test_transposed_solves_and_guesses(random, dtype):
     assert_solves(a.T.conj(), np.asarray(la.solver(a).H @ b), b)
 
 
+def test_a_real_solver_improves_a_complex_guess():
+    a, x = laplacian(6), np.linspace(1, 2, 36) * (1 - 3j)
+    for guess, right in ((np.zeros(36, complex), x), (np.ones(36), x), (np.full(36, 1j), x.real), (x, 1j * x.real)):
+        found, report = la.solver(a, la.cg()).improve(guess, a @ right)
+        assert report.converged and found.dtype == complex
+        assert_close(found, right, slack=1e9)
+    found, report = la.solver(a, la.cg(max_iterations=2)).improve(np.zeros(36), a @ x)
+    assert not report.converged
+    assert report.residual == pytest.approx(np.linalg.norm(a @ (x - found)) / np.linalg.norm(a @ x))
+
+
+@pytest.mark.parametrize("unit", [1, 1e-60, 2j])
+def test_single_precision_operators_with_double_vectors(unit):
+    a = laplacian(4, np.float32)
+    x, matrix = unit * np.linspace(1, 2, 16), la.SparseMatrix(a)
+    for solve in (la.solve, la.least_squares):
+        for operator, slack in (
+            (sla.aslinearoperator(a), 1e9),
+            (la.linear_operator(a.shape, matrix.matvec, matrix.rmatvec, np.float32), 1e12),
+        ):
+            found = solve(operator, a @ x)
+            assert found.dtype == x.dtype
+            assert_close(found, x, slack)
+
+
+def test_scipys_lobpcg():
+    a = laplacian(20)
+    start = np.random.default_rng(0).random((400, 2))
+    values, _ = sla.lobpcg(la.SparseMatrix(a), start, M=la.preconditioner(a, la.amg()), largest=False, maxiter=60, tol=1e-7)
+    assert_close(values, np.linalg.eigvalsh(a.toarray())[:2], slack=1e7)
+
+
 def test_badly_scaled_rows():
     a, x = laplacian(20), np.linspace(1, 2, 400)
     scaled = sp.diags_array(10.0 ** np.random.default_rng(1).uniform(-15, 15, 400)) @ a

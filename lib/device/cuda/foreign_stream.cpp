@@ -20,4 +20,10 @@ void order_streams(Device& device, cudaStream_t foreign, bool is_foreign_first) 
 void wait_for_stream(Device& device, CUstream_st* foreign) { order_streams(device, foreign, true); }
 void make_stream_wait(Device& device, CUstream_st* foreign) { order_streams(device, foreign, false); }
 
+void wait_for_all_streams(Device& device) {
+  if (!device.is_cuda()) return;
+  const QueueLock lock(device);
+  check(cudaDeviceSynchronize(), "waiting for other libraries' streams");
+}
+
 }  // namespace lacuna::detail

@@ -5,13 +5,14 @@ K = lacuna.SparseMatrix(A)      # Keeps formats and analyses between uses.
 r = lacuna.eval(b - K @ x)      # Expressions are lazy, and run as one kernel where they can.
 """
 
-from lacuna._containers import Array, SparseMatrix
+from lacuna._containers import Array, DenseExpression, SparseExpression, SparseMatrix
 from lacuna._core import Method, Preconditioner, SolveReport
 from lacuna._errors import (
     ArgumentError,
     ConvergenceError,
     DeviceError,
     Error,
+    ExportError,
     MissingFile,
     OperandError,
     OutOfMemory,
@@ -21,7 +22,7 @@ from lacuna._errors import (
     WriteError,
 )
 from lacuna._errors import IndexError as IndexError
-from lacuna._expression import DenseExpression, Expression, Operator, SparseExpression
+from lacuna._expression import Expression, Operator
 from lacuna._files import read_dense, read_edges, read_sparse, read_vector, spy, write
 from lacuna._functions import (
     blockdiag,
@@ -84,6 +85,7 @@ __all__ = [
     "DenseExpression",
     "DeviceError",
     "Error",
+    "ExportError",
     "Expression",
     "Method",
     "MissingFile",

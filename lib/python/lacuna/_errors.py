@@ -37,6 +37,10 @@ class WriteError(Error, OSError):
     """A file that can't be written. A file that was there is unchanged."""
 
 
+class ExportError(Error, BufferError):
+    """An array that can't be given through DLPack in the way that was asked for."""
+
+
 class OutOfMemory(Error, MemoryError):
     """The device or the host has no room."""
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lacuna import _core, _errors, _inputs, _terms
+from lacuna import _core, _errors, _inputs, _promotion, _terms
 from lacuna._core import Kind
-from lacuna._expression import elementwise, mask, term_of, wrap
+from lacuna._expression import Expression, elementwise, term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._operands import dense_operand, matrix_operand
+from lacuna._streams import reclaim
 
 
 def _array_term(value: Any) -> _core.Term:
@@ -27,12 +28,12 @@ def eval(expression: Any) -> Any:
 
 def explain(expression: Any) -> str:
     """The steps that eval() would run now, and why. The wording may change."""
-    return _core.explain(_array_term(expression))
+    return _core.explain(expression._term if isinstance(expression, Expression) else _array_term(expression))
 
 
-def _each_element(name: str, meaning: str, make: Callable[..., Any] = elementwise) -> Callable[[Any], Any]:
+def _each_element(name: str, meaning: str) -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
-        return make(name, x)
+        return elementwise(name, x)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"{meaning}, element by element."
@@ -49,8 +50,8 @@ tanh = _each_element("tanh", "The hyperbolic tangent")
 sign = _each_element("sign", "-1, 0 or 1, or z / abs(z) for a complex number")
 floor = _each_element("floor", "The next whole number downwards")
 ceil = _each_element("ceil", "The next whole number upwards")
-isnan = _each_element("isnan", "Whether it is NaN", mask)
-isfinite = _each_element("isfinite", "Whether it is neither NaN nor infinite", mask)
+isnan = _each_element("isnan", "Whether it is NaN")
+isfinite = _each_element("isfinite", "Whether it is neither NaN nor infinite")
 
 
 def maximum(a: Any, b: Any) -> Any:
@@ -100,22 +101,23 @@ def identity(size: int, dtype: Any = np.float64) -> Any:
 
 def diagonal_matrix(vector: Any, k: int = 0) -> Any:
     """The square sparse matrix that has the vector as diagonal k."""
-    return wrap(_core.apply_with("diagonal_matrix", dense_operand(vector), k))
+    return wrap(_core.apply_with("diagonal_matrix", dense_operand(vector), k), _inputs.is_boolean(vector))
 
 
 def tril(matrix: Any, k: int = 0) -> Any:
     """The elements on and below diagonal k."""
-    return wrap(_core.band(matrix_operand(matrix), None, k))
+    return wrap(_core.band(matrix_operand(matrix), None, k), _inputs.is_boolean(matrix))
 
 
 def triu(matrix: Any, k: int = 0) -> Any:
     """The elements on and above diagonal k."""
-    return wrap(_core.band(matrix_operand(matrix), k, None))
+    return wrap(_core.band(matrix_operand(matrix), k, None), _inputs.is_boolean(matrix))
 
 
 def kron(a: Any, b: Any) -> Any:
     """The Kronecker product, which is sparse if either operand is."""
-    return wrap(_terms.applied("kron", _array_term(a), _array_term(b)))
+    terms, is_mask = _promotion.promoted("kron", (a, b), [_array_term(a), _array_term(b)])
+    return wrap(_terms.applied("kron", *terms), is_mask)
 
 
 def prune(matrix: Any, tolerance: float = 0) -> Any:
@@ -133,14 +135,14 @@ def blockdiag(blocks: Any) -> Any:
         if size != width:
             raise _errors.ShapeError(f"the blocks are {size} x {width}, but must be square")
         values, sizes = dense_operand(blocks.reshape(-1)), [size]
-        if values.rows > 1 and not values.is_packed:
+        if values.is_exposed or (values.rows > 1 and not values.is_packed):
             values = _terms.evaluated(values)
     else:
         parts = [matrix_operand(block) for block in blocks]
         if not parts:
             return identity(0)
         if any(part.kind == Kind.sparse or part.rows != part.cols for part in parts):
-            return wrap(_core.apply("join_diagonal", parts))
+            return wrap(_terms.applied("join_diagonal", *parts))
         count, sizes = len(parts), [part.rows for part in parts]
         values = _terms.evaluated(_core.apply("concat", [_terms.applied("flatten", part) for part in parts]))
     matrix = wrap(_core.block_diagonal(values, sizes, count))
@@ -160,4 +162,5 @@ def synchronize() -> None:
 
 def release_memory() -> None:
     """Drops every cache that can be rebuilt, and gives back the GPU memory that no container uses."""
+    reclaim()
     _core.release_memory()

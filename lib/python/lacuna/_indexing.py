@@ -1,7 +1,9 @@
 """Python's rules for indices, slices and masks, on terms."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -86,7 +88,7 @@ def _whole_mask(term: Term, key: Any) -> Term | None:
     if isinstance(key, Term):
         mask = key if key.kind != Kind.vector else None
     else:
-        mask = _inputs.dense_term(key) if _inputs.is_boolean(key) and key.ndim == 2 else None
+        mask = _inputs.dense_term(key) if _inputs.is_boolean(key) and getattr(key, "ndim", 0) == 2 else None
     if mask is not None and (shape_of(mask) != shape_of(term) or Kind.sparse in (mask.kind, term.kind)):
         raise _errors.IndexError("a mask of two dimensions needs a dense matrix of its own shape; for a sparse one, use where()")
     return mask
@@ -96,7 +98,30 @@ def _all(size: int) -> Selection:
     return Selection.range(0, size, 1)
 
 
+def _selected(term: Term, rows: _Axis, cols: _Axis) -> Term:
+    part = _core.select(term, rows.selection, cols.selection)
+    return as_vector(part) if rows.is_single or cols.is_single else part
+
+
+def as_strided(term: Term, key: Any) -> Callable[[Term], Term] | None:
+    """How to take the part, if the key has only slices and integers, for which NumPy gives a view."""
+    keys = key if isinstance(key, tuple) else (key,)
+    if term.kind == Kind.sparse or not all(isinstance(one, (slice, int, np.integer, EllipsisType)) for one in keys):
+        return None
+    if sum(isinstance(one, (int, np.integer)) for one in keys) == len(shape_of(term)):
+        return None
+    rows, cols = _axes(term, key)
+
+    def part_of(whole: Term) -> Term:
+        if whole.is_stored:
+            return _core.view(whole, rows.selection, cols.selection, rows.is_single, cols.is_single)
+        return _selected(whole, rows, cols)
+
+    return part_of
+
+
 def get(term: Term, key: Any) -> Term | complex | float:
+    """A copy, or a number."""
     if mask := _whole_mask(term, key):
         return get(applied("flatten", term), applied("flatten", mask))
     rows, cols = _axes(term, key)
@@ -107,10 +132,7 @@ def get(term: Term, key: Any) -> Term | complex | float:
         return applied("row_sums", applied("multiply", _core.select(term, rows.selection, _all(term.cols)), picks))
     if rows.is_single and (cols.is_single or term.kind == Kind.vector):
         return reduced("sum", _core.select(term, rows.selection, cols.selection))
-    if term.is_stored and term.kind != Kind.sparse and rows.is_strided and cols.is_strided:
-        return _core.view(term, rows.selection, cols.selection, rows.is_single, cols.is_single)
-    part = _core.select(term, rows.selection, cols.selection)
-    return as_vector(part) if rows.is_single or cols.is_single else part
+    return _selected(term, rows, cols)
 
 
 def put(term: Term, key: Any, value: Term) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lacuna import _core, _errors
-from lacuna._streams import gpu_number, ordered
+from lacuna import _core, _errors, _outputs, _terms
+from lacuna._streams import gpu_number, ordered, reclaim
 
 
 def library_of(value: object) -> str:
@@ -25,7 +25,14 @@ def is_sparse(value: Any) -> bool:
 
 
 def is_boolean(value: Any) -> bool:
-    return str(getattr(value, "dtype", "")).endswith("bool")
+    if (is_mask := getattr(value, "_is_mask", None)) is not None:
+        return bool(is_mask)
+    if isinstance(value, (list, tuple)):
+        return len(value) > 0 and all(map(is_boolean, value))
+    dtype = getattr(value, "dtype", None)
+    if dtype is None:
+        return isinstance(value, bool)
+    return dtype.kind == "b" if isinstance(dtype, np.dtype) else str(dtype).endswith("bool")
 
 
 def scalar_type(dtype: Any) -> _core.DType:
@@ -78,8 +85,13 @@ def _for_core(array: Any, type_name: str, contiguous: bool) -> Any:
     if library_of(array) == "torch":
         array = array.contiguous() if contiguous else array
     else:
-        array = array.astype(type_name, order="C" if contiguous or min(array.strides) < 0 else "K", copy=False)
+        array = array.astype(type_name, order="C" if contiguous else "K", copy=False)
     return array.__dlpack__(stream=_core.stream())
+
+
+def is_unshareable(value: Any) -> bool:
+    """Whether it is a tensor on the GPU whose memory holds the conjugates or the negatives of its elements."""
+    return library_of(value) == "torch" and _is_on_gpu(value) and bool(value.is_conj() or value.is_neg())
 
 
 def dense_term(value: Any) -> _core.Term:
@@ -90,6 +102,12 @@ def dense_term(value: Any) -> _core.Term:
         return _core.number(complex(array.item()))
     if array.ndim > 2:
         raise _errors.ShapeError(f"the array has {array.ndim} dimensions, but must have 1 or 2; for a batch, use blockdiag()")
+    reclaim()
+    if library_of(array) == "cupy" and array.size > 0 and min(array.strides) < 0:
+        # Negative strides don't pass through every version's DLPack.
+        axes = [stride < 0 for stride in array.strides]
+        forward = _for_core(array[_outputs.flipping_key(axes)], dtype.name, contiguous=False)
+        return _outputs.flipped(_core.dense_from(forward), axes)
     return _core.dense_from(_for_core(array, dtype.name, contiguous=False))
 
 
@@ -127,6 +145,8 @@ def sparse_term(matrix: Any, may_share: bool) -> _core.Term:
         with ordered():
             return _core.sparse_from(form, matrix.shape[0], matrix.shape[1], indices[0], indices[1], stored)
 
+    if is_boolean(values):  # True and True make True.
+        return _terms.evaluated(_terms.nonzero(made(format_name)))
     if (
         may_share
         and format_name == "csr"

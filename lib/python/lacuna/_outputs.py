@@ -5,28 +5,47 @@ from typing import Any
 import numpy as np
 
 from lacuna import _core
-from lacuna._streams import gpu_number, ordered
+from lacuna._streams import gpu_number, lent, ordered
+
+DLPACK_HOST = (1, 0)
 
 
 def shape_of(term: _core.Term) -> tuple[int, ...]:
     return (term.rows,) if term.kind == _core.Kind.vector else (term.rows, term.cols)
 
 
+def dlpack_device() -> tuple[int, int]:
+    cuda = 2
+    return (cuda, gpu_number()) if gpu_number() >= 0 else DLPACK_HOST
+
+
+def backward_axes(array: _core.Term) -> list[bool]:
+    return [size > 1 and stride < 0 for size, stride in zip(shape_of(array), array.strides, strict=False)]
+
+
+def flipped(array: _core.Term, axes: list[bool]) -> _core.Term:
+    rows, cols = (
+        _core.Selection.range(size - 1, size, -1) if flips else _core.Selection.range(0, size, 1)
+        for size, flips in zip((array.rows, array.cols), (*axes, False), strict=False)
+    )
+    return _core.view(array, rows, cols, False, False) if any(axes) else array
+
+
+def flipping_key(axes: list[bool]) -> tuple[slice, ...]:
+    return tuple(slice(None, None, -1 if flips else 1) for flips in axes)
+
+
 class Shared:
     """Lacuna's memory, for any library's from_dlpack()."""
 
-    def __init__(self, exported: Any) -> None:
-        self._exported = exported
+    def __init__(self, memory: _core.Memory) -> None:
+        self._memory = memory
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        kind, number = self._exported.__dlpack_device__()
-        return kind, number
+        return dlpack_device()
 
     def __dlpack__(self, *, stream: int | None = None, **options: Any) -> Any:
-        # None and 1 are the default stream, which CUDA orders by itself, and -1 asks for no ordering.
-        if stream is not None and stream > 1:
-            _core.make_stream_wait(stream)
-        return self._exported.__dlpack__(**options)
+        return lent(self._memory, stream).__dlpack__(**options)
 
 
 def to_numpy(array: _core.Term) -> Any:
@@ -39,14 +58,22 @@ def to_numpy(array: _core.Term) -> Any:
 def to_cupy(array: _core.Term) -> Any:
     import cupy
 
-    is_shared = gpu_number() >= 0 and array.rows * array.cols > 0
-    return cupy.from_dlpack(Shared(_core.exported(array))) if is_shared else cupy.asarray(to_numpy(array))
+    if gpu_number() < 0 or array.rows * array.cols == 0:
+        return cupy.asarray(to_numpy(array))
+    # Negative strides don't pass through every version's DLPack.
+    axes = backward_axes(array)
+    shared = cupy.from_dlpack(Shared(_core.memory_of(flipped(array, axes))))
+    return shared[flipping_key(axes)] if any(axes) else shared
 
 
 def to_torch(array: _core.Term) -> Any:
+    """The array must have no negative strides, since PyTorch has none."""
     import torch
 
-    return torch.from_dlpack(Shared(_core.exported(array))) if array.rows * array.cols > 0 else torch.from_numpy(to_numpy(array))
+    if array.rows * array.cols > 0:
+        return torch.from_dlpack(Shared(_core.memory_of(array)))
+    device = f"cuda:{gpu_number()}" if gpu_number() >= 0 else "cpu"
+    return torch.empty(shape_of(array), dtype=getattr(torch, array.dtype.name), device=device)
 
 
 def to_scipy(matrix: _core.Term) -> Any:
@@ -76,4 +103,4 @@ def sparse_to_torch(matrix: _core.Term) -> Any:
     offsets, columns, values = _core.exported_csr(matrix)
     starts = torch.from_dlpack(Shared(offsets))
     indices = torch.from_dlpack(Shared(columns)).to(starts.dtype) if matrix.entries > 0 else starts[:0]
-    return torch.sparse_csr_tensor(starts, indices, to_torch(values).to(starts.device), shape_of(matrix))
+    return torch.sparse_csr_tensor(starts, indices, to_torch(values), shape_of(matrix))

@@ -1,5 +1,7 @@
 """Linear systems and least squares. Each result is the same kind of array as the right-hand side."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -7,12 +9,38 @@ import numpy as np
 
 from lacuna import _core, _errors, _terms
 from lacuna._containers import Array
-from lacuna._core import Method, Preconditioner, SolveReport, Term
-from lacuna._expression import Operator, function_operator, like, wrap
+from lacuna._core import DType, Kind, Method, Preconditioner, SolveReport, Term
+from lacuna._expression import Operator, foreign_operator, function_operator, is_foreign_operator, like, wrap
 from lacuna._inputs import exact_type
 from lacuna._methods import Callback
-from lacuna._operands import dense_operand, matrix_operand, sparse_operand
+from lacuna._operands import dense_operand, matrix_operand
 from lacuna._streams import ordered
+
+_SINGLE = {DType.float64: DType.float32, DType.complex128: DType.complex64}
+
+# pip puts cuDSS in a folder of packages, which only Python knows in an environment that wasn't activated.
+_core.add_cudss_search_folders([os.fsencode(os.path.abspath(folder)) for folder in sys.path if isinstance(folder, str)])
+
+
+def _system_for(matrix: Any, right_side: Term) -> Term:
+    """A LinearOperator in single precision usually works in double when it is given that, as a matrix does."""
+    system = matrix_operand(matrix)
+    if not is_foreign_operator(matrix) or _terms.is_double(system) or not _terms.is_double(right_side):
+        return system
+    wide = np.result_type(system.dtype.name, np.float64)
+    product = matrix.matvec(like(matrix, dense_operand(np.zeros(system.cols, wide))))
+    return foreign_operator(matrix, wide) if _terms.is_double(dense_operand(product)) else system
+
+
+def _applied_inverse(inverse: Term, right_side: Term) -> Term:
+    """An operator that only works in single precision gets the right-hand side rounded, in units that fit."""
+    if _terms.is_double(inverse) or not _terms.is_double(right_side):
+        return _terms.evaluated(_terms.applied("product", inverse, right_side))
+    b = wrap(right_side)
+    largest = abs(b).max(axis=0) if right_side.rows > 0 else 1.0
+    unit = largest + (largest == 0)
+    x = wrap(inverse) @ (b / unit).astype(_SINGLE[right_side.dtype].name)
+    return _terms.evaluated(dense_operand(x.astype(np.result_type(x.dtype, np.float64)) * unit))
 
 
 def _is_block_diagonal(matrix: Any) -> bool:
@@ -26,7 +54,7 @@ def checked_choice(given: Any, kind: type, examples: str) -> Any:
 
 
 class Solver(Operator):
-    """A method with its set-up for one matrix. It stands for the inverse, so `S @ b` is a lazy solve.
+    """A method with its set-up for one matrix. It stands for the inverse, so `S @ b` solves.
 
     SciPy's and CuPy's iterations take it as their preconditioner M. Printing it shows what it has set up.
     """
@@ -52,12 +80,16 @@ class Solver(Operator):
     def improve(self, guess: Any, b: Any) -> tuple[Any, SolveReport]:
         """Goes on from a guess, and gives a new vector and its report. A failure to converge raises nothing."""
         self._require_whole("improve")
-        x, right_side = (Array(wrap(self._right_side(one)), self.dtype, copy=True) for one in (guess, b))
-        if x.ndim != 1:
+        given = dense_operand(guess), self._right_side(b)
+        if any(term.kind != Kind.vector for term in given):
             raise _errors.ShapeError("improve() takes one vector at a time")
+        dtype = _terms.common_type(self._term, *given)
+        if not _terms.is_double(self._term):  # The guess is only where it starts, so rounding that loses nothing.
+            dtype = _SINGLE.get(dtype, dtype)
+        x, right_side = (_terms.evaluated(_core.cast(term, dtype)) for term in given)
         with ordered():
-            report = _core.improve(self._term, x._term, right_side._term)[0]
-        return like(b, x._term), report
+            report = _core.improve(self._term, x, right_side)
+        return like(b, x), report
 
     def update(self, matrix: Any) -> None:
         """Sets up for new values, and keeps what depends only on the pattern. If that fails, the old set-up stays."""
@@ -104,21 +136,24 @@ def solve(matrix: Any, b: Any) -> Any:
     """
     if isinstance(matrix, Solver):
         return matrix.solve(b)
-    system = sparse_operand(matrix)
+    right_side = dense_operand(b)
+    system = _system_for(matrix, right_side)
     if system.has_operator:
-        return Solver(wrap(system)).solve(b)
-    return like(b, _terms.evaluated(_core.solve(system, dense_operand(b), _is_block_diagonal(matrix))))
+        return like(b, _applied_inverse(Solver(wrap(system))._term, right_side))
+    entries = system if system.kind == Kind.sparse else _core.prune(system, 0)
+    return like(b, _terms.evaluated(_core.solve(entries, right_side, _is_block_diagonal(matrix))))
 
 
 def least_squares(
     matrix: Any, b: Any, damp: float = 0, rtol: float | None = None, max_iterations: int | None = None, callback: Callback = None
 ) -> Any:
     """The x that minimises norm(b - matrix @ x)**2 + (damp * norm(x))**2, and the shortest if several do."""
-    system, right_side = matrix_operand(matrix), dense_operand(b)
-    dtype = _terms.common_type(system, _terms.applied("real", right_side))
+    right_side = dense_operand(b)
+    system = _system_for(matrix, right_side)
+    dtype = system.dtype if system.has_operator else _terms.common_type(system, _terms.applied("real", right_side))
     with ordered():
         inverse = _core.solver(system, dtype, _core.lsmr(damp, rtol, max_iterations, callback), Preconditioner())
-    return like(b, _terms.evaluated(_terms.applied("product", inverse, right_side)))
+    return like(b, _applied_inverse(inverse, right_side))
 
 
 def preconditioner(matrix: Any, kind: Preconditioner) -> Any:

@@ -21,9 +21,16 @@ def stored(term: Term) -> Term:
 
 
 def applied(name: str, *operands: Term) -> Term:
-    return _core.apply(
-        name, [evaluated(term) if term.nodes > MOST_NODES and not term.has_operator else term for term in operands]
-    )
+    short = [evaluated(term) if term.nodes > MOST_NODES and not term.has_operator else term for term in operands]
+    result = _core.apply(name, short)
+    if result.has_operator and result.readers:  # It can't be computed before they are written, so it gets copies.
+        with ordered():
+            return _core.apply(name, [_core.snapshot(term) if term.readers else term for term in short])
+    return result
+
+
+def nonzero(term: Term) -> Term:
+    return applied("not_equal", term, _core.number(0))
 
 
 def reduced(name: str, term: Term) -> complex | float:
@@ -34,6 +41,10 @@ def reduced(name: str, term: Term) -> complex | float:
 
 def is_complex(term: Term) -> bool:
     return term.dtype.name.startswith("complex")
+
+
+def is_double(term: Term) -> bool:
+    return term.dtype in (_core.DType.float64, _core.DType.complex128)
 
 
 def common_type(*terms: Term) -> _core.DType:
@@ -75,9 +86,13 @@ def _scaled_lines(name: str, matrix: Term, factors: Term) -> Term | None:
     by_columns = shape_of(factors) in ((matrix.cols,), (1, matrix.cols))
     if factors.kind not in (Kind.vector, Kind.matrix) or not (by_columns or shape_of(factors) == (matrix.rows, 1)):
         return None
-    line = as_vector(factors) if name == "multiply" else applied("divide", _core.number(1), as_vector(factors))
-    scales = applied("diagonal_matrix", line)
-    return applied("product", matrix, scales) if by_columns else applied("product", scales, matrix)
+    scales = applied("diagonal_matrix", as_vector(factors))
+    # A reciprocal would round twice, and may overflow. An operator has no entries to divide, though.
+    if name == "divide" and matrix.has_operator:
+        name, scales = "multiply", applied("diagonal_matrix", applied("divide", _core.number(1), as_vector(factors)))
+    entries = matrix if name == "multiply" else applied("spones", matrix)
+    scaled = applied("product", entries, scales) if by_columns else applied("product", scales, entries)
+    return scaled if name == "multiply" else applied("divide", matrix, scaled)
 
 
 def elementwise(name: str, *operands: Term) -> Term:

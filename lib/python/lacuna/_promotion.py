@@ -1,0 +1,58 @@
+"""NumPy's rules for the type of a result, where they differ from the library's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lacuna import _core, _inputs, _terms
+from lacuna._core import DType, Kind, Term
+
+COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal", "both", "either", "isnan", "isfinite"})
+_KEEP_BOOLEANS = frozenset({"add", "multiply", "maximum", "minimum", "clamp", "where", "abs", "product", "kron"})
+
+_DOUBLE, _COMPLEX = 1, 2
+_BITS = {dtype: dtype.value for dtype in DType}
+
+
+def _number_bits(number: Any) -> int | None:
+    """What a scalar of NumPy or CuPy asks for. Python's own numbers, and PyTorch's, take the precision that they meet."""
+    if not isinstance(getattr(number, "dtype", None), np.dtype):
+        return None
+    dtype = np.result_type(number.dtype, np.float32)
+    return (_COMPLEX if dtype.kind == "c" else 0) | (_DOUBLE if np.finfo(dtype).bits > 32 else 0)
+
+
+def _converted(term: Term, bits: int) -> Term:
+    if term.kind == Kind.number or term.has_operator or _BITS[term.dtype] == bits:
+        return term
+    # Only a mask or a condition can be wider than the result, and rounding must not make it false.
+    is_wider = _BITS[term.dtype] & ~bits
+    return _core.cast(_terms.nonzero(term) if is_wider else term, DType(bits))
+
+
+def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[Term], bool]:
+    """The terms of the values, cast if need be so that the result has NumPy's type, and whether that is boolean."""
+    wanted = natural = 0
+    is_boolean, has_precision, has_one_element = True, False, False
+    for place, (value, term) in enumerate(zip(values, terms, strict=True)):
+        is_number, bits = term.kind == Kind.number, _BITS[term.dtype]
+        natural |= bits
+        # Broadcasting turns such an array into a number, which has no type.
+        has_one_element |= not is_number and term.rows == term.cols == 1
+        if _inputs.is_boolean(value) or (name == "where" and place == 0):
+            continue
+        is_boolean = False
+        asked = _number_bits(value) if is_number else bits
+        if asked is None:
+            wanted |= _COMPLEX if isinstance(value, complex) else bits
+        else:
+            wanted, has_precision = wanted | asked, True
+    is_mask = name in COMPARISONS or (is_boolean and name in _KEEP_BOOLEANS)
+    if not has_precision:
+        if is_mask and name != "where":
+            return terms, True
+        wanted |= 0 if is_mask else _DOUBLE
+    if natural == wanted and not has_one_element:
+        return terms, is_mask
+    return [_converted(term, wanted) for term in terms], is_mask

@@ -1,0 +1,115 @@
+"""Assignment to an index, and the in-place operators."""
+
+from typing import Any
+
+from lacuna import _core, _errors, _indexing, _pending, _terms
+from lacuna._core import Kind, Term
+from lacuna._expression import Expression, changes_nothing, combined, plain_key, term_of, wrap
+from lacuna._outputs import shape_of
+from lacuna._streams import ordered
+
+
+class Writable(Expression):
+    """A write takes effect at once, and is seen through every name and view. A pending value is computed for it."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        whole = _pending.settled(self)
+        if self._is_mask and not getattr(value, "_is_mask", False):
+            given = term_of(value)
+            value = bool(value) if given.kind == Kind.number else wrap(_terms.nonzero(given), is_mask=True)
+        _pending.settle_readers(whole, spared=value)
+        derive = _indexing.as_strided(whole, key)
+        part = derive(whole) if derive else whole
+        is_like_part = isinstance(value, Expression) and _is_like(value._term, part)
+        if _pending.reads(value, part) and not (derive and is_like_part and _pending.stands_alone(value)):
+            _pending.settled(value)
+        if not derive:
+            return _indexing.put(whole, plain_key(key), term_of(value))
+        if not is_like_part:
+            return _indexing.put(whole, key, term_of(value))
+        term = term_of(value)
+        with ordered():
+            _core.assign(part, term)
+        # `p[:] = r + beta * p` stays one kernel, since the value can be read from where it went.
+        if _pending.reads(value, part):
+            _pending.defer(value, _core.cast(part, part.dtype))
+
+    def _update(self, name: str, other: Any) -> Any:
+        if not _pending.stands_alone(self):
+            whole = _pending.settled(self)
+            _pending.settle_readers(whole, spared=other)
+            if _pending.reads(other, whole):
+                _pending.settled(other)
+        value, is_mask = combined(name, self, other)
+        if not isinstance(value, Term) or shape_of(value) != self.shape:
+            shape = shape_of(value) if isinstance(value, Term) else ()
+            raise _errors.ShapeError(f"a result of shape {shape} doesn't fit in place of {self.shape}")
+        own = self._term
+        is_sparse_sum = own.kind == Kind.sparse and name in ("add", "subtract")
+        if value.has_operator or (is_sparse_sum and value.kind != Kind.sparse):  # As in SciPy, this is a new object.
+            return wrap(value, is_mask)
+        if is_sparse_sum and (value.dtype, is_mask) != (own.dtype, self._is_mask):  # SciPy's sum takes the wider type.
+            _pending.store(self, stored := _terms.evaluated(value))
+            self._term, self._is_mask = stored, is_mask
+            return self
+        self._require_room_for(value, is_mask)
+        if own.is_stored:
+            with ordered():
+                _core.assign(own, value)
+        else:
+            _pending.store(self, _terms.evaluated(value if value.dtype == own.dtype else _core.cast(value, own.dtype)))
+        return self
+
+    def _require_room_for(self, value: Term, is_mask: bool) -> None:
+        if (self._is_mask and not is_mask) or (_terms.is_complex(value) and not _terms.is_complex(self._term)):
+            raise _errors.OperandError(
+                f"a result of type {value.dtype.name} doesn't fit in place of {self.dtype}; write x = x op y, or call astype() first"
+            )
+        if self._term.kind == Kind.sparse and value.kind != Kind.sparse:
+            raise _errors.OperandError("a dense result doesn't fit in place of a sparse matrix; write x = x op y")
+
+    def __iadd__(self, other: Any) -> Any:
+        return self if changes_nothing(self, other) else self._update("add", other)
+
+    def __isub__(self, other: Any) -> Any:
+        return self if changes_nothing(self, other) else self._update("subtract", other)
+
+    def __imul__(self, other: Any) -> Any:
+        return self._update("multiply", other)
+
+    def __itruediv__(self, other: Any) -> Any:
+        return self._update("divide", other)
+
+    def __ipow__(self, other: Any) -> Any:
+        return self._update("pow", other)
+
+    def __imatmul__(self, other: Any) -> Any:
+        return self._update("product", other)
+
+    def __iand__(self, other: Any) -> Any:
+        return self._update("both", other)
+
+    def __ior__(self, other: Any) -> Any:
+        return self._update("either", other)
+
+    def __ixor__(self, other: Any) -> Any:
+        return self._update("not_equal", other)
+
+    def copy(self) -> Any:
+        """A container with its own memory."""
+        return wrap(_terms.evaluated(term_of(self)), self._is_mask)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.copy()
+
+    def __str__(self) -> str:
+        term = _terms.stored(term_of(self))
+        with ordered():
+            return _core.printed(term).rstrip("\n")
+
+
+def _is_like(value: Term, part: Term) -> bool:
+    return (value.kind, value.dtype, value.rows, value.cols) == (part.kind, part.dtype, part.rows, part.cols)

@@ -1,0 +1,121 @@
+// Assignments, and what keeps other expressions from noticing them.
+#include <map>
+#include <numeric>
+
+#include "python/term.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail::python {
+namespace {
+
+/// The elements (i, 0) and (0, j) first meet at the least common multiple of the strides.
+bool repeats_elements(const DenseState& array) {
+  if (array.rows * array.cols == 0) return false;
+  const Index down = std::abs(array.row_stride);
+  const Index across = std::abs(array.col_stride);
+  if ((array.rows > 1 && down == 0) || (array.cols > 1 && across == 0)) return true;
+  if (array.rows == 1 || array.cols == 1) return false;
+  const Index common = std::gcd(down, across);
+  return across / common < array.rows && down / common < array.cols;
+}
+
+const DensePtr& writable(const Term& destination) {
+  if (repeats_elements(*dense_of(destination)))
+    fail<Error>(
+        "several elements of this array share an address, as after expand() or broadcast_to(), so it can't "
+        "be "
+        "written; write to its copy()");
+  return destination.dense;
+}
+
+bool reads_array(const TreeNode& node, const DenseState& array) {
+  const auto* held = std::get_if<DensePtr>(&node.payload);
+  return held != nullptr && overlap(**held, array);
+}
+
+bool reads_destination(const Term& value, const Term& destination) {
+  if (std::ranges::find(value.sources, destination.sources.front()) == value.sources.end()) return false;
+  if (destination.sparse) return true;
+  const TreeOf tree(value.expression);
+  return std::ranges::any_of(tree.nodes(),
+                             [&](const TreeNode& node) { return reads_array(node, *destination.dense); });
+}
+
+/// Whether a statement might give another result in place than NumPy does. The library doesn't read a
+/// destination whose coefficient is 0, and doesn't expect to meet its memory as another type.
+bool differs_in_place(const Term& value, const Term& destination) {
+  const TreeOf tree(value.expression);
+  const auto is_zero = [](const TreeNode& node) { return node.kind == Kind::number && node.number() == 0.0; };
+  bool has_zero_factor = false;
+  for (const TreeNode& node : tree.nodes()) {
+    if (destination.dense && node.dtype != destination.dense->dtype && reads_array(node, *destination.dense))
+      return true;
+    if (node.op == Op::multiply)
+      has_zero_factor = has_zero_factor || is_zero(tree.arg(node, 0)) || is_zero(tree.arg(node, 1));
+  }
+  return has_zero_factor && reads_destination(value, destination);
+}
+
+Term safe_in_place(const Term& value, const Term& destination) {
+  return differs_in_place(value, destination) ? evaluated(value) : value;
+}
+
+void assign_selected(const Term& destination, const Selection& rows, const Selection& cols,
+                     const Term& value) {
+  const TreeOf tree(in_type(safe_in_place(value, destination), destination.expression.dtype()));
+  destination.sparse ? evaluate_selected(tree, destination.sparse, {rows, cols}, Combine::replace)
+                     : evaluate_selected(tree, writable(destination), {rows, cols}, Combine::replace);
+}
+
+void assign_whole(const Term& destination, const Term& value) {
+  const AnyExpression typed = in_type(safe_in_place(value, destination), destination.expression.dtype());
+  if (destination.sparse) return assign_to(destination.sparse, typed);
+  assign_to(writable(destination), typed.kind() == Kind::number ? 0 * destination.expression + typed : typed);
+}
+
+/// Copies each container once, however often it appears. Blocks are never written, so they stay.
+class LeafCopies {
+ public:
+  AnyExpression of(const TreeNode& leaf) {
+    if (leaf.kind == Kind::number) return leaf.number();
+    if (leaf.kind == Kind::blocks) return leaf.held<BlocksPtr>();
+    return leaf.kind == Kind::sparse ? copy(leaf.held<SparsePtr>().get(), leaf.held<SparsePtr>())
+                                     : copy(leaf.held<DensePtr>().get(), {leaf.kind, leaf.held<DensePtr>()});
+  }
+
+ private:
+  AnyExpression copy(const void* state, const AnyExpression& container) {
+    if (!copies_.contains(state)) copies_.emplace(state, evaluated(Term{container}).expression);
+    return copies_.at(state);
+  }
+
+  std::map<const void*, AnyExpression> copies_;
+};
+
+}  // namespace
+
+Term snapshot(const Term& term) {
+  const TreeOf tree(term.expression);
+  LeafCopies leaves;
+  std::vector<AnyExpression> rebuilt;
+  for (const TreeNode& node : tree.nodes()) {
+    std::vector<AnyExpression> operands;
+    operands.reserve(static_cast<std::size_t>(node.arg_count));
+    for (int k = 0; k < node.arg_count; ++k)
+      operands.push_back(rebuilt[static_cast<std::size_t>(tree.number_of(tree.arg(node, k)))]);
+    rebuilt.push_back(node.op == Op::leaf
+                          ? leaves.of(node)
+                          : AnyExpression(node.op, std::move(operands), node.payload, node.dtype));
+  }
+  return {rebuilt.back(),    term.rows,        term.cols,          term.nodes,
+          term.has_operator, term.has_product, term.calls_operator};
+}
+
+void bind_writes(nb::module_& module) {
+  module.def("assign", assign_whole, Unlocked());
+  module.def("assign_selected", assign_selected, Unlocked());
+  module.def("reads", reads_destination, Unlocked());
+  module.def("snapshot", snapshot, Unlocked());
+}
+
+}  // namespace lacuna::detail::python
