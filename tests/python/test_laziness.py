@@ -143,6 +143,7 @@ def test_solves_and_operators_keep_what_they_were_given():
     a, b = laplacian(3), np.arange(9.0)
     matrix, right, scale = la.SparseMatrix(a), la.Array(b), [2.0]
     solver, normal, exponential = la.solver(matrix), la.solver(matrix.T @ matrix, la.cg()), la.expm(-matrix @ matrix / 9)
+    of_container = la.expm(matrix)
     x, identity = solver @ right, solver @ matrix
     doubled = la.linear_operator(a.shape, lambda v: scale[0] * v) @ right
     matrix *= 3
@@ -153,6 +154,7 @@ def test_solves_and_operators_keep_what_they_were_given():
     assert_close(doubled, 2 * b)
     assert_close(x, np.linalg.solve(a, b), slack=1e9)
     assert_close(normal.solve(b), np.linalg.solve(a @ a, b), slack=1e9)
+    assert_close(of_container @ b, scipy.linalg.expm(a) @ b, slack=1e9)
     assert_close(exponential @ b, scipy.linalg.expm(-a @ a / 9) @ b, slack=1e9)
 
 

@@ -137,7 +137,10 @@ class Expression(_pending.Value):
     def _view(self, derive: Callable[[Term], Term]) -> Any:
         """A part of a dense array, which follows writes to the whole."""
         whole = _pending.settled(self) if self._term.nodes > _terms.MOST_NODES else term_of(self)
-        view = wrap(derive(whole), self._is_mask)
+        part = derive(whole)
+        if part is whole:
+            return self
+        view = wrap(part, self._is_mask)
         if not whole.is_stored:
             _pending.note_view(view, self, derive)
         return view
@@ -285,9 +288,20 @@ def like(model: Any, array: Term) -> Any:
     return _outputs.to_cupy(array) if library == "cupy" else _outputs.to_numpy(array)
 
 
+def _is_plain(value: Any) -> bool:
+    """Whether the library's rules for types are NumPy's for it. This is the usual case, and saves time."""
+    if isinstance(value, Expression):
+        return not value._is_mask and value._term.rows > 1
+    return type(value) in (float, int)
+
+
 def combined(name: str, *operands: Any) -> tuple[Any, bool]:
     """The term or the number that a function or the product gives, and whether it is boolean."""
-    terms, is_mask = _promotion.promoted(name, operands, [term_of(value) for value in operands])
+    terms = [term_of(value) for value in operands]
+    if name != "where" and all(map(_is_plain, operands)):
+        is_mask = name in _promotion.COMPARISONS
+    else:
+        terms, is_mask = _promotion.promoted(name, operands, terms)
     try:
         result = _terms.product(*terms) if name == "product" else _terms.elementwise(name, *terms)
     except _errors.ArgumentError as error:

@@ -120,6 +120,13 @@ def as_strided(term: Term, key: Any) -> Callable[[Term], Term] | None:
     return part_of
 
 
+def view_for(container: Term, key: Any) -> Term | None:
+    if isinstance(key, slice) and key == slice(None) and container.kind != Kind.sparse:
+        return container
+    derive = as_strided(container, key)
+    return derive(container) if derive else None
+
+
 def get(term: Term, key: Any) -> Term | complex | float:
     """A copy, or a number."""
     if mask := _whole_mask(term, key):

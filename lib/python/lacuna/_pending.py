@@ -87,8 +87,8 @@ def operand(value: Value) -> Term:
     term = value._term
     if term.is_stored or term.has_operator:
         return term
-    # A product that is used twice has a name, as `Ap` has in CG, and is worth keeping. A matrix may be too large for that.
-    is_reused = value._is_used and term.has_product and term.kind == Kind.vector
+    # A product that is used twice has a name, as `Ap` has in CG, and is worth keeping. A matrix, or a view's base, may be huge.
+    is_reused = value._is_used and term.has_product and term.kind == Kind.vector and value._base is None
     value._is_used = True
     # The thread that made it may go on to write its operands.
     return settled(value) if is_reused or (value._thread != threading.get_ident() and term.readers) else term

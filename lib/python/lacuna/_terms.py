@@ -96,6 +96,8 @@ def _scaled_lines(name: str, matrix: Term, factors: Term) -> Term | None:
 
 
 def elementwise(name: str, *operands: Term) -> Term:
+    if len({(kind, term.rows, term.cols) for term in operands if (kind := term.kind) is not Kind.number}) == 1:
+        return applied(name, *operands)
     if name == "multiply" and operands[1].kind == Kind.sparse:
         operands = operands[::-1]
     if name in ("multiply", "divide") and operands[0].kind == Kind.sparse and (scaled := _scaled_lines(name, *operands)):

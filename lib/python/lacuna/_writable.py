@@ -18,20 +18,17 @@ class Writable(Expression):
             given = term_of(value)
             value = bool(value) if given.kind == Kind.number else wrap(_terms.nonzero(given), is_mask=True)
         _pending.settle_readers(whole, spared=value)
-        derive = _indexing.as_strided(whole, key)
-        part = derive(whole) if derive else whole
-        is_like_part = isinstance(value, Expression) and _is_like(value._term, part)
-        if _pending.reads(value, part) and not (derive and is_like_part and _pending.stands_alone(value)):
-            _pending.settled(value)
-        if not derive:
+        part = _indexing.view_for(whole, key)
+        if not (part and isinstance(value, Expression) and _is_like(value._term, part)):
+            if _pending.reads(value, part or whole):
+                _pending.settled(value)
             return _indexing.put(whole, plain_key(key), term_of(value))
-        if not is_like_part:
-            return _indexing.put(whole, key, term_of(value))
-        term = term_of(value)
+        is_overwritten = _pending.reads(value, part)
+        term = _pending.settled(value) if is_overwritten and not _pending.stands_alone(value) else term_of(value)
         with ordered():
             _core.assign(part, term)
         # `p[:] = r + beta * p` stays one kernel, since the value can be read from where it went.
-        if _pending.reads(value, part):
+        if is_overwritten and not term.is_stored:
             _pending.defer(value, _core.cast(part, part.dtype))
 
     def _update(self, name: str, other: Any) -> Any:
