@@ -61,7 +61,7 @@ x /= 2 + abs(y)
 x **= 2
 x -= S @ y / 2
 x += x * y
-x[:] = y
+x[:] = apart(y)
 x[:] = y + c * x
 x[:] = S @ x
 x[1:] = y[:-1] * c
@@ -79,7 +79,7 @@ X += x
 X -= Y.T
 X *= c
 X @= Y / 4
-X[1] = x
+X[1] = apart(x)
 X[:, 2] -= c * X[:, 0]
 X[...] = Y.T
 X[X.real > 0.5] = c
@@ -120,8 +120,9 @@ def lent(array):
 def test_random_programs(rng, dtype):
     tolerance = 1e4 * np.finfo(dtype).eps
     for _ in range(12):
-        theirs = {"where": np.where, "look": dense, "lend": lent}
-        ours = theirs | {"where": la.where}
+        # NumPy may overwrite what it has yet to read when it assigns a column to a row that crosses it.
+        theirs = {"where": np.where, "apart": np.copy, "look": dense, "lend": lent}
+        ours = theirs | {"where": la.where, "apart": lambda x: x}
         for k in range(3):
             vector, matrix, entries = (normal(rng, dtype, *shape).astype(dtype) / 2 for shape in ([SIZE], *2 * [[SIZE, SIZE]]))
             sparse, mask = sp.csr_array(entries * (rng.random((SIZE, SIZE)) < 0.6)), rng.random(SIZE) < 0.5
