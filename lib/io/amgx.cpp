@@ -64,7 +64,8 @@ Contents Parser::with_amgx_parts(EntryLists<T> lists) {
   const Index size = std::ssize(right_side);
   return {place_of_sizes_,
           {.is_array = true, .rows = size, .entries = size},
-          EntryLists<T>{{size, {}, std::move(right_side)}}};
+          EntryLists<T>{{size, {}, std::move(right_side)}},
+          true};
 }
 
 template Contents Parser::with_amgx_parts(EntryLists<float>);

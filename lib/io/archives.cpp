@@ -47,9 +47,9 @@ Claim claim_of(const std::filesystem::path& member, const Request& request) {
   return stem == folder ? Claim::named_matrix : Claim::any_file;
 }
 
-Contents read_member(ByteInput member, const FormatReader& read) {
+Contents read_member(ByteInput member, const Request& request, const FormatReader& read) {
   Decompressed plain(member);
-  Contents contents = read(plain.bytes());
+  Contents contents = read(plain.bytes(), request);
   plain.finish();
   return contents;
 }
@@ -79,7 +79,9 @@ Contents best_member(Unpacker& archive, std::optional<std::string> path, const s
       listed.clear();
       contents.reset();
       try {
-        contents = read_member(std::move(member), read);
+        const bool is_right_side = claim == Claim::named_vector;
+        contents = read_member(std::move(member), is_right_side ? request.for_right_side() : request, read);
+        contents->is_right_side |= is_right_side;
       } catch (const ParseError&) {
         if (claim == (request.kind == Kind::vector ? Claim::named_vector : Claim::named_matrix)) throw;
         refusal = std::current_exception();
@@ -107,8 +109,8 @@ Contents read_unpacked(const Source& source, const Request& request, const Forma
   Unpacker archive(plain.bytes(), Unpacker::Layer::archive);
   const std::optional<std::string> first = archive.next_member();
   ByteInput whole = archive.member(packed.name());
-  Contents contents =
-      first && !first->empty() ? best_member(archive, first, packed.name(), request, read) : read(whole);
+  Contents contents = first && !first->empty() ? best_member(archive, first, packed.name(), request, read)
+                                               : read(whole, request);
   plain.finish();
   return contents;
 }

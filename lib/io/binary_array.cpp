@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 
 namespace lacuna::detail {
@@ -21,6 +22,20 @@ Index stored_integer(const char* at, const ElementType& type) {
   return type.kind == 'i'
              ? stored_number<Signed>(at, type.is_big_endian)
              : static_cast<Index>(stored_number<std::make_unsigned_t<Signed>>(at, type.is_big_endian));
+}
+
+/// IEEE's binary128, rounded to a double. Only PETSc's files have it, and they are big-endian.
+double stored_quadruple(const char* at, const std::string& name) {
+  constexpr int bias = 16383;
+  const auto high = stored_number<std::uint64_t>(at, true);
+  const auto low = stored_number<std::uint64_t>(at + 8, true);
+  const int exponent = static_cast<int>(high >> 48 & 0x7fff) - bias;
+  // The first 64 bits of the significand. The last also stands for all later ones, so that it rounds right.
+  const std::uint64_t fraction = high << 16 >> 1 | low >> 49 | (low << 15 != 0 ? 1 : 0);
+  if (exponent > bias && fraction != 0) return std::numeric_limits<double>::quiet_NaN();
+  const double size = std::ldexp(static_cast<double>(std::uint64_t{1} << 63 | fraction), exponent - 63);
+  if (std::isinf(size) && exponent <= bias) fail<ParseError>(name, ": a value is beyond the range of double");
+  return high >> 63 != 0 ? -size : size;
 }
 
 }  // namespace
@@ -58,6 +73,7 @@ Complex<double> BinaryArray::number(Index k) const {
   const Index part_bytes = type.kind == 'c' ? type.bytes / 2 : type.bytes;
   const auto part = [&](Index number) {
     const char* at = bytes.data() + k * type.bytes + number * part_bytes;
+    if (part_bytes == 16) return stored_quadruple(at, name);
     return part_bytes == 4 ? stored_number<float>(at, type.is_big_endian)
                            : stored_number<double>(at, type.is_big_endian);
   };

@@ -48,13 +48,13 @@ bool Request::allows(const Header& header, Index entries) const {
 }
 
 void Request::check_sizes(const std::string& place, const Header& header, Index entries) const {
-  if (kind == Kind::vector && header.rows != 1 && header.cols != 1)
+  if (kind == Kind::vector && columns != SeveralColumns::anywhere && header.rows != 1 && header.cols != 1)
     fail<NoVector>(place, ": a vector has one row or one column, but this is ", header.rows, " x ",
                    header.cols);
   if (!allows(header, entries))
     fail<ParseError>(place, ": the result would have ", elements_of(header, kind),
                      kind == Kind::sparse ? " rows" : " elements", " for only ", entries,
-                     " entries; if that is meant, raise ReadLimits::unlisted_elements");
+                     " entries; if that is meant, raise the option unlisted_elements");
 }
 
 Header sparse_header(const std::string& name, Extents extents, Index entries, const Request& request) {

@@ -16,12 +16,21 @@ class NoVector : public ParseError {
   using ParseError::ParseError;
 };
 
+/// Where a request for a vector also takes several columns.
+enum class SeveralColumns : std::uint8_t { nowhere, beside_matrix, anywhere };
+
 /// What the caller wants from a file. Its checks throw ParseError, with `place` in front.
 struct Request {
   Kind kind;
   DType dtype;
   ReadOptions options = {};
   bool takes_complex = false;  // Whether a real type may become complex if the file is.
+  SeveralColumns columns = SeveralColumns::nowhere;
+
+  Request for_right_side() const {
+    return {kind, dtype, options, takes_complex,
+            columns == SeveralColumns::nowhere ? columns : SeveralColumns::anywhere};
+  }
 
   DType type_for(const std::string& place, bool is_complex_file) const;
 
@@ -38,14 +47,22 @@ struct Contents {
   Header header;
   std::variant<EntryLists<float>, EntryLists<double>, EntryLists<Complex<float>>, EntryLists<Complex<double>>>
       lists;
+  bool is_right_side = false;  // Whether the file has these beside a matrix.
 };
 
-using FormatReader = std::function<Contents(ByteInput&)>;
+using FormatReader = std::function<Contents(ByteInput&, const Request&)>;
 
 /// Unpacks the source, chooses among the members of an archive, and has `read` parse the one.
 Contents read_unpacked(const Source& source, const Request& request, const FormatReader& read);
 
+bool is_matrix_market(ByteInput& input);
 Contents read_matrix_market(ByteInput& input, const Request& request);
+
+bool is_harwell_boeing(ByteInput& input);
+Contents read_harwell_boeing(ByteInput& input, const Request& request);
+
+/// Rows of numbers, as numpy.savetxt and spreadsheets write them.
+Contents read_plain_table(ByteInput& input, const Request& request);
 
 bool is_npy(ByteInput& input);
 Contents read_npy(ByteInput& input, const Request& request);

@@ -9,6 +9,21 @@
 #include "base/message.hpp"
 
 namespace lacuna::detail {
+namespace {
+
+/// Where a chain of links ends, even if no file is there yet. Nothing if it leads to an open descriptor, as
+/// /dev/stdout does, whose owner wouldn't see a new file.
+std::optional<std::filesystem::path> end_of_links(std::filesystem::path path) {
+  for (std::error_code error;;) {
+    const std::filesystem::path next = std::filesystem::read_symlink(path, error);
+    if (error) return path;
+    if (std::filesystem::canonical(path.parent_path(), error).string().starts_with("/proc/"))
+      return std::nullopt;
+    path = path.parent_path() / next;
+  }
+}
+
+}  // namespace
 
 FileOutput::FileOutput(const Target& target) : target_(target) {
   if (target.stream == nullptr) open();
@@ -24,15 +39,15 @@ FileOutput::~FileOutput() {
 void FileOutput::open() {
   struct stat old {};
   const bool exists = stat(target_.path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    file_ = ::open(target_.path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (!exists && errno != ENOENT) refuse();  // Such as a loop of links.
+  const auto end = end_of_links(target_.path);
+  if (!end || (exists && !S_ISREG(old.st_mode))) {
+    file_ = ::open(target_.path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
     if (file_ < 0) refuse();
     return;
   }
   if (exists && access(target_.path.c_str(), W_OK) != 0) refuse();
-  std::error_code error;
-  final_ = exists ? std::filesystem::canonical(target_.path, error) : std::filesystem::path(target_.path);
-  if (error) final_ = target_.path;
+  final_ = *end;
   const std::string name = final_.parent_path() / text(".lacuna-", getpid(), "-", std::random_device()());
   constexpr mode_t anyone = 0666;
   file_ =

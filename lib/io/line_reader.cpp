@@ -14,9 +14,12 @@ std::string quoted(std::string_view word) {
   return text("'", printable(word, longest_quote), word.size() > longest_quote ? "...'" : "'");
 }
 
-/// As from_chars takes it: without a plus sign, and with C's exponent for Fortran's 1D+2 and 1.0+100.
+/// As from_chars takes it: without a plus sign, with ASCII's minus, and with C's exponent for Fortran's 1D+2
+/// and 1.0+100.
 std::string respelled(std::string_view word) {
   std::string plain(word.size() > 1 && word[0] == '+' && word[1] != '-' ? word.substr(1) : word);
+  if (constexpr std::string_view minus = "\u2212"; plain.starts_with(minus))
+    plain.replace(0, minus.size(), "-");
   const std::size_t mark = plain.find_first_not_of("0123456789.", 1);
   if (mark == std::string::npos) return plain;
   if (std::string_view("dDqQ").find(plain[mark]) != std::string_view::npos) plain[mark] = 'e';

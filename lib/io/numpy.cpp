@@ -114,6 +114,23 @@ void each_compressed(const BinaryArray& offsets, Index lines, Index entries, Vis
   }
 }
 
+/// Booleans don't add up, so each position keeps one entry, which is true if any was.
+void merge_booleans(const BinaryArray& data, std::vector<Cell>& cells, std::vector<Index>& places) {
+  std::vector<std::tuple<std::int32_t, std::int32_t, bool, Index>> entries;
+  for (Index k = 0; k < std::ssize(cells); ++k) {
+    const Index place = places.empty() ? k : places[k];
+    entries.emplace_back(cells[k].row, cells[k].col, data.integer(place) == 0, place);
+  }
+  std::ranges::sort(entries);
+  cells.clear();
+  places.clear();
+  for (const auto& [row, col, is_false, place] : entries) {
+    if (!cells.empty() && cells.back().row == row && cells.back().col == col) continue;
+    cells.push_back({row, col});
+    places.push_back(place);
+  }
+}
+
 }  // namespace
 
 bool is_npy(ByteInput& input) { return input.peek(npy_magic.size()) == npy_magic; }
@@ -230,6 +247,7 @@ Contents NumpyArchive::contents() const {
     fail<ParseError>(name_, ": the format is '", printable(format),
                      "', but must be csr, csc, bsr, coo or dia");
   }
+  if (data.type.kind == 'b') merge_booleans(data, cells, places);
   return sparse_contents(data, header, std::move(cells), request_, places);
 }
 

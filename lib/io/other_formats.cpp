@@ -1,9 +1,7 @@
 // Well-known formats that Lacuna doesn't read, and how to convert each.
-#include <algorithm>
 #include <array>
 
 #include "io/contents.hpp"
-#include "io/line_reader.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -17,13 +15,15 @@ struct OtherFormat {
 };
 
 constexpr const char* via_scipy = "load it in Python, and save it with scipy.sparse.save_npz or numpy.save";
-constexpr const char* via_csv = "save the sheet as CSV, and read that with read_edges";
+constexpr const char* via_csv = "save the sheet as CSV";
 
 constexpr std::array other_formats{
     OtherFormat{
         "MATLAB 7.3", "a MATLAB 7.3 file",
         "save it with -v7 in MATLAB, and convert that with scipy.io.loadmat and scipy.sparse.save_npz"},
     OtherFormat{"MATLAB ", "a MATLAB file", "convert it with scipy.io.loadmat and scipy.sparse.save_npz"},
+    OtherFormat{"Mat Object:", "PETSc's printout", "save it with a binary viewer"},
+    OtherFormat{"Vec Object:", "PETSc's printout", "save it with a binary viewer"},
     OtherFormat{
         "# Created by Octave", "an Octave file",
         "save it with -v7 in Octave, and convert that with scipy.io.loadmat and scipy.sparse.save_npz"},
@@ -35,33 +35,17 @@ constexpr std::array other_formats{
     OtherFormat{"\x80\x03", "a Python pickle", via_scipy},
     OtherFormat{"\x80\x04", "a Python pickle", via_scipy},
     OtherFormat{"\x80\x05", "a Python pickle", via_scipy},
-    OtherFormat{"PAR1", "a Parquet file",
-                "convert it with pandas.read_parquet and to_csv, and read that with read_edges"},
+    OtherFormat{"PAR1", "a Parquet file", "convert it with pandas.read_parquet and to_csv"},
     OtherFormat{"\xd0\xcf\x11\xe0", "an Excel workbook", via_csv},
     OtherFormat{"X\n\0\0"sv, "an R file", "save it with Matrix::writeMM in R"},
     OtherFormat{"RDX", "an R file", "save it with Matrix::writeMM in R"},
     OtherFormat{"7z\xbc\xaf", "a 7-Zip archive", "unpack it first"},
     OtherFormat{"Rar!", "a RAR archive", "unpack it first"},
     OtherFormat{"<?xml", "an XML file, such as GraphML",
-                "convert it with networkx.write_edgelist, and read that with read_edges"},
+                "convert it with networkx.write_weighted_edgelist, and read that with read_edges"},
     OtherFormat{"version https://git-lfs", "a Git LFS pointer", "fetch the real file with git lfs pull"},
     OtherFormat{"<!DOCTYPE", "a web page", "download the file itself"},
 };
-
-/// Its third line starts with three letters for the values, the symmetry and the assembly, and then the
-/// sizes.
-bool is_rutherford_boeing(std::string_view start) {
-  const std::string unnamed;
-  LineReader reader(unnamed, start, 0);
-  reader.skip_line();
-  reader.skip_line();
-  const std::string type = lower_case(reader.rest().substr(0, 14));
-  const auto has = [&](std::size_t place, std::string_view letters) {
-    return letters.find(type[place]) != std::string_view::npos;
-  };
-  return type.size() == 14 && has(0, "rcipq") && has(1, "ushzr") && has(2, "ae") &&
-         type.substr(3) == std::string(11, ' ');
-}
 
 }  // namespace
 
@@ -72,10 +56,6 @@ void refuse_other_format(ByteInput& input) {
     if (start.starts_with(format.start))
       input.refuse("this is ", format.name, ", which Lacuna doesn't read; ", format.remedy);
   }
-  if (is_rutherford_boeing(start))
-    input.refuse(
-        "this is a Rutherford-Boeing or Harwell-Boeing file, which Lacuna doesn't read; download the Matrix "
-        "Market version, or convert it with scipy.io.hb_read and scipy.io.mmwrite");
 }
 
 void refuse_other_archive(const std::string& name, const std::string& member) {

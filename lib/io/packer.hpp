@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <exception>
 #include <memory>
 
@@ -9,18 +10,33 @@ struct archive;
 
 namespace lacuna::detail {
 
+inline constexpr std::array<std::pair<std::string_view, Compression>, 5> packed_endings{
+    {{".gz", Compression::gzip},
+     {".bz2", Compression::bzip2},
+     {".xz", Compression::xz},
+     {".zst", Compression::zstd},
+     {".zip", Compression::none}}};
+
+inline std::string_view without_packed_ending(std::string_view path) {
+  for (const auto& [ending, unused] : packed_endings) {
+    if (path.ends_with(ending)) return path.substr(0, path.size() - ending.size());
+  }
+  return path;
+}
+
 /// Writes one file, compressed or not, or a zip archive of several, with libarchive.
 class Packer {
  public:
   enum class Container : std::uint8_t { none, zip };
 
+  /// The one file of a path that ends in .zip gets an archive around it.
   Packer(const Target& target, Container container, Compression compression);
   Packer(const Packer&) = delete;
   Packer& operator=(const Packer&) = delete;
   ~Packer();
 
   /// Only an archive needs this, before each of its files.
-  void begin_member(const std::string& name, Index bytes);
+  void begin_member(const std::string& name, std::optional<Index> bytes);
   void write(std::string_view bytes);
   void finish();
 

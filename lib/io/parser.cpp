@@ -93,8 +93,7 @@ void Parser::find_banner() {
     if (word == "%%matrixmarket" || word == "%matrixmarket") return;
     read_comment(word);
   }
-  fail<ParseError>(place, ": a Matrix Market file starts with '%%MatrixMarket', not '", first_line,
-                   "'; read a list of edges with read_edges, or save a table with numpy.save");
+  fail<ParseError>(place, ": a Matrix Market file starts with '%%MatrixMarket', not '", first_line, "'");
 }
 
 void Parser::read_banner() {
@@ -189,6 +188,14 @@ Contents Parser::read_contents() {
     return amgx_.has_more() ? with_amgx_parts(read_entries<T>())
                             : Contents{place_of_sizes_, header_, read_entries<T>()};
   });
+}
+
+/// A misspelt banner counts too, or the entries would pass for a table.
+bool is_matrix_market(ByteInput& input) {
+  constexpr std::size_t longest_title = 1 << 14;
+  const std::string start = lower_case(input.peek(longest_title));
+  const auto has = [&](const char* words) { return start.find(words) != std::string::npos; };
+  return has("%matrixmarket") || has("matrix coordinate ") || has("matrix array ");
 }
 
 Contents read_matrix_market(ByteInput& input, const Request& request) {

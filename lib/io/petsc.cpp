@@ -1,6 +1,10 @@
 #include "io/petsc.hpp"
 
-#include "io/contents.hpp"
+#include <algorithm>
+#include <filesystem>
+
+#include "io/line_reader.hpp"
+#include "io/packer.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -14,15 +18,48 @@ Index next_petsc_class(ByteInput& input, Index integer_bytes) {
                                                                                              : 0;
 }
 
+/// In the order of StoredType.
+constexpr std::array<ElementType, 6> petsc_types{
+    {{'f', 4, true}, {'f', 8, true}, {'f', 16, true}, {'c', 8, true}, {'c', 16, true}, {'c', 32, true}}};
+
+/// write() uses this format only for names that end in .petsc, and PETSc puts a .info file beside its own.
+bool is_named_as_ours(std::string name) {
+  if (name.ends_with(')')) name.pop_back();  // A member of an archive.
+  const std::string lower = lower_case(name);
+  const std::string_view plain = without_packed_ending(lower);
+  std::error_code absent;
+  return plain.ends_with(".petsc") &&
+         !std::filesystem::exists(name.substr(0, plain.size()) + ".info", absent);
+}
+
+/// Whether SBAIJ may have saved these cells: full blocks, with some above the diagonal ones and none below.
+bool is_upper_triangle(const Header& header, const std::vector<Cell>& cells, const BinaryArray& lengths) {
+  Index block = 1;
+  for (const Cell cell : cells) block = greater<Index>(block, cell.row - cell.col + 1);
+  if (header.rows != header.cols || header.rows % block != 0) return false;
+  for (Index row = 0; row < header.rows; ++row) {
+    if (lengths.integer(row) % block != 0 || lengths.integer(row) != lengths.integer(row - row % block))
+      return false;
+  }
+  return std::ranges::none_of(cells, [&](Cell cell) { return cell.col / block < cell.row / block; }) &&
+         std::ranges::any_of(cells, [&](Cell cell) { return cell.col / block > cell.row / block; });
+}
+
 class PetscReader {
  public:
   PetscReader(ByteInput& input, const Request& request)
-      : input_(input), request_(request), integer_bytes_(next_petsc_class(input, 4) != 0 ? 4 : 8) {}
+      : input_(input),
+        request_(request),
+        integer_bytes_(next_petsc_class(input, 4) != 0 ? 4 : 8),
+        may_be_ours_(is_named_as_ours(input.name())) {
+    if (request.options.petsc_values)
+      type_ = petsc_types.at(static_cast<std::size_t>(*request.options.petsc_values));
+  }
 
   /// A file often has a matrix and then its right-hand side. The first object of the wanted sort is read, or
   /// else the last one.
   Contents read() {
-    for (;;) {
+    for (bool follows_matrix = false;;) {
       const Index object = integers(1, "class numbers").integer(0);
       if (object != petsc_matrix && object != petsc_vector)
         input_.refuse("this PETSc object has the class ", object, ", and is neither a matrix nor a vector");
@@ -37,11 +74,17 @@ class PetscReader {
       const BinaryArray columns = integers(is_dense ? 0 : count, "column indices");
       const BinaryArray values = scalars(count);
       const Index next = next_petsc_class(input_, integer_bytes_);
-      if (is_matrix == (request_.kind == Kind::vector) && (next == petsc_matrix || next == petsc_vector))
+      if (is_matrix == (request_.kind == Kind::vector) && (next == petsc_matrix || next == petsc_vector)) {
+        follows_matrix |= is_matrix;
         continue;
-      if (is_dense) return dense_contents(values, extents, Layout::row_major, request_);
-      const Header header = sparse_header(input_.name(), extents, count, request_);
-      return sparse_contents(values, header, cells_of(header, lengths, columns), request_);
+      }
+      if (!is_dense)
+        return sparse_matrix(sparse_header(input_.name(), extents, count, request_), lengths, columns,
+                             values);
+      Contents contents = dense_contents(values, extents, Layout::row_major,
+                                         follows_matrix ? request_.for_right_side() : request_);
+      contents.is_right_side = follows_matrix || next == petsc_matrix;
+      return contents;
     }
   }
 
@@ -52,20 +95,51 @@ class PetscReader {
     return array;
   }
 
-  /// The file doesn't record the scalar type, so it follows from where the object ends.
+  bool is_at_object_end() { return input_.peek(1).empty() || next_petsc_class(input_, integer_bytes_) != 0; }
+
+  /// The file doesn't record the scalar type. Its size follows from where the first values end.
   BinaryArray scalars(Index count) {
-    BinaryArray array{input_.name(), {'f', 4, true}};
-    for (const ElementType type : {array.type, ElementType{'f', 8, true}, ElementType{'c', 16, true}}) {
-      array.type = type;
+    BinaryArray array{input_.name(), type_.value_or(petsc_types.front())};
+    array.read(input_, count, "values");
+    if (!type_ && count > 0 && input_.peek(1).empty() && !are_clearly_floats(array))
+      input_.refuse(
+          "the file ends after 4 bytes for each value, so it holds floats, or was cut short; if it is whole, "
+          "set the option petsc_values to float32");
+    while (!type_ && count > 0 && !is_at_object_end() && array.type.bytes < petsc_types.back().bytes) {
+      array.type = {array.type.bytes == 4 ? 'f' : 'c', 2 * array.type.bytes, true};
       array.read(input_, count, "values");
-      if (!input_.peek(1).empty() && next_petsc_class(input_, integer_bytes_) == 0) continue;
-      if (type.bytes == 8 && request_.dtype == DType::c64)
-        input_.refuse(
-            "each value has 8 bytes, and PETSc doesn't record whether that is a double or a complex float; "
-            "read doubles with another type, and convert complex floats with PetscBinaryIO");
-      return array;
     }
-    input_.refuse("the values are followed by data that isn't a PETSc object");
+    if (!is_at_object_end())
+      input_.refuse("the values are followed by data that isn't a PETSc object",
+                    request_.options.petsc_values ? "; is the option petsc_values right?" : "");
+    if (count == 0) return array;
+    type_ = array.type;
+    may_be_ours_ &= array.type.bytes == 8 || array.type.bytes == 16;
+    if (!request_.options.petsc_values) check_petsc_values(array, request_.dtype, may_be_ours_);
+    return array;
+  }
+
+  Contents sparse_matrix(Header header, const BinaryArray& lengths, const BinaryArray& columns,
+                         const BinaryArray& values) {
+    std::vector<Cell> cells = cells_of(header, lengths, columns);
+    const std::optional<UpperTriangle> meaning = request_.options.petsc_triangle;
+    // write() saves one object, and uses 64-bit integers only where it must.
+    const bool is_ours =
+        may_be_ours_ && input_.peek(1).empty() && (integer_bytes_ == 4 || header.entries > largest_dimension);
+    if (meaning == UpperTriangle::triangular || (!meaning && is_ours) ||
+        !is_upper_triangle(header, cells, lengths))
+      return sparse_contents(values, header, std::move(cells), request_);
+    if (!meaning)
+      input_.refuse(
+          "the matrix has no lower triangle, and PETSc saves a symmetric SBAIJ matrix so too; set the option "
+          "petsc_triangle to symmetric, hermitian or triangular");
+    header.symmetry = meaning == UpperTriangle::hermitian ? Symmetry::hermitian : Symmetry::symmetric;
+    std::vector<Index> places;
+    for (Index k = 0; k < std::ssize(cells); ++k) {
+      if (cells[k].col >= cells[k].row) places.push_back(k);
+    }
+    std::erase_if(cells, [](Cell cell) { return cell.col < cell.row; });
+    return sparse_contents(values, header, std::move(cells), request_, places);
   }
 
   std::vector<Cell> cells_of(const Header& header, const BinaryArray& lengths,
@@ -87,6 +161,8 @@ class PetscReader {
   ByteInput& input_;
   const Request& request_;
   Index integer_bytes_;
+  bool may_be_ours_;
+  std::optional<ElementType> type_;
 };
 
 }  // namespace

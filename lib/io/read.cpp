@@ -36,7 +36,7 @@ void check_one_triangle(const std::string& place, const std::vector<EntryList<T>
     if (row < col && std::binary_search(cells.begin(), cells.end(), std::pair(col, row)))
       fail<ParseError>(place, ": a file with a symmetry lists one triangle, but this has both (", row + 1,
                        ", ", col + 1, ") and (", col + 1, ", ", row + 1,
-                       "); if it lists the whole matrix, write 'general' in its first line");
+                       "); if it lists the whole matrix, write 'general' as its symmetry");
   }
 }
 
@@ -50,13 +50,16 @@ void check_distinct_entries(const Contents& contents, const Request& request) {
       contents.lists);
 }
 
+Contents read_by_contents(ByteInput& input, const Request& request) {
+  if (is_npy(input)) return read_npy(input, request);
+  if (is_petsc(input)) return read_petsc(input, request);
+  refuse_other_format(input);
+  if (is_harwell_boeing(input)) return read_harwell_boeing(input, request);
+  return is_matrix_market(input) ? read_matrix_market(input, request) : read_plain_table(input, request);
+}
+
 Contents read_any_format(const Source& source, const Request& request) {
-  Contents contents = read_unpacked(source, request, [&](ByteInput& input) {
-    if (is_npy(input)) return read_npy(input, request);
-    if (is_petsc(input)) return read_petsc(input, request);
-    refuse_other_format(input);
-    return read_matrix_market(input, request);
-  });
+  Contents contents = read_unpacked(source, request, read_by_contents);
   if (contents.header.symmetry != Symmetry::general)
     std::visit([&](const auto& lists) { check_one_triangle(contents.place, lists); }, contents.lists);
   return contents;
@@ -87,6 +90,12 @@ DensePtr to_dense(const Header& header, const std::vector<EntryList<T>>& lists, 
              : dense_copied(current_device(), dtype_of<T>, header.rows, header.cols, layout, raw);
 }
 
+DensePtr dense_from_contents(const Contents& contents, const Request& request, Layout layout) {
+  check_distinct_entries(contents, request);
+  return std::visit([&](const auto& lists) { return to_dense(contents.header, lists, request.kind, layout); },
+                    contents.lists);
+}
+
 }  // namespace
 
 SparsePtr sparse_of(Contents contents, const Request& request) {
@@ -100,12 +109,22 @@ SparsePtr read_sparse_matrix(const Source& source, const Request& request) {
 }
 
 DensePtr read_dense_array(const Source& source, const Request& request, Layout layout) {
-  return reporting_memory(source, [&] {
-    const Contents contents = read_any_format(source, request);
-    check_distinct_entries(contents, request);
-    return std::visit(
-        [&](const auto& lists) { return to_dense(contents.header, lists, request.kind, layout); },
-        contents.lists);
+  return reporting_memory(
+      source, [&] { return dense_from_contents(read_any_format(source, request), request, layout); });
+}
+
+DensePtr read_right_sides(const Source& source, const ReadOptions& options, Index rows, bool is_separate) {
+  return reporting_memory(source, [&]() -> DensePtr {
+    Request request{Kind::vector, DType::f64, options, true,
+                    is_separate ? SeveralColumns::anywhere : SeveralColumns::beside_matrix};
+    try {
+      const Contents contents = read_any_format(source, request);
+      if (!is_separate && !contents.is_right_side) return nullptr;
+      if (contents.header.rows != 1 || rows == 1) request.kind = Kind::matrix;
+      return dense_from_contents(contents, request, Layout::col_major);
+    } catch (const NoVector&) {
+      return nullptr;
+    }
   });
 }
 

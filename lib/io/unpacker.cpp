@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <zlib.h>
 
 #include <vector>
 
@@ -10,13 +9,6 @@ namespace lacuna::detail {
 namespace {
 
 constexpr std::size_t unpacked_block_size = 1 << 16;
-constexpr std::size_t gzip_trailer_size = 8;
-
-std::uint32_t little_endian_word(std::string_view bytes) {
-  std::uint32_t word = 0;
-  for (int k = 3; k >= 0; --k) word = word << 8 | static_cast<unsigned char>(bytes[k]);
-  return word;
-}
 
 }  // namespace
 
@@ -26,8 +18,8 @@ Unpacker::Unpacker(ByteInput& input, Layer layer)
   // Not all that libarchive has: some of its kinds start other programs, and some mistake text for theirs.
   const auto kinds =
       layer == Layer::compression
-          ? std::vector{archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-                        archive_read_support_filter_xz, archive_read_support_filter_zstd}
+          ? std::vector{archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+                        archive_read_support_filter_zstd}
           : std::vector{archive_read_support_format_tar, archive_read_support_format_zip_streamable};
   for (const auto support : kinds) check(support(archive_.get()));
   check(archive_read_support_format_raw(archive_.get()));
@@ -35,13 +27,8 @@ Unpacker::Unpacker(ByteInput& input, Layer layer)
   const auto supply = [](archive* /*reader*/, void* self, const void** data) -> la_ssize_t {
     Unpacker& unpacker = *static_cast<Unpacker*>(self);
     try {
-      const std::string_view block(unpacker.block_.data(),
-                                   unpacker.input_.read(unpacker.block_.data(), unpacker.block_.size()));
-      std::string& last = unpacker.last_bytes_ +=
-          block.substr(block.size() - lesser(block.size(), gzip_trailer_size));
-      last.erase(0, last.size() - lesser(last.size(), gzip_trailer_size));
-      *data = block.data();
-      return std::ssize(block);
+      *data = unpacker.block_.data();
+      return static_cast<la_ssize_t>(unpacker.input_.read(unpacker.block_.data(), unpacker.block_.size()));
     } catch (...) {
       unpacker.thrown_ = std::current_exception();
       return ARCHIVE_FATAL;
@@ -78,13 +65,6 @@ std::size_t Unpacker::read_some(char* to, std::size_t size) {
   if (!has_member_) return 0;
   const la_ssize_t count = archive_read_data(archive_.get(), to, size);
   check(count < 0 ? ARCHIVE_FATAL : ARCHIVE_OK);  // A wrong checksum in a zip file is only a warning.
-  if (archive_filter_code(archive_.get(), 0) != ARCHIVE_FILTER_GZIP) return count;
-  // libarchive doesn't compare gzip's checksum. The lengths differ if several files were joined.
-  checksum_ = crc32_z(checksum_, reinterpret_cast<const Bytef*>(to), count);
-  length_ += count;
-  if (count == 0 && little_endian_word(last_bytes_.substr(4)) == length_ &&
-      little_endian_word(last_bytes_) != checksum_)
-    input_.refuse("the gzip data is damaged: its checksum is wrong");
   return count;
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "io/byte_input.hpp"
+#include "io/gzip_input.hpp"
 
 struct archive;
 
@@ -33,9 +33,6 @@ class Unpacker {
   ByteInput& input_;
   std::string block_;
   std::exception_ptr thrown_;  // By the input, inside libarchive.
-  std::string last_bytes_;
-  std::uint32_t checksum_ = 0;
-  std::uint32_t length_ = 0;
   bool has_member_ = false;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
@@ -44,9 +41,10 @@ class Unpacker {
 class Decompressed {
  public:
   explicit Decompressed(ByteInput& input)
-      : unpacker_(input, Unpacker::Layer::compression), bytes_(unpacker_.member(input.name())) {
-    unpacker_.next_member();
-  }
+      : outer_(gunzipped(input)),
+        unpacker_(outer_, Unpacker::Layer::compression),
+        inner_(only_member()),
+        bytes_(gunzipped(inner_)) {}
 
   ByteInput& bytes() { return bytes_; }
 
@@ -54,8 +52,15 @@ class Decompressed {
   void finish();
 
  private:
+  ByteInput only_member() {
+    unpacker_.next_member();
+    return unpacker_.member(outer_.name());
+  }
+
+  ByteInput outer_;
   Unpacker unpacker_;
-  ByteInput bytes_;
+  ByteInput inner_;
+  ByteInput bytes_;  // A web server may have compressed a .gz file again.
 };
 
 }  // namespace lacuna::detail

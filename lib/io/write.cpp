@@ -1,6 +1,7 @@
 // Chooses a file's format by the end of its path.
 #include "base/message.hpp"
 #include "io/line_reader.hpp"
+#include "io/packer.hpp"
 #include "io/writers.hpp"
 
 namespace lacuna::detail {
@@ -9,14 +10,23 @@ namespace {
 /// The path in lower case, without an ending that asks for compression.
 std::string plain_path(const Target& target, Compression& compression) {
   std::string path = lower_case(target.path);
-  if (path.ends_with(".gz")) {
-    compression = Compression::gzip;
-    path.resize(path.size() - 3);
-    if (path.ends_with(".npz"))
-      fail<WriteError>(target.path,
-                       ": a .npz file compresses by itself; drop the .gz, and pass Compression::gzip");
+  const std::string_view plain = without_packed_ending(path);
+  for (const auto& [ending, named] : packed_endings) {
+    if (!path.ends_with(ending)) continue;
+    compression = named;
+    if (plain.ends_with(".npz"))
+      fail<WriteError>(target.path, ": a .npz file compresses by itself; drop the ", ending,
+                       ", and pass Compression::gzip");
   }
-  return path;
+  if (plain.ends_with(".npz") && compression != Compression::none && compression != Compression::gzip)
+    fail<WriteError>(target.path, ": NumPy compresses a .npz file only as Compression::gzip does");
+  for (const char* ending :
+       {".tar", ".tgz", ".tbz2", ".txz", ".7z", ".rar", ".lz", ".lz4", ".lzma", ".zstd"}) {
+    if (plain.ends_with(ending))
+      fail<WriteError>(target.path, ": Lacuna doesn't write ", ending,
+                       " files; end the name in .gz, .bz2, .xz, .zst or .zip");
+  }
+  return std::string(plain);
 }
 
 }  // namespace

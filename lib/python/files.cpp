@@ -10,21 +10,30 @@ namespace {
 std::string path_from(const nb::bytes& path) { return {path.c_str(), path.size()}; }
 
 /// Without a type, the values are doubles, and complex if the file's are.
-Term read_file(const nb::bytes& path, Kind kind, std::optional<DType> dtype, Index unlisted_elements) {
+Term read_file(const nb::bytes& path, Kind kind, std::optional<DType> dtype, Index unlisted_elements,
+               std::optional<bool> heading, std::optional<int> petsc_values,
+               std::optional<int> petsc_triangle) {
   const Source source(path_from(path));
   const Working working;
-  const Request request{kind, dtype.value_or(DType::f64), {unlisted_elements}, !dtype};
+  ReadOptions options{unlisted_elements, heading};
+  if (petsc_values) options.petsc_values = static_cast<StoredType>(*petsc_values);
+  if (petsc_triangle) options.petsc_triangle = static_cast<UpperTriangle>(*petsc_triangle);
+  const Request request{kind, dtype.value_or(DType::f64), options, !dtype};
   return kind == Kind::sparse ? term_of(read_sparse_matrix(source, request))
                               : term_of(kind, read_dense_array(source, request, Layout::row_major));
 }
 
 Term read_edge_list(const nb::bytes& path, DType dtype, bool symmetric, bool weighted, bool counts_from_one,
-                    Index nodes, Index unlisted_elements) {
+                    Index nodes, Index unlisted_elements, std::optional<bool> heading) {
   const Source source(path_from(path));
   const Working working;
-  return term_of(read_edges_file(
-      source, dtype,
-      {symmetric, weighted, counts_from_one ? IndexBase::one : IndexBase::zero, nodes, {unlisted_elements}}));
+  return term_of(read_edges_file(source, dtype,
+                                 {symmetric,
+                                  weighted,
+                                  counts_from_one ? IndexBase::one : IndexBase::zero,
+                                  nodes,
+                                  {unlisted_elements},
+                                  heading}));
 }
 
 void write_term(const nb::bytes& path, const Term& term, bool compresses) {
@@ -44,7 +53,7 @@ std::string printed(const Term& term) {
 }  // namespace
 
 void bind_files(nb::module_& module) {
-  module.attr("unlisted_elements") = ReadLimits{}.unlisted_elements;
+  module.attr("unlisted_elements") = ReadOptions{}.unlisted_elements;
   module.def("read", read_file).def("read_edges", read_edge_list).def("write", write_term);
   module.def("printed", printed, Unlocked());
   module.def(

@@ -1,4 +1,5 @@
 // lacuna-solve: solves a system from files, and shows what it did.
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <iomanip>
@@ -13,48 +14,80 @@
 namespace lacuna::detail {
 namespace {
 
-constexpr const char* usage = R"(usage: lacuna-solve FILE [RHS] [-o OUT]
+constexpr const char* usage = R"(usage: lacuna-solve FILE [RHS] [-o OUT] [OPTION VALUE]...
 
 Solves A x = b, and shows the matrix, the method, the times and the true residual.
 
-  FILE    The matrix: Matrix Market, a SuiteSparse archive, .npz, .npy, PETSc or AmgX.
+  FILE    The matrix: Matrix Market, a SuiteSparse archive, .npz, .npy, PETSc, AmgX,
+          Harwell-Boeing or a plain table.
   RHS     The right-hand side, with one column or several. Without it, b is the one that
           FILE holds, or else A times a vector of ones.
   -o OUT  Writes x there, as .npy, .npz or .petsc, or else as Matrix Market.
+
+A file that can be read in two ways is refused, and one of these options settles it:
+
+  --heading         true or false: whether a plain table's first line is a heading.
+  --petsc_values    float32, float64, float128, complex64, complex128 or complex256.
+  --petsc_triangle  triangular, symmetric or hermitian: what an upper triangle stands for.
 
 A matrix that isn't square gets the least-squares solution. The exit status is 0 for a
 solution, 1 for a system that wasn't solved or a file that wasn't read, and 2 for misuse.
 )";
 
-struct Paths {
+struct Arguments {
   std::string matrix;
   std::string right_side;
   std::string output;
+  ReadOptions options;
 };
 
+/// The words are in the order of the option's values. False if this is none of them.
+template <class Value>
+bool set_option(std::optional<Value>& option, std::string_view word,
+                std::initializer_list<std::string_view> words) {
+  const auto* found = std::ranges::find(words, word);
+  if (found != words.end()) option = static_cast<Value>(found - words.begin());
+  return found != words.end();
+}
+
+bool set_option(ReadOptions& options, std::string name, std::string_view word) {
+  std::ranges::replace(name, '-', '_');
+  if (name == "heading") return set_option(options.heading, word, {"false", "true"});
+  if (name == "petsc_triangle")
+    return set_option(options.petsc_triangle, word, {"triangular", "symmetric", "hermitian"});
+  return name == "petsc_values" &&
+         set_option(options.petsc_values, word,
+                    {"float32", "float64", "float128", "complex64", "complex128", "complex256"});
+}
+
 /// Nothing if the arguments don't fit.
-std::optional<Paths> paths_from(std::span<char* const> arguments) {
-  Paths paths;
+std::optional<Arguments> arguments_from(std::span<char* const> arguments) {
+  Arguments given;
   for (auto next = arguments.begin(); next != arguments.end(); ++next) {
+    if (std::string_view(*next).starts_with("--")) {
+      const std::string name = *next + 2;
+      if (++next == arguments.end() || !set_option(given.options, name, *next)) return std::nullopt;
+      continue;
+    }
     const bool is_output = std::string_view(*next) == "-o" && next + 1 != arguments.end();
-    std::string& path = is_output ? paths.output : paths.matrix.empty() ? paths.matrix : paths.right_side;
+    std::string& path = is_output ? given.output : given.matrix.empty() ? given.matrix : given.right_side;
     if (!path.empty() || (!is_output && **next == '-')) return std::nullopt;
     path = is_output ? *++next : *next;
     if (path.empty()) return std::nullopt;
   }
-  return paths.matrix.empty() ? std::nullopt : std::optional(paths);
+  return given.matrix.empty() ? std::nullopt : std::optional(given);
 }
 
 /// A long solve shouldn't end in a file that can't be written, or replace its own input.
-void check_output(const Paths& paths) {
-  if (paths.output.empty()) return;
+void check_output(const Arguments& given) {
+  if (given.output.empty()) return;
   std::error_code absent;
-  for (const std::string& input : {paths.matrix, paths.right_side}) {
-    if (std::filesystem::equivalent(input, paths.output, absent))
-      fail<WriteError>(paths.output, ": this is also an input; choose another name");
+  for (const std::string& input : {given.matrix, given.right_side}) {
+    if (std::filesystem::equivalent(input, given.output, absent))
+      fail<WriteError>(given.output, ": this is also an input; choose another name");
   }
-  if (!std::filesystem::is_directory(std::filesystem::absolute(paths.output).parent_path(), absent))
-    fail<WriteError>(paths.output, ": its folder doesn't exist");
+  if (!std::filesystem::is_directory(std::filesystem::absolute(given.output).parent_path(), absent))
+    fail<WriteError>(given.output, ": its folder doesn't exist");
 }
 
 class Stopwatch {
@@ -99,30 +132,22 @@ void show_matrix(const SparsePtr& a) {
 }
 
 /// Null if there is none.
-DensePtr right_side_from(const Paths& paths, Index rows) {
-  if (paths.right_side.empty()) {
-    try {
-      return rows > 1 && std::filesystem::is_regular_file(paths.matrix)
-                 ? read_dense_array(paths.matrix, {Kind::vector, DType::f64, {}, true}, Layout::col_major)
-                 : nullptr;
-    } catch (const NoVector&) {
-      return nullptr;
-    }
-  }
-  try {
-    return read_dense_array(paths.right_side, {Kind::vector, DType::f64, {}, true}, Layout::col_major);
-  } catch (const NoVector&) {
-    return read_dense_array(paths.right_side, {Kind::matrix, DType::f64, {}, true}, Layout::col_major);
-  }
+DensePtr right_side_from(const Arguments& given, Index rows) {
+  // A pipe can't be read again.
+  if (given.right_side.empty())
+    return std::filesystem::is_regular_file(given.matrix)
+               ? read_right_sides(given.matrix, given.options, rows, false)
+               : nullptr;
+  return read_right_sides(given.right_side, given.options, rows, true);
 }
 
-void solve_files(const Paths& paths) {
-  check_output(paths);
+void solve_files(const Arguments& given) {
+  check_output(given);
   heading("Device") << Context::current().name() << std::endl;
   std::cout << std::setprecision(3);
   Stopwatch clock;
-  const SparsePtr a = read_sparse_matrix(paths.matrix, {Kind::sparse, DType::f64, {}, true});
-  DensePtr b = a->cols > 1 || !paths.right_side.empty() ? right_side_from(paths, a->rows) : nullptr;
+  const SparsePtr a = read_sparse_matrix(given.matrix, {Kind::sparse, DType::f64, given.options, true});
+  DensePtr b = right_side_from(given, a->rows);
   const double reading = clock.lap();
   show_matrix(a);
   const bool is_made_up = !b;
@@ -131,7 +156,7 @@ void solve_files(const Paths& paths) {
               a * AnyVector(dense_filled(DType::f64, a->cols, 1, Layout::row_major, 1)));
   heading("Right side") << (is_made_up
                                 ? "A times a vector of ones"
-                                : "from " + (paths.right_side.empty() ? paths.matrix : paths.right_side))
+                                : "from " + (given.right_side.empty() ? given.matrix : given.right_side))
                         << std::endl;
   if (b->rows != a->rows)
     fail<ShapeError>("the matrix has ", a->rows, " rows, but the right-hand side has ", b->rows);
@@ -163,9 +188,9 @@ void solve_files(const Paths& paths) {
   if (is_made_up && is_square && a->rows > 0)
     heading("Error") << "the largest of abs(x - 1) = " << reduced(ReduceOp::abs_max, as_block(x) - 1.0)
                      << '\n';
-  if (paths.output.empty()) return;
-  write_file(paths.output, *x, x->cols == 1 ? Kind::vector : Kind::matrix, Compression::none);
-  heading("Solution") << "is in " << paths.output << '\n';
+  if (given.output.empty()) return;
+  write_file(given.output, *x, x->cols == 1 ? Kind::vector : Kind::matrix, Compression::none);
+  heading("Solution") << "is in " << given.output << '\n';
 }
 
 }  // namespace
@@ -175,13 +200,13 @@ int main(int argc, char** argv) {
   const std::span<char* const> arguments(argv + 1, argv + argc);
   const bool asks_for_help =
       argc == 2 && (std::string_view(argv[1]) == "--help" || std::string_view(argv[1]) == "-h");
-  const auto paths = lacuna::detail::paths_from(arguments);
-  if (!paths) {
+  const auto given = lacuna::detail::arguments_from(arguments);
+  if (!given) {
     (asks_for_help ? std::cout : std::cerr) << lacuna::detail::usage;
     return asks_for_help ? 0 : 2;
   }
   try {
-    lacuna::detail::solve_files(*paths);
+    lacuna::detail::solve_files(*given);
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "lacuna-solve: " << error.what() << '\n';

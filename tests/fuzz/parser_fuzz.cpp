@@ -32,6 +32,11 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   check(bytes,
         [&](std::istream&& in) { return lacuna::read_dense<float>(in, lacuna::Layout::row_major, limits); });
   check(bytes, [&](std::istream&& in) { return lacuna::read_vector<double>(in, limits); });
+  check(bytes, [&](std::istream&& in) {
+    return lacuna::read_dense<std::complex<double>>(
+        in, lacuna::Layout::row_major,
+        {limits.unlisted_elements, true, lacuna::StoredType::float128, lacuna::UpperTriangle::hermitian});
+  });
   for (const bool symmetric : {false, true}) {
     check(bytes, [&, is_first = true](std::istream&& in) mutable {
       return std::exchange(is_first, false)

@@ -14,6 +14,8 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     matrix = sp.csr_array([[4.0, 0, 1, 0], [0, 3, 0, 0], [2, 1, 5, 0], [0, 0, 0, 1]])
     scipy.io.mmwrite(folder / "a.mtx", matrix)
+    scipy.io.hb_write(folder / "a.rua", matrix.tocsc())
+    np.savetxt(folder / "table.csv", 1j * matrix.toarray(), delimiter=",", header="a,b,c,d", comments="")
     np.save(folder / "a.npy", matrix.toarray())
     for form in ("csr", "csc", "coo", "bsr", "dia"):
         sp.save_npz(folder / f"{form}.npz", matrix.asformat(form), compressed=False)

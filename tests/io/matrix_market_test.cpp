@@ -50,6 +50,17 @@ BOOST_AUTO_TEST_CASE(padding_after_gzip_data) {
                      known({{2, 0}, {0, 4}})));
 }
 
+BOOST_AUTO_TEST_CASE(every_gzip_member_is_checked) {
+  std::stringstream packed;
+  write(packed, Of<double>::sparse(known({{2, 0}, {0, 4}})), la::Compression::gzip);
+  const std::string empty_member = std::string("\x1f\x8b\x08\0\0\0\0\0\0\x03\x03", 11) + std::string(9, '\0');
+  std::string bytes = packed.str() + empty_member;
+  BOOST_TEST(matches(la::read_sparse<double>(std::istringstream(bytes)), known({{2, 0}, {0, 4}})));
+  bytes[packed.str().size() - 8] ^= 1;
+  BOOST_TEST(throws<la::ParseError>([&] { la::read_sparse<double>(std::istringstream(bytes)); },
+                                    "gzip data is damaged"));
+}
+
 BOOST_AUTO_TEST_CASE(arrays_vectors_and_marks) {
   const auto file = [](const std::string& rest) {
     return std::istringstream("\xef\xbb\xbf%%MatrixMarket " + rest);
@@ -70,7 +81,7 @@ BOOST_AUTO_TEST_CASE(arrays_vectors_and_marks) {
       "ends after 1"));
   const std::string empty = "matrix coordinate real general\n100000 100000 0";
   BOOST_TEST(la::read_sparse<double>(file(empty)).rows() == 100'000);
-  BOOST_TEST(throws<la::ParseError>([&] { la::read_dense<double>(file(empty)); }, "raise ReadLimits"));
+  BOOST_TEST(throws<la::ParseError>([&] { la::read_dense<double>(file(empty)); }, "unlisted_elements"));
   BOOST_TEST(throws<la::ParseError>([&] { la::read_sparse<double>(file(empty), {.unlisted_elements = 9}); },
                                     "100000 rows"));
 }

@@ -49,7 +49,7 @@ BOOST_AUTO_TEST_CASE(edge_lists_from_spreadsheets) {
 BOOST_AUTO_TEST_CASE(doubtful_edge_lists_are_refused) {
   for (const auto& [file, words] : std::initializer_list<std::pair<std::string, std::string>>{
            {"0;1;2,5\n", ":1: the weight is '2,5', which isn't a number; the decimal mark is a point"},
-           {"1,234 5,678\n1 2\n", "neither an edge nor a title"},
+           {"1,234 5,678\n1 2\n", ":1: '1,234 5,678' may be a title or a damaged row"},
            {"0 1\n1 2 3\n", ":2: the line has 3 fields"},
            {"0,1,2\n1,,2\n", ":2: the line has 2 fields"},
            {"0 1 2 3\n", "name the columns"},
@@ -58,13 +58,41 @@ BOOST_AUTO_TEST_CASE(doubtful_edge_lists_are_refused) {
            {"0 1\nTotal 1\n", ":2: the node is 'Total'"},
            {"0 -1\n", "the node -1 is outside"},
            {"0 1.5\n", "isn't a 64-bit integer"},
-           {"0 2000000000\n", "raise ReadLimits"},
-           {",a,b\n0,1,2\n", "may be row numbers"},
+           {"0 2000000000\n", "unlisted_elements"},
+           {"source,target\n0,1\n#N/A,2\n2,0\n", ":3: the node is '#N/A'"},
+           {"id,p,q\n0,5,6\n", ":1: 'id,p,q' doesn't say which columns are the nodes"},
+           {"2 2 3\n1 1 4\n2 1 1\n2 2 5\n", ":1: '2 2 3' may be an edge, or give the sizes"},
            {"%%MatrixMarket matrix coordinate real general\n", "read_sparse"}})
     BOOST_TEST(throws<la::ParseError>([&, &text = file] { edges_in(text); }, words));
   BOOST_TEST(
       throws<la::ParseError>([] { edges_in("0 1 2\n1 0 3\n", {.symmetric = true}); }, "different weights"));
   BOOST_TEST(throws<la::ParseError>([] { matrix_in("0 1\n1 2\n"); }, "read_edges"));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(headings_and_size_lines, T, Types) {
+  BOOST_TEST(matches(edges_in<T>("id,v,u\n0,1,0\n1,1,1\n"), known({{0, 1}, {0, 1}})));
+  const std::string sized = "3 3 2\n1 1 4\n2 1 5\n";
+  BOOST_TEST(matches(edges_in<T>(sized, {.base = la::IndexBase::one, .heading = true}),
+                     known({{4, 0, 0}, {5, 0, 0}, {0, 0, 0}})));
+  BOOST_TEST(matches(edges_in<T>(sized, {.base = la::IndexBase::one, .heading = false}),
+                     known({{4, 0, 0}, {5, 0, 0}, {0, 0, 2}})));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(plain_tables, T, Types) {
+  BOOST_TEST(matches(la::read_vector<T>(std::istringstream("1.5\n2.5\n3\n")), column({1.5, 2.5, 3})));
+  BOOST_TEST(matches(matrix_in<T>("x;y\r\n2;-1\r\n0;0.5\r\n"), known({{2, -1}, {0, 0.5}})));
+  const std::string years = "2019,2020\n1,2\n";
+  BOOST_TEST(matches(la::read_dense<T>(std::istringstream(years), la::Layout::col_major, {.heading = true}),
+                     known({{1, 2}})));
+  BOOST_TEST(throws<la::ParseError>([] { matrix_in<T>("1 -2\n3\n"); }, ":2: the line has 1 value"));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(harwell_boeing_files, T, Types) {
+  const std::string file =
+      "A title\n 5 1 1 2 1\nRSA 2 2 3 0\n(3I1) (3I1) (1P,2D8.1) (2F4.1)\nF 1 0\n"
+      "134\n122\n 4.0D+00-1.0D 00\n    25.0\n 1.5-2.5\n";
+  BOOST_TEST(matches(matrix_in<T>(file), known({{4, -1}, {-1, 2.5}})));
+  BOOST_TEST(matches(la::read_vector<T>(std::istringstream(file)), column({1.5, -2.5})));
 }
 
 BOOST_AUTO_TEST_CASE(matrix_market_through_a_spreadsheet) {

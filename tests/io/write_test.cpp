@@ -46,7 +46,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(values_survive_exactly, T, Types) {
                               number<T>(-0.0, -0.0),   -Limits::infinity(), Limits::quiet_NaN()};
   const la::Matrix<T> dense(2, 3, values);
   const auto sparse = la::SparseMatrix<T>::from_csr(3, 9, {0, 2, 2, 6}, {0, 8, 1, 2, 3, 4}, values);
-  for (const char* name : {"a.mtx", "a.mtx.gz"}) {
+  for (const char* name : {"a.mtx", "a.mtx.gz", "a.mtx.bz2", "a.mtx.xz", "a.mtx.zst", "a.mtx.zip"}) {
     write(path / name, dense);
     BOOST_TEST(same_bits(la::read_dense<T>(path / name, la::Layout::col_major).to_host(), values));
     write(path / name, la::Vector<T>(values));
@@ -56,7 +56,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(values_survive_exactly, T, Types) {
     BOOST_TEST((same_bits(read.values, values) && read.rows == sparse.to_coo().rows &&
                 read.cols == sparse.to_coo().cols));
   }
-  BOOST_TEST(std::ifstream(path / "a.mtx.gz").get() == 0x1f);
+  for (const auto& [ending, first] :
+       {std::pair("gz", 0x1f), {"bz2", 'B'}, {"xz", 0xfd}, {"zst", 0x28}, {"zip", 'P'}})
+    BOOST_TEST(std::ifstream(path / (std::string("a.mtx.") + ending)).get() == first);
 }
 
 BOOST_AUTO_TEST_CASE(the_text_ignores_the_locale) {
@@ -110,6 +112,34 @@ BOOST_AUTO_TEST_CASE(links_and_permissions_stay) {
   BOOST_TEST(matches(la::read_vector<double>(path / "real.mtx"), column({2})));
   BOOST_TEST(
       (fs::status(path / "real.mtx").permissions() == (fs::perms::owner_read | fs::perms::owner_write)));
+}
+
+BOOST_AUTO_TEST_CASE(a_link_may_lead_to_a_new_file) {
+  fs::create_directory(path / "runs");
+  fs::create_symlink("runs/last.mtx", path / "latest.mtx");
+  fs::create_symlink("first.mtx", path / "runs/last.mtx");
+  write(path / "latest.mtx", la::Vector<double>{2});
+  BOOST_TEST((fs::is_symlink(path / "latest.mtx") && fs::is_symlink(path / "runs/last.mtx")));
+  BOOST_TEST(matches(la::read_vector<double>(path / "runs/first.mtx"), column({2})));
+  fs::create_symlink("loop.mtx", path / "loop.mtx");
+  BOOST_TEST(
+      throws<la::WriteError>([&] { write(path / "loop.mtx", la::Vector<double>{2}); }, "can't write it"));
+  BOOST_TEST(fs::is_symlink(path / "loop.mtx"));
+}
+
+BOOST_AUTO_TEST_CASE(petsc_files_with_two_readings) {
+  write(path / "u.petsc", Of<double>::sparse(known({{2, -1}, {0, 3}})));
+  BOOST_TEST(matches(la::read_sparse<double>(path / "u.petsc"), known({{2, -1}, {0, 3}})));
+  std::ofstream(path / "u.petsc.info") << "-matload_block_size 1\n";
+  BOOST_TEST(throws<la::ParseError>([&] { la::read_sparse<double>(path / "u.petsc"); }, "petsc_triangle"));
+  BOOST_TEST(
+      matches(la::read_sparse<double>(path / "u.petsc", {.petsc_triangle = la::UpperTriangle::symmetric}),
+              known({{2, -1}, {-1, 3}})));
+  write(path / "v.petsc", la::Vector<double>{1, 2, 3, 4});
+  fs::resize_file(path / "v.petsc", 8 + 16);
+  BOOST_TEST(throws<la::ParseError>([&] { la::read_vector<double>(path / "v.petsc"); }, "cut short"));
+  BOOST_TEST(matches(la::read_vector<double>(path / "v.petsc", {.petsc_values = la::StoredType::float32}),
+                     column({1.875, 0, 2, 0})));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

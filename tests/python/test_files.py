@@ -4,8 +4,10 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import pickle
 import subprocess
+import tarfile
 import zipfile
 
 import lacuna as la
@@ -14,8 +16,6 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 from references import assert_close
-
-PETSC_MATRIX, PETSC_VECTOR = 1211216, 1211214
 
 
 def refused(path, words, read=la.read_sparse):
@@ -67,32 +67,6 @@ def test_ours_load_in_scipy_and_numpy(tmp_path, random, dtype, compress):
         la.write(tmp_path / "a.npy", a)
 
 
-def petsc_bytes(a, b, integer, scalar):
-    """By the format's description: a matrix, and then a vector."""
-    indices = np.concatenate([[PETSC_MATRIX, *a.shape, a.nnz], np.diff(a.indptr), a.indices])
-    parts = indices.astype(integer), a.data.astype(scalar), np.array([PETSC_VECTOR, b.size], integer), b.astype(scalar)
-    return b"".join(part.tobytes() for part in parts)
-
-
-@pytest.mark.parametrize("integer", [">i4", ">i8"])
-def test_petscs_files(tmp_path, random, dtype, integer):
-    a, b, path = random(9, 7, density=0.4), random(9), tmp_path / "system.dat"
-    wide = np.result_type(dtype, np.float64).newbyteorder(">")
-    for scalar in {wide, wide if dtype.kind == "c" else dtype.newbyteorder(">")}:
-        path.write_bytes(petsc_bytes(a, b, integer, scalar))
-        assert_close(la.read_sparse(path, dtype), a, slack=0)
-        assert_close(la.read_vector(path, dtype), b, slack=0)
-    for name, value in (("a", a), ("b", b), ("d", a.toarray())):
-        la.write(tmp_path / f"{name}.petsc", value)
-    assert (tmp_path / "a.petsc").read_bytes() + (tmp_path / "b.petsc").read_bytes() == petsc_bytes(a, b, ">i4", wide)
-    assert (tmp_path / "d.petsc").read_bytes() == np.array([PETSC_MATRIX, 9, 7, -1], ">i4").tobytes() + a.toarray().astype(
-        wide
-    ).tobytes()
-    assert_close(la.read_dense(tmp_path / "d.petsc", dtype), a, slack=0)
-    if dtype.kind == "f":
-        refused(tmp_path / "a.petsc", "double or a complex float", lambda path: la.read_sparse(path, np.complex64))
-
-
 def test_archives_and_compression(tmp_path):
     a, b = sp.random_array((20, 20), density=0.2, rng=1), np.arange(20.0)[:, None]
     folder = tmp_path / "Pipe"
@@ -124,8 +98,6 @@ def test_other_formats_are_named(tmp_path):
     a = sp.csc_array(np.eye(3))
     scipy.io.savemat(tmp_path / "a.mat", {"a": a})
     refused(tmp_path / "a.mat", "MATLAB.*loadmat")
-    scipy.io.hb_write(tmp_path / "a.rb", a)
-    refused(tmp_path / "a.rb", "Rutherford-Boeing.*hb_read")
     (tmp_path / "a.pkl").write_bytes(pickle.dumps(a))
     refused(tmp_path / "a.pkl", "pickle")
     np.save(tmp_path / "a.npy", a)
@@ -143,7 +115,7 @@ def test_headers_are_not_trusted(tmp_path):
     np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**9)})
     path.write_bytes(header.getvalue() + bytes(16))
     refused(path, "ends after 2 of", la.read_dense)
-    path.write_bytes(np.array([PETSC_MATRIX, 2**31 - 1, 9, 2**31 - 1, 1], ">i4").tobytes())
+    path.write_bytes(np.array([1211216, 2**31 - 1, 9, 2**31 - 1, 1], ">i4").tobytes())
     refused(path, "ends after 1 of")
     good = {"format": b"csr", "shape": [2, 2], "indices": [0, 1], "indptr": [0, 1, 2], "data": [1.0, 2]}
     for change, words in (
@@ -161,14 +133,13 @@ def test_headers_are_not_trusted(tmp_path):
     refused(path, "1000000 rows for only 0", lambda path: la.read_sparse(path, unlisted_elements=1000))
 
 
-@pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.petsc", "a.mtx.gz"])
+@pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.petsc", "a.mtx.gz", "a.mtx.bz2", "a.mtx.xz", "a.mtx.zip"])
 def test_cut_or_damaged_files_never_pass_as_another_matrix(tmp_path, name):
     d, path = np.array([[1.5, 0, 2], [0, 3, 4]]), tmp_path / name
     la.write(path, d if name == "a.npy" else sp.csr_array(d))
     whole = path.read_bytes()
-    # Half of PETSc's doubles are a whole file of floats.
-    changed = [whole[:end] for end in range(len(whole)) if name != "a.petsc" or end != len(whole) - 16]
-    if name.endswith("z"):  # Only these have checksums.
+    changed = [whole[:end] for end in range(len(whole))]
+    if not name.endswith((".npy", ".petsc")):  # Only these have checksums.
         changed += [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in range(len(whole))]
     for contents in changed:
         path.write_bytes(contents)
@@ -176,3 +147,109 @@ def test_cut_or_damaged_files_never_pass_as_another_matrix(tmp_path, name):
             assert_close(la.read_sparse(path), d, slack=0)
         except la.ParseError as error:
             assert name in str(error)
+
+
+def test_every_gzip_member_is_checked(tmp_path):
+    path, members = tmp_path / "edges.gz", [gzip.compress(part, mtime=0) for part in (b"0 1 2.5\n1 ", b"0 4\n", b"1 1 7\n", b"")]
+    whole, expected = b"".join(members), np.array([[0, 2.5], [4, 7]])
+    for contents in (whole, whole + bytes(100_000), gzip.compress(whole), lzma.compress(whole)):
+        path.write_bytes(contents)
+        assert_close(la.read_edges(path), expected, slack=0)
+    for bit in range(8 * len(whole)):
+        path.write_bytes((int.from_bytes(whole, "big") ^ 1 << bit).to_bytes(len(whole), "big"))
+        try:
+            assert_close(la.read_edges(path), expected, slack=0)
+        except la.ParseError as error:
+            assert "edges.gz" in str(error)
+
+
+def unzipped(contents):
+    with zipfile.ZipFile(io.BytesIO(contents)) as archive:
+        (name,) = archive.namelist()
+        return archive.read(name)
+
+
+@pytest.mark.parametrize("name", ["a.mtx", "a.npy", "a.petsc", ".hidden"])
+def test_endings_choose_the_compression(tmp_path, random, name):
+    d = random(40, 3)
+    la.write(tmp_path / name, d)
+    for ending, unpack in {".gz": gzip.decompress, ".bz2": bz2.decompress, ".XZ": lzma.decompress, ".zip": unzipped}.items():
+        la.write(tmp_path / (name + ending), d)
+        assert unpack((tmp_path / (name + ending)).read_bytes()) == (tmp_path / name).read_bytes()
+        assert np.array_equal(la.read_dense(tmp_path / (name + ending), d.dtype), d)
+
+
+@pytest.mark.parametrize("name", ["a.npz.xz", "a.npz.zip", "a.tar.gz", "a.tgz", "a.mtx.7z"])
+def test_other_packed_endings_are_refused(tmp_path, name):
+    with pytest.raises(la.WriteError, match=name):
+        la.write(tmp_path / name, np.ones(2))
+    assert not os.listdir(tmp_path)
+
+
+def test_an_open_descriptor_gets_the_bytes(tmp_path):
+    with open(tmp_path / "out", "w+b") as file:
+        la.write(f"/dev/fd/{file.fileno()}", np.ones(2))
+        assert np.array_equal(scipy.io.mmread(io.BytesIO(file.read())), np.ones((2, 1)))
+
+
+def test_booleans_do_not_add_up(tmp_path):
+    a = sp.coo_array(([False, True, True, False], ([0, 0, 0, 1], [1, 1, 1, 0])), shape=(2, 2))
+    sp.save_npz(tmp_path / "a.npz", a)
+    assert np.array_equal(la.read_dense(tmp_path / "a.npz"), [[0, 1], [0, 0]])
+
+
+def harwell_boeing(kind, a, right_sides):
+    """By the format's description, with numbers that touch."""
+
+    def lines(numbers, form, count):
+        return ["".join(form % x for x in numbers[k : k + count]) for k in range(0, len(numbers), count)]
+
+    def parts(values):
+        return lines(np.ascontiguousarray(values).view(float), "%23.16E", 3) if kind[0] != "P" else []
+
+    blocks = lines(a.indptr + 1, "%2d", 7), lines(a.indices + 1, "%1d", 9), parts(a.data), parts(right_sides.T.ravel())
+    counts = "".join(f"{n:14}" for n in (sum(map(len, blocks)), *map(len, blocks)))
+    sizes = f"{kind:14}" + "".join(f"{n:14}" for n in (*a.shape, a.nnz, 0))
+    formats = f"{'(7I2)':16}{'(9I1)':16}{'(1P3D23.16)':20}(3E23.16)"
+    sides = [f"F{right_sides.shape[1]:27}{0:14}"] if blocks[3] else []
+    return "\n".join([f"{'A title':72}KEY", counts, sizes, formats, *sides, *(line for block in blocks for line in block), ""])
+
+
+@pytest.mark.parametrize("kind", ["RUA", "RRA", "rsa", "RZA", "CUA", "CSA", "CHA", "PSA"])
+def test_harwell_boeing_files(tmp_path, rng, kind):
+    path, letters = tmp_path / "a.hb", kind.upper()
+    d, b = (rng.standard_normal((8, n)) + (1j * rng.standard_normal((8, n)) if letters[0] == "C" else 0) for n in (8, 1))
+    d = ((d if letters[0] != "P" else 1.0) * (rng.random((8, 8)) < 0.5))[:, : 5 if letters[1] == "R" else 8]
+    stored = d if letters[1] in "UR" else np.tril(d, 0 if letters[1] == "S" else -1)
+    mirror = {"S": np.tril(d, -1).T, "Z": -stored.T, "H": stored.T.conj()}.get(letters[1], 0)
+    whole = harwell_boeing(kind, sp.csc_array(stored), b)
+    path.write_text(whole)
+    assert np.array_equal(la.read_sparse(path).to_dense(), stored + mirror)
+    if letters[0] != "P":
+        assert np.array_equal(la.read_vector(path), b[:, 0])
+        path.write_text(whole[:-9])
+        refused(path, "ends after|should have|ends inside", la.read_vector)
+
+
+def test_scipys_harwell_boeing_files(tmp_path, rng):
+    for a in (sp.random_array((30, 30), density=0.2, rng=rng) - sp.eye_array(30), sp.eye_array(3, dtype=int)):
+        scipy.io.hb_write(tmp_path / "a.rb", sp.csc_array(a))
+        assert np.array_equal(la.read_dense(tmp_path / "a.rb"), a.toarray())
+
+
+@pytest.mark.parametrize("shape", [(4, 4, 1), (4, 4, 3), (4, 1, 2), (1, 1, 2)])
+def test_the_program_takes_every_right_hand_side(tmp_path, solve_tool, shape):
+    rows, cols, count = shape
+    rng = np.random.default_rng(1)
+    a, b = rng.standard_normal((rows, cols)) + 3 * np.eye(rows, cols), rng.standard_normal((rows, count))
+    scipy.io.mmwrite(tmp_path / "Pipe.mtx", sp.coo_array(a))
+    scipy.io.mmwrite(tmp_path / "Pipe_b.mtx", b)
+    with tarfile.open(tmp_path / "Pipe.tar.gz", "w:gz") as archive:
+        for name in ("Pipe.mtx", "Pipe_b.mtx"):
+            archive.add(tmp_path / name, f"Pipe/{name}")
+    (tmp_path / "a.rua").write_text(harwell_boeing("RUA", sp.csc_array(a), b))
+    np.savetxt(tmp_path / "a.txt", a, header="1", comments="")
+    np.savetxt(tmp_path / "b.txt", b, header="2", comments="")
+    for arguments in (["Pipe.tar.gz"], ["a.rua"], ["Pipe.mtx", "Pipe.tar.gz"], ["a.txt", "b.txt", "--heading", "true"]):
+        subprocess.run([solve_tool, *arguments, "-o", "x.npy"], cwd=tmp_path, check=True, capture_output=True)
+        np.testing.assert_allclose(np.load(tmp_path / "x.npy").reshape(cols, count), np.linalg.lstsq(a, b)[0], atol=1e-6)

@@ -149,9 +149,26 @@ def linear_operator(rows: int, cols: int, dtype: DType, multiply: _Product, mult
 def spectrum(
     problem: str, matrix: Term, mass: Term | None, count: int, options: EigenOptions, /
 ) -> tuple[list[Term], SolveReport]: ...
-def read(path: bytes, kind: Kind, dtype: DType | None, unlisted_elements: int, /) -> Term: ...
+def read(
+    path: bytes,
+    kind: Kind,
+    dtype: DType | None,
+    unlisted_elements: int,
+    heading: bool | None,
+    petsc_values: int | None,
+    petsc_triangle: int | None,
+    /,
+) -> Term: ...
 def read_edges(
-    path: bytes, dtype: DType, symmetric: bool, weighted: bool, counts_from_one: bool, nodes: int, unlisted_elements: int, /
+    path: bytes,
+    dtype: DType,
+    symmetric: bool,
+    weighted: bool,
+    counts_from_one: bool,
+    nodes: int,
+    unlisted_elements: int,
+    heading: bool | None,
+    /,
 ) -> Term: ...
 def write(path: bytes, term: Term, compresses: bool, /) -> None: ...
 def printed(term: Term, /) -> str: ...
