@@ -1,19 +1,14 @@
-// Least squares by Fong and Saunders' LSMR. Damping is more rows below the matrix.
+// Fong and Saunders' LSMR.
+#include "spectra/lsmr.hpp"
+
 #include <array>
 
-#include "base/message.hpp"
 #include "base/watcher.hpp"
-#include "lacuna/spectra/least_squares.hpp"
 #include "solve/inner_product.hpp"
-#include "solve/strategy.hpp"
 #include "spectra/uneven_fit.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-AnyVector rows_of(const DensePtr& vector, Index first, Index count) {
-  return AnyVector(std::make_shared<DenseState>(part_of(*vector, {first, count, 1}, {0, 1, 1})));
-}
 
 /// The vectors and norms of Golub and Kahan's bidiagonalisation. It runs a few steps ahead, so that it seldom
 /// waits.
@@ -22,14 +17,14 @@ class Bidiagonalisation {
   struct Step {
     double beta;
     double alpha;
-    AnyVector v;
+    AnyVector v;  // Times the columns' scales, so that it is in the units of x.
   };
 
   /// The first step normalises `start`, which it overwrites.
-  Bidiagonalisation(AnyExpression a, AnyExpression adjoint, const AnyVector& start, Index cols)
-      : a_(std::move(a)),
-        adjoint_(std::move(adjoint)),
+  Bidiagonalisation(const LsmrJob& job, const AnyVector& start, Index cols)
+      : job_(job),
         u_(start),
+        unscaled_(unset_vector(start.dtype(), job.scales ? cols : 0)),
         norms_(unset_doubles(2 * Index{ahead}).state()) {
     for (int k = 0; k < ahead; ++k) v_.push_back(unset_vector(start.dtype(), cols));
   }
@@ -53,17 +48,23 @@ class Bidiagonalisation {
     const auto norm_at = [&](int k) { return rows_of(norms_, k, 1).state(); };
     const auto scalar = [&](int k) { return AnyExpression(Kind::scalar, norm_at(k)); };
     const InnerProduct inner;
-    inner.run({with_norm(u_, is_first ? AnyExpression(u_) : a_ * v_[before] - scalar(2 * before + 1) * u_,
+    inner.run({with_norm(u_, is_first ? AnyExpression(u_) : job_.a * v_[before] - scalar(2 * before + 1) * u_,
                          norm_at(2 * place))});
-    u_ = u_ / scalar(2 * place);
-    inner.run({with_norm(v_[place], is_first ? adjoint_ * u_ : adjoint_ * u_ - scalar(2 * place) * v_[before],
-                         norm_at(2 * place + 1))});
-    v_[place] = v_[place] / scalar(2 * place + 1);
+    const AnyExpression beta = scalar(2 * place);
+    const AnyExpression alpha = scalar(2 * place + 1);
+    u_ = u_ / beta;
+    const AnyExpression image =
+        job_.scales ? hadamard_of(*job_.scales, job_.adjoint * u_) : job_.adjoint * u_;
+    // With scales, the next step divides by alpha, which saves a pass.
+    const AnyVector& next = job_.scales ? unscaled_ : v_[place];
+    const AnyExpression last = job_.scales ? beta / scalar(2 * before + 1) * unscaled_ : beta * v_[before];
+    inner.run({with_norm(next, is_first ? image : image - last, norm_at(2 * place + 1))});
+    v_[place] = (job_.scales ? hadamard_of(*job_.scales, next) : AnyExpression(next)) / alpha;
   }
 
-  AnyExpression a_;
-  AnyExpression adjoint_;
+  const LsmrJob& job_;
   AnyVector u_;
+  AnyVector unscaled_;  // The latest v of the scaled matrix, times alpha.
   std::vector<AnyVector> v_;
   DensePtr norms_;
   std::array<double, 2 * std::size_t{ahead}> known_{};
@@ -102,131 +103,103 @@ struct LsmrRotations {
   }
 };
 
-class Lsmr final : public Strategy {
+/// Says when to stop, from the estimated backward error and from how far x still moves.
+class StoppingRule {
  public:
-  Lsmr(GivenMatrix a, GivenMatrix adjoint, std::optional<Selection> order, LeastSquaresOptions options)
-      : a_(std::move(a)),
-        adjoint_(std::move(adjoint)),
-        order_(std::move(order)),
-        options_(std::move(options)) {}
+  explicit StoppingRule(const LsmrJob& job)
+      : job_(job),
+        wanted_(greater(job.backward_error, job.epsilon)),
+        // Nearer to the rounding of a product, the iteration starts to fit that along null vectors.
+        rounding_(greater(1e-14, job.epsilon)),
+        goal_(job.change ? 64 * wanted_ : wanted_) {}
 
-  SolveReport improve(AnyVector& guess, const AnyVector& right) override {
-    const auto ordered = [&](const AnyVector& given) {
-      return order_ ? AnyExpression(Op::select, {given}, Selections{*order_, {true, {}, {}}})
-                    : AnyExpression(given);
-    };
-    AnyVector x = unset_vector(a_.dtype, a_.cols) = ordered(guess);
-    const AnyVector b(a_.dtype, a_.rows + (options_.damp > 0 ? a_.cols : 0));
-    const AnyVector own = rows_of(b.state(), 0, a_.rows) = ordered(right);
-    SolveReport report = iterate(x, b, options_.rtol.value_or(default_tolerance(guess.dtype())));
-    report.residual = norm_of(own - a_.product() * x) / norm_of(own);
-    const AnyVector result = unset_vector(guess.dtype(), a_.cols) =
-        AnyVector(in_given_order(x.state(), order_));
-    if (std::isfinite(reduced(ReduceOp::abs_max, result))) {
-      guess = result;
-    } else {
-      report.outcome = Outcome::breakdown;
-    }
-    return report;
+  bool is_met(double backward_error, const AnyVector& x) {
+    if (!(backward_error <= goal_)) return false;
+    if (!job_.change) return true;
+    if (earlier_) has_settled_ = is_near(x, *earlier_);
+    if (backward_error <= (has_settled_ ? wanted_ : rounding_)) return true;
+    earlier_.emplace(vector_of(x, x.state()->rows));
+    goal_ = greater(backward_error / 8, rounding_);
+    return false;
   }
 
-  StrategyPtr adjoint(const PreconditionerChoice& /*kind*/) override {
-    return std::make_unique<Lsmr>(adjoint_, a_, order_, options_);
+  /// For an x that wasn't as good as estimated. False if more iterations won't help.
+  bool can_tighten() {
+    goal_ /= 2;
+    return goal_ >= 1e-4 * lesser(wanted_, job_.change ? rounding_ : wanted_);
   }
-  double log_determinant() override { fail<Error>("log_determinant: lsmr() has no factors; use lu()"); }
-  std::string describe() const override {
-    return text("LSMR in double precision, for a matrix of ", a_.rows, " x ", a_.cols, ".");
-  }
+
+  bool has_settled() const { return has_settled_; }
 
  private:
-  /// The matrix with damp times the identity below it.
-  AnyExpression damped() const {
-    return function_operator(
-        a_.dtype, {a_.rows + a_.cols, a_.cols}, "the damped matrix", false,
-        [this](const DensePtr& in, const DensePtr& out) {
-          rows_of(out, 0, a_.rows) = a_.product() * AnyVector(in);
-          rows_of(out, a_.rows, a_.cols) = options_.damp * AnyVector(in);
-        },
-        [this](const DensePtr& in, const DensePtr& out) {
-          AnyVector{out} =
-              adjoint_.product() * rows_of(in, 0, a_.rows) + options_.damp * rows_of(in, a_.rows, a_.cols);
-        });
+  bool is_near(const AnyVector& x, const AnyVector& other) const {
+    const double share = job_.change.value();
+    return norm_of(x - other) <= share * norm_of(x) &&
+           (!job_.scales || norm_of((x - other) / *job_.scales) <= share * norm_of(x / *job_.scales));
   }
 
-  SolveReport iterate(AnyVector& x, const AnyVector& b, double rtol) const {
-    const AnyExpression a = options_.damp > 0 ? damped() : a_.product();
-    const AnyExpression adjoint = options_.damp > 0 ? adjoint_of(a) : adjoint_.product();
-    const Index rows = b.state()->rows;
-    const double b_norm = norm_of(b);
-    Bidiagonalisation process(a, adjoint, vector_of(b - a * x, rows), a_.cols);
-    const Bidiagonalisation::Step first = process.next();
-    SolveReport report{"LSMR", Outcome::converged, 0, 0, {first.beta / b_norm}};
-    const auto fits_all_lines = [&] {
-      return fits_small_lines(a_, adjoint_, options_.damp, x, rows_of(b.state(), 0, a_.rows), rtol);
-    };
-    if (first.alpha == 0 || (first.beta <= rtol * b_norm && fits_all_lines())) return report;
-
-    double a_norm = first.alpha;
-    const auto is_confirmed = [&] {
-      const AnyVector r = vector_of(b - a * x, rows);
-      const double r_norm = norm_of(r);
-      const double rounding = 8 * a_.epsilon * (b_norm + a_norm * norm_of(x));
-      return (r_norm <= rtol * b_norm ||
-              norm_of(adjoint * (r / r_norm)) / a_norm <= rtol + rounding / r_norm) &&
-             fits_all_lines();
-    };
-    const AnyVector direction = vector_of(first.v, a_.cols);
-    const AnyVector step(a_.dtype, a_.cols);
-    const Index limit = options_.max_iterations.value_or(greater<Index>(1000, 10 * lesser(a_.rows, a_.cols)));
-    LsmrRotations rotations;
-    for (double goal = greater(rtol, a_.epsilon); report.iterations < limit;) {
-      const auto [beta, alpha, v] = process.next();
-      if (!std::isfinite(alpha + beta + first.alpha)) return ended(report, Outcome::breakdown);
-      a_norm = greater(a_norm, std::hypot(alpha, beta));
-      const LsmrRotations::Factors factors = rotations.advance(beta / first.alpha, alpha / first.alpha);
-      InnerProduct().run({{step, direction - factors.of_last_step * step},
-                          {x, x + factors.of_step * (first.beta / first.alpha) * step},
-                          {direction, v - factors.of_direction * direction}});
-      const double residual = rotations.residual * (first.beta / b_norm);
-      report.history.push_back(residual);
-      Watcher::tell(++report.iterations, residual);
-      if (residual <= goal ||
-          std::abs(rotations.gradient) <= goal * (a_norm / first.alpha) * rotations.residual) {
-        if (is_confirmed()) return report;
-        goal /= 2;
-        if (alpha == 0 || goal < 1e-4 * greater(rtol, a_.epsilon)) return ended(report, Outcome::stagnation);
-      }
-      if (options_.callback && !options_.callback({report.iterations, residual}))
-        return ended(report, Outcome::stopped);
-    }
-    return ended(report, Outcome::iteration_limit);
-  }
-
-  static SolveReport ended(SolveReport report, Outcome outcome) {
-    report.outcome = outcome;
-    return report;
-  }
-
-  GivenMatrix a_;
-  GivenMatrix adjoint_;
-  std::optional<Selection> order_;
-  LeastSquaresOptions options_;
+  const LsmrJob& job_;
+  double wanted_;
+  double rounding_;
+  double goal_;
+  std::optional<AnyVector> earlier_;
+  bool has_settled_ = false;
 };
 
-}  // namespace
-}  // namespace lacuna::detail
-
-lacuna::Method lacuna::lsmr(LeastSquaresOptions options) {
-  using namespace detail;  // NOLINT(google-build-using-namespace)
-  if (!(options.damp >= 0 && std::isfinite(options.damp) && options.rtol.value_or(0) >= 0 &&
-        options.max_iterations.value_or(0) >= 0))
-    fail<Error>("lsmr: damp, rtol and max_iterations must be finite, and at least 0");
-  const auto set_up = [options = std::move(options)](DType dtype, const SystemMatrix& system) -> StrategyPtr {
-    GivenMatrix a("lsmr", dtype, system);
-    if (a.given && !a.given->has_adjoint)
-      fail<Error>("lsmr: give linear_operator() the adjoint's product too");
-    const std::optional<Selection> order = a.prepare(true);
-    return std::make_unique<Lsmr>(a, a.adjoint(), order, options);
-  };
-  return Method({.name = "LSMR", .for_any_shape = set_up});
+/// The recurrences only estimate the backward error. This computes it.
+bool is_confirmed(const LsmrJob& job, double a_norm, const AnyVector& x, const AnyVector& b) {
+  // They drift by up to the condition number times rounding.
+  const double tolerance = job.change ? greater(job.backward_error, 1e-10) : job.backward_error;
+  const AnyVector r = vector_of(b - job.a * x, b.state()->rows);
+  const double r_norm = norm_of(r);
+  const double b_norm = norm_of(b);
+  if (r_norm <= tolerance * b_norm) return true;
+  const double rounding =
+      8 * job.epsilon * (b_norm + a_norm * norm_of(job.scales ? x / *job.scales : AnyExpression(x)));
+  const AnyExpression gradient = job.adjoint * (r / r_norm);
+  return norm_of(job.scales ? hadamard_of(*job.scales, gradient) : gradient) / a_norm <=
+         tolerance + rounding / r_norm;
 }
+
+}  // namespace
+
+LsmrResult run_lsmr(const LsmrJob& job, AnyVector& x, const AnyVector& b) {
+  const Index cols = x.state()->rows;
+  const double b_norm = norm_of(b);
+  Bidiagonalisation process(job, vector_of(b - job.a * x, b.state()->rows), cols);
+  const Bidiagonalisation::Step first = process.next();
+  SolveReport report{"LSMR", Outcome::converged, 0, 0, {first.beta / b_norm}};
+  if (first.alpha == 0 || (!job.change && first.beta <= job.backward_error * b_norm)) return {report, true};
+
+  StoppingRule rule(job);
+  const auto ended = [&](Outcome outcome) {
+    report.outcome = outcome;
+    return LsmrResult{report, rule.has_settled()};
+  };
+  double a_norm = first.alpha;
+  const AnyVector direction = vector_of(first.v, cols);
+  const AnyVector step(x.dtype(), cols);
+  LsmrRotations rotations;
+  while (report.iterations < job.limit) {
+    const auto [beta, alpha, v] = process.next();
+    if (!std::isfinite(alpha + beta + first.alpha)) return ended(Outcome::breakdown);
+    a_norm = greater(a_norm, std::hypot(alpha, beta));
+    const LsmrRotations::Factors factors = rotations.advance(beta / first.alpha, alpha / first.alpha);
+    InnerProduct().run({{step, direction - factors.of_last_step * step},
+                        {x, x + factors.of_step * (first.beta / first.alpha) * step},
+                        {direction, v - factors.of_direction * direction}});
+    const double residual = rotations.residual * (first.beta / b_norm);
+    report.history.push_back(residual);
+    Watcher::tell(++report.iterations, residual);
+    const double gradient = std::abs(rotations.gradient) / (a_norm / first.alpha);
+    if (rule.is_met(gradient < residual * rotations.residual ? gradient / rotations.residual : residual, x)) {
+      if (is_confirmed(job, a_norm, x, b)) return ended(Outcome::converged);
+      if (alpha == 0 || !rule.can_tighten()) return ended(Outcome::stagnation);
+    }
+    if (job.callback && !job.callback({report.iterations, residual})) return ended(Outcome::stopped);
+  }
+  return ended(rule.has_settled() && is_confirmed(job, a_norm, x, b) ? Outcome::converged
+                                                                     : Outcome::iteration_limit);
+}
+
+}  // namespace lacuna::detail

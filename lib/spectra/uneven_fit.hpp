@@ -2,11 +2,41 @@
 
 #include "spectra/given_matrix.hpp"
 
+// Least squares with rows or columns of very different sizes. All of these wait.
 namespace lacuna::detail {
 
-/// Norms over all rows show a fit only for the largest rows and columns. Where the matrix has much smaller
-/// ones, this says whether x fits those too. It is true for an operator, whose rows it can't see. Waits.
-bool fits_small_lines(const GivenMatrix& a, const GivenMatrix& adjoint, double damp, const AnyVector& x,
-                      const AnyVector& b, double rtol);
+inline AnyVector rows_of(const DensePtr& vector, Index first, Index count) {
+  return AnyVector(std::make_shared<DenseState>(part_of(*vector, {first, count, 1}, {0, 1, 1})));
+}
+
+/// The matrix of a least-squares problem, with damp times the identity below it.
+struct FitMatrix {
+  GivenMatrix a;
+  GivenMatrix adjoint;
+  double damp;
+
+  Index damped_rows() const { return a.rows + (damp > 0 ? a.cols : 0); }
+};
+
+struct ColumnScales {
+  AnyVector values;  // The reciprocals of the columns' norms. An operator's are estimates.
+  double spread;     // The largest over the least.
+  double epsilon;    // Of a product. An operator's may be larger than its type says.
+};
+
+ColumnScales column_scales(const FitMatrix& matrix);
+
+/// What norms over all rows don't show of a fit.
+struct LineFit {
+  bool is_even = true;
+  /// Too few large rows leave x to the small ones, whose gradient is lost in the others' rounding.
+  bool may_hide_rows = false;
+  // Backward errors, with each row or column on its own scale. They are 0 if the matrix is even.
+  double row_error = 0;
+  double gradient_error = 0;
+};
+
+LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const AnyVector& x,
+                     const AnyVector& b);
 
 }  // namespace lacuna::detail

@@ -35,7 +35,7 @@ BOOST_AUTO_TEST_CASE(nothing_to_fit_and_too_little_rank) {
   BOOST_TEST(matches(least_squares(a, la::Vector<Number>{{0, 1}, 2, 3}), column({{0, 1}, 2})));
 }
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(huge_rows_never_hide_a_wrong_fit, T, Types) {
+BOOST_AUTO_TEST_CASE_TEMPLATE(huge_rows_hide_nothing, T, Types) {
   const Reference plain = Reference(Of<T>::random(40, 40, 0.1)) + 8.0 * Reference::Identity(40, 40);
   const Reference expected = Of<T>::random(40);
   for (const la::Index step : {40, 2}) {
@@ -45,8 +45,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(huge_rows_never_hide_a_wrong_fit, T, Types) {
       la::Vector<T> x(40);
       const bool converged =
           solver(Of<T>::sparse(ra), la::lsmr()).improve(x, Of<T>::vector(ra * expected)).converged();
-      BOOST_TEST((!converged || close(host(x), expected, sizeof(la::Real<T>) == 4 ? 0.05 : 1e-4)));
-      BOOST_TEST((converged || weight > 1e3));
+      BOOST_TEST(converged);
+      BOOST_TEST(close(host(x), expected, accuracy<T>));
     }
   }
 }
@@ -57,6 +57,25 @@ BOOST_AUTO_TEST_CASE(a_few_tiny_rows_are_no_reason_to_refuse) {
   const Reference rb = Of<double>::random(90);
   BOOST_TEST(close(host(least_squares(Of<double>::sparse(ra), Of<double>::vector(rb))),
                    inverse_of(ra.adjoint() * ra) * ra.adjoint() * rb, 1e-6));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(iterations_scale_uneven_columns, T, Types) {
+  const Reference ra = Of<T>::random(90, 30, 0.3);
+  const Reference rb = Of<T>::random(90);
+  const Eigen::VectorXcd units = Eigen::VectorXd::LinSpaced(30, -29, 29).unaryExpr([](double power) {
+    return Number(std::exp2(power));
+  });
+  const auto kept = solver(Of<T>::sparse(ra * units.asDiagonal()), la::lsmr({.max_iterations = 100}));
+  const Reference x = host(solve(kept, Of<T>::vector(rb)));
+  BOOST_TEST(kept.report().method == "LSMR");
+  BOOST_TEST(close(units.asDiagonal() * x, inverse_of(ra.adjoint() * ra) * ra.adjoint() * rb, accuracy<T>));
+}
+
+BOOST_AUTO_TEST_CASE(heavy_rows_that_disagree) {
+  for (const double w : {1e4, 1e10, 1e100}) {
+    const la::Matrix<double> a{{w, w}, {w, w}, {1, 0}, {0, 1}};
+    BOOST_TEST(close(host(least_squares(a, la::Vector<double>{w, 3 * w, 3, 0})), column({2.5, -0.5}), 1e-7));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(operators_and_refusals) {

@@ -1,0 +1,229 @@
+// Sparse least squares from Hachtel's augmented system, which keeps heavy rows apart, as constraints.
+#include <algorithm>
+
+#include "base/watcher.hpp"
+#include "solve/direct/factorisation.hpp"
+#include "spectra/direct_fit.hpp"
+#include "spectra/uneven_fit.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+SparsePtr augmented(const AnyExpression& upper, const SparsePtr& matrix, const AnyExpression& lower) {
+  return formed(
+      {Op::block_matrix, {as_diagonal(upper), matrix, adjoint_of(matrix), as_diagonal(lower)}, Grid{2}});
+}
+
+AnyVector all_ones(Index size) { return AnyVector(dense_filled(DType::f64, size, 1, Layout::row_major, 1)); }
+
+AnyVector or_else(const AnyExpression& value, Index size, double instead_of_zero) {
+  const AnyVector known = vector_of(value, size);
+  return vector_of({Op::where, {known, known, instead_of_zero}}, size);
+}
+
+/// Scales that give the columns even sizes, whatever the rows weigh. Sweeps alone remember their start, so it
+/// tries several, and takes the one that leaves the fewest tiny entries.
+AnyVector even_column_scales(const SparsePtr& matrix) {
+  constexpr int sweeps = 3;
+  const Index rows = matrix->rows;
+  const Index cols = matrix->cols;
+  const SparsePtr sizes = formed({Op::prune, {abs_of(matrix)}, 0.0});
+  const SparsePtr both = augmented(AnyVector(DType::f64, rows), sizes, AnyVector(DType::f64, cols));
+  std::optional<AnyVector> best;
+  double most = 0;
+  for (AnyVector scales :
+       {all_ones(cols), vector_of(1.0 / or_else(adjoint_of(sizes) * all_ones(rows), cols, 1), cols),
+        rows_of(balancing_scales(both).cols.state(), rows, cols)}) {
+    const auto row_scales = [&] { return vector_of(1.0 / or_else(sizes * scales, rows, 1), rows); };
+    for (int sweep = 0; sweep < sweeps; ++sweep)
+      scales = 1.0 / or_else(adjoint_of(sizes) * row_scales(), cols, 1);
+    const SparsePtr scaled = formed(as_diagonal(row_scales()) * sizes * as_diagonal(scales));
+    const double score = reduced(ReduceOp::sum, {Op::log, {AnyVector(scaled->values) + 1e-300}});
+    if (best && !(score > most)) continue;
+    best.emplace(scales);
+    most = score;
+  }
+  return best.value();
+}
+
+/// With M = W * B / C for diagonal W and C and a balanced B, it solves systems with [D B; adjoint(B) 0],
+/// where D is a multiple of 1 / W^2. The best multiple isn't known, so it tries one after another.
+class AugmentedSystem {
+ public:
+  /// `fits` says whether it is for fit() or for shortest().
+  AugmentedSystem(const SparsePtr& matrix, bool fits, bool has_full_rank)
+      : rows_(matrix->rows),
+        cols_(matrix->cols),
+        fits_(fits),
+        has_full_rank_(has_full_rank),
+        scales_(even_column_scales(matrix)),
+        weights_(vector_of(abs_of(matrix) * scales_, rows_)),
+        diagonal_(DType::f64, rows_) {
+    std::vector<double> sorted(static_cast<std::size_t>(rows_));
+    read_dense(*weights_.state(), Layout::row_major, sorted.data());
+    std::erase(sorted, 0.0);
+    std::ranges::sort(sorted, std::greater());
+    // D should be moderate in the lightest rows that x depends on.
+    const double needed = sorted.at(lesser(sorted.size(), static_cast<std::size_t>(cols_)) - 1);
+    for (const double weight : {needed, sorted.back(), sorted.front()}) {
+      if (!attempts_.empty() && std::abs(std::log10(weight / needed)) < 1) continue;
+      // Björck (1967) finds the least singular value best, and a larger one needs less pivoting.
+      attempts_.push_back({weight, has_full_rank ? 1 : 1e-2});
+      if (has_full_rank) attempts_.push_back({weight, 1e-7});
+    }
+    weights_ = or_else(weights_, rows_, needed);
+    balanced_ = formed(as_diagonal(1.0 / weights_) * matrix * as_diagonal(scales_));
+    adjoint_ = formed(adjoint_of(balanced_));
+  }
+
+  /// An x that minimises norm(b - M*x).
+  std::optional<AnyVector> fit(const AnyVector& b) {
+    const auto z = solved(joined(b / weights_, 0.0));
+    return z ? std::optional(vector_of(hadamard_of(scales_, lower(*z)), cols_)) : std::nullopt;
+  }
+
+  /// The shortest x with adjoint(M) * x = b, for a b that has one.
+  std::optional<AnyVector> shortest(const AnyVector& b) {
+    const auto z = solved(joined(0.0, hadamard_of(scales_, b)));
+    return z ? std::optional(vector_of(upper(*z) / weights_, rows_)) : std::nullopt;
+  }
+
+ private:
+  struct Attempt {
+    double weight;
+    double diagonal;  // In rows of that weight.
+  };
+
+  AnyVector upper(const AnyVector& z) const { return rows_of(z.state(), 0, rows_); }
+  AnyVector lower(const AnyVector& z) const { return rows_of(z.state(), rows_, cols_); }
+  AnyVector joined(const AnyExpression& first, const AnyExpression& second) const {
+    const AnyVector z(balanced_->dtype(), rows_ + cols_);
+    upper(z) = first;
+    lower(z) = second;
+    return z;
+  }
+
+  std::optional<AnyVector> solved(const AnyVector& right) {
+    for (; attempt_ < attempts_.size(); ++attempt_) {
+      if (factors_ || can_factor(attempts_[attempt_])) {
+        if (std::optional<AnyVector> z = refined(right)) return z;
+      }
+      factors_.reset();
+    }
+    // Another right-hand side may fare better.
+    attempt_ = 0;
+    return std::nullopt;
+  }
+
+  bool can_factor(const Attempt& attempt) {
+    // Refinement undoes both changes. The first lets constraints repeat, and the second columns.
+    const double least_diagonal = fits_ ? 1e-11 : 0;
+    const double regularisation = has_full_rank_ ? 0 : 1e-11;
+    const AnyVector ratios = vector_of({Op::clamp, {attempt.weight / weights_, 1e-100, 1e100}}, rows_);
+    diagonal_ = attempt.diagonal * hadamard_of(ratios, ratios);
+    const AnyVector is_used = vector_of(row_sums_of(abs_of(adjoint_)), cols_);
+    const SparsePtr system =
+        augmented(vector_of({Op::maximum, {diagonal_, least_diagonal}}, rows_), balanced_,
+                  vector_of({Op::where, {is_used, -regularisation, -1.0}}, cols_));
+    try {
+      factors_.emplace(system, FactorOptions{.stays_on_host = factors_within(system, 0.03, true)});
+    } catch (const SingularError&) {
+      return false;
+    }
+    if (has_full_rank_ || !fits_) return true;
+    // Regularisation can hide light rows. They then fail to give back a known solution.
+    return refined(joined(balanced_ * probe_vector(cols_, 0), 0.0), true).has_value();
+  }
+
+  std::optional<AnyVector> refined(const AnyVector& right, bool is_consistent = false) {
+    constexpr int most_steps = 40;
+    const auto largest = [](const AnyExpression& value) { return reduced(ReduceOp::abs_max, value); };
+    const auto share = [](double part, double whole) { return part == 0 ? 0 : part / whole; };
+    AnyVector z(right.dtype(), rows_ + cols_);
+    const AnyVector step = unset_vector(right.dtype(), rows_ + cols_);
+    const AnyVector r = vector_of(right, rows_ + cols_);
+    double change = HUGE_VAL;
+    for (int taken = 0; taken < most_steps; ++taken) {
+      Watcher::tell();
+      factors_.value().solve(r, step.state(), false);
+      z += step;
+      upper(r) = upper(right) - hadamard_of(diagonal_, upper(z)) - balanced_ * lower(z);
+      lower(r) = lower(right) - adjoint_ * upper(z);
+      // A null vector may drift, and only its image counts.
+      const double before = std::exchange(
+          change, !fits_           ? share(largest(upper(step) / weights_), largest(upper(z) / weights_))
+                  : has_full_rank_ ? share(largest(lower(step)), largest(lower(z)))
+                                   : share(largest(balanced_ * lower(step)), largest(lower(z))));
+      if (change < 1e-15 || (taken > 1 && !(change < 0.7 * before))) break;
+    }
+    const double size = largest(lower(z));
+    if (!(change <= (has_full_rank_ || !fits_ ? 1e-6 : 1e-10))) return std::nullopt;
+    if (!fits_) return largest(lower(r)) <= 1e-11 * largest(upper(z)) ? std::optional(z) : std::nullopt;
+    const AnyVector left = vector_of(is_consistent ? upper(right) - balanced_ * lower(z) : upper(r), rows_);
+    const double error = largest(abs_of(left) / (abs_of(upper(right)) + greater(size, 1e-300)));
+    return error <= 1e-10 ? std::optional(z) : std::nullopt;
+  }
+
+  Index rows_;
+  Index cols_;
+  bool fits_;
+  bool has_full_rank_;
+  AnyVector scales_;
+  AnyVector weights_;
+  AnyVector diagonal_;
+  SparsePtr balanced_;
+  SparsePtr adjoint_;
+  std::vector<Attempt> attempts_;
+  std::size_t attempt_ = 0;
+  std::optional<Factorisation> factors_;
+};
+
+class AugmentedFit final : public DirectFit {
+ public:
+  explicit AugmentedFit(SparsePtr matrix) : matrix_(std::move(matrix)) {}
+
+  std::optional<AnyVector> solve(const AnyVector& b) override {
+    if (!is_deficient_) {
+      const bool is_tall = matrix_->rows >= matrix_->cols;
+      if (!first_) first_.emplace(is_tall ? matrix_ : formed(adjoint_of(matrix_)), is_tall, true);
+      // An empty row of a wide matrix has nothing to fit.
+      if (auto x = is_tall ? first_->fit(b) : first_->shortest(without_empty_rows(b))) return x;
+      is_deficient_ = true;
+      first_.emplace(matrix_, true, false);
+      second_.emplace(formed(adjoint_of(matrix_)), false, false);
+    }
+    const std::optional<AnyVector> any = first_.value().fit(b);
+    return any ? second_.value().shortest(vector_of(matrix_ * *any, matrix_->rows)) : std::nullopt;
+  }
+
+  bool refines() const override { return true; }
+  const char* name() const override { return "Sparse factors of the augmented system"; }
+
+ private:
+  AnyVector without_empty_rows(const AnyVector& b) const {
+    return vector_of({Op::where, {vector_of(row_sums_of(abs_of(matrix_)), matrix_->rows), b, 0.0}},
+                     matrix_->rows);
+  }
+
+  SparsePtr matrix_;
+  bool is_deficient_ = false;
+  std::optional<AugmentedSystem> first_;
+  std::optional<AugmentedSystem> second_;
+};
+
+}  // namespace
+
+std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix) {
+  return std::make_unique<AugmentedFit>(matrix);
+}
+
+bool augmented_fit_takes_at_most(const SparsePtr& matrix, double seconds) {
+  // Ordering alone takes this long, so the system needn't be formed to find that out.
+  constexpr double seconds_per_entry = 4e-7;
+  if (seconds < seconds_per_entry * static_cast<double>(matrix->values->rows)) return false;
+  const SparsePtr tall = matrix->rows >= matrix->cols ? matrix : formed(adjoint_of(matrix));
+  return factors_within(augmented(all_ones(tall->rows), tall, AnyVector(DType::f64, tall->cols)), seconds,
+                        !has_gpu_factoriser());
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "lacuna/solve/methods.hpp"
+#include "solve/real_vectors.hpp"
+
+namespace lacuna::detail {
+
+/// The backward error is the smaller of norm(r) / norm(b) and norm(adjoint(A) * r) / (norm(A) * norm(r)).
+struct LsmrJob {
+  AnyExpression a;
+  AnyExpression adjoint;
+  std::optional<AnyVector> scales;  // Of the columns, in the matrix's type.
+  double epsilon;                   // Of a product.
+  double backward_error;            // That must be reached.
+  /// If set, it goes on until x changes by less than this share while the backward error falls eightfold, or
+  /// until that is rounding.
+  std::optional<double> change;
+  Index limit;
+  std::function<bool(const Progress&)> callback;  // Returning false stops it.
+};
+
+struct LsmrResult {
+  SolveReport report;
+  bool has_settled = false;  // Whether x had stopped changing.
+};
+
+/// Goes on from x.
+LsmrResult run_lsmr(const LsmrJob& job, AnyVector& x, const AnyVector& b);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,153 @@
+"""Least squares on problems that only look hard. The references are LAPACK's on the plain problem, or exact."""
+
+from fractions import Fraction
+
+import lacuna as la
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.sparse as sp
+import scipy.sparse.linalg
+from disguises import grid_links, is_single, normal, relative_error, renumbered, scaled, units
+
+# The first is factored densely. The second is left to LSMR, and to sparse factors if that fails.
+sizes = pytest.mark.parametrize("cols", [12, 400])
+
+
+def tolerance(dtype):
+    return 1e-4 if is_single(dtype) else 1e-7
+
+
+def plain_matrix(rng, dtype, cols):
+    """Twice as many rows as columns, with a small condition number."""
+    first = np.arange(2 * cols) // 2
+    places = np.repeat(np.arange(2 * cols), 3), (first[:, None] + [0, 1, 5]).ravel() % cols
+    values = normal(rng, dtype, 2 * cols, 3) / 4
+    values[:, 0] = 2
+    return renumbered(sp.coo_array((values.ravel(), places)), rng.permutation(2 * cols), rng.permutation(cols))
+
+
+def fitted(matrix, b, dtype, as_operator=False, **options):
+    matrix = sp.csr_array(matrix).astype(dtype)
+    x = la.least_squares(scipy.sparse.linalg.aslinearoperator(matrix) if as_operator else matrix, b.astype(dtype), **options)
+    assert x.dtype == dtype
+    return x
+
+
+def lapack(matrix, b):
+    return scipy.linalg.lstsq(matrix.toarray(), b, cond=1e-11, lapack_driver="gelsy")[0]
+
+
+def exact(matrix, b):
+    """From the normal equations, in rational numbers."""
+    rows = np.vectorize(Fraction)(np.c_[matrix, b])
+    system = rows[:, :-1].T @ rows
+    for k in range(len(system)):
+        system[k] /= system[k, k]
+        for other in set(range(len(system))) - {k}:
+            system[other] -= system[other, k] * system[k]
+    return system[:, -1].astype(float)
+
+
+@sizes
+@pytest.mark.parametrize("as_operator", [False, True])
+def test_columns_in_other_units(rng, dtype, cols, as_operator):
+    a, b, unit = plain_matrix(rng, dtype, cols), normal(rng, dtype, 2 * cols), units(rng, cols, 20)
+    x = fitted(scaled(a, columns=unit), b, dtype, as_operator)
+    assert relative_error(x * unit, lapack(a, b)) < tolerance(dtype)
+
+
+@sizes
+def test_rows_and_columns_of_a_system_that_has_a_solution(rng, dtype, cols):
+    a, x = plain_matrix(rng, dtype, cols), normal(rng, dtype, cols)
+    rows, unit = np.where(rng.random(2 * cols) < 0.2, 2.0**30, 1), units(rng, cols, 8)
+    found = fitted(scaled(a, rows, unit), rows * (a @ x), dtype)
+    assert relative_error(found * unit, x) < 10 * tolerance(dtype)
+
+
+@sizes
+@pytest.mark.parametrize("weight", [2.0**20, 2.0**100])
+def test_heavy_rows_act_as_constraints(rng, dtype, cols, weight):
+    a, b = plain_matrix(rng, dtype, cols), normal(rng, dtype, 2 * cols)
+    constraints = sp.csr_array(normal(rng, dtype, 3, cols) * (np.arange(cols) < 8))
+    targets = normal(rng, dtype, 3)
+    kkt = sp.block_array([[a.conj().T @ a, constraints.conj().T], [constraints, None]])
+    expected = np.linalg.solve(kkt.toarray(), np.r_[a.conj().T @ b, targets])[:cols]
+    x = fitted(sp.vstack([a, weight * constraints]), np.r_[b, weight * targets], dtype)
+    assert relative_error(x, expected) < tolerance(dtype)
+
+
+def test_any_weights_and_units_against_exact_arithmetic(rng):
+    a, b = rng.standard_normal((14, 6)) * (rng.random((14, 6)) < 0.8), rng.standard_normal(14)
+    rows, unit = units(rng, 14, 30), units(rng, 6, 30)
+    # The heaviest row comes twice, and can't meet both its targets.
+    rows[:2], a[1] = rows.max(), a[0]
+    matrix = rows[:, None] * a * unit
+    assert relative_error(la.least_squares(matrix, rows * b) * unit, exact(matrix, rows * b) * unit) < 1e-8
+
+
+@sizes
+def test_the_shortest_solution_is_in_the_given_units(rng, dtype, cols):
+    a, b, unit = plain_matrix(rng, dtype, cols), normal(rng, dtype, 2 * cols), units(rng, cols, 4)
+    single = lapack(a, b) / unit
+    # A column and 8 times itself share their part as 1 to 8.
+    expected = np.r_[single[:3] / 65, single[3:], 8 * single[:3] / 65, 0]
+    matrix = scaled(a, columns=unit)
+    x = fitted(sp.hstack([matrix, 8 * matrix[:, :3], sp.csr_array((2 * cols, 1))]), b, dtype)
+    assert relative_error(x * np.r_[unit, unit[:3], 1], expected * np.r_[unit, unit[:3], 1]) < 10 * tolerance(dtype)
+
+
+@sizes
+def test_a_wide_matrix_with_weighted_rows(rng, dtype, cols):
+    a, b, rows = plain_matrix(rng, dtype, cols).T, normal(rng, dtype, cols), units(rng, cols, 20)
+    assert relative_error(fitted(scaled(a, rows), rows * b, dtype), lapack(a, b)) < tolerance(dtype)
+
+
+@pytest.mark.parametrize("shape", [(40, 25), (25, 40), (500, 300)])
+def test_rounding_adds_nothing_to_the_rank(rng, dtype, shape):
+    left, right, b = normal(rng, dtype, shape[0], 7), normal(rng, dtype, 7, shape[1]), normal(rng, dtype, shape[0])
+    expected = np.linalg.pinv(right) @ np.linalg.pinv(left) @ b
+    assert relative_error(fitted(left @ right, b, dtype), expected) < tolerance(dtype)
+
+
+@sizes
+def test_damping_with_uneven_columns(rng, dtype, cols):
+    a, b, unit = plain_matrix(rng, dtype, cols), normal(rng, dtype, 2 * cols), units(rng, cols, 6)
+    expected = lapack(sp.vstack([a, sp.diags_array(0.5 / unit)]), np.r_[b, np.zeros(cols)])
+    assert relative_error(fitted(scaled(a, columns=unit), b, dtype, damp=0.5) * unit, expected) < tolerance(dtype)
+
+
+@pytest.mark.parametrize("decades", [0, 4])
+def test_heights_from_weighted_slopes(rng, decades):
+    """The heights are free by a constant, and there are too many for dense factors."""
+    first, second = grid_links(70)
+    identity = sp.eye_array(70**2, format="csr")
+    slopes = scaled(identity[first] - identity[second], units(rng, len(first), decades))
+    heights = rng.standard_normal(70**2)
+    assert relative_error(la.least_squares(slopes, slopes @ heights), heights - heights.mean()) < 1e-7
+
+
+def test_an_ill_conditioned_band_is_factored(rng):
+    bends = sp.diags_array([1.0, -2, 1], offsets=[0, -1, -2], shape=(6002, 6000))
+    x = rng.standard_normal(6000)
+    # A straight line is orthogonal to every column.
+    assert relative_error(la.least_squares(bends, bends @ x + 1e-6 * np.linspace(-1, 1, 6002)), x) < 1e-6
+
+
+def test_a_parabola_through_years(dtype):
+    year = np.arange(1990, 2021.0)
+    assert np.allclose(fitted(np.vander(year, 3), (year - 2005) ** 2, dtype), [1, -4010, 2005**2], rtol=1e-6)
+
+
+def test_a_noisy_operator_keeps_its_null_space():
+    def first_half(x):
+        return np.fft.ifft(np.fft.fft(x)).real[:10]
+
+    def padded(y):
+        return np.fft.ifft(np.fft.fft(np.r_[y, np.zeros(11)])).real
+
+    def twice(x):
+        return np.tile(first_half(x), 3)
+
+    operator = scipy.sparse.linalg.LinearOperator((30, 21), twice, lambda y: padded(y.reshape(3, 10).sum(0)), dtype=float)
+    assert relative_error(la.least_squares(operator, np.arange(30.0)), np.r_[np.arange(10, 20), np.zeros(11)]) < 1e-12
