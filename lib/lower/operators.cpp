@@ -1,6 +1,7 @@
 // Lowers products with operators, and solve(A, b). They write a temporary, so a failure changes nothing.
 #include "base/message.hpp"
 #include "lower/rules.hpp"
+#include "lower/wide_operator.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -22,9 +23,30 @@ DenseRef applied(ProgramBuilder& builder, Routine routine, Index rows, const Den
   return {out};
 }
 
+/// conj(A) * x is conj(A * conj(x)), and the transpose is the conjugate of the adjoint.
+Flags flags_around(const Modifiers& wanted) {
+  return {false, wanted.flags.conjugated != wanted.flags.transposed};
+}
+
+bool is_wide(const Operator& matrix) { return dynamic_cast<const WideOperator*>(&matrix) != nullptr; }
+
+/// With `skips_wide`, a WideOperator gives zeros.
+DenseRef operator_product(ProgramBuilder& builder, const TreeNode& node, bool transposed,
+                          const DenseRef& right, bool skips_wide) {
+  const Operator& matrix = *node.held<OperatorPtr>();
+  return applied(
+      builder, {"operator", {}, {}, {}, matrix.describe()}, transposed ? matrix.cols : matrix.rows, right,
+      [=, number = builder.number_of(node)](Frame& frame, const DensePtr& in, const DensePtr& out) {
+        Operator& given = *frame.payload<OperatorPtr>(number);
+        if (skips_wide && is_wide(given))
+          return frame.device().fill_bytes(out->data, 0, out->rows * out->cols * size_of(out->dtype));
+        transposed ? given.apply_adjoint(in, out) : given.apply(in, out);
+      });
+}
+
 /// The operand is scaled to a size of 1 first, so that single precision's range doesn't matter.
-DenseRef in_single_precision(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
-                             const DenseRef& right) {
+DenseSlotPtr in_single_precision(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                                 const DenseRef& right) {
   const auto like = [&](const DenseRef& model) {
     return builder.temporary(wanted.dtype, model.rows(), model.cols());
   };
@@ -37,9 +59,31 @@ DenseRef in_single_precision(ProgramBuilder& builder, const TreeNode& node, cons
   builder.emit(Map{{unit}, Op::divide, {{right}, {size, -1, true}}});
   const DType narrow = is_complex(wanted.dtype) ? DType::c64 : DType::f32;
   const DenseRef product =
-      operator_times(builder, node, {narrow, {}, wanted.flags}, as_type(builder, {unit}, narrow));
-  const DenseSlotPtr out = like(product);
+      operator_product(builder, node, wanted.flags.transposed, as_type(builder, {unit}, narrow), true);
+  const DenseSlotPtr out = builder.temporary(wanted.dtype, product.rows(), product.cols(), Layout::col_major);
   builder.emit(Map{{out}, Op::multiply, {{product}, {size, -1, true}}});
+  return out;
+}
+
+/// A plan serves every operator of its type, so only the run can tell whether this one takes double
+/// precision.
+DenseRef with_wider_operand(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                            const DenseRef& right) {
+  const Operator& matrix = *node.held<OperatorPtr>();
+  const DenseRef in = without_conjugate(builder, right);
+  const DenseSlotPtr out = in_single_precision(builder, node, wanted, in);
+  if (matrix.can_be_captured || !matrix.has_adjoint) return {out};
+  builder.emit(Routine{
+      nullptr,
+      out,
+      {in.slot, out},
+      [=, transposed = wanted.flags.transposed, number = builder.number_of(node)](Frame& frame) -> Task {
+        Operator& given = *frame.payload<OperatorPtr>(number);
+        if (!is_wide(given)) return {};
+        const auto operand = std::make_shared<DenseState>(frame.oriented(in));
+        transposed ? given.apply_adjoint(operand, frame.state(out)) : given.apply(operand, frame.state(out));
+        return {};
+      }});
   return {out};
 }
 
@@ -48,24 +92,16 @@ DenseRef in_single_precision(ProgramBuilder& builder, const TreeNode& node, cons
 DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
                         const DenseRef& right) {
   const Operator& matrix = *node.held<OperatorPtr>();
-  const bool transposed = wanted.flags.transposed;
-  if (transposed && !matrix.has_adjoint)
+  if (wanted.flags.transposed && !matrix.has_adjoint)
     fail<Error>(
         "product: this operator only multiplies from the left, and has no transpose; make it for the "
         "transposed matrix, or give linear_operator() the adjoint's product too");
-  if (real_of(matrix.dtype) != real_of(wanted.dtype))
-    return in_single_precision(builder, node, wanted, right);
   if (!matrix.can_be_captured)
     builder.device().require_not_capturing("call an operator or solver that may wait");
-  // conj(A) * x is conj(A * conj(x)), and the transpose is the conjugate of the adjoint.
-  const Flags around{false, wanted.flags.conjugated != transposed};
-  return applied(builder, {"operator", {}, {}, {}, matrix.describe()}, transposed ? matrix.cols : matrix.rows,
-                 right ^ around,
-                 [transposed, number = builder.number_of(node)](Frame& frame, const DensePtr& in,
-                                                                const DensePtr& out) {
-                   Operator& given = *frame.payload<OperatorPtr>(number);
-                   transposed ? given.apply_adjoint(in, out) : given.apply(in, out);
-                 }) ^
+  const Flags around = flags_around(wanted);
+  return (real_of(matrix.dtype) == real_of(wanted.dtype)
+              ? operator_product(builder, node, wanted.flags.transposed, right ^ around, false)
+              : with_wider_operand(builder, node, wanted, right ^ around)) ^
          around;
 }
 

@@ -43,7 +43,33 @@ BOOST_AUTO_TEST_CASE(small_cases_with_known_answers) {
                                "beyond the range"));
   BOOST_TEST(throws<la::ShapeError>([] { expm(la::Matrix<double>(2, 3)); }, "must be square"));
   BOOST_TEST(throws<la::ConvergenceError>(
-      [] { eval(expm(Number(0, 1e12) * line_laplacian(99)) * la::Vector<double>(99, 1)); }, "too large"));
+      [] { eval(expm(Number(0, 1e20) * line_laplacian(99)) * la::Vector<double>(99, 1)); }, "too large"));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_dense_matrix_has_a_dense_exponential, T, Types) {
+  const Reference identity = Reference::Identity(120, 120);
+  const la::Matrix<T> d = la::cast<T>(line_laplacian(120));
+  const la::Matrix<T> u = expm(-3 * d);
+  BOOST_TEST(close(host(u), by_modes(-3, identity), accuracy<T> / 100));
+  BOOST_TEST(close(host(expm(d) * expm(-d)), identity, accuracy<T>));
+  const Reference rv = Of<T>::random(120);
+  BOOST_TEST(close(host(adjoint(expm(-d)) * Of<T>::vector(rv)), by_modes(-1, rv), accuracy<T> / 100));
+}
+
+BOOST_AUTO_TEST_CASE(a_precise_vector_stays_precise) {
+  const la::SparseMatrix<float> a = la::cast<float>(line_laplacian(150));
+  const Reference rv = Of<Number>::random(150);
+  BOOST_TEST(close(host(expm(-a) * Of<Number>::vector(rv)), by_modes(-1, rv), 1e-12));
+  BOOST_TEST(close(host(transpose(expm(-a)) * Of<Number>::vector(rv)), by_modes(-1, rv), 1e-12));
+}
+
+BOOST_AUTO_TEST_CASE(slow_rates_and_small_units_count) {
+  const la::Vector<double> ones{1, 1};
+  BOOST_TEST(
+      close(host(expm(la::Matrix<double>{{-1, 0}, {0, -1e16}}) * ones), column({std::exp(-1), 0}), 1e-13));
+  const la::Matrix<double> turned = expm(la::Matrix<double>{{0, 1e-8}, {-1e8, 0}});
+  BOOST_TEST(std::abs(turned(0, 0) - std::cos(1)) < 1e-13);
+  BOOST_TEST(std::abs(turned(0, 1) - 1e-8 * std::sin(1)) < 1e-21);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -9,13 +9,20 @@ OperatorPtr exponential_operator(DType dtype, const SystemMatrix& matrix);
 
 }  // namespace detail
 
-/// The exponential of the matrix as it is now, as an operator: it multiplies vectors and dense matrices, and
-/// is never formed.
+/// The exponential of the matrix as it is now. That of a dense matrix is a dense expression. Any other, and
+/// that of a product, is an operator. Either multiplies a vector without being formed, unless that is faster.
 template <Expression M, class Compiler = detail::ThisCompiler>
 auto expm(const M& matrix) {
   using T = typename M::value_type;
-  return detail::operator_node<T>(
+  const auto exponential = detail::operator_node<T>(
       detail::exponential_operator(detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix)));
+  if constexpr (MatrixExpression<M> && !detail::uses<detail::Op::product, M>) {
+    Matrix<T> identity;
+    detail::assign<Compiler>(identity, SparseMatrix<T>::identity(exponential.payload->rows));
+    return exponential * identity;
+  } else {
+    return exponential;
+  }
 }
 
 }  // namespace lacuna

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from lacuna import _core, _errors, _terms
+from lacuna import _core, _errors, _pending, _terms
 from lacuna._core import Preconditioner, SolveReport, Term
-from lacuna._expression import like, wrap
+from lacuna._expression import CLASSES, like, wrap
 from lacuna._methods import Callback
 from lacuna._operands import matrix_operand
 from lacuna._solvers import checked_choice
@@ -102,7 +102,19 @@ def svds(
 
 
 def expm(matrix: Any) -> Any:
-    """The exponential of the matrix as it is now, as an Operator: `expm(t * A) @ u` never forms it."""
+    """The exponential of the matrix as it is now. `expm(t * A) @ u` doesn't form it, unless that is faster.
+
+    That of a dense matrix is a dense expression, and any other is an Operator.
+    """
     system = matrix_operand(matrix)
     with ordered():
-        return wrap(_core.expm(system))
+        # A product of thin factors may be too large to form.
+        if system.kind == _core.Kind.sparse or system.rows > 16_384:
+            return wrap(_core.expm(system))
+        exponential = _core.expm(_terms.stored(system))
+        identity = _core.densify(_core.identity(system.rows, system.dtype))
+    # It has its own copy of the matrix, so it may wait until it is needed, unlike other operators' products.
+    result = object.__new__(CLASSES[False, False])
+    result._is_mask = False
+    _pending.defer(result, _terms.applied("product", exponential, identity))
+    return result

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "spectra/given_matrix.hpp"
+
+// The ways to an exponential. Each is a fixed polynomial or rational function of the matrix, so its rounding
+// and truncation follow the units of the unknowns. All of them wait.
+namespace lacuna::detail {
+
+/// The whole exponential, by scaling and squaring. It holds infinities if it is beyond the range of its type.
+/// Throws ConvergenceError if the rounding of the entries decides it.
+DensePtr dense_exponential(const SparsePtr& matrix);
+double dense_exponential_seconds(const SparsePtr& matrix);
+
+/// A disc that holds the eigenvalues, by an estimate.
+struct SpectralDisc {
+  std::complex<double> centre;
+  double radius;
+};
+
+SpectralDisc spectral_disc(const GivenMatrix& matrix);
+
+/// x = exp(A) * x, in steps with the Taylor series. x isn't finite if it overflowed.
+void advance_by_series(const GivenMatrix& matrix, const SpectralDisc& disc, AnyVector& x);
+double series_products(const SpectralDisc& disc);
+
+/// x = exp(A) * x for a stiff matrix, in steps that solve with I - c * A.
+class RationalSteps {
+ public:
+  RationalSteps(GivenMatrix matrix, const SpectralDisc& disc);
+
+  /// If it fails, or would take longer than this, it is false and x is unchanged.
+  bool advance(AnyVector& x, double seconds);
+  /// For a matrix whose fast modes all decay.
+  double usual_seconds() const;
+
+ private:
+  using Inverse = std::function<void(const AnyExpression&, const DensePtr&)>;
+
+  const Inverse& inverse_for(double steps);
+  AnyVector after_steps(const AnyVector& start, double steps, AnyVector& peaks);
+  bool decays_in_time(const AnyVector& start, double steps, const AnyVector& peaks, double most_solves);
+  bool search(AnyVector& x, double most_solves);
+  double solve_seconds() const;
+
+  GivenMatrix a_;
+  double norm_;
+  double growth_;  // The largest real part on the diagonal.
+  double reach_;   // No mode that outlasts the time is faster.
+  bool factors_ = false;
+  bool stays_on_host_ = false;
+  std::map<double, Inverse> inverses_;  // By the number of steps.
+};
+
+}  // namespace lacuna::detail
