@@ -26,6 +26,7 @@ class ColumnFinder {
     if (!(nodes_.are_named() ? take_named_nodes() : take_other_nodes())) return std::nullopt;
     check_titles();
     if (heading_ != nullptr) columns_.heading_line = heading_->number;
+    columns_.has_heading_row = heading_ != nullptr && !heading_->is_comment;
     columns_.named = names_.size();
     if (!refusal_.empty()) lines_.refuse_at(heading_->number, refusal_);
     if (options_.weighted) take_weight();

@@ -16,8 +16,9 @@ struct EdgeColumns {
   std::size_t named = 0;  // How many columns the heading has, if there is one.
   Index filled = 0;       // The first edge's fields that aren't empty.
   Index heading_line = 0;
-  bool counts_rows = false;  // The first column has no name, and must be 1, 2, 3 and so on.
-  std::string doubt = {};    // Why the heading isn't clear, unless some weight is no whole number.
+  bool has_heading_row = false;  // As opposed to none, or one in a comment.
+  bool counts_rows = false;      // The first column has no name, and must be 1, 2, 3 and so on.
+  std::string doubt = {};        // Why the heading isn't clear, unless some weight is no whole number.
 };
 
 /// Nothing if the current line is a title or a heading. Throws ParseError where the meaning isn't clear, or a

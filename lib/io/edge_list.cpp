@@ -39,7 +39,7 @@ class EdgeParser {
     const bool is_first = !lines_.is_comment() && lines_.last_title() == nullptr;
     const bool is_declared = is_first && options_.heading == true;
     if (!lines_.is_comment() && !is_declared) columns_ = find_edge_columns(lines_, options_);
-    if (is_declared || (columns_ && columns_->heading_line == 0 && options_.heading != true)) {
+    if (is_declared || (columns_ && !columns_->has_heading_row && options_.heading != true)) {
       first_line_ = lines_.row();
       first_number_ = lines_.line_number();
     }

@@ -195,7 +195,8 @@ bool is_matrix_market(ByteInput& input) {
   constexpr std::size_t longest_title = 1 << 14;
   const std::string start = lower_case(input.peek(longest_title));
   const auto has = [&](const char* words) { return start.find(words) != std::string::npos; };
-  return has("%matrixmarket") || has("matrix coordinate ") || has("matrix array ");
+  return has("%matrixmarket") || has("matrixmarket matrix ") ||
+         (has("%%") && (has("matrix coordinate ") || has("matrix array ")));
 }
 
 Contents read_matrix_market(ByteInput& input, const Request& request) {

@@ -161,7 +161,22 @@ class TableParser {
     return imaginary_.empty();
   }
 
+  /// Whether the heading is one name short, and the first column counts the rows.
+  bool may_have_row_numbers() const {
+    const TitleLine* title = text_.last_title();
+    if (title == nullptr || has_labels_ || std::ssize(filled_fields(title->text, separator_)) + 1 != cols_)
+      return false;
+    for (Index row = 0; row < rows_; ++row) {
+      if (real_[row * cols_] != static_cast<R>(row + (real_[0] == 0 ? 0 : 1))) return false;
+    }
+    return rows_ > 1;
+  }
+
   void refuse_other_readings() const {
+    if (may_have_row_numbers())
+      text_.refuse_at(first_line_,
+                      "the first column has no name, and may be row numbers; save the table without them, or "
+                      "set the option heading to true to keep the column");
     const auto refuse_first = [&](const char* other) {
       text_.refuse_at(first_line_, text("this line may be a row of values, or ", other,
                                         "; set the option heading to false or true"));

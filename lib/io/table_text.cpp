@@ -96,9 +96,9 @@ bool is_column_numbering(const TableFields& filled) {
 bool TableText::next_line() {
   if (lines_.rest().empty()) lines_ = {name(), input_.next_block(line_number()), line_number()};
   if (lines_.rest().empty()) return false;
-  const char* first = lines_.rest().data();
+  const std::string_view rest = lines_.rest();
   lines_.skip_line();
-  whole_ = {first, lines_.rest().data()};
+  whole_ = rest.substr(0, rest.size() - lines_.rest().size());
   while (whole_.ends_with('\n') || whole_.ends_with('\r')) whole_.remove_suffix(1);
   return true;
 }
