@@ -1,23 +1,41 @@
 # Sets LACUNA_HAS_CUDA, and enables the language if it is true.
 
-# The GPUs that are present, or else every generation from Turing on. Code for a generation also runs on its later
-# members, such as 80 on 86 and 89, and the last entry brings PTX, which the driver compiles for newer ones.
-function(lacuna_default_architectures result version)
+# The GPUs that are present, or else every generation from Turing on, as far as nvcc knows them. Code for a generation
+# also runs on its later members, such as 80 on 86 and 89. An entry without -real brings PTX, which the driver compiles
+# for newer ones. Sets `problem` if all GPUs that are present are too old for nvcc.
+function(lacuna_default_architectures result problem)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+  list(SORT known COMPARE NATURAL)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
     OUTPUT_VARIABLE present RESULT_VARIABLE status ERROR_QUIET)
   string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${present}")
-  list(TRANSFORM present REPLACE "\\." "")
-  list(REMOVE_DUPLICATES present)
-  if(version VERSION_LESS 12.8) # It knows nothing later than Hopper.
-    list(TRANSFORM present REPLACE "^1[0-9][0-9]$" "90")
-    set(every 75-real 80-real 90)
-  else()
-    set(every 75-real 80-real 90-real 100-real 120)
+
+  if(NOT status EQUAL 0 OR NOT present)
+    list(FILTER known INCLUDE REGEX "^(75|[89]0|[0-9][0-9]0)$")
+    list(POP_BACK known newest)
+    list(TRANSFORM known APPEND -real)
+    set(${result} ${known} ${newest} PARENT_SCOPE)
+    return()
   endif()
-  if(status EQUAL 0 AND present)
-    set(${result} ${present} PARENT_SCOPE)
-  else()
-    set(${result} ${every} PARENT_SCOPE)
+
+  set(chosen "")
+  foreach(card IN LISTS present)
+    string(REPLACE "." "" card ${card})
+    set(nearest "")
+    foreach(architecture IN LISTS known)
+      if(architecture LESS_EQUAL card)
+        set(nearest ${architecture})
+      endif()
+    endforeach()
+    list(APPEND chosen ${nearest})
+  endforeach()
+  list(REMOVE_DUPLICATES chosen)
+  set(${result} ${chosen} PARENT_SCOPE)
+  if(NOT chosen)
+    list(JOIN present " and " cards)
+    set(${problem} "${CMAKE_CUDA_COMPILER} is too new for a GPU of compute capability ${cards}; set CUDACXX to an older nvcc"
+      PARENT_SCOPE)
   endif()
 endfunction()
 
@@ -74,6 +92,21 @@ if(NOT LACUNA_CUDA)
 endif()
 
 lacuna_try_toolkit(lacuna_cuda_problem lacuna_cuda_version)
+
+# A project that enabled CUDA before it fetched Lacuna has nvcc's own default in the cache, which nobody chose.
+if(NOT lacuna_cuda_problem AND NOT DEFINED ENV{CUDAARCHS})
+  get_property(lacuna_architectures_help CACHE CMAKE_CUDA_ARCHITECTURES PROPERTY HELPSTRING)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    lacuna_default_architectures(lacuna_architectures lacuna_cuda_problem)
+    if(NOT lacuna_cuda_problem)
+      set(CMAKE_CUDA_ARCHITECTURES ${lacuna_architectures} CACHE STRING "GPU architectures to build for")
+    endif()
+  elseif(lacuna_architectures_help STREQUAL "CUDA architectures" AND CMAKE_CUDA_ARCHITECTURES MATCHES "^(52|75)$"
+         AND CMAKE_CUDA_ARCHITECTURES STREQUAL "$CACHE{CMAKE_CUDA_ARCHITECTURES}")
+    lacuna_default_architectures(CMAKE_CUDA_ARCHITECTURES lacuna_cuda_problem)
+  endif()
+endif()
+
 if(lacuna_cuda_problem AND LACUNA_CUDA STREQUAL "AUTO")
   message(WARNING "Lacuna is built for the CPU alone, because ${lacuna_cuda_problem}")
   return()
@@ -81,17 +114,6 @@ elseif(lacuna_cuda_problem)
   message(FATAL_ERROR "LACUNA_CUDA is ON, but ${lacuna_cuda_problem}")
 endif()
 
-# A project that enabled CUDA before it fetched Lacuna has nvcc's own default in the cache, which nobody chose.
-if(NOT DEFINED ENV{CUDAARCHS})
-  get_property(lacuna_architectures_help CACHE CMAKE_CUDA_ARCHITECTURES PROPERTY HELPSTRING)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    lacuna_default_architectures(lacuna_architectures ${lacuna_cuda_version})
-    set(CMAKE_CUDA_ARCHITECTURES ${lacuna_architectures} CACHE STRING "GPU architectures to build for")
-  elseif(lacuna_architectures_help STREQUAL "CUDA architectures" AND CMAKE_CUDA_ARCHITECTURES MATCHES "^(52|75)$"
-         AND CMAKE_CUDA_ARCHITECTURES STREQUAL "$CACHE{CMAKE_CUDA_ARCHITECTURES}")
-    lacuna_default_architectures(CMAKE_CUDA_ARCHITECTURES ${lacuna_cuda_version})
-  endif()
-endif()
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
