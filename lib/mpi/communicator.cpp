@@ -1,9 +1,5 @@
 #include "mpi/communicator.hpp"
 
-#if __has_include(<mpi-ext.h>)
-#include <mpi-ext.h>
-#endif
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -27,6 +23,14 @@ void check_mpi(int status, const char* action) {
   fail<Error>("MPI failed while ", action, ": ", cause.substr(0, length));
 }
 
+/// Below MPI_THREAD_SERIALIZED, only the thread that started MPI may call it.
+bool may_call_mpi() {
+  int level = MPI_THREAD_SINGLE;
+  int is_main = 0;
+  return MPI_Query_thread(&level) == MPI_SUCCESS && MPI_Is_thread_main(&is_main) == MPI_SUCCESS &&
+         (is_main != 0 || level >= MPI_THREAD_SERIALIZED);
+}
+
 void require_running() {
   int has_started = 0;
   int has_ended = 0;
@@ -34,6 +38,11 @@ void require_running() {
   check_mpi(MPI_Finalized(&has_ended), "telling its state");
   if (has_started == 0 || has_ended != 0)
     fail<Error>("distributed statements must come between MPI_Init and MPI_Finalize");
+  if (!may_call_mpi()) {
+    fail<Error>(
+        "a distributed statement on another thread than the one that started MPI needs MPI_Init_thread with "
+        "MPI_THREAD_SERIALIZED");
+  }
 }
 
 /// A program may make its first container, and with that the default context, before its first partition.
@@ -57,17 +66,12 @@ void find_place_on_machine(MPI_Comm original) {
   set_place_on_machine(place);
 }
 
-struct KeptCopy {
-  MPI_Comm handle;
-  std::shared_ptr<Communicator> communicator;
-};
+using KeptCopy = std::shared_ptr<Communicator>;
 
-/// MPI calls this when the original is freed. A copy that objects still use lasts until MPI_Finalize.
+/// MPI calls this when the original is freed. The copy lasts while objects use it.
 int forget_copy(MPI_Comm /*original*/, int /*key*/, void* attribute, void* /*state*/) {
-  const std::unique_ptr<KeptCopy> kept(static_cast<KeptCopy*>(attribute));
-  int has_ended = 0;
-  MPI_Finalized(&has_ended);
-  return kept->communicator.use_count() == 1 && has_ended == 0 ? MPI_Comm_free(&kept->handle) : MPI_SUCCESS;
+  delete static_cast<KeptCopy*>(attribute);
+  return MPI_SUCCESS;
 }
 
 /// The first operand is from the lower ranks.
@@ -93,27 +97,25 @@ std::shared_ptr<Communicator> Communicator::of(MPI_Comm original) {
   int is_kept = 0;
   check_mpi(MPI_Comm_get_attr(original, key, static_cast<void*>(&attribute), &is_kept),
             "looking at a communicator");
-  if (is_kept != 0) return static_cast<KeptCopy*>(attribute)->communicator;
+  if (is_kept != 0) return *static_cast<KeptCopy*>(attribute);
   find_place_on_machine(original);
-  auto kept = std::make_unique<KeptCopy>();
-  check_mpi(MPI_Comm_dup(original, &kept->handle), "copying a communicator");
-  kept->communicator = std::make_shared<Communicator>(kept->handle);
+  MPI_Comm copy = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_dup(original, &copy), "copying a communicator");
+  auto kept = std::make_unique<KeptCopy>(std::make_shared<Communicator>(copy));
   check_mpi(MPI_Comm_set_attr(original, key, kept.get()), "copying a communicator");
-  return kept.release()->communicator;
-}
-
-bool Communicator::takes_device_memory() {
-#if defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT
-  return MPIX_Query_cuda_support() == 1;
-#else
-  return false;
-#endif
+  return *kept.release();
 }
 
 Communicator::Communicator(MPI_Comm copy) : copy_(copy) {
   check_mpi(MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN), "copying a communicator");
   check_mpi(MPI_Comm_rank(copy, &rank_), "looking at a communicator");
   check_mpi(MPI_Comm_size(copy, &size_), "looking at a communicator");
+}
+
+Communicator::~Communicator() {
+  int has_ended = 0;
+  MPI_Finalized(&has_ended);
+  if (has_ended == 0 && may_call_mpi()) MPI_Comm_free(&copy_);
 }
 
 MPI_Comm Communicator::handle() const {

@@ -36,10 +36,11 @@ class Communicator {
   /// The copy is made once, and kept with the original.
   static std::shared_ptr<Communicator> of(MPI_Comm original);
 
-  /// Whether MPI can send a GPU's memory.
-  static bool takes_device_memory();
-
+  /// Owns the copy.
   explicit Communicator(MPI_Comm copy);
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
 
   int rank() const { return rank_; }
   int size() const { return size_; }

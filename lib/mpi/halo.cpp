@@ -10,7 +10,8 @@ void Halo::Side::allocate() {
   const QueueLock lock(device);
   const Index largest_element = size_of(DType::c128);
   buffer = device.allocate(count, largest_element);
-  if (!Communicator::takes_device_memory()) pinned = pinned_memory(device, count * largest_element);
+  // An MPI that claims to take a GPU's memory may not, and CUDA can't share a pool's between processes.
+  pinned = pinned_memory(device, count * largest_element);
 }
 
 AnyVector Halo::Side::vector(DType dtype) const {

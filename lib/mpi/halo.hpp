@@ -41,7 +41,7 @@ class Halo {
     std::vector<Neighbour> neighbours;
     Index count = 0;
     BufferPtr buffer;
-    std::shared_ptr<char> pinned;  // Null if MPI can use the buffer itself.
+    std::shared_ptr<char> pinned;  // Null on the CPU, where MPI uses the buffer itself.
 
     void allocate();
     AnyVector vector(DType dtype) const;
