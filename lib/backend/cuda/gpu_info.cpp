@@ -2,6 +2,7 @@
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/default_gpu.hpp"
 #include "backend/toolkit.hpp"
+#include "device/fork.hpp"
 
 namespace lacuna::detail {
 
@@ -11,9 +12,13 @@ std::string installed_driver_problem() {
 }
 
 std::string cuda_problem() {
+  if (has_lost_cuda_in_fork()) return cuda_after_fork;
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess) return count > 0 ? "" : "there is no GPU";
+  if (status == cudaSuccess) {
+    note_cuda_started();
+    return count > 0 ? "" : "there is no GPU";
+  }
   cudaGetLastError();
   if (std::string problem = installed_driver_problem(); !problem.empty()) return problem;
   return text("no GPU can be used (", cudaGetErrorString(status), ")");

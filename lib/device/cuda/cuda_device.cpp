@@ -4,6 +4,7 @@
 #include <map>
 
 #include "device/cuda/foreign_capture.hpp"
+#include "device/fork.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -70,6 +71,7 @@ void CudaDevice::enter() {
 }
 
 void CudaDevice::lock() {
+  if (has_lost_cuda_in_fork()) fail<DeviceError>(cuda_after_fork);
   free_dead_graphs();
   std::unique_lock lock(queue_mutex_);
   try {
@@ -155,6 +157,7 @@ void CudaDevice::free_now(void* data) noexcept {
 }
 
 void CudaDevice::release(void* data, Index bytes) noexcept {
+  if (has_lost_cuda_in_fork()) return;  // The memory is the parent's.
   const std::scoped_lock lock(memory_mutex_);
   if (bytes <= small_block_bytes && small_blocks_.size() < most_small_blocks)
     return small_blocks_.push_back(data);

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include "base/message.hpp"
+#include "device/fork.hpp"
 
 namespace lacuna::detail {
 
@@ -10,6 +11,9 @@ inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // It is reported here, so the user's next check shouldn't find it.
   if (status == cudaErrorMemoryAllocation) fail<OutOfMemory>("CUDA ran out of memory while ", doing);
+  // Another library may have started CUDA in the parent, so a fork isn't always known.
+  if (status == cudaErrorInitializationError)
+    fail<DeviceError>("CUDA couldn't start while ", doing, ". ", cuda_after_fork);
   fail<DeviceError>("CUDA failed while ", doing, ": ", cudaGetErrorString(status));
 }
 

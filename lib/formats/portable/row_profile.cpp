@@ -12,16 +12,16 @@ namespace {
 
 /// Whether, for most of a sample of entries, the next row has the next column.
 bool runs_along_diagonals(Device& device, CsrView csr) {
-  constexpr Index samples = 256;
+  constexpr Index sample_size = 256;
   if (csr.nnz == 0) return false;
-  const auto found = tabulate<bool>(device, samples, [=] LACUNA_HD(Index i) {
-    const Index entry = (csr.nnz - 1) * i / samples;
+  const auto found = tabulate<bool>(device, sample_size, [=] LACUNA_HD(Index i) {
+    const Index entry = (csr.nnz - 1) * i / sample_size;
     const Index row = csr.row_of(entry);
     return row + 1 < csr.rows && csr.find(row + 1, Index{csr.columns[entry]} + 1) >= 0;
   });
-  std::array<bool, samples> host{};
-  device.transfer(host.data(), found.data(), samples);
-  return 4 * std::count(host.begin(), host.end(), true) >= 3 * samples;
+  std::array<bool, sample_size> host{};
+  device.transfer(host.data(), found.data(), sample_size);
+  return 4 * std::count(host.begin(), host.end(), true) >= 3 * sample_size;
 }
 
 /// Among the rows of `count` chunks, or without chunks the first `count` rows.
