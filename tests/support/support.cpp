@@ -6,8 +6,17 @@
 namespace test {
 namespace {
 
+/// Each test case starts from a seed made of its name, so that a failure repeats when it runs alone.
 std::mt19937& generator() {
-  thread_local std::mt19937 engine(20240229);  // NOLINT(cert-msc32-c,cert-msc51-cpp): failures must repeat.
+  namespace unit = boost::unit_test;
+  thread_local std::mt19937 engine;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  thread_local unit::test_unit_id seeded_for = unit::INV_TEST_UNIT_ID;
+  const unit::test_unit_id running = unit::framework::current_test_case_id();
+  if (std::exchange(seeded_for, running) != running && running != unit::INV_TEST_UNIT_ID) {
+    const std::string name = unit::framework::current_test_unit().full_name();
+    std::seed_seq seed(name.begin(), name.end());
+    engine.seed(seed);
+  }
   return engine;
 }
 
