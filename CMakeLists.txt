@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25...4.0)
-project(lacuna VERSION 0.1.0 DESCRIPTION "Sparse linear algebra for NVIDIA GPUs" LANGUAGES CXX)
+project(lacuna VERSION 0.2.0 DESCRIPTION "Sparse linear algebra for NVIDIA GPUs" LANGUAGES CXX)
 
 set(LACUNA_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if there is a toolkit")
 set(LACUNA_MPI AUTO CACHE STRING "Build lacuna::mpi: ON, OFF, or AUTO for if MPI is installed")
