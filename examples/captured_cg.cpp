@@ -19,8 +19,7 @@ int main() {
     const la::Scalar<double> alpha = rho / dot(p, q);
     x += alpha * p;
     r -= alpha * q;
-    const la::Scalar<double> before = rho;
-    rho = dot(r, r);
+    const la::Scalar<double> before = std::exchange(rho, dot(r, r));
     p = r + rho / before * p;
   });
   while (rho.value() > 1e-20) iteration.replay();

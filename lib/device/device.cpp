@@ -36,7 +36,7 @@ BufferPtr Device::allocate(Index count, Index element_bytes) {
   ++counters.allocations;
   const Index live = counters.live_bytes += bytes;
   if (live > counters.peak_bytes) counters.peak_bytes = live;
-  if (Recording* capture = recording()) capture->keep(buffer);
+  if (Recording* capture = recording()) capture->note_allocation(buffer);
   return buffer;
 }
 

@@ -30,6 +30,11 @@ Recording::Recording(Device& device, std::shared_ptr<const void> owner,
         begin_work();
       },
       tasks_, kind);
+  if (has_failed_move_)
+    fail<DeviceError>(
+        "capture: moving or swapping a container takes a copy here, which failed; there is too little "
+        "memory, or "
+        "the two sparse matrices don't share a pattern");
   // The user's own kernels may lie between any two statements, and can't be launched again.
   if (!std::exchange(has_only_tasks_, false)) return;
   const std::vector<Task> fused = fuse(tasks_);
@@ -40,6 +45,11 @@ Recording::Recording(Device& device, std::shared_ptr<const void> owner,
         for (const Task& task : fused) device_.submit(task);
       },
       tasks_, kind);
+}
+
+void Recording::note_allocation(const BufferPtr& buffer) {
+  keep(buffer);
+  allocated_.insert(buffer.get());
 }
 
 void Recording::begin_work() {

@@ -36,6 +36,10 @@ class Recording {
   void add(Task task);
 
   void keep(std::shared_ptr<const void> memory) { kept_.insert(std::move(memory)); }
+  void note_allocation(const BufferPtr& buffer);
+  bool has_allocated(const Buffer& buffer) const { return allocated_.contains(&buffer); }
+  /// A container had to be copied for a move, and couldn't be. The capture then throws at its end.
+  void note_failed_move() noexcept { has_failed_move_ = true; }
   void order_with(Device& other) { others_.insert(other.shared_from_this()); }
   void before_replay(Task task) { before_.push_back(std::move(task)); }
   void after_replay(Task task) { after_.push_back(std::move(task)); }
@@ -52,6 +56,8 @@ class Recording {
   std::shared_ptr<const void> owner_;
   CaptureKind kind_;
   std::set<std::shared_ptr<const void>> kept_;
+  std::set<const Buffer*> allocated_;
+  bool has_failed_move_ = false;
   std::set<std::shared_ptr<Device>> others_;
   std::vector<Task> tasks_;
   // Whether the tasks are all that was captured, so that they can be captured again.

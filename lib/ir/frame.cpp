@@ -56,6 +56,16 @@ DenseSlot Frame::slot_for(int dense_operand) const {
           relation};
 }
 
+bool Frame::is_destination(const DenseRef& ref) const {
+  if (destination_ < 0 || ref.slot->number >= std::ssize(dense_) || ref.flags.transposed) return false;
+  const DenseState& array = **dense_[ref.slot->number];
+  const DenseState& out = **dense_[destination_];
+  return ref.slot->with_destination == Overlap::same_start && array.dtype == out.dtype &&
+         array.rows == out.rows && array.cols == out.cols &&
+         (out.rows <= 1 || array.row_stride == out.row_stride) &&
+         (out.cols <= 1 || array.col_stride == out.col_stride);
+}
+
 void Frame::make_room(int dense_slots, int sparse_slots) {
   dense_temporaries_.resize(dense_slots - dense_.size());
   sparse_temporaries_.resize(sparse_slots - sparse_.size());

@@ -29,6 +29,8 @@ class Frame {
   std::span<const SparsePtr* const> sparse_operands() const { return sparse_; }
   std::span<const Payload> added_payloads() const { return added_; }
   DenseSlot slot_for(int dense_operand) const;
+  /// Whether it is the destination, or another view of the same elements.
+  bool is_destination(const DenseRef& ref) const;
   int values_of(int sparse_operand) const { return number_in(dense_, (*sparse_[sparse_operand])->values); }
 
   /// The number of a leaf's array, matrix or block values, or of an operator's matrix; otherwise -1.

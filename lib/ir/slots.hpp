@@ -119,32 +119,24 @@ inline Strided strides_of(const DenseRef& ref) {
                               : Strided{nullptr, slot.row_stride, slot.col_stride};
 }
 
-/// All that planning knows of a host number. A term whose weight is 0 isn't read.
-enum class NumberClass : std::uint8_t { ordinary, zero, not_finite };
-
-inline NumberClass class_of(std::complex<double> number) {
-  if (number == 0.0) return NumberClass::zero;
-  return std::isfinite(number.real()) && std::isfinite(number.imag()) ? NumberClass::ordinary
-                                                                      : NumberClass::not_finite;
-}
-
 /// One of the tree's host numbers.
 struct NumberSlot {
   int node;
-  NumberClass number_class;
+  bool is_zero;  // All that planning knows of its value.
   bool conjugated;
 };
 
 /// A sign, and at most one factor: a host number or a Scalar. The product of two would round, or overflow,
 /// where the statement doesn't.
 struct Weight {
-  double sign = 1;  // Or a constant of a rule's own.
+  double sign = 1;  // Or a constant of a rule's own. With 0, the term isn't read.
   std::optional<NumberSlot> number = {};
   DenseSlotPtr scalar = {};
 
   bool has_factor() const { return number || scalar; }
   bool is_one() const { return sign == 1 && !has_factor(); }
-  bool is_zero() const { return sign == 0 || (number && number->number_class == NumberClass::zero); }
+  bool is_zero() const { return sign == 0; }
+  bool has_plain_zero() const { return number && number->is_zero; }
 };
 
 }  // namespace lacuna::detail

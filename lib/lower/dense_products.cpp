@@ -108,7 +108,6 @@ void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modi
 void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wanted, const DenseRef& right,
                   bool transposed, Terms& terms) {
   const TreeNode& node = unwrap(builder, matrix, wanted);
-  if (wanted.weight.is_zero()) return;
   const Index rows = wanted.flags.transposed ? node.cols : node.rows;
   const Modifiers unweighted{wanted.dtype, {}, wanted.flags};
   const auto add_value = [&](const DenseRef& value) {
@@ -146,8 +145,7 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
 
   if (node.op == Op::select && node.kind == Kind::sparse && right.cols() == 1) {
     if (const std::optional<Addend> value = selection_times(builder, node, wanted, right)) {
-      if (!value->weight.is_zero())
-        terms.emplace_back(Addend{value->weight, value->source ^ Flags{transposed, false}});
+      terms.emplace_back(Addend{value->weight, value->source ^ Flags{transposed, false}});
       return;
     }
   }
@@ -239,7 +237,6 @@ void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wa
   std::vector<Factor> factors;
   factors.reserve(4);
   flatten(builder, node, wanted.flags, wanted, factors);
-  if (wanted.weight.is_zero()) return;
   const Chain chain(builder, std::move(factors));
   multiply_chain(builder, chain, 0, chain.size() - 1, wanted, terms);
 }

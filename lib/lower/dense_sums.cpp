@@ -8,8 +8,9 @@ namespace {
 /// Whether the node takes a Map of its own, rather than being part of a Sum.
 bool is_map(const Tree& tree, const TreeNode& node) {
   if (!is_elementwise(node.op) || node.kind == Kind::sparse) return false;
+  if (node.kind == Kind::scalar) return true;
   if (node.op == Op::cast && node.dtype == tree.arg(node, 0).dtype) return false;
-  return !is_linear(node.op) || node.op == Op::divide || node.kind == Kind::scalar;
+  return !is_linear(node.op) || node.op == Op::divide;
 }
 
 /// Nodes with a routine of their own, which can store but not reduce.
@@ -40,7 +41,7 @@ bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Outp
 /// Whether the node is several terms, or scales them. Only a sum's start can take those: anywhere else they
 /// would be added in another order than their brackets say.
 bool is_several_terms(const TreeNode& node, const Modifiers& wanted) {
-  return has_precision_of(node, wanted) &&
+  return is_array(node.kind) && has_precision_of(node, wanted) &&
          (is_sum(node) || (node.op == Op::multiply && node.kind != Kind::sparse));
 }
 
@@ -54,13 +55,12 @@ bool is_better_first(const Tree& tree, const TreeNode& node, const Modifiers& wa
 /// Adds the node as one term.
 void append(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms) {
   const TreeNode& node = unwrap(builder, wrapped, wanted);
-  if (wanted.weight.is_zero()) return;
+  if (wanted.weight.has_plain_zero() && is_destination(builder, node, wanted.flags)) return;
   if (!is_array(node.kind)) {
     weigh(builder, wanted, node);
     terms.emplace_back(Addend{wanted.weight, {}});
   } else if (node.kind == Kind::sparse) {
-    const SparseAddend addend = weighted_sparse(builder, node, wanted);
-    if (!addend.weight.is_zero()) terms.emplace_back(addend);
+    terms.emplace_back(weighted_sparse(builder, node, wanted));
   } else if (node.op == Op::product || node.op == Op::row_sums) {
     collect_product(builder, node, wanted, terms);
   } else {
@@ -73,7 +73,6 @@ void append(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, 
 void start(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, Terms& terms) {
   const Tree& tree = builder.tree();
   const TreeNode& node = unwrap(builder, wrapped, wanted);
-  if (wanted.weight.is_zero()) return;
   if (!is_several_terms(node, wanted)) return append(builder, node, wanted, terms);
   const Modifiers unweighted{wanted.dtype, {}, wanted.flags};
   if (node.op == Op::multiply && !has_coefficient(tree, node)) {
@@ -84,7 +83,7 @@ void start(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, T
     terms.emplace_back(Scaling{{wanted.weight, source}});
   } else if (wanted.weight.has_factor()) {
     start(builder, node, unweighted, terms);
-    if (!terms.empty()) terms.emplace_back(Scaling{{wanted.weight, {}}});
+    terms.emplace_back(Scaling{{wanted.weight, {}}});
   } else {
     const int first =
         is_better_first(tree, tree.arg(node, 1), wanted) && !is_better_first(tree, tree.arg(node, 0), wanted)

@@ -6,20 +6,13 @@
 namespace lacuna::detail {
 namespace {
 
-/// Whether a formula can compute the node from its operands' values at one position.
-bool is_pointwise(const Tree& tree, const TreeNode& node) {
-  if (!is_elementwise(node.op) || node.op == Op::functor || !is_array(node.kind)) return false;
-  for (int k = 0; k < node.arg_count; ++k) {
-    if (tree.arg(node, k).kind == Kind::sparse) return false;
-  }
-  return true;
-}
-
-/// The number 0 that multiplies the node, if one does. The other operand is then not read.
-const TreeNode* zero_factor(const Tree& tree, const TreeNode& node) {
-  if (node.op != Op::multiply || !has_coefficient(tree, node)) return nullptr;
+/// Whether the node is the destination times a plain 0, for which that 0 stands.
+bool is_cleared_destination(const ProgramBuilder& builder, const TreeNode& node) {
+  const Tree& tree = builder.tree();
+  if (node.op != Op::multiply || !is_array(node.kind) || !has_coefficient(tree, node)) return false;
   const TreeNode& factor = coefficient_of(tree, node);
-  return factor.kind == Kind::number && factor.number() == 0.0 ? &factor : nullptr;
+  return factor.kind == Kind::number && factor.number() == 0.0 &&
+         is_destination(builder, *wrapped_operand(tree, node));
 }
 
 /// A number takes the precision of what it meets.
@@ -37,14 +30,15 @@ DType computing_type(const Tree& tree, const TreeNode& node) {
 /// Takes nodes into the formula level by level, while they are sure to fit. The others are its inputs.
 class FormulaWriter {
  public:
-  FormulaWriter(const Tree& tree, const TreeNode& top) : tree_(tree) {
+  FormulaWriter(const ProgramBuilder& builder, const TreeNode& top)
+      : builder_(builder), tree_(builder.tree()) {
     take(top);
     for (std::size_t next = 0; next < taken_.size(); ++next) {
       const TreeNode& node = *taken_[next];
       for (int k = 0; k < node.arg_count; ++k) {
-        const TreeNode& operand = tree.arg(node, k);
-        if (is_formula(tree, operand) && std::ssize(taken_) < Instructions::most_functions &&
-            inputs_left_ >= operand.arg_count - 1)
+        const TreeNode& operand = tree_.arg(node, k);
+        if (is_formula(tree_, operand) && !is_cleared_destination(builder, operand) &&
+            std::ssize(taken_) < Instructions::most_functions && inputs_left_ >= operand.arg_count - 1)
           take(operand);
       }
     }
@@ -66,8 +60,7 @@ class FormulaWriter {
   }
 
   std::uint8_t input_for(const TreeNode& given) {
-    const TreeNode* zero = is_pointwise(tree_, given) ? zero_factor(tree_, given) : nullptr;
-    const TreeNode& node = zero != nullptr ? *zero : given;
+    const TreeNode& node = is_cleared_destination(builder_, given) ? coefficient_of(tree_, given) : given;
     widest = promote(widest, least_type(node));
     inputs.push_back(&node);
     return static_cast<std::uint8_t>(inputs.size() - 1);
@@ -96,6 +89,7 @@ class FormulaWriter {
     program.add(own);
   }
 
+  const ProgramBuilder& builder_;
   const Tree& tree_;
   std::vector<const TreeNode*> taken_;
   int inputs_left_ = Instructions::most_inputs - 1;
@@ -157,13 +151,21 @@ MapOperand computed_operand(ProgramBuilder& builder, const TreeNode& node) {
 
 }  // namespace
 
+bool is_formula(const Tree& tree, const TreeNode& node) {
+  if (!is_elementwise(node.op) || node.op == Op::functor || !is_array(node.kind)) return false;
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (tree.arg(node, k).kind == Kind::sparse) return false;
+  }
+  return true;
+}
+
 bool can_feed_a_formula(const TreeNode& node) {
   return node.op == Op::made_vector || node.op == Op::made_matrix || node.op == Op::line_reduction ||
          is_builtin_semiring_product(node);
 }
 
 bool has_nonlinear_top(const Tree& tree, const TreeNode& node) {
-  if (!is_pointwise(tree, node) || zero_factor(tree, node) != nullptr) return false;
+  if (!is_formula(tree, node)) return false;
   if (node.op == Op::cast ? node.dtype != tree.arg(node, 0).dtype
                           : !is_linear(node.op) || node.op == Op::divide)
     return true;
@@ -174,7 +176,7 @@ bool has_nonlinear_top(const Tree& tree, const TreeNode& node) {
 }
 
 bool is_pointwise_on_operands(const Tree& tree, const TreeNode& node) {
-  if (!is_pointwise(tree, node)) return false;
+  if (!is_formula(tree, node)) return false;
   for (int k = 0; k < node.arg_count; ++k) {
     const TreeNode& operand = tree.arg(node, k);
     if (!is_stored(tree, operand) && !can_feed_a_formula(operand) && !is_pointwise_on_operands(tree, operand))
@@ -184,7 +186,7 @@ bool is_pointwise_on_operands(const Tree& tree, const TreeNode& node) {
 }
 
 void formula_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
-  FormulaWriter writer(builder.tree(), node);
+  FormulaWriter writer(builder, node);
   Map map{std::move(output), node.op};
   map.program = writer.program;
   // One traversal supplies one input, and leaves no room for computed ones.
@@ -223,10 +225,6 @@ void function_into(ProgramBuilder& builder, const TreeNode& node, Output output)
                 compiled != nullptr ? compiled->matrix_type : DType{});
   }
   builder.emit(std::move(map));
-}
-
-bool is_formula(const Tree& tree, const TreeNode& node) {
-  return is_pointwise(tree, node) && !zero_factor(tree, node);
 }
 
 }  // namespace lacuna::detail

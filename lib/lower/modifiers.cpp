@@ -25,26 +25,23 @@ const TreeNode& unwrap(ProgramBuilder& builder, const TreeNode& node, Modifiers&
   const TreeNode* operand = wrapped_operand(builder.tree(), node);
   if (operand == nullptr) return node;
   if (node.arg_count == 2) {
-    if (node.op == Op::divide) return node;
-    const TreeNode& coefficient = coefficient_of(builder.tree(), node);
-    const std::optional<NumberSlot>& outer = wanted.weight.number;
-    if (coefficient.kind == Kind::number && coefficient.number() == 0.0 &&
-        !(outer && outer->number_class == NumberClass::not_finite)) {
-      wanted.weight = {0};
-    } else if (can_share_a_pass(node, wanted)) {
-      weigh(builder, wanted, coefficient);
-    } else {
-      return node;
-    }
+    if (node.op == Op::divide || !can_share_a_pass(node, wanted)) return node;
+    weigh(builder, wanted, coefficient_of(builder.tree(), node));
   }
   if (node.op == Op::negate) wanted.weight.sign = -wanted.weight.sign;
   wanted.flags = wanted.flags ^ Flags { node.op == Op::transpose, node.op == Op::conj };
   return unwrap(builder, *operand, wanted);
 }
 
+bool is_destination(const ProgramBuilder& builder, const TreeNode& node, Flags flags) {
+  if (node.op != Op::leaf || !is_array(node.kind)) return false;
+  return builder.frame().is_destination(
+      {node.kind == Kind::sparse ? builder.sparse_leaf(node)->values : builder.dense_leaf(node), flags});
+}
+
 void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient) {
   if (coefficient.kind == Kind::number) {
-    wanted.weight.number = {builder.number_of(coefficient), class_of(coefficient.number()),
+    wanted.weight.number = {builder.number_of(coefficient), coefficient.number() == 0.0,
                             wanted.flags.conjugated};
     return;
   }

@@ -30,6 +30,8 @@ const TreeNode& coefficient_of(const Tree& tree, const TreeNode& node);
 /// Steps down through transposes, conjugates, signs and one factor, gathering them in `wanted`. It stops at a
 /// division or a second factor, which must round in their turn.
 const TreeNode& unwrap(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
+/// Whether the node is the statement's destination, which isn't read if its own coefficient is a plain 0.
+bool is_destination(const ProgramBuilder& builder, const TreeNode& node, Flags flags = {});
 /// The weight must have no factor yet.
 void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient);
 /// `value` times or over the coefficient of a node at which unwrap() stopped, in a pass of its own.

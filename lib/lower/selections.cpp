@@ -117,7 +117,6 @@ Terms selected_terms(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers
   const auto dense = [&](const AnyRef& value) {
     return as_type(builder, std::get<DenseRef>(value), wanted.dtype);
   };
-  if (wanted.weight.is_zero()) return {};
   if (has_coefficient(builder.tree(), node)) {
     const DenseRef value =
         dense(selected_value(builder, *wrapped_operand(builder.tree(), node), flags, chosen));
@@ -198,7 +197,6 @@ std::optional<Addend> selection_times(ProgramBuilder& builder, const TreeNode& n
   if (bare.op != Op::leaf || bare.dtype != matrix_type_for(bare.dtype, wanted.dtype)) return std::nullopt;
   const SparseSlotPtr matrix = builder.sparse_leaf(bare);
   const DenseSlotPtr out = builder.column(wanted.dtype, chosen.rows.range.count);
-  if (wanted.weight.is_zero()) return Addend{wanted.weight, {out}};
   builder.emit(Routine{"product with selected rows",
                        out,
                        {matrix, right.slot},

@@ -46,8 +46,8 @@ SparseRef sparse_product(ProgramBuilder& builder, const TreeNode& node, Modifier
   }
   const SparseSlotPtr left = plain_sparse(builder, value(0), node.dtype);
   const SparseSlotPtr right = plain_sparse(builder, value(1), node.dtype);
-  const bool takes_weight = !outer.conjugated && wanted.dtype == node.dtype && !wanted.weight.is_zero() &&
-                            !builder.device().info().prefers_vendor;
+  const bool takes_weight =
+      !outer.conjugated && wanted.dtype == node.dtype && !builder.device().info().prefers_vendor;
   return {multiplied(builder, left, right, takes_weight ? std::exchange(wanted.weight, {}) : Weight{})};
 }
 

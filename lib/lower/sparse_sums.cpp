@@ -131,6 +131,7 @@ SparseSlotPtr sparse_sum(ProgramBuilder& builder, std::vector<SparseAddend> adde
 void collect_sparse(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted,
                     std::vector<SparseAddend>& addends) {
   const TreeNode& node = unwrap(builder, wrapped, wanted);
+  if (wanted.weight.has_plain_zero() && is_destination(builder, node, wanted.flags)) wanted.weight = {0};
   if (is_sum(node) && addends.empty() && can_share_a_pass(node, wanted)) {
     for (const int k : {0, 1})
       collect_sparse(builder, builder.arg(node, k), for_operand(node, k, wanted), addends);

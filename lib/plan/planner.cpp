@@ -89,7 +89,8 @@ class Planner {
     if (map.product && goes_to_vendor(*map.product, device_)) {
       const DenseSlotPtr value =
           outline_.temporary(map.product->right.slot->dtype, map.output.array->rows, 1);
-      compute(*std::exchange(map.product, std::nullopt), value);
+      Sum product{{value}, {*std::exchange(map.product, std::nullopt)}};
+      (*this)(product);
       map.operands[static_cast<std::size_t>(map.product_input)].array = {value};
     }
     if (map.product) route_to_own_kernel(*map.product);
@@ -159,7 +160,9 @@ class Planner {
       value = outline_.temporary(out.dtype, out.rows, out.cols,
                                  product->transposed ? Layout::col_major : Layout::row_major);
     } else {
-      if (!product->weight.scalar && suits_vendor(out, std::holds_alternative<SparseRef>(product->left)))
+      // A library takes its coefficient from the host, and reads nothing if that is 0.
+      if (!product->weight.scalar && !product->weight.has_plain_zero() &&
+          suits_vendor(out, std::holds_alternative<SparseRef>(product->left)))
         return;
       value = shaped_like(out);
     }

@@ -200,6 +200,7 @@ class Binder {
         input.array = {frame_[operand.array.slot].data, 0, 0, is_conjugated(operand.array)};
       } else {
         builder.track(input.array, operand.array);
+        input.is_destination = operand.array.slot && frame_.is_destination(operand.array);
       }
     }
     bind_computations(step, function);

@@ -54,6 +54,7 @@ Statement& aimed_at(Statement& statement, const SparsePtr& destination) {
 
 void evaluate(const Tree& tree, const DensePtr& destination) {
   ContextState& context = current_state();
+  if (destination->rows == 1 && destination->cols == 1) destination->written_at = next_serial_number();
   const RecentPasses::Operands operands(tree, *destination, context.device());
   if (context.recent.launch(operands, context.device())) return;
   const DensePtr target = target_for(tree.root(), destination);

@@ -53,7 +53,7 @@ void PlanKey::add_payload(const Payload& payload) {
           [&](const SemiringPtr& ring) { add(in_bytes(ring->builtin)); },
           [](const DensePtr& /*has_a_slot*/) {}, [](const SparsePtr& /*has_a_slot*/) {},
           [](const SystemSolver& /*only_called*/) {},
-          [&](std::complex<double> number) { add(in_bytes(class_of(number))); },
+          [&](std::complex<double> number) { add(in_bytes(number == 0.0)); },
           [&](const BlocksPtr& blocks) { add(in_bytes(blocks->layout)); },
           [&](const CompiledMapPtr& formula) { add(formula->product_input, in_bytes(formula->matrix_type)); },
           [&](const Selections& chosen) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/message.hpp"
+#include "base/serial_number.hpp"
 #include "storage/dense_moves.hpp"
 
 namespace lacuna::detail {
@@ -181,6 +182,9 @@ void move_contents(DenseState& to, DenseState& from) noexcept {
   clear_contents(from);
 }
 
-void swap_contents(DenseState& a, DenseState& b) noexcept { std::swap(a, b); }
+void swap_contents(DenseState& a, DenseState& b) noexcept {
+  std::swap(a, b);
+  a.written_at = b.written_at = next_serial_number();
+}
 
 }  // namespace lacuna::detail

@@ -29,11 +29,4 @@ BOOST_AUTO_TEST_CASE(solvers_and_graphs_are_members) {
   BOOST_TEST(matches(x, column({3, 6})));
 }
 
-BOOST_AUTO_TEST_CASE(std_max_takes_a_scalar) {
-  const la::Scalar<double> s = norm(la::Vector<double>{3, 4});
-  BOOST_TEST(std::max(s, 1.0) == 5);
-  BOOST_TEST(std::min(2, s) == 2);
-  BOOST_TEST(std::max(s, la::Scalar<double>(7)).value() == 7);
-}
-
 BOOST_AUTO_TEST_SUITE_END()

@@ -65,10 +65,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_formula_finishes_a_product_in_every_format, T, T
 
 BOOST_AUTO_TEST_CASE(each_part_of_a_formula_rounds_in_its_own_type) {
   const la::Vector<float> big{1e8F}, one{1};
-  const la::Vector<double> wide{1e-9}, poison{test::nan};
+  const la::Vector<double> wide{1e-9};
   BOOST_TEST(eval(abs((big + one) - big) + wide)(0) == 1e-9);
   BOOST_TEST(eval(abs(la::cast<float>(wide + 1)) - 1 + wide)(0) == 1e-9);
-  BOOST_TEST(eval(abs(wide) + 0 * exp(poison))(0) == 1e-9);
   BOOST_TEST(la::Vector<double>(one / 3 + one)(0) == static_cast<double>(1.0F / 3 + 1));
 }
 
@@ -110,8 +109,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_captured_cg_takes_three_kernels, T, Types) {
     const la::Scalar<T> alpha = rho / dot(p, q);
     x += alpha * p;
     r -= alpha * q;
-    const la::Scalar<T> before = rho;
-    rho = dot(r, r);
+    const la::Scalar<T> before = std::exchange(rho, dot(r, r));
     p = r + rho / before * p;
   };
   const la::Graph graph = la::capture(iterate);

@@ -13,6 +13,7 @@ using List = std::vector<la::Index>;
 BOOST_AUTO_TEST_CASE_TEMPLATE(sorting_is_stable_and_puts_nan_last, T, RealTypes) {
   const la::Vector<T> x{2, T(test::nan), -1, 0, 2, T(-0.0), T(-infinity), T(-test::nan)};
   BOOST_TEST(argsort(x).to_host() == (List{6, 2, 3, 5, 0, 4, 1, 7}));
+  BOOST_TEST(unique(x).to_host().size() == 5);
   BOOST_TEST(matches(unique(x), column({-infinity, -1, 0, 2, test::nan})));
   std::vector<T> values = Of<T>::values(Of<T>::random(100'000));
   la::Vector<T> many(values);

@@ -61,8 +61,8 @@ la::Scalar<float> sum_of_magnitudes(const la::SparseMatrix<float>& a, const la::
   return sum(abs(a * x));
 }
 
-void rectify(la::Matrix<float>& d, const la::Matrix<float>& poison) {
-  d = where(d > 0, sqrt(d), 0 * poison + 2);
+void rectify(la::Matrix<float>& d, const la::Matrix<float>& other) {
+  d = where(d > 0, sqrt(d), 0 * other + 0 * d + 2);
 }
 
 la::SparseMatrix<float> incremented(const la::SparseMatrix<float>& a) {

@@ -22,8 +22,8 @@ template <class V, class T>
 void square_product(la::Vector<T>& y, const la::SparseMatrix<V>& a, const la::Vector<T>& x);
 la::Scalar<float> sum_of_magnitudes(const la::SparseMatrix<float>& a, const la::Vector<float>& x);
 
-/// d = where(d > 0, sqrt(d), 0 * poison + 2), and a's entries plus 1.
-void rectify(la::Matrix<float>& d, const la::Matrix<float>& poison);
+/// d = where(d > 0, sqrt(d), 0 * other + 0 * d + 2), and a's entries plus 1.
+void rectify(la::Matrix<float>& d, const la::Matrix<float>& other);
 la::SparseMatrix<float> incremented(const la::SparseMatrix<float>& a);
 
 /// The products in the semiring whose sum is +, and whose product is a * b + 1.

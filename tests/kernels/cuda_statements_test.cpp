@@ -65,10 +65,10 @@ BOOST_AUTO_TEST_CASE(reductions_matrices_and_stored_entries) {
   BOOST_TEST(cost_of([&] { from_cu::sum_of_magnitudes(a, x); }).launches == 1);
   BOOST_TEST(matches(from_cu::incremented(a), known({{2, 0}, {-1, -2}})));
 
-  la::Matrix<float> d{{4, -1}, {0, 9}};
-  const auto poison = Of<float>::matrix(Reference::Constant(2, 2, test::nan), la::Layout::col_major);
-  BOOST_TEST(cost_of([&] { from_cu::rectify(d, poison); }).launches == 1);
-  BOOST_TEST(matches(d, known({{2, 2}, {2, 3}})));
+  la::Matrix<float> d{{4, -1}, {number<float>(test::nan), 9}};
+  const auto other = Of<float>::matrix(known({{test::nan, test::nan}, {1, 1}}), la::Layout::col_major);
+  BOOST_TEST(cost_of([&] { from_cu::rectify(d, other); }).launches == 1);
+  BOOST_TEST(matches(d, known({{2, test::nan}, {2, 3}})));
 }
 
 BOOST_AUTO_TEST_CASE(a_users_semiring) {

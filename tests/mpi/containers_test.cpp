@@ -143,4 +143,16 @@ BOOST_AUTO_TEST_CASE(the_communicator_is_a_copy) {
   BOOST_TEST(matches(sum(a * ones), 2));
 }
 
+BOOST_AUTO_TEST_CASE(views_and_expressions_follow_their_operands) {
+  const auto a = distribute(la::SparseMatrix<double>::identity(9), MPI_COMM_WORLD);
+  la::DistributedVector<double> x(a.row_partition(), 1);
+  la::Scalar<double> s = 1;
+  const auto own = x.local();
+  const auto kept = 2 * s * a * x;
+  x = la::DistributedVector<double>(3 * x);
+  s = 5;
+  BOOST_TEST(matches(own, Reference(Reference::Constant(own.size(), 1, 3))));
+  BOOST_TEST(has_part_of(kept, Reference::Constant(9, 1, 30)));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

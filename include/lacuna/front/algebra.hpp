@@ -6,34 +6,36 @@ namespace lacuna {
 
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto operator+(const A& a, const B& b) { return detail::map<detail::Op::add>(a, b); }
+auto operator+(A&& a, B&& b) { return detail::map<detail::Op::add>(std::forward<A>(a), std::forward<B>(b)); }
 
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto operator-(const A& a, const B& b) { return detail::map<detail::Op::subtract>(a, b); }
+auto operator-(A&& a, B&& b) {
+  return detail::map<detail::Op::subtract>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <detail::Arguments E>
-auto operator-(const E& e) {
-  return detail::map<detail::Op::negate>(e);
+auto operator-(E&& e) {
+  return detail::map<detail::Op::negate>(std::forward<E>(e));
 }
 
 /// Scaling, or the matrix product.
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto operator*(const A& a, const B& b) {
-  if constexpr (Expression<A> && Expression<B>) {
+auto operator*(A&& a, B&& b) {
+  if constexpr (Expression<std::remove_cvref_t<A>> && Expression<std::remove_cvref_t<B>>) {
     return detail::make_node<detail::Op::product>(detail::NoPayload{}, a, b);
   } else {
-    return detail::map<detail::Op::multiply>(a, b);
+    return detail::map<detail::Op::multiply>(std::forward<A>(a), std::forward<B>(b));
   }
 }
 
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto operator/(const A& a, const B& b) {
-  static_assert(!Expression<B>,
+auto operator/(A&& a, B&& b) {
+  static_assert(!Expression<std::remove_cvref_t<B>>,
                 "Only a number divides with '/': use divide(a, b) element by element, or solve().");
-  return detail::map<detail::Op::divide>(a, b);
+  return detail::map<detail::Op::divide>(std::forward<A>(a), std::forward<B>(b));
 }
 
 /// The transpose of a vector is a matrix with one row.

@@ -58,9 +58,6 @@ constexpr auto traversed_type() {
   }
 }
 
-template <class Compiler, class N>
-int describe(Tree& tree, const N& node);
-
 /// Whether N is computed inside a formula, rather than read by it. `Top` marks the formula's own node.
 template <class Compiler, class N, bool Top>
 inline constexpr bool joins_formula = Top || (std::is_same_v<Compiler, CudaCompiler> && is_pointwise<N>());
@@ -147,6 +144,8 @@ int describe(Tree& tree, const N& node) {
     return node.leaf().template describe<Compiler>(tree);
   } else if constexpr (!requires { N::op; }) {
     return tree.leaf(N::kind, dtype, state_of(node));
+  } else if constexpr (std::same_as<N, Leaf<Kind::scalar, typename N::value_type, ScalarSource>>) {
+    return node.held.describe(tree, dtype);
   } else if constexpr (N::op == Op::leaf) {
     return tree.leaf(N::kind, dtype, node.held);
   } else if constexpr (N::op == Op::functor ||

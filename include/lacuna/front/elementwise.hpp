@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lacuna/front/node.hpp"
+#include "lacuna/run/evaluate.hpp"
 
 namespace lacuna {
 
@@ -8,21 +9,30 @@ namespace detail {
 
 /// Arguments of which at least one is Lacuna's, so that no function here catches a call on plain numbers.
 template <class... Es>
-concept Arguments = (Argument<Es> && ...) && !(HostNumber<Es> && ...);
+concept Arguments = (Argument<std::remove_cvref_t<Es>> && ...) &&
+                    !(HostNumber<std::remove_cvref_t<Es>> && ...);
 
 template <class... Es>
-concept ArrayArguments = (Argument<Es> && ...) && (Expression<Es> || ...);
+concept ArrayArguments = Arguments<Es...> &&(Expression<std::remove_cvref_t<Es>> || ...);
 
-/// A lazy node, or the result itself when all operands are scalars.
+template <class N>
+Scalar<typename N::value_type> computed_scalar(const N& node) {
+  const auto add_nodes = [node](Tree& tree) { return describe<HostCompiler>(tree, node); };
+  Tree tree(current_device());
+  add_nodes(tree);
+  DensePtr result = dense_shape(dtype_of<typename N::value_type>, 0, 0);
+  evaluate(tree, result);
+  return Scalar<typename N::value_type>(std::move(result), remember_arithmetic(add_nodes));
+}
+
+/// A lazy node, or the result itself when all operands are scalars. The functions here forward their
+/// operands, so that a temporary Scalar can be told from a variable.
 template <Op TheOp, class Given = float, class... Es>
-auto map(const Es&... operands) {
-  using N = decltype(make_node<TheOp, Given>(NoPayload{}, operands...));
-  if constexpr (N::kind == Kind::scalar) {
-    Scalar<typename N::value_type> result(dense_shape(dtype_of<typename N::value_type>, 0, 0));
-    assign<HostCompiler>(result, make_node<TheOp, Given>(NoPayload{}, operands...));
-    return result;
+auto map(Es&&... operands) {
+  if constexpr (typing_of<TheOp, Given, std::remove_cvref_t<Es>...>().kind == Kind::scalar) {
+    return computed_scalar(make_node<TheOp, Given>(NoPayload{}, as_written(std::forward<Es>(operands))...));
   } else {
-    return make_node<TheOp, Given>(NoPayload{}, operands...);
+    return make_node<TheOp, Given>(NoPayload{}, as_written(std::forward<Es>(operands))...);
   }
 }
 
@@ -30,92 +40,94 @@ auto map(const Es&... operands) {
 
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto hadamard(const A& a, const B& b) { return detail::map<detail::Op::multiply>(a, b); }
+auto hadamard(A&& a, B&& b) {
+  return detail::map<detail::Op::multiply>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto divide(const A& a, const B& b) { return detail::map<detail::Op::divide>(a, b); }
+auto divide(A&& a, B&& b) { return detail::map<detail::Op::divide>(std::forward<A>(a), std::forward<B>(b)); }
 
 template <detail::Arguments E>
-auto conj(const E& e) {
-  return detail::map<detail::Op::conj>(e);
+auto conj(E&& e) {
+  return detail::map<detail::Op::conj>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto real(const E& e) {
-  return detail::map<detail::Op::real>(e);
+auto real(E&& e) {
+  return detail::map<detail::Op::real>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto imag(const E& e) {
-  return detail::map<detail::Op::imag>(e);
+auto imag(E&& e) {
+  return detail::map<detail::Op::imag>(std::forward<E>(e));
 }
 
 template <ScalarType U, detail::Arguments E>
-auto cast(const E& e) {
-  return detail::map<detail::Op::cast, U>(e);
+auto cast(E&& e) {
+  return detail::map<detail::Op::cast, U>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto abs(const E& e) {
-  return detail::map<detail::Op::abs>(e);
+auto abs(E&& e) {
+  return detail::map<detail::Op::abs>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto sqrt(const E& e) {
-  return detail::map<detail::Op::sqrt>(e);
+auto sqrt(E&& e) {
+  return detail::map<detail::Op::sqrt>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto exp(const E& e) {
-  return detail::map<detail::Op::exp>(e);
+auto exp(E&& e) {
+  return detail::map<detail::Op::exp>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto log(const E& e) {
-  return detail::map<detail::Op::log>(e);
+auto log(E&& e) {
+  return detail::map<detail::Op::log>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto tanh(const E& e) {
-  return detail::map<detail::Op::tanh>(e);
+auto tanh(E&& e) {
+  return detail::map<detail::Op::tanh>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto sin(const E& e) {
-  return detail::map<detail::Op::sin>(e);
+auto sin(E&& e) {
+  return detail::map<detail::Op::sin>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto cos(const E& e) {
-  return detail::map<detail::Op::cos>(e);
+auto cos(E&& e) {
+  return detail::map<detail::Op::cos>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto tan(const E& e) {
-  return detail::map<detail::Op::tan>(e);
+auto tan(E&& e) {
+  return detail::map<detail::Op::tan>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto floor(const E& e) {
-  return detail::map<detail::Op::floor>(e);
+auto floor(E&& e) {
+  return detail::map<detail::Op::floor>(std::forward<E>(e));
 }
 
 template <detail::Arguments E>
-auto ceil(const E& e) {
-  return detail::map<detail::Op::ceil>(e);
+auto ceil(E&& e) {
+  return detail::map<detail::Op::ceil>(std::forward<E>(e));
 }
 
 /// To the nearest whole number, and from halfway to the even one.
 template <detail::Arguments E>
-auto round(const E& e) {
-  return detail::map<detail::Op::round>(e);
+auto round(E&& e) {
+  return detail::map<detail::Op::round>(std::forward<E>(e));
 }
 
 /// -1, 0 or 1, and for a complex number z / abs(z).
 template <detail::Arguments E>
-auto sign(const E& e) {
-  return detail::map<detail::Op::sign>(e);
+auto sign(E&& e) {
+  return detail::map<detail::Op::sign>(std::forward<E>(e));
 }
 
 /// A mask. Both parts of a complex number must be finite.
@@ -139,60 +151,78 @@ auto spones(const E& e) {
 /// The angle of the point (x, y).
 template <class Y, class X>
 requires detail::Arguments<Y, X>
-auto atan2(const Y& y, const X& x) { return detail::map<detail::Op::atan2>(y, x); }
+auto atan2(Y&& y, X&& x) { return detail::map<detail::Op::atan2>(std::forward<Y>(y), std::forward<X>(x)); }
 
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto pow(const A& base, const B& exponent) { return detail::map<detail::Op::pow>(base, exponent); }
+auto pow(A&& base, B&& exponent) {
+  return detail::map<detail::Op::pow>(std::forward<A>(base), std::forward<B>(exponent));
+}
 
 /// NaN if either operand is.
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto maximum(const A& a, const B& b) { return detail::map<detail::Op::maximum>(a, b); }
+auto maximum(A&& a, B&& b) {
+  return detail::map<detail::Op::maximum>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <class A, class B>
 requires detail::Arguments<A, B>
-auto minimum(const A& a, const B& b) { return detail::map<detail::Op::minimum>(a, b); }
+auto minimum(A&& a, B&& b) {
+  return detail::map<detail::Op::minimum>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <class E, class Low, class High>
 requires detail::Arguments<E, Low, High>
-auto clamp(const E& e, const Low& low, const High& high) {
-  return detail::map<detail::Op::clamp>(e, low, high);
+auto clamp(E&& e, Low&& low, High&& high) {
+  return detail::map<detail::Op::clamp>(std::forward<E>(e), std::forward<Low>(low), std::forward<High>(high));
 }
 
 // Comparisons give masks: real arrays of 1 and 0.
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator<(const A& a, const B& b) { return detail::map<detail::Op::less>(a, b); }
+auto operator<(A&& a, B&& b) { return detail::map<detail::Op::less>(std::forward<A>(a), std::forward<B>(b)); }
 
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator>(const A& a, const B& b) { return detail::map<detail::Op::less>(b, a); }
+auto operator>(A&& a, B&& b) { return detail::map<detail::Op::less>(std::forward<B>(b), std::forward<A>(a)); }
 
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator<=(const A& a, const B& b) { return detail::map<detail::Op::less_equal>(a, b); }
+auto operator<=(A&& a, B&& b) {
+  return detail::map<detail::Op::less_equal>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator>=(const A& a, const B& b) { return detail::map<detail::Op::less_equal>(b, a); }
+auto operator>=(A&& a, B&& b) {
+  return detail::map<detail::Op::less_equal>(std::forward<B>(b), std::forward<A>(a));
+}
 
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator==(const A& a, const B& b) { return detail::map<detail::Op::equal>(a, b); }
+auto operator==(A&& a, B&& b) {
+  return detail::map<detail::Op::equal>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator!=(const A& a, const B& b) { return detail::map<detail::Op::not_equal>(a, b); }
+auto operator!=(A&& a, B&& b) {
+  return detail::map<detail::Op::not_equal>(std::forward<A>(a), std::forward<B>(b));
+}
 
 // Whatever isn't 0 counts as true. Both operands are always evaluated.
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator&&(const A& a, const B& b) { return detail::map<detail::Op::both>(a, b); }
+auto operator&&(A&& a, B&& b) {
+  return detail::map<detail::Op::both>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <class A, class B>
 requires detail::ArrayArguments<A, B>
-auto operator||(const A& a, const B& b) { return detail::map<detail::Op::either>(a, b); }
+auto operator||(A&& a, B&& b) {
+  return detail::map<detail::Op::either>(std::forward<A>(a), std::forward<B>(b));
+}
 
 template <Expression E>
 auto operator!(const E& mask) {
@@ -201,9 +231,10 @@ auto operator!(const E& mask) {
 }
 
 /// `a` where the mask isn't 0, and `b` elsewhere.
-template <Expression Mask, detail::Argument A, detail::Argument B>
-auto where(const Mask& mask, const A& a, const B& b) {
-  return detail::map<detail::Op::where>(mask, a, b);
+template <Expression Mask, class A, class B>
+requires detail::Arguments<Mask, A, B>
+auto where(const Mask& mask, A&& a, B&& b) {
+  return detail::map<detail::Op::where>(mask, std::forward<A>(a), std::forward<B>(b));
 }
 
 namespace detail {
@@ -229,8 +260,8 @@ auto functor_node(F functor, const Es&... operands) {
 /// f applied to each element, or to each stored entry of sparse operands. On a GPU it needs a .cu file.
 template <std::copy_constructible F, class... Es, class Compiler = detail::ThisCompiler>
 requires detail::ArrayArguments<Es...>
-auto elementwise(F f, const Es&... operands) {
-  return detail::functor_node<Compiler>(std::move(f), operands...);
+auto elementwise(F f, Es&&... operands) {
+  return detail::functor_node<Compiler>(std::move(f), detail::as_written(std::forward<Es>(operands))...);
 }
 
 }  // namespace lacuna

@@ -40,6 +40,8 @@ struct InputFormula {
   static constexpr bool is_number = K == Kind::number;
   static constexpr bool is_stateless = true;
 
+  LACUNA_INLINE static bool is_destination(const MapInput* inputs) { return inputs[Number].is_destination; }
+
   template <class X>
   LACUNA_INLINE T operator()(const FormulaElement<X>& element) const {
     const MapInput& input = element.inputs[Number];
@@ -63,6 +65,8 @@ struct CallFormula {
   Functor functor;
   Parts<std::index_sequence_for<Children...>, Children...> children;
 
+  LACUNA_INLINE static bool is_destination(const MapInput* /*inputs*/) { return false; }
+
   template <class X>
   LACUNA_INLINE T operator()(const FormulaElement<X>& element) const {
     return call(element, std::index_sequence_for<Children...>{});
@@ -80,9 +84,11 @@ struct CallFormula {
       return convert<T>(
           functor(convert<KernelScalarFor<typename Children::Value, Compiler>>(child(element))...));
     } else {
-      // A term whose host coefficient is 0 isn't read.
+      // A destination whose own coefficient is a plain 0 isn't read.
       if constexpr (TheOp == Op::multiply) {
-        if (((Children::is_number && child(element) == typename Children::Value{}) || ...)) return T{};
+        if (((Children::is_number && child(element) == typename Children::Value{}) || ...) &&
+            (Children::is_destination(element.inputs) || ...))
+          return T{};
       }
       using Shared =
           NativeFor<static_cast<DType>((static_cast<int>(dtype_of<typename Children::Value>) | ...))>;

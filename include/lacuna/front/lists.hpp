@@ -43,7 +43,7 @@ Indices argsort(const E& vector) {
 
 /// The distinct elements, sorted. It waits to learn how many there are.
 template <VectorExpression E, class Compiler = detail::ThisCompiler>
-auto unique(const E& vector) {
+Vector<typename E::value_type> unique(const E& vector) {
   const Vector<typename E::value_type> sorted = sort(vector);
   return sorted(detail::first_of_equals(state_of(sorted)));
 }

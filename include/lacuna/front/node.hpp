@@ -18,12 +18,15 @@ struct Leaf {
   static constexpr Kind kind = K;
   static constexpr Op op = Op::leaf;
 
-  Held held;  // A container's shared state, or a host number.
+  Held held;  // A container's shared state, a ScalarSource, or a host number.
 };
 
 /// Checks shapes and returns the result's. Defined in describe.hpp.
 template <class N>
 Extents extents_of(const N& node);
+
+template <class Compiler, class N>
+int describe(Tree& tree, const N& node);
 
 /// One operation on its operands. It describes, and never computes.
 template <Op TheOp, Kind K, class T, class Held, class... Args>
@@ -107,6 +110,22 @@ auto as_node(const E& operand) {
   } else {
     return Leaf<E::kind, typename E::value_type, std::remove_cvref_t<decltype(state_of(operand))>>{
         state_of(operand)};
+  }
+}
+
+/// A Scalar as a leaf that knows whether it is a temporary, and any other operand as it is.
+template <class E>
+decltype(auto) as_written(E&& operand) {
+  using Plain = std::remove_cvref_t<E>;
+  if constexpr (DeviceScalar<Plain>) {
+    using Held = Leaf<Kind::scalar, typename Plain::value_type, ScalarSource>;
+    if constexpr (std::is_reference_v<E>) {
+      return Held{{state_of(operand)}};
+    } else {
+      return Held{source_of_temporary(state_of(operand), arithmetic_of(operand))};
+    }
+  } else {
+    return std::as_const(operand);
   }
 }
 

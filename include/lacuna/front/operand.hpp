@@ -8,6 +8,7 @@
 #include "lacuna/kernels/operation.hpp"
 #include "lacuna/run/context.hpp"
 #include "lacuna/run/fill.hpp"
+#include "lacuna/run/moves.hpp"
 
 namespace lacuna {
 
@@ -60,13 +61,14 @@ class Handle {
   Handle() = default;
   explicit Handle(std::shared_ptr<State> state) : state_(std::move(state)) {}
   Handle(const Handle&) = default;
-  Handle(Handle&&) noexcept = default;
+  Handle(Handle&& other) noexcept : state_(take_state(other.state_)) {}
   Handle& operator=(const Handle&) = delete;
-  Handle& operator=(Handle&& other) noexcept {
+  // It may have to copy, which can fail.
+  Handle& operator=(Handle&& other) noexcept(false) {
     if (!state_) {
-      state_ = std::move(other.state_);
+      state_ = take_state(other.state_);
     } else if (other.state_) {
-      move_contents(*state_, *other.state_);
+      move_into(state_, other.state_);
     } else {
       clear_contents(*state_);
     }
@@ -84,7 +86,7 @@ class Handle {
 
   void swap(Handle& other) noexcept {
     if (state_ && other.state_) {
-      swap_contents(*state_, *other.state_);
+      swap_states(state_, other.state_);
     } else {
       state_.swap(other.state_);
     }
@@ -147,7 +149,7 @@ class Stored : public Operand {
   Handle<State> handle_;
 };
 
-/// Gives an owning container its value semantics: copies are deep, and moves transfer storage.
+/// Gives an owning container its value semantics: copies are deep, and moves are as in run/moves.hpp.
 template <class Base>
 class Owning : public Base {
  public:
@@ -157,7 +159,7 @@ class Owning : public Base {
     if (this != &other) this->template store<HostCompiler>(other);
     return *this;
   }
-  Owning& operator=(Owning&&) noexcept = default;
+  Owning& operator=(Owning&&) noexcept(false) = default;
   ~Owning() = default;
 
  protected:

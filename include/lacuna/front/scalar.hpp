@@ -1,12 +1,33 @@
 #pragma once
 
-#include <algorithm>
+#include <functional>
 #include <ostream>
 
 #include "lacuna/front/operand.hpp"
 #include "lacuna/storage/dense_state.hpp"
 
 namespace lacuna {
+namespace detail {
+
+class Tree;
+
+/// How a Scalar was computed from other Scalars.
+struct ScalarArithmetic;
+using ArithmeticPtr = std::shared_ptr<const ScalarArithmetic>;
+ArithmeticPtr remember_arithmetic(std::function<int(Tree&)> describe);
+
+/// What a node holds of a Scalar. Of a temporary such as the 2 * s in 2 * s * w, that is its arithmetic, so
+/// that the node follows s. While the temporary lasts, its value saves doing that again.
+struct ScalarSource {
+  DensePtr state;
+  std::weak_ptr<DenseState> temporary = {};
+  ArithmeticPtr arithmetic = {};
+
+  int describe(Tree& tree, DType dtype) const;
+};
+ScalarSource source_of_temporary(const DensePtr& state, const ArithmeticPtr& arithmetic);
+
+}  // namespace detail
 
 /// A number on the device. Using it as a coefficient doesn't wait; reading it does.
 template <ScalarType T>
@@ -19,7 +40,8 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
   requires(!detail::ComplexLike<N>) Scalar(N value)
       : Base(detail::dense_filled(detail::dtype_of<T>, 1, 1, Layout::row_major, static_cast<double>(value))) {
   }
-  explicit Scalar(detail::DensePtr state) : Base(std::move(state)) {}
+  explicit Scalar(detail::DensePtr state, detail::ArithmeticPtr arithmetic = {})
+      : Base(std::move(state)), arithmetic_(std::move(arithmetic)) {}
   Scalar(const Scalar& other) : Base(detail::empty_like(other.state())) { *this = other; }
   Scalar(Scalar&&) noexcept = default;
   template <ScalarType U>
@@ -49,34 +71,10 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
   friend bool operator==(const Scalar& a, const Scalar& b) { return a.value() == b.value(); }
   friend std::ostream& operator<<(std::ostream& out, const Scalar& scalar) { return out << scalar.value(); }
   friend void swap(Scalar& a, Scalar& b) noexcept { a.swap_storage(b); }
+  friend const detail::ArithmeticPtr& arithmetic_of(const Scalar& scalar) { return scalar.arithmetic_; }
+
+ private:
+  detail::ArithmeticPtr arithmetic_;
 };
 
 }  // namespace lacuna
-
-// std::max(s, 1.0) would otherwise fail on its two types, with no hint. These wait, as any read of a Scalar
-// does.
-// NOLINTBEGIN(bugprone-std-namespace-modification): each overload takes a type of ours.
-namespace std {
-
-template <floating_point T, class N>
-requires is_arithmetic_v<N> common_type_t<T, N> max(const lacuna::Scalar<T>& a, const N& b) {
-  return max(common_type_t<T, N>(a.value()), common_type_t<T, N>(b));
-}
-
-template <floating_point T, class N>
-requires is_arithmetic_v<N> common_type_t<T, N> max(const N& a, const lacuna::Scalar<T>& b) {
-  return max(common_type_t<T, N>(a), common_type_t<T, N>(b.value()));
-}
-
-template <floating_point T, class N>
-requires is_arithmetic_v<N> common_type_t<T, N> min(const lacuna::Scalar<T>& a, const N& b) {
-  return min(common_type_t<T, N>(a.value()), common_type_t<T, N>(b));
-}
-
-template <floating_point T, class N>
-requires is_arithmetic_v<N> common_type_t<T, N> min(const N& a, const lacuna::Scalar<T>& b) {
-  return min(common_type_t<T, N>(a), common_type_t<T, N>(b.value()));
-}
-
-}  // namespace std
-// NOLINTEND(bugprone-std-namespace-modification)

@@ -42,6 +42,12 @@ struct WritableSelection : N {
   /// A repeated element is scaled once.
   template <Coefficient E, class Compiler = ThisCompiler>
   WritableSelection& operator*=(const E& value) {
+    // As for a whole container, a destination whose coefficient is a plain 0 isn't read.
+    if constexpr (HostNumber<E> && N::kind == Kind::sparse) {
+      if (value == E{}) return store<Compiler>(spones(*this) * value, Combine::replace);
+    } else if constexpr (HostNumber<E>) {
+      if (value == E{}) return store<Compiler>(value, Combine::replace);
+    }
     return store<Compiler>(*this * value, Combine::replace);
   }
   template <Coefficient E, class Compiler = ThisCompiler>

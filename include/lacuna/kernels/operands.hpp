@@ -117,6 +117,7 @@ struct MapInput {
   Strided array;
   Constant number;
   DType dtype = DType::f64;
+  bool is_destination = false;
 };
 
 }  // namespace lacuna::detail

@@ -126,20 +126,22 @@ class DistributedFactor {
 /// alpha * A, which is waiting for its vector.
 template <class T, class C>
 struct WeightedFactor {
-  C weight;
+  C weight;  // A number, or a Scalar's leaf.
   DistributedFactor<T> matrix;
 
   template <Expression E>
   friend auto operator*(const WeightedFactor& weighted, const E& x) {
-    return weighted.weight * (weighted.matrix * x);
+    return make_node<Op::multiply>(NoPayload{}, weighted.weight, weighted.matrix * x);
   }
 };
 
 }  // namespace detail
 
-template <detail::Coefficient C, ScalarType T>
-auto operator*(const C& weight, const detail::DistributedFactor<T>& matrix) {
-  return detail::WeightedFactor<T, C>{weight, matrix};
+template <class C, ScalarType T>
+requires detail::Coefficient<std::remove_cvref_t<C>>
+auto operator*(C&& weight, const detail::DistributedFactor<T>& matrix) {
+  auto held = detail::as_written(std::forward<C>(weight));
+  return detail::WeightedFactor<T, decltype(held)>{std::move(held), matrix};
 }
 
 template <ScalarType T>

@@ -108,8 +108,15 @@ class DistributedVector : public detail::DistributedOperand {
     *share() = empty_share();
     return *this;
   }
-  DistributedVector& operator=(DistributedVector&& other) noexcept {
-    swap(*this, other);
+  // It may have to copy, which can fail.
+  DistributedVector& operator=(DistributedVector&& other) noexcept(false) {
+    if (!share_ || !other.share_) {
+      swap(*this, other);
+    } else if (this != &other) {
+      detail::move_into(share_->local, other.share_->local);
+      share_->partition = other.share_->partition;
+      *other.share_ = empty_share();
+    }
     return *this;
   }
 

@@ -12,7 +12,4 @@ DensePtr dense_filled(DType dtype, Index rows, Index cols, Layout layout, std::c
 BlocksPtr blocks_zero(DType dtype, BlockShapePtr shape, Layout layout);
 SparsePtr sparse_identity(DType dtype, Index size);
 
-/// Takes `from`'s storage if no captured graph can tell, and otherwise copies its value.
-void move_scalar(const DensePtr& to, const DensePtr& from);
-
 }  // namespace lacuna::detail

@@ -23,6 +23,7 @@ struct DenseState {
   DType dtype = DType::f64;
   Layout layout = Layout::row_major;
   bool is_view = false;
+  Index written_at = 0;  // For a Scalar, a serial number from when it was last assigned or swapped.
 };
 using DensePtr = std::shared_ptr<DenseState>;
 
