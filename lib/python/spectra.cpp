@@ -41,12 +41,18 @@ void bind_spectra(nb::module_& module) {
           "__init__",
           [](EigenOptions* options, std::optional<Which> which, std::complex<double> shift,
              std::optional<double> rtol, double atol, std::optional<Index> max_iterations,
-             const Preconditioner& kind, const nb::object& callback) {
-            new (options)
-                EigenOptions{which, shift, rtol, atol, max_iterations, kind, callback_from(callback)};
+             const Preconditioner& kind, const nb::object& callback, const std::optional<Term>& start) {
+            new (options) EigenOptions{which,
+                                       shift,
+                                       rtol,
+                                       atol,
+                                       max_iterations,
+                                       kind,
+                                       callback_from(callback),
+                                       StartVectors(start ? start->dense : nullptr)};
           },
           "which"_a.none(), "shift"_a, "rtol"_a.none(), "atol"_a, "max_iterations"_a.none(),
-          "preconditioner"_a, "callback"_a.none());
+          "preconditioner"_a, "callback"_a.none(), "start"_a.none());
   module.def("spectrum", spectrum, Unlocked());
 }
 

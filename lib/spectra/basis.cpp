@@ -2,6 +2,7 @@
 
 #include "base/message.hpp"
 #include "solve/inner_product.hpp"
+#include "spectra/columns.hpp"
 
 namespace lacuna::detail {
 
@@ -9,7 +10,21 @@ Basis::Basis(DType dtype, Index rows, Index capacity, std::optional<AnyExpressio
     : vectors_(dense_allocated(current_device(), dtype, rows, capacity, Layout::col_major)),
       metric_(std::move(metric)),
       image_(unset_vector(dtype, metric_ ? rows : 0)),
-      numbers_(unset_vector(dtype, 2 * capacity + 1).state()) {}
+      numbers_(unset_vector(dtype, 2 * capacity + 1).state()),
+      dimension_(rows) {}
+
+void Basis::reserve(Index capacity) {
+  if (capacity <= vectors_->cols) return;
+  const DensePtr larger = dense_allocated(current_device(), dtype(), rows(), capacity, Layout::col_major);
+  assign_to(columns_of(larger, 0, vectors_->cols), as_matrix(vectors_));
+  vectors_ = larger;
+  numbers_ = unset_vector(dtype(), 2 * capacity + 1).state();
+}
+
+void Basis::draw_with(const AnyVector& weights, Index dimension) {
+  weights_ = weights;
+  dimension_ = dimension;
+}
 
 Eigen::VectorXcd Basis::project_out(Index number, Index recent) {
   const auto numbers = [&](Index first, Index count) {
@@ -29,9 +44,26 @@ Eigen::VectorXcd Basis::project_out(Index number, Index recent) {
       {metric_ ? with_dot(image_, *metric_ * w, w, numbers(number, 1)) : only_norm(w, numbers(number, 1))});
   Eigen::VectorXcd found = downloaded(numbers(0, number + 1 + recent));
   if (!found.allFinite()) fail<Error>("a product with the matrix gave a NaN or an infinity");
-  if (metric_ && found(number).real() < 0) fail<Error>("eigsh: the mass matrix isn't positive definite");
-  if (metric_) found(number) = std::sqrt(found(number).real());
+  // When nothing is left, rounding may make the square negative.
+  if (metric_) found(number) = std::sqrt(greater(found(number).real(), 0.0));
   return found;
+}
+
+/// Returns the coordinates that it took away.
+Eigen::VectorXcd Basis::project_out_aside(Index number) {
+  const Index count = lesser(aside_, number);
+  Eigen::VectorXcd taken = Eigen::VectorXcd::Zero(number + 1);
+  if (count == 0) return taken;
+  AnyVector w = column(number);
+  AnyVector along = unset_vector(dtype(), count);
+  project_until_settled([&] {
+    along = adjoint_of(first(count)) * (metric_ ? (image_ = *metric_ * w) : w);
+    w -= first(count) * along;
+    const Eigen::VectorXcd found = downloaded(along.state());
+    taken.head(count) += found;
+    return found.stableNorm();
+  });
+  return taken;
 }
 
 /// False if nothing but rounding is left.
@@ -42,7 +74,7 @@ bool Basis::settle(Index number, Index recent, Eigen::VectorXcd& coordinates) {
     coordinates.head(number) += found.head(number);
     coordinates.segment(number - recent, recent) += found.tail(recent);
     const double left = found(number).real();
-    if (number >= rows() || left <= greater(0x1p-51 * coordinates.stableNorm(), 0x1p-1022)) return false;
+    if (number >= dimension_ || left <= greater(0x1p-51 * coordinates.stableNorm(), 0x1p-1022)) return false;
     // A pass that took away less than it left has lost no digits.
     if (found.head(number).stableNorm() > left) continue;
     coordinates(number) = left;
@@ -53,21 +85,29 @@ bool Basis::settle(Index number, Index recent, Eigen::VectorXcd& coordinates) {
 }
 
 Eigen::VectorXcd Basis::orthonormalise(Index number, Index recent) {
+  const Eigen::VectorXcd along_aside = project_out_aside(number);
   Eigen::VectorXcd coordinates;
-  if (!settle(number, lesser(recent, number), coordinates)) draw(number);
-  return coordinates;
+  if (settle(number, lesser(recent, number), coordinates)) {
+    project_out_aside(number);
+  } else {
+    draw(number);
+  }
+  return coordinates + along_aside;
 }
 
 void Basis::draw(Index number) {
-  if (number >= rows()) return fill_dense(column(number).state(), 0);
+  if (number >= dimension_) return fill_dense(column(number).state(), 0);
   assign_to(columns_of(vectors_, number, 1), random_block(dtype(), rows(), 1, ++draws_));
+  if (weights_) column(number) = hadamard_of(*weights_, column(number));
   if (Eigen::VectorXcd unused; !settle(number, 0, unused))
-    fail<Error>("eigsh: the mass matrix isn't positive definite");
+    throw SingularError("eigsh: the mass matrix isn't positive definite", 0);
+  project_out_aside(number);
 }
 
-void Basis::rotate(const Small& combinations) {
-  assign_to(columns_of(vectors_, 0, combinations.cols()),
-            first(combinations.rows()) * as_operand(combinations, dtype()));
+void Basis::rotate(const Small& combinations, Index from) {
+  if (combinations.cols() == 0) return;
+  assign_to(columns_of(vectors_, from, combinations.cols()),
+            as_matrix(columns_of(vectors_, from, combinations.rows())) * as_operand(combinations, dtype()));
 }
 
 }  // namespace lacuna::detail

@@ -1,104 +1,146 @@
-// Eigenvalues of a general matrix, by Krylov-Schur in complex arithmetic.
+// eigs's checks, and its choice of the units to work in.
 #include "base/message.hpp"
-#include "spectra/krylov_schur.hpp"
+#include "solve/multigrid/level.hpp"
+#include "solve/scaling.hpp"
+#include "spectra/general_problem.hpp"
+#include "spectra/similarity.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-class GeneralProblem {
+// Up to here, a basis of the whole space takes a few seconds on one core.
+constexpr Index most_complex_whole_rows = 600;
+
+void normalise_columns(const DensePtr& block) {
+  const Eigen::VectorXd norms = column_norms(as_matrix(block), block->cols);
+  assign_to(block, as_matrix(block) / in_each_row(norms, DType::f64, block->rows));
+}
+
+/// Multiplies the rows by factors in proportion to exp(logarithms).
+void rescale(const DensePtr& block, const AnyExpression& logarithms) {
+  const AnyVector factors =
+      vector_of({Op::exp, {logarithms - reduced(ReduceOp::max, logarithms)}}, block->rows);
+  assign_to(block, hadamard_of(in_each_column(factors, block->cols), as_matrix(block)));
+}
+
+class GeneralSearch {
  public:
-  GeneralProblem(const GivenMatrix& matrix, Monitor& monitor) : a_(matrix), monitor_(monitor) {
-    const AnyVector probe = probe_vector(a_.rows, 0);
-    size_ = norm_of(a_.product() * probe) / norm_of(probe);
+  GeneralSearch(GivenMatrix matrix, std::optional<GivenMatrix> mass, Monitor& monitor, Which which,
+                const EigenOptions& options)
+      : a_(std::move(matrix)), m_(std::move(mass)), monitor_(monitor), which_(which), shift_(options.shift) {
+    const bool has_entries = a_.entries && (!m_ || m_->entries);
+    order_ = a_.prepare(has_entries && which != Which::nearest);
+    if (m_ && order_) m_->renumber(*order_);
+    start_ = start_block("eigs", options.start, DType::c128, a_.rows, order_);
   }
 
-  void iterate(const Score& score) {
-    monitor_.begin("Krylov-Schur");
-    run(
-        a_.product(), score, [](std::complex<double> value) { return value; },
-        [&](const RitzValues& ritz) { return plain_estimate(ritz, monitor_, a_.epsilon); });
+  Spectrum run(bool is_small) {
+    const auto is_drifting = [&] { return symmetrised().has_value(); };
+    const auto has_result = [&] { return found_.vectors != nullptr; };
+    monitor_.try_in_turn(
+        {{[] { return true; }, [&] { return find_balanced(false); }},
+         {is_drifting, [&] { return find_symmetrised(false); }},
+         {[&] { return is_small && !has_result(); },
+          [&] {
+            if (!a_.entries) has_sought_symmetry_ = false;
+            a_.form_entries();
+            return find_balanced(true);
+          }},
+         {[&] { return is_small && !has_result() && is_drifting(); }, [&] { return find_symmetrised(true); }},
+         {has_result, has_result}});
+    found_.vectors = in_given_order(found_.vectors, order_);
+    fix_phases(found_);
+    return found_;
   }
-
-  void shift_and_invert(std::complex<double> shift) {
-    beside_shift(greater(size_ > 0 ? size_ : 1, std::abs(shift)), monitor_, [&](double offset) {
-      monitor_.begin("Krylov-Schur on the shifted inverse");
-      const AnyExpression moved =
-          shift.imag() == 0 ? AnyExpression(shift.real() - offset) : AnyExpression(shift - offset);
-      const SparsePtr shifted = formed(a_.entries - moved * sparse_identity(a_.dtype, a_.rows));
-      const OperatorPtr inverse = make_solver(
-          shifted->dtype(), {{a_.rows, a_.cols}, [&] { return SparsePtr(shifted); }}, state_of(lu()), {});
-      run(
-          inverse,
-          [=](std::complex<double> value) {
-            return value == 0.0 ? -HUGE_VAL : -std::abs(1.0 / value - offset);
-          },
-          [=](std::complex<double> value) { return shift - offset + 1.0 / value; },
-          [&](const RitzValues& ritz) { return inverted_estimate(ritz, monitor_, 1e-10); });
-    });
-  }
-
-  Spectrum result;
 
  private:
-  using Eigenvalue = std::function<std::complex<double>(std::complex<double>)>;
-
-  void run(const AnyExpression& op, const Score& score, const Eigenvalue& eigenvalue,
-           const decltype(RestartGoal::estimate)& estimate) {
-    const Index size = basis_size_for(monitor_.count(), a_.rows);
-    KrylovSchur process(Basis(DType::c128, a_.rows, size + 1), size, false, product_with(op), score);
-    restart_until_converged(process, a_.rows, {estimate, [&] { return confirm(process, eigenvalue); }},
-                            monitor_);
-  }
-
-  Residuals confirm(const KrylovSchur& process, const Eigenvalue& eigenvalue) {
-    const Index count = monitor_.count();
-    const Small triangle = process.form().triangle.topLeftCorner(count, count);
-    const Eigen::VectorXcd values = triangle.diagonal().unaryExpr(eigenvalue);
-    result = {uploaded(values, DType::c128),
-              dense_allocated(current_device(), DType::c128, a_.rows, count, Layout::col_major)};
-    assign_to(result.vectors,
-              process.basis().first(count) * as_operand(eigenvectors_of_triangle(triangle), DType::c128));
-    const double scale = values.cwiseAbs().maxCoeff();
-    Residuals actual{
-        Eigen::VectorXd(count),
-        Eigen::VectorXd::Constant(count, monitor_.tolerance(scale, rounding_level(a_.epsilon) * size_)),
-        scale};
-    for (Index j = 0; j < count; ++j) {
-      const AnyVector x(columns_of(result.vectors, j, 1));
-      actual.norms(j) = norm_of(a_.product() * x - values(j) * x);
+  const std::optional<Similarity>& symmetrised() {
+    if (!std::exchange(has_sought_symmetry_, true) && a_.entries && !m_) {
+      if (const std::optional<Similarity> found = symmetrising_similarity(a_.entries))
+        symmetrised_.emplace(*found);
     }
-    return actual;
+    return symmetrised_;
   }
 
-  const GivenMatrix& a_;
+  /// With whether the values are as good as the tolerance says.
+  std::pair<Spectrum, bool> find(const std::optional<Similarity>& units,
+                                 const std::optional<GivenMatrix>& mass, bool takes_whole_space) {
+    GivenMatrix a = a_;
+    if (units) {
+      a.entries = units->matrix;
+      a.prepare(false);
+    }
+    GeneralProblem problem(a, mass, monitor_);
+    problem.takes_whole_space = takes_whole_space;
+    if (start_) problem.start = block_of(as_matrix(start_), start_->rows, start_->cols);
+    if (start_ && units) rescale(problem.start, -1.0 * units->logarithms);
+    const bool is_sharp = problem.solve(which_, shift_);
+    if (units) rescale(problem.vectors, units->logarithms);
+    normalise_columns(problem.vectors);
+    return {{uploaded(problem.values, DType::c128), problem.vectors, {}, monitor_.report()}, is_sharp};
+  }
+
+  bool find_balanced(bool takes_whole_space) {
+    std::optional<Similarity> units = a_.entries && !m_ ? balanced_similarity(a_.entries) : std::nullopt;
+    std::optional<GivenMatrix> mass = m_;
+    if (a_.entries && mass && mass->entries && has_uneven_columns(a_.entries)) {
+      const Scales scales = balancing_scales(a_.entries);
+      mass->entries = scaled_copy(*mass->entries, scales.rows, scales.cols, mass->dtype);
+      units.emplace(Similarity{scaled_copy(*a_.entries, scales.rows, scales.cols, a_.dtype),
+                               vector_of({Op::log, {scales.cols}}, a_.rows)});
+    }
+    const auto [found, is_sharp] = find(units, mass, takes_whole_space);
+    found_ = found;
+    return is_sharp;
+  }
+
+  /// The factors may span hundreds of decades, and then magnify a vector's rounding beyond the vector.
+  bool find_symmetrised(bool takes_whole_space) {
+    const Spectrum found = find(symmetrised(), m_, takes_whole_space).first;
+    GeneralProblem given(a_, m_, monitor_);
+    given.values = downloaded(found.values);
+    const Residuals actual = given.residuals_of(found.vectors);
+    if (!(actual.norms.array() <= 1e3 * actual.allowed.array()).all()) return false;
+    found_ = found;
+    return true;
+  }
+
+  GivenMatrix a_;
+  std::optional<GivenMatrix> m_;
   Monitor& monitor_;
-  double size_;  // A typical row's norm.
+  Which which_;
+  std::complex<double> shift_;
+  std::optional<Selection> order_;
+  DensePtr start_;
+  bool has_sought_symmetry_ = false;
+  std::optional<Similarity> symmetrised_;
+  Spectrum found_;  // The best so far.
 };
 
 }  // namespace
 
 Spectrum general_eigenpairs(DType dtype, const SystemMatrix& matrix, const SystemMatrix* mass, Index count,
                             const EigenOptions& options) {
-  if (mass != nullptr) fail<Error>("eigs: it takes no mass matrix");
   const Which which = options.which.value_or(Which::largest_magnitude);
   GivenMatrix a("eigs", dtype, matrix, which == Which::nearest);
   require_square("eigs", a);
+  std::optional<GivenMatrix> m;
+  if (mass != nullptr) m.emplace("eigs", dtype, *mass, true);
+  if (m && (m->rows != a.rows || m->cols != a.rows))
+    fail<ShapeError>("eigs: the matrix has ", a.rows, " rows, but the mass matrix is ", m->rows, " x ",
+                     m->cols);
   Monitor monitor("eigs", dtype, count, a.rows, options);
   if (state_of(options.preconditioner).build) fail<Error>("eigs: only eigsh takes a preconditioner");
   if (count == 0)
     return {
         uploaded(Small(0, 1), DType::c128), uploaded(Small(a.rows, 0), DType::c128), {}, monitor.report()};
-  const std::optional<Selection> order = a.prepare(which != Which::nearest);
-  GeneralProblem problem(a, monitor);
-  if (which != Which::nearest || basis_size_for(count, a.rows) == a.rows) {
-    problem.iterate(score_for(which, options.shift));
-  } else if (a.entries) {
-    problem.shift_and_invert(options.shift);
-  } else {
+  const bool is_small = a.rows <= most_complex_whole_rows || basis_size_for(count, a.rows) == a.rows;
+  if (is_small && m) m->form_entries();
+  if (is_small && which == Which::nearest) a.form_entries();
+  if (which == Which::nearest && !(a.entries && (!m || m->entries)))
     fail<Error>(
         "eigs: Which::nearest factors the matrix, and needs its entries, which an operator doesn't have");
-  }
-  return {problem.result.values, in_given_order(problem.result.vectors, order), {}, monitor.report()};
+  return GeneralSearch(a, m, monitor, which, options).run(is_small);
 }
 
 }  // namespace lacuna::detail

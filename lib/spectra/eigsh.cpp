@@ -3,13 +3,19 @@
 #include "solve/multigrid/multigrid.hpp"
 #include "solve/scaling.hpp"
 #include "spectra/hermitian_problem.hpp"
-#include "spectra/restarts.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 // Below this, factors take less time than multigrid's launches.
 constexpr Index least_multigrid_rows = 2000;
+// Up to here, a basis of the whole space takes a few seconds on one core.
+constexpr Index most_whole_rows = 1200;
+
+void form_hermitian_entries(GivenMatrix& matrix) {
+  matrix.form_entries();
+  matrix.entries = formed(0.5 * matrix.entries + 0.5 * adjoint_of(matrix.entries));
+}
 
 GivenMatrix hermitian_matrix(const char* what, DType dtype, const SystemMatrix& system, bool wants_entries) {
   GivenMatrix matrix("eigsh", dtype, system, wants_entries);
@@ -19,7 +25,7 @@ GivenMatrix hermitian_matrix(const char* what, DType dtype, const SystemMatrix& 
   const bool is_rounded = matrix.entries && dtype != matrix.dtype;
   if (is_rounded ? !is_hermitian(formed(matrix.entries, dtype)) : !matrix.is_hermitian())
     fail<Error>("eigsh: ", what, " isn't Hermitian; use eigs(), or pass (A + adjoint(A)) / 2");
-  if (is_rounded) matrix.entries = formed(0.5 * matrix.entries + 0.5 * adjoint_of(matrix.entries));
+  if (is_rounded) form_hermitian_entries(matrix);
   return matrix;
 }
 
@@ -36,39 +42,64 @@ OperatorPtr multigrid_for(const HermitianProblem& problem) {
   return multigrid_operator(formed(k + as_diagonal(1e-9 * problem.row_sizes)), request);
 }
 
-/// Whether the method found the result. It may fail if the matrix doesn't suit it.
-bool succeeds(const Monitor& monitor, const std::function<bool()>& method) {
-  try {
-    return method();
-  } catch (const ConvergenceError&) {
-    if (!monitor.may_go_on()) throw;
-  } catch (const SingularError&) {  // NOLINT(bugprone-empty-catch): it isn't definite.
-  }
-  return false;
+/// For an operator whose rows differ in size, as with penalties.
+OperatorPtr row_scaling_for(const HermitianProblem& problem) {
+  return function_operator(problem.k.dtype, {problem.k.rows, problem.k.rows}, "a scaling", false,
+                           [sizes = problem.row_sizes](const DensePtr& in, const DensePtr& out) {
+                             assign_to(out, AnyVector(in) / sizes);
+                           });
 }
 
-void find_smallest(HermitianProblem& problem, const PreconditionerChoice& kind) {
+void require_finite_end(const HermitianProblem& problem, Which which) {
+  using Is = Definiteness::Is;
+  if (which != Which::nearest && problem.mass_kind.is == Is::indefinite)
+    fail<Error>("eigsh: the mass matrix isn't positive definite. For buckling loads, use Which::nearest");
+  if (which != Which::nearest && which != Which::smallest && problem.mass_kind.is == Is::semidefinite)
+    fail<Error>("eigsh: the mass matrix is singular, so the largest values are infinite");
+}
+
+/// The methods that may suit the problem, the fastest first.
+std::vector<Attempt> methods_for(HermitianProblem& problem, Which which, const EigenOptions& options) {
   const GivenMatrix& k = problem.k;
-  const bool has_room = k.rows >= 6 * lobpcg_block_size(problem.monitor.count());
-  if (kind.build && has_room) {
-    if (kind.needs_entries && !k.entries)
+  const PreconditionerChoice& kind = state_of(options.preconditioner);
+  const double shift = options.shift.real();
+  const auto always = [] { return true; };
+  std::vector<Attempt> methods;
+  const auto add = [&](bool suits, std::function<bool()> applies, auto run) {
+    if (suits) methods.push_back({std::move(applies), [=] { return run(), true; }});
+  };
+  const bool is_whole =
+      problem.takes_whole_space || basis_size_for(problem.monitor.count(), k.rows) == k.rows;
+  const bool has_mass_inverse = problem.mass_kind.is == Definiteness::Is::definite;
+  if (which == Which::smallest && !is_whole && problem.has_definite_mass() &&
+      k.rows >= 6 * lobpcg_block_size(problem.monitor.count())) {
+    if (kind.build && kind.needs_entries && !k.entries)
       fail<Error>("eigsh: this preconditioner needs the matrix's entries, which an operator doesn't have");
-    lobpcg(problem, kind.build(k.entries), false);
-    return;
+    if (kind.build) {
+      methods.push_back({always, [&] { return lobpcg(problem, kind.build(k.entries), "LOBPCG", false); }});
+    } else if (k.entries && k.rows >= least_multigrid_rows) {
+      methods.push_back({always, [&] {
+                           const OperatorPtr multigrid = multigrid_for(problem);
+                           return multigrid && lobpcg(problem, multigrid, "LOBPCG with multigrid", true);
+                         }});
+    } else if (!k.entries && problem.is_uneven) {
+      methods.push_back({always, [&] { return lobpcg(problem, row_scaling_for(problem), "LOBPCG", false); }});
+      return methods;
+    }
   }
-  const auto by_multigrid = [&] {
-    const OperatorPtr multigrid = multigrid_for(problem);
-    return multigrid && lobpcg(problem, multigrid, true);
-  };
-  const auto by_factors = [&] {
-    if (reduced(ReduceOp::min, real_diagonal(k.entries)) < 0) return false;
-    shift_and_invert(problem, 0, true);
-    return true;
-  };
-  if (k.entries && has_room && k.rows >= least_multigrid_rows && succeeds(problem.monitor, by_multigrid))
-    return;
-  if (k.entries && (!problem.m || problem.m->entries) && succeeds(problem.monitor, by_factors)) return;
-  lanczos(problem, Which::smallest, 0);
+  const auto is_affordable = [&] { return can_be_factored(k.entries); };
+  add(
+      which == Which::smallest && problem.has_entries(),
+      [&] { return reduced(ReduceOp::min, real_diagonal(k.entries)) >= 0 && is_affordable(); },
+      [&, which] { invert_at_edge(problem, which, true); });
+  add(which == Which::nearest && problem.has_entries(), always,
+      [&, shift] { shift_and_invert(problem, shift); });
+  add(has_mass_inverse && (which != Which::nearest || is_whole), always,
+      [&, which, shift] { lanczos(problem, which, shift); });
+  add(which <= Which::smallest && problem.has_entries(),
+      has_mass_inverse ? std::function(is_affordable) : always,
+      [&, which] { invert_at_edge(problem, which, false); });
+  return methods;
 }
 
 }  // namespace
@@ -89,26 +120,37 @@ Spectrum hermitian_eigenpairs(DType dtype, const SystemMatrix& matrix, const Sys
     fail<Error>("eigsh: a preconditioner needs Which::smallest");
   if (count == 0)
     return {uploaded(Small(0, 1), DType::f64), uploaded(Small(k.rows, 0), k.dtype), {}, monitor.report()};
-  if (m && m->entries && !(reduced(ReduceOp::min, real_diagonal(m->entries)) > 0))
-    fail<Error>("eigsh: the mass matrix isn't positive definite");
 
+  const bool is_small = k.rows <= most_whole_rows || basis_size_for(count, k.rows) == k.rows;
+  if (is_small && m && !m->entries) form_hermitian_entries(*m);
+  if (is_small && !k.entries && (m || which == Which::nearest)) form_hermitian_entries(k);
   const bool has_entries = k.entries && (!m || m->entries);
+  if (which == Which::nearest && !has_entries)
+    fail<Error>(
+        "eigsh: Which::nearest factors the matrix, and needs its entries, which an operator doesn't have");
   const std::optional<Selection> order = k.prepare(has_entries && which != Which::nearest &&
                                                    (!preconditioner.build || preconditioner.ignores_order));
   if (m && order) m->renumber(*order);
   if (m) m->prepare(false);
-  HermitianProblem problem(k, m, monitor);
-  if (which == Which::smallest) {
-    find_smallest(problem, preconditioner);
-  } else if (which != Which::nearest || basis_size_for(count, k.rows) == k.rows) {
-    lanczos(problem, which, options.shift.real());
-  } else if (has_entries) {
-    shift_and_invert(problem, options.shift.real(), false);
-  } else {
-    fail<Error>(
-        "eigsh: Which::nearest factors the matrix, and needs its entries, which an operator doesn't have");
-  }
-  return {problem.result.values, in_given_order(problem.result.vectors, order), {}, monitor.report()};
+
+  Spectrum found;
+  const auto find = [&](bool takes_whole_space) {
+    if (takes_whole_space && !k.entries) form_hermitian_entries(k);
+    HermitianProblem problem(k, m, monitor);
+    problem.start = start_block("eigsh", options.start, k.dtype, k.rows, order);
+    if (problem.start && problem.massless)
+      assign_to(problem.start, as_diagonal(problem.massless->kept) * as_matrix(problem.start));
+    problem.takes_whole_space = takes_whole_space;
+    require_finite_end(problem, which);
+    monitor.try_in_turn(methods_for(problem, which, options));
+    found = problem.result;
+    return true;
+  };
+  monitor.try_in_turn({{[] { return true; }, [&] { return find(false); }},
+                       {[&] { return is_small; }, [&] { return find(true); }}});
+  found = {found.values, in_given_order(found.vectors, order), {}, monitor.report()};
+  fix_phases(found);
+  return found;
 }
 
 }  // namespace lacuna::detail

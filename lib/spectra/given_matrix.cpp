@@ -46,6 +46,35 @@ GivenMatrix GivenMatrix::adjoint() const {
   return result;
 }
 
+void GivenMatrix::form_entries() {
+  if (entries) return;
+  const DensePtr identity = dense_allocated(current_device(), dtype, cols, cols, Layout::col_major);
+  const DensePtr images = dense_allocated(current_device(), dtype, rows, cols, Layout::col_major);
+  assign_to(identity, sparse_identity(dtype, cols));
+  assign_to(images, product() * as_matrix(identity));
+  if (!std::isfinite(reduced(ReduceOp::abs_max, as_matrix(images))))
+    fail<Error>("a product with the matrix gave a NaN or an infinity");
+  entries = formed({Op::prune, {as_matrix(images)}, 0.0});
+  epsilon = epsilon_of(dtype);
+}
+
+AnyVector GivenMatrix::measure_rows() {
+  if (entries) return unset_doubles(rows) = row_sums_of(abs_of(entries));
+  constexpr Index count = 4;
+  const DensePtr probes = dense_allocated(current_device(), dtype, cols, count, Layout::col_major);
+  const DensePtr images = dense_allocated(current_device(), dtype, rows, count, Layout::col_major);
+  assign_to(probes, random_block(dtype, cols, count, 0));
+  assign_to(images, product() * as_matrix(probes));
+  const AnyVector sizes = unset_doubles(rows) = row_sums_of(abs_of(as_matrix(images)));
+  const double whole = norm_of(sizes);
+  if (!std::isfinite(whole)) fail<Error>("a product with the matrix gave a NaN or an infinity");
+  // An operator that hides an iteration is linear only to that iteration's tolerance.
+  const AnyVector sum = vector_of(row_sums_of(as_matrix(probes)), cols);
+  const double unexplained = norm_of(product() * sum - vector_of(row_sums_of(as_matrix(images)), rows));
+  if (whole > 0) epsilon = std::clamp(unexplained / whole, epsilon, 1e-5);
+  return sizes;
+}
+
 bool GivenMatrix::is_hermitian() const {
   if (entries) return detail::is_hermitian(entries);
   const DensePtr probes = dense_allocated(current_device(), dtype, rows, 2, Layout::col_major);
@@ -69,6 +98,22 @@ DensePtr in_given_order(const DensePtr& block, const std::optional<Selection>& o
       dense_allocated(current_device(), block->dtype, block->rows, block->cols, block->layout);
   evaluate_selected(TreeOf(as_matrix(block)), result, {*order, {true, {}, {}}}, Combine::replace);
   return result;
+}
+
+DensePtr start_block(const char* name, const StartVectors& start, DType dtype, Index rows,
+                     const std::optional<Selection>& order) {
+  const DensePtr& given = state_of(start);
+  if (!given || given->cols == 0) return nullptr;
+  if (given->rows != rows)
+    fail<ShapeError>(name, ": the start vectors have ", given->rows, " rows, but need ", rows);
+  if (is_complex(given->dtype) && !is_complex(dtype))
+    fail<Error>(name, ": the start vectors are complex, but the matrix is real");
+  DensePtr block = dense_allocated(current_device(), dtype, rows, given->cols, Layout::col_major);
+  assign_to(block, order ? AnyExpression(Op::select, {as_matrix(given)}, Selections{*order, {true, {}, {}}})
+                         : as_matrix(given));
+  if (!std::isfinite(reduced(ReduceOp::abs_max, as_matrix(block))))
+    fail<Error>(name, ": the start vectors have a NaN or an infinity");
+  return block;
 }
 
 AnyExpression random_block(DType dtype, Index rows, Index cols, std::uint64_t seed) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lacuna/solve/solver.hpp"
+#include "lacuna/spectra/eigenvalues.hpp"
 #include "solve/real_vectors.hpp"
 
 namespace lacuna::detail {
@@ -19,6 +19,12 @@ struct GivenMatrix {
   AnyExpression product() const { return entries ? AnyExpression(entries) : AnyExpression(given); }
   GivenMatrix adjoint() const;
 
+  /// Of an operator, from a product with each column of the identity.
+  void form_entries();
+  /// The sums of each row's magnitudes. An operator's are estimated from a few products, which also show
+  /// its true `epsilon`. Waits.
+  AnyVector measure_rows();
+
   /// Of an operator, from a pair of products. Waits.
   bool is_hermitian() const;
 
@@ -34,6 +40,10 @@ void require_square(const char* name, const GivenMatrix& matrix);
 
 /// Undoes a renumbering of the rows, if there was one.
 DensePtr in_given_order(const DensePtr& block, const std::optional<Selection>& order);
+
+/// The user's start vectors in double precision and the working order, or null. Throws if they don't fit.
+DensePtr start_block(const char* name, const StartVectors& start, DType dtype, Index rows,
+                     const std::optional<Selection>& order);
 
 /// Normal numbers, which depend on the seed alone.
 AnyExpression random_block(DType dtype, Index rows, Index cols, std::uint64_t seed);

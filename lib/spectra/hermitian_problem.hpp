@@ -1,45 +1,52 @@
 #pragma once
 
-#include "spectra/given_matrix.hpp"
-#include "spectra/monitor.hpp"
+#include "spectra/definiteness.hpp"
+#include "spectra/inverses.hpp"
 
 namespace lacuna::detail {
 
-/// K v = value * M v, where M is the identity if there is none.
-class HermitianProblem {
+/// A Hermitian pencil, with an inner product in which its vectors are orthogonal.
+class HermitianProblem : public Pencil {
  public:
+  /// Throws Error if it has none.
   HermitianProblem(GivenMatrix stiffness, std::optional<GivenMatrix> mass, Monitor& watcher);
 
-  AnyExpression times_mass(const AnyExpression& x) const { return m ? m->product() * x : x; }
   DensePtr block(Index cols) const {
     return dense_allocated(current_device(), k.dtype, k.rows, cols, Layout::row_major);
   }
-
-  /// Writes K x - M x values to `out`, given both products, and measures the wanted columns. Waits.
-  Residuals measure(const DensePtr& x, const DensePtr& kx, const DensePtr& mx, const Eigen::VectorXd& values,
-                    const DensePtr& out) const;
+  /// Its random directions leave out the massless unknowns.
+  Basis basis(Index capacity) const;
+  /// Applies the inverse of M, with a 1 for each massless unknown.
+  OperatorPtr mass_inverse() const;
+  bool has_definite_mass() const { return mass_kind.is == Definiteness::Is::definite && !massless; }
 
   /// Sets the result to the best pairs that these orthonormal vectors span, and gives their true residuals.
   Residuals confirm(const AnyExpression& vectors);
 
-  GivenMatrix k;
-  std::optional<GivenMatrix> m;
-  Monitor& monitor;
-  AnyVector row_sizes;  // Of K, none of them 0. Rounding in a row of a product is relative to its own.
-  double least_row_size = 1;
+  Definiteness mass_kind{Definiteness::Is::definite};  // Without the massless unknowns.
+  std::optional<Condensation> massless;  // Where M has rows of zeros, and is definite otherwise.
   Spectrum result;
+
+ private:
+  GivenMatrix filled_mass() const;
+
+  std::optional<AnyExpression> metric_;
 };
 
-// The methods. Each leaves a confirmed result in the problem, or throws ConvergenceError.
+// The methods. Each leaves a confirmed result in the problem, or throws ConvergenceError or SingularError.
 
 void lanczos(HermitianProblem& problem, Which which, double shift);
 
-/// With `wants_smallest`, it throws unless the matrix is positive semidefinite.
-void shift_and_invert(HermitianProblem& problem, double shift, bool wants_smallest);
+void shift_and_invert(HermitianProblem& problem, double shift);
+
+/// For the smallest or largest values, with a shift that Cholesky factors prove to be beyond them. With
+/// `expects_definite`, it looks no further than a little below 0.
+void invert_at_edge(HermitianProblem& problem, Which which, bool expects_definite);
 
 /// The number of vectors that it works on.
 Index lobpcg_block_size(Index count);
-/// `is_tentative` makes it return false soon, if the matrix is indefinite or the preconditioner weak.
-bool lobpcg(HermitianProblem& problem, const OperatorPtr& preconditioner, bool is_tentative);
+/// With `needs_definite`, it returns false as soon as the matrix shows that it isn't.
+bool lobpcg(HermitianProblem& problem, const OperatorPtr& preconditioner, const char* name,
+            bool needs_definite);
 
 }  // namespace lacuna::detail

@@ -15,40 +15,43 @@ inline Multiply product_with(const AnyExpression& matrix) {
 /// Stewart's restarted Arnoldi process. For a Hermitian operator, it is thick-restart Lanczos.
 class KrylovSchur final : public RestartedProcess {
  public:
-  /// The basis has room for size + 1 vectors.
-  KrylovSchur(Basis basis, Index size, bool is_hermitian, Multiply multiply, Score score);
+  KrylovSchur(Basis basis, bool is_hermitian, Multiply multiply);
 
-  RitzValues grow() override;
+  Index dimension() const override { return basis_.dimension(); }
+  bool is_hermitian() const override { return is_hermitian_; }
+  RitzValues grow(Index locked, Index size, const Score& score) override;
   void keep(Index count) override;
-  void lock(Index count) override;
+  void restart(Index count) override;
+  void set_aside(Index count) override;
 
-  /// After grow(): starts again with another operator, from a combination of the Ritz vectors.
-  void restart(Multiply multiply, Score score, const Eigen::VectorXcd& weights);
+  /// Starts again from this vector.
+  void start_from(const AnyExpression& vector);
+  void change_operator(Multiply multiply) { multiply_ = std::move(multiply); }
 
+  /// Fills `into` with these vectors times the operator, which damps their rounding, made orthonormal.
+  void purify(const Positions& positions, const Multiply& multiply, Basis& into) const;
+
+  // Of the last grow().
   const Basis& basis() const { return basis_; }
   const SchurForm& form() const { return form_; }
+  /// For an operator that isn't Hermitian: the triangle's eigenvectors, and how sensitive each value is.
+  const Small& eigenvectors() const { return eigenvectors_; }
+  const Eigen::VectorXd& conditions() const { return conditions_; }
 
  private:
   Basis basis_;
   bool is_hermitian_;
   Multiply multiply_;
-  Score score_;
   Small projected_;  // The operator times the basis is the basis, with one more vector, times this.
   SchurForm form_;
+  Small eigenvectors_;
+  Eigen::VectorXd conditions_;
   Index kept_ = 0;
+  Index locked_ = 0;
+  Index aside_ = 0;
 };
 
-/// The estimates for a process whose values are the problem's own.
-Residuals plain_estimate(const RitzValues& ritz, const Monitor& monitor, double epsilon);
-
-/// For an inverted problem, whose residuals say little about the true ones.
-Residuals inverted_estimate(const RitzValues& ritz, const Monitor& monitor, double accuracy);
-
-/// For any but Which::nearest, the shift is ignored.
-Score score_for(Which which, std::complex<double> shift);
-
-/// Calls attempt(offset) for ever larger offsets from a shift that is an eigenvalue, until one doesn't throw.
-/// `unit` is the size of the eigenvalues.
-void beside_shift(double unit, const Monitor& monitor, const std::function<void(double)>& attempt);
+/// A vector with an equal part along each column. Waits.
+AnyExpression mixture_of(const DensePtr& columns);
 
 }  // namespace lacuna::detail

@@ -1,4 +1,4 @@
-// Thick-restart Lanczos on a Hermitian problem: as it is, on a polynomial of it, or on its shifted inverse.
+// Thick-restart Lanczos on a Hermitian problem: as it is, or on a polynomial of it.
 #include <array>
 
 #include "base/message.hpp"
@@ -32,6 +32,19 @@ struct Filter {
         term(k) = (2 * slope) * (a * term(k - 1)) - (2 * middle) * term(k - 1) - term(k - 2);
     };
   }
+
+  SpectralTransform transform(double epsilon) const {
+    using Value = SpectralTransform::Value;
+    const double range = highest - lowest;
+    // Below the cut many values share a height, and any that keeps their order will do.
+    const auto value = [*this](Value own) -> Value {
+      const double height = own.real();
+      return sign * (cut + (cut - lowest) / 2 *
+                               ((height > 1 ? std::cosh(std::acosh(height) / degree) : height) - 1));
+    };
+    return {epsilon, resolved_share(epsilon) * rounding_level(epsilon) * range, HUGE_VAL, value,
+            [=](Value own, double wanted) { return wanted / range * (own.real() - 1); }};
+  }
 };
 
 /// From one round on A itself. The start vector's weights on the Ritz values tell how many eigenvalues are
@@ -55,110 +68,76 @@ std::optional<Filter> filter_from(const RitzValues& ritz, const Small& vectors, 
   return filter;
 }
 
+KrylovSchur process_for(const HermitianProblem& problem, Multiply multiply) {
+  return {problem.basis(basis_size_for(problem.monitor.count(), problem.k.rows) + 1), true,
+          std::move(multiply)};
+}
+
+Residuals confirm_columns(HermitianProblem& problem, const Basis& basis, const Positions& wanted) {
+  const Index count = problem.monitor.count();
+  if (std::ranges::max(wanted) < count && !problem.massless) return problem.confirm(basis.first(count));
+  const DensePtr vectors = columns_at(basis.vectors(), wanted);
+  for (Index j = 0; problem.massless && j < count; ++j) {
+    AnyVector x(columns_of(vectors, j, 1));
+    x = problem.massless->extended(x);
+  }
+  return problem.confirm(as_matrix(vectors));
+}
+
 /// False if the cut was above a wanted value.
-bool converges_with_filter(HermitianProblem& problem, KrylovSchur& process, double sign) {
+bool converges_with_filter(HermitianProblem& problem, Which which) {
   Monitor& monitor = problem.monitor;
   const Index count = monitor.count();
-  const RitzValues first = process.grow();
+  const Index size = basis_size_for(count, problem.k.rows);
+  KrylovSchur process = process_for(problem, product_with(problem.k.product()));
+  const RitzValues first = process.grow(0, size, score_for(which, 0));
   const std::optional<Filter> filter =
-      filter_from(first, process.form().vectors, sign, count, problem.k.rows);
+      filter_from(first, process.form().vectors, which == Which::largest ? 1 : -1, count, problem.k.rows);
   if (!filter) return false;
   monitor.begin(text("thick-restart Lanczos on a polynomial of degree ", filter->degree));
-  process.restart(filter->product(problem.k), score_for(Which::largest, 0), filter->start);
-  const double range = filter->highest - filter->lowest;
-  const double scale = std::abs(filter->highest);
-  const double tolerance = monitor.tolerance(scale, rounding_level(problem.k.epsilon) * range);
-  const auto estimate = [&](const RitzValues& ritz) -> std::optional<Residuals> {
-    const Eigen::VectorXd heights = ritz.values.head(count).real().array() - 1;
+  process.change_operator(filter->product(problem.k));
+  process.start_from(problem.start
+                         ? mixture_of(problem.start)
+                         : process.basis().first(size) *
+                               AnyVector(uploaded(process.form().vectors * filter->start, problem.k.dtype)));
+  const auto is_below_cut = [&](const RitzValues& ritz) {
     constexpr Index patience = 4;
-    if (heights.minCoeff() < 0.01 && monitor.report().iterations >= patience) return std::nullopt;
-    return Residuals{ritz.residuals.head(count), tolerance / range * heights,
-                     scale / range * heights.maxCoeff()};
+    return ritz.values.head(count).real().minCoeff() < 1.01 && monitor.report().iterations >= patience;
   };
-  return restart_until_converged(process, problem.k.rows,
-                                 {estimate, [&] { return problem.confirm(process.basis().first(count)); }},
-                                 monitor);
-}
-
-KrylovSchur process_for(const HermitianProblem& problem, Multiply multiply, Score score) {
-  const Index size = basis_size_for(problem.monitor.count(), problem.k.rows);
-  return {Basis(problem.k.dtype, problem.k.rows, size + 1,
-                problem.m ? std::optional(problem.m->product()) : std::nullopt),
-          size, true, std::move(multiply), std::move(score)};
-}
-
-OperatorPtr factors_of(const SparsePtr& matrix, const Method& method) {
-  return make_solver(matrix->dtype(), {{matrix->rows, matrix->cols}, [=] { return SparsePtr(matrix); }},
-                     state_of(method), {});
-}
-
-/// A large mass matrix takes a few dozen steps of CG, and its factors would be large.
-OperatorPtr mass_inverse(const GivenMatrix& mass) {
-  constexpr Index most_factored_rows = 20'000;
-  if (mass.entries && mass.rows <= most_factored_rows) {
-    try {
-      return factors_of(mass.entries, cholesky());
-    } catch (const SingularError&) {
-      fail<Error>("eigsh: the mass matrix isn't positive definite");
-    }
-  }
-  const MethodChoice method = state_of(cg({.rtol = rounding_level(mass.epsilon)}));
-  if (!mass.entries)
-    return make_solver(mass.given->dtype, {{mass.rows, mass.cols}, {}, mass.given}, method, {});
-  return make_solver(mass.dtype, {{mass.rows, mass.cols}, [&] { return mass.entries; }}, method,
-                     state_of(jacobi()));
-}
-
-/// Rounding in the basis shows in rows with very large entries. One more solve takes it away.
-Residuals confirm_inverted(HermitianProblem& problem, const OperatorPtr& inverse, const Basis& basis) {
-  const Index count = problem.monitor.count();
-  if (Residuals actual = problem.confirm(basis.first(count)); actual.have_converged()) return actual;
-  Basis purer(problem.k.dtype, problem.k.rows, count,
-              problem.m ? std::optional(problem.m->product()) : std::nullopt);
-  for (Index j = 0; j < count; ++j) {
-    purer.column(j) = inverse * problem.times_mass(basis.column(j));
-    purer.orthonormalise(j, 0);
-  }
-  return problem.confirm(purer.first(count));
+  return restart_until_converged(
+      process,
+      {score_for(which, 0), filter->transform(problem.k.epsilon),
+       [&](const Positions& wanted) { return confirm_columns(problem, process.basis(), wanted); }, false,
+       problem.start != nullptr, is_below_cut},
+      monitor);
 }
 
 }  // namespace
 
 void lanczos(HermitianProblem& problem, Which which, double shift) {
   Monitor& monitor = problem.monitor;
-  const AnyExpression a = problem.m ? mass_inverse(*problem.m) * problem.k.product() : problem.k.product();
-  if (!problem.m && which <= Which::smallest &&
-      problem.k.rows >= greater(least_filtered_rows, 100 * monitor.count())) {
-    KrylovSchur filtered = process_for(problem, product_with(a), score_for(which, shift));
-    if (converges_with_filter(problem, filtered, which == Which::largest ? 1 : -1)) return;
-  }
+  problem.excuse_normwise_rounding();
+  // A polynomial would raise a penalty beyond the range of the numbers.
+  if (!problem.m && !problem.is_uneven && which <= Which::smallest &&
+      problem.k.rows >= greater(least_filtered_rows, 100 * monitor.count()) &&
+      converges_with_filter(problem, which))
+    return;
+  const AnyExpression a = problem.m ? problem.mass_inverse() * problem.k.product() : problem.k.product();
+  const Multiply condensed = [&](const AnyVector& x, AnyVector y) {
+    Condensation& massless = problem.massless.value();
+    y = hadamard_of(massless.kept, a * massless.extended(x));
+  };
   monitor.begin("thick-restart Lanczos");
-  KrylovSchur process = process_for(problem, product_with(a), score_for(which, shift));
+  KrylovSchur process = process_for(problem, problem.massless ? condensed : product_with(a));
+  if (problem.start) process.start_from(mixture_of(problem.start));
   restart_until_converged(
-      process, problem.k.rows,
-      {[&](const RitzValues& ritz) { return plain_estimate(ritz, monitor, problem.k.epsilon); },
-       [&] { return problem.confirm(process.basis().first(monitor.count())); }},
+      process,
+      {score_for(which, shift),
+       {problem.epsilon()},
+       [&](const Positions& wanted) { return confirm_columns(problem, process.basis(), wanted); },
+       problem.takes_whole_space,
+       problem.start != nullptr},
       monitor);
-}
-
-void shift_and_invert(HermitianProblem& problem, double shift, bool wants_smallest) {
-  Monitor& monitor = problem.monitor;
-  const SparsePtr mass = problem.m ? problem.m->entries : sparse_identity(problem.k.dtype, problem.k.rows);
-  const double unit = greater(problem.least_row_size / reduced(ReduceOp::abs_max, mass), std::abs(shift));
-  beside_shift(unit, monitor, [&](double offset) {
-    monitor.begin("Lanczos on the shifted inverse");
-    const OperatorPtr inverse =
-        factors_of(formed(problem.k.entries - (shift - offset) * mass), wants_smallest ? cholesky() : ldlt());
-    KrylovSchur process = process_for(
-        problem, [&](const AnyVector& x, AnyVector y) { y = inverse * problem.times_mass(x); },
-        [&](std::complex<double> value) {
-          return wants_smallest ? value.real() : -std::abs(1 / value.real() - offset);
-        });
-    restart_until_converged(process, problem.k.rows,
-                            {[&](const RitzValues& ritz) { return inverted_estimate(ritz, monitor, 1e-10); },
-                             [&] { return confirm_inverted(problem, inverse, process.basis()); }},
-                            monitor);
-  });
 }
 
 }  // namespace lacuna::detail

@@ -1,7 +1,6 @@
 // Knyazev's LOBPCG, with the orthonormal basis and soft locking of Duersch, Shao, Yang and Gu (2018).
 #include <map>
 
-#include "base/message.hpp"
 #include "solve/iterated_operator.hpp"
 #include "spectra/hermitian_problem.hpp"
 
@@ -34,10 +33,16 @@ class Lobpcg {
         residuals_(problem.block(width_)) {
     assign_to(residuals_, random_block(dtype(), problem.k.rows, width_, 0));
     // The rows' sizes keep the start from being dominated by penalties.
-    const AnyExpression sizes(Op::transpose, {AnyExpression(Op::repeat_rows, {problem.row_sizes}, width_)});
-    assign_to(residuals_, as_matrix(residuals_) / (sizes / problem.least_row_size));
+    const double least = reduced(ReduceOp::min, problem.row_sizes);
+    assign_to(residuals_, as_matrix(residuals_) / (in_each_column(problem.row_sizes, width_) / least));
+    if (problem.start) {
+      const Index given = lesser(problem.start->cols, problem.monitor.count());
+      const DensePtr guesses = problem.block(given);
+      assign_to(guesses, first(problem.start, given));
+      add_directions(guesses);
+    }
     add_directions(residuals_);
-    if (size_ < width_) fail<Error>("eigsh: the mass matrix isn't positive definite");
+    if (size_ < width_) problem.monitor.give_up(Outcome::breakdown);
   }
 
   /// Moves to the best vectors of the space.
@@ -63,9 +68,7 @@ class Lobpcg {
     std::swap(space_, next_);
     size_ = combinations.cols();
     lowest_ = best.values(0);
-    const auto own = [&](const DensePtr& part) { return columns_of(part, 0, width_); };
-    return problem_.measure(own(space_.s), own(space_.ks), own(space_.ms), best.values.head(width_),
-                            residuals_);
+    return measure(best.values.head(width_));
   }
 
   /// Adds the preconditioned residuals, but for the leading vectors that have converged.
@@ -104,6 +107,20 @@ class Lobpcg {
     return as_matrix(columns_of(part, 0, count));
   }
 
+  Residuals measure(const Eigen::VectorXd& values) const {
+    const Index count = problem_.monitor.count();
+    assign_to(residuals_,
+              first(space_.ks, width_) -
+                  hadamard_of(in_each_row(values, dtype(), problem_.k.rows), first(space_.ms, width_)));
+    // A value's error is the residual's square over the gap, so the residual must be far below the values.
+    Residuals found = problem_.measure(space_.s, space_.ms, residuals_,
+                                       values.head(count + (problem_.start ? 1 : 0)).cwiseAbs(),
+                                       1e-5 * values.head(count).cwiseAbs().maxCoeff());
+    // The user's vectors may be exact, but not the lowest. A random one must have had time to get below them.
+    if (problem_.start) found.allowed(count) += 0.03 * (std::abs(values(count)) + values(count) - values(0));
+    return found;
+  }
+
   void multiply(Index from, Index count) {
     const AnyExpression vectors = as_matrix(columns_of(space_.s, from, count));
     assign_to(columns_of(space_.ks, from, count), problem_.k.product() * vectors);
@@ -123,7 +140,7 @@ class Lobpcg {
           downloaded(adjoint_of(as_matrix(w)) * problem_.times_mass(as_matrix(w)), count, count);
       if (!gram.allFinite()) problem_.monitor.give_up(Outcome::breakdown);
       const Eigen::ArrayXd squares = gram.diagonal().real();
-      if (squares.minCoeff() < 0) fail<Error>("eigsh: the mass matrix isn't positive definite");
+      if (squares.minCoeff() < 0) problem_.monitor.give_up(Outcome::breakdown);
       const Eigen::VectorXcd scales = (squares > 0).select(squares.rsqrt(), 0);
       const SmallSpectrum parts = small_eigh(scales.asDiagonal() * gram * scales.asDiagonal());
       const Index kept = (parts.values.array() > 1e-13).count();
@@ -160,11 +177,11 @@ class Lobpcg {
 /// The spare vectors keep the last wanted one from converging slowly.
 Index lobpcg_block_size(Index count) { return ceil_div(count + 2 + count / 8, column_group) * column_group; }
 
-bool lobpcg(HermitianProblem& problem, const OperatorPtr& preconditioner, bool is_tentative) {
-  constexpr Index tentative_steps = 200;
+bool lobpcg(HermitianProblem& problem, const OperatorPtr& preconditioner, const char* name,
+            bool needs_definite) {
   constexpr int most_refusals = 5;
   Monitor& monitor = problem.monitor;
-  monitor.begin(is_tentative ? "LOBPCG with multigrid" : "LOBPCG");
+  monitor.begin(name);
   Lobpcg method(problem, preconditioner);
   for (int refusals = 0;; monitor.require_more_allowed()) {
     const Residuals residuals = method.improve();
@@ -175,9 +192,7 @@ bool lobpcg(HermitianProblem& problem, const OperatorPtr& preconditioner, bool i
       if (actual.have_converged()) return true;
       if (++refusals == most_refusals) monitor.give_up(Outcome::stagnation);
     }
-    if (is_tentative && monitor.may_go_on() && monitor.report().iterations >= tentative_steps) return false;
-    if (is_tentative && method.lowest() < 0 && -method.lowest() > 1e-6 * problem.least_row_size && !problem.m)
-      return false;
+    if (needs_definite && -method.lowest() > 1e-6 * problem.least_ratio) return false;
     method.search(residuals);
   }
 }

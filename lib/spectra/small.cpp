@@ -116,23 +116,25 @@ SchurForm sorted_schur(const Small& matrix, bool is_hermitian, const Score& scor
   return form;
 }
 
-Small eigenvectors_of_triangle(const Small& triangle) {
-  const Small t = triangle * (1 / unit_of(triangle));
+Small eigenvectors_of_triangle(const Small& triangle, double rounding) {
+  const Small& t = triangle;
   Small vectors = Small::Identity(t.rows(), t.cols());
   for (Index j = 1; j < t.cols(); ++j) {
+    // Between copies of a repeated eigenvalue the gap and the coupling are noise, and the vectors stay
+    // independent.
+    const double noise = greater(greater(rounding, 1e-10 * std::abs(t(j, j))), 0x1p-1000);
     for (Index i = j - 1; i >= 0; --i) {
       const std::complex<double> coupling =
           (t.row(i).segment(i + 1, j - i) * vectors.col(j).segment(i + 1, j - i))(0);
       const std::complex<double> gap = t(j, j) - t(i, i);
-      // Between copies of a repeated eigenvalue both are rounding, and the vectors stay independent.
-      constexpr double rounding = 1e-13;
-      if (std::abs(gap) > rounding) {
+      if (std::abs(gap) > noise) {
         vectors(i, j) = coupling / gap;
-      } else if (std::abs(coupling) > 10 * rounding) {
-        vectors(i, j) = coupling / rounding;
+      } else if (std::abs(coupling) > 10 * noise) {
+        vectors(i, j) = coupling / greater(rounding, 1e-16 * std::abs(coupling));
       }
-      vectors.col(j).normalize();
+      if (const double size = std::abs(vectors(i, j)); size > 1) vectors.col(j) *= 1 / size;
     }
+    vectors.col(j).normalize();
   }
   return vectors;
 }

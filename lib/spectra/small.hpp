@@ -45,7 +45,7 @@ using Score = std::function<double(std::complex<double>)>;
 /// With the eigenvalues by falling score. A Hermitian matrix is given by its upper triangle.
 SchurForm sorted_schur(const Small& matrix, bool is_hermitian, const Score& score);
 
-/// In the order of the diagonal, each with a norm of 1.
-Small eigenvectors_of_triangle(const Small& triangle);
+/// In the order of the diagonal, each with a norm of 1. Entries up to `rounding` are noise.
+Small eigenvectors_of_triangle(const Small& triangle, double rounding);
 
 }  // namespace lacuna::detail

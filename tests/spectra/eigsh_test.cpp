@@ -111,7 +111,28 @@ BOOST_AUTO_TEST_CASE(operators_and_expressions) {
   BOOST_TEST(
       close(host(eigsh(op, 3, {.which = Which::smallest}).values), grid_eigenvalues(10).topRows(3), 1e-4));
   BOOST_TEST(close(host(eigsh(a * a, 1).values), grid_eigenvalues(10).bottomRows(1).array().square(), 1e-4));
-  BOOST_TEST(throws<la::Error>([&] { eigsh(op, 3, {.which = Which::nearest}); }, "needs its entries"));
+  BOOST_TEST(
+      close(host(eigsh(op, 3, {.which = Which::nearest}).values), grid_eigenvalues(10).topRows(3), 1e-4));
+  const auto large = la::linear_operator<float>(5000, [](const auto& x) { return 2 * x; });
+  BOOST_TEST(throws<la::Error>([&] { eigsh(large, 3, {.which = Which::nearest}); }, "needs its entries"));
+}
+
+BOOST_AUTO_TEST_CASE(a_good_start_saves_steps) {
+  const auto a = laplacian(50);
+  const auto first = eigsh(a, 3, {.which = Which::smallest});
+  const auto again = eigsh(a, 3, {.which = Which::smallest, .start = first.vectors});
+  BOOST_TEST(close(host(again.values), grid_eigenvalues(50).topRows(3), 1e-9));
+  BOOST_TEST(close(host(again.vectors.col(0)), host(first.vectors.col(0)), 1e-6));
+  BOOST_TEST(min(again.vectors.col(0)) > 0);
+  BOOST_TEST(2 * again.report.iterations < first.report.iterations);
+  BOOST_TEST(throws<la::ShapeError>([&] { eigsh(a, 3, {.start = la::Vector<double>(7)}); }, "have 7 rows"));
+}
+
+BOOST_AUTO_TEST_CASE(a_crowded_edge_takes_a_shift) {
+  const auto found = eigsh(line_laplacian(3000), 2);
+  const auto value = [](double k) { return 2 + 2 * std::cos(k * std::numbers::pi / 3001); };
+  BOOST_TEST(close(host(found.values), column({value(2), value(1)}), 1e-10));
+  BOOST_TEST(contains(found.report.method, "inverse"));
 }
 
 BOOST_AUTO_TEST_CASE(refusals_and_progress) {

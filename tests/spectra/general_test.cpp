@@ -34,6 +34,25 @@ BOOST_AUTO_TEST_CASE(eigs_of_a_rotation_and_of_copies) {
   BOOST_TEST(std::abs(eigs(la::SparseMatrix<double>(100, 100), 2).values(1)) == 0);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(eigs_of_a_pair_and_the_least_singular_values, T, Types) {
+  const Reference ra = dominant<T>(70, false, true);
+  const Reference rm = dominant<T>(70, true);
+  const auto found = eigs(Of<T>::sparse(ra), Of<T>::sparse(rm), 3);
+  BOOST_TEST(close(host(abs(found.values)),
+                   eigenvalues(inverse_of(rm) * ra).topRows(3).cwiseAbs().template cast<Number>(),
+                   10 * accuracy<T>));
+  BOOST_TEST(close(host(svds(Of<T>::sparse(ra), 3, {.which = la::Which::smallest}).values),
+                   hermitian_eigenvalues(ra.adjoint() * ra).topRows(3).reverse().array().sqrt(),
+                   accuracy<T>));
+}
+
+BOOST_AUTO_TEST_CASE(eigs_undoes_a_drift) {
+  const la::Index size = 700;
+  const auto found = eigs(line_laplacian(size, 0.5), 1, {.which = la::Which::nearest});
+  BOOST_TEST(close(host(found.values),
+                   column({2.5 - 2 * std::sqrt(1.5) * std::cos(std::numbers::pi / (size + 1))}), 1e-8));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(svds_of_either_shape, T, Types) {
   const Reference tall = Of<T>::random(150, 90, 0.1);
   const Reference expected = hermitian_eigenvalues(tall.adjoint() * tall).reverse().topRows(5).array().sqrt();
@@ -81,7 +100,53 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(dense_factors_multiply_back, T, Types) {
   BOOST_TEST(is_orthonormal(z));
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(dense_values_beside_penalties, T, Types) {
+  for (const la::Index size : {3, 8, 40}) {
+    const Reference plain = dominant<T>(size, true, true);
+    for (const la::Index held : {la::Index{0}, size / 2, size - 1}) {
+      Reference penalised = plain;
+      penalised(held, held) = 0x1p100;
+      std::vector<la::Index> others;
+      for (la::Index i = 0; i < size; ++i)
+        if (i != held) others.push_back(i);
+      const Reference rest = plain(others, others);
+      const auto [values, vectors] = eigh(Of<T>::matrix(penalised));
+      BOOST_TEST(close(host(values).topRows(size - 1), hermitian_eigenvalues(rest), accuracy<T>));
+      BOOST_TEST(is_orthonormal(vectors));
+      const auto [u, s, v] = svd(Of<T>::matrix(penalised));
+      BOOST_TEST(close(host(s).bottomRows(size - 1),
+                       hermitian_eigenvalues(rest * rest).reverse().array().sqrt(), accuracy<T>));
+      BOOST_TEST(
+          close((host(u) * host(s).asDiagonal() * host(v).adjoint())(others, others), rest, accuracy<T>));
+      BOOST_TEST(is_orthonormal(u));
+      BOOST_TEST(is_orthonormal(v));
+    }
+  }
+}
+
+// The product of the values is the determinant, which shows an error in any of them.
+BOOST_AUTO_TEST_CASE_TEMPLATE(dense_values_in_mixed_units, T, Types) {
+  const la::Index size = 31;
+  const Reference plain = dominant<T>(size, true);
+  Reference units(size, 1);
+  for (la::Index i = 0; i < size; ++i) units(i) = std::exp2(2 * (7 * i % size - 15));
+  const double expected = hermitian_eigenvalues(plain).real().array().log().sum();
+  const auto is_right = [&](const auto& values) {
+    return std::abs(host(values).real().array().log().sum() - expected) < 10 * accuracy<T>;
+  };
+  const Reference both = units.asDiagonal() * plain * units.asDiagonal();
+  BOOST_TEST(is_right(eigh(Of<T>::matrix(both)).values));
+  for (const Reference& scaled :
+       {both, Reference(units.asDiagonal() * plain), Reference(plain * units.asDiagonal())})
+    BOOST_TEST(is_right(svd(Of<T>::matrix(scaled)).values));
+}
+
 BOOST_AUTO_TEST_CASE(dense_refusals) {
+  BOOST_TEST(throws<la::Error>(
+      [] {
+        eigh(la::Matrix<double>{{1e30, 0, 0}, {0, 1, 5}, {0, 0, 1}});
+      },
+      "isn't Hermitian"));
   BOOST_TEST(throws<la::Error>([] { eigh(la::Matrix<double>{{1, 2}, {3, 4}}); }, "isn't Hermitian"));
   BOOST_TEST(throws<la::ShapeError>([] { eigh(la::Matrix<double>(2, 3)); }, "must be square"));
   BOOST_TEST(throws<la::Error>([] { svd(la::Matrix<double>{{1, infinity}}); }, "infinity"));

@@ -75,6 +75,7 @@ class EigenOptions:
         max_iterations: int | None,
         preconditioner: Preconditioner,
         callback: _Callback,
+        start: Term | None,
     ) -> None: ...
 
 def device_name() -> str: ...

@@ -6,7 +6,7 @@ from lacuna import _core, _errors, _pending, _terms
 from lacuna._core import Preconditioner, SolveReport, Term
 from lacuna._expression import CLASSES, like, wrap
 from lacuna._methods import Callback
-from lacuna._operands import matrix_operand
+from lacuna._operands import dense_operand, matrix_operand
 from lacuna._solvers import checked_choice
 from lacuna._streams import ordered
 
@@ -25,6 +25,10 @@ def _which(name: Which | None, shift: complex | None) -> _core.Which | None:
     if name not in _core.Which.__members__:
         raise _errors.ArgumentError(f"which is {name!r}, but must be one of {', '.join(_core.Which.__members__)}")
     return _core.Which[name]
+
+
+def _start(vectors: Any) -> Term | None:
+    return None if vectors is None else _terms.evaluated(dense_operand(vectors))
 
 
 def _found(problem: str, matrix: Any, mass: Any, k: int, options: _core.EigenOptions) -> Spectrum:
@@ -55,21 +59,27 @@ def eigsh(
     max_iterations: int | None = None,
     preconditioner: Preconditioner | None = None,
     callback: Callback = None,
+    start: Any = None,
 ) -> Spectrum:
     """k eigenvalues of a Hermitian matrix, ascending, and their vectors as columns.
 
     They are the largest, unless `which` says otherwise or a `shift` asks for those nearest to it. With a positive
-    definite M, they solve matrix @ v = value * M @ v.
+    semi-definite M, they solve matrix @ v = value * M @ v. `start` has guesses of the vectors as its columns.
     """
     kind = checked_choice(preconditioner, Preconditioner, "amg() or jacobi()")
     return _found(
-        "eigsh", matrix, M, k, _core.EigenOptions(_which(which, shift), shift or 0, rtol, atol, max_iterations, kind, callback)
+        "eigsh",
+        matrix,
+        M,
+        k,
+        _core.EigenOptions(_which(which, shift), shift or 0, rtol, atol, max_iterations, kind, callback, _start(start)),
     )
 
 
 def eigs(
     matrix: Any,
     k: int = 6,
+    M: Any = None,
     *,
     which: Which | None = None,
     shift: complex | None = None,
@@ -77,14 +87,20 @@ def eigs(
     atol: float = 0,
     max_iterations: int | None = None,
     callback: Callback = None,
+    start: Any = None,
 ) -> Spectrum:
-    """k complex eigenvalues of any square matrix, and their vectors. By default they have the largest magnitude."""
+    """k complex eigenvalues of any square matrix, and their vectors. By default they have the largest magnitude.
+
+    With M, they solve matrix @ v = value * M @ v.
+    """
     return _found(
         "eigs",
         matrix,
-        None,
+        M,
         k,
-        _core.EigenOptions(_which(which, shift), shift or 0, rtol, atol, max_iterations, Preconditioner(), callback),
+        _core.EigenOptions(
+            _which(which, shift), shift or 0, rtol, atol, max_iterations, Preconditioner(), callback, _start(start)
+        ),
     )
 
 
@@ -92,13 +108,21 @@ def svds(
     matrix: Any,
     k: int = 6,
     *,
+    which: Literal["largest", "smallest"] | None = None,
     rtol: float | None = None,
     atol: float = 0,
     max_iterations: int | None = None,
     callback: Callback = None,
+    start: Any = None,
 ) -> Spectrum:
-    """U, s and Vh for the k largest singular values, descending. The matrix is about (U * s) @ Vh."""
-    return _found("svds", matrix, None, k, _core.EigenOptions(None, 0, rtol, atol, max_iterations, Preconditioner(), callback))
+    """U, s and Vh for the k largest or smallest singular values, descending. `start` has right vectors as columns."""
+    return _found(
+        "svds",
+        matrix,
+        None,
+        k,
+        _core.EigenOptions(_which(which, None), 0, rtol, atol, max_iterations, Preconditioner(), callback, _start(start)),
+    )
 
 
 def expm(matrix: Any) -> Any:
