@@ -103,7 +103,7 @@ class Restarts {
       if (goal_.has_given_start || is_better(position, wanted.back()))
         gap = lesser(gap, std::abs(ritz_.values(position) - ritz_.values(locked_)));
     }
-    // A widened basis must go on for about as long as any value takes to show.
+    // In a crowded spectrum the missed value may be any, so the next must converge in full.
     return ritz_.residuals(locked_) <=
            greater(widening() > 0 ? 0 : least_seen_share * gap, allowed_(locked_));
   }
