@@ -98,7 +98,14 @@ class Chain {
 void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modifiers& wanted,
              std::vector<Factor>& factors) {
   wanted.flags = flags;
+  const Weight outer = wanted.weight;
   const TreeNode& node = unwrap(builder, wrapped, wanted);
+  // solve(S, 0 * b) is quick and can't fail, unlike 0 * solve(S, b).
+  if (wrapped.kind != Kind::sparse && wanted.weight.has_plain_zero() && !outer.has_plain_zero() &&
+      uses_operator(builder.tree(), builder.tree().root())) {
+    wanted.weight = outer;
+    return factors.push_back({&wrapped, flags});
+  }
   flags = wanted.flags;
   if (node.op != Op::product) return factors.push_back({&node, flags});
   flatten(builder, builder.arg(node, flags.transposed ? 1 : 0), flags, wanted, factors);

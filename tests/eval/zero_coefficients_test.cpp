@@ -70,4 +70,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_destination_is_not_read, T, Types) {
   BOOST_TEST(b.nnz() == 3);
 }
 
+BOOST_AUTO_TEST_CASE(a_solver_gets_the_zeros) {
+  const auto a = Of<double>::sparse(known({{2, -1, 0}, {-1, 2, -1}, {0, -1, 2}}));
+  const auto too_brief = solver(a, la::cg({.max_iterations = 1}));
+  const la::Vector<double> b{1, 2, 4};
+  BOOST_TEST(matches(solve(too_brief, 0 * b), column({0, 0, 0})));
+  BOOST_TEST(matches(b + inverse(too_brief) * (0 * (a * b)), column({1, 2, 4})));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
