@@ -40,7 +40,7 @@ lacuna_add_example(connected-components connected_components.cpp "are 7 componen
 lacuna_add_example(triangle-count triangle_count.cpp "19602 triangles for 9801 squares, and at most 6 ")
 lacuna_add_example(dirichlet-rows dirichlet_rows.cpp "= 0.75, and every value is right")
 lacuna_add_example(logistic-regression logistic_regression.cpp "^20 of 20")
-lacuna_add_example(beam-modes beam_modes.cpp "are 3.516 22.03 61.7\n")
+lacuna_add_example(beam-modes beam_modes.cpp "are 3.516 22.03 61.7\n.*first is 1.557")
 lacuna_add_example(spectral-clustering spectral_clustering.cpp "^0 of 600")
 lacuna_add_example(tomography tomography.cpp "^256 of 256")
 lacuna_add_example(curve-fit curve_fit.cpp "are 1 -4010 4020025.*Held at 3, .* is 3\\.")

@@ -29,4 +29,10 @@ int main() {
   std::cout << report << "The frequencies are";
   for (const double frequency : eval(sqrt(values)).to_host()) std::cout << ' ' << frequency;
   std::cout << '\n';
+
+  // A weight as heavy as the beam, at its tip, lowers the first to 1.557.
+  Sparse weight(2 * elements, 2 * elements);
+  weight.set(2 * elements - 2, 2 * elements - 2, 1);
+  const auto loaded = eigsh(K, M + weight, 3, {.which = la::Which::smallest, .start = shapes});
+  std::cout << "With the weight, the first is " << std::sqrt(loaded.values(0)) << '\n';
 }

@@ -1,5 +1,6 @@
 """Eigenvalues and singular values of disguised random problems, against LAPACK on the plain ones."""
 
+import lacuna as la
 import numpy as np
 import pytest
 import scipy.linalg as sl
@@ -18,8 +19,6 @@ from disguises import (
     weakly_linked,
 )
 from numpy.testing import assert_allclose
-
-import lacuna as la
 
 COUNT = 5
 

@@ -23,7 +23,12 @@ void call(const char* name, Measure measure, Run run) {
   const QueueLock lock(device);
   VendorHandles& handles = vendor_handles_of(current_backend());
   Workspaces work;
-  check(measure(handles.cusolver(0), work), name);
+  const cusolverStatus_t measured = measure(handles.cusolver(0), work);
+  // The arguments are valid, so only their size can be refused.
+  if (measured == CUSOLVER_STATUS_INVALID_VALUE)
+    fail<ShapeError>("the matrix is too large for ", name,
+                     "; eigsh() and svds() find a few values of any size");
+  check(measured, name);
   const BufferPtr on_gpu = device.allocate(static_cast<Index>(work.gpu_bytes), 1);
   std::vector<char> on_host(work.host_bytes);
   const Array<int> info = device.array<int>(1);
