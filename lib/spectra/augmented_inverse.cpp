@@ -115,7 +115,7 @@ void invert_augmented(SingularProblem& problem) {
     problem.monitor.begin("Lanczos on the inverse of the augmented matrix");
     AugmentedInverse inverse(problem, damping, rounding);
     const SpectralTransform transform = inverse.transform();
-    const Multiply multiply = [&](const AnyVector& x, AnyVector y) { inverse.multiply(x, y); };
+    const Multiply multiply = [&](const AnyVector& x, AnyVector y) { inverse.multiply(x, std::move(y)); };
     KrylovSchur process(Basis(a.dtype, a.cols, 1), true, multiply);
     if (problem.start) process.start_from(mixture_of(problem.start));
     const auto confirm = [&](const Positions& wanted) {

@@ -72,7 +72,7 @@ std::optional<Similarity> symmetrising_similarity(const SparsePtr& matrix) {
   improve(*make_solver(DType::f64, {{size, size}, [&] { return SparsePtr(laplacian); }}, {}, {}),
           *logarithms.state(), *drift.state());
   if (!(reduced(ReduceOp::max, logarithms) - reduced(ReduceOp::min, logarithms) > 3)) return std::nullopt;
-  const Similarity found = similarity_with(matrix, logarithms);
+  Similarity found = similarity_with(matrix, logarithms);
   if (!(off_diagonal_sum(found.matrix) <= 2 * off_diagonal_sum(matrix))) return std::nullopt;
   return found;
 }
