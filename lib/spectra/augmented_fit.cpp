@@ -50,12 +50,14 @@ AnyVector even_column_scales(const SparsePtr& matrix) {
 /// where D is a multiple of 1 / W^2. The best multiple isn't known, so it tries one after another.
 class AugmentedSystem {
  public:
-  /// `fits` says whether it is for fit() or for shortest().
-  AugmentedSystem(const SparsePtr& matrix, bool fits, bool has_full_rank)
+  /// `fits` says whether it is for fit() or for shortest(). With a `precision` of the entries, it is
+  /// regularised, and takes any rank. Without one it needs full rank, but takes smaller singular values.
+  AugmentedSystem(const SparsePtr& matrix, bool fits, std::optional<double> precision)
       : rows_(matrix->rows),
         cols_(matrix->cols),
         fits_(fits),
-        has_full_rank_(has_full_rank),
+        is_regularised_(precision.has_value()),
+        is_rounded_(precision.value_or(0) > 1e-10),
         scales_(even_column_scales(matrix)),
         weights_(vector_of(abs_of(matrix) * scales_, rows_)),
         diagonal_(DType::f64, rows_) {
@@ -68,13 +70,15 @@ class AugmentedSystem {
     for (const double weight : {needed, sorted.back(), sorted.front()}) {
       if (!attempts_.empty() && std::abs(std::log10(weight / needed)) < 1) continue;
       // Björck (1967) finds the least singular value best, and a larger one needs less pivoting.
-      attempts_.push_back({weight, has_full_rank ? 1 : 1e-2});
-      if (has_full_rank) attempts_.push_back({weight, 1e-7});
+      attempts_.push_back({weight, is_regularised_ ? 1e-2 : 1e-7});
     }
     weights_ = or_else(weights_, rows_, needed);
     balanced_ = formed(as_diagonal(1.0 / weights_) * matrix * as_diagonal(scales_));
     adjoint_ = formed(adjoint_of(balanced_));
   }
+
+  /// After fit(), whether no other x fits as well.
+  bool is_unique() const { return is_unique_; }
 
   /// An x that minimises norm(b - M*x).
   std::optional<AnyVector> fit(const AnyVector& b) {
@@ -118,7 +122,7 @@ class AugmentedSystem {
   bool can_factor(const Attempt& attempt) {
     // Refinement undoes both changes. The first lets constraints repeat, and the second columns.
     const double least_diagonal = fits_ ? 1e-11 : 0;
-    const double regularisation = has_full_rank_ ? 0 : 1e-11;
+    const double regularisation = !is_regularised_ ? 0 : is_rounded_ ? 1e-6 : 1e-11;
     const AnyVector ratios = vector_of({Op::clamp, {attempt.weight / weights_, 1e-100, 1e100}}, rows_);
     diagonal_ = attempt.diagonal * hadamard_of(ratios, ratios);
     const AnyVector is_used = vector_of(row_sums_of(abs_of(adjoint_)), cols_);
@@ -126,16 +130,23 @@ class AugmentedSystem {
         augmented(vector_of({Op::maximum, {diagonal_, least_diagonal}}, rows_), balanced_,
                   vector_of({Op::where, {is_used, -regularisation, -1.0}}, cols_));
     try {
-      factors_.emplace(system, FactorOptions{.stays_on_host = factors_within(system, 0.03, true)});
+      factors_.emplace(system, FactorOptions{.factoring = Factoring::ldlt,
+                                             .stays_on_host = factors_within(system, 0.03, true)});
     } catch (const SingularError&) {
       return false;
     }
-    if (has_full_rank_ || !fits_) return true;
-    // Regularisation can hide light rows. They then fail to give back a known solution.
-    return refined(joined(balanced_ * probe_vector(cols_, 0), 0.0), true).has_value();
+    is_unique_ = !is_regularised_;
+    if (is_unique_ || !fits_) return true;
+    // Regularisation can hide light rows or small singular values. A known solution then doesn't come back.
+    const AnyVector known = vector_of({Op::where, {is_used, probe_vector(cols_, 0), 0.0}}, cols_);
+    const std::optional<AnyVector> found = refined(joined(balanced_ * known, 0.0));
+    if (!found) return false;
+    const AnyVector error = vector_of(lower(*found) - known, cols_);
+    is_unique_ = reduced(ReduceOp::abs_max, error) < 1e-7;
+    return is_unique_ || reduced(ReduceOp::abs_max, balanced_ * error) <= (is_rounded_ ? 1e-6 : 1e-13);
   }
 
-  std::optional<AnyVector> refined(const AnyVector& right, bool is_consistent = false) {
+  std::optional<AnyVector> refined(const AnyVector& right) {
     constexpr int most_steps = 40;
     const auto largest = [](const AnyExpression& value) { return reduced(ReduceOp::abs_max, value); };
     const auto share = [](double part, double whole) { return part == 0 ? 0 : part / whole; };
@@ -150,24 +161,27 @@ class AugmentedSystem {
       upper(r) = upper(right) - hadamard_of(diagonal_, upper(z)) - balanced_ * lower(z);
       lower(r) = lower(right) - adjoint_ * upper(z);
       // A null vector may drift, and only its image counts.
-      const double before = std::exchange(
-          change, !fits_           ? share(largest(upper(step) / weights_), largest(upper(z) / weights_))
-                  : has_full_rank_ ? share(largest(lower(step)), largest(lower(z)))
-                                   : share(largest(balanced_ * lower(step)), largest(lower(z))));
+      const double before =
+          std::exchange(change, !fits_ ? share(largest(upper(step) / weights_), largest(upper(z) / weights_))
+                                : is_unique_ ? share(largest(lower(step)), largest(lower(z)))
+                                             : share(largest(balanced_ * lower(step)), largest(lower(z))));
       if (change < 1e-15 || (taken > 1 && !(change < 0.7 * before))) break;
     }
-    const double size = largest(lower(z));
-    if (!(change <= (has_full_rank_ || !fits_ ? 1e-6 : 1e-10))) return std::nullopt;
-    if (!fits_) return largest(lower(r)) <= 1e-11 * largest(upper(z)) ? std::optional(z) : std::nullopt;
-    const AnyVector left = vector_of(is_consistent ? upper(right) - balanced_ * lower(z) : upper(r), rows_);
-    const double error = largest(abs_of(left) / (abs_of(upper(right)) + greater(size, 1e-300)));
-    return error <= 1e-10 ? std::optional(z) : std::nullopt;
+    // What rounded entries leave of a null vector's image is never fitted.
+    const double tolerance = is_rounded_ && !is_unique_ ? 1e-6 : 1e-10;
+    const double error =
+        fits_ ? largest(abs_of(upper(r)) / (abs_of(upper(right)) + greater(largest(lower(z)), 1e-300)))
+              : share(largest(lower(r)), largest(upper(z)));
+    const bool has_settled = change <= (is_unique_ || !fits_ ? 1e-6 : tolerance);
+    return has_settled && error <= tolerance ? std::optional(z) : std::nullopt;
   }
 
   Index rows_;
   Index cols_;
   bool fits_;
-  bool has_full_rank_;
+  bool is_regularised_;
+  bool is_rounded_;
+  bool is_unique_ = false;
   AnyVector scales_;
   AnyVector weights_;
   AnyVector diagonal_;
@@ -180,49 +194,64 @@ class AugmentedSystem {
 
 class AugmentedFit final : public DirectFit {
  public:
-  explicit AugmentedFit(SparsePtr matrix) : matrix_(std::move(matrix)) {}
+  AugmentedFit(SparsePtr matrix, double precision) : matrix_(std::move(matrix)), precision_(precision) {}
 
   std::optional<AnyVector> solve(const AnyVector& b) override {
-    if (!is_deficient_) {
-      const bool is_tall = matrix_->rows >= matrix_->cols;
-      if (!first_) first_.emplace(is_tall ? matrix_ : formed(adjoint_of(matrix_)), is_tall, true);
-      // An empty row of a wide matrix has nothing to fit.
-      if (auto x = is_tall ? first_->fit(b) : first_->shortest(without_empty_rows(b))) return x;
-      is_deficient_ = true;
-      first_.emplace(matrix_, true, false);
-      second_.emplace(formed(adjoint_of(matrix_)), false, false);
+    const bool is_wide = matrix_->rows < matrix_->cols;
+    // Regularised systems come first, since it takes long to find that a system is singular.
+    if (is_wide && way_ == Way::solves) {
+      if (auto x = shortest(b)) return x;
     }
-    const std::optional<AnyVector> any = first_.value().fit(b);
-    return any ? second_.value().shortest(vector_of(matrix_ * *any, matrix_->rows)) : std::nullopt;
+    if (way_ != Way::needs_full_rank) {
+      way_ = Way::fits_first;
+      if (!first_) first_.emplace(matrix_, true, precision_);
+      const std::optional<AnyVector> any = first_->fit(b);
+      if (any && first_->is_unique()) return any;
+      if (any) return shortest(vector_of(matrix_ * *any, matrix_->rows));
+      way_ = Way::needs_full_rank;
+      second_.reset();
+      first_.emplace(is_wide ? formed(adjoint_of(matrix_)) : matrix_, !is_wide, std::nullopt);
+    }
+    return is_wide ? first_.value().shortest(without_empty_rows(b)) : first_.value().fit(b);
   }
 
   bool refines() const override { return true; }
   const char* name() const override { return "Sparse factors of the augmented system"; }
 
  private:
+  enum class Way : std::uint8_t { solves, fits_first, needs_full_rank };
+
+  std::optional<AnyVector> shortest(const AnyVector& b) {
+    if (!second_) second_.emplace(formed(adjoint_of(matrix_)), false, precision_);
+    return second_->shortest(without_empty_rows(b));
+  }
+
   AnyVector without_empty_rows(const AnyVector& b) const {
     return vector_of({Op::where, {vector_of(row_sums_of(abs_of(matrix_)), matrix_->rows), b, 0.0}},
                      matrix_->rows);
   }
 
   SparsePtr matrix_;
-  bool is_deficient_ = false;
+  double precision_;
+  Way way_ = Way::solves;
   std::optional<AugmentedSystem> first_;
   std::optional<AugmentedSystem> second_;
 };
 
 }  // namespace
 
-std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix) {
-  return std::make_unique<AugmentedFit>(matrix);
+std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix, double precision) {
+  return std::make_unique<AugmentedFit>(matrix, precision);
 }
 
 bool augmented_fit_takes_at_most(const SparsePtr& matrix, double seconds) {
+  // Pivoting, refinement and a second system make it take this many times one factorisation.
+  constexpr double factorisations = 5;
   // Ordering alone takes this long, so the system needn't be formed to find that out.
   constexpr double seconds_per_entry = 4e-7;
-  if (seconds < seconds_per_entry * static_cast<double>(matrix->values->rows)) return false;
+  if (seconds < factorisations * seconds_per_entry * static_cast<double>(matrix->values->rows)) return false;
   const SparsePtr tall = matrix->rows >= matrix->cols ? matrix : formed(adjoint_of(matrix));
-  return factors_within(augmented(all_ones(tall->rows), tall, AnyVector(DType::f64, tall->cols)), seconds,
+  return factors_within(augmented(all_ones(tall->rows), tall, all_ones(tall->cols)), seconds / factorisations,
                         !has_gpu_factoriser());
 }
 

@@ -26,11 +26,15 @@ class CompletePivoting {
         squares_(lesser(a_.rows(), a_.cols()), lesser(a_.rows(), a_.cols())) {
     while (rank_ < squares_.rows() && finds_pivot()) {
       Watcher::tell();
-      if (std::abs(a_(rank_, rank_)) > tolerance() * rounding_scale(1, 1)(0, 0)) {
-        eliminate();
-      } else {
+      const double pivot = std::abs(a_(rank_, rank_));
+      const double rounding = rounding_scale(1, 1)(0, 0);
+      if (!(pivot > tolerance() * rounding)) {
         clear_rounding();
+        continue;
       }
+      // Beside a pivot that is little more than rounding, clearing would be a large change.
+      if (pivot > 1e-9 * rounding) clear_cancelled();
+      eliminate();
     }
   }
 
@@ -111,7 +115,8 @@ class CompletePivoting {
 
   /// The largest entry is rounding, but smaller ones in lighter rows or columns may not be.
   void clear_rounding() {
-    const Eigen::MatrixXd bounds = 2 * tolerance() * rounding_scale(rows_left(), cols_left());
+    // With less of a margin, the entries that remain would be no larger than the change.
+    const Eigen::MatrixXd bounds = 64 * tolerance() * rounding_scale(rows_left(), cols_left());
     auto rest = a_.bottomRightCorner(rows_left(), cols_left());
     rest = (sizes(rest).array() <= bounds.array()).select(T{}, rest);
     rest(0, 0) = 0;
@@ -138,7 +143,6 @@ class CompletePivoting {
   }
 
   void eliminate() {
-    clear_cancelled();
     const Index k = rank_++;
     const T pivot = a_(k, k);
     auto below = a_.col(k).tail(rows_left());
@@ -242,6 +246,10 @@ std::unique_ptr<DirectFit> dense_fit(const SparsePtr& matrix, double precision) 
 }
 
 double dense_fit_seconds(DType dtype, Index rows, Index cols) {
+  // It holds three copies.
+  constexpr double most_elements = 0x1p27;
+  if (static_cast<double>(rows) * static_cast<double>(cols) > most_elements) return HUGE_VAL;
+  // 800 x 600 took 0.6 s on one core.
   constexpr double seconds_per_term = 2e-9;
   // Copying an element takes as long as this many terms.
   constexpr Index copying = 30;

@@ -21,7 +21,7 @@ std::unique_ptr<DirectFit> dense_fit(const SparsePtr& matrix, double precision);
 double dense_fit_seconds(DType dtype, Index rows, Index cols);
 
 /// Factors sparse augmented systems, when it first needs them.
-std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix);
+std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix, double precision);
 bool augmented_fit_takes_at_most(const SparsePtr& matrix, double seconds);
 
 }  // namespace lacuna::detail

@@ -23,19 +23,25 @@ constexpr double most_dense_seconds = 600;
 /// exp(A) times blocks of vectors, with what the methods keep between them.
 class ExponentialAction {
  public:
-  explicit ExponentialAction(GivenMatrix matrix) : a_(std::move(matrix)), order_(a_.prepare(true)) {}
+  explicit ExponentialAction(GivenMatrix matrix) : a_(std::move(matrix)), order_(a_.prepare(true)) {
+    if (a_.entries)
+      mean_rate_ =
+          reduced(ReduceOp::sum, {Op::real, {diagonal_of(a_.entries)}}) / static_cast<double>(a_.rows);
+  }
 
   void apply(const DensePtr& in, const DensePtr& out) {
     if (!a_.entries) return apply_operator(in, out);
+    // The mean eigenvalue shows that the exponential overflows, and the series finds that soonest.
+    if (a_.rows > always_dense_rows && mean_rate_ > 1500)
+      return by_columns(in, out, [&](AnyVector& x) { advance_by_series(a_, disc(), x); });
     const auto columns = static_cast<double>(in->cols);
     if (!order_ && (a_.rows <= always_dense_rows || dense_seconds() <= columns * stepping_seconds()) &&
         applies_dense(in, out))
       return;
     by_columns(in, out, [&](AnyVector& x) {
-      const double others = lesser(series_seconds(), dense_seconds());
-      if (is_stiff() && rational().advance(x, others)) return;
-      if (dense_seconds() < series_seconds() && applies_dense(x.state(), x.state())) return;
-      advance_by_series(a_, disc(), x);
+      if (is_stiff() && rational().advance(x, lesser(polynomial_seconds(), dense_seconds()))) return;
+      if (dense_seconds() < polynomial_seconds() && applies_dense(x.state(), x.state())) return;
+      line() ? advance_by_chebyshev(a_, line().value(), x) : advance_by_series(a_, disc(), x);
     });
   }
 
@@ -59,7 +65,12 @@ class ExponentialAction {
       AnyVector x = unset_vector(a_.dtype, a_.rows) =
           order_ ? AnyExpression(Op::select, {given}, Selections{*order_, {true, {}, {}}})
                  : AnyExpression(given);
-      if (reduced(ReduceOp::abs_max, x) > 0) advance(x);
+      const double largest = reduced(ReduceOp::abs_max, x);
+      // The methods need room above x for its products.
+      const double unit = largest > 1e250 ? 0x1p150 : 1;
+      if (unit != 1) x = x / unit;
+      if (largest > 0) advance(x);
+      if (unit != 1) x = unit * x;
       AnyVector{to} = AnyVector(in_given_order(x.state(), order_));
     });
   }
@@ -77,11 +88,24 @@ class ExponentialAction {
   const SpectralDisc& disc() { return disc_ ? *disc_ : disc_.emplace(spectral_disc(a_)); }
   RationalSteps& rational() { return rational_ ? *rational_ : rational_.emplace(a_, disc()); }
 
-  /// Below this radius, the series takes fewer products than the solves are worth.
-  bool is_stiff() { return disc().radius > 1000; }
-  double series_seconds() { return series_products(disc()) * product_seconds(a_); }
+  /// Set if Chebyshev polynomials are faster than the series by enough to matter.
+  const std::optional<SpectralLine>& line() {
+    const double products = series_products(disc());
+    if (std::exchange(knows_line_, true) || products < 200 || products * product_seconds(a_) < 0.02)
+      return line_;
+    line_ = spectral_line(a_);
+    if (line_ && 2 * chebyshev_products(*line_) > products) line_.reset();
+    return line_;
+  }
+
+  double polynomial_products() {
+    return line() ? chebyshev_products(line().value()) : series_products(disc());
+  }
+  double polynomial_seconds() { return polynomial_products() * product_seconds(a_); }
+  /// Fewer products take less time than the solves would.
+  bool is_stiff() { return polynomial_products() > 7000; }
   double stepping_seconds() {
-    return is_stiff() ? lesser(series_seconds(), rational().usual_seconds()) : series_seconds();
+    return is_stiff() ? lesser(polynomial_seconds(), rational().usual_seconds()) : polynomial_seconds();
   }
   double dense_seconds() {
     if (!dense_seconds_)
@@ -91,7 +115,10 @@ class ExponentialAction {
 
   GivenMatrix a_;
   std::optional<Selection> order_;
+  double mean_rate_ = 0;
   std::optional<SpectralDisc> disc_;
+  std::optional<SpectralLine> line_;
+  bool knows_line_ = false;
   std::optional<RationalSteps> rational_;
   std::optional<double> dense_seconds_;
   DensePtr dense_;

@@ -25,6 +25,21 @@ SpectralDisc spectral_disc(const GivenMatrix& matrix);
 void advance_by_series(const GivenMatrix& matrix, const SpectralDisc& disc, AnyVector& x);
 double series_products(const SpectralDisc& disc);
 
+/// A piece of the real or the imaginary axis that holds the eigenvalues.
+struct SpectralLine {
+  std::complex<double> centre;
+  double half_length;
+  bool is_real;
+};
+
+/// Nothing unless the matrix is Hermitian or skew-Hermitian, and the line short enough.
+std::optional<SpectralLine> spectral_line(const GivenMatrix& matrix);
+
+/// The same with Chebyshev polynomials. They take far fewer products, but what decays keeps only an error
+/// that is small beside its start.
+void advance_by_chebyshev(const GivenMatrix& matrix, const SpectralLine& line, AnyVector& x);
+double chebyshev_products(const SpectralLine& line);
+
 /// x = exp(A) * x for a stiff matrix, in steps that solve with I - c * A.
 class RationalSteps {
  public:
@@ -42,12 +57,15 @@ class RationalSteps {
   AnyVector after_steps(const AnyVector& start, double steps, AnyVector& peaks);
   bool decays_in_time(const AnyVector& start, double steps, const AnyVector& peaks, double most_solves);
   bool search(AnyVector& x, double most_solves);
+  bool takes_shift(const AnyVector& start, const AnyVector& end);
+  void set_shift(double shift);
   double solve_seconds() const;
 
   GivenMatrix a_;
   double norm_;
-  double growth_;  // The largest real part on the diagonal.
-  double reach_;   // No mode that outlasts the time is faster.
+  double growth_;     // The largest real part on the diagonal.
+  double reach_;      // No mode that outlasts the time is faster.
+  double shift_ = 0;  // It steps with A - shift * I.
   bool factors_ = false;
   bool stays_on_host_ = false;
   std::map<double, Inverse> inverses_;  // By the number of steps.

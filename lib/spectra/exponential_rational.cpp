@@ -16,8 +16,9 @@ constexpr double first_steps = 8;
 
 double largest_of(const AnyExpression& value) { return reduced(ReduceOp::abs_max, value); }
 
-SparsePtr shifted_for(const GivenMatrix& a, double steps) {
-  return formed(sparse_identity(a.dtype, a.rows) - rational_pole / steps * AnyExpression(a.entries));
+SparsePtr shifted_for(const GivenMatrix& a, double steps, double shift) {
+  return formed((1 + rational_pole / steps * shift) * AnyExpression(sparse_identity(a.dtype, a.rows)) -
+                rational_pole / steps * AnyExpression(a.entries));
 }
 
 /// Bendixson's bounds, from the Hermitian and skew parts: how far up and to the right an eigenvalue can lie.
@@ -37,7 +38,7 @@ RationalSteps::RationalSteps(GivenMatrix matrix, const SpectralDisc& disc)
       growth_(reduced(ReduceOp::max, {Op::real, {diagonal_of(a_.entries)}})),
       reach_(lesser(norm_, reach_of(a_))) {
   // Hundreds of solves share each set of factors, so they may take as long as 100 solves by multigrid.
-  const SparsePtr shifted = shifted_for(a_, first_steps);
+  const SparsePtr shifted = shifted_for(a_, first_steps, 0);
   stays_on_host_ = factors_within(shifted, 0.01, true);
   factors_ = stays_on_host_ || factors_within(shifted, 100 * solve_seconds(), !has_gpu_factoriser());
 }
@@ -50,7 +51,7 @@ const RationalSteps::Inverse& RationalSteps::inverse_for(double steps) {
   // The next vector needs the same ones, and starts with the fewest steps.
   const std::size_t most_kept = a_.entries->values->rows < 100'000 ? 16 : 3;
   if (inverses_.size() >= most_kept) inverses_.erase(std::prev(inverses_.end()));
-  const SparsePtr shifted = shifted_for(a_, steps);
+  const SparsePtr shifted = shifted_for(a_, steps, shift_);
   if (factors_) {
     const auto factors =
         std::make_shared<Factorisation>(shifted, FactorOptions{.stays_on_host = stays_on_host_});
@@ -73,7 +74,8 @@ AnyVector RationalSteps::after_steps(const AnyVector& start, double steps, AnyVe
   const auto solve = [&](const AnyVector& b, bool refines) {
     inverse(b, image.state());
     if (!refines) return;
-    residual = (b - image) + rational_pole / steps * (a_.entries * image);
+    residual =
+        (b - (1 + rational_pole / steps * shift_) * image) + rational_pole / steps * (a_.entries * image);
     inverse(residual, correction.state());
     image += correction;
   };
@@ -135,6 +137,25 @@ bool RationalSteps::decays_in_time(const AnyVector& start, double steps, const A
   }
 }
 
+void RationalSteps::set_shift(double shift) {
+  if (std::exchange(shift_, shift) != shift) inverses_.clear();
+}
+
+/// If the whole vector grows or decays fast, most steps only follow that, and a shift saves them.
+bool RationalSteps::takes_shift(const AnyVector& start, const AnyVector& end) {
+  const double size = norm_of(end);
+  if (!(size > 1e-290)) return false;
+  const AnyVector unit = vector_of(end / size, a_.rows);
+  const double rate = reduced(
+      ReduceOp::sum, {Op::real, {hadamard_of({Op::conj, {unit}}, vector_of(a_.entries * unit, a_.rows))}});
+  const double mean_rate = std::log(size) - std::log(norm_of(start));
+  // In uneven units, the Rayleigh quotient can be anything.
+  if (!(std::abs(rate) > 20 && std::abs(rate) < 700 && std::abs(rate - mean_rate) < std::abs(rate) / 2))
+    return false;
+  set_shift(std::round(rate));
+  return true;
+}
+
 /// Doubles the number of steps until two results agree.
 bool RationalSteps::search(AnyVector& x, double most_solves) {
   // Each doubling divides the error by about 256, so the finer result is that much better than these.
@@ -160,12 +181,18 @@ bool RationalSteps::search(AnyVector& x, double most_solves) {
     const bool agrees = error <= whole_tolerance && largest_of(gap / allowed) <= 1;
     const bool is_rounding = error <= rounding && error > before / 4;
     before = error;
-    if (!agrees && !is_rounding) continue;
+    if (!agrees && !is_rounding) {
+      if (shift_ != 0 || error > 0.5 || !takes_shift(x, fine)) continue;
+      steps = first_steps / 2;
+      coarse.reset();
+      before = HUGE_VAL;
+      continue;
+    }
     // The comparison shows modes up to 4 * steps. Each check covers the next 16 times faster ones.
     double faster = 4 * steps;
     while (faster < reach_ && decays_in_time(x, faster, peaks, most_solves)) faster *= 16;
     if (faster >= reach_) {
-      x = fine;
+      x = std::exp(shift_) * fine;
       return true;
     }
     steps = faster / 2;
@@ -176,6 +203,7 @@ bool RationalSteps::search(AnyVector& x, double most_solves) {
 }
 
 bool RationalSteps::advance(AnyVector& x, double seconds) {
+  set_shift(0);
   try {
     return search(x, seconds / solve_seconds());
   } catch (const SingularError&) {

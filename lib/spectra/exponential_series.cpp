@@ -97,11 +97,12 @@ void advance_by_series(const GivenMatrix& matrix, const SpectralDisc& disc, AnyV
     }
     return false;
   };
-  // The centre's own factor must stay in range too.
-  double steps =
-      std::ceil(greater(greater(disc.radius / step_norm, std::abs(disc.centre.real()) / 300), 1.0));
+  // The centre's own factor must stay in range too, if the result is.
+  double steps = std::ceil(
+      greater(greater(disc.radius / step_norm, lesser(std::abs(disc.centre.real()) / 300, 8.0)), 1.0));
   for (double taken = 0; taken < steps;) {
-    if (!(steps - taken <= most_steps))
+    // What grows as fast as the radius says overflows in 200 steps.
+    if (!std::isfinite(steps) || (taken > 200 && steps - taken > most_steps))
       throw ConvergenceError(
           text("expm: the matrix's norm is too large, since it would take ", steps - taken, " steps"),
           HUGE_VAL);

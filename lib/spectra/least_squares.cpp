@@ -67,6 +67,8 @@ class LeastSquares final : public Strategy {
   }
 
  private:
+  using Callback = std::function<bool(const Progress&)>;
+
   SolveReport solve(AnyVector& x, const AnyVector& b) {
     const AnyVector start = vector_of(x, matrix_.a.cols);
     SolveReport report;
@@ -137,9 +139,16 @@ class LeastSquares final : public Strategy {
     // Once the heavy rows are fitted, a new start sees lighter ones.
     for (int restarts = 0; report.converged(); ++restarts) {
       const LineFit fit = fit_of_lines(matrix_, scales_, x, rows_of(b.state(), 0, a.rows));
-      const double error =
-          fit.may_hide_rows && !is_scaled ? fit.row_error : lesser(fit.row_error, fit.gradient_error);
-      if (fit.is_even || (has_settled && error <= 100 * backward_error())) return report;
+      if (fit.is_even) return report;
+      double error = fit.row_error;
+      // A small gradient shows a fit only if the iteration sees all the rows that matter.
+      if (fit.gradient_error < error && error > 100 * backward_error()) {
+        const bool sees_rows = is_scaled || (options_.rtol ? !fit.has_few_large_rows : !fit.has_small_rows);
+        error = lesser(error, greater(fit.gradient_error, sees_rows       ? 0
+                                                          : options_.rtol ? error
+                                                                          : unseen_share(goes_on)));
+      }
+      if (has_settled && error <= 100 * backward_error()) return report;
       if (has_factored(greater(doubtful_fit_time, spent()))) return report;
       if (restarts > 0 && error <= loose) return report;
       if (restarts < 3) {
@@ -170,25 +179,42 @@ class LeastSquares final : public Strategy {
             {}};
   }
 
-  /// Whether scaled LSMR finds a random x again from its product. It can't if the matrix has a null vector.
-  bool is_unique(const std::function<bool(const Progress&)>& goes_on) {
-    if (is_unique_) return *is_unique_;
-    const GivenMatrix& a = matrix_.a;
-    LsmrJob job = job_for(true);
+  /// What LSMR finds for the product with a known x.
+  AnyVector found_again(const AnyVector& known, bool is_scaled, const Callback& goes_on) const {
+    LsmrJob job = job_for(is_scaled);
     job.callback = goes_on;
     job.backward_error = greater(1e-12, precision_);
     job.change = greater(1e-8, 100 * precision_);
-    job.limit = greater(job.limit, 10 * a.cols);
+    job.limit = greater(job.limit, 10 * matrix_.a.cols);
+    AnyVector found(matrix_.a.dtype, matrix_.a.cols);
+    run_lsmr(job, found, vector_of(job.a * known, matrix_.damped_rows()));
+    return found;
+  }
+
+  /// Whether scaled LSMR finds a random x again. It can't if the matrix has a null vector.
+  bool is_unique(const Callback& goes_on) {
+    if (is_unique_) return *is_unique_;
+    const GivenMatrix& a = matrix_.a;
     // The part of an empty column stays 0 in any units.
     const AnyVector is_used = vector_of(
         matrix_.adjoint.product() * (unset_vector(a.dtype, a.rows) = probe_vector(a.rows, 1)), a.cols);
     const AnyVector known = unset_vector(a.dtype, a.cols) =
         AnyExpression(Op::where, {is_used, hadamard_of(scales_.values, probe_vector(a.cols, 0)), 0.0});
-    AnyVector found(a.dtype, a.cols);
-    run_lsmr(job, found, vector_of(job.a * known, matrix_.damped_rows()));
-    // A null vector leaves an error of about 1, and under this only one time in ten thousand.
-    is_unique_ = norm_of((found - known) / scales_.values) < greater(1e-4, 1e5 * precision_);
+    // A null vector leaves an error of about 1, and under 1e-4 only one time in ten thousand.
+    is_unique_ = norm_of((found_again(known, true, goes_on) - known) / scales_.values) <
+                 greater(1e-4, 1e5 * precision_);
     return *is_unique_;
+  }
+
+  /// How much LSMR leaves of each row, in a system that has a solution. It isn't small if the light rows
+  /// decide a part of x, as where they alone link two regions.
+  double unseen_share(const Callback& goes_on) {
+    if (unseen_share_) return *unseen_share_;
+    const GivenMatrix& a = matrix_.a;
+    const AnyVector known = unset_vector(a.dtype, a.cols) = probe_vector(a.cols, 0);
+    const AnyVector b = vector_of(a.product() * known, a.rows);
+    unseen_share_ = fit_of_lines(matrix_, scales_, found_again(known, false, goes_on), b).row_error;
+    return *unseen_share_;
   }
 
   /// The matrix with damp times the identity below it.
@@ -230,17 +256,18 @@ class LeastSquares final : public Strategy {
       if (std::optional<AnyVector> x = refined(start, b)) return x;
       direct_.reset();
     }
-    // Dense factors are slower than sparse ones, but decide the rank better.
     const double dense_time = dense_fit_seconds(a.dtype, matrix_.damped_rows(), a.cols);
-    const bool is_dense_cheap = dense_time <= greater(quick_fit_time, lesser(seconds, doubtful_fit_time));
-    if (seconds == 0 && !is_dense_cheap) return std::nullopt;
+    // Dense factors are slower than sparse ones, but decide the rank better.
+    const bool is_dense_cheap = dense_time <= doubtful_fit_time;
+    if (dense_time > greater(seconds, quick_fit_time) && (seconds == 0 || is_dense_cheap))
+      return std::nullopt;
     const SparsePtr entries = damped_entries(greater(seconds, quick_fit_time));
     if (!entries) return std::nullopt;
     try {
       if (!is_dense_cheap && !has_tried_sparse_ &&
           augmented_fit_takes_at_most(entries, lesser(seconds, dense_time))) {
         has_tried_sparse_ = true;
-        direct_ = augmented_fit(entries);
+        direct_ = augmented_fit(entries, precision_);
         return solve_directly(start, b, seconds);
       }
       if (dense_time > greater(seconds, quick_fit_time)) return std::nullopt;
@@ -270,6 +297,7 @@ class LeastSquares final : public Strategy {
   std::optional<Selection> order_;
   LeastSquaresOptions options_;
   std::optional<bool> is_unique_;
+  std::optional<double> unseen_share_;
   SparsePtr entries_;  // With the rows for damping.
   std::unique_ptr<DirectFit> direct_;
   bool has_tried_sparse_ = false;

@@ -75,7 +75,7 @@ LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const 
   const auto& [a, adjoint, damp] = matrix;
   const AnyVector row_sizes = term_sizes(a, unit_sizes(a.cols));
   const double bound = least_share * reduced(ReduceOp::max, row_sizes);
-  const double rows = count_above(row_sizes, a.entries ? 0 : 1e-300);
+  const double rows = count_above(row_sizes, 0);
   const double large_rows = count_above(row_sizes, bound);
   if (large_rows == rows && scales.spread * least_share < 1) return {};
 
@@ -87,7 +87,8 @@ LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const 
   const AnyVector x_sizes = vector_of(abs_of(x) + usual, a.cols);
   const AnyVector terms = vector_of(term_sizes(a, x_sizes) + abs_of(b), a.rows);
   const AnyVector r = vector_of(b - a.product() * x, a.rows);
-  return {false, damp < bound && large_rows < lesser(rows, static_cast<double>(a.cols)),
+  return {false, damp < bound && large_rows < rows,
+          damp < bound && large_rows < lesser(rows, static_cast<double>(a.cols)),
           mean_share(r, terms, a.rows),
           mean_share(adjoint.product() * r - damp * (damp * x),
                      term_sizes(adjoint, terms) + damp * (damp * x_sizes), a.cols)};

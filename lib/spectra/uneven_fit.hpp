@@ -29,8 +29,9 @@ ColumnScales column_scales(const FitMatrix& matrix);
 /// What norms over all rows don't show of a fit.
 struct LineFit {
   bool is_even = true;
-  /// Too few large rows leave x to the small ones, whose gradient is lost in the others' rounding.
-  bool may_hide_rows = false;
+  // These two are false if damping outweighs the small rows.
+  bool has_small_rows = false;
+  bool has_few_large_rows = false;  // That leaves x to the small ones, whose gradient is lost in rounding.
   // Backward errors, with each row or column on its own scale. They are 0 if the matrix is even.
   double row_error = 0;
   double gradient_error = 0;

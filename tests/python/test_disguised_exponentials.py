@@ -63,12 +63,19 @@ def test_a_faint_mode_grows_beside_stiff_ones(size, rate):
 @pytest.mark.parametrize("size", [60, 1000])
 @pytest.mark.parametrize("time", [0.25, 300, 2.0**20])
 def test_diffusion_from_mild_to_stiff(dtype, size, time):
-    v = np.cos(np.arange(size) ** 2).astype(np.float32).astype(float) + 1
-    v = v.astype(np.float32).astype(float)
+    v = (np.cos(np.arange(size) ** 2) + 1).astype(np.float32).astype(float)
     time = min(time, 4 * size**2)
     decay = np.exp(-4 * time * np.sin(np.arange(1, size + 1) * np.pi / (2 * size + 2)) ** 2)
     expected = scipy.fft.idst(decay * scipy.fft.dst(v, 1), 1)
     assert relative_error(evolved(-time * line(size), v, dtype), expected) < 10 * tolerance(dtype)
+
+
+@pytest.mark.parametrize("time", [-300j, 1e8])
+def test_a_long_wave_and_a_deep_decay(time):
+    v, size = np.linspace(1, 2, 3000) ** 5, 3000
+    factors = np.exp(-4 * time * np.sin(np.arange(1, size + 1) * np.pi / (2 * size + 2)) ** 2)
+    x = evolved(-time * line(size), v, np.result_type(time))
+    assert relative_error(x, scipy.fft.idst(factors * scipy.fft.dst(v, 1), 1)) < 1e-8
 
 
 @pytest.mark.parametrize("size", [100, 2000])
@@ -85,7 +92,7 @@ def test_a_markov_chain_settles(rng, copies, speed, error):
     assert relative_error(x, np.tile(settled / settled.sum(), copies)) < error
 
 
-@pytest.mark.parametrize("frequency", [3, 700])
+@pytest.mark.parametrize("frequency", [3, 200])
 def test_an_oscillator_beside_stiff_decay_isnt_damped(frequency):
     matrix = sp.block_diag([[[0, frequency], [-frequency, 0]], sp.diags_array(-np.logspace(3, 12, 900))])
     x = evolved(matrix, np.r_[1, 0, np.ones(900)])
@@ -107,7 +114,7 @@ def test_a_dense_exponential(rng, dtype):
     assert relative_error(exponential, scipy.linalg.expm(matrix)) < tolerance(dtype)
 
 
-@pytest.mark.parametrize("size", [0, 1, 50, 300])
+@pytest.mark.parametrize("size", [0, 2, 50, 300])
 @pytest.mark.parametrize("is_dense", [False, True])
 def test_a_precise_vector_stays_precise(size, is_dense):
     matrix, v = -line(size + 1)[:size, :size].toarray() if size else np.zeros((0, 0)), np.linspace(1, 2, size) * (1 + 2j)

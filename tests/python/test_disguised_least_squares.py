@@ -8,7 +8,7 @@ import pytest
 import scipy.linalg
 import scipy.sparse as sp
 import scipy.sparse.linalg
-from disguises import grid_links, is_single, normal, relative_error, renumbered, scaled, units
+from disguises import grid_links, is_single, normal, relative_error, renumbered, scaled, units, weakly_linked
 
 # The first is factored densely. The second is left to LSMR, and to sparse factors if that fails.
 sizes = pytest.mark.parametrize("cols", [12, 400])
@@ -117,13 +117,14 @@ def test_damping_with_uneven_columns(rng, dtype, cols):
     assert relative_error(fitted(scaled(a, columns=unit), b, dtype, damp=0.5) * unit, expected) < tolerance(dtype)
 
 
-@pytest.mark.parametrize("decades", [0, 4])
-def test_heights_from_weighted_slopes(rng, decades):
+@pytest.mark.parametrize("weakness", [1, 1e-9])
+def test_heights_from_slopes_across_weak_links(rng, weakness):
     """The heights are free by a constant, and there are too many for dense factors."""
-    first, second = grid_links(70)
-    identity = sp.eye_array(70**2, format="csr")
-    slopes = scaled(identity[first] - identity[second], units(rng, len(first), decades))
-    heights = rng.standard_normal(70**2)
+    first, second = grid_links(40)
+    identity = sp.eye_array(40**2, format="csr")
+    weights = weakly_linked(first, second, rng.uniform(0.5, 2, len(first)), np.arange(40**2) < 800, weakness)
+    slopes = scaled(identity[first] - identity[second], weights)
+    heights = rng.standard_normal(40**2)
     assert relative_error(la.least_squares(slopes, slopes @ heights), heights - heights.mean()) < 1e-7
 
 
