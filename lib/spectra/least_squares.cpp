@@ -166,8 +166,7 @@ class LeastSquares final : public Strategy {
 
   LsmrJob job_for(bool is_scaled) const {
     const GivenMatrix& a = matrix_.a;
-    // The rounding of entries in single precision may be all that keeps the rank full, so it isn't pursued.
-    const double change = precision_ > 1e-10 ? 1e-3 : 1e-8;
+    const double change = default_tolerance(precision_ > 1e-10 ? DType::f32 : DType::f64);
     const AnyExpression product = damped();
     return {product,
             matrix_.damp > 0 ? adjoint_of(product) : matrix_.adjoint.product(),

@@ -113,18 +113,16 @@ class StoppingRule {
         rounding_(greater(1e-14, job.epsilon)),
         goal_(job.change ? 64 * wanted_ : wanted_) {}
 
-  bool is_met(Index iteration, double backward_error, const AnyVector& x) {
-    if (last_iteration_) return iteration >= *last_iteration_ || backward_error <= wanted_ / 300;
+  /// It may set x back to an earlier value.
+  bool is_met(double backward_error, double a_norm, AnyVector& x) {
     if (!(backward_error <= goal_)) return false;
     if (!job_.change) return true;
-    if (earlier_) has_settled_ = is_near(x, *earlier_);
-    if (backward_error <= rounding_) return true;
-    if (has_settled_ && backward_error <= wanted_) {
-      // Entries in single precision allow a few more digits. Fitting their rounding takes twice the
-      // iterations.
-      if (wanted_ > 1e-10) last_iteration_ = iteration + iteration / 3;
-      return !last_iteration_;
+    if (earlier_ && fits_rounding(x - *earlier_, a_norm)) {
+      x = *earlier_;
+      return has_settled_ = true;
     }
+    if (earlier_) has_settled_ = is_near(x, *earlier_);
+    if (backward_error <= (has_settled_ ? wanted_ : rounding_)) return true;
     earlier_.emplace(vector_of(x, x.state()->rows));
     goal_ = greater(backward_error / 8, rounding_);
     return false;
@@ -132,7 +130,6 @@ class StoppingRule {
 
   /// For an x that wasn't as good as estimated. False if more iterations won't help.
   bool can_tighten() {
-    last_iteration_.reset();
     goal_ /= 2;
     return goal_ >= 1e-4 * lesser(wanted_, job_.change ? rounding_ : wanted_);
   }
@@ -140,6 +137,12 @@ class StoppingRule {
   bool has_settled() const { return has_settled_; }
 
  private:
+  /// Whether the step is along a vector that is null, but for the rounding of entries in single precision.
+  bool fits_rounding(const AnyExpression& step, double a_norm) const {
+    return wanted_ > 1e-10 &&
+           norm_of(job_.a * step) < 4 * wanted_ * a_norm * norm_of(job_.scales ? step / *job_.scales : step);
+  }
+
   bool is_near(const AnyVector& x, const AnyVector& other) const {
     const double share = job_.change.value();
     return norm_of(x - other) <= share * norm_of(x) &&
@@ -151,7 +154,7 @@ class StoppingRule {
   double rounding_;
   double goal_;
   std::optional<AnyVector> earlier_;
-  std::optional<Index> last_iteration_;
+
   bool has_settled_ = false;
 };
 
@@ -201,8 +204,8 @@ LsmrResult run_lsmr(const LsmrJob& job, AnyVector& x, const AnyVector& b) {
     report.history.push_back(residual);
     Watcher::tell(++report.iterations, residual);
     const double gradient = std::abs(rotations.gradient) / (a_norm / first.alpha);
-    if (rule.is_met(report.iterations,
-                    gradient < residual * rotations.residual ? gradient / rotations.residual : residual, x)) {
+    if (rule.is_met(gradient < residual * rotations.residual ? gradient / rotations.residual : residual,
+                    a_norm, x)) {
       if (is_confirmed(job, a_norm, x, b)) return ended(Outcome::converged);
       if (alpha == 0 || !rule.can_tighten()) return ended(Outcome::stagnation);
     }

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import scipy.sparse.linalg
 from disguises import grid_links, is_single, normal, relative_error, renumbered, scaled, units, weakly_linked
 
-# The first is factored densely. The second is left to LSMR, and to sparse factors if that fails.
+# The first is factored densely. The second is left to LSMR, and factored if that fails.
 sizes = pytest.mark.parametrize("cols", [12, 400])
 
 
@@ -126,6 +126,14 @@ def test_heights_from_slopes_across_weak_links(rng, weakness):
     slopes = scaled(identity[first] - identity[second], weights)
     heights = rng.standard_normal(40**2)
     assert relative_error(la.least_squares(slopes, slopes @ heights), heights - heights.mean()) < 1e-7
+
+
+def test_constraints_and_a_repeated_column_in_a_large_matrix(dtype):
+    rng = np.random.default_rng(0)
+    a, x = plain_matrix(rng, dtype, 1500), normal(rng, dtype, 1500)
+    matrix = scaled(a, np.where(np.arange(3000) < 5, 2.0**12, 1))
+    found = fitted(sp.hstack([matrix, 2 * matrix[:, :1]]), matrix @ x, dtype)
+    assert relative_error(found, np.r_[x[0] / 5, x[1:], 2 * x[0] / 5]) < tolerance(dtype)
 
 
 def test_an_ill_conditioned_band_is_factored(rng):
