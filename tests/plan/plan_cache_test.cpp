@@ -64,10 +64,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(one_plan_serves_other_coefficients_and_operands, T
 
 BOOST_AUTO_TEST_CASE(a_zero_coefficient_is_not_taken_for_another) {
   const la::Vector<double> x{1, 2};
-  const la::Vector<double> unset{test::nan, test::nan};
   la::Vector<double> y(2);
   for (const double beta : {3.0, 0.0, 3.0, 0.0}) {
-    y = x + beta * unset;
+    y.fill(test::nan);
+    y = x + beta * y;
     BOOST_TEST(matches(y, beta == 0 ? column({1, 2}) : column({test::nan, test::nan})));
   }
   // A product of coefficients may underflow once, and not the next time.
