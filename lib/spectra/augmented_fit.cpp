@@ -205,7 +205,7 @@ class AugmentedFit final : public DirectFit {
     if (way_ != Way::needs_full_rank) {
       way_ = Way::fits_first;
       if (!first_) first_.emplace(matrix_, true, precision_);
-      const std::optional<AnyVector> any = first_->fit(b);
+      std::optional<AnyVector> any = first_->fit(b);
       if (any && first_->is_unique()) return any;
       if (any) return shortest(vector_of(matrix_ * *any, matrix_->rows));
       way_ = Way::needs_full_rank;

@@ -305,7 +305,7 @@ class LeastSquares final : public Strategy {
 StrategyPtr least_squares_strategy(DType dtype, const SystemMatrix& system,
                                    const LeastSquaresOptions& options) {
   const SparsePtr given = system.product ? nullptr : system.entries();
-  GivenMatrix a("lsmr", dtype, {system.extents, [&] { return given; }, system.product});
+  GivenMatrix a("lsmr", dtype, {system.extents, [&] { return SparsePtr(given); }, system.product});
   if (a.given && !a.given->has_adjoint) fail<Error>("lsmr: give linear_operator() the adjoint's product too");
   const double precision = given && dtype != a.dtype ? precision_of(given) : a.epsilon;
   const std::optional<Selection> order = a.prepare(true);

@@ -160,3 +160,16 @@ def test_a_noisy_operator_keeps_its_null_space():
 
     operator = scipy.sparse.linalg.LinearOperator((30, 21), twice, lambda y: padded(y.reshape(3, 10).sum(0)), dtype=float)
     assert relative_error(la.least_squares(operator, np.arange(30.0)), np.r_[np.arange(10, 20), np.zeros(11)]) < 1e-12
+
+
+@pytest.mark.parametrize("as_operator", [False, True])
+@pytest.mark.parametrize(
+    ("matrix", "b", "expected"),
+    [
+        ([[1, year] for year in range(2000, 2005)], range(5), [-2000, 1]),
+        ([[1e10, 1e10], [1, 0], [0, 1]], [2e10, 3, 0], [2.5, -0.5]),
+        ([[1e6, 0, 0], [1e6, 1, 0], [1e6, 1, 0.01], [1e6, 0, 0.01]], [1, 2, 3, 2], [1e-6, 1, 100]),
+    ],
+)
+def test_small_fits_with_known_answers(dtype, as_operator, matrix, b, expected):
+    assert np.allclose(fitted(np.array(matrix), np.array(b), dtype, as_operator), expected, rtol=tolerance(dtype), atol=0)
