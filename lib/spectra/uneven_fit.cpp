@@ -6,7 +6,7 @@ namespace lacuna::detail {
 namespace {
 
 // Within this share of the largest, a row or column still counts in a norm.
-constexpr double least_share = 1e-3;
+constexpr double least_line_share = 1e-3;
 
 double count_above(const AnyVector& sizes, double bound) {
   return reduced(ReduceOp::sum, {Op::less, {bound, sizes}});
@@ -74,10 +74,10 @@ LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const 
                      const AnyVector& b) {
   const auto& [a, adjoint, damp] = matrix;
   const AnyVector row_sizes = term_sizes(a, unit_sizes(a.cols));
-  const double bound = least_share * reduced(ReduceOp::max, row_sizes);
+  const double bound = least_line_share * reduced(ReduceOp::max, row_sizes);
   const double rows = count_above(row_sizes, 0);
   const double large_rows = count_above(row_sizes, bound);
-  if (large_rows == rows && scales.spread * least_share < 1) return {};
+  if (large_rows == rows && scales.spread * least_line_share < 1) return {};
 
   // As in a Verdict, the usual size of x stands in where the solution dies away. Both the given units and the
   // scaled ones must allow it.
