@@ -32,7 +32,7 @@ Scales shared_balancing_scales(const SharedMatrix& matrix, bool is_hermitian) {
   const AnyVector ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
   return balancing_scales(
       pattern, {vector_of(logarithms * ones, size), vector_of(adjoint_of(logarithms) * ones, size)},
-      is_hermitian);
+      is_hermitian, SharedInnerProduct(matrix.rows));
 }
 
 /// It works in double precision, as solve(A, b) does on one process.
@@ -99,6 +99,11 @@ class SharedFallbacks {
       if (!next.method) attempts_.clear();
       try {
         given_->communicator().together([&] { set_up(next); });
+        // Rank 0 can tell a weak link from none, and resolve it.
+        if (current_.has_null_space && given_->all_entries <= most_entries_at_root) {
+          attempts_.assign(1, {});
+          continue;
+        }
         return true;
       } catch (const SingularError&) {
         // An incomplete factorisation or a coarse level can fail on a good matrix.
@@ -117,9 +122,9 @@ class SharedFallbacks {
       MethodChoice method = state_of(*attempt.method);
       method.options = {.rtol = default_tolerance(given_->dtype()),
                         .max_iterations = iteration_limit_for(given_->rows->total())};
-      current_ =
-          shared_iteration(system, product, method, kind,
-                           kind.multigrid ? multigrid_patience : plain_patience(given_->rows->total()));
+      current_ = shared_iteration(system, product, method, kind,
+                                  kind.multigrid ? multigrid_patience : plain_patience(given_->rows->total()),
+                                  {true, scales_ ? Refinement::always : Refinement::unless_estimated});
     } else {
       current_ = solved_at_root(given_, method_);
     }
@@ -134,23 +139,12 @@ class SharedFallbacks {
     return scales_ ? hadamard_of(scales_->cols, unknowns) : AnyExpression(unknowns);
   }
 
-  /// Whether multigrid has stalled only because the exact solution, rounded, leaves as much in each row.
-  bool is_at_rounding(const SolveReport& report, const AnyVector& y, const AnyVector& right) const {
-    if (report.outcome != Outcome::stagnation || !state_of(chosen_.preconditioner).multigrid ||
-        chosen_.scales_rows || !(report.residual <= most_rounding_residual))
-      return false;
-    const AnyVector r = vector_of(right - OperatorPtr(product_) * y, size_);
-    Verdict verdict(nullptr, product_, std::make_shared<SharedInnerProduct>(inner_));
-    return verdict.measure(y, right, r, Verdict::Floor::none).mean <= 16 * epsilon_of(wide_);
-  }
-
   /// The verdict on the scaled system holds for the given one too, since it measures each row in its own
   /// units.
   SolveReport iterate(AnyVector& x, const AnyVector& b) {
     const AnyVector right = as_seen(b);
     AnyVector y = unset_vector(wide_, size_) = scales_ ? x / scales_->cols : AnyExpression(x);
     SolveReport report = current_.improve(y, right);
-    if (is_at_rounding(report, y, right)) report.outcome = Outcome::converged;
     const AnyExpression a = OperatorPtr(shared_operator(plain_));
     const double scale = inner_.norm(b);
     const auto residual_of = [&](const AnyExpression& answer) {
@@ -165,8 +159,11 @@ class SharedFallbacks {
     }
     const AnyVector rounded = unset_vector(x.dtype(), size_) = in_given_units(y);
     const double residual = inner_.norm(residual_of(rounded)) / scale;
-    // If rounding the answer spoils it, the matrix is singular to working precision.
-    if (report.converged() && !(inner_.norm(as_seen(residual_of(rounded))) <= 0.1 * inner_.norm(right)))
+    // If rounding the answer spoils it, on rows of equal size, the matrix is singular to working precision.
+    const auto balanced_norm = [&](const AnyVector& seen) {
+      return inner_.norm(chosen_.scales_rows ? AnyExpression(seen) : hadamard_of(weights_, seen));
+    };
+    if (report.converged() && !(balanced_norm(as_seen(residual_of(rounded))) <= 0.1 * balanced_norm(right)))
       report.outcome = Outcome::stagnation;
     if (std::isfinite(residual)) x = rounded;
     report.residual = residual;

@@ -55,7 +55,7 @@ DensePtr gathered_modes(const PartitionState& rows, const DensePtr& modes) {
   return reshaped(*device_vector(modes->dtype, bytes).state(), modes->cols);
 }
 
-class SharedMultigrid final : public Operator {
+class SharedMultigrid final : public Operator, public ErrorEstimator {
  public:
   SharedMultigrid(const SharedPtr& given, const MultigridRequest& request, bool is_hermitian)
       : Operator(given->dtype(), given->rows->count(), given->rows->count()),
@@ -86,6 +86,8 @@ class SharedMultigrid final : public Operator {
     if (rows > 0) rescale(outer_->out, cycle_->output(), size_, false, AnyVector(out));
   }
 
+  Coverage coverage() override { return coverage_; }
+
   std::string describe() const override {
     return text("algebraic multigrid across the ranks, whose cycle runs in ",
                 real_of(cycle_dtype_) == DType::f32 ? "single" : "double", " precision:",
@@ -103,10 +105,12 @@ class SharedMultigrid final : public Operator {
   void build_cycle(std::unique_ptr<SharedLevel> level, Index block_size, DensePtr modes) {
     std::vector<Cycle::Stage> stages;
     Cycle::Bottom bottom;
+    bool has_null_space = false;
     for (;;) {
       const SharedMatrix& a = *level->a;
       const Index total = a.rows->total();
       sizes_.push_back({total, a.all_entries});
+      has_null_space = has_null_space || LostRows{level->mass, level->scales}.exist(inner_);
       std::optional<SharedTransfers> transfers;
       if (total > most_gathered_rows) {
         transfers = modes ? coarsen_shared_nodes(*level, is_hermitian_, block_size, modes, options_.strength)
@@ -134,11 +138,19 @@ class SharedMultigrid final : public Operator {
       level = std::move(next);
     }
     shared_levels_ = stages.size();
+    if (has_null_space || coverage_ == Coverage::all_but_null_space) {
+      coverage_ = Coverage::all_but_null_space;
+    } else if (sizes_.size() > 1) {
+      coverage_ = Coverage::all_errors;
+    }
+    // Ranks may differ in their devices, and so in their rounding.
+    coverage_ = static_cast<Coverage>(
+        level->a->communicator().combined(ReduceOp::min, static_cast<double>(coverage_)));
     cycle_.emplace(std::move(stages), std::move(bottom), cycle_dtype_, 1);
   }
 
   /// The matrix is gathered without its scales, which would hide that the constant vector is nearly null.
-  Cycle::Bottom gathered_bottom(const SharedLevel& level, Index block_size, const DensePtr& modes) const {
+  Cycle::Bottom gathered_bottom(const SharedLevel& level, Index block_size, const DensePtr& modes) {
     const PartitionPtr partition = level.a->rows;
     const DType wide = level.a->dtype();
     const AnyVector is_kept = vector_of({Op::sign, {level.scales}}, partition->count());
@@ -146,6 +158,7 @@ class SharedMultigrid final : public Operator {
     MultigridRequest request{options_, gathered_modes(*partition, modes), is_hermitian_, false};
     request.options.block_size = block_size;
     const OperatorPtr inverse = multigrid_operator(whole, request);
+    coverage_ = coverage_of(inverse);
     const AnyVector inverses = reciprocals(level.scales);
     return {partition->count(), [=](const AnyVector& in, AnyVector out) {
               const AnyVector right = whole_on_every_rank(
@@ -160,6 +173,7 @@ class SharedMultigrid final : public Operator {
   double noise_;
   DensePtr size_;
   bool is_hermitian_ = true;
+  Coverage coverage_ = Coverage::rough_errors;
   DType cycle_dtype_ = DType::f64;
   std::optional<OuterScales> outer_;
   std::optional<Cycle> cycle_;

@@ -3,6 +3,7 @@
 #include "base/message.hpp"
 #include "lacuna/solve/solver.hpp"
 #include "mpi/multigrid.hpp"
+#include "solve/iterated_operator.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -32,9 +33,10 @@ SolveReport from_root(Communicator& ranks, SolveReport report) {
 
 SharedStrategy shared_iteration(const SharedPtr& matrix, const std::shared_ptr<RowShare>& product,
                                 MethodChoice method, const PreconditionerChoice& preconditioner,
-                                const Patience& patience) {
+                                const Patience& patience, const Assurance& assurance) {
   const std::shared_ptr<Communicator>& ranks = matrix->rows->communicator;
   std::shared_ptr<Strategy> strategy;
+  OperatorPtr inverse;
   ranks->together([&] {
     // Any one rank may have a callback, and stop or throw in it.
     if (auto& callback = method.options.callback; ranks->holds_anywhere(static_cast<bool>(callback))) {
@@ -45,14 +47,14 @@ SharedStrategy shared_iteration(const SharedPtr& matrix, const std::shared_ptr<R
       };
     }
     optimize(*matrix);
-    strategy = iterative_strategy(
-        method,
-        {matrix->dtype(), product, shared_preconditioner(matrix, preconditioner, product->is_hermitian),
-         std::make_shared<SharedInnerProduct>(matrix->rows)},
-        patience);
+    inverse = shared_preconditioner(matrix, preconditioner, product->is_hermitian);
+    strategy = iterative_strategy(method,
+                                  {matrix->dtype(), product, inverse,
+                                   std::make_shared<SharedInnerProduct>(matrix->rows), false, assurance},
+                                  patience);
   });
   return {[=](AnyVector& x, const AnyVector& b) { return strategy->improve(x, b); },
-          [=] { return strategy->describe(); }};
+          [=] { return strategy->describe(); }, coverage_of(inverse) == Coverage::all_but_null_space};
 }
 
 SharedStrategy solved_at_root(const SharedPtr& matrix, const MethodChoice& method) {

@@ -11,12 +11,13 @@ struct SharedStrategy {
   /// As Strategy::improve.
   std::function<SolveReport(AnyVector& x, const AnyVector& b)> improve;
   std::function<std::string()> describe;
+  bool has_null_space = false;  // As far as its multigrid can tell.
 };
 
 /// `product` is the matrix's system_operator().
 SharedStrategy shared_iteration(const SharedPtr& matrix, const std::shared_ptr<RowShare>& product,
                                 MethodChoice method, const PreconditionerChoice& preconditioner,
-                                const Patience& patience = {});
+                                const Patience& patience = {}, const Assurance& assurance = {});
 
 /// An ordinary solver on rank 0.
 SharedStrategy solved_at_root(const SharedPtr& matrix, const MethodChoice& method);

@@ -15,16 +15,16 @@ namespace {
 class InDoublePrecision final : public Strategy {
  public:
   InDoublePrecision(SparsePtr wide, StrategyPtr iterations)
-      : wide_(std::move(wide)), iterations_(std::move(iterations)) {}
+      : wide_(std::move(wide)), iterations_(std::move(iterations)), verdict_(wide_) {}
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
     AnyVector wide_x = unset_vector(wide_->dtype(), wide_->rows) = x;
     const AnyVector wide_b = unset_vector(wide_->dtype(), wide_->rows) = b;
     SolveReport report = iterations_->improve(wide_x, wide_b);
     const AnyVector rounded = unset_vector(x.dtype(), wide_->rows) = wide_x;
-    const double residual = norm_of(wide_b - wide_ * (wide_x = rounded)) / norm_of(wide_b);
-    // If rounding the answer spoils it, the matrix is singular to working precision.
-    if (report.converged() && !(residual <= greater(0.1, report.residual)))
+    const AnyVector r = vector_of(wide_b - wide_ * (wide_x = rounded), wide_->rows);
+    const double residual = norm_of(r) / norm_of(wide_b);
+    if (report.converged() && (!std::isfinite(residual) || is_spoilt_by_rounding(wide_x, wide_b, r)))
       report.outcome = Outcome::stagnation;
     if (std::isfinite(residual)) x = rounded;
     report.residual = residual;
@@ -46,14 +46,24 @@ class InDoublePrecision final : public Strategy {
     const SparsePtr wide = formed(values, wide_->dtype());
     if (!iterations_->refresh(wide)) return false;
     wide_ = wide;
+    verdict_ = Verdict(wide);
     return true;
   }
 
   std::string describe() const override { return "It works in double precision. " + iterations_->describe(); }
 
  private:
+  /// If rounding the answer leaves a tenth of b on rows of equal size, then rounding the entries has changed
+  /// the answer as much: the matrix is singular to working precision. Small integers weren't rounded.
+  bool is_spoilt_by_rounding(const AnyVector& x, const AnyVector& b, const AnyVector& r) {
+    constexpr double most_error = 1e-4;
+    return verdict_.measure(x, b, r, Verdict::Floor::where_needed, 0.1 / most_error).mean > 2 * most_error &&
+           precision_of(formed(wide_, narrowed(wide_->dtype()))) > epsilon_of(DType::f64);
+  }
+
   SparsePtr wide_;
   StrategyPtr iterations_;
+  Verdict verdict_;
 };
 
 }  // namespace

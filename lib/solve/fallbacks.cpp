@@ -13,6 +13,7 @@ namespace {
 enum class Role : std::uint8_t {
   probe,  // It goes on only while it seems faster than multigrid.
   multigrid,
+  fine_multigrid,  // It resolves weak links, and is tried if there seem to be any.
   plain,
   early_factors,  // Iterations follow if the matrix is singular, since the system may still have solutions.
   factors
@@ -21,6 +22,8 @@ enum class Role : std::uint8_t {
 // After one failure, a few seconds of factoring beat further tries. At the end, minutes beat no answer.
 constexpr double quick_factors = 4;
 constexpr double last_resort = 200;
+
+bool is_multigrid(Role role) { return role == Role::multigrid || role == Role::fine_multigrid; }
 
 struct Candidate {
   Role role = Role::plain;
@@ -47,6 +50,7 @@ std::deque<Candidate> candidates_for(const SystemFacts& facts) {
       list.push_back({Role::probe, method, jacobi(), !is_hermitian});
     list.push_back({Role::multigrid, method});
     list.push_back({Role::factors, lu(), {}, false, after_failure});
+    list.push_back({Role::fine_multigrid, method});
     if (is_hermitian) list.push_back({Role::plain, cg(), jacobi()});
   }
   if (is_hermitian) list.push_back({Role::plain, minres()});
@@ -61,7 +65,7 @@ std::deque<Candidate> candidates_for(const SystemFacts& facts) {
 }
 
 Patience patience_for(Role role, const SparseState& matrix) {
-  if (role == Role::multigrid) return multigrid_patience;
+  if (is_multigrid(role)) return multigrid_patience;
   if (role == Role::probe) {
     const double worth = iterations_worth_multigrid(matrix);
     return {static_cast<Index>(worth / 8), worth};
@@ -87,11 +91,11 @@ class Fallbacks final : public Strategy {
         is_repeatable_(is_repeatable),
         facts_(facts_of_system(matrix, given)),
         candidates_(candidates_for(*facts_)) {
-    advance();
+    if (!advance()) std::rethrow_exception(singularity_);
   }
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
-    if (!current_) advance();
+    if (!current_ && !advance()) std::rethrow_exception(singularity_);
     Index iterations = 0;
     for (std::string tried;; tried += ", then ") {
       // What follows a probe starts afresh, so that a later solve, which skips the probe, gives the same
@@ -99,6 +103,11 @@ class Fallbacks final : public Strategy {
       const auto guess =
           chosen_.role == Role::probe ? std::optional(vector_of(x, x.state()->rows)) : std::nullopt;
       SolveReport report = attempt(x, b);
+      if (report.converged() && chosen_.role == Role::probe && !has_succeeded_ && !is_well_conditioned())
+        report.outcome = Outcome::stagnation;
+      // A small residual that won't do is a sign of them.
+      if (chosen_.role == Role::multigrid && report.residual < 1e-4 && !report.converged())
+        has_weak_links_ = true;
       report.iterations = iterations += report.iterations;
       report.method = tried += factors() ? report.method : name();
       has_succeeded_ = report.converged();
@@ -148,7 +157,8 @@ class Fallbacks final : public Strategy {
     require_finite(values);
     SystemFacts facts = facts_of_system(values, given_);
     if (facts.scales || !facts.has_diagonal || facts.is_indefinite != facts_->is_indefinite ||
-        facts.is_hermitian != facts_->is_hermitian || !current_->refresh(values))
+        facts.is_hermitian != facts_->is_hermitian || facts.is_dominant != facts_->is_dominant ||
+        !current_->refresh(values))
       return false;
     facts_.emplace(std::move(facts));
     log_determinant_.reset();
@@ -156,14 +166,15 @@ class Fallbacks final : public Strategy {
   }
 
   std::string describe() const override {
-    return reason_for(chosen_.role, *facts_) + " If that method fails, others follow." +
+    return (has_weak_links_ ? "The matrix is nearly singular, as it is if a region is weakly linked."
+                            : reason_for(chosen_.role, *facts_)) +
+           " If that method fails, others follow." +
            (current_ ? " It starts with " + current_->describe() : "");
   }
 
  private:
   std::string name() const {
-    return std::string(state_of(chosen_.method).name) +
-           (chosen_.role == Role::multigrid ? " with multigrid" : "");
+    return std::string(state_of(chosen_.method).name) + (is_multigrid(chosen_.role) ? " with multigrid" : "");
   }
   bool sees_given_system() const { return !facts_->scales && !chosen_.scales_rows; }
 
@@ -196,21 +207,29 @@ class Fallbacks final : public Strategy {
     MethodChoice method = state_of(candidate.method);
     if (candidate.role == Role::factors || candidate.role == Role::early_factors)
       return set_up_factors(candidate);
+    const bool is_fine = candidate.role == Role::fine_multigrid;
+    if (is_fine && !has_weak_links_) return nullptr;
     const SparsePtr system =
         candidate.scales_rows ? formed(as_diagonal(facts.weights) * facts.balanced) : facts.balanced;
     const auto& build = state_of(candidate.preconditioner).build;
-    const bool is_multigrid = candidate.role == Role::multigrid;
     OperatorPtr preconditioner;
     try {
       if (build) preconditioner = build(system);
-      if (is_multigrid)
-        preconditioner =
-            multigrid_operator(system, {.is_hermitian = facts.is_hermitian, .expects_updates = false});
+      if (is_multigrid(candidate.role))
+        preconditioner = multigrid_operator(
+            system,
+            {.is_hermitian = facts.is_hermitian, .expects_updates = false, .resolves_weak_links = is_fine});
     } catch (const SingularError&) {
-      if (is_multigrid)
-        return nullptr;  // An incomplete factorisation or a coarse level can fail on a good matrix.
+      // An incomplete factorisation or a coarse level can fail on a good matrix.
+      if (is_fine) leave_only_factors();
+      if (is_multigrid(candidate.role)) return nullptr;
     } catch (const OutOfMemory&) {
-      if (!is_multigrid) throw;
+      if (!is_multigrid(candidate.role)) throw;
+      return nullptr;
+    }
+    if (coverage_of(preconditioner) == Coverage::all_but_null_space) {
+      has_weak_links_ = true;
+      if (is_fine) leave_only_factors();
       return nullptr;
     }
     const bool is_scaled = facts.scales || candidate.scales_rows;
@@ -222,78 +241,96 @@ class Fallbacks final : public Strategy {
     KrylovProblem problem{system->dtype(), matrix_operator(system, "the matrix", std::identity()),
                           preconditioner};
     problem.has_even_columns = !is_scaled;
+    problem.assurance = {true, refinement_for(candidate.role)};
     return iterative_strategy(method, problem, patience);
+  }
+
+  Refinement refinement_for(Role role) const {
+    // A singular saddle point has no one answer to settle on.
+    if (role == Role::probe || facts_->is_dominant || (singularity_ && !facts_->has_diagonal))
+      return Refinement::never;
+    // Scaled columns can hide a weakly linked region from multigrid, which looks for constants.
+    return facts_->scales || has_weak_links_ ? Refinement::always : Refinement::unless_estimated;
+  }
+
+  /// For a matrix that is singular as far as an iteration can tell.
+  void leave_only_factors() {
+    std::erase_if(candidates_, [](const Candidate& candidate) { return candidate.role == Role::plain; });
+    if (singularity_) return;
+    singularity_ = std::make_exception_ptr(SingularError(
+        "solve: the matrix is singular to working precision: a part of it is held too weakly, or "
+        "not at all. Fix an unknown there, or to get one of many solutions, use cg() with amg()",
+        0));
+  }
+
+  /// A random right-hand side has a part along every eigenvector, so the method must find the smallest.
+  bool is_well_conditioned() {
+    // On rows of norm 1. A residual of 1e-8 then leaves an error of about 1e-5 at most.
+    constexpr double most_gain = 1e3;
+    if (facts_->is_dominant) return true;
+    const Index size = facts_->matrix->rows;
+    const AnyVector random = probe_vector(size, 0);
+    AnyVector x(facts_->matrix->dtype(), size);
+    const AnyVector b = unset_vector(x.dtype(), size) =
+        chosen_.scales_rows ? AnyExpression(random) : random / facts_->weights;
+    return current_->improve(x, b).converged() && reduced(ReduceOp::abs_max, x) <= most_gain;
   }
 
   bool advance() {
     // Others surely follow a probe, and its copy of the matrix would add to multigrid's peak memory.
     if (chosen_.role == Role::probe) current_.reset();
-    for (; !candidates_.empty(); candidates_.pop_front()) {
-      StrategyPtr next = set_up(candidates_.front());
+    while (!candidates_.empty()) {
+      const Candidate candidate = candidates_.front();
+      StrategyPtr next = set_up(candidate);
+      candidates_.pop_front();
       if (!next) continue;
       current_ = std::move(next);
-      chosen_ = candidates_.front();
-      candidates_.pop_front();
+      chosen_ = candidate;
       return true;
     }
     return false;
   }
 
-  AnyExpression with_balanced_rows(const AnyVector& vector) const {
-    return facts_->scales ? hadamard_of(facts_->scales->rows, vector) : AnyExpression(vector);
-  }
-
-  /// Whether a residual above the tolerance is all that rounding allows.
-  bool is_at_rounding(const AnyVector& x, const AnyVector& b, const AnyVector& r, double residual) const {
-    // A huge row whose terms cancel may leave more than the tolerance by itself.
-    const auto scaled_norm = [&](const AnyVector& vector) {
-      return norm_of(hadamard_of(facts_->weights, with_balanced_rows(vector)));
-    };
-    return scaled_norm(r) <= default_tolerance(given_) * scaled_norm(b) ||
-           (chosen_.role == Role::multigrid && residual <= most_rounding_residual &&
-            residual <= Verdict::rounding_level(facts_->matrix, x, norm_of(b)));
+  /// A right-hand side of the system that the method sees.
+  AnyVector as_seen(const AnyExpression& b) const {
+    const AnyExpression balanced = facts_->scales ? hadamard_of(facts_->scales->rows, b) : b;
+    return vector_of(chosen_.scales_rows ? hadamard_of(facts_->weights, balanced) : balanced,
+                     facts_->matrix->rows);
   }
 
   /// The method may see a scaled system. While its answer doesn't pass on the given one, it solves for a
   /// correction.
   SolveReport attempt(AnyVector& x, const AnyVector& b) {
-    constexpr int most_rounds = 3;
-    SolveReport whole;
-    bool has_failed = factors() || sees_given_system();
-    if (has_failed) {
-      whole = current_->improve(x, b);
-      if (whole.converged() || factors()) return whole;
-    } else {
-      whole.outcome = Outcome::stagnation;
-    }
+    constexpr int most_corrections = 2;
+    if (factors() || sees_given_system()) return current_->improve(x, b);
     const SystemFacts& facts = *facts_;
+    const auto in_given_units = [&](const AnyVector& y) {
+      return facts.scales ? hadamard_of(facts.scales->cols, y) : AnyExpression(y);
+    };
     const double tolerance = default_tolerance(given_);
+    AnyVector y = vector_of(facts.scales ? x / facts.scales->cols : AnyExpression(x), facts.matrix->rows);
+    SolveReport whole = current_->improve(y, as_seen(b));
+    x = in_given_units(y);
     Verdict verdict(facts.matrix);
-    AnyVector r(x.dtype(), facts.matrix->rows);
-    AnyVector correction(x.dtype(), facts.matrix->rows);
+    AnyVector r = unset_vector(x.dtype(), facts.matrix->rows);
     for (int round = 0;; ++round) {
       whole.residual = norm_of(r = b - facts.matrix * x) / norm_of(b);
-      if (whole.history.empty()) whole.history.push_back(whole.residual);
-      const bool is_last = has_failed || round == most_rounds;
-      if (whole.residual <= tolerance || (is_last && is_at_rounding(x, b, r, whole.residual))) {
+      if (!whole.converged()) return whole;
+      // A huge row whose terms cancel may leave more than the tolerance by itself, so at last only rows
+      // count.
+      const bool is_last = round >= most_corrections;
+      if (whole.residual <= tolerance || is_last) {
         const Verdict::Errors errors =
             verdict.measure(x, b, r, is_last ? Verdict::Floor::where_needed : Verdict::Floor::where_known);
-        if (errors.mean <= (round <= 1 || is_last ? Verdict::lenient(tolerance) : tolerance))
-          whole.outcome = Outcome::converged;
-        if (whole.outcome != Outcome::converged) Verdict::keep_unsolved(r, errors, tolerance / 4);
+        if (errors.mean <= (round == 0 || is_last ? Verdict::lenient(tolerance) : tolerance)) return whole;
+        if (is_last) return whole.outcome = Outcome::stagnation, whole;
+        Verdict::keep_unsolved(r, errors, tolerance / 4);
       }
-      if (whole.outcome == Outcome::converged || is_last) return whole;
-      r = chosen_.scales_rows ? hadamard_of(facts.weights, with_balanced_rows(r)) : with_balanced_rows(r);
-      correction = 0;
-      const SolveReport part = current_->improve(correction, r);
-      x += facts.scales ? hadamard_of(facts.scales->cols, correction) : AnyExpression(correction);
+      const SolveReport part = current_->improve(y = 0, as_seen(r));
+      part.converged() ? void(x += in_given_units(y)) : void(round = most_corrections);
       whole.iterations += part.iterations;
       for (std::size_t k = 1; k < part.history.size(); ++k)
         whole.history.push_back(part.history[k] * whole.residual);
-      // One that stalled only after a large gain met rounding, which a correction may get past.
-      has_failed =
-          !part.converged() && (part.outcome != Outcome::stagnation || part.residual > std::sqrt(tolerance));
-      if (!part.converged()) whole.outcome = part.outcome;
     }
   }
 
@@ -305,6 +342,7 @@ class Fallbacks final : public Strategy {
   Candidate chosen_;
   bool has_succeeded_ = false;
   bool has_factored_ = false;
+  bool has_weak_links_ = false;
   std::exception_ptr singularity_;
   std::optional<double> log_determinant_;
 };

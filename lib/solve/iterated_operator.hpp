@@ -16,7 +16,29 @@ struct SingleCore {
   AnyVector input;
   AnyVector output;
   std::function<void(const DensePtr& dot)> run;  // It also stores dot(input, output).
+  std::function<double()> multiple;
 };
+
+/// Which errors a preconditioner's product with the residual shows.
+enum class Coverage : std::uint8_t {
+  rough_errors,
+  all_but_null_space,  // The matrix is singular, or too nearly so for this preconditioner.
+  all_errors
+};
+
+/// A preconditioner that is near the inverse, as multigrid is.
+class ErrorEstimator {
+ public:
+  virtual ~ErrorEstimator() = default;
+
+  /// It may wait.
+  virtual Coverage coverage() = 0;
+};
+
+inline Coverage coverage_of(const OperatorPtr& preconditioner) {
+  auto* estimator = dynamic_cast<ErrorEstimator*>(preconditioner.get());
+  return estimator != nullptr ? estimator->coverage() : Coverage::rough_errors;
+}
 
 class IteratedOperator : public Operator {
  public:

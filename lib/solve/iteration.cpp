@@ -1,21 +1,14 @@
-// Runs a Krylov method: in batches that are replayed as graphs, and anew from the true residual until that is
-// small.
-#include <map>
-
+// Runs a Krylov method anew from the true residual until that is small, and then until the error is.
 #include "base/message.hpp"
-#include "base/watcher.hpp"
+#include "solve/forward_error.hpp"
 #include "solve/iterated_operator.hpp"
-#include "solve/krylov.hpp"
+#include "solve/krylov_runner.hpp"
 #include "solve/scaling.hpp"
 #include "solve/strategy.hpp"
 #include "solve/verdict.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-/// A look at the device takes about as long as a small iteration, and on average half a batch is wasted at
-/// the end.
-constexpr Index batch_size = 10;
 
 /// Once the residual is small as a whole, the rows that it hid are corrected, the largest first. So a
 /// correction gains if their residual shrinks, though the mean error may not.
@@ -43,75 +36,21 @@ class Iteration final : public Strategy {
         options_(method_.options),
         patience_(patience),
         problem_(problem),
-        krylov_(method.make_krylov(problem, method.options)),
-        history_(current_device().array<double>(Control::history_size)),
-
+        runner_(problem_, method_, patience),
         verdict_(problem.matrix->matrix, problem.matrix, problem.inner) {
     if (problem.has_even_columns) verdict_.assume_even_columns();
   }
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
-    const AnyExpression a = problem_.matrix;
-    const InnerProduct& inner = *problem_.inner;
-    AnyVector& r = krylov_->r;
-    const double scale = inner.norm(b);
+    const double scale = problem_.inner->norm(b);
     const double tolerance =
         greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
-    const Index limit = iteration_limit();
-    SolveReport report{method_.name};
-    report.history.push_back(report.residual = inner.norm(r = b - a * x) / scale);
-    const double row_tolerance = greater(tolerance, 4 * epsilon_of(problem_.dtype));
-    Corrections corrections;
-    pace_ = {};
-    for (;;) {
-      const double before = report.residual;
-      const bool can_go_on = report.outcome == Outcome::converged && report.iterations < limit;
-      // What the next run works on, and by how much it is to shrink that.
-      double start = before;
-      double reduction = tolerance / before;
-      const bool corrects = before <= tolerance;
-      if (corrects) {
-        const Verdict::Errors errors = verdict_.measure(x, b, r, Verdict::Floor::where_known);
-        if (errors.mean <= (corrections.have_begun() ? row_tolerance : Verdict::lenient(row_tolerance)))
-          return ended(report, Outcome::converged);
-        const bool would_do = verdict_.measure(x, b, r, Verdict::Floor::where_needed).mean <= row_tolerance;
-        Verdict::keep_unsolved(r, errors, row_tolerance / 4);
-        start = inner.norm(r) / scale;
-        reduction = row_tolerance / (8 * errors.mean);
-        if (!corrections.are_gaining(start, errors.mean, would_do) || !can_go_on) {
-          if (would_do) return ended(report, Outcome::converged);
-          if (can_go_on) return ended(report, Outcome::stagnation);
-        }
-      }
-      if (report.outcome != Outcome::converged) return report;
-      if (!std::isfinite(before)) return ended(report, Outcome::breakdown);
-      if (report.iterations >= limit) return ended(report, Outcome::iteration_limit);
-
-      if (corrects) pace_ = {};
-      // A residual of norm 1 keeps dot products within range.
-      r = r / (start * scale);
-      const Status status =
-          run(reduction, lesser(limit - report.iterations, krylov_->longest_run()), start, report);
-      corrections.was_cut_short = status == Status::at_limit;
-      AnyVector& next = krylov_->x = x + start * scale * krylov_->x;
-      const double after = inner.norm(r = b - a * next) / scale;
-      const bool is_usable = std::isfinite(after) && std::isfinite(inner.norm(next)) &&
-                             (status != Status::broke_down || after < before);
-      if (is_usable) {
-        x = next;
-        report.residual = after;
-      } else if (corrects) {
-        r = b - a * x;
-      }
-      if (status == Status::running) {
-        report.outcome = has_given_up_ ? Outcome::stagnation : Outcome::stopped;
-      } else if (!is_usable || (status == Status::broke_down && after > before / 2)) {
-        report.outcome = Outcome::breakdown;
-      } else if (!corrects && after > before * (status == Status::converged ? 0.9 : 0.9999) &&
-                 report.iterations < limit) {
-        report.outcome = Outcome::stagnation;
-      }
-    }
+    const bool was_estimated =
+        std::exchange(estimated_columns_, greater<Index>(estimated_columns_ - 1, 0)) > 0;
+    SolveReport report = reduce_residual(x, b, scale, tolerance);
+    if (report.converged())
+      reduce_error(x, b, scale, tolerance, was_estimated && report.iterations == 0, report);
+    return report;
   }
 
   /// The columns, each of norm 1, are one long vector to the method, and a block to the matrix.
@@ -126,16 +65,26 @@ class Iteration final : public Strategy {
     const auto columns_times = [&](const DensePtr& block, const AnyExpression& factors) {
       return as_block(block) * formed(as_diagonal(factors), problem_.dtype);
     };
-    Krylov& krylov = *together_->krylov_;
+    Krylov& krylov = *together_->runner_.krylov;
     assign_to(reshaped(*krylov.r.state(), b->cols), columns_times(b, 1 / std::sqrt(count) / sizes));
     SolveReport report{method_.name, Outcome::converged, 0, 0, {1}};
-    together_->pace_ = {};
+    together_->runner_.restart_pace(report);
     const double tolerance = greater(options_.rtol.value_or(default_tolerance(problem_.dtype)),
                                      options_.atol / std::ranges::max(norms));
-    solves_together_ =
-        together_->run(tolerance / std::sqrt(count), iteration_limit(), 1, report) == Status::converged;
+    solves_together_ = together_->runner_.run(tolerance / std::sqrt(count), iteration_limit(), 1, report) ==
+                       Status::converged;
     if (!solves_together_) return together_.reset(), std::nullopt;
-    assign_to(x, columns_times(reshaped(*krylov.x.state(), b->cols), std::sqrt(count) * sizes));
+    const DensePtr found = reshaped(*krylov.x.state(), b->cols);
+    assign_to(x, columns_times(found, std::sqrt(count) * sizes));
+    estimated_columns_ = 0;
+    if (const auto z = krylov.preconditioned_residual(); z && runner_.has_costly_steps()) {
+      // By the mean of the smallest column, which spares each its own estimate.
+      const double mean = reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(as_block(found))))) /
+                          static_cast<double>(b->rows);
+      if (z->factor * reduced(ReduceOp::abs_max, abs_of(z->vector) / (abs_of(krylov.x) + mean)) <=
+          ForwardError::goal_for(tolerance))
+        estimated_columns_ = b->cols;
+    }
     return report;
   }
 
@@ -144,7 +93,9 @@ class Iteration final : public Strategy {
     const bool needs_symmetry = method_.make_krylov == state_of(cg()).make_krylov ||
                                 method_.make_krylov == state_of(minres()).make_krylov;
     if (entries ? is_hermitian(entries) : needs_symmetry) return nullptr;
-    KrylovProblem problem{problem_.dtype, adjoint_operator(problem_.matrix), nullptr, problem_.inner};
+    KrylovProblem problem{problem_.dtype, adjoint_operator(problem_.matrix),
+                          nullptr,        problem_.inner,
+                          false,          problem_.assurance};
     if (const OperatorPtr& given = problem_.preconditioner) {
       problem.preconditioner = !given->has_adjoint && kind.needs_entries ? kind.build(problem.matrix->matrix)
                                                                          : adjoint_operator(given);
@@ -168,10 +119,10 @@ class Iteration final : public Strategy {
   }
 
   std::string describe() const override {
-    const char* how = options_.callback           ? "waiting for the callback after each iteration"
-                      : krylov_->has_one_kernel() ? "as one kernel, since the system is small"
-                      : replays()                 ? "with iterations replayed as a graph"
-                                                  : "one statement at a time";
+    const char* how = options_.callback                  ? "waiting for the callback after each iteration"
+                      : runner_.krylov->has_one_kernel() ? "as one kernel, since the system is small"
+                      : runner_.replays()                ? "with iterations replayed as a graph"
+                                                         : "one statement at a time";
     std::string sentences = text(
         method_.name, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
         problem_.matrix->describe(),
@@ -186,12 +137,128 @@ class Iteration final : public Strategy {
     return std::move(report);
   }
 
-  Index iteration_limit() const {
-    return options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
+  /// Runs the method until the residual is small, as a whole and row by row.
+  SolveReport reduce_residual(AnyVector& x, const AnyVector& b, double scale, double tolerance) {
+    const AnyExpression a = problem_.matrix;
+    const InnerProduct& inner = *problem_.inner;
+    AnyVector& r = runner_.krylov->r;
+    const Index limit = iteration_limit();
+    SolveReport report{method_.name};
+    report.history.push_back(report.residual = inner.norm(r = b - a * x) / scale);
+    const double row_tolerance = greater(tolerance, 4 * epsilon_of(problem_.dtype));
+    double enough = tolerance;  // Or what rounding allows.
+    Corrections corrections;
+    runner_.restart_pace(report);
+    last_run_size_ = 0;
+    for (;;) {
+      const double before = report.residual;
+      const bool can_go_on = report.outcome == Outcome::converged && report.iterations < limit;
+      // What the next run works on, and by how much it is to shrink that.
+      double start = before;
+      double reduction = tolerance / before;
+      const bool corrects = before <= enough;
+      if (corrects) {
+        const double most_gain = greater(most_balanced_residual(enough > tolerance) / row_tolerance, 1.0);
+        const auto measure = [&](Verdict::Floor floor) {
+          return verdict_.measure(x, b, r, floor, most_gain);
+        };
+        const Verdict::Errors errors = measure(Verdict::Floor::where_known);
+        if (errors.mean <= (corrections.have_begun() ? row_tolerance : Verdict::lenient(row_tolerance)))
+          return ended(report, Outcome::converged);
+        const bool would_do = measure(Verdict::Floor::where_needed).mean <= row_tolerance;
+        Verdict::keep_unsolved(r, errors, row_tolerance / 4);
+        start = inner.norm(r) / scale;
+        reduction = greater(row_tolerance / (8 * errors.mean), epsilon_of(problem_.dtype));
+        if (!corrections.are_gaining(start, errors.mean, would_do) || !can_go_on) {
+          if (would_do) return ended(report, Outcome::converged);
+          if (can_go_on) return ended(report, Outcome::stagnation);
+        }
+      }
+      if (report.outcome != Outcome::converged) return report;
+      if (!std::isfinite(before)) return ended(report, Outcome::breakdown);
+      if (report.iterations >= limit) return ended(report, Outcome::iteration_limit);
+
+      if (corrects) runner_.restart_pace(report);
+      // A residual of norm 1 keeps dot products within range.
+      r = r / (start * scale);
+      const Status status = runner_.run(
+          reduction, lesser(limit - report.iterations, runner_.krylov->longest_run()), start, report);
+      corrections.was_cut_short = status == Status::at_limit;
+      AnyVector& next = runner_.krylov->x = x + start * scale * runner_.krylov->x;
+      const double after = inner.norm(r = b - a * next) / scale;
+      const bool is_usable = std::isfinite(after) && std::isfinite(inner.norm(next)) &&
+                             (status != Status::broke_down || after < before);
+      const bool has_converged = is_usable && status == Status::converged;
+      last_run_size_ = has_converged && !corrects ? start * scale : 0;
+      if (has_converged && after > enough && after > before / 2 &&
+          is_at_rounding(next, x, b, tolerance * scale))
+        enough = 4 * after;
+      if (is_usable) {
+        x = next;
+        report.residual = after;
+      } else if (corrects) {
+        r = b - a * x;
+      }
+      if (status == Status::running) {
+        report.outcome = runner_.why_stopped();
+      } else if (!is_usable || (status == Status::broke_down && after > before / 2)) {
+        report.outcome = Outcome::breakdown;
+      } else if (!corrects && after > enough && after > before * (has_converged ? 0.9 : 0.9999) &&
+                 report.iterations < limit) {
+        report.outcome = Outcome::stagnation;
+      }
+    }
   }
 
-  bool has_costly_steps() const {
-    return dynamic_cast<const IteratedOperator*>(problem_.preconditioner.get()) != nullptr;
+  /// The most relative residual on rows of equal size. Beyond it, an iteration can't tell an ill-conditioned
+  /// matrix from a singular one.
+  double most_balanced_residual(bool is_rounding) const {
+    return is_rounding || real_of(problem_.dtype) == DType::f32 ? 1e-2 : 1e-4;
+  }
+
+  /// Whether the residual exceeds `bound` only in rows where rounding explains it, and the run from `last` to
+  /// x hardly changed the answer. A user's own rtol is taken at its word.
+  bool is_at_rounding(const AnyVector& x, const AnyVector& last, const AnyVector& b, double bound) {
+    if ((options_.rtol && !problem_.assurance.accepts_rounding) ||
+        !(relative_change(*problem_.inner, x - last, x) <= most_rounding_error(problem_.dtype)))
+      return false;
+    AnyVector rest = vector_of(runner_.krylov->r, problem_.matrix->rows);
+    Verdict::keep_unsolved(rest, verdict_.measure(x, b, rest, Verdict::Floor::none),
+                           8 * epsilon_of(problem_.dtype));
+    return problem_.inner->norm(rest) <= bound;
+  }
+
+  /// Goes on from a small residual to a small error, as far as that can be known.
+  void reduce_error(AnyVector& x, const AnyVector& b, double scale, double tolerance, bool was_estimated,
+                    SolveReport& report) {
+    const Coverage coverage = coverage_of(problem_.preconditioner);
+    const Refinement refinement = problem_.assurance.refinement;
+    const bool refines = refinement == Refinement::always ||
+                         (refinement == Refinement::unless_estimated && coverage != Coverage::all_errors);
+    if (!refines) {
+      if (coverage != Coverage::all_errors || was_estimated) return;
+      const auto z = last_run_size_ > 0 ? runner_.krylov->preconditioned_residual() : std::nullopt;
+      if (z && last_run_size_ * (z->factor * relative_change(*problem_.inner, z->vector, x)) <=
+                   ForwardError::goal_for(tolerance))
+        return;
+    }
+    const Index before = report.iterations;
+    const Index limit = iteration_limit() + (refines ? before : 0);
+    Outcome failure = Outcome::stagnation;
+    const ForwardError error(
+        problem_, verdict_,
+        [&](AnyVector& d, const AnyVector& r, double reduction) {
+          const Outcome outcome = runner_.solve_correction(d, r, reduction, scale, limit, report);
+          if (outcome != Outcome::converged) failure = outcome;
+          return outcome == Outcome::converged;
+        },
+        tolerance);
+    if (!(refines ? error.refine(x, b) : error.correct_by_estimate(x, b))) report.outcome = failure;
+    if (report.iterations > before) report.residual = problem_.inner->norm(b - problem_.matrix * x) / scale;
+  }
+
+  Index iteration_limit() const {
+    return options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
   }
 
   /// It pays where matrices are most of what an iteration reads. GMRES would need too much memory.
@@ -199,9 +266,9 @@ class Iteration final : public Strategy {
     constexpr Index long_row = 20;
     if (together_ && together_->problem_.matrix->rows == columns * problem_.matrix->rows) return true;
     const SparsePtr& matrix = problem_.matrix->matrix;
-    if (!solves_together_ || !matrix || !replays() || options_.callback || iteration_limit() == 0 ||
-        krylov_->period() > 1 || krylov_->has_one_kernel() ||
-        (!has_costly_steps() && matrix->values->rows < long_row * matrix->rows))
+    if (!solves_together_ || !matrix || !runner_.replays() || options_.callback || iteration_limit() == 0 ||
+        runner_.krylov->period() > 1 || runner_.krylov->has_one_kernel() ||
+        (!runner_.has_costly_steps() && matrix->values->rows < long_row * matrix->rows))
       return false;
     together_.reset();
     try {
@@ -218,108 +285,16 @@ class Iteration final : public Strategy {
     return solves_together_;
   }
 
-  bool replays() const {
-    return problem_.inner->is_local() && problem_.matrix->can_be_captured &&
-           (!problem_.preconditioner || problem_.preconditioner->can_be_captured);
-  }
-
-  /// `start` is the relative size of the residual that it works on. The status is still `running` if the
-  /// callback stopped it, or it gave up.
-  Status run(double tolerance, Index limit, double start, SolveReport& report) {
-    Device& device = current_device();
-    Control control{Status::running, problem_.dtype, 0, limit, tolerance, 1, history_.data()};
-    krylov_->x = 0;
-    krylov_->start(control);
-    // The CPU has nothing to wait for, and an operator that may wait costs more than a look.
-    const Index batch = options_.callback || !device.is_cuda() || !replays() ? 1 : batch_size;
-    Index saved = 0;
-    has_given_up_ = false;
-    pace_.note(report.iterations, start);
-    for (bool goes_on = true; goes_on;) {
-      const bool is_whole = krylov_->has_one_kernel() && !options_.callback;
-      if (is_whole) {
-        krylov_->iterate_in_one_kernel();
-      } else if (has_costly_steps()) {
-        // A wasted iteration costs more than many looks, so it goes only as far as it will surely need to.
-        const double remaining = pace_.iterations_to(tolerance * start);
-        const auto sure =
-            static_cast<Index>(std::isfinite(remaining) ? std::clamp(0.7 * remaining, 1.0, 1e3) : 3);
-        for (Index k = 0; k < std::min({sure, batch, limit - control.iterations}); ++k)
-          iterate((control.iterations + k) % krylov_->period(), 1);
-      } else {
-        iterate(control.iterations % krylov_->period(), lesser(batch, limit - control.iterations));
-      }
-      const Index before = control.iterations;
-      control = device.read(krylov_->control());
-      Watcher::tell(report.iterations + control.iterations, control.residual * start);
-      const bool is_stopped =
-          options_.callback && control.iterations > before &&
-          !options_.callback({report.iterations + control.iterations, control.residual * start});
-      pace_.note(report.iterations + control.iterations, control.residual * start);
-      has_given_up_ = (control.is_running() || control.status == Status::at_limit) &&
-                      report.iterations + control.iterations >= patience_.least_iterations &&
-                      pace_.iterations_to(tolerance * start) > patience_.most_remaining;
-      goes_on = control.is_running() && !is_stopped && !has_given_up_;
-      if (is_stopped || has_given_up_) control.status = Status::running;
-      if (!goes_on || is_whole || control.iterations + batch > saved + Control::history_size)
-        save_history(saved, control.iterations, start, report);
-    }
-    krylov_->finish(control.iterations);
-    report.iterations += control.iterations;
-    return control.status;
-  }
-
-  /// Statements run once before they are captured, and are captured only when they come round again.
-  void iterate(Index first, Index count) {
-    const auto statements = [&] {
-      for (Index number = first; number < first + count; ++number) krylov_->iterate(number);
-    };
-    const auto [entry, is_new] = graphs_.try_emplace({first, count});
-    std::unique_ptr<Recording>& graph = entry->second;
-    if (is_new || !replays()) {
-      try {
-        return statements();
-      } catch (...) {
-        graphs_.erase(entry);
-        throw;
-      }
-    }
-    try {
-      // The solver keeps the context, and all that the statements use.
-      if (!graph || graph->is_stale())
-        graph = std::make_unique<Recording>(current_device(), nullptr, statements, CaptureKind::internal);
-    } catch (const DeviceError&) {
-      // Another thread can ruin a capture, by waiting for the whole GPU. Any other cause will show again.
-      graph.reset();
-      return statements();
-    }
-    graph->replay();
-  }
-
-  void save_history(Index& saved, Index end, double start, SolveReport& report) const {
-    while (saved < end) {
-      const Index place = saved % Control::history_size;
-      std::vector<double> part(static_cast<std::size_t>(lesser(end - saved, Control::history_size - place)));
-      current_device().transfer(part.data(), history_.data() + place,
-                                std::ssize(part) * Index{sizeof(double)});
-      for (const double norm : part) report.history.push_back(norm * start);
-      saved += std::ssize(part);
-    }
-  }
-
   MethodChoice method_;
   const IterationOptions& options_;
   Patience patience_;
-  Pace pace_;
-  bool has_given_up_ = false;
+  double last_run_size_ = 0;  // The norm of the residual that the last run began with, if that was all of it.
+  Index estimated_columns_ = 0;          // Those of the last block that are still to come to improve().
   std::unique_ptr<Iteration> together_;  // For the last number of columns that were solved at once.
   bool solves_together_ = true;
   KrylovProblem problem_;
-  std::unique_ptr<Krylov> krylov_;
-  Array<double> history_;
-
+  KrylovRunner runner_;
   Verdict verdict_;
-  std::map<std::pair<Index, Index>, std::unique_ptr<Recording>> graphs_;
 };
 
 }  // namespace

@@ -6,12 +6,22 @@
 
 namespace lacuna::detail {
 
+/// When an answer is confirmed by iterative refinement, which doubles the time.
+enum class Refinement : std::uint8_t { never, unless_estimated, always };
+
+/// What solve(A, b) asks of an iteration, beyond what a user's choice of method gets.
+struct Assurance {
+  bool accepts_rounding = false;  // A residual above the tolerance, if rounding explains it.
+  Refinement refinement = Refinement::never;
+};
+
 struct KrylovProblem {
   DType dtype;
   OperatorPtr matrix;
   OperatorPtr preconditioner;  // May be null.
   std::shared_ptr<const InnerProduct> inner = std::make_shared<InnerProduct>();
   bool has_even_columns = false;  // Set if that is known already.
+  Assurance assurance = {};
 
   Index total_size() const { return inner->total_size(matrix->rows); }
   AnyVector column() const { return {dtype, matrix->rows}; }
@@ -46,6 +56,14 @@ class Krylov {
 
   /// Completes x after this many iterations.
   virtual void finish(Index /*iterations*/) {}
+
+  struct Multiple {
+    double factor;
+    AnyExpression vector;
+  };
+
+  /// The preconditioner times the last residual, but for signs, if the method has that anyway.
+  virtual std::optional<Multiple> preconditioned_residual() const { return std::nullopt; }
 
   AnyVector x;
   AnyVector r;

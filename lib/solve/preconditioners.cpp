@@ -44,10 +44,15 @@ OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
       formed(matrix + 0.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
   const PatternPtr lower_pattern = formed(lower_part(factors))->pattern;
   factor_incompletely(*factors, lower_pattern);
-  // IC(0) can fail on a definite matrix, but not once the diagonal dominates (Manteuffel).
+  // A pivot can cancel on a definite or a singular matrix, but not once the diagonal dominates (Manteuffel).
+  const auto has_lost_pivot = [&] {
+    return first_bad_pivot(*factors, is_cholesky) >= 0 ||
+           reduced(ReduceOp::max, 16 * epsilon_of(matrix->dtype()) * abs_of(diagonal_of(matrix)) -
+                                      abs_of(diagonal_of(factors))) > 0;
+  };
   constexpr double most_shift = 1e4;
-  for (double shift = 1e-3; is_cholesky && shift < most_shift && first_bad_pivot(*factors, true) >= 0 &&
-                            first_bad_pivot(*matrix, true) < 0;
+  for (double shift = 1e-3; shift < most_shift && matrix->rows > 0 && has_lost_pivot() &&
+                            first_bad_pivot(*matrix, is_cholesky) < 0;
        shift *= 4) {
     assign_to(factors, matrix + shift * as_diagonal(diagonal_of(matrix)));
     factor_incompletely(*factors, lower_pattern);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "front/any_expression.hpp"
+#include "solve/inner_product.hpp"
 
 // Questions about a square matrix whose answers don't depend on the units of its equations. All of these
 // wait.
@@ -31,7 +31,8 @@ Scales balancing_scales(const SparsePtr& matrix);
 
 /// The same for any matrix, from one with a 1 for each entry that isn't 0, and the sums of the logarithms of
 /// those entries' sizes.
-Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, bool is_hermitian);
+Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, bool is_hermitian,
+                        const InnerProduct& inner = {});
 
 /// Scales rows and then columns to a 1-norm near 1. Rows are measured with the columns scaled by `start`.
 Scales equilibrating_scales(const SparsePtr& matrix, const AnyVector& start);

@@ -210,7 +210,7 @@ class SolverState final : public Operator {
     if (method_.for_any_shape) return method_.for_any_shape(dtype, system);
     if (is_automatic())
       return entries ? automatic_strategy(entries, method_.is_repeatable)
-                     : iterative_strategy(state_of(gmres()), {dtype, system.product, nullptr});
+                     : automatic_strategy(dtype, system.product);
     if (!is_iterative()) return direct_strategy(entries, {method_.factoring, method_.is_repeatable});
     if (!entries || (preconditioner_.build && !preconditioner_.ignores_order))
       return iterating(system, entries);

@@ -58,6 +58,8 @@ StrategyPtr iterative_strategy(const MethodChoice& method, const KrylovProblem& 
 StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options);
 StrategyPtr triangular_strategy(const SparsePtr& matrix);
 StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable);
+/// The same for a matrix that is known only by its product.
+StrategyPtr automatic_strategy(DType dtype, const OperatorPtr& product);
 /// Tries one method after another on a matrix in double precision, to the tolerance of the type `given`.
 StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given, bool is_repeatable);
 /// `matrix` is the given one's selection by `order` on both sides.

@@ -59,6 +59,12 @@ SystemFacts facts_of_system(const SparsePtr& matrix, DType given) {
     refuse_as_singular("every row adds up to 0; fix one unknown");
   facts.jacobi_iterations = estimated_iterations(reduced(ReduceOp::min, shares),
                                                  reduced(ReduceOp::sum, shares) / static_cast<double>(size));
+  // The diagonal is over half of each row by a margin that bounds the inverse by 1000.
+  constexpr double dominant_share = 0.5005;
+  facts.is_dominant =
+      facts.has_diagonal &&
+      reduced(ReduceOp::min, hadamard_of(facts.weights, abs_of(diagonal_of(facts.balanced)))) >=
+          dominant_share;
   facts.is_indefinite = !facts.has_diagonal || shows_both_signs(facts.balanced, facts.is_hermitian, given);
   return facts;
 }

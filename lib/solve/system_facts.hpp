@@ -16,6 +16,7 @@ struct SystemFacts {
   bool is_hermitian = false;
   bool has_diagonal = false;
   bool is_indefinite = false;    // Plainly so, as a saddle point or a wave equation is.
+  bool is_dominant = false;      // By so much that it is well conditioned once its rows are scaled.
   double jacobi_iterations = 0;  // A low estimate.
 };
 
@@ -45,8 +46,5 @@ inline Patience plain_patience(Index rows) {
 /// Multigrid halves a residual in one or two iterations where it works, and in ten on elasticity without
 /// modes.
 inline constexpr Patience multigrid_patience{60, 600};
-
-/// Beyond this residual, an iteration can't tell an ill-conditioned matrix from a singular one.
-inline constexpr double most_rounding_residual = 1e-4;
 
 }  // namespace lacuna::detail

@@ -48,8 +48,10 @@ class Verdict {
     AnyVector rows;  // In double precision.
   };
 
-  /// r is b - A * x. Waits.
-  Errors measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor);
+  /// r is b - A * x. Waits. A huge x makes any residual look small, and a singular matrix gives one. So where
+  /// the columns are even, x counts as at most `most_gain` times the usual ratio of b to its row.
+  Errors measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor,
+                 double most_gain = HUGE_VAL);
 
   /// An ordinary matrix's rows differ a little in size, and then so does this error from the relative
   /// residual. A first answer that is within this bound stands. Correcting it would cost half as many
@@ -70,8 +72,10 @@ class Verdict {
  private:
   enum class Units : std::uint8_t { even, from_diagonal, unknown };
 
-  AnyVector errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor);
-  AnyVector errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r) const;
+  AnyVector errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor,
+                                double most_gain);
+  AnyVector errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r,
+                               double most_gain) const;
 
   Units find_units() const;
 

@@ -1,10 +1,9 @@
 #include "solve/direct/factorisation.hpp"
 
-#include <unistd.h>
-
 #include "base/message.hpp"
 #include "solve/direct/analysis.hpp"
 #include "solve/direct/cudss_library.hpp"
+#include "solve/direct/host_memory.hpp"
 #include "solve/multigrid/level.hpp"
 #include "solve/triangular.hpp"
 
@@ -39,21 +38,24 @@ Symmetry symmetry_for(const SparsePtr& matrix, const FactorOptions& options) {
   return Symmetry::none;
 }
 
-Scales scales_for(const SparsePtr& matrix, Symmetry symmetry, bool is_balanced) {
+/// `units` is a guess at the columns' scales.
+Scales scales_for(const SparsePtr& matrix, Symmetry symmetry, const AnyVector& units) {
   // Each sweep halves the logarithm of what is left uneven.
   constexpr int sweeps = 6;
-  const auto root = [](const AnyExpression& value) { return AnyExpression(Op::sqrt, {value}); };
-  AnyVector start = unset_doubles(matrix->rows) = 1.0;
   if (symmetry == Symmetry::definite)
-    return symmetric_scales(matrix, start = 1.0 / root(abs_of(diagonal_of(matrix))), 0);
-  if (is_balanced) {
-    const Scales balanced = balancing_scales(matrix);
+    return symmetric_scales(
+        matrix, unset_doubles(matrix->rows) = 1.0 / AnyExpression(Op::sqrt, {abs_of(diagonal_of(matrix))}),
+        0);
+  return symmetry == Symmetry::none ? equilibrating_scales(matrix, units)
+                                    : symmetric_scales(matrix, units, sweeps);
+}
 
-    start = symmetry == Symmetry::none ? AnyExpression(balanced.cols)
-                                       : hadamard_of(root(balanced.rows), root(balanced.cols));
-  }
-  return symmetry == Symmetry::none ? equilibrating_scales(matrix, start)
-                                    : symmetric_scales(matrix, start, sweeps);
+AnyVector balanced_units(const SparsePtr& matrix, Symmetry symmetry) {
+  const auto root = [](const AnyExpression& value) { return AnyExpression(Op::sqrt, {value}); };
+  const Scales scales = balancing_scales(matrix);
+  return symmetry == Symmetry::none
+             ? scales.cols
+             : vector_of(hadamard_of(root(scales.rows), root(scales.cols)), matrix->rows);
 }
 
 double factor_bytes(const SparsePtr& matrix, bool has_two_triangles, bool on_host) {
@@ -62,8 +64,7 @@ double factor_bytes(const SparsePtr& matrix, bool has_two_triangles, bool on_hos
 }
 
 double memory_bytes(bool on_host) {
-  return static_cast<double>(on_host ? sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)
-                                     : current_device().info().memory_bytes);
+  return static_cast<double>(on_host ? host_memory_bytes() : current_device().info().memory_bytes);
 }
 
 }  // namespace
@@ -159,27 +160,56 @@ void Factorisation::climb(std::size_t first) {
   }
 }
 
-/// Scaling by norms is misled by uneven columns. If it does badly, the balanced scaling is tried too. A small
-/// condition number in any scaling proves that the matrix isn't singular.
+/// A small condition number in any scaling proves that the matrix isn't singular. Scaling by norms is misled
+/// by uneven columns, so if it does badly the balanced scaling is tried too. Both miss units that change
+/// smoothly, or from one region to the next, but solutions show those.
 Judgement Factorisation::try_rung(std::size_t number) {
   constexpr double good_enough = 1e6;
-  const Judgement plain = try_scaling(number, false);
-  const bool is_sound = plain.finding == Judgement::Finding::sound;
-  if ((is_sound && plain.condition < good_enough) || symmetry_ == Symmetry::definite ||
-      !has_uneven_columns(matrix_))
-    return plain;
-  const Judgement balanced = try_scaling(number, true);
-  if (balanced.finding > plain.finding ||
-      (balanced.finding == plain.finding && (!is_sound || balanced.condition <= plain.condition)))
-    return balanced;
-  return is_sound ? try_scaling(number, false) : plain;
+  const Symmetry symmetry = rungs_.at(number).symmetry;
+  const AnyVector ones = unset_doubles(matrix_->rows) = 1.0;
+  Judgement best = try_scaling(number, ones);
+  const bool is_sound = best.finding == Judgement::Finding::sound;
+  if ((is_sound && best.condition < good_enough) || symmetry_ == Symmetry::definite) return best;
+  if (has_uneven_columns(matrix_)) {
+    const Judgement balanced = try_scaling(number, balanced_units(matrix_, symmetry));
+    if (balanced.finding > best.finding ||
+        (balanced.finding == best.finding && (!is_sound || balanced.condition <= best.condition))) {
+      best = balanced;
+    } else if (is_sound) {
+      best = try_scaling(number, ones);
+    }
+  }
+  // Scales that are equal on both sides can't miss them.
+  if (best.finding != Judgement::Finding::singular || !factors_ || symmetry != Symmetry::none) return best;
+  const AnyVector units = units_of_solutions();
+  if (!(reduced(ReduceOp::min, units) > 0) || !std::isfinite(reduced(ReduceOp::max, units))) return best;
+  const Judgement by_solutions = try_scaling(number, units);
+  return by_solutions.finding == Judgement::Finding::sound ? by_solutions : best;
 }
 
-Judgement Factorisation::try_scaling(std::size_t number, bool is_balanced) {
+/// Power steps on |inverse(A)| * |A|, whose leading eigenvector gives the least condition number (Bauer,
+/// 1963).
+AnyVector Factorisation::units_of_solutions() {
+  const Index size = matrix_->rows;
+  const SparsePtr sizes = formed(abs_of(matrix_), DType::f64);
+  const AnyVector x = unset_vector(widened(matrix_->dtype()), size);
+  AnyVector units = vector_of(scales_.value().cols, size);
+  for (int step = 0; step < 2; ++step) {
+    const AnyVector terms = vector_of(sizes * units, size);
+    // Two right-hand sides, so that no unknown is small by chance.
+    for (const std::uint64_t seed : {0, 1}) {
+      solve(hadamard_of(terms, probe_vector(size, seed)), x.state(), false);
+      units += abs_of(x);
+    }
+  }
+  return units;
+}
+
+Judgement Factorisation::try_scaling(std::size_t number, const AnyVector& units) {
   const Rung& rung = rungs_.at(number);
   const bool is_last = number + 1 == rungs_.size();
   factors_.reset();
-  const Scales& scales = scales_.emplace(scales_for(matrix_, rung.symmetry, is_balanced));
+  const Scales& scales = scales_.emplace(scales_for(matrix_, rung.symmetry, units));
   const DType wide = widened(matrix_->dtype());
   const SparsePtr scaled = scaled_copy(*(matrix_->dtype() == wide ? matrix_ : formed(matrix_, wide)),
                                        scales.rows, scales.cols, wide);

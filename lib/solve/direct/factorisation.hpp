@@ -44,7 +44,8 @@ class Factorisation {
   void list_rungs();
   void climb(std::size_t first);
   Judgement try_rung(std::size_t number);
-  Judgement try_scaling(std::size_t number, bool is_balanced);
+  Judgement try_scaling(std::size_t number, const AnyVector& units);
+  AnyVector units_of_solutions();
   void require_room(const Rung& rung, bool follows_failure) const;
   Factors& factors();
 

@@ -36,8 +36,8 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
   const bool rows_are_solved =
       least_error <= tolerance ||
       verdict.measure(x, b, r = b - matrix * x, Verdict::Floor::where_needed).mean <= tolerance;
-  if (rows_are_solved && (report.residual <= tolerance ||
-                          report.residual <= lesser(Verdict::rounding_level(matrix, x, scale), 0.1)))
+  if (rows_are_solved &&
+      (report.residual <= tolerance || report.residual <= Verdict::rounding_level(matrix, x, scale)))
     report.outcome = Outcome::converged;
   return report;
 }

@@ -4,8 +4,10 @@
 
 namespace lacuna::detail {
 
-/// With B the inverse of A + E, it is B - B * E * B, which takes an eigenvalue v to v / (v + e)^2.
-DensePtr pseudo_inverse(const LevelMatrix& level, double noise) {
+/// With B the inverse of A + E and F = I - B * E, it is F^4 * B, which takes an eigenvalue v to v^4 / (v +
+/// e)^5. A null vector's v is rounding, of up to e / 100. A lower power would leave it a huge gain, and CG
+/// then fails if b is slightly inconsistent.
+PseudoInverse pseudo_inverse(const LevelMatrix& level, double noise) {
   const Index size = level.a->rows;
   const DType dtype = level.a->dtype();
   const AnyExpression shares = hadamard_of(hadamard_of(level.scales, level.mass), level.scales);
@@ -23,8 +25,17 @@ DensePtr pseudo_inverse(const LevelMatrix& level, double noise) {
   const AnyExpression b(Kind::matrix, inverse);
   assign_to(result, sparse_identity(dtype, size));
   assign_to(inverse, {Op::solve, {{Kind::matrix, result}}, factors, dtype});
-  assign_to(result, b - b * (shift * b));
-  return result;
+  const DensePtr filter = square();
+  const DensePtr squared = square();
+  const AnyExpression f(Kind::matrix, filter);
+  const AnyExpression f2(Kind::matrix, squared);
+  assign_to(filter, AnyExpression(Kind::matrix, result) - b * shift);
+  const AnyVector null_shares = vector_of(
+      {Op::where, {{Op::less_equal, {level.scales, 0.0}}, 0.0, abs_of(1.0 - diagonal_of(f))}}, size);
+  assign_to(squared, f * f);
+  assign_to(filter, f2 * b);
+  assign_to(result, f2 * f);
+  return {result, null_shares};
 }
 
 DensePtr collapsed(const CycleMatrices& matrices) {

@@ -101,7 +101,7 @@ OuterScales outer_scales(const FinestScales& finest, const AnyVector& scales, DT
                  (finest.left ? 1 : gain);
   if (!(least > 0))
     least = inner.reduced(ReduceOp::min, {Op::where, {{Op::less_equal, {scales, 0.0}}, 1.0, abs_of(in)}});
-  return {in, out, least >= least_single_scale};
+  return {in, out, least >= least_single_scale, gain};
 }
 
 }  // namespace lacuna::detail

@@ -36,6 +36,7 @@ struct OuterScales {
   AnyVector in;
   AnyVector out;
   bool suit_single_precision;
+  double gain;  // `in` was divided by it, and `out` multiplied.
 };
 
 /// `scales` are the finest level's own.

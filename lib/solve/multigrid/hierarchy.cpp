@@ -112,7 +112,7 @@ Hierarchy::Hierarchy(const SparsePtr& matrix, MultigridRequest request)
 }
 
 bool Hierarchy::refresh(const SparsePtr& matrix) {
-  const std::optional<HierarchyValues> next = compute(matrix, false);
+  std::optional<HierarchyValues> next = compute(matrix, false);
   if (!next) return false;
   for (std::size_t number = 0; number < next->matrices.levels.size(); ++number) {
     for (const auto member : {&CycleLevel::a, &CycleLevel::interpolation, &CycleLevel::restriction})
@@ -121,7 +121,24 @@ bool Hierarchy::refresh(const SparsePtr& matrix) {
   if (next->matrices.bottom) assign_to(values_.matrices.bottom, {Kind::matrix, next->matrices.bottom});
   values_.scales.in = next->scales.in;
   values_.scales.out = next->scales.out;
+  values_.scales.gain = next->scales.gain;
+  values_.lost_rows.swap(next->lost_rows);
+  values_.null_shares = next->null_shares;
+  coverage_.reset();
   return true;
+}
+
+Coverage Hierarchy::coverage() {
+  if (coverage_) return *coverage_;
+  // An eigenvalue of 100 times the noise gives the first, and is beyond a cycle in single precision.
+  const double most_share = request_.resolves_weak_links ? 0.3 : 0.01;
+  const DensePtr& shares = values_.null_shares;
+  const bool has_null_space =
+      (shares && !(reduced(ReduceOp::sum, AnyVector(shares)) <= most_share)) ||
+      std::ranges::any_of(values_.lost_rows, [](const LostRows& rows) { return rows.exist(InnerProduct()); });
+  return coverage_.emplace(has_null_space                       ? Coverage::all_but_null_space
+                           : shares || values_.sizes.size() > 1 ? Coverage::all_errors
+                                                                : Coverage::rough_errors);
 }
 
 bool Hierarchy::add_coarsening(const LevelMatrix& level, const SplitMatrix& split, DensePtr& modes) {
@@ -137,7 +154,8 @@ bool Hierarchy::add_coarsening(const LevelMatrix& level, const SplitMatrix& spli
 
 std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool is_first) {
   const bool by_nodes = block_size_ > 1 || request_.modes;
-  const double noise = noise_of(matrix->dtype());
+  const double noise =
+      request_.resolves_weak_links ? 2 * epsilon_of(matrix->dtype()) : noise_of(matrix->dtype());
   FinestMatrix finest = finest_matrix(
       matrix, is_first && request_.is_hermitian ? *request_.is_hermitian : is_hermitian(matrix), !by_nodes);
   DensePtr modes = is_first ? finest_modes(request_.modes, finest, block_size_) : nullptr;
@@ -149,7 +167,8 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
   std::optional level = measured(finest.a, std::nullopt);
   const DType wide = finest.a->dtype();
   const OuterScales scales = outer_scales(finest, level->scales, wide, InnerProduct());
-  const bool is_single = request_.options.single_precision && scales.suit_single_precision;
+  const bool is_single =
+      request_.options.single_precision && !request_.resolves_weak_links && scales.suit_single_precision;
   HierarchyValues values{{}, scales, is_single ? narrowed(wide) : wide, finest.is_hermitian, {}};
   if (!is_first && (values.cycle_dtype != values_.cycle_dtype || values.is_hermitian != values_.is_hermitian))
     return std::nullopt;
@@ -160,8 +179,11 @@ std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool 
     Watcher::tell();
     const Index rows = level->a->rows;
     values.sizes.push_back({rows, level->a->values->rows});
+    if (number > 0) values.lost_rows.push_back({level->mass, level->scales});
     if (rows <= request_.options.coarsest_size) {
-      small.bottom = pseudo_inverse(*level, noise);
+      const PseudoInverse inverse = pseudo_inverse(*level, noise);
+      small.bottom = inverse.matrix;
+      values.null_shares = inverse.null_shares.state();
       break;
     }
     const bool is_small =

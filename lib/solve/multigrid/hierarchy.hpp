@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lacuna/solve/multigrid.hpp"
+#include "solve/iterated_operator.hpp"
 #include "solve/multigrid/coarsening.hpp"
 #include "solve/multigrid/cycle.hpp"
 #include "solve/multigrid/finest.hpp"
@@ -12,11 +13,28 @@ struct MultigridRequest {
   DensePtr modes = {};
   std::optional<bool> is_hermitian = {};  // If the caller has found out.
   bool expects_updates = true;            // Otherwise the symbolic products aren't kept until the first.
+  /// Whether it resolves all that double precision can. A singular matrix may then defeat it.
+  bool resolves_weak_links = false;
 };
 
 struct LevelSize {
   Index rows;
   Index entries;
+};
+
+/// What a level left out as rounding.
+struct LostRows {
+  AnyVector mass;
+  AnyVector scales;
+
+  bool exist(const InnerProduct& inner) const {
+    return inner.reduced(ReduceOp::max, {Op::where, {{Op::less_equal, {scales, 0.0}}, mass, 0.0}}) > 0;
+  }
+};
+
+struct PseudoInverse {
+  DensePtr matrix;
+  AnyVector null_shares;  // They add up to about the dimension of the null space that it leaves out.
 };
 
 /// All that depends on the values.
@@ -26,6 +44,8 @@ struct HierarchyValues {
   DType cycle_dtype;
   bool is_hermitian;
   std::vector<LevelSize> sizes;
+  std::vector<LostRows> lost_rows = {};  // Of the coarse levels.
+  DensePtr null_shares = {};             // Of the coarsest, if it is solved exactly.
 };
 
 /// The levels of algebraic multigrid for one matrix.
@@ -37,6 +57,9 @@ class Hierarchy {
   bool refresh(const SparsePtr& matrix);
 
   const HierarchyValues& values() const { return values_; }
+
+  /// The first call for new values waits.
+  Coverage coverage();
 
   /// A sentence and a table.
   std::string describe() const;
@@ -50,6 +73,7 @@ class Hierarchy {
   Index block_size_;
   std::vector<Coarsening> coarsenings_;
   HierarchyValues values_;
+  std::optional<Coverage> coverage_;
 };
 
 /// The inverses of the roots of Chebyshev's polynomial on [lowest, 1], or l1-Jacobi's where the eigenvalues
@@ -68,7 +92,7 @@ inline double noise_of(DType given) { return real_of(given) == DType::f32 ? 2e-7
 std::string table_of_levels(const std::vector<LevelSize>& sizes, std::size_t first_noted, const char* note);
 
 /// A dense inverse of the scaled level, which leaves out what is null to within `noise` times the mass.
-DensePtr pseudo_inverse(const LevelMatrix& level, double noise);
+PseudoInverse pseudo_inverse(const LevelMatrix& level, double noise);
 
 /// The cycle of these levels, as one dense matrix.
 DensePtr collapsed(const CycleMatrices& matrices);

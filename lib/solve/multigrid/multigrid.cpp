@@ -11,7 +11,7 @@
 namespace lacuna::detail {
 namespace {
 
-class Multigrid final : public IteratedOperator {
+class Multigrid final : public IteratedOperator, public ErrorEstimator {
  public:
   Multigrid(DType type, std::shared_ptr<Hierarchy> hierarchy, Index columns)
       : IteratedOperator(type, hierarchy->values().sizes.front().rows * columns,
@@ -52,7 +52,13 @@ class Multigrid final : public IteratedOperator {
     if (!single_scales_) single_scales_.emplace(unset_vector(DType::f32, rows));
     set_single_scales();
     return SingleCore{*single_scales_, cycle_.input(), cycle_.output(),
-                      [this](const DensePtr& dot) { cycle_.run(dot); }};
+                      [this](const DensePtr& dot) { cycle_.run(dot); },
+                      [&values] { return values.scales.gain * values.scales.gain; }};
+  }
+
+  Coverage coverage() override {
+    const std::scoped_lock lock(mutex_);
+    return hierarchy_->coverage();
   }
 
   OperatorPtr for_columns(Index columns) override {
@@ -77,6 +83,23 @@ class Multigrid final : public IteratedOperator {
   std::optional<AnyVector> single_scales_;
   std::mutex mutex_;
 };
+
+/// Null unless what the usual levels take for a null space turns out to be a weakly linked region.
+OperatorPtr resolving_weak_links(const SparsePtr& matrix, const OperatorPtr& usual,
+                                 const AmgOptions& options) {
+  const DType dtype = matrix->dtype();
+  if (dtype != widened(dtype) || coverage_of(usual) != Coverage::all_but_null_space) return nullptr;
+  // Rows that all add up to 0 are plainly singular.
+  if (reduced(ReduceOp::max,
+              abs_of(row_sums_of(matrix)) - 16 * epsilon_of(dtype) * row_sums_of(abs_of(matrix))) <= 0)
+    return nullptr;
+  try {
+    const OperatorPtr fine = multigrid_operator(matrix, {.options = options, .resolves_weak_links = true});
+    return coverage_of(fine) == Coverage::all_errors ? fine : nullptr;
+  } catch (const SingularError&) {
+    return nullptr;
+  }
+}
 
 void check_amg_options(const AmgOptions& options) {
   // The coarsest level is dense: 4096 rows take 134 MB for each of a few copies.
@@ -111,7 +134,9 @@ Preconditioner multigrid_choice(const DensePtr& modes, const AmgOptions& options
   }
   const auto build = [=](const SparsePtr& matrix) {
     require_finite(matrix);
-    return multigrid_operator(matrix, {options, modes});
+    const OperatorPtr usual = multigrid_operator(matrix, {options, modes});
+    const OperatorPtr fine = modes ? nullptr : resolving_weak_links(matrix, usual, options);
+    return fine ? fine : usual;
   };
   return Preconditioner({.build = build,
                          .ignores_order = !modes && options.block_size == 0,

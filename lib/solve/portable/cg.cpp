@@ -96,6 +96,10 @@ class Cg final : public Krylov {
   bool has_one_kernel() const override { return static_cast<bool>(whole_); }
   void iterate_in_one_kernel() override { whole_(); }
 
+  std::optional<Multiple> preconditioned_residual() const override {
+    return core_ ? Multiple{core_->multiple(), hadamard_of(core_->scales, core_->output)} : Multiple{1, z_};
+  }
+
   void start(const Control& control) override {
     s_.reset(control);
     if (core_) {

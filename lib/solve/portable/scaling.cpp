@@ -126,7 +126,8 @@ Scales balancing_scales(const SparsePtr& matrix) {
   return balancing_scales(entries, logarithms, is_hermitian(matrix));
 }
 
-Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, bool is_hermitian) {
+Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, bool is_hermitian,
+                        const InnerProduct& inner) {
   // Over-relaxation shrinks all but the smoothest errors by 0.9 a sweep, and smooth ones do no harm.
   constexpr int sweeps = 120;
   constexpr double relaxation = 1.9;
@@ -136,6 +137,13 @@ Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, boo
   const AnyVector row_shares = vector_of(1.0 / AnyExpression(Op::maximum, {ones * all_ones, 1.0}), size);
   const AnyVector col_shares = vector_of(1.0 / AnyExpression(Op::maximum, {transpose * all_ones, 1.0}), size);
   Scales scales{{DType::f64, size}, {DType::f64, size}};
+  // Sweeps only smear a jump in scale between two regions, if it starts on the wrong side. So the side that
+  // explains more of the logarithms by itself goes first.
+  const auto explained = [&](const AnyVector& sums, const AnyVector& shares) {
+    return inner.reduced(ReduceOp::sum, hadamard_of(shares, hadamard_of(sums, sums)));
+  };
+  if (!is_hermitian && explained(logarithms.cols, col_shares) > explained(logarithms.rows, row_shares))
+    scales.cols = -1.0 * hadamard_of(col_shares, logarithms.cols);
   for (int sweep = 0; sweep < sweeps; ++sweep) {
     const double factor = sweep < 2 ? 1 : relaxation;
     scales.rows =

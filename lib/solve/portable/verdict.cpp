@@ -15,10 +15,12 @@ struct RowSizes {
   double* root;  // Of the diagonal entry.
   double* flow_by_sum;
   double* flow_by_root;
+  double* b_by_sum;
 };
 
 template <int Lanes>
-void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, RowSizes sizes) {
+void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, WideValues b,
+                  RowSizes sizes) {
   for_each<Lanes>(device, csr.rows, [=] LACUNA_HD(Index row) {
     // The sums of |a| * |x| and of |a|, as one complex number.
     const auto others = sum_over_lanes<Lanes, Complex<double>>(
@@ -34,12 +36,15 @@ void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, 
     sizes.root[row] = std::sqrt(diagonal);
     sizes.flow_by_sum[row] = others.im > 0 ? others.re / (others.im + diagonal) : 0;
     sizes.flow_by_root[row] = diagonal > 0 ? others.re / std::sqrt(diagonal) : 0;
+    sizes.b_by_sum[row] = others.im + diagonal > 0 ? b.size(row) / (others.im + diagonal) : 0;
   });
 }
 
 struct Floors {
   const double* norm_by_sum;
   const double* norm_by_root;
+  const double* norm_of_b;  // By the sums.
+  double most_gain;         // 0 for no limit.
   bool uses_sum;
   bool uses_root;
   bool only_where_b_is_zero;
@@ -54,14 +59,19 @@ void divide_rows(Device& device, Index rows, Index total_rows, RowSizes sizes, F
     double floor = floors.uses_sum ? by_sum : 0;
     if (floors.uses_root && sizes.root[row] > 0) floor = floors.uses_sum ? lesser(by_sum, by_root) : by_root;
     if (floors.only_where_b_is_zero && b.size(row) == 0) floor = greater(floor, by_sum);
-    errors[row] = r.size(row) == 0 ? 0 : r.size(row) / (sizes.terms[row] + b.size(row) + floor);
+    double terms = sizes.terms[row] + floor;
+    const double most_x = floors.most_gain * (*floors.norm_of_b * per_row);
+    if (most_x > 0) terms = lesser(terms, sizes.sum[row] * most_x);
+    errors[row] = r.size(row) == 0 ? 0 : r.size(row) / (terms + b.size(row));
   });
 }
 
 }  // namespace
 
-Verdict::Errors Verdict::measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor) {
-  const AnyVector rows = entries_ ? errors_from_entries(x, b, r, floor) : errors_from_probes(x, b, r);
+Verdict::Errors Verdict::measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor,
+                                 double most_gain) {
+  const AnyVector rows =
+      entries_ ? errors_from_entries(x, b, r, floor, most_gain) : errors_from_probes(x, b, r, most_gain);
   return {inner_->norm(rows) / std::sqrt(static_cast<double>(inner_->total_size(x.state()->rows))), rows};
 }
 
@@ -80,28 +90,32 @@ Verdict::Units Verdict::find_units() const {
 }
 
 AnyVector Verdict::errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r,
-                                       Floor floor) {
+                                       Floor floor, double most_gain) {
   if (!units_ && floor != Floor::none) units_ = find_units();
   const AnyVector unknowns = share_ != nullptr ? share_->extended(x) : x;
   const Units units = floor == Floor::none ? Units::unknown : *units_;
   Device& device = current_device();
   const CsrView csr = entries_->pattern->csr;
   const std::array kept{unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows),
-                        unset_doubles(csr.rows), unset_doubles(csr.rows)};
-  const RowSizes sizes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]), doubles_of(kept[3]),
-                       doubles_of(kept[4])};
+                        unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows)};
+  const RowSizes sizes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]),
+                       doubles_of(kept[3]), doubles_of(kept[4]), doubles_of(kept[5])};
   (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, WideValues(*entries_->values),
-                                                                 WideValues(*unknowns.state()), sizes);
-  const std::array norms{unset_doubles(1), unset_doubles(1)};
-  inner_->run({only_norm(kept[3], norms[0].state()), only_norm(kept[4], norms[1].state())});
+                                                                 WideValues(*unknowns.state()),
+                                                                 WideValues(*b.state()), sizes);
+  const std::array norms{unset_doubles(1), unset_doubles(1), unset_doubles(1)};
+  inner_->run({only_norm(kept[3], norms[0].state()), only_norm(kept[4], norms[1].state()),
+               only_norm(kept[5], norms[2].state())});
   divide_rows(device, csr.rows, inner_->total_size(csr.rows), sizes,
-              {doubles_of(norms[0]), doubles_of(norms[1]), units == Units::even, units != Units::unknown,
-               floor == Floor::where_needed},
+              {doubles_of(norms[0]), doubles_of(norms[1]), doubles_of(norms[2]),
+               units == Units::even && most_gain < HUGE_VAL ? most_gain : 0, units == Units::even,
+               units != Units::unknown, floor == Floor::where_needed},
               WideValues(*b.state()), WideValues(*r.state()), sizes.terms);
   return kept[0];
 }
 
-AnyVector Verdict::errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r) const {
+AnyVector Verdict::errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r,
+                                      double most_gain) const {
   const Index size = x.state()->rows;
 
   AnyVector probe(x.dtype(), size);
@@ -110,7 +124,10 @@ AnyVector Verdict::errors_from_probes(const AnyVector& x, const AnyVector& b, co
     probe = probe_vector(size, seed);
     sizes += abs_of(product_ * probe);
   }
-  const double usual = inner_->norm(x) / std::sqrt(static_cast<double>(inner_->total_size(size)));
+  double norm = inner_->norm(x);
+  if (most_gain < HUGE_VAL)
+    norm = lesser(norm, most_gain * inner_->norm(b / (sizes + std::numeric_limits<double>::min())));
+  const double usual = norm / std::sqrt(static_cast<double>(inner_->total_size(size)));
   return sizes = abs_of(r) / (usual * sizes + abs_of(b) + std::numeric_limits<double>::min());
 }
 
