@@ -1,5 +1,6 @@
 // The backward error of every method, against that of Eigen's LU in the same precision.
 #include <Eigen/LU>
+#include <Eigen/QR>
 
 #include "support/support.hpp"
 
@@ -17,6 +18,8 @@ Reference difficult_block(la::Index n, Difficulty difficulty) {
     return std::pow(spread, -static_cast<double>(i) / static_cast<double>(std::max<la::Index>(n - 1, 1)));
   };
   if (difficulty == Difficulty::ill_conditioned) {
+    // From an orthogonal matrix, so that it stays clear of singular.
+    a = Reference(a.householderQr().householderQ());
     for (la::Index j = 0; j < n; ++j) a.col(j) *= graded(j);
     a = a * (Of<T>::random(n, n) / std::sqrt(n) + 2 * Reference::Identity(n, n));
   } else if (difficulty == Difficulty::badly_scaled) {

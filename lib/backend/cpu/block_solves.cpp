@@ -3,7 +3,8 @@
 
 #include <Eigen/LU>
 
-#include "backend/block_balance.hpp"
+#include "backend/block_review.hpp"
+#include "backend/block_substitution.hpp"
 #include "backend/cpu/cpu_backend.hpp"
 
 namespace lacuna::detail {
@@ -29,7 +30,7 @@ int column_shift(const T* column, Index n) {
 /// Factors a block into `lu`, `rows` and `shifts`, and returns whether it can be solved with.
 template <class T>
 bool factor_one(const BlockBatch& batch, Index block, const BlockMatrices& matrices, T* lu,
-                std::int32_t* rows, std::int32_t* shifts) {
+                std::int32_t* rows, std::int32_t* shifts, void* scratch) {
   const Index n = batch.size;
   const SquareView<T> given = square_of<T>(matrices, batch, block);
   choose_row_shifts(Alone{}, given, reinterpret_cast<float*>(lu), shifts);
@@ -50,43 +51,8 @@ bool factor_one(const BlockBatch& batch, Index block, const BlockMatrices& matri
       square(i, j) = convert<Standard<T>>(shifted(convert<T>(square(i, j)), -column_shifts[j]));
   }
   for (std::int32_t i = 0; i < n; ++i) rows[factors.permutationP().indices()[i]] = i;
-  return square.allFinite() && (square.diagonal().array() != Standard<T>{}).all();
-}
-
-/// Forward and back substitution. The transpose's factors are U' and L', with the diagonal in the first.
-template <class T>
-void substitute(Index n, const T* lu, const BatchFactors& use, T* x) {
-  const auto at = [&](Index i, Index j) {
-    return conjugate(use.transposed ? lu[i * n + j] : lu[j * n + i], use.conjugated);
-  };
-  for (Index j = 0; j < n; ++j) {
-    if (use.transposed) x[j] = x[j] / at(j, j);
-    for (Index i = j + 1; i < n; ++i) x[i] = multiply_add(-at(i, j), x[j], x[i]);
-  }
-  for (Index j = n - 1; j >= 0; --j) {
-    if (!use.transposed) x[j] = x[j] / at(j, j);
-    for (Index i = 0; i < j; ++i) x[i] = multiply_add(-at(i, j), x[j], x[i]);
-  }
-}
-
-template <class T>
-void apply_one(const BlockBatch& batch, Index block, const T* lu, const std::int32_t* rows,
-               const std::int32_t* shifts, const BatchFactors& use, const BlockSides& sides, T* x) {
-  const Index n = batch.size;
-  const Index first = batch.index.first_row(block);
-  const bool failed = batch.failed[block] != 0;
-  if (failed && !sides.clears_failed) return;
-  for (Index column = 0; column < sides.columns; ++column) {
-    for (Index i = 0; i < n; ++i)
-      x[i] = failed ? T{}
-             : use.transposed
-                 ? sides.element<T>(sides.right, first + i, column)
-                 : shifted(sides.element<T>(sides.right, first + rows[i], column), shifts[rows[i]]);
-    if (!failed) substitute(n, lu, use, x);
-    for (Index i = 0; i < n; ++i)
-      sides.element<T>(sides.out, first + (use.transposed && !failed ? rows[i] : i), column) =
-          use.transposed ? shifted(x[i], shifts[rows[i]]) : x[i];
-  }
+  return BlockReview<T, Alone>({}, given, matrices.conjugated, lu, rows, shifts, scratch)
+      .accepts(!square.allFinite() || (square.diagonal().array() == Standard<T>{}).any());
 }
 
 /// A piece of memory for each thread that can have a block.
@@ -120,12 +86,14 @@ class ThreadScratch {
 Task CpuBlocks::solve_blocks(const BlockBatch& batch, const BlockMatrices& matrices,
                              const BlockSides& sides) {
   const Index n = batch.size;
-  return counted([=, scratch = ThreadScratch(device(), batch, (n + 3) * n * size_of(batch.dtype))] {
-    scratch.each_member(batch, [&]<class T>(Index member, T* lu) {
+  return counted([=, scratch = ThreadScratch(device(), batch,
+                                             n * (review_bytes_per_row + (n + 3) * size_of(batch.dtype)))] {
+    scratch.each_member(batch, [&]<class T>(Index member, T* for_review) {
+      T* lu = for_review + n * review_bytes_per_row / Index{sizeof(T)};
       const Index block = batch.block(member);
       auto* rows = reinterpret_cast<std::int32_t*>(lu + (n + 1) * n);
-      batch.failed[block] = factor_one(batch, block, matrices, lu, rows, rows + n) ? 0 : 1;
-      apply_one(batch, block, lu, rows, rows + n, {}, sides, lu + n * n);
+      batch.failed[block] = factor_one(batch, block, matrices, lu, rows, rows + n, for_review) ? 0 : 1;
+      apply_block_factors(batch, block, lu, rows, rows + n, {}, sides, lu + n * n);
     });
   });
 }
@@ -133,11 +101,11 @@ Task CpuBlocks::solve_blocks(const BlockBatch& batch, const BlockMatrices& matri
 Task CpuBlocks::factor_blocks(const BlockBatch& batch, BlockMethod /*method*/, const BlockMatrices& matrices,
                               const BatchFactors& factors) {
   const Index n = batch.size;
-  return counted([=, scratch = ThreadScratch(device(), batch, 0)] {
-    scratch.each_member(batch, [&]<class T>(Index member, T* /*scratch*/) {
+  return counted([=, scratch = ThreadScratch(device(), batch, n * review_bytes_per_row)] {
+    scratch.each_member(batch, [&]<class T>(Index member, T* for_review) {
       const Index block = batch.block(member);
       batch.failed[block] = factor_one(batch, block, matrices, static_cast<T*>(factors.lu) + member * n * n,
-                                       factors.rows + member * n, factors.shifts + member * n)
+                                       factors.rows + member * n, factors.shifts + member * n, for_review)
                                 ? 0
                                 : 1;
     });
@@ -148,8 +116,8 @@ Task CpuBlocks::apply_factors(const BlockBatch& batch, const BatchFactors& facto
   const Index n = batch.size;
   return counted([=, scratch = ThreadScratch(device(), batch, n * size_of(batch.dtype))] {
     scratch.each_member(batch, [&]<class T>(Index member, T* x) {
-      apply_one(batch, batch.block(member), static_cast<const T*>(factors.lu) + member * n * n,
-                factors.rows + member * n, factors.shifts + member * n, factors, sides, x);
+      apply_block_factors(batch, batch.block(member), static_cast<const T*>(factors.lu) + member * n * n,
+                          factors.rows + member * n, factors.shifts + member * n, factors, sides, x);
     });
   });
 }

@@ -1,5 +1,7 @@
 #include "backend/cuda/cuda_backend.hpp"
 
+#include "backend/block_review.hpp"
+
 #include "backend/cuda/vendor/routines.hpp"
 
 namespace lacuna::detail {
@@ -76,11 +78,16 @@ Task CudaBlocks::factor_blocks(const BlockBatch& batch, BlockMethod method, cons
     return kernel_task(gpu_, doing, [=](const Launch& launch) {
       return launch_typed_register_lu(batch, matrices, {}, factors, launch.stream);
     });
-  if (method == BlockMethod::thread_block)
-    return kernel_task(gpu_, doing, [=](const Launch& launch) {
-      return launch_on_chip_lu(batch, matrices, factors, launch.stream);
-    });
-  return vendor_lu(handles_, batch, method, matrices, factors);
+  const BufferPtr scratch = gpu_.allocate(batch.count * batch.size, review_bytes_per_row);
+  const Task factor = method == BlockMethod::thread_block
+                          ? kernel_task(gpu_, doing,
+                                        [=](const Launch& launch) {
+                                          return launch_on_chip_lu(batch, matrices, factors, launch.stream);
+                                        })
+                          : vendor_lu(handles_, batch, method, matrices, factors);
+  return in_sequence({factor, kernel_task(gpu_, doing, [=](const Launch& launch) {
+                        return launch_block_review(batch, matrices, factors, scratch->data(), launch.stream);
+                      })});
 }
 
 Task CudaBlocks::apply_factors(const BlockBatch& batch, const BatchFactors& factors,

@@ -107,6 +107,10 @@ cudaError_t launch_register_lu(const BlockBatch& batch, const BlockMatrices& mat
 cudaError_t launch_on_chip_lu(const BlockBatch& batch, const BlockMatrices& matrices,
                               const BatchFactors& factors, cudaStream_t stream);
 
+/// Reviews stored factors whose pivots are in doubt. `scratch` has review_bytes_per_row for each row.
+cudaError_t launch_block_review(const BlockBatch& batch, const BlockMatrices& matrices,
+                                const BatchFactors& factors, void* scratch, cudaStream_t stream);
+
 /// The elements of workspace that launch_substitution needs.
 Index substitution_workspace(const BlockBatch& batch, const BlockSides& sides);
 cudaError_t launch_substitution(const BlockBatch& batch, const BatchFactors& factors, const BlockSides& sides,

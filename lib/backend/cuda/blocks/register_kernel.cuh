@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/block_substitution.hpp"
 #include "backend/cuda/blocks/register_lu.cuh"
 #include "backend/cuda/blocks/staging.cuh"
 #include "backend/cuda/blocks/tiled_lu.cuh"
@@ -38,8 +39,38 @@ __device__ void shift_staged_rows(LaneTeam team, T* staged, int size, int row_st
   __syncwarp();
 }
 
+/// The second kernel's shared memory for each row, after the matrices: two floats for the shifts, and then
+/// what a review needs, with room to align it.
+inline constexpr int review_stride = review_bytes_per_row + 16;
+inline constexpr int second_kernel_bytes_per_row = 2 * sizeof(float) + review_stride;
+
+/// One thread does all the work on a block whose pivots are in doubt, which is rare. `lu` has room for its
+/// factors.
+template <class T>
+__device__ __noinline__ void solve_doubtful(BlockBatch batch, BlockMatrices matrices, BlockSides sides,
+                                            BatchFactors factors, Index member, T* lu,
+                                            const float* found_shifts, unsigned char* scratch) {
+  const int n = batch.size;
+  const Index block = batch.block(member);
+  scratch += -reinterpret_cast<std::uintptr_t>(scratch) % 16;
+  auto* rows = reinterpret_cast<std::int32_t*>(scratch + n * review_bytes_per_row);
+  std::int32_t* shifts = rows + n;
+  if (factors.lu != nullptr) {
+    lu = static_cast<T*>(factors.lu) + member * n * n;
+    rows = factors.rows + member * n;
+    shifts = factors.shifts + member * n;
+  }
+  for (int i = 0; i < n; ++i) shifts[i] = found_shifts != nullptr ? static_cast<int>(found_shifts[i]) : 0;
+  const BlockReview<T, Alone> review({}, square_of<T>(matrices, batch, block), matrices.conjugated, lu, rows,
+                                     shifts, scratch);
+  batch.failed[block] = review.factor() && review.passes() ? 0 : 1;
+  asm volatile("" ::: "memory");  // The scratch changes its type.
+  if (factors.lu == nullptr)
+    apply_block_factors(batch, block, lu, rows, shifts, {}, sides, reinterpret_cast<T*>(scratch));
+}
+
 /// A warp takes the next few blocks, which are a tile. Without `Shifts`, it only marks the first if any has
-/// uneven rows.
+/// uneven rows or doubtful pivots.
 template <class T, int Lanes, int Rows, int Least, bool Shifts, class Staging>
 __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockBatch& batch,
                                            const BlockMatrices& matrices, const BlockSides& sides,
@@ -98,6 +129,7 @@ __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockB
     shift_staged_rows({static_cast<int>(threadIdx.x % warp_lanes % Lanes), Lanes}, own, n,
                       by_rows ? pitch : 1, by_rows ? 1 : pitch, is_uneven, shifts);
     lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
+    lu.has_uneven_rows();  // It measures the shifted rows.
     if (!is_uneven) shifts = nullptr;
   }
   const bool is_left = !Shifts && __any_sync(whole_warp, is_uneven);
@@ -116,16 +148,38 @@ __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockB
   }
 
   const bool failed = lu.failed();
-  if (present && threadIdx.x % warp_lanes % Lanes == 0) batch.failed[block] = failed ? 1 : 0;
-  if (factors.lu != nullptr)
-    return lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n,
-                            factors.shifts + member * n, shifts);
-  for (Index column = 0; column < sides.columns;) {
-    if (shifts != nullptr) lu.shift_side(shifts, x);
-    lu.substitute(x);
-    __syncwarp();  // The solution may overwrite the right-hand side.
-    if (!failed || sides.clears_failed) lu.store_solution(column_of(sides.out, column), x, failed);
-    if (++column < sides.columns) lu.load_side(column_of(sides.right, column), x);
+  const bool is_first_lane = threadIdx.x % warp_lanes % Lanes == 0;
+  bool is_doubtful = false;
+  if constexpr (Shifts) {
+    is_doubtful = lu.in_any_lane(lu.has_doubtful_pivot()) && present && !failed;
+  } else if (__any_sync(whole_warp, lu.has_doubtful_pivot() && !failed)) {
+    if (threadIdx.x % warp_lanes == 0) batch.failed[block] = uneven_mark;
+    return;
+  }
+  if (present && is_first_lane) batch.failed[block] = failed ? 1 : 0;
+  if (factors.lu != nullptr) {
+    if (!is_doubtful)
+      lu.store_factors(static_cast<T*>(factors.lu) + Index{member} * (n * n), factors.rows + member * n,
+                       factors.shifts + member * n, shifts);
+  } else {
+    for (Index column = 0; column < sides.columns;) {
+      if (shifts != nullptr) lu.shift_side(shifts, x);
+      lu.substitute(x);
+      __syncwarp();  // The solution may overwrite the right-hand side.
+      if (!is_doubtful && (!failed || sides.clears_failed))
+        lu.store_solution(column_of(sides.out, column), x, failed);
+      if (++column < sides.columns) lu.load_side(column_of(sides.right, column), x);
+    }
+  }
+  if constexpr (Shifts) {
+    __syncwarp();
+    if (is_doubtful && is_first_lane) {
+      constexpr int per_thread_block = register_lu_warps * per_warp;
+      unsigned char* scratch = shared_bytes +
+                               per_thread_block * (block_elements * sizeof(T) + 2 * n * sizeof(float)) +
+                               (warp * per_warp + group) * n * review_stride;
+      solve_doubtful(batch, matrices, sides, factors, member, own, shifts, scratch);
+    }
   }
 }
 
@@ -187,7 +241,7 @@ struct RegisterClass {
     if (status != cudaSuccess) return status;
     constexpr Index one_wave = 512;  // Enough to fill a GPU, in case every tile is marked.
     return run(uneven_register_lu_kernel<T, Lanes, Rows, Least>, ElementStaging(batch.size),
-               greater(ceil_div(all, warp_lanes), lesser(all, one_wave)), 2 * sizeof(float));
+               greater(ceil_div(all, warp_lanes), lesser(all, one_wave)), second_kernel_bytes_per_row);
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/block_review.hpp"
 #include "backend/cuda/blocks/row_shifts.cuh"
 
 // LU with partial pivoting in registers. `Lanes` lanes share a block, with `Rows` rows each. Rows never move:
@@ -34,7 +35,7 @@ class RegisterLu {
 
   /// Whether one of this lane's rows is far smaller than the block's largest. The whole warp calls it. Sums
   /// of magnitudes keep the integer units free.
-  __device__ __forceinline__ bool has_uneven_rows() const {
+  __device__ __forceinline__ bool has_uneven_rows() {
     constexpr int parts = capacity > 16 ? 4 : 1;  // So that a long row isn't one chain of additions.
     unsigned smallest = ~0U;
     unsigned largest = 0;
@@ -49,7 +50,23 @@ class RegisterLu {
       smallest = lesser(smallest, magnitude_bits(sums[0]));
       largest = greater(largest, magnitude_bits(sums[0]));
     }
-    return group_max(largest) > smallest + uneven_spread<T>;
+    largest_row_ = group_max(largest);
+    return largest_row_ > smallest + uneven_spread<T>;
+  }
+
+  /// As is_doubtful_pivot, for this lane's pivots and the rows that has_uneven_rows() measured. The leading
+  /// bits of a number and of its reciprocal add up to about twice those of 1.
+  __device__ __forceinline__ bool has_doubtful_pivot() const {
+    constexpr unsigned doubling = 1U << (sizeof(RealPart<T>) == 4 ? 23 : 20);
+    const unsigned least = 2 * magnitude_bits(RealPart<T>{1}) - grown_pivot_bits * doubling;
+    bool is_doubtful = false;
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      // Below `least` the difference wraps around.
+      is_doubtful = is_doubtful || (exists(r) && largest_row_ + magnitude_bits(inverse_[r]) - least >
+                                                     (grown_pivot_bits + small_pivot_bits<T>)*doubling);
+    }
+    return is_doubtful;
   }
 
   /// Whether it holds for any lane of this one's block. The whole warp calls it.
@@ -241,6 +258,7 @@ class RegisterLu {
   int skipped_;
   int position_;
   int row_count_;
+  unsigned largest_row_ = 0;  // The magnitude_bits of its sum.
   T a_[Rows][capacity];
   T inverse_[Rows];
   // Until a row is the pivot, the mask that makes its key. Afterwards its step, which is less than any key.
