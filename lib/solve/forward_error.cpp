@@ -33,7 +33,7 @@ bool ForwardError::correct_by_estimate(AnyVector& x, const AnyVector& b) const {
     if (error <= goal || drop_rounding(r, x, b) == 0) return true;
     if (round == most_error_corrections || !(error < before / 2) ||
         !solve_(d, r, greater(goal / (30 * error), tolerance_)))
-      return error <= most_rounding_error(problem_.dtype);
+      return error <= most_rounding_error;
     x += d;
     before = error;
   }

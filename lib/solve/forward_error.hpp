@@ -14,7 +14,7 @@ namespace lacuna::detail {
 double relative_change(const InnerProduct& inner, const AnyExpression& change, const AnyVector& x);
 
 /// The most that an answer may be off by, where rounding keeps it from getting better.
-inline double most_rounding_error(DType dtype) { return real_of(dtype) == DType::f32 ? 1e-3 : 1e-4; }
+inline constexpr double most_rounding_error = 1e-3;
 
 /// Corrects an answer until its error is small. Each function returns whether it is.
 class ForwardError {

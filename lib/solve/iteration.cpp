@@ -220,7 +220,7 @@ class Iteration final : public Strategy {
   /// x hardly changed the answer. A user's own rtol is taken at its word.
   bool is_at_rounding(const AnyVector& x, const AnyVector& last, const AnyVector& b, double bound) {
     if ((options_.rtol && !problem_.assurance.accepts_rounding) ||
-        !(relative_change(*problem_.inner, x - last, x) <= most_rounding_error(problem_.dtype)))
+        !(relative_change(*problem_.inner, x - last, x) <= most_rounding_error))
       return false;
     AnyVector rest = vector_of(runner_.krylov->r, problem_.matrix->rows);
     Verdict::keep_unsolved(rest, verdict_.measure(x, b, rest, Verdict::Floor::none),

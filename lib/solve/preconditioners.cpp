@@ -85,10 +85,40 @@ OperatorPtr interleaved_factors(const SparsePtr& matrix, bool is_cholesky) {
   }
 }
 
+/// Each use copies a vector to the host and back.
+OperatorPtr factors_on_host(const SparsePtr& matrix, bool is_cholesky) {
+  const DType dtype = matrix->dtype();
+  const Index size = matrix->rows;
+  const Index count = matrix->values->rows;
+  const HostIndices csr = csr_indices(*matrix);
+  std::vector<std::byte> values(count * size_of(dtype));
+  read_dense(*matrix->values, Layout::row_major, values.data());
+  const Context host = Context::cpu();
+  const OperatorPtr inverse = [&] {
+    const ContextScope scope(host);
+    return incomplete_factors(
+        sparse_from_csr(current_device(),
+                        {dtype, size, size, csr.major, csr.minor, {values.data(), count}, IndexBase::zero}),
+        is_cholesky);
+  }();
+  const auto apply = [=](const DensePtr& in, const DensePtr& out) {
+    Device& device = current_device();
+    const ContextScope scope(host);
+    AnyVector vector = unset_vector(dtype, size);
+    device.transfer(vector.state()->data, in->data, size * size_of(dtype));
+    vector = inverse * vector;
+    device.transfer(out->data, vector.state()->data, size * size_of(dtype));
+  };
+  return function_operator(
+      dtype, {size, size},
+      text(is_cholesky ? "ic0" : "ilu0", ", on the host, since its rows wait for each other"), false, apply);
+}
+
 Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
   return Preconditioner({[=](const SparsePtr& matrix) {
     if (is_cholesky && !is_hermitian(matrix))
       fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
+    if (current_device().info().is_gpu && is_sequential(*matrix)) return factors_on_host(matrix, is_cholesky);
     const OperatorPtr reordered = may_reorder ? interleaved_factors(matrix, is_cholesky) : nullptr;
     return reordered ? reordered : incomplete_factors(matrix, is_cholesky);
   }});

@@ -8,6 +8,7 @@
 #include "solve/messages.hpp"
 #include "solve/real_vectors.hpp"
 #include "solve/strategy.hpp"
+#include "solve/triangular.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -111,6 +112,7 @@ class SolverState final : public Operator {
       if (Recording* capture = current_device().recording()) {
         capture->require([set_up = set_ups_, then = set_ups_->load()] { return *set_up == then; },
                          "a Solver was updated with another pattern");
+        if (solvers_entered == 1) report_overflow_later(out);
       } else if (solvers_entered == 1) {  // A solver that this one serves makes its own checks.
         require_finite_solution(AnyVector(out), AnyVector(in));
       }

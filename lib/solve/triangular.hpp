@@ -20,6 +20,10 @@ std::shared_ptr<const TriangleOrder> triangle_order_of(const PatternPtr& pattern
 /// A permutation after which a triangle has few levels, or null if it has few already or is a narrow band.
 SparsePtr shallow_permutation(const PatternPtr& lower);
 
+/// Whether a triangle of the matrix has so many steps that wait for each other, in a chain of rows or in one
+/// long row, that the host would be faster than a GPU. Waits.
+bool is_sequential(const SparseState& matrix);
+
 /// The first row whose diagonal entry is missing, 0 or not finite, or with `must_be_positive` below 0; or -1.
 /// Waits.
 Index first_bad_pivot(const SparseState& matrix, bool must_be_positive = false);
@@ -29,6 +33,9 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
 
 /// Substitution, for a triangular matrix without a bad pivot.
 OperatorPtr triangular_inverse(const SparsePtr& matrix);
+
+/// For a capture, which can't wait: if the solution isn't finite, the next wait throws SingularError.
+void report_overflow_later(const DensePtr& solution);
 
 /// ILU(0) in place: L below the diagonal, without its ones, and U. `lower` is the lower triangle's pattern.
 void factor_incompletely(const SparseState& matrix, const PatternPtr& lower);

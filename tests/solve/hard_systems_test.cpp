@@ -216,7 +216,7 @@ BOOST_AUTO_TEST_CASE(lu_survives_running_out_of_memory, *boost::unit_test::preco
 }
 
 BOOST_AUTO_TEST_CASE(incomplete_lu_of_an_arrow) {
-  const la::Index size = device().is_cuda() ? 30'000 : 300'000;  // A GPU takes the chain of rows slowly.
+  constexpr la::Index size = 300'000;
   BOOST_TEST(finds_steps(line(size, 4) + hub(size, 1, static_cast<double>(size)), la::gmres(), la::ilu0()));
 }
 

@@ -166,17 +166,24 @@ void Factorisation::climb(std::size_t first) {
 Judgement Factorisation::try_rung(std::size_t number) {
   constexpr double good_enough = 1e6;
   const Symmetry symmetry = rungs_.at(number).symmetry;
-  const AnyVector ones = unset_doubles(matrix_->rows) = 1.0;
-  Judgement best = try_scaling(number, ones);
+  // Uneven columns would push the host's pivots off the diagonal: a grid of 150^2 then took 100 times as
+  // long.
+  const bool starts_balanced = rungs_.at(number).factoriser == host_factors && symmetry == Symmetry::none &&
+                               has_uneven_columns(matrix_);
+  const auto units_for = [&](bool is_balanced) {
+    return is_balanced ? balanced_units(matrix_, symmetry) : AnyVector(unset_doubles(matrix_->rows) = 1.0);
+  };
+  const AnyVector first = units_for(starts_balanced);
+  Judgement best = try_scaling(number, first);
   const bool is_sound = best.finding == Judgement::Finding::sound;
   if ((is_sound && best.condition < good_enough) || symmetry_ == Symmetry::definite) return best;
-  if (has_uneven_columns(matrix_)) {
-    const Judgement balanced = try_scaling(number, balanced_units(matrix_, symmetry));
-    if (balanced.finding > best.finding ||
-        (balanced.finding == best.finding && (!is_sound || balanced.condition <= best.condition))) {
-      best = balanced;
+  if (starts_balanced ? !is_sound : has_uneven_columns(matrix_)) {
+    const Judgement other = try_scaling(number, units_for(!starts_balanced));
+    if (other.finding > best.finding ||
+        (other.finding == best.finding && (!is_sound || other.condition <= best.condition))) {
+      best = other;
     } else if (is_sound) {
-      best = try_scaling(number, ones);
+      best = try_scaling(number, first);
     }
   }
   // Scales that are equal on both sides can't miss them.

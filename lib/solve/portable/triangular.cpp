@@ -2,7 +2,9 @@
 // needs.
 #include "solve/triangular.hpp"
 
+#include "device/deferred_error.hpp"
 #include "device/for_each.hpp"
+#include "solve/entry_sizes.hpp"
 #include "solve/operators.hpp"
 #include "storage/patterns.hpp"
 #include "storage/sparse.hpp"
@@ -218,6 +220,14 @@ void eliminate(Device& device, const TriangleOrder& order, RowFlags flags, CsrVi
   });
 }
 
+void signal_unless_finite(Device& device, const DenseState& x, Signal signal) {
+  const WideValues values(x);
+  for_each(device, x.rows, [=] LACUNA_HD(Index i) {
+    if (!std::isfinite(values[i].re) || !std::isfinite(values[i].im))
+      atomic_write(signal.mailbox, signal.number);
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<const TriangleOrder> triangle_order_of(const PatternPtr& pattern) {
@@ -253,6 +263,30 @@ SparsePtr shallow_permutation(const PatternPtr& lower) {
                      identity->values);
 }
 
+bool is_sequential(const SparseState& matrix) {
+  // A wait between rows takes a GPU a microsecond or more, and the host takes about 200 entries in that time.
+  constexpr Index entries_per_step = 200;
+  constexpr Index least_steps = 4096;
+  constexpr Index near = 8;
+  Device& device = current_device();
+  const CsrView csr = matrix.pattern->csr;
+  const Index steps = greater(least_steps, csr.nnz / entries_per_step);
+  if (csr.rows < steps) return false;
+  if (has_row_beyond(device, csr, steps)) return true;
+  for (const Index side : {-1, 1}) {
+    // A row that needs none of its near neighbours starts a chain.
+    const Index chains = total_of(prefix_sums(device, csr.rows, [=] LACUNA_HD(Index row) {
+      for (Index entry = csr.offsets[row]; entry < csr.offsets[row + 1]; ++entry) {
+        const Index distance = side * (csr.columns[entry] - row);
+        if (distance > 0 && distance <= near) return 0;
+      }
+      return 1;
+    }));
+    if (csr.rows >= steps * chains) return true;
+  }
+  return false;
+}
+
 Index first_bad_pivot(const SparseState& matrix, bool must_be_positive) {
   const CsrView csr = matrix.pattern->csr;
   const Strided values{matrix.values->data, 1};
@@ -279,6 +313,16 @@ OperatorPtr triangular_inverse(const SparsePtr& matrix) {
                                });
                              });
                            });
+}
+
+void report_overflow_later(const DensePtr& solution) {
+  Device& device = current_device();
+  const auto error = defer_error(
+      device, SingularError(
+                  "solve: in a graph, a substitution gave a NaN or an infinity: the right-hand side has one, "
+                  "or the triangular matrix is singular to working precision",
+                  0));
+  device.submit([&device, error, x = *solution] { signal_unless_finite(device, x, *error); });
 }
 
 void factor_incompletely(const SparseState& matrix, const PatternPtr& lower) {
