@@ -66,6 +66,16 @@ def test_units_change_nothing(rng, kind, side):
     assert worst_error(np.asarray(found) * columns, x) < (2e-3 if is_single(dtype) else 1e-5)
 
 
+@pytest.mark.parametrize("side", [12, 60, 120])
+def test_rows_and_columns_change_units_in_different_places(rng, side):
+    plain = sp.csr_array(sp.kronsum(line(side), line(side)))
+    place = np.arange(side * side)
+    rows = np.where(place % side < rng.integers(2, side - 2), 1, 10 ** rng.uniform(-30, 30))
+    columns = np.where(place // side < rng.integers(2, side - 2), 1, 10 ** rng.uniform(-30, 30))
+    x = 1 + rng.random(side * side)
+    assert worst_error(np.asarray(la.solve(scaled(plain, rows, columns), rows * (plain @ x))) * columns, x) < 1e-5
+
+
 @pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("bits", [20, 30, 40])
 def test_a_weakly_linked_region_is_solved(rng, side, bits):

@@ -187,11 +187,17 @@ Judgement Factorisation::try_rung(std::size_t number) {
     }
   }
   // Scales that are equal on both sides can't miss them.
-  if (best.finding != Judgement::Finding::singular || !factors_ || symmetry != Symmetry::none) return best;
-  const AnyVector units = units_of_solutions();
-  if (!(reduced(ReduceOp::min, units) > 0) || !std::isfinite(reduced(ReduceOp::max, units))) return best;
-  const Judgement by_solutions = try_scaling(number, units);
-  return by_solutions.finding == Judgement::Finding::sound ? by_solutions : best;
+  if (best.finding != Judgement::Finding::singular || symmetry != Symmetry::none) return best;
+  // Factors in poor units give poor solutions, so it goes on while that gains much.
+  for (double before = HUGE_VAL; factors_;) {
+    const AnyVector units = units_of_solutions();
+    if (!(reduced(ReduceOp::min, units) > 0) || !std::isfinite(reduced(ReduceOp::max, units))) break;
+    const Judgement next = try_scaling(number, units);
+    if (next.finding == Judgement::Finding::sound) return next;
+    // A singular matrix's estimate is about 1 / epsilon in any units that suit it.
+    if (!(next.condition > 1e20 && next.condition < std::exchange(before, next.condition) / 1e3)) break;
+  }
+  return best;
 }
 
 /// Power steps on |inverse(A)| * |A|, whose leading eigenvector gives the least condition number (Bauer,
