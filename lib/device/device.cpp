@@ -1,6 +1,7 @@
 #include "device/device.hpp"
 
 #include "base/message.hpp"
+#include "device/deferred_error.hpp"
 #include "device/recording.hpp"
 
 namespace lacuna::detail {
@@ -86,6 +87,7 @@ void Device::wait() {
   require_not_capturing("wait for the device");
   ++counters.waits;
   synchronize();
+  throw_deferred_error(*this);
 }
 
 Recording* Device::recording() const {

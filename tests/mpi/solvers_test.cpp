@@ -45,6 +45,25 @@ BOOST_AUTO_TEST_CASE(guesses_updates_and_nothing_to_solve) {
   BOOST_TEST(gather(solve(empty, la::DistributedVector<double>(empty.row_partition()))).size() == 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_weak_seam_is_crossed_and_a_cut_is_refused) {
+  constexpr la::Index side = 160;
+  const Mesh steps = differences(side, false);
+  const Mesh one = Mesh::identity(side);
+  la::Vector<double> held(side * side);
+  held(la::range(0, side)) += 1;
+  const auto solved = [&](double weight) {
+    la::Vector<double> weights(side - 1, 1);
+    weights.set(150, weight);
+    const Mesh a = kron(Mesh(transpose(steps) * diagonal_matrix(weights) * steps), one) +
+                   kron(one, Mesh(transpose(steps) * steps)) + diagonal_matrix(held);
+    return la::DistributedVector<double>(
+        solve(distribute(a, MPI_COMM_WORLD), distribute(held, MPI_COMM_WORLD)));
+  };
+  for (const double weight : {0x1p-20, 0x1p-27, 0x1p-33, 0x1p-38})
+    BOOST_TEST(has_part_of(solved(weight), Reference::Ones(side * side, 1), 1e-3));
+  BOOST_TEST(throws<la::SingularError>([&] { solved(0); }, "singular"));
+}
+
 BOOST_AUTO_TEST_CASE(reductions_are_merged) {
   const auto a = distribute(laplacian(30), MPI_COMM_WORLD);
   const la::DistributedVector<double> b(a.row_partition(), 1);

@@ -63,6 +63,22 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(substitution_checks_its_range, T, Types) {
   BOOST_TEST(matches(x, column({1, 1})));
 }
 
+BOOST_AUTO_TEST_CASE(a_captured_overflow_shows_at_the_next_wait) {
+  const auto steep = solver(Of<double>::sparse(known({{1e-200, 0}, {1, 1e-200}})));
+  la::Vector<double> b{0, 1e-200};
+  la::Vector<double> x = solve(steep, b);
+  const la::Graph graph = la::capture([&] { x = solve(steep, b); });
+  const auto replay_and_wait = [&] {
+    graph.replay();
+    la::synchronize();
+  };
+  b.set(0, 1);
+  BOOST_TEST(throws<la::SingularError>(replay_and_wait, "in a graph"));
+  b.set(0, 0);
+  replay_and_wait();
+  BOOST_TEST(matches(x, column({0, 1})));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(blocks_at_extreme_scales, T, Types) {
   const bool is_single = sizeof(la::Real<T>) == 4;
   const Reference block = known({{number<T>(2, 1), 1}, {1, number<T>(3, -1)}});
