@@ -11,8 +11,7 @@ namespace {
 
 const char* advice_for(Outcome outcome, const MethodChoice& method) {
   if (method.for_any_shape && outcome != Outcome::stopped)
-    return "didn't converge. Scale the columns to equal norms and any huge rows down, or try some damp, a "
-           "larger rtol or a larger max_iterations";
+    return "didn't converge. Try a larger max_iterations or rtol, or some damp";
   switch (outcome) {
     case Outcome::iteration_limit:
       return "reached its limit. Try a stronger preconditioner such as amg() or ilu0(), a larger "

@@ -51,10 +51,10 @@ OperatorPtr row_scaling_for(const HermitianProblem& problem) {
 }
 
 void require_finite_end(const HermitianProblem& problem, Which which) {
-  using Is = Definiteness::Is;
-  if (which != Which::nearest && problem.mass_kind.is == Is::indefinite)
+  if (which != Which::nearest && problem.mass_kind.is == Definiteness::Is::indefinite)
     fail<Error>("eigsh: the mass matrix isn't positive definite. For buckling loads, use Which::nearest");
-  if (which != Which::nearest && which != Which::smallest && problem.mass_kind.is == Is::semidefinite)
+  if (which != Which::nearest && which != Which::smallest &&
+      problem.mass_kind.is == Definiteness::Is::semidefinite)
     fail<Error>("eigsh: the mass matrix is singular, so the largest values are infinite");
 }
 
