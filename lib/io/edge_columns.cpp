@@ -21,7 +21,7 @@ class ColumnFinder {
   }
 
   std::optional<EdgeColumns> find() {
-    if (filled_.size() < 2) return std::nullopt;
+    if (filled_.size() < 2 || is_spaced_by_tabs()) return std::nullopt;
     find_heading();
     if (!(nodes_.are_named() ? take_named_nodes() : take_other_nodes())) return std::nullopt;
     check_titles();
@@ -34,6 +34,21 @@ class ColumnFinder {
   }
 
  private:
+  /// Whether the names go with the values in turn, however many tabs stand between them.
+  bool is_spaced_by_tabs() const {
+    const auto has_each_column = [&](std::string_view line) {
+      return filled_fields(line, ' ').size() == filled_.size();
+    };
+    const auto repeats_tabs = [](std::string_view line) {
+      return line.find("\t\t") != std::string_view::npos;
+    };
+    return columns_.separator == '\t' && has_each_column(lines_.row()) &&
+           std::ranges::any_of(lines_.titles(), [&](const TitleLine& title) {
+             return (repeats_tabs(title.text) || repeats_tabs(lines_.row())) && has_each_column(title.text) &&
+                    names_node_columns(title.text);
+           });
+  }
+
   /// A name for each field, or for all but one. Otherwise nothing.
   TableFields names_in(const TitleLine& title) const {
     const std::size_t colon = title.is_comment ? title.text.find(": ") : std::string::npos;

@@ -1,6 +1,7 @@
 // Edge lists, as SNAP and spreadsheets write them.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "front/any_expression.hpp"
 #include "io/edge_columns.hpp"
@@ -24,6 +25,7 @@ class EdgeParser {
       lines_.is_comment() ? check_comment(lines_.row(), lines_.line_number()) : read_edge();
     }
     if (lines_.line_number() == 0) fail<ParseError>(lines_.name(), ": the file is empty");
+    tabs_.check_end(lines_);
     columns_ ? check_first_line() : check_titles_alone();
     const Index nodes = std::max({options_.nodes, largest_ + 1 - base_, sized_nodes_});
     Header header = sparse_header(lines_.name(), {nodes, nodes}, edges_.count, request);
@@ -53,7 +55,30 @@ class EdgeParser {
     for (const TitleLine& title : lines_.titles()) {
       if (title.is_comment && title.number > columns_->heading_line) check_comment(title.text, title.number);
     }
+    if (columns_->separator == ' ' || (columns_->separator == '\t' && columns_->named == 0))
+      allow_several_tabs();
     return true;
+  }
+
+  /// Counts the columns by their values, if the first edge has only tabs between those.
+  void allow_several_tabs() {
+    if (std::ssize(filled_fields(lines_.row(), '\t')) != columns_->filled) return;
+    split_fields(lines_.row(), '\t', fields_);
+    for (const TitleLine& title : lines_.titles()) {
+      const std::size_t names = filled_fields(title.text, '\t').size();
+      if (std::cmp_greater(names, columns_->filled) && names <= fields_.size() &&
+          names_node_columns(title.text))
+        lines_.refuse(text("a value is missing, since the heading has ", names, " names"));
+    }
+    if (columns_->separator == '\t') {
+      const auto close_up = [&](std::size_t& column) {
+        column -= std::count(fields_.begin(), fields_.begin() + static_cast<Index>(column), "");
+      };
+      close_up(columns_->source);
+      close_up(columns_->target);
+      if (columns_->weight) close_up(*columns_->weight);
+    }
+    tabbed_columns_ = 1 + std::max({columns_->source, columns_->target, columns_->weight.value_or(0)});
   }
 
   /// A first column of labels may start with the mark of a comment.
@@ -112,7 +137,9 @@ class EdgeParser {
 
   void read_edge() {
     split_fields(lines_.row(), columns_->separator, fields_);
+    if (tabbed_columns_ > 0) std::erase(fields_, "");
     check_fields();
+    if (tabbed_columns_ > 0) tabs_.check_row(lines_, tabbed_columns_);
     edges_.cells.push_back({node(columns_->source), node(columns_->target)});
     if (columns_->weight) {
       const R weight = edges_.values.emplace_back(lines_.number<R>(field(*columns_->weight), "the weight"));
@@ -176,6 +203,8 @@ class EdgeParser {
   Index base_;
   std::optional<EdgeColumns> columns_;
   TableFields fields_;
+  TabbedRows tabs_;
+  std::size_t tabbed_columns_ = 0;  // How many are read, if several tabs may stand between them.
   EntryList<R> edges_;
   Index largest_ = -1;
   Index sized_nodes_ = 0;

@@ -31,6 +31,7 @@ class TableParser {
   Contents read() {
     while (text_.next_row()) {
       if (text_.has_only_separators()) {
+        if (separator_ != '\t' && text_.row().find_first_not_of(" \t") == std::string_view::npos) continue;
         // pandas writes a lone column's missing value as "".
         if (rows_ > 0 && text_.row() == "\"\"") text_.refuse("the value is missing");
         if (empty_row_ == 0 && (rows_ > 0 || text_.row() == "\"\"")) empty_row_ = text_.line_number();
@@ -42,6 +43,7 @@ class TableParser {
     if (rows_ == 0)
       text_.refuse_at(text_.last_title()->number,
                       text(no_table, "; the last is '", printable(text_.last_title()->text), "'"));
+    tabs_.check_end(text_);
     if (!heading_) refuse_other_readings();
     return contents();
   }
@@ -106,11 +108,26 @@ class TableParser {
     if (columns == 1 && !last.is_declared && std::ranges::any_of(words, is_value))
       text_.refuse_title(last, rule);
 
+    if (!has_labels_) check_names(last.text, columns);
+  }
+
+  /// A lone value may have tabs around it, though they weren't taken for the separator.
+  bool may_have_tabs(std::size_t columns) const {
+    return separator_ == '\t' || (separator_ == ' ' && columns == 1);
+  }
+
+  /// Only the heading shows that a column is empty in every row.
+  void check_names(std::string_view heading, std::size_t columns) const {
+    const char separator = may_have_tabs(columns) ? '\t' : separator_;
     TableFields names;
-    split_fields(last.text, separator_, names);
-    if (!has_labels_ && names.size() == fields_.size() && words.size() == names.size() &&
-        words.size() > columns)
-      text_.refuse(text("a value is missing, since the heading has ", words.size(), " names"));
+    TableFields fields;
+    split_fields(heading, separator, names);
+    split_fields(text_.row(), separator, fields);
+    if (names.size() != fields.size()) return;
+    const std::size_t named = filled_fields(heading, separator).size();
+    const bool has_label = columns > 1 && names[0].empty() && !fields[0].empty();
+    if (named + (has_label ? 1 : 0) > columns)
+      text_.refuse(text("a value is missing, since the heading has ", named, " names"));
   }
 
   void read_row() {
@@ -130,6 +147,7 @@ class TableParser {
                         may_give_sizes ? "; if that gives sizes, set the option heading to true" : "",
                         separator_ == ',' ? "; a value is missing, or a comma is a decimal mark" : ""));
     }
+    if (may_have_tabs(cols_) && !has_labels_) tabs_.check_row(text_, cols_);
     fields_.resize(greater<std::size_t>(fields_.size(), first_field_ + cols_));
     for (Index col = 0; col < cols_; ++col) read_value(fields_[first_field_ + col]);
     ++rows_;
@@ -225,6 +243,7 @@ class TableParser {
   const Request& request_;
   std::optional<bool> heading_;
   TableFields fields_;
+  TabbedRows tabs_;
   char separator_ = ' ';
   bool has_labels_ = false;
   Index first_field_ = 0;

@@ -26,6 +26,11 @@ bool starts_with_error_value(std::string_view rest) {
          word == "#NA" || word == "#NAN";
 }
 
+/// Fortran fills a field with stars if the number doesn't fit, and the next may follow without a space.
+bool is_overflow_mark(std::string_view field) {
+  return field.starts_with('*') && std::ranges::none_of(field, is_ascii_letter);
+}
+
 /// It starts with a blank and a #, outside quotation marks.
 std::string_view without_comment(std::string_view line) {
   bool is_quoted = false;
@@ -76,11 +81,11 @@ bool looks_like_value(std::string_view field) {
   if (digit <= longest_prefix && std::ranges::none_of(field.substr(0, digit), is_ascii_letter)) return true;
   if (field >= "\uff10" && field < "\uff1a") return true;  // Full-width digits.
   const std::string word = lower_case(field.substr(lesser(field.find_first_not_of("(+-"), field.size())));
-  for (const char* mark : {"", "?", ".", "na", "n/a", "<na>", "nan", "null", "none", "missing", "inf",
-                           "infinity", "true", "false"}) {
+  for (const char* mark : {"", "?", ".", "na", "n/a", "<na>", "nan", "nanq", "nans", "null", "none",
+                           "missing", "inf", "infinity", "true", "false", "\u2013", "\u2014"}) {
     if (word == mark) return !field.empty();
   }
-  for (const char* start : {"nan+", "nan-", "inf+", "inf-"}) {
+  for (const char* start : {"nan(", "nan+", "nan-", "inf+", "inf-"}) {
     if (word.starts_with(start)) return true;
   }
   return starts_with_error_value(field);
@@ -108,7 +113,7 @@ bool TableText::next_row() {
     // Files that were joined each have their byte-order mark, and DOS ended a file with Ctrl-Z.
     if (whole_.starts_with("\xef\xbb\xbf")) whole_.remove_prefix(3);
     if (whole_.ends_with('\x1a')) whole_.remove_suffix(1);
-    if (whole_.find_first_not_of(" \t\v\f") == std::string_view::npos) continue;
+    if (whole_.find_first_not_of(" \v\f") == std::string_view::npos) continue;
     const std::string_view rest(
         std::ranges::find_if(whole_, [](char c) { return !any_table_separator.has(c); }), whole_.end());
     has_only_separators_ = rest.empty();
@@ -141,8 +146,11 @@ void TableText::check_title(const TitleLine& title, char separator, std::size_t 
                             const char* rule) const {
   if (title.is_comment || title.is_declared) return;
   const TableFields fields = filled_fields(title.text, separator);
-  if (fields.empty() || looks_like_value(fields.front()) ||
-      (fields.size() == columns && std::ranges::any_of(fields, looks_like_value)))
+  const auto is_value = [](std::string_view field) {
+    return looks_like_value(field) || is_overflow_mark(field);
+  };
+  if (std::ranges::all_of(fields, is_value) || looks_like_value(fields.front()) ||
+      (fields.size() == columns && std::ranges::any_of(fields, is_value)))
     refuse_title(title, rule);
 }
 
@@ -151,6 +159,46 @@ void TableText::refuse_title(const TitleLine& title, const char* rule) const {
   refuse_at(title.number, text("'", printable(title.text), "' may be a title or a damaged row; ", rule,
                                ". If it is a title, start it with #",
                                is_first ? ", or set the option heading to true" : ""));
+}
+
+void TabbedRows::check_row(const TableText& lines, std::size_t columns) {
+  const bool is_first = first_line_ == 0;
+  Place start;
+  std::size_t length = 0;
+  std::size_t column = 0;
+  bool is_filled = false;
+  for (const char c : lines.row()) {
+    if (c == '\t') {
+      start = {start.field + 1, (start.narrow + length) / 4 * 4 + 4, (start.wide + length) / 8 * 8 + 8};
+      length = 0;
+      is_filled = false;
+      continue;
+    }
+    ++length;
+    if (is_filled || white_space.has(c) || column == columns) continue;
+    is_filled = true;
+    if (column == first_.size()) first_.push_back(start);
+    const Place& expected = first_[column++];
+    if (start.field != expected.field && shifted_line_ == 0) shifted_line_ = lines.line_number();
+    lines_up_narrow_ &= start.narrow == expected.narrow;
+    lines_up_wide_ &= start.wide == expected.wide;
+  }
+  if (is_first) {
+    first_line_ = lines.line_number();
+    first_tabs_ = start.field;
+  }
+  has_equal_tabs_ &= start.field == first_tabs_;
+  if (shifted_line_ > 0 && !lines_up_narrow_ && !lines_up_wide_) refuse(lines);
+}
+
+void TabbedRows::check_end(const TableText& lines) const {
+  if (shifted_line_ > 0 && has_equal_tabs_) refuse(lines);
+}
+
+void TabbedRows::refuse(const TableText& lines) const {
+  lines.refuse_at(shifted_line_, text("a value is missing, since this line and line ", first_line_,
+                                      " have theirs between different tabs; if the tabs only space the "
+                                      "values out, replace them with spaces"));
 }
 
 }  // namespace lacuna::detail

@@ -47,7 +47,7 @@ class TableText {
   std::string_view whole_line() const { return whole_; }
   bool has_line_end() const { return whole_.data() + whole_.size() != lines_.rest().data(); }
 
-  /// Moves to the next line that isn't blank, and finds its comment.
+  /// Moves to the next line that has more than spaces, and finds its comment.
   bool next_row();
   /// Without a comment at its end.
   std::string_view row() const { return row_; }
@@ -96,6 +96,33 @@ class TableText {
   bool has_only_separators_ = false;
   std::vector<TitleLine> titles_;
   Index title_count_ = 0;  // Without the comments.
+};
+
+/// Several tabs in a row may line up a column, or stand around a missing value. They are harmless if every
+/// row has its values in the same fields, or if the values line up and the rows' numbers of tabs differ.
+class TabbedRows {
+ public:
+  /// Looks at this many values of the current row. Throws ParseError if one may be missing.
+  void check_row(const TableText& lines, std::size_t columns);
+  void check_end(const TableText& lines) const;
+
+ private:
+  /// Where a value's field starts, if tab stops are 4 or 8 apart.
+  struct Place {
+    std::size_t field = 0;
+    std::size_t narrow = 0;
+    std::size_t wide = 0;
+  };
+
+  [[noreturn]] void refuse(const TableText& lines) const;
+
+  std::vector<Place> first_;
+  Index first_line_ = 0;
+  std::size_t first_tabs_ = 0;
+  Index shifted_line_ = 0;  // The first whose values are in other fields.
+  bool lines_up_narrow_ = true;
+  bool lines_up_wide_ = true;
+  bool has_equal_tabs_ = true;
 };
 
 }  // namespace lacuna::detail

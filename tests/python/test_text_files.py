@@ -62,6 +62,10 @@ def test_a_heading_gives_the_columns_in_any_order(saved, rng, names, separator):
         "To\t# From\tkm\n6\t5\t3\n7\t6\t4\n",
         "source,target,remarks,toll\n5,6,checked,3\n6,7,,4\n",
         "Source Node Target Node Weight\n5 6 3\n6 7 4\n",
+        "5\t\t6\t3\n000000006\t7\t4\n",
+        "5\t6\t3\t\n\t\n6\t7\t4\t\n",
+        "source\ttarget\tweight\n5\t\t6\t\t3\n6\t\t7\t\t4\n",
+        "v\t\tu\tweight\n6\t\t5\t3\n000000007\t6\t4\n",
         "Roads from A to B,,\n5,6,3\n6,7,4\n",
         '"V1" "V2" "V3"\n"1" 5 6 3\n"2" 6 7 4\n',
         'label,source,target,weight\n"Route #5",5,6,3\n# 1,2,3,4\nb,6,7,4\n',
@@ -75,7 +79,7 @@ def test_lists_with_one_reading(saved, text):
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", " "])
 @pytest.mark.parametrize(
-    "damage", ["#N/A", "#REF!", "#DIV/0!", "#NAME?", "#NV", "####", "NA", "nan", "ann", "1O", "?", "\u22121", '""']
+    "damage", ["#N/A", "#REF!", "#DIV/0!", "#NAME?", "#NV", "####", "****", "NA", "nan", "ann", "1O", "?", "\u22121", '""']
 )
 def test_no_row_is_dropped(saved, separator, damage):
     for heading in ([], ["source", "target", "weight"], ["A title"]):
@@ -117,6 +121,28 @@ def test_doubtful_lists_are_refused(saved, text, words):
         la.read_edges(saved(text))
 
 
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0\t\t5\n1\t2\t3\n",
+        "0\t1\t\n1\t\t5\n",
+        "0\t1\t2\n\t2\t5\n",
+        "source\ttarget\tweight\n2\t\t5\n",
+        "# source\ttarget\tweight\n\t2\t5\n",
+        "source\ttarget\tweight\n0\t1\t2\n2\t\t5\n",
+        "*** ***\n1 2\n",
+    ],
+)
+def test_a_missing_node_is_refused(saved, text, weighted):
+    with pytest.raises(la.ParseError, match=r"missing|fields|damaged"):
+        la.read_edges(saved(text), weighted=weighted)
+
+
+def test_a_first_row_of_nans_is_kept(saved):
+    np.testing.assert_array_equal(la.read_dense(saved("-nan(ind) nan(ind)\n1 2\n")), [[np.nan, np.nan], [1, 2]])
+
+
 def test_the_heading_option_settles_a_list(saved):
     for text in (
         "0,1\n5,6\n",
@@ -154,7 +180,14 @@ def test_numpys_tables(tmp_path, rng, dtype, delimiter):
     [
         "1.5 -2\n0 4\n",
         "\ufeffSurvey of 2024,\r\n,\r\nx,y\r\n1.5,-2\r\n\r\n0,4\r\n,\r\n",
-        "1.5\t\t-2 # a note\n0\t4\n",
+        "1.5\t\t-2 # a note\n0.0000000\t4\n",
+        "x\t\ty\n1.500\t-2\n0\t\t4\n",
+        "1.5\t\t-2\n0\t\t4\n",
+        "x\ty\t\n1.5\t-2\t\n0\t4\t\n\t\t\n",
+        "\t1.5\t-2\t\n\t0\t4\n",
+        "\t1.5 -2\n\t\n0 4\n",
+        "*** Results ***\n1.5 -2\n0 4\n",
+        "*********\nx y\n1.5 -2\n0 4\n",
         'A report\n""\nx y\n1.5 \u22122\n0 4\n',
         "# A matrix array of loads\n1.5 -2\n0 4\n",
         ",1.5,-2,\n,0,4,\n",
@@ -178,6 +211,20 @@ def test_tables_with_one_reading(saved, text):
         ("1,5 2,5\n", "decimal mark|isn't one number"),
         ("1,5\n2\n", "decimal mark"),
         ("1,,2\n", "missing"),
+        ("1\t\t3\n4\t5\t\n\t8\t9\n", ":2: a value is missing"),
+        ("1\t\t3\n4\t5\n", ":2: a value is missing"),
+        ("1\t\t3\n0.123456789\t5\t\n", ":2: a value is missing"),
+        ("1\t\n\t2\n", ":2: a value is missing"),
+        ("1\t2\n\t\n3\t4\n", ":2: the row has no values"),
+        ("x\ty\n1\t\n2\t\n", "the heading has 2 names"),
+        ("x\ty\tz\t\n1\t\t3\t\n", "the heading has 3 names"),
+        ("\tx\ty\n0\t\t2\n1\t\t4\n", "the heading has 2 names"),
+        (",x,y\n0,2,\n1,4,\n", "the heading has 2 names"),
+        ("******** ********\n1 2\n", ":1: .* damaged row"),
+        ("****************\n1 2\n", ":1: .* damaged row"),
+        ("x y\n********-1.5\n1 2\n", ":2: .* damaged row"),
+        ("****\n1\n", ":1: .* damaged row"),
+        ("NaNQ NaNQ\n1 2\n", ":1: the value is"),
         ("x y\n1 0.5 2\n2 3 4\n", "may be row numbers"),
         ("x,y\n1,\n2,\n", "the heading has 2 names"),
         ("load\nabout 1.5\n2\n", ":2: 'about 1.5' may be a title"),
