@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,8 +41,9 @@ class Expression(_pending.Value):
     @property
     def T(self) -> Any:
         """The transpose. A vector is its own."""
-        is_sparse = self._term.kind == Kind.sparse
-        return self._rearranged(_terms.transposed(term_of(self))) if is_sparse else self._view(_views.transposed)
+        if self._term.kind == Kind.sparse:
+            return self._rearranged(_terms.transposed(term_of(self)))
+        return self._view(_views.transposed, by_columns=not self._by_columns)
 
     @property
     def H(self) -> Any:
@@ -58,12 +59,15 @@ class Expression(_pending.Value):
         return elementwise("imag", self)
 
     def conj(self) -> Any:
-        """The complex conjugate."""
-        return self._rearranged(_terms.applied("conj", term_of(self)))
+        """The complex conjugate. A real dense array is its own."""
+        if self._term.kind == Kind.sparse:
+            return self._rearranged(_terms.applied("conj", term_of(self)))
+        return elementwise("conj", self) if _terms.is_complex(self._term) else self
 
     def astype(self, dtype: Any) -> Any:
         """The same values as float32, float64, complex64 or complex128."""
-        return wrap(_core.cast(term_of(self), _inputs.exact_type(dtype)))
+        term = term_of(self)
+        return wrap(_core.cast(term, _inputs.exact_type(dtype)), by_columns=_all_run_by_columns([self], [term]))
 
     def reshape(self, *shape: Any) -> Any:
         """The same elements, taken row by row, in one or two dimensions. One size may be -1."""
@@ -74,7 +78,7 @@ class Expression(_pending.Value):
         if len(sizes) not in (1, 2):
             raise _errors.ShapeError(f"the shape {sizes} must have 1 or 2 dimensions")
         if self._term.kind != Kind.sparse:
-            return self._view(lambda whole: _views.reshaped(whole, sizes))
+            return self._view(lambda whole: _views.reshaped(whole, sizes), by_columns=False)
         term = term_of(self)
         return wrap(_core.reshape(term, *sizes) if len(sizes) == 2 else _terms.applied("flatten", term), self._is_mask)
 
@@ -90,7 +94,7 @@ class Expression(_pending.Value):
         if lines is not None:
             return wrap(_terms.applied("row_sums", self._countable(lines)))
         total = _terms.reduced("sum", self._countable(term_of(self)))
-        return int(total.real) if self._is_mask else total
+        return np.int64(total) if self._is_mask else total
 
     def max(self, axis: int | None = None) -> Any:
         """The largest element, or the largest along an axis. A sparse matrix's absent entries count as 0."""
@@ -102,13 +106,13 @@ class Expression(_pending.Value):
         lines = self._lines(axis)
         return wrap(_terms.reduced("min", term_of(self)) if lines is None else _core.row_extremes(lines, False), self._is_mask)
 
-    def any(self) -> bool:
+    def any(self) -> Any:
         """Whether some element isn't 0."""
-        return bool((self != 0).sum() > 0)
+        return (self != 0).sum() > 0
 
-    def all(self) -> bool:
+    def all(self) -> Any:
         """Whether no element is 0."""
-        return bool((self != 0).sum() == self._term.rows * self._term.cols)
+        return (self != 0).sum() == self._term.rows * self._term.cols
 
     def matvec(self, x: Any) -> Any:
         """self @ x, computed now, as the same kind of array as x. SciPy's and CuPy's iterations call this."""
@@ -134,7 +138,7 @@ class Expression(_pending.Value):
         result._is_block_diagonal = self._is_block_diagonal
         return result
 
-    def _view(self, derive: Callable[[Term], Term]) -> Any:
+    def _view(self, derive: Callable[[Term], Term], by_columns: bool | None = None) -> Any:
         """A part of a dense array, which follows writes to the whole."""
         whole = _pending.settled(self) if self._term.nodes > _terms.MOST_NODES else term_of(self)
         part = derive(whole)
@@ -143,11 +147,14 @@ class Expression(_pending.Value):
         view = wrap(part, self._is_mask)
         if not whole.is_stored:
             _pending.note_view(view, self, derive)
+            view._by_columns = part.kind == Kind.matrix and (self._by_columns if by_columns is None else by_columns)
         return view
 
     def __getitem__(self, key: Any) -> Any:
         if derive := _indexing.as_strided(self._term, key):
             return self._view(derive)
+        if (rest := _indexing.without_new_axes(self._term, key)) is not None:
+            return self[rest].reshape(np.broadcast_to(False, self.shape)[key].shape)
         return wrap(_indexing.get(term_of(self), plain_key(key)), self._is_mask)
 
     def __bool__(self) -> bool:
@@ -192,6 +199,9 @@ class Expression(_pending.Value):
 
     def __rpow__(self, other: Any) -> Any:
         return elementwise("pow", other, self)
+
+    def __pos__(self) -> Any:
+        return self * 1
 
     def __neg__(self) -> Any:
         return elementwise("negate", self)
@@ -252,17 +262,18 @@ class Operator(Expression):
 CLASSES: dict[tuple[bool, bool], type[Expression]] = {}
 
 
-def wrap(result: Term | complex, is_mask: bool = False) -> Any:
+def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False) -> Any:
     """A number stays a number."""
     if not isinstance(result, Term):
-        return bool(result) if is_mask else result
+        return np.bool_(result) if is_mask else result
     # Nothing tells when another library writes its array, or when an operator's function starts to give other values.
-    if not result.has_operator and (result.is_exposed or result.calls_operator):
-        result = _terms.stored(result)
+    if not result.has_operator and (result.is_exposed or result.calls_operator) and not result.is_stored:
+        result = _views.laid_out(result, by_columns)
     made = object.__new__(Operator if result.has_operator else CLASSES[result.is_stored, result.kind == Kind.sparse])
     made._term, made._is_mask = result, is_mask
     if not result.is_stored:
         _pending.defer(made, result)
+        made._by_columns = by_columns
     return made
 
 
@@ -295,21 +306,40 @@ def _is_plain(value: Any) -> bool:
     return type(value) in (float, int)
 
 
-def combined(name: str, *operands: Any) -> tuple[Any, bool]:
-    """The term or the number that a function or the product gives, and whether it is boolean."""
+def _scales_in_its_own_type(operands: Sequence[Any]) -> bool:
+    """The other usual case: an array with a scalar such as its own reductions give."""
+    number, array = operands[0], operands[-1]
+    if isinstance(array, np.generic):
+        number, array = array, number
+    is_pair = len(operands) == 2 and isinstance(array, Expression) and _is_plain(array)
+    return is_pair and type(number) is _terms.SCALAR_TYPES[array._term.dtype]
+
+
+def _all_run_by_columns(values: Sequence[Any], terms: Sequence[Term]) -> bool:
+    """NumPy stores an element-wise result by columns if that is so of each operand that has several rows and columns."""
+    matrices = [pair for pair in zip(values, terms, strict=True) if pair[1].cols > 1 and pair[1].rows > 1]
+    return bool(matrices) and all(term.kind == Kind.matrix and _pending.runs_by_columns(value, term) for value, term in matrices)
+
+
+def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
+    """The term or the number that a function or the product gives, whether it is boolean, and whether it runs by columns."""
     terms = [term_of(value) for value in operands]
-    if name != "where" and all(map(_is_plain, operands)):
+    may_run_by_columns = name != "product" and (terms[0].cols > 1 or terms[-1].cols > 1 or len(terms) > 2)
+    by_columns = may_run_by_columns and _all_run_by_columns(operands, terms)
+    if name != "where" and (all(map(_is_plain, operands)) or _scales_in_its_own_type(operands)):
         is_mask = name in _promotion.COMPARISONS
     else:
         terms, is_mask = _promotion.promoted(name, operands, terms)
     try:
-        result = _terms.product(*terms) if name == "product" else _terms.elementwise(name, *terms)
+        is_fixed_power = name == "pow" and terms[1].kind == Kind.number and terms[0].kind != Kind.number
+        result = _terms.power(terms[0], complex(operands[1])) if is_fixed_power else None
+        result = result or (_terms.product(*terms) if name == "product" else _terms.elementwise(name, *terms))
     except _errors.ArgumentError as error:
         if "fill in" not in str(error):
             raise
         raise _errors.ArgumentError(f"{name}: this would fill in a sparse matrix; call its to_dense() first") from None
     has_counted = is_mask and name in ("add", "product")
-    return _terms.nonzero(result) if has_counted and isinstance(result, Term) else result, is_mask
+    return _terms.nonzero(result) if has_counted and isinstance(result, Term) else result, is_mask, by_columns
 
 
 def elementwise(name: str, *operands: Any) -> Any:

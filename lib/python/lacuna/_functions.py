@@ -74,24 +74,25 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     return elementwise("where", condition, a, b)
 
 
-def vdot(a: Any, b: Any) -> complex | float:
+def vdot(a: Any, b: Any) -> Any:
     """The sum of conj(a) * b over all elements."""
-    return _terms.reduced("sum", _terms.applied("multiply", _terms.applied("conj", _array_term(a)), _array_term(b)))
+    (left, right), is_mask = _promotion.promoted("product", (a, b), [_array_term(a), _array_term(b)])
+    return wrap(_terms.reduced("sum", _terms.applied("multiply", _terms.applied("conj", left), right)), is_mask)
 
 
-def norm(x: Any, ord: float | None = None) -> float:
+def norm(x: Any, ord: float | None = None) -> Any:
     """The 2-norm of a vector or the Frobenius norm of a matrix, or with `ord` of 1 or inf that norm."""
-    term = _array_term(x)
+    term = _core.cast(_array_term(x), _core.DType.float64) if _inputs.is_boolean(x) else _array_term(x)
     if ord is None or (ord == 2 and term.kind == Kind.vector):
-        return _terms.reduced("norm", term).real
+        return _terms.reduced("norm", term)
     if ord not in (1, math.inf):
         raise _errors.ArgumentError(f"ord must be None, 1 or inf, or 2 for a vector, not {ord}")
     sizes = abs(wrap(term))
     if term.rows * term.cols == 0:
-        return 0.0
+        return sizes.sum()
     if term.kind == Kind.vector:
-        return float(sizes.sum() if ord == 1 else sizes.max())
-    return float(sizes.sum(axis=0 if ord == 1 else 1).max())
+        return sizes.sum() if ord == 1 else sizes.max()
+    return sizes.sum(axis=0 if ord == 1 else 1).max()
 
 
 def identity(size: int, dtype: Any = np.float64) -> Any:

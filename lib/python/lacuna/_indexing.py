@@ -12,7 +12,7 @@ from lacuna import _core, _errors, _inputs
 from lacuna._core import Kind, Selection, Term
 from lacuna._outputs import shape_of, to_numpy
 from lacuna._streams import ordered
-from lacuna._terms import applied, as_vector, reduced, stored, stretched, transposed
+from lacuna._terms import applied, as_vector, only_element, stored, stretched, transposed
 
 
 @dataclass
@@ -120,6 +120,13 @@ def as_strided(term: Term, key: Any) -> Callable[[Term], Term] | None:
     return part_of
 
 
+def without_new_axes(term: Term, key: Any) -> tuple[Any, ...] | None:
+    """The rest of a key that has None among the slices and integers of a view."""
+    keys = key if isinstance(key, tuple) else (key,)
+    rest = tuple(one for one in keys if one is not None)
+    return rest if len(rest) < len(keys) and as_strided(term, rest) else None
+
+
 def view_for(container: Term, key: Any) -> Term | None:
     if isinstance(key, slice) and key == slice(None) and container.kind != Kind.sparse:
         return container
@@ -127,7 +134,7 @@ def view_for(container: Term, key: Any) -> Term | None:
     return derive(container) if derive else None
 
 
-def get(term: Term, key: Any) -> Term | complex | float:
+def get(term: Term, key: Any) -> Any:
     """A copy, or a number."""
     if mask := _whole_mask(term, key):
         return get(applied("flatten", term), applied("flatten", mask))
@@ -138,7 +145,9 @@ def get(term: Term, key: Any) -> Term | complex | float:
         picks = _core.select(_core.identity(term.cols, term.dtype), cols.selection, _all(term.cols))
         return applied("row_sums", applied("multiply", _core.select(term, rows.selection, _all(term.cols)), picks))
     if rows.is_single and (cols.is_single or term.kind == Kind.vector):
-        return reduced("sum", _core.select(term, rows.selection, cols.selection))
+        if term.is_stored and term.kind != Kind.sparse:
+            return only_element(_core.view(term, rows.selection, cols.selection, False, False))
+        return only_element(_core.select(term, rows.selection, cols.selection))
     return _selected(term, rows, cols)
 
 

@@ -7,7 +7,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from lacuna import _core, _terms
+import numpy as np
+
+from lacuna import _core, _terms, _views
 from lacuna._core import Kind, Term
 
 
@@ -20,6 +22,7 @@ class Value:
     # While it is pending:
     _thread = 0
     _is_used = False
+    _by_columns = False  # Whether NumPy would have stored it so.
     _base: Value | None = None  # What it is a view of, and how.
     _derive: Callable[[Term], Term]
     _views: dict[int, weakref.ref[Value]] | None = None
@@ -56,6 +59,15 @@ def note_view(view: Value, base: Value, derive: Callable[[Term], Term]) -> None:
     _enlist(view, [base._views])
 
 
+def runs_by_columns(value: object, term: Term) -> bool:
+    """Whether NumPy's matrix would have each column's elements closer together than each row's."""
+    if isinstance(value, Value) and not value._term.is_stored:
+        return value._by_columns
+    # An array on the host was copied by rows.
+    strides = value.strides if isinstance(value, np.ndarray) else term.strides if term.is_stored else (0, 0)
+    return abs(strides[0]) < abs(strides[1])
+
+
 def stands_alone(value: Value) -> bool:
     """Whether it is pending, and neither has a view nor is one."""
     return not value._term.is_stored and value._base is None and not value._views
@@ -78,7 +90,7 @@ def settled(value: Value) -> Term:
     if (base := value._base) is not None:
         store(value, _terms.stored(value._derive(settled(base))))
     elif not (term := value._term).is_stored:
-        store(value, _terms.evaluated(term))
+        store(value, _views.laid_out(term, value._by_columns))
     return value._term
 
 

@@ -1,5 +1,6 @@
 """NumPy's rules for the type of a result, where they differ from the library's."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,15 +20,26 @@ def _number_bits(number: Any) -> int | None:
     """What a scalar of NumPy or CuPy asks for. Python's own numbers, and PyTorch's, take the precision that they meet."""
     if not isinstance(getattr(number, "dtype", None), np.dtype):
         return None
-    dtype = np.result_type(number.dtype, np.float32)
+    return _dtype_bits(number.dtype)
+
+
+@functools.cache
+def _dtype_bits(given: np.dtype[Any]) -> int:
+    dtype = np.result_type(given, np.float32)
     return (_COMPLEX if dtype.kind == "c" else 0) | (_DOUBLE if np.finfo(dtype).bits > 32 else 0)
 
 
-def _converted(term: Term, bits: int) -> Term:
+def _has_short_integers(value: Any) -> bool:
+    """They fit single precision, so they don't widen it."""
+    dtype = getattr(value, "dtype", None)
+    return dtype.kind in "iu" and dtype.itemsize <= 2 if isinstance(dtype, np.dtype) else str(dtype).endswith(("int8", "int16"))
+
+
+def _converted(value: Any, term: Term, bits: int) -> Term:
     if term.kind == Kind.number or term.has_operator or _BITS[term.dtype] == bits:
         return term
-    # Only a mask or a condition can be wider than the result, and rounding must not make it false.
-    is_wider = _BITS[term.dtype] & ~bits
+    # Short integers aside, only a mask or a condition can be wider than the result, and rounding must not make it false.
+    is_wider = _BITS[term.dtype] & ~bits and not _has_short_integers(value)
     return _core.cast(_terms.nonzero(term) if is_wider else term, DType(bits))
 
 
@@ -43,6 +55,8 @@ def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[
         if _inputs.is_boolean(value) or (name == "where" and place == 0):
             continue
         is_boolean = False
+        if _has_short_integers(value):
+            continue
         asked = _number_bits(value) if is_number else bits
         if asked is None:
             wanted |= _COMPLEX if isinstance(value, complex) else bits
@@ -55,4 +69,4 @@ def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[
         wanted |= 0 if is_mask else _DOUBLE
     if natural == wanted and not has_one_element:
         return terms, is_mask
-    return [_converted(term, wanted) for term in terms], is_mask
+    return [_converted(value, term, wanted) for value, term in zip(values, terms, strict=True)], is_mask

@@ -1,14 +1,19 @@
 """Python's rules for products and broadcasting, on terms."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from lacuna import _core, _errors
 from lacuna._core import Kind, Term
-from lacuna._outputs import shape_of
+from lacuna._outputs import shape_of, to_numpy
 from lacuna._streams import ordered
 
 # A loop such as `x = x + A @ x` would double its expression at each turn, so a longer one is evaluated on the way.
 MOST_NODES = 64
+
+SCALAR_TYPES = {dtype: np.dtype(dtype.name).type for dtype in _core.DType}
 
 
 def evaluated(term: Term) -> Term:
@@ -33,10 +38,17 @@ def nonzero(term: Term) -> Term:
     return applied("not_equal", term, _core.number(0))
 
 
-def reduced(name: str, term: Term) -> complex | float:
+def reduced(name: str, term: Term) -> Any:
+    """NumPy's scalar, since a Python float would take the precision of whatever it meets next."""
     with ordered():
         value = _core.reduce(name, term)
-    return value if name == "sum" and is_complex(term) else value.real
+    scalar = SCALAR_TYPES[term.dtype]
+    return scalar(value) if name == "sum" and is_complex(term) else scalar(value.real).real
+
+
+def only_element(term: Term) -> Any:
+    """A sum would lose the sign of a zero."""
+    return reduced("sum", term) if term.kind == Kind.sparse else to_numpy(stored(term)).flat[0]
 
 
 def is_complex(term: Term) -> bool:
@@ -73,7 +85,7 @@ def stretched(term: Term, shape: Sequence[int]) -> Term:
         return term
     if term.kind != Kind.sparse and len(own) <= len(shape):
         if term.rows * term.cols == 1:
-            return _core.number(reduced("sum", term))
+            return _core.number(complex(only_element(term)))
         if len(shape) == 2 and own in ((shape[1],), (1, shape[1])):
             return _core.apply_with("repeat_rows", as_vector(term), shape[0])
         if len(shape) == 2 and own == (shape[0], 1):
@@ -95,7 +107,37 @@ def _scaled_lines(name: str, matrix: Term, factors: Term) -> Term | None:
     return scaled if name == "multiply" else applied("divide", matrix, scaled)
 
 
+def _above_branch_cut(term: Term) -> Term:
+    """Turns an imaginary part of -0 into 0. Fused kernels don't give zeros NumPy's signs, so those mustn't choose the branch."""
+    if term.kind == Kind.number:
+        return term
+    zero = _core.number(0)
+    return applied("add", term, applied("multiply", zero, applied("spones", term)) if term.kind == Kind.sparse else zero)
+
+
+def power(base: Term, exponent: complex) -> Term | None:
+    """The powers that NumPy doesn't leave to pow(), which would give a real number's square an imaginary part."""
+    if exponent == 0.5:
+        return elementwise("sqrt", base)
+    count = abs(exponent.real)
+    if (
+        not is_complex(base)
+        or exponent.imag != 0
+        or count not in range(1, 100)
+        or (exponent.real < 0 and base.kind == Kind.sparse)
+    ):
+        return None
+    base = evaluated(base) if base.has_product else base
+    result = _core.cast(base, base.dtype)
+    for bit in f"{int(count):b}"[1:]:
+        result = applied("multiply", result, result)
+        result = applied("multiply", result, base) if bit == "1" else result
+    return result if exponent.real > 0 else applied("divide", _core.number(1), result)
+
+
 def elementwise(name: str, *operands: Term) -> Term:
+    if name in ("sqrt", "log", "pow") and is_complex(operands[0]):
+        operands = (_above_branch_cut(operands[0]), *operands[1:])
     if len({(kind, term.rows, term.cols) for term in operands if (kind := term.kind) is not Kind.number}) == 1:
         return applied(name, *operands)
     if name == "multiply" and operands[1].kind == Kind.sparse:
@@ -112,7 +154,7 @@ def elementwise(name: str, *operands: Term) -> Term:
     return applied(name, *(stretched(term, shape) for term in operands))
 
 
-def product(left: Term, right: Term) -> Term | complex | float:
+def product(left: Term, right: Term) -> Any:
     if Kind.number in (left.kind, right.kind):
         raise _errors.OperandError("@ takes two arrays; scale by a number with *")
     if left.kind == right.kind == Kind.vector:

@@ -11,6 +11,11 @@ def transposed(term: Term) -> Term:
     return _core.restrided(term, (term.cols, term.rows), term.strides[::-1])
 
 
+def laid_out(term: Term, by_columns: bool) -> Term:
+    """Computes it. The order in memory decides whether a later reshape is a view, so it has to be NumPy's."""
+    return transposed(_terms.evaluated(_terms.transposed(term))) if by_columns else _terms.evaluated(term)
+
+
 def reshaped(term: Term, shape: tuple[int, ...]) -> Term:
     if shape == shape_of(term):
         return term

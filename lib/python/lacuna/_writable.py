@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lacuna import _core, _errors, _indexing, _pending, _terms
+from lacuna import _core, _errors, _indexing, _pending, _terms, _views
 from lacuna._core import Kind, Term
 from lacuna._expression import Expression, changes_nothing, combined, plain_key, term_of, wrap
 from lacuna._outputs import shape_of
@@ -13,6 +13,9 @@ class Writable(Expression):
     """A write takes effect at once, and is seen through every name and view. A pending value is computed for it."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if _indexing.without_new_axes(self._term, key) is not None:
+            self[key][...] = value
+            return None
         whole = _pending.settled(self)
         if self._is_mask and not getattr(value, "_is_mask", False):
             given = term_of(value)
@@ -37,7 +40,7 @@ class Writable(Expression):
             _pending.settle_readers(whole, spared=other)
             if _pending.reads(other, whole):
                 _pending.settled(other)
-        value, is_mask = combined(name, self, other)
+        value, is_mask, _ = combined(name, self, other)
         if not isinstance(value, Term) or shape_of(value) != self.shape:
             shape = shape_of(value) if isinstance(value, Term) else ()
             raise _errors.ShapeError(f"a result of shape {shape} doesn't fit in place of {self.shape}")
@@ -54,7 +57,9 @@ class Writable(Expression):
             with ordered():
                 _core.assign(own, value)
         else:
-            _pending.store(self, _terms.evaluated(value if value.dtype == own.dtype else _core.cast(value, own.dtype)))
+            _pending.store(
+                self, _views.laid_out(value if value.dtype == own.dtype else _core.cast(value, own.dtype), self._by_columns)
+            )
         return self
 
     def _require_room_for(self, value: Term, is_mask: bool) -> None:
