@@ -1,5 +1,6 @@
 // Sparse least squares from Hachtel's augmented system, which keeps heavy rows apart, as constraints.
 #include <algorithm>
+#include <array>
 
 #include "base/watcher.hpp"
 #include "solve/direct/factorisation.hpp"
@@ -46,18 +47,24 @@ AnyVector even_column_scales(const SparsePtr& matrix) {
   return best.value();
 }
 
+/// What is added to the diagonal of an augmented system. Refinement undoes it for singular values above the
+/// root of the product.
+struct Regularisation {
+  double of_rows;
+  double of_columns;        // With 0, the matrix needs full rank.
+  bool is_rounded = false;  // Whether the entries were rounded to single precision.
+};
+
 /// With M = W * B / C for diagonal W and C and a balanced B, it solves systems with [D B; adjoint(B) 0],
 /// where D is a multiple of 1 / W^2. The best multiple isn't known, so it tries one after another.
 class AugmentedSystem {
  public:
-  /// `fits` says whether it is for fit() or for shortest(). With a `precision` of the entries, it is
-  /// regularised, and takes any rank. Without one it needs full rank, but takes smaller singular values.
-  AugmentedSystem(const SparsePtr& matrix, bool fits, std::optional<double> precision)
+  /// `fits` says whether it is for fit() or for shortest().
+  AugmentedSystem(const SparsePtr& matrix, bool fits, const Regularisation& added)
       : rows_(matrix->rows),
         cols_(matrix->cols),
         fits_(fits),
-        is_regularised_(precision.has_value()),
-        is_rounded_(precision.value_or(0) > 1e-10),
+        added_(added),
         scales_(even_column_scales(matrix)),
         weights_(vector_of(abs_of(matrix) * scales_, rows_)),
         diagonal_(DType::f64, rows_) {
@@ -69,8 +76,7 @@ class AugmentedSystem {
     const double needed = sorted.at(lesser(sorted.size(), static_cast<std::size_t>(cols_)) - 1);
     for (const double weight : {needed, sorted.back(), sorted.front()}) {
       if (!attempts_.empty() && std::abs(std::log10(weight / needed)) < 1) continue;
-      // Björck (1967) finds the least singular value best, and a larger one needs less pivoting.
-      attempts_.push_back({weight, is_regularised_ ? 1e-2 : 1e-7});
+      attempts_.push_back(weight);
     }
     weights_ = or_else(weights_, rows_, needed);
     balanced_ = formed(as_diagonal(1.0 / weights_) * matrix * as_diagonal(scales_));
@@ -93,11 +99,6 @@ class AugmentedSystem {
   }
 
  private:
-  struct Attempt {
-    double weight;
-    double diagonal;  // In rows of that weight.
-  };
-
   AnyVector upper(const AnyVector& z) const { return rows_of(z.state(), 0, rows_); }
   AnyVector lower(const AnyVector& z) const { return rows_of(z.state(), rows_, cols_); }
   AnyVector joined(const AnyExpression& first, const AnyExpression& second) const {
@@ -119,23 +120,23 @@ class AugmentedSystem {
     return std::nullopt;
   }
 
-  bool can_factor(const Attempt& attempt) {
+  /// Rows of this weight get the regularisation as it is given.
+  bool can_factor(double weight) {
     // Refinement undoes both changes. The first lets constraints repeat, and the second columns.
-    const double least_diagonal = fits_ ? 1e-11 : 0;
-    const double regularisation = !is_regularised_ ? 0 : is_rounded_ ? 1e-6 : 1e-11;
-    const AnyVector ratios = vector_of({Op::clamp, {attempt.weight / weights_, 1e-100, 1e100}}, rows_);
-    diagonal_ = attempt.diagonal * hadamard_of(ratios, ratios);
+    const double least_diagonal = fits_ ? lesser(1e-11, added_.of_rows) : 0;
+    const AnyVector ratios = vector_of({Op::clamp, {weight / weights_, 1e-100, 1e100}}, rows_);
+    diagonal_ = added_.of_rows * hadamard_of(ratios, ratios);
     const AnyVector is_used = vector_of(row_sums_of(abs_of(adjoint_)), cols_);
     const SparsePtr system =
         augmented(vector_of({Op::maximum, {diagonal_, least_diagonal}}, rows_), balanced_,
-                  vector_of({Op::where, {is_used, -regularisation, -1.0}}, cols_));
+                  vector_of({Op::where, {is_used, -added_.of_columns, -1.0}}, cols_));
     try {
       factors_.emplace(system, FactorOptions{.factoring = Factoring::ldlt,
                                              .stays_on_host = factors_within(system, 0.03, true)});
     } catch (const SingularError&) {
       return false;
     }
-    is_unique_ = !is_regularised_;
+    is_unique_ = added_.of_columns == 0;
     if (is_unique_ || !fits_) return true;
     // Regularisation can hide light rows or small singular values. A known solution then doesn't come back.
     const AnyVector known = vector_of({Op::where, {is_used, probe_vector(cols_, 0), 0.0}}, cols_);
@@ -143,7 +144,7 @@ class AugmentedSystem {
     if (!found) return false;
     const AnyVector error = vector_of(lower(*found) - known, cols_);
     is_unique_ = reduced(ReduceOp::abs_max, error) < 1e-7;
-    return is_unique_ || reduced(ReduceOp::abs_max, balanced_ * error) <= (is_rounded_ ? 1e-6 : 1e-13);
+    return is_unique_ || reduced(ReduceOp::abs_max, balanced_ * error) <= (added_.is_rounded ? 1e-6 : 1e-13);
   }
 
   std::optional<AnyVector> refined(const AnyVector& right) {
@@ -168,7 +169,7 @@ class AugmentedSystem {
       if (change < 1e-15 || (taken > 1 && !(change < 0.7 * before))) break;
     }
     // What rounded entries leave of a null vector's image is never fitted.
-    const double tolerance = is_rounded_ && !is_unique_ ? 1e-6 : 1e-10;
+    const double tolerance = added_.is_rounded && !is_unique_ ? 1e-6 : 1e-10;
     const double error =
         fits_ ? largest(abs_of(upper(r)) / (abs_of(upper(right)) + greater(largest(lower(z)), 1e-300)))
               : share(largest(lower(r)), largest(upper(z)));
@@ -179,68 +180,120 @@ class AugmentedSystem {
   Index rows_;
   Index cols_;
   bool fits_;
-  bool is_regularised_;
-  bool is_rounded_;
+  Regularisation added_;
   bool is_unique_ = false;
   AnyVector scales_;
   AnyVector weights_;
   AnyVector diagonal_;
   SparsePtr balanced_;
   SparsePtr adjoint_;
-  std::vector<Attempt> attempts_;
+  std::vector<double> attempts_;
   std::size_t attempt_ = 0;
   std::optional<Factorisation> factors_;
 };
 
+constexpr const char* augmented_fit_name = "Sparse factors of the augmented system";
+
 class AugmentedFit final : public DirectFit {
  public:
-  AugmentedFit(SparsePtr matrix, double precision) : matrix_(std::move(matrix)), precision_(precision) {}
+  AugmentedFit(SparsePtr matrix, double precision)
+      : matrix_(std::move(matrix)),
+        // A larger part for the rows needs less pivoting, and Björck (1967) finds the least singular value
+        // best. It takes long to find that a system is singular, so the one for full rank comes late.
+        rungs_{{precision > 1e-10 ? Regularisation{1e-2, 1e-6, true} : Regularisation{1e-2, 1e-11},
+                {1e-10, 1e-10},
+                {1e-7, 0},
+                {1e-12, 1e-12}}} {}
 
   std::optional<AnyVector> solve(const AnyVector& b) override {
-    const bool is_wide = matrix_->rows < matrix_->cols;
-    // Regularised systems come first, since it takes long to find that a system is singular.
-    if (is_wide && way_ == Way::solves) {
-      if (auto x = shortest(b)) return x;
-    }
-    if (way_ != Way::needs_full_rank) {
-      way_ = Way::fits_first;
-      if (!first_) first_.emplace(matrix_, true, precision_);
-      std::optional<AnyVector> any = first_->fit(b);
-      if (any && first_->is_unique()) return any;
-      if (any) return shortest(vector_of(matrix_ * *any, matrix_->rows));
-      way_ = Way::needs_full_rank;
+    for (; rung_ < rungs_.size(); ++rung_) {
+      if (std::optional<AnyVector> x = on_this_rung(b)) return x;
+      first_.reset();
       second_.reset();
-      first_.emplace(is_wide ? formed(adjoint_of(matrix_)) : matrix_, !is_wide, std::nullopt);
     }
-    return is_wide ? first_.value().shortest(without_empty_rows(b)) : first_.value().fit(b);
+    // Another right-hand side may fare better.
+    rung_ = 0;
+    return std::nullopt;
   }
 
   bool refines() const override { return true; }
-  const char* name() const override { return "Sparse factors of the augmented system"; }
+  const char* name() const override { return augmented_fit_name; }
 
  private:
-  enum class Way : std::uint8_t { solves, fits_first, needs_full_rank };
-
-  std::optional<AnyVector> shortest(const AnyVector& b) {
-    if (!second_) second_.emplace(formed(adjoint_of(matrix_)), false, precision_);
-    return second_->shortest(without_empty_rows(b));
+  std::optional<AnyVector> on_this_rung(const AnyVector& b) {
+    if (matrix_->rows < matrix_->cols && !first_) {
+      std::optional<AnyVector> x = shortest(b);
+      if (x || rungs_.at(rung_).of_columns == 0) return x;
+    }
+    if (!first_) first_.emplace(matrix_, true, rungs_.at(rung_));
+    std::optional<AnyVector> any = first_->fit(b);
+    if (!any || first_->is_unique()) return any;
+    const std::optional<AnyVector> x = shortest(vector_of(matrix_ * *any, matrix_->rows));
+    // Under slight regularisation, a residual's rounding drives it far along the null vectors, which costs
+    // digits.
+    return x && (rung_ == 0 || norm_of(*any) <= 1e7 * norm_of(*x)) ? x : std::nullopt;
   }
 
-  AnyVector without_empty_rows(const AnyVector& b) const {
-    return vector_of({Op::where, {vector_of(row_sums_of(abs_of(matrix_)), matrix_->rows), b, 0.0}},
-                     matrix_->rows);
+  std::optional<AnyVector> shortest(const AnyVector& b) {
+    if (!second_) second_.emplace(formed(adjoint_of(matrix_)), false, rungs_.at(rung_));
+    const AnyVector is_used = vector_of(row_sums_of(abs_of(matrix_)), matrix_->rows);
+    return second_->shortest(vector_of({Op::where, {is_used, b, 0.0}}, matrix_->rows));
   }
 
   SparsePtr matrix_;
-  double precision_;
-  Way way_ = Way::solves;
+  std::array<Regularisation, 4> rungs_;
+  std::size_t rung_ = 0;
   std::optional<AugmentedSystem> first_;
   std::optional<AugmentedSystem> second_;
 };
 
+/// Along a null vector, the rounding of the residual is divided by the square of damp. So for a small one, it
+/// first takes from b what no x can fit. Then x is the start of the shortest solution of [A, damp * I].
+class DampedAugmentedFit final : public DirectFit {
+ public:
+  DampedAugmentedFit(const SparsePtr& matrix, double damp, double precision)
+      : matrix_(matrix),
+        damp_(damp),
+        is_slight_(damp < (precision > 1e-10 ? 0.1 : 1e-3) * reduced(ReduceOp::abs_max, matrix)),
+        plain_(matrix, precision),
+        tall_(above_identity(matrix), precision),
+        wide_(formed(adjoint_of(above_identity(formed(adjoint_of(matrix))))), precision) {}
+
+  std::optional<AnyVector> solve(const AnyVector& b) override {
+    const Index rows = matrix_->rows;
+    const Index cols = matrix_->cols;
+    if (is_slight_) {
+      const AnyVector centre = vector_of(rows_of(b.state(), rows, cols) / damp_, cols);
+      const auto undamped = plain_.solve(vector_of(rows_of(b.state(), 0, rows) - matrix_ * centre, rows));
+      const auto both = undamped ? wide_.solve(vector_of(matrix_ * *undamped, rows)) : std::nullopt;
+      if (both) return vector_of(centre + rows_of(both->state(), 0, cols), cols);
+      // Its singular values leave no gap above rounding, so the problem itself is that sensitive.
+      is_slight_ = false;
+    }
+    return tall_.solve(b);
+  }
+
+  bool refines() const override { return true; }
+  const char* name() const override { return augmented_fit_name; }
+
+ private:
+  SparsePtr above_identity(const SparsePtr& matrix) const {
+    return formed(
+        {Op::concat, {matrix, damp_ * AnyExpression(sparse_identity(matrix->dtype(), matrix->cols))}});
+  }
+
+  SparsePtr matrix_;
+  double damp_;
+  bool is_slight_;
+  AugmentedFit plain_;
+  AugmentedFit tall_;
+  AugmentedFit wide_;
+};
+
 }  // namespace
 
-std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix, double precision) {
+std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix, double damp, double precision) {
+  if (damp > 0) return std::make_unique<DampedAugmentedFit>(matrix, damp, precision);
   return std::make_unique<AugmentedFit>(matrix, precision);
 }
 

@@ -174,22 +174,24 @@ class DenseFit final : public DirectFit {
   using Block = Eigen::MatrixX<T>;
   using Column = Eigen::VectorX<T>;
 
-  explicit DenseFit(const CompletePivoting<T>& factors)
+  DenseFit(const CompletePivoting<T>& factors, double damp)
       : rows_(factors.rows()),
         cols_(factors.cols()),
         pivots_(factors.pivots()),
         lower_(factors.lower()),
-        upper_(factors.upper().adjoint()) {
+        upper_(factors.upper().adjoint()),
+        damp_(damp) {
     // A square triangle needs no QR.
     if (rank() > 0 && rank() < rows_.size()) lower_qr_.emplace(lower_);
     if (rank() > 0 && rank() < cols_.size()) upper_qr_.emplace(upper_);
+    if (rank() > 0 && damp > 0)
+      damped_ = std::make_unique<DenseFit>(CompletePivoting<T>(damped_core(), 0), 0);
   }
 
   std::optional<AnyVector> solve(const AnyVector& b) override {
-    Column given(rows_.size());
+    Column given(b.state()->rows);
     read_dense(*b.state(), Layout::row_major, given.data());
-    Column x = Column::Zero(cols_.size());
-    if (rank() > 0) x(cols_) = solved(given(rows_));
+    Column x = solved(given);
     return AnyVector(
         dense_copied(current_device(), b.dtype(), x.size(), 1, Layout::row_major, {x.data(), x.size()}));
   }
@@ -200,21 +202,50 @@ class DenseFit final : public DirectFit {
  private:
   Index rank() const { return pivots_.size(); }
 
-  Column solved(Column y) const {
-    if (lower_qr_) {
-      y.applyOnTheLeft(lower_qr_->householderQ().adjoint());
-      lower_.topRows(rank()).template triangularView<Eigen::Upper>().solveInPlace(y.head(rank()));
-    } else {
-      lower_.template triangularView<Eigen::Lower>().solveInPlace(y);
-    }
-    Column x = Column::Zero(cols_.size());
-    for (Index k = 0; k < rank(); ++k) x(k) = y(k) / pivots_(k);
+  /// The damped problem for U * x. It leaves out the null vectors, along which rounding would be divided by
+  /// the square of damp.
+  Block damped_core() const {
+    Block core(2 * rank(), rank());
+    core.topRows(rank()) = lower_.topRows(rank());
+    if (lower_qr_) core.topRows(rank()).template triangularView<Eigen::StrictlyLower>().setZero();
+    core.topRows(rank()) *= pivots_.asDiagonal();
+    Block inverse = Block::Identity(rank(), rank());
+    divide_by_upper(inverse);
+    core.bottomRows(rank()) = damp_ * inverse;
+    return core;
+  }
+
+  template <class Part>
+  void divide_by_upper(Part& part) const {
     if (upper_qr_) {
-      upper_.topRows(rank()).adjoint().template triangularView<Eigen::Lower>().solveInPlace(x.head(rank()));
-      x.applyOnTheLeft(upper_qr_->householderQ());
+      upper_.topRows(rank()).adjoint().template triangularView<Eigen::Lower>().solveInPlace(part);
     } else {
-      upper_.adjoint().template triangularView<Eigen::Upper>().solveInPlace(x);
+      upper_.adjoint().template triangularView<Eigen::Upper>().solveInPlace(part);
     }
+  }
+
+  Column solved(const Column& b) const {
+    Column x = Column::Zero(cols_.size());
+    if (rank() == 0) return x;
+    Column y = b(rows_);
+    if (lower_qr_) y.applyOnTheLeft(lower_qr_->householderQ().adjoint());
+    y.conservativeResize(rank());
+    if (damped_) {
+      Column below = b.tail(cols_.size())(cols_);
+      if (upper_qr_) below.applyOnTheLeft(upper_qr_->householderQ().adjoint());
+      y = damped_->solved((Column(2 * rank()) << y, below.head(rank())).finished());
+    } else {
+      if (lower_qr_) {
+        lower_.topRows(rank()).template triangularView<Eigen::Upper>().solveInPlace(y);
+      } else {
+        lower_.template triangularView<Eigen::Lower>().solveInPlace(y);
+      }
+      for (Index k = 0; k < rank(); ++k) y(k) /= pivots_(k);
+    }
+    divide_by_upper(y);
+    y.conservativeResizeLike(x);
+    if (upper_qr_) y.applyOnTheLeft(upper_qr_->householderQ());
+    x(cols_) = y;
     return x;
   }
 
@@ -223,26 +254,28 @@ class DenseFit final : public DirectFit {
   Column pivots_;
   Block lower_;
   Block upper_;  // Its adjoint.
-  // These overwrite the two above.
+  double damp_;
+  std::unique_ptr<DenseFit> damped_;
+  // These overwrite lower_ and upper_.
   std::optional<Eigen::HouseholderQR<Eigen::Ref<Block>>> lower_qr_;
   std::optional<Eigen::HouseholderQR<Eigen::Ref<Block>>> upper_qr_;
 };
 
 template <class T>
-std::unique_ptr<DirectFit> dense_fit_of(const SparsePtr& matrix, double precision) {
+std::unique_ptr<DirectFit> dense_fit_of(const SparsePtr& matrix, double damp, double precision) {
   const DensePtr copy =
       dense_allocated(current_device(), matrix->dtype(), matrix->rows, matrix->cols, Layout::col_major);
   assign_to(copy, matrix);
   Eigen::MatrixX<T> values(matrix->rows, matrix->cols);
   read_dense(*copy, Layout::col_major, values.data());
-  return std::make_unique<DenseFit<T>>(CompletePivoting<T>(std::move(values), precision));
+  return std::make_unique<DenseFit<T>>(CompletePivoting<T>(std::move(values), precision), damp);
 }
 
 }  // namespace
 
-std::unique_ptr<DirectFit> dense_fit(const SparsePtr& matrix, double precision) {
-  return is_complex(matrix->dtype()) ? dense_fit_of<std::complex<double>>(matrix, precision)
-                                     : dense_fit_of<double>(matrix, precision);
+std::unique_ptr<DirectFit> dense_fit(const SparsePtr& matrix, double damp, double precision) {
+  return is_complex(matrix->dtype()) ? dense_fit_of<std::complex<double>>(matrix, damp, precision)
+                                     : dense_fit_of<double>(matrix, damp, precision);
 }
 
 double dense_fit_seconds(DType dtype, Index rows, Index cols) {

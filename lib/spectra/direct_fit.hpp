@@ -2,7 +2,8 @@
 
 #include "solve/real_vectors.hpp"
 
-// Direct methods for least squares. They take a finite matrix in double precision.
+// Direct methods for least squares. They take a finite matrix in double precision. With a `damp`
+// above 0, the problem has damp times the identity below that matrix, and b has rows for it.
 namespace lacuna::detail {
 
 class DirectFit {
@@ -17,11 +18,11 @@ class DirectFit {
 };
 
 /// Factors a dense copy on the host. What lies within `precision` of each entry doesn't add to the rank.
-std::unique_ptr<DirectFit> dense_fit(const SparsePtr& matrix, double precision);
+std::unique_ptr<DirectFit> dense_fit(const SparsePtr& matrix, double damp, double precision);
 double dense_fit_seconds(DType dtype, Index rows, Index cols);
 
 /// Factors sparse augmented systems, when it first needs them.
-std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix, double precision);
+std::unique_ptr<DirectFit> augmented_fit(const SparsePtr& matrix, double damp, double precision);
 bool augmented_fit_takes_at_most(const SparsePtr& matrix, double seconds);
 
 }  // namespace lacuna::detail

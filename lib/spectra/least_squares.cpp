@@ -179,8 +179,7 @@ class LeastSquares final : public Strategy {
   }
 
   /// What LSMR finds for the product with a known x.
-  AnyVector found_again(const AnyVector& known, bool is_scaled, const Callback& goes_on) const {
-    LsmrJob job = job_for(is_scaled);
+  AnyVector found_again(const AnyVector& known, LsmrJob job, const Callback& goes_on) const {
     job.callback = goes_on;
     job.backward_error = greater(1e-12, precision_);
     job.change = greater(1e-8, 100 * precision_);
@@ -199,8 +198,18 @@ class LeastSquares final : public Strategy {
         matrix_.adjoint.product() * (unset_vector(a.dtype, a.rows) = probe_vector(a.rows, 1)), a.cols);
     const AnyVector known = unset_vector(a.dtype, a.cols) =
         AnyExpression(Op::where, {is_used, hadamard_of(scales_.values, probe_vector(a.cols, 0)), 0.0});
+    LsmrJob job = job_for(true);
+    // A null vector's gradient has the square of damp, so a small one doesn't settle it when there is a
+    // residual.
+    if (matrix_.damp > 0) {
+      const double least_share = lesser(1e3 * std::sqrt(greater(1e-12, precision_)), 0.1);
+      job.a = damped(vector_of(
+          {Op::where, {{Op::less, {matrix_.damp * scales_.values, least_share}}, 0.0, matrix_.damp}},
+          a.cols));
+      job.adjoint = adjoint_of(job.a);
+    }
     // A null vector leaves an error of about 1, and under 1e-4 only one time in ten thousand.
-    is_unique_ = norm_of((found_again(known, true, goes_on) - known) / scales_.values) <
+    is_unique_ = norm_of((found_again(known, job, goes_on) - known) / scales_.values) <
                  greater(1e-4, 1e5 * precision_);
     return *is_unique_;
   }
@@ -212,28 +221,38 @@ class LeastSquares final : public Strategy {
     const GivenMatrix& a = matrix_.a;
     const AnyVector known = unset_vector(a.dtype, a.cols) = probe_vector(a.cols, 0);
     const AnyVector b = vector_of(a.product() * known, a.rows);
-    unseen_share_ = fit_of_lines(matrix_, scales_, found_again(known, false, goes_on), b).row_error;
+    unseen_share_ = fit_of_lines(matrix_, scales_, found_again(known, job_for(false), goes_on), b).row_error;
     return *unseen_share_;
   }
 
   /// The matrix with damp times the identity below it.
-  AnyExpression damped() const {
+  AnyExpression damped() const { return matrix_.damp == 0 ? matrix_.a.product() : damped(matrix_.damp); }
+
+  /// The same for a number, or one for each column.
+  template <class Weights>
+  AnyExpression damped(const Weights& weights) const {
     const GivenMatrix& a = matrix_.a;
-    if (matrix_.damp == 0) return a.product();
+    const auto weighted = [weights](const AnyVector& x) {
+      if constexpr (std::is_same_v<Weights, double>) {
+        return weights * x;
+      } else {
+        return hadamard_of(weights, x);
+      }
+    };
     return function_operator(
         a.dtype, {a.rows + a.cols, a.cols}, "the damped matrix", false,
-        [this, &a](const DensePtr& in, const DensePtr& out) {
+        [weighted, &a](const DensePtr& in, const DensePtr& out) {
           rows_of(out, 0, a.rows) = a.product() * AnyVector(in);
-          rows_of(out, a.rows, a.cols) = matrix_.damp * AnyVector(in);
+          rows_of(out, a.rows, a.cols) = weighted(AnyVector(in));
         },
-        [this, &a](const DensePtr& in, const DensePtr& out) {
+        [this, weighted, &a](const DensePtr& in, const DensePtr& out) {
           AnyVector{out} =
-              matrix_.adjoint.product() * rows_of(in, 0, a.rows) + matrix_.damp * rows_of(in, a.rows, a.cols);
+              matrix_.adjoint.product() * rows_of(in, 0, a.rows) + weighted(rows_of(in, a.rows, a.cols));
         });
   }
 
   /// Null if an operator's would take longer than this, or not fit.
-  SparsePtr damped_entries(double seconds) {
+  SparsePtr entries_within(double seconds) {
     const GivenMatrix& a = matrix_.a;
     if (entries_) return entries_;
     entries_ = a.entries;
@@ -242,9 +261,6 @@ class LeastSquares final : public Strategy {
       entries_ = entries_from_products("lsmr", is_wide ? matrix_.adjoint : a);
       if (entries_ && is_wide) entries_ = formed(adjoint_of(entries_));
     }
-    if (entries_ && matrix_.damp > 0)
-      entries_ =
-          formed({Op::concat, {entries_, matrix_.damp * AnyExpression(sparse_identity(a.dtype, a.cols))}});
     return entries_;
   }
 
@@ -255,22 +271,23 @@ class LeastSquares final : public Strategy {
       if (std::optional<AnyVector> x = refined(start, b)) return x;
       direct_.reset();
     }
-    const double dense_time = dense_fit_seconds(a.dtype, matrix_.damped_rows(), a.cols);
+    const double dense_time =
+        dense_fit_seconds(a.dtype, a.rows + (matrix_.damp > 0 ? 2 * lesser(a.rows, a.cols) : 0), a.cols);
     // Dense factors are slower than sparse ones, but decide the rank better.
     const bool is_dense_cheap = dense_time <= doubtful_fit_time;
     if (dense_time > greater(seconds, quick_fit_time) && (seconds == 0 || is_dense_cheap))
       return std::nullopt;
-    const SparsePtr entries = damped_entries(greater(seconds, quick_fit_time));
+    const SparsePtr entries = entries_within(greater(seconds, quick_fit_time));
     if (!entries) return std::nullopt;
     try {
       if (!is_dense_cheap && !has_tried_sparse_ &&
           augmented_fit_takes_at_most(entries, lesser(seconds, dense_time))) {
         has_tried_sparse_ = true;
-        direct_ = augmented_fit(entries, precision_);
+        direct_ = augmented_fit(entries, matrix_.damp, precision_);
         return solve_directly(start, b, seconds);
       }
       if (dense_time > greater(seconds, quick_fit_time)) return std::nullopt;
-      direct_ = dense_fit(entries, precision_);
+      direct_ = dense_fit(entries, matrix_.damp, precision_);
     } catch (const OutOfMemory&) {
       direct_.reset();
       return std::nullopt;
@@ -280,9 +297,14 @@ class LeastSquares final : public Strategy {
 
   std::optional<AnyVector> refined(const AnyVector& start, const AnyVector& b) const {
     constexpr int most_solves = 4;
-    AnyVector x = vector_of(start, matrix_.a.cols);
+    const GivenMatrix& a = matrix_.a;
+    // Damping leaves one solution, which has no part along a null vector.
+    AnyVector x = matrix_.damp > 0 ? AnyVector(a.dtype, a.cols) : vector_of(start, a.cols);
+    const AnyVector r = unset_vector(a.dtype, matrix_.damped_rows());
     for (int solves = 0; solves < most_solves; ++solves) {
-      const std::optional<AnyVector> step = direct_->solve(vector_of(b - entries_ * x, entries_->rows));
+      rows_of(r.state(), 0, a.rows) = rows_of(b.state(), 0, a.rows) - entries_ * x;
+      if (matrix_.damp > 0) rows_of(r.state(), a.rows, a.cols) = -matrix_.damp * x;
+      const std::optional<AnyVector> step = direct_->solve(r);
       if (!step) return std::nullopt;
       x += *step;
       if (direct_->refines() || !(norm_of(*step) > 1e-10 * norm_of(x))) break;
@@ -297,7 +319,7 @@ class LeastSquares final : public Strategy {
   LeastSquaresOptions options_;
   std::optional<bool> is_unique_;
   std::optional<double> unseen_share_;
-  SparsePtr entries_;  // With the rows for damping.
+  SparsePtr entries_;
   std::unique_ptr<DirectFit> direct_;
   bool has_tried_sparse_ = false;
 };

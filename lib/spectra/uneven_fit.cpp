@@ -87,9 +87,11 @@ LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const 
   const AnyVector x_sizes = vector_of(abs_of(x) + usual, a.cols);
   const AnyVector terms = vector_of(term_sizes(a, x_sizes) + abs_of(b), a.rows);
   const AnyVector r = vector_of(b - a.product() * x, a.rows);
+  // A mean over many rows would hide the one that links two regions.
+  const double worst_row = reduced(ReduceOp::max, abs_of(r) / (terms + std::numeric_limits<double>::min()));
   return {false, damp < bound && large_rows < rows,
           damp < bound && large_rows < lesser(rows, static_cast<double>(a.cols)),
-          mean_share(r, terms, a.rows),
+          greater(mean_share(r, terms, a.rows), worst_row / 30),
           mean_share(adjoint.product() * r - damp * (damp * x),
                      term_sizes(adjoint, terms) + damp * (damp * x_sizes), a.cols)};
 }

@@ -5,6 +5,7 @@ from fractions import Fraction
 import lacuna as la
 import numpy as np
 import pytest
+import scipy.fft
 import scipy.linalg
 import scipy.sparse as sp
 import scipy.sparse.linalg
@@ -126,6 +127,48 @@ def test_heights_from_slopes_across_weak_links(rng, weakness):
     slopes = scaled(identity[first] - identity[second], weights)
     heights = rng.standard_normal(40**2)
     assert relative_error(la.least_squares(slopes, slopes @ heights), heights - heights.mean()) < 1e-7
+
+
+@pytest.mark.parametrize(("side", "weight"), [(25, 1e-11), (25, 1e-15), (45, 1e-13)])
+def test_one_weak_row_joins_two_networks(rng, dtype, side, weight):
+    first, second = grid_links(side)
+    identity = sp.eye_array(2 * side**2, format="csr")
+    slopes = identity[np.r_[0, first, first + side**2]] - identity[np.r_[side**2, second, second + side**2]]
+    slopes = scaled(slopes, np.r_[weight, np.ones(2 * len(first))])
+    heights = normal(rng, dtype, 2 * side**2) + np.repeat([10, 0], side**2)
+    assert relative_error(fitted(slopes, slopes @ heights, dtype), heights - heights.mean()) < tolerance(dtype)
+
+
+@pytest.mark.parametrize(("rows", "levels"), [(200, 10), (3000, 200)])
+@pytest.mark.parametrize(("unit", "damp"), [(1, 1), (1, 1e-6), (1, 1e-10), (1, 1e-14), (2.0**30, 1)])
+def test_slight_damping_of_dummy_variables(rng, dtype, rows, levels, unit, damp):
+    dummies = [np.eye(count)[rng.integers(0, count, rows)] for count in (levels, 5)]
+    matrix, b = np.c_[np.ones(rows), *dummies, rng.integers(20, 70, rows)], normal(rng, dtype, rows) + 3
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    expected = (np.where(values > 1e-9, values / (values**2 + (damp / unit) ** 2), 0) * (b @ left)) @ right
+    assert relative_error(fitted(unit * matrix, b, dtype, damp=damp) * unit, expected) < tolerance(dtype)
+
+
+@pytest.mark.parametrize("damp", [1e-2, 1e-5, 1e-8, 1e-13])
+def test_slight_damping_with_sparse_factors(rng, damp):
+    """A column and 64 times itself share their part as 1 to 64."""
+    size = 2000
+    slopes = sp.diags_array([1.0, -1], offsets=[0, -1], shape=(size + 1, size))
+    b = rng.standard_normal(size + 1)
+    squares = 4 * np.sin(np.arange(1, size + 1) * np.pi / (2 * size + 2)) ** 2
+    single = scipy.fft.idst(scipy.fft.dst(slopes.T @ b, 1) / (squares + damp**2), 1)
+    found = la.least_squares(sp.hstack([slopes, 64 * slopes]), b, damp=damp * np.sqrt(4097))
+    assert relative_error(found, np.r_[single, 64 * single] / 4097) < 1e-7
+
+
+@pytest.mark.parametrize("disagreement", [0, 1e-3])
+def test_repeated_rows_of_an_ill_conditioned_band(rng, disagreement):
+    size = 6000
+    bends = sp.diags_array([1.0, -2, 1], offsets=[0, 1, 2], shape=(size - 2, size))
+    x, noise = rng.integers(-999, 1000, size), disagreement * rng.standard_normal(size - 2)
+    lines = np.linalg.qr(np.vander(np.linspace(-1, 1, size), 2))[0]
+    found = la.least_squares(sp.vstack([bends, bends]), np.r_[bends @ x + noise, bends @ x - noise])
+    assert relative_error(found, x - lines @ (x @ lines)) < 1e-6
 
 
 def test_constraints_and_a_repeated_column_in_a_large_matrix(dtype):
