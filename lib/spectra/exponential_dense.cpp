@@ -18,14 +18,7 @@ int squarings_for(const SparsePtr& matrix) {
   return static_cast<int>(std::ceil(std::log2(largest) + std::log2(static_cast<double>(matrix->rows)) + 4));
 }
 
-/// Whether it holds the rates of a Markov chain, with columns that add up to 0.
-bool conserves_sums(const SparsePtr& matrix) {
-  const Index size = matrix->rows;
-  const AnyVector sizes = vector_of(row_sums_of(adjoint_of(abs_of(matrix))), size);
-  const AnyVector leaks = vector_of(abs_of(row_sums_of(adjoint_of(matrix))), size);
-  const AnyVector outflows = vector_of(abs_of(sizes + 2.0 * vector_of(diagonal_of(matrix), size)), size);
-  return reduced(ReduceOp::max, leaks + outflows - 16 * epsilon_of(DType::f64) * sizes) <= 0;
-}
+bool conserves_sums(const SparsePtr& matrix) { return reduced(ReduceOp::max, unlike_rates(matrix)) <= 0; }
 
 /// An exponential whose diagonal is held apart, both as it is and less 1. A slow rate would vanish beside the
 /// 1, and what has decayed would vanish without it.

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "spectra/exponential_chains.hpp"
 #include "spectra/given_matrix.hpp"
 
 // The ways to an exponential. Each is a fixed polynomial or rational function of the matrix, so its rounding
@@ -51,11 +52,24 @@ class RationalSteps {
   double usual_seconds() const;
 
  private:
-  using Inverse = std::function<void(const AnyExpression&, const DensePtr&)>;
+  using Inverse = ShiftedInverse;
 
+  /// The start as oscillating modes, whose exponentials are known, and a rest that needs steps.
+  struct Split {
+    AnyVector rest;
+    AnyVector modes_at_end;
+    AnyVector mode_sizes;
+    double largest;  // In the start.
+    int modes = 0;
+  };
+
+  Inverse inverse_of(const SparsePtr& matrix) const;
   const Inverse& inverse_for(double steps);
+  void solve(double steps, const AnyVector& b, AnyVector& x, bool refines);
   AnyVector after_steps(const AnyVector& start, double steps, AnyVector& peaks);
-  bool decays_in_time(const AnyVector& start, double steps, const AnyVector& peaks, double most_solves);
+  void take_modes(Split& split, double steps, Index taken, AnyVector& y, const AnyVector& allowed);
+  bool decays_in_time(Split& split, double steps, const AnyVector& peaks, double most_solves);
+  std::optional<double> lasting_speed(Split& split, double steps, const AnyVector& peaks, double most_solves);
   bool search(AnyVector& x, double most_solves);
   bool takes_shift(const AnyVector& start, const AnyVector& end);
   void set_shift(double shift);
@@ -66,6 +80,8 @@ class RationalSteps {
   double growth_;     // The largest real part on the diagonal.
   double reach_;      // No mode that outlasts the time is faster.
   double shift_ = 0;  // It steps with A - shift * I.
+  std::optional<FastChains> chains_;
+  bool knows_chains_ = false;
   bool factors_ = false;
   bool stays_on_host_ = false;
   std::map<double, Inverse> inverses_;  // By the number of steps.

@@ -75,7 +75,9 @@ def test_a_long_wave_and_a_deep_decay(time):
     v, size = np.linspace(1, 2, 3000) ** 5, 3000
     factors = np.exp(-4 * time * np.sin(np.arange(1, size + 1) * np.pi / (2 * size + 2)) ** 2)
     x = evolved(-time * line(size), v, np.result_type(time))
-    assert relative_error(x, scipy.fft.idst(factors * scipy.fft.dst(v, 1), 1)) < 1e-8
+    # Changing each entry by one unit in its last place can move the slowest rate, and so the result, this far.
+    rounding = np.finfo(float).eps * 4 * abs(time)
+    assert relative_error(x, scipy.fft.idst(factors * scipy.fft.dst(v, 1), 1)) < 1e-10 + 4 * rounding
 
 
 @pytest.mark.parametrize("size", [100, 2000])
@@ -83,7 +85,7 @@ def test_decay_to_zero(size):
     assert not evolved(-1e12 * line(size), np.ones(size)).any()
 
 
-@pytest.mark.parametrize(("copies", "speed", "error"), [(1, 1e20, 1e-12), (150, 1e8, 1e-6)])
+@pytest.mark.parametrize(("copies", "speed", "error"), [(1, 1e20, 1e-12), (150, 1e8, 1e-10), (500, 1e20, 1e-10)])
 def test_a_markov_chain_settles(rng, copies, speed, error):
     rates = rng.random((6, 6))
     rates -= np.diag(rates.sum(axis=0))
@@ -92,11 +94,47 @@ def test_a_markov_chain_settles(rng, copies, speed, error):
     assert relative_error(x, np.tile(settled / settled.sum(), copies)) < error
 
 
-@pytest.mark.parametrize("frequency", [3, 200])
+@pytest.mark.parametrize("frequency", [3, 200, 700, 1e4])
 def test_an_oscillator_beside_stiff_decay_isnt_damped(frequency):
     matrix = sp.block_diag([[[0, frequency], [-frequency, 0]], sp.diags_array(-np.logspace(3, 12, 900))])
     x = evolved(matrix, np.r_[1, 0, np.ones(900)])
     assert relative_error(x, np.r_[np.cos(frequency), -np.sin(frequency), np.zeros(900)]) < 1e-9
+
+
+def test_oscillators_that_are_driven_by_stiff_diffusion(rng, dtype):
+    """The matrix is similar to one with separate blocks, and its entries are exact."""
+    size, frequencies = 1500, [300, 5000, 5003, 60000]
+    blocks = [np.array([[-0.125, w], [-w, -0.125]]) for w in frequencies]
+    mixing = sp.coo_array((np.ones(8), (size + np.arange(8), rng.choice(size, 8))), shape=(size + 8, size + 8))
+    there, back = sp.eye_array(size + 8) + mixing, sp.eye_array(size + 8) - mixing
+    v = np.round(100 * normal(rng, dtype, size + 8))
+    decay = np.exp(-(2.0**20) * np.sin(np.arange(1, size + 1) * np.pi / (2 * size + 2)) ** 2)
+    turned = scipy.linalg.block_diag(*map(scipy.linalg.expm, blocks)) @ v[size:]
+    expected = there @ np.r_[scipy.fft.idst(decay * scipy.fft.dst(v[:size], 1), 1), turned]
+    matrix = there @ sp.block_diag([-(2.0**18) * line(size), *blocks]) @ back
+    assert relative_error(evolved(matrix, there @ v, dtype), expected) < 100 * tolerance(dtype)
+
+
+@pytest.mark.parametrize("time", [1e7, 1e9, 1e20])
+def test_a_one_way_ring(time):
+    size = 3000
+    ring = sp.diags_array([1.0, -1, 1], offsets=[-1, 0, size - 1], shape=(size, size))
+    angles = 2 * np.pi * np.fft.fftfreq(size)
+    expected = np.fft.ifft(np.exp(-time * (2 * np.sin(angles / 2) ** 2 + 1j * np.sin(angles)))).real
+    assert relative_error(evolved(time * ring, np.eye(1, size)[0]), expected) < 1e-9
+
+
+@pytest.mark.parametrize("speed", [2.0**40, 2.0**66])
+def test_insulated_rods_even_out(rng, dtype, speed):
+    """The first two conserve their sums, the third its heat, and a slow decay goes on beside them."""
+    size = 1000
+    slopes = sp.diags_array([-1.0, 1], offsets=[0, 1], shape=(size - 1, size))
+    rod, capacities = -speed * slopes.T @ slopes, 2.0 ** rng.integers(0, 3, size)
+    v = normal(rng, dtype, 3, size) + 1
+    matrix = sp.block_diag([rod, 4 * rod, sp.diags_array(1 / capacities) @ rod, [[-1]]])
+    means = [v[0].mean(), v[1].mean(), np.average(v[2], weights=capacities)]
+    x = evolved(matrix, np.r_[v.ravel(), 1], dtype)
+    assert relative_error(x, np.r_[np.repeat(means, size), np.exp(-1)]) < 10 * tolerance(dtype)
 
 
 @pytest.mark.parametrize("time", [2, 1e5])

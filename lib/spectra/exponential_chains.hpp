@@ -1,0 +1,38 @@
+#pragma once
+
+#include "solve/real_vectors.hpp"
+
+namespace lacuna::detail {
+
+using ShiftedInverse = std::function<void(const AnyExpression&, const DensePtr&)>;
+using InverseMaker = std::function<ShiftedInverse(const SparsePtr&)>;
+
+/// Above 0 for each column that doesn't hold the rates of a Markov chain, which add up to 0.
+AnyVector unlike_rates(const SparsePtr& matrix);
+
+/// The connected parts of a matrix that are fast Markov chains, whose rows or columns add up to 0. Rounding
+/// would lose the I in I - c * A, which alone keeps it from being singular. So one state of each chain gets a
+/// leak, and Sherman and Morrison's formula takes that back, with a factor from what the chain conserves.
+class FastChains {
+ public:
+  /// Nothing if there are none. Waits.
+  static std::optional<FastChains> in(const SparsePtr& matrix, const InverseMaker& inverse_of);
+
+  /// `shifted` is I - c * A.
+  ShiftedInverse inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const;
+  /// 0 for the states of the chains, and 1 for the other unknowns.
+  const AnyVector& is_outside() const { return is_outside_; }
+
+ private:
+  FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of, const std::vector<Index>& part_of,
+             const std::vector<double>& speeds, const std::vector<bool>& keeps_sum);
+
+  // These three have a row for each part.
+  SparsePtr members_;
+  SparsePtr sums_;     // The members, if the columns add up to 0.
+  SparsePtr grounds_;  // Otherwise the state that leaks.
+  AnyVector leaks_;
+  AnyVector is_outside_;
+};
+
+}  // namespace lacuna::detail
