@@ -95,21 +95,13 @@ Residuals confirm_triplets(SingularProblem& problem, AugmentedInverse& inverse, 
   return problem.confirm(left.vectors(), right.vectors(), left.first(count), right.first(count));
 }
 
-double least_line_size(SingularProblem& problem) {
-  const auto least_of = [](const AnyVector& sizes) {
-    return reduced(ReduceOp::min, {Op::where, {sizes, sizes, HUGE_VAL}});
-  };
-  const double least = lesser(least_of(problem.a.measure_rows()), least_of(problem.adjoint.measure_rows()));
-  return least < HUGE_VAL ? least : 1;
-}
-
 }  // namespace
 
 void invert_augmented(SingularProblem& problem) {
   constexpr int most_moves = 4;
   const Index count = problem.monitor.count();
   const GivenMatrix& a = problem.a;
-  double damping = 1e-13 * least_line_size(problem);
+  double damping = 1e-13 * problem.least_line_size();
   double rounding = damping / 50;
   for (int moves = 0;; ++moves) {
     problem.monitor.begin("Lanczos on the inverse of the augmented matrix");

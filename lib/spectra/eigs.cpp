@@ -16,11 +16,16 @@ void normalise_columns(const DensePtr& block) {
   assign_to(block, as_matrix(block) / in_each_row(norms, DType::f64, block->rows));
 }
 
-/// Multiplies the rows by factors in proportion to exp(logarithms).
-void rescale(const DensePtr& block, const AnyExpression& logarithms) {
-  const AnyVector factors =
-      vector_of({Op::exp, {logarithms - reduced(ReduceOp::max, logarithms)}}, block->rows);
-  assign_to(block, hadamard_of(in_each_column(factors, block->cols), as_matrix(block)));
+/// With the rows multiplied by exp(logarithms), and each column by what keeps it in range.
+DensePtr rescaled(const DensePtr& block, const AnyExpression& logarithms) {
+  DensePtr result = block_of(as_matrix(block), block->rows, block->cols);
+  for (Index j = 0; j < block->cols; ++j) {
+    AnyVector x(columns_of(result, j, 1));
+    const AnyVector exponents = vector_of(AnyExpression(Op::log, {abs_of(x)}) + logarithms, block->rows);
+    if (const double largest = reduced(ReduceOp::max, exponents); std::isfinite(largest))
+      x = hadamard_of({Op::sign, {x}}, {Op::exp, {exponents - largest}});
+  }
+  return result;
 }
 
 class GeneralSearch {
@@ -35,6 +40,7 @@ class GeneralSearch {
   }
 
   Spectrum run(bool is_small) {
+    monitor_.set_patience(60);  // By then the basis has long been at its widest.
     const auto is_drifting = [&] { return symmetrised().has_value(); };
     const auto has_result = [&] { return found_.vectors != nullptr; };
     monitor_.try_in_turn(
@@ -62,9 +68,8 @@ class GeneralSearch {
     return symmetrised_;
   }
 
-  /// With whether the values are as good as the tolerance says.
-  std::pair<Spectrum, bool> find(const std::optional<Similarity>& units,
-                                 const std::optional<GivenMatrix>& mass, bool takes_whole_space) {
+  GeneralProblem problem_in(const std::optional<Similarity>& units, const std::optional<GivenMatrix>& mass,
+                            bool takes_whole_space) const {
     GivenMatrix a = a_;
     if (units) {
       a.entries = units->matrix;
@@ -72,12 +77,14 @@ class GeneralSearch {
     }
     GeneralProblem problem(a, mass, monitor_);
     problem.takes_whole_space = takes_whole_space;
-    if (start_) problem.start = block_of(as_matrix(start_), start_->rows, start_->cols);
-    if (start_ && units) rescale(problem.start, -1.0 * units->logarithms);
-    const bool is_sharp = problem.solve(which_, shift_);
-    if (units) rescale(problem.vectors, units->logarithms);
-    normalise_columns(problem.vectors);
-    return {{uploaded(problem.values, DType::c128), problem.vectors, {}, monitor_.report()}, is_sharp};
+    problem.start = start_ && units ? rescaled(start_, -1.0 * units->logarithms) : start_;
+    return problem;
+  }
+
+  Spectrum result_of(const GeneralProblem& problem, const std::optional<Similarity>& units) const {
+    const DensePtr vectors = units ? rescaled(problem.vectors, units->logarithms) : problem.vectors;
+    normalise_columns(vectors);
+    return {uploaded(problem.values, DType::c128), vectors, {}, monitor_.report()};
   }
 
   bool find_balanced(bool takes_whole_space) {
@@ -89,19 +96,34 @@ class GeneralSearch {
       units.emplace(Similarity{scaled_copy(*a_.entries, scales.rows, scales.cols, a_.dtype),
                                vector_of({Op::log, {scales.cols}}, a_.rows)});
     }
-    const auto [found, is_sharp] = find(units, mass, takes_whole_space);
-    found_ = found;
+    GeneralProblem problem = problem_in(units, mass, takes_whole_space);
+    const bool is_sharp = problem.solve(which_, shift_);
+    found_ = result_of(problem, units);
     return is_sharp;
   }
 
   /// The factors may span hundreds of decades, and then magnify a vector's rounding beyond the vector.
+  /// Inverse iteration takes about ten decades off that at each step.
   bool find_symmetrised(bool takes_whole_space) {
-    const Spectrum found = find(symmetrised(), m_, takes_whole_space).first;
+    constexpr int polishing_steps = 40;
+    GeneralProblem problem = problem_in(symmetrised(), m_, takes_whole_space);
+    problem.solve(which_, shift_);
     GeneralProblem given(a_, m_, monitor_);
-    given.values = downloaded(found.values);
-    const Residuals actual = given.residuals_of(found.vectors);
-    if (!(actual.norms.array() <= 1e3 * actual.allowed.array()).all()) return false;
-    found_ = found;
+    given.values = problem.values;
+    const auto are_right = [&] {
+      const Residuals actual = given.residuals_of(result_of(problem, symmetrised()).vectors);
+      return (actual.norms.array() <= 100 * actual.allowed.array()).eval();
+    };
+    const auto at_first = are_right();
+    for (Index j = 0; j < at_first.size(); ++j) {
+      if (at_first(j)) continue;
+      if (!can_be_factored(problem.k.entries)) return false;
+      const OperatorPtr inverse = inverse_beside(problem, {problem.values(j), Factoring::lu}).inverse;
+      AnyVector x(columns_of(problem.vectors, j, 1));
+      for (int step = 0; step < polishing_steps; ++step) x = inverse * vector_of(x / norm_of(x), a_.rows);
+    }
+    if (!are_right().all()) return false;
+    found_ = result_of(problem, symmetrised());
     return true;
   }
 

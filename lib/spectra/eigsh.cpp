@@ -1,5 +1,6 @@
 // eigsh's checks, and its choice of a method.
 #include "base/message.hpp"
+#include "solve/multigrid/level.hpp"
 #include "solve/multigrid/multigrid.hpp"
 #include "solve/scaling.hpp"
 #include "spectra/hermitian_problem.hpp"
@@ -42,6 +43,52 @@ OperatorPtr multigrid_for(const HermitianProblem& problem) {
   return multigrid_operator(formed(k + as_diagonal(1e-9 * problem.row_sizes)), request);
 }
 
+/// 1 for each unknown that is tied to others far more stiffly than the softest are.
+AnyVector stiffly_linked(const HermitianProblem& problem) {
+  // LOBPCG missed a rigid mode of steel beside gel at 1e6. The slivers of a random mesh reach 2e3.
+  constexpr double most_ratio = 1e5;
+  const Index rows = problem.k.rows;
+  // A penalty adds the same to both of these, and a link doesn't.
+  const auto response = [&](std::uint64_t seed) {
+    const AnyVector x =
+        vector_of(probe_vector(rows, seed) / AnyExpression(Op::sqrt, {problem.mass_sizes}), rows);
+    return vector_of(problem.k.product() * x / x, rows);
+  };
+  const AnyExpression links = abs_of(response(0) - response(1)) - 100 * problem.epsilon() * problem.row_sizes;
+  return vector_of({Op::less, {most_ratio * problem.least_ratio * problem.mass_sizes, links}}, rows);
+}
+
+/// LOBPCG starts in the soft part, and finds a stiff part's low modes only if the soft one drags it along.
+/// Factors overlook nothing, so they are worth the more time, the less it does.
+bool may_overlook_modes(const HermitianProblem& problem) {
+  const Index rows = problem.k.rows;
+  const AnyVector stiff = stiffly_linked(problem);
+  if (reduced(ReduceOp::max, stiff) == 0) return false;
+  if (!problem.has_entries() || can_be_factored(problem.k.entries, 3)) return true;
+  const OperatorPtr multigrid = multigrid_for(problem);
+  if (!multigrid) return true;
+  const AnyVector roots = vector_of({Op::sqrt, {problem.mass_sizes}}, rows);
+  const AnyVector load = unset_vector(problem.k.dtype, rows) =
+      hadamard_of(1.0 - stiff, hadamard_of(roots, abs_of(probe_vector(rows, 0))));
+  const AnyVector motion = vector_of(hadamard_of(roots, abs_of(multigrid * load)), rows);
+  const double least =
+      reduced(ReduceOp::min, {Op::where, {stiff, motion, HUGE_VAL}}) / reduced(ReduceOp::max, motion);
+  return !(least > 1e-20) || (least < 1e-8 && can_be_factored(problem.k.entries));
+}
+
+/// Whether K has Lagrange multipliers, and is semi-definite without them. Then no value is negative.
+bool is_definite_under_constraints(const HermitianProblem& problem) {
+  const SparsePtr& k = problem.k.entries;
+  const AnyVector own =
+      vector_of({Op::either, {problem.massless.value().kept, {Op::less, {0.0, real_diagonal(k)}}}}, k->rows);
+  if (reduced(ReduceOp::min, own) > 0) return false;
+  const AnyVector multipliers = vector_of(1.0 - own, k->rows);
+  GivenMatrix blocks = problem.k;
+  blocks.entries =
+      formed(scaled_copy(*k, own, own, k->dtype()) - scaled_copy(*k, multipliers, multipliers, k->dtype()));
+  return definiteness_of(blocks, blocks.measure_rows()).is != Definiteness::Is::indefinite;
+}
+
 /// For an operator whose rows differ in size, as with penalties.
 OperatorPtr row_scaling_for(const HermitianProblem& problem) {
   return function_operator(problem.k.dtype, {problem.k.rows, problem.k.rows}, "a scaling", false,
@@ -71,23 +118,26 @@ std::vector<Attempt> methods_for(HermitianProblem& problem, Which which, const E
   const bool is_whole =
       problem.takes_whole_space || basis_size_for(problem.monitor.count(), k.rows) == k.rows;
   const bool has_mass_inverse = problem.mass_kind.is == Definiteness::Is::definite;
+  const auto is_affordable = [&] { return can_be_factored(k.entries); };
   if (which == Which::smallest && !is_whole && problem.has_definite_mass() &&
       k.rows >= 6 * lobpcg_block_size(problem.monitor.count())) {
     if (kind.build && kind.needs_entries && !k.entries)
       fail<Error>("eigsh: this preconditioner needs the matrix's entries, which an operator doesn't have");
+    const auto is_safe = [&] { return !may_overlook_modes(problem); };
     if (kind.build) {
-      methods.push_back({always, [&] { return lobpcg(problem, kind.build(k.entries), "LOBPCG", false); }});
+      methods.push_back({is_safe, [&] { return lobpcg(problem, kind.build(k.entries), "LOBPCG", false); }});
     } else if (k.entries && k.rows >= least_multigrid_rows) {
-      methods.push_back({always, [&] {
+      methods.push_back({is_safe, [&] {
                            const OperatorPtr multigrid = multigrid_for(problem);
                            return multigrid && lobpcg(problem, multigrid, "LOBPCG with multigrid", true);
                          }});
-    } else if (!k.entries && problem.is_uneven) {
-      methods.push_back({always, [&] { return lobpcg(problem, row_scaling_for(problem), "LOBPCG", false); }});
-      return methods;
+    } else if (!k.entries && problem.is_uneven && is_safe()) {
+      return {{always, [&] { return lobpcg(problem, row_scaling_for(problem), "LOBPCG", false); }}};
     }
   }
-  const auto is_affordable = [&] { return can_be_factored(k.entries); };
+  add(
+      which == Which::smallest && problem.massless, [&] { return is_definite_under_constraints(problem); },
+      [&] { shift_and_invert(problem, 0); });
   add(
       which == Which::smallest && problem.has_entries(),
       [&] { return reduced(ReduceOp::min, real_diagonal(k.entries)) >= 0 && is_affordable(); },

@@ -132,19 +132,28 @@ void GeneralProblem::shift_and_invert(std::complex<double> shift) {
       return confirm(process, pure, wanted, shifted.transform());
     };
     // Every solve has a part along the nearest vector, whose rounding hides the values that are much further.
+    double wider = 0;
     const auto is_too_near = [&](const RitzValues& ritz) {
       const Eigen::VectorXd magnitudes = ritz.values.cwiseAbs();
       const double furthest = 1 / magnitudes(by_falling(magnitudes)[count - 1]);
+      wider = std::abs(shifted.shift - shift) +
+              lesser(3e-2 * furthest, 3e-2 * greater(least_ratio, std::abs(shift)));
       const double offset = lesser(1e-2 * furthest, 1e-2 * greater(least_ratio, std::abs(shift)));
       if (moves == most_moves || !(magnitudes.maxCoeff() * offset > 1e3)) return false;
       search.offset = std::abs(shifted.shift - shift) + offset;
       return true;
     };
-    if (restart_until_converged(process,
-                                {score_for(Which::nearest, shift), shifted.transform(), confirm_wanted,
-                                 takes_whole_space, start != nullptr, is_too_near},
-                                monitor))
-      return;
+    try {
+      if (restart_until_converged(process,
+                                  {score_for(Which::nearest, shift), shifted.transform(), confirm_wanted,
+                                   takes_whole_space, start != nullptr, is_too_near},
+                                  monitor))
+        return;
+    } catch (const ConvergenceError&) {
+      // Beside a defective value, that part is far larger than the values show.
+      if (moves == most_moves || monitor.report().outcome != Outcome::stagnation) throw;
+      search.offset = wider;
+    }
   }
 }
 

@@ -90,8 +90,7 @@ OperatorPtr iterated_inverse(const GivenMatrix& matrix, bool is_definite) {
                            });
 }
 
-bool can_be_factored(const SparsePtr& matrix) {
-  constexpr double most_seconds = 60;
+bool can_be_factored(const SparsePtr& matrix, double most_seconds) {
   return matrix && factors_within(matrix, most_seconds, !has_gpu_factoriser());
 }
 
@@ -115,7 +114,12 @@ ShiftedInverse inverse_beside(const Pencil& pencil, const ShiftSearch& search) {
       offset = greater(3 * offset, 4 * least_distance * found.rounding);
     } catch (const SingularError&) {
       offset = offset < 1e-6 * unit ? greater(1e3 * offset, 1e-12 * unit) : 30 * offset;
-      if (tries >= most_tries || offset > search.most_offset) throw;
+      if (tries >= most_tries || offset > search.most_offset)
+        throw SingularError(
+            search.factoring == Factoring::cholesky
+                ? "no shift makes the matrix definite; use Which::nearest"
+                : "the matrix is singular with any shift, so it shares a null vector with the mass matrix",
+            0);
     }
   }
 }
@@ -130,8 +134,13 @@ AnyExpression Condensation::extended(const AnyVector& x) {
   const AnyVector dropped = vector_of(1.0 - kept, rows);
   if (!inverse_) {
     const SparsePtr block = scaled_copy(*stiffness_, dropped, dropped, stiffness_->dtype());
-    inverse_ =
-        factored_inverse(formed({Op::prune, {formed(block + as_diagonal(kept))}, 0.0}), Factoring::none);
+    try {
+      inverse_ =
+          factored_inverse(formed({Op::prune, {formed(block + as_diagonal(kept))}, 0.0}), Factoring::none);
+    } catch (const SingularError&) {
+      throw SingularError(
+          "the matrix is singular on the unknowns without mass, as with constraints; use Which::nearest", 0);
+    }
   }
   return vector_of(x - inverse_ * vector_of(hadamard_of(dropped, stiffness_ * x), rows), rows);
 }

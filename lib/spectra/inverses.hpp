@@ -13,7 +13,7 @@ OperatorPtr factored_inverse(const SparsePtr& matrix, Factoring factoring, int l
 OperatorPtr iterated_inverse(const GivenMatrix& matrix, bool is_definite);
 
 /// Whether factors are worth waiting for, when the alternative may be no answer.
-bool can_be_factored(const SparsePtr& matrix);
+bool can_be_factored(const SparsePtr& matrix, double most_seconds = 60);
 
 /// The inverse of K - shift * M. Times M, it has the values 1 / (value - shift).
 struct ShiftedInverse {

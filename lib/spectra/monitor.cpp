@@ -75,11 +75,9 @@ void Monitor::step(const Residuals& residuals) {
 
 void Monitor::require_more_allowed() {
   constexpr Index default_limit = 3000;
-  // Multigrid that suits a matrix took at most 60 steps, and so did Lanczos on separated values.
-  constexpr Index patience = 200;
   if (report_.iterations >= options_.max_iterations.value_or(default_limit))
     give_up(Outcome::iteration_limit);
-  if (report_.iterations == patience && has_other_method_ && has_other_method_())
+  if (report_.iterations == patience_ && has_other_method_ && has_other_method_())
     give_up(Outcome::stagnation);
 }
 

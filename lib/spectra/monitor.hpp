@@ -40,6 +40,8 @@ class Monitor {
   /// Runs those that apply until one succeeds. One that is slow gives way if a later one applies.
   void try_in_turn(const std::vector<Attempt>& attempts);
 
+  void set_patience(Index iterations) { patience_ = iterations; }
+
   void begin(std::string method);
   void note(const Residuals& residuals);
   /// These two throw ConvergenceError if the callback, or the limit, ends the search.
@@ -61,6 +63,7 @@ class Monitor {
   double default_rtol_;
   double rtol_;
   Index converged_ = 0;
+  Index patience_ = 200;  // LOBPCG with multigrid took under 30 on grids and meshes, and Lanczos under 100.
   SolveReport report_;
   std::function<bool()> has_other_method_;
 };

@@ -69,7 +69,14 @@ Residuals Pencil::measure(const DensePtr& x, const DensePtr& mx, const DensePtr&
   const Index count = magnitudes.size();
   const auto first = [&](const DensePtr& all) { return as_matrix(columns_of(all, 0, count)); };
   const auto [norms, terms] = balanced_norms(first(x), first(mx), first(r), magnitudes);
-  const Eigen::VectorXd rounding = (rounding_level(epsilon()) * terms).cwiseMax(least_rounding_);
+  Eigen::VectorXd rounding = (rounding_level(epsilon()) * terms).cwiseMax(least_rounding_);
+  if (is_uneven && is_hermitian) {
+    // Where a stiff link's terms cancel, their rounding is in the value, and so in every row's residual.
+    const Eigen::VectorXcd stiffness =
+        column_dots(first(x), hadamard_of(in_each_column(row_sizes, count), first(x)), count);
+    rounding = rounding.cwiseMax(8 * epsilon() *
+                                 stiffness.cwiseQuotient(column_dots(first(x), first(mx), count)).cwiseAbs());
+  }
   // atol is for the residual as the user would compute it.
   Eigen::VectorXd absolute = Eigen::VectorXd::Constant(count, monitor.atol());
   if (monitor.atol() > 0 && (m || is_uneven))

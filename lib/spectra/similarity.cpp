@@ -63,11 +63,15 @@ std::optional<Similarity> symmetrising_similarity(const SparsePtr& matrix) {
   const SparsePtr ones = formed({Op::spones, {magnitudes}});
   const SparsePtr mutual = formed(hadamard_of(ones, adjoint_of(ones)));
   const SparsePtr of_entries = formed(hadamard_of(mutual, mapped_entries(Op::log, magnitudes)));
+  // A link without a mirror image is to shrink by 100, where that hardly disturbs the others.
+  const SparsePtr one_way = formed(1e-4 * (ones - mutual));
+  const SparsePtr wanted = formed(0.5 * of_entries + std::log(100.0) * one_way);
+  const SparsePtr weights = formed(mutual + one_way + adjoint_of(one_way));
   // The least-squares fit of the differences along the links is a Laplace problem.
-  const AnyVector drift =
-      vector_of(0.5 * row_sums_of(of_entries) - 0.5 * row_sums_of(adjoint_of(of_entries)), size);
+  const AnyVector drift = vector_of(row_sums_of(wanted) - row_sums_of(adjoint_of(wanted)), size);
   if (reduced(ReduceOp::abs_max, drift) < 1e-8) return std::nullopt;
-  const SparsePtr laplacian = formed(as_diagonal(vector_of(row_sums_of(mutual) + 1e-10, size)) - mutual);
+  const SparsePtr laplacian =
+      formed(as_diagonal(vector_of((1 + 1e-11) * row_sums_of(weights) + 1e-16, size)) - weights);
   const AnyVector logarithms(DType::f64, size);
   improve(*make_solver(DType::f64, {{size, size}, [&] { return SparsePtr(laplacian); }}, {}, {}),
           *logarithms.state(), *drift.state());

@@ -36,6 +36,14 @@ std::pair<Eigen::VectorXd, Eigen::VectorXd> one_side(const GivenMatrix& matrix, 
 
 }  // namespace
 
+double SingularProblem::least_line_size() {
+  const auto least_of = [](const AnyVector& sizes) {
+    return reduced(ReduceOp::min, {Op::where, {sizes, sizes, HUGE_VAL}});
+  };
+  const double least = lesser(least_of(a.measure_rows()), least_of(adjoint.measure_rows()));
+  return least < HUGE_VAL ? least : 1;
+}
+
 Residuals SingularProblem::confirm(const DensePtr& left, const DensePtr& right,
                                    const AnyExpression& known_left, const AnyExpression& known_right) {
   const Index count = monitor.count();
@@ -48,8 +56,10 @@ Residuals SingularProblem::confirm(const DensePtr& left, const DensePtr& right,
   const auto [of_right, right_terms] = one_side(adjoint, result.left, result.vectors, values, known_right);
   const Eigen::VectorXd absolute = Eigen::VectorXd::Constant(count, monitor.atol());
   const double level = rounding_level(a.epsilon);
-  Residuals worse = monitor.judged(of_left, values, level * left_terms, absolute);
-  const Residuals other = monitor.judged(of_right, values, level * right_terms, absolute);
+  // The vector of an empty row or column has no terms of its own.
+  const double least = least_line_size();
+  Residuals worse = monitor.judged(of_left, values, level * left_terms.cwiseMax(least), absolute);
+  const Residuals other = monitor.judged(of_right, values, level * right_terms.cwiseMax(least), absolute);
   for (Index j = 0; j < count; ++j) {
     if (other.norms(j) / other.allowed(j) <= worse.norms(j) / worse.allowed(j) || other.norms(j) == 0)
       continue;

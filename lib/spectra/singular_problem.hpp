@@ -12,6 +12,9 @@ struct SingularProblem {
   Residuals confirm(const DensePtr& left, const DensePtr& right, const AnyExpression& known_left,
                     const AnyExpression& known_right);
 
+  /// The least sum of a row's or column's magnitudes that isn't 0. Waits.
+  double least_line_size();
+
   GivenMatrix a;
   GivenMatrix adjoint;
   Monitor& monitor;

@@ -4,7 +4,6 @@
 #include <Eigen/QR>
 #include <Eigen/SVD>
 #include <numeric>
-#include <unsupported/Eigen/MatrixFunctions>
 
 #include "base/message.hpp"
 
@@ -89,8 +88,6 @@ std::pair<Small, Small> small_qr(const Small& matrix) {
   const Small r = qr.matrixQR().topRows(thin).triangularView<Eigen::Upper>();
   return {qr.householderQ() * Small::Identity(matrix.rows(), thin), unit * r};
 }
-
-Small small_exponential(const Small& matrix) { return matrix.exp(); }
 
 SchurForm sorted_schur(const Small& matrix, bool is_hermitian, const Score& score) {
   const Index size = matrix.rows();

@@ -32,7 +32,6 @@ SmallSpectrum small_eigh(const Small& matrix);
 /// The values descend.
 SmallSpectrum small_svd(const Small& matrix);
 std::pair<Small, Small> small_qr(const Small& matrix);
-Small small_exponential(const Small& matrix);
 
 /// The matrix is vectors * triangle * adjoint(vectors).
 struct SchurForm {

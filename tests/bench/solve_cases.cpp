@@ -54,7 +54,7 @@ void user_cg(const Sparse& a, Vectors& v, int iterations) {
   }
 }
 
-/// One iteration of the same, as a graph. The old rho is copied, since a move would take its storage away.
+/// One iteration of the same, as a graph.
 Run captured_cg(const Sparse& a, Vectors& v) {
   const auto rho = std::make_shared<la::Scalar<double>>();
   a.optimize();

@@ -15,6 +15,7 @@ double time_whole(const StoredSystem& system,
   la::SparseMatrix<double> a;
   return wall_time(
       [&] {
+        a = la::SparseMatrix<double>();  // Otherwise an equal pattern may stay, with its analysis.
         a = system.matrix();
         la::detail::current_state().caches.drop_all();
       },

@@ -142,6 +142,7 @@ class SystemCases {
 
   /// The context would otherwise recognise the pattern, and skip a factorisation's analysis.
   void renew() {
+    a_ = Sparse();  // Otherwise an equal pattern may stay, with its analysis.
     a_ = system_.matrix();
     la::detail::current_state().caches.drop_all();
   }
