@@ -81,7 +81,7 @@ std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseM
 FastChains::FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of,
                        const std::vector<Index>& part_of, const std::vector<double>& speeds,
                        const std::vector<bool>& keeps_sum)
-    : leaks_(unset_doubles(matrix->rows)), is_outside_(unset_doubles(matrix->rows)) {
+    : leaks_(unset_doubles(matrix->rows)), has_residual_(unset_doubles(matrix->rows)) {
   const Index size = matrix->rows;
   const Index parts = std::ssize(speeds);
   std::vector<Index> members;
@@ -96,7 +96,7 @@ FastChains::FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of,
   const AnyVector speed_of_part(
       dense_copied(current_device(), DType::f64, parts, 1, Layout::row_major, {speeds.data(), parts}));
   const AnyVector speed = vector_of(adjoint_of(members_) * speed_of_part, size);
-  is_outside_ = {Op::where, {speed, 0.0, 1.0}};
+  has_residual_ = {Op::where, {{Op::less, {speed, 1e12}}, 1.0, 0.0}};
 
   // The leak must be in a likely state, which the others reach soon. A short time shows one.
   const AnyVector time = vector_of({Op::where, {speed, least_chain_speed / speed, 0.0}}, size);
@@ -117,6 +117,12 @@ FastChains::FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of,
   leaks_ = adjoint_of(membership(grounds, part_of, parts)) * speed_of_part;
   std::erase_if(grounds, [&](Index state) { return keeps_sum[part_of[state]]; });
   grounds_ = membership(grounds, part_of, parts);
+}
+
+void FastChains::mend(AnyVector& residual, const AnyVector& b_less_x) const {
+  const AnyVector excess = vector_of(sums_ * vector_of(residual - b_less_x, sums_->cols), sums_->rows);
+  residual -= AnyExpression(Op::where, {leaks_, vector_of(adjoint_of(sums_) * excess, sums_->cols), 0.0});
+  residual = hadamard_of(has_residual_, residual);
 }
 
 ShiftedInverse FastChains::inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const {

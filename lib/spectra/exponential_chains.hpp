@@ -20,8 +20,8 @@ class FastChains {
 
   /// `shifted` is I - c * A.
   ShiftedInverse inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const;
-  /// 0 for the states of the chains, and 1 for the other unknowns.
-  const AnyVector& is_outside() const { return is_outside_; }
+  /// Takes from the residual of x the rounding that would change what the chains conserve.
+  void mend(AnyVector& residual, const AnyVector& b_less_x) const;
 
  private:
   FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of, const std::vector<Index>& part_of,
@@ -32,7 +32,7 @@ class FastChains {
   SparsePtr sums_;     // The members, if the columns add up to 0.
   SparsePtr grounds_;  // Otherwise the state that leaks.
   AnyVector leaks_;
-  AnyVector is_outside_;
+  AnyVector has_residual_;  // That is more than rounding.
 };
 
 }  // namespace lacuna::detail

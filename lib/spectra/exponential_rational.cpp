@@ -89,8 +89,7 @@ const RationalSteps::Inverse& RationalSteps::inverse_for(double steps) {
                                     : inverse_of(shifted);
 }
 
-/// A second solve gives back the digits that I lost beside A, or that an iteration left out. A fast chain's
-/// residual would be rounding.
+/// A second solve gives back the digits that I lost beside A, or that an iteration left out.
 void RationalSteps::solve(double steps, const AnyVector& b, AnyVector& x, bool refines) {
   const Inverse& inverse = inverse_for(steps);
   inverse(b, x.state());
@@ -98,7 +97,7 @@ void RationalSteps::solve(double steps, const AnyVector& b, AnyVector& x, bool r
   const double c = rational_pole / steps;
   const AnyVector correction = unset_vector(a_.dtype, a_.rows);
   AnyVector residual = vector_of((b - (1 + c * shift_) * x) + c * (a_.entries * x), a_.rows);
-  if (chains_ && (factors_ || norm_ > 1e12)) residual = hadamard_of(chains_->is_outside(), residual);
+  if (chains_) chains_->mend(residual, vector_of(b - x, a_.rows));
   inverse(residual, correction.state());
   x += correction;
 }
@@ -271,7 +270,7 @@ bool RationalSteps::search(AnyVector& x, double most_solves) {
     coarse.emplace(fine);
     if (is_first || !(size < 1e300)) continue;
     // Splitting leaves its rounding in the rest.
-    const double noise = split.modes > 0 ? 1e-14 * split.largest : 0;
+    const double noise = split.modes > 0 ? 1e-14 * std::exp(-shift_) * largest_of(split.modes_at_end) : 0;
     const double error = largest_of(gap) / greater(size + noise / whole_tolerance, 1e-290);
     const AnyExpression allowed =
         part_tolerance * abs_of(fine) + 1e-11 * peaks + greater(1e-18 * size + noise, 1e-290);

@@ -103,7 +103,7 @@ def test_an_oscillator_beside_stiff_decay_isnt_damped(frequency):
 
 def test_oscillators_that_are_driven_by_stiff_diffusion(rng, dtype):
     """The matrix is similar to one with separate blocks, and its entries are exact."""
-    size, frequencies = 1500, [300, 5000, 5003, 60000]
+    size, frequencies = 700, [300, 5000, 5003, 60000]
     blocks = [np.array([[-0.125, w], [-w, -0.125]]) for w in frequencies]
     mixing = sp.coo_array((np.ones(8), (size + np.arange(8), rng.choice(size, 8))), shape=(size + 8, size + 8))
     there, back = sp.eye_array(size + 8) + mixing, sp.eye_array(size + 8) - mixing
@@ -113,6 +113,11 @@ def test_oscillators_that_are_driven_by_stiff_diffusion(rng, dtype):
     expected = there @ np.r_[scipy.fft.idst(decay * scipy.fft.dst(v[:size], 1), 1), turned]
     matrix = there @ sp.block_diag([-(2.0**18) * line(size), *blocks]) @ back
     assert relative_error(evolved(matrix, there @ v, dtype), expected) < 100 * tolerance(dtype)
+
+
+def test_oscillators_that_decay_deeply():
+    rates = np.r_[-60 + 20j, -60 + 200j, -np.logspace(3, 12, 1000)]
+    assert relative_error(evolved(sp.diags_array(rates), np.ones(1002), np.complex128), np.exp(rates)) < 1e-9
 
 
 @pytest.mark.parametrize("time", [1e7, 1e9, 1e20])

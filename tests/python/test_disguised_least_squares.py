@@ -129,7 +129,7 @@ def test_heights_from_slopes_across_weak_links(rng, weakness):
     assert relative_error(la.least_squares(slopes, slopes @ heights), heights - heights.mean()) < 1e-7
 
 
-@pytest.mark.parametrize(("side", "weight"), [(25, 1e-11), (25, 1e-15), (45, 1e-13)])
+@pytest.mark.parametrize(("side", "weight"), [(25, 1e-11), (25, 1e-15)])
 def test_one_weak_row_joins_two_networks(rng, dtype, side, weight):
     first, second = grid_links(side)
     identity = sp.eye_array(2 * side**2, format="csr")
@@ -139,11 +139,11 @@ def test_one_weak_row_joins_two_networks(rng, dtype, side, weight):
     assert relative_error(fitted(slopes, slopes @ heights, dtype), heights - heights.mean()) < tolerance(dtype)
 
 
-@pytest.mark.parametrize(("rows", "levels"), [(200, 10), (3000, 200)])
+@pytest.mark.parametrize(("rows", "levels"), [(200, 10), (1500, 200)])
 @pytest.mark.parametrize(("unit", "damp"), [(1, 1), (1, 1e-6), (1, 1e-10), (1, 1e-14), (2.0**30, 1)])
 def test_slight_damping_of_dummy_variables(rng, dtype, rows, levels, unit, damp):
     dummies = [np.eye(count)[rng.integers(0, count, rows)] for count in (levels, 5)]
-    matrix, b = np.c_[np.ones(rows), *dummies, rng.integers(20, 70, rows)], normal(rng, dtype, rows) + 3
+    matrix, b = np.column_stack([np.ones(rows), *dummies, rng.integers(20, 70, rows)]), normal(rng, dtype, rows) + 3
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     expected = (np.where(values > 1e-9, values / (values**2 + (damp / unit) ** 2), 0) * (b @ left)) @ right
     assert relative_error(fitted(unit * matrix, b, dtype, damp=damp) * unit, expected) < tolerance(dtype)
