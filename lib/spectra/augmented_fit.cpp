@@ -108,6 +108,17 @@ class AugmentedSystem {
     return z;
   }
 
+  /// A tiny diagonal gives no pivots, and an order that counts on it fills in: a band of 40,000 columns took
+  /// over a minute. With the block rows exchanged, the order allows for any pivots.
+  bool swaps_blocks() const { return added_.of_rows < 1e-8; }
+
+  AnyVector swapped(const AnyVector& z) const {
+    const AnyVector result = unset_vector(z.dtype(), rows_ + cols_);
+    rows_of(result.state(), 0, cols_) = lower(z);
+    rows_of(result.state(), cols_, rows_) = upper(z);
+    return result;
+  }
+
   std::optional<AnyVector> solved(const AnyVector& right) {
     for (; attempt_ < attempts_.size(); ++attempt_) {
       if (factors_ || can_factor(attempts_[attempt_])) {
@@ -127,11 +138,15 @@ class AugmentedSystem {
     const AnyVector ratios = vector_of({Op::clamp, {weight / weights_, 1e-100, 1e100}}, rows_);
     diagonal_ = added_.of_rows * hadamard_of(ratios, ratios);
     const AnyVector is_used = vector_of(row_sums_of(abs_of(adjoint_)), cols_);
+    const AnyVector first = vector_of({Op::maximum, {diagonal_, least_diagonal}}, rows_);
+    const AnyVector second = vector_of({Op::where, {is_used, -added_.of_columns, -1.0}}, cols_);
     const SparsePtr system =
-        augmented(vector_of({Op::maximum, {diagonal_, least_diagonal}}, rows_), balanced_,
-                  vector_of({Op::where, {is_used, -added_.of_columns, -1.0}}, cols_));
+        swaps_blocks()
+            ? formed(
+                  {Op::block_matrix, {adjoint_, as_diagonal(second), as_diagonal(first), balanced_}, Grid{2}})
+            : augmented(first, balanced_, second);
     try {
-      factors_.emplace(system, FactorOptions{.factoring = Factoring::ldlt,
+      factors_.emplace(system, FactorOptions{.factoring = swaps_blocks() ? Factoring::lu : Factoring::ldlt,
                                              .stays_on_host = factors_within(system, 0.03, true)});
     } catch (const SingularError&) {
       return false;
@@ -157,7 +172,7 @@ class AugmentedSystem {
     double change = HUGE_VAL;
     for (int taken = 0; taken < most_steps; ++taken) {
       Watcher::tell();
-      factors_.value().solve(r, step.state(), false);
+      factors_.value().solve(swaps_blocks() ? swapped(r) : r, step.state(), false);
       z += step;
       upper(r) = upper(right) - hadamard_of(diagonal_, upper(z)) - balanced_ * lower(z);
       lower(r) = lower(right) - adjoint_ * upper(z);
