@@ -29,7 +29,7 @@ std::vector<Index> connected_parts(const SparsePtr& sizes) {
 }
 
 /// It has a 1 in each of these columns, in the row of that unknown's part.
-SparsePtr membership(const std::vector<Index>& states, const std::vector<Index>& part_of, Index parts) {
+SparsePtr part_marks(const std::vector<Index>& states, const std::vector<Index>& part_of, Index parts) {
   std::vector<Index> rows;
   rows.reserve(states.size());
   for (const Index state : states) rows.push_back(part_of[state]);
@@ -91,8 +91,8 @@ FastChains::FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of,
     members.push_back(state);
     if (keeps_sum[part_of[state]]) summed.push_back(state);
   }
-  members_ = membership(members, part_of, parts);
-  sums_ = membership(summed, part_of, parts);
+  members_ = part_marks(members, part_of, parts);
+  sums_ = part_marks(summed, part_of, parts);
   const AnyVector speed_of_part(
       dense_copied(current_device(), DType::f64, parts, 1, Layout::row_major, {speeds.data(), parts}));
   const AnyVector speed = vector_of(adjoint_of(members_) * speed_of_part, size);
@@ -114,9 +114,9 @@ FastChains::FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of,
     if (ground < 0 || likely[state] > likely[ground]) ground = state;
   }
   std::erase(grounds, -1);
-  leaks_ = adjoint_of(membership(grounds, part_of, parts)) * speed_of_part;
+  leaks_ = adjoint_of(part_marks(grounds, part_of, parts)) * speed_of_part;
   std::erase_if(grounds, [&](Index state) { return keeps_sum[part_of[state]]; });
-  grounds_ = membership(grounds, part_of, parts);
+  grounds_ = part_marks(grounds, part_of, parts);
 }
 
 void FastChains::mend(AnyVector& residual, const AnyVector& b_less_x) const {
