@@ -3,6 +3,7 @@
 
 #include "solve/direct/factorisation.hpp"
 #include "solve/multigrid/multigrid.hpp"
+#include "solve/slow_modes.hpp"
 #include "solve/strategy.hpp"
 #include "solve/system_facts.hpp"
 #include "solve/verdict.hpp"
@@ -160,6 +161,10 @@ class Fallbacks final : public Strategy {
         facts.is_hermitian != facts_->is_hermitian || facts.is_dominant != facts_->is_dominant ||
         !current_->refresh(values))
       return false;
+    if (const OperatorPtr cycle = trusted_cycle_.lock(); cycle && !cycle_shows_slow_modes(facts, cycle)) {
+      current_->refresh(facts_->matrix);
+      return false;
+    }
     facts_.emplace(std::move(facts));
     log_determinant_.reset();
     return true;
@@ -241,16 +246,18 @@ class Fallbacks final : public Strategy {
     KrylovProblem problem{system->dtype(), matrix_operator(system, "the matrix", std::identity()),
                           preconditioner};
     problem.has_even_columns = !is_scaled;
-    problem.assurance = {true, refinement_for(candidate.role)};
+    problem.assurance = {true, refinement_for(candidate.role, preconditioner)};
     return iterative_strategy(method, problem, patience);
   }
 
-  Refinement refinement_for(Role role) const {
+  Refinement refinement_for(Role role, const OperatorPtr& preconditioner) {
     // A singular saddle point has no one answer to settle on.
     if (role == Role::probe || facts_->is_dominant || (singularity_ && !facts_->has_diagonal))
       return Refinement::never;
-    // Scaled columns can hide a weakly linked region from multigrid, which looks for constants.
-    return facts_->scales || has_weak_links_ ? Refinement::always : Refinement::unless_estimated;
+    if (role != Role::multigrid || has_weak_links_ || !cycle_shows_slow_modes(*facts_, preconditioner))
+      return Refinement::always;
+    trusted_cycle_ = preconditioner;
+    return Refinement::unless_estimated;
   }
 
   /// For a matrix that is singular as far as an iteration can tell.
@@ -340,6 +347,7 @@ class Fallbacks final : public Strategy {
   std::deque<Candidate> candidates_;
   StrategyPtr current_;  // Null if the set-up after a probe threw.
   Candidate chosen_;
+  std::weak_ptr<Operator> trusted_cycle_;  // Multigrid, if its estimate of the error goes unconfirmed.
   bool has_succeeded_ = false;
   bool has_factored_ = false;
   bool has_weak_links_ = false;

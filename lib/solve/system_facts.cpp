@@ -41,7 +41,8 @@ void refuse_as_singular(const char* cause) {
 
 SystemFacts facts_of_system(const SparsePtr& matrix, DType given) {
   const Index size = matrix->rows;
-  SystemFacts facts{matrix, {}, matrix, unset_vector(real_of(matrix->dtype()), size)};
+  const auto reals = [&] { return unset_vector(real_of(matrix->dtype()), size); };
+  SystemFacts facts{matrix, {}, matrix, reals(), reals(), reals()};
   if (has_uneven_columns(matrix)) {
     const Scales& scales = facts.scales.emplace(balancing_scales(matrix));
     facts.balanced = formed(as_diagonal(scales.rows) * matrix * as_diagonal(scales.cols), matrix->dtype());
@@ -54,17 +55,16 @@ SystemFacts facts_of_system(const SparsePtr& matrix, DType given) {
   if (!facts.is_hermitian && !facts.has_diagonal &&
       reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(matrix)))) == 0)
     refuse_as_singular("a column has only zeros");
-  const AnyVector shares = vector_of(abs_of(hadamard_of(facts.weights, row_sums_of(facts.balanced))), size);
+  const AnyVector& shares = facts.sum_shares =
+      abs_of(hadamard_of(facts.weights, row_sums_of(facts.balanced)));
   if (reduced(ReduceOp::max, shares) <= 4 * epsilon_of(given))
     refuse_as_singular("every row adds up to 0; fix one unknown");
   facts.jacobi_iterations = estimated_iterations(reduced(ReduceOp::min, shares),
                                                  reduced(ReduceOp::sum, shares) / static_cast<double>(size));
   // The diagonal is over half of each row by a margin that bounds the inverse by 1000.
   constexpr double dominant_share = 0.5005;
-  facts.is_dominant =
-      facts.has_diagonal &&
-      reduced(ReduceOp::min, hadamard_of(facts.weights, abs_of(diagonal_of(facts.balanced)))) >=
-          dominant_share;
+  facts.diagonal_shares = hadamard_of(facts.weights, abs_of(diagonal_of(facts.balanced)));
+  facts.is_dominant = facts.has_diagonal && reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share;
   facts.is_indefinite = !facts.has_diagonal || shows_both_signs(facts.balanced, facts.is_hermitian, given);
   return facts;
 }

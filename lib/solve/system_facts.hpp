@@ -13,6 +13,8 @@ struct SystemFacts {
   std::optional<Scales> scales;  // If the columns are uneven.
   SparsePtr balanced;            // With those scales.
   AnyVector weights;             // They scale its rows to a norm of 1.
+  AnyVector sum_shares;          // The size of each row's sum, over its norm.
+  AnyVector diagonal_shares;     // The same for its diagonal entry.
   bool is_hermitian = false;
   bool has_diagonal = false;
   bool is_indefinite = false;    // Plainly so, as a saddle point or a wave equation is.
