@@ -125,11 +125,11 @@ void FastChains::mend(AnyVector& residual, const AnyVector& b_less_x) const {
   residual = hadamard_of(has_residual_, residual);
 }
 
-ShiftedInverse FastChains::inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const {
+StepInverse FastChains::inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const {
   const Index size = shifted->rows;
   const Index parts = members_->rows;
   const AnyVector source = unset_vector(shifted->dtype(), size) = c * leaks_;
-  const ShiftedInverse leaky = inverse_of(formed(shifted + as_diagonal(source)));
+  const StepInverse leaky = inverse_of(formed(shifted + as_diagonal(source)));
   const AnyVector response = unset_vector(shifted->dtype(), size);
   const AnyVector kept = unset_vector(shifted->dtype(), size);
   leaky(source, response.state());

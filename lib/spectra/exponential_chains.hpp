@@ -4,8 +4,8 @@
 
 namespace lacuna::detail {
 
-using ShiftedInverse = std::function<void(const AnyExpression&, const DensePtr&)>;
-using InverseMaker = std::function<ShiftedInverse(const SparsePtr&)>;
+using StepInverse = std::function<void(const AnyExpression&, const DensePtr&)>;
+using InverseMaker = std::function<StepInverse(const SparsePtr&)>;
 
 /// Above 0 for each column that doesn't hold the rates of a Markov chain, which add up to 0.
 AnyVector unlike_rates(const SparsePtr& matrix);
@@ -19,7 +19,7 @@ class FastChains {
   static std::optional<FastChains> in(const SparsePtr& matrix, const InverseMaker& inverse_of);
 
   /// `shifted` is I - c * A.
-  ShiftedInverse inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const;
+  StepInverse inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const;
   /// Takes from the residual of x the rounding that would change what the chains conserve.
   void mend(AnyVector& residual, const AnyVector& b_less_x) const;
 

@@ -52,7 +52,7 @@ class RationalSteps {
   double usual_seconds() const;
 
  private:
-  using Inverse = ShiftedInverse;
+  using Inverse = StepInverse;
 
   /// The start as oscillating modes, whose exponentials are known, and a rest that needs steps.
   struct Split {
