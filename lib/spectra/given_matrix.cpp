@@ -4,6 +4,7 @@
 #include "lacuna/formats/format.hpp"
 #include "solve/scaling.hpp"
 #include "solve/strategy.hpp"
+#include "spectra/operator_entries.hpp"
 #include "spectra/small.hpp"
 
 namespace lacuna::detail {
@@ -46,15 +47,10 @@ GivenMatrix GivenMatrix::adjoint() const {
   return result;
 }
 
-void GivenMatrix::form_entries() {
+void GivenMatrix::form_entries(const char* name) {
   if (entries) return;
-  const DensePtr identity = dense_allocated(current_device(), dtype, cols, cols, Layout::col_major);
-  const DensePtr images = dense_allocated(current_device(), dtype, rows, cols, Layout::col_major);
-  assign_to(identity, sparse_identity(dtype, cols));
-  assign_to(images, product() * as_matrix(identity));
-  if (!std::isfinite(reduced(ReduceOp::abs_max, as_matrix(images))))
-    fail<Error>("a product with the matrix gave a NaN or an infinity");
-  entries = formed({Op::prune, {as_matrix(images)}, 0.0});
+  entries = entries_from_products(name, *this);
+  if (!entries) fail<OutOfMemory>(name, ": the operator has too many entries to be formed");
   epsilon = epsilon_of(dtype);
 }
 

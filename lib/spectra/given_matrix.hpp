@@ -20,7 +20,7 @@ struct GivenMatrix {
   GivenMatrix adjoint() const;
 
   /// Of an operator, from a product with each column of the identity.
-  void form_entries();
+  void form_entries(const char* name);
   /// The sums of each row's magnitudes. An operator's are estimated from a few products, which also show
   /// its true `epsilon`. Waits.
   AnyVector measure_rows();
