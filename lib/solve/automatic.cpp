@@ -80,7 +80,7 @@ SystemSolver automatic_solver() {
 }
 
 StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
-  // Factors are accurate to rounding and detect singular matrices, which is worth this long.
+  // Factors leave only rounding and detect singular matrices, which is worth this long.
   const double short_time = current_device().info().is_gpu ? 0.01 : 0.03;
 
   require_finite(matrix);

@@ -47,7 +47,9 @@ class Iteration final : public Strategy {
         greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
     const bool was_estimated =
         std::exchange(estimated_columns_, greater<Index>(estimated_columns_ - 1, 0)) > 0;
-    SolveReport report = reduce_residual(x, b, scale, tolerance);
+    SolveReport report = reduce_residual(x, b, scale, tolerance, {method_.name});
+    if (report.outcome == Outcome::stagnation || report.outcome == Outcome::breakdown)
+      retry_on_even_rows(x, b, scale, tolerance, report);
     if (report.converged())
       reduce_error(x, b, scale, tolerance, was_estimated && report.iterations == 0, report);
     return report;
@@ -90,9 +92,7 @@ class Iteration final : public Strategy {
 
   StrategyPtr adjoint(const PreconditionerChoice& kind) override {
     const SparsePtr& entries = problem_.matrix->matrix;
-    const bool needs_symmetry = method_.make_krylov == state_of(cg()).make_krylov ||
-                                method_.make_krylov == state_of(minres()).make_krylov;
-    if (entries ? is_hermitian(entries) : needs_symmetry) return nullptr;
+    if (entries ? is_hermitian(entries) : needs_symmetry()) return nullptr;
     KrylovProblem problem{problem_.dtype, adjoint_operator(problem_.matrix),
                           nullptr,        problem_.inner,
                           false,          problem_.assurance};
@@ -137,14 +137,55 @@ class Iteration final : public Strategy {
     return std::move(report);
   }
 
-  /// Runs the method until the residual is small, as a whole and row by row.
-  SolveReport reduce_residual(AnyVector& x, const AnyVector& b, double scale, double tolerance) {
+  bool needs_symmetry() const {
+    return method_.make_krylov == state_of(cg()).make_krylov ||
+           method_.make_krylov == state_of(minres()).make_krylov;
+  }
+
+  /// A step that mends a small row, such as one of the identity, can leave far more residual in the large
+  /// rows beside it, so the method never takes it. On rows of equal size it does, and can then finish.
+  void retry_on_even_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
+                          SolveReport& report) {
+    constexpr double least_contrast = 100;
+    const SparsePtr& entries = problem_.matrix->matrix;
+    // solve(A, b) has better methods to go on to.
+    if (!entries || needs_symmetry() || !problem_.inner->is_local() || problem_.assurance.accepts_rounding)
+      return;
+    const DType dtype = problem_.dtype;
+    const Index rows = entries->rows;
+    const AnyVector sizes = vector_of(row_sums_of(abs_of(entries)), rows);
+    const double least = reduced(ReduceOp::min, sizes);
+    const double contrast = reduced(ReduceOp::max, sizes) / least;
+    if (!(std::isfinite(contrast) && contrast >= least_contrast)) return;
+
+    KrylovProblem problem{
+        dtype, matrix_operator(formed(as_diagonal(1.0 / sizes) * entries, dtype), "scaled rows"), nullptr};
+    if (const OperatorPtr& inverse = problem_.preconditioner)
+      problem.preconditioner =
+          composed_operator({formed(as_diagonal(sizes), dtype), inverse}, rows, inverse->describe());
+    Iteration even(method_, problem, patience_);
+    const AnyVector even_b = unset_vector(dtype, rows) = b / sizes;
+    AnyVector y(dtype, rows);
+    SolveReport next = even.reduce_residual(y, even_b, norm_of(even_b), tolerance, report);
+    if (next.converged()) next = reduce_residual(y, b, scale, tolerance, next);
+    if (next.converged()) {
+      x = y;
+    } else {
+      next.residual = report.residual;
+    }
+    report = std::move(next);
+  }
+
+  /// Runs the method until the residual is small, as a whole and row by row. It goes on counting in `report`.
+  SolveReport reduce_residual(AnyVector& x, const AnyVector& b, double scale, double tolerance,
+                              SolveReport report) {
     const AnyExpression a = problem_.matrix;
     const InnerProduct& inner = *problem_.inner;
     AnyVector& r = runner_.krylov->r;
     const Index limit = iteration_limit();
-    SolveReport report{method_.name};
-    report.history.push_back(report.residual = inner.norm(r = b - a * x) / scale);
+    report.outcome = Outcome::converged;
+    report.residual = inner.norm(r = b - a * x) / scale;
+    if (report.history.empty()) report.history.push_back(report.residual);
     const double row_tolerance = greater(tolerance, 4 * epsilon_of(problem_.dtype));
     double enough = tolerance;  // Or what rounding allows.
     Corrections corrections;
@@ -190,7 +231,9 @@ class Iteration final : public Strategy {
                              (status != Status::broke_down || after < before);
       const bool has_converged = is_usable && status == Status::converged;
       last_run_size_ = has_converged && !corrects ? start * scale : 0;
-      if (has_converged && after > enough && after > before / 2 &&
+      // GMRES may restart before it converges, so for it the sign of rounding is a run that gains nothing.
+      const bool is_stuck = is_usable && status == Status::at_limit && after > before * 0.9999;
+      if ((has_converged || is_stuck) && after > enough && after > before / 2 &&
           is_at_rounding(next, x, b, tolerance * scale))
         enough = 4 * after;
       if (is_usable) {

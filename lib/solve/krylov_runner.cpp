@@ -45,6 +45,10 @@ Status KrylovRunner::run(double tolerance, Index limit, double start, SolveRepor
     has_given_up_ = (control.is_running() || control.status == Status::at_limit) &&
                     report.iterations + control.iterations - pace_start_ >= patience_.least_iterations &&
                     pace_.iterations_to(tolerance * start) > patience_.most_remaining;
+    // Where a singular system has no solution, the residual can grow until it means nothing.
+    if (control.is_running() && control.residual * epsilon_of(problem_.dtype) > 1 &&
+        coverage_of(problem_.preconditioner) == Coverage::all_but_null_space)
+      has_given_up_ = true;
     goes_on = control.is_running() && !is_stopped && !has_given_up_;
     if (is_stopped || has_given_up_) control.status = Status::running;
     if (!goes_on || is_whole || control.iterations + batch > saved + Control::history_size)

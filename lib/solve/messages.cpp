@@ -9,9 +9,14 @@
 namespace lacuna::detail {
 namespace {
 
-const char* advice_for(Outcome outcome, const MethodChoice& method) {
+const char* advice_for(const SolveReport& report, const MethodChoice& method) {
+  const Outcome outcome = report.outcome;
   if (method.for_any_shape && outcome != Outcome::stopped)
     return "didn't converge. Try a larger max_iterations or rtol, or some damp";
+  const auto has_tried = [&](const char* name) { return report.method.find(name) != std::string::npos; };
+  if (outcome != Outcome::stopped && (has_tried("LU") || has_tried("LDLT") || has_tried("Cholesky")))
+    return "stopped gaining. Even factors give no accurate answer, so the matrix is singular or too "
+           "ill-conditioned for this precision. If that is single, make the matrix in double precision";
   switch (outcome) {
     case Outcome::iteration_limit:
       return "reached its limit. Try a stronger preconditioner such as amg() or ilu0(), a larger "
@@ -44,10 +49,9 @@ void refuse_right_side() { fail<Error>("solve: the right-hand side has a NaN or 
 
 void require_converged(const SolveReport& report, const MethodChoice& method) {
   if (report.converged()) return;
-  throw ConvergenceError(
-      text("solve: after ", report.iterations, " iterations the relative residual is ", report.residual,
-           ", and ", report.method, " ", advice_for(report.outcome, method)),
-      report.residual);
+  throw ConvergenceError(text("solve: after ", report.iterations, " iterations the relative residual is ",
+                              report.residual, ", and ", report.method, " ", advice_for(report, method)),
+                         report.residual);
 }
 
 }  // namespace lacuna::detail

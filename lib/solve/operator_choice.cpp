@@ -84,13 +84,19 @@ class OperatorChoice final : public Strategy {
     const Index rows = product_->rows;
     IterationOptions options;
     if (rows <= most_formed_rows) options.max_iterations = 2 * rows + 100;
-    if (seems_hermitian()) {
+    const bool is_hermitian = seems_hermitian();
+    if (is_hermitian) {
       ways_ = {{cg(options)}, {minres(options)}};
     } else {
       ways_ = {{gmres(options), plain_patience(rows)}, {bicgstab(options)}};
     }
+    const Method short_restart = gmres(options);
     options.restart = std::clamp(most_elements / rows, options.restart, longest_restart);
     ways_.push_back({gmres(options), plain_patience(rows)});
+    // A flow along a line gains almost nothing until it has been carried through, a row in each iteration.
+    constexpr Index longest_line = 20'000;
+    if (!is_hermitian && rows > most_formed_rows && rows <= longest_line)
+      ways_.push_back({short_restart, {2 * rows, static_cast<double>(rows)}});
     if (rows <= most_formed_rows) ways_.insert(ways_.begin() + (rows <= always_formed_rows ? 0 : 1), Way{});
   }
 

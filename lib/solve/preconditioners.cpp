@@ -114,13 +114,22 @@ OperatorPtr factors_on_host(const SparsePtr& matrix, bool is_cholesky) {
       text(is_cholesky ? "ic0" : "ilu0", ", on the host, since its rows wait for each other"), false, apply);
 }
 
+OperatorPtr incomplete_inverse(const SparsePtr& matrix, bool is_cholesky, bool may_reorder) {
+  if (current_device().info().is_gpu && is_sequential(*matrix)) return factors_on_host(matrix, is_cholesky);
+  const OperatorPtr reordered = may_reorder ? interleaved_factors(matrix, is_cholesky) : nullptr;
+  return reordered ? reordered : incomplete_factors(matrix, is_cholesky);
+}
+
 Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
   return Preconditioner({[=](const SparsePtr& matrix) {
     if (is_cholesky && !is_hermitian(matrix))
       fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
-    if (current_device().info().is_gpu && is_sequential(*matrix)) return factors_on_host(matrix, is_cholesky);
-    const OperatorPtr reordered = may_reorder ? interleaved_factors(matrix, is_cholesky) : nullptr;
-    return reordered ? reordered : incomplete_factors(matrix, is_cholesky);
+    if (!is_cholesky || matrix->rows == 0 || !(reduced(ReduceOp::max, {Op::real, {diagonal_of(matrix)}}) < 0))
+      return incomplete_inverse(matrix, is_cholesky, may_reorder);
+    // A negative definite matrix has the factors of its negative.
+    const OperatorPtr inverse = incomplete_inverse(formed(-1.0 * matrix), true, may_reorder);
+    const SparsePtr negation = formed(-1.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
+    return composed_operator({inverse, negation}, matrix->rows, inverse->describe());
   }});
 }
 

@@ -174,3 +174,32 @@ def test_blocks_are_refused_only_if_singular(rng, dtype, size):
     assert worst_error(solved(1e3 * np.finfo(dtype).eps), np.ones(size)) < 0.1
     with pytest.raises(la.SingularError):
         solved(0)
+
+
+@pytest.mark.parametrize("method", [la.gmres, la.bicgstab])
+@pytest.mark.parametrize("kind", [la.amg, la.ilu0])
+@pytest.mark.parametrize("unit", [1e3, 1e6, 2e11])
+def test_identity_rows_beside_rows_in_physical_units(method, kind, unit):
+    held = 1.0 * (np.arange(900) < 30)
+    matrix = sp.csr_array(scaled(free_grid(30), unit * (1 - held)) + sp.diags_array(held))
+    assert worst_error(la.solver(matrix, method(), kind()).solve(20 * held), np.full(900, 20)) < 1e-5
+
+
+def test_multigrid_gives_up_soon_on_a_rod_with_no_solution():
+    step = sp.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(2999, 3000))
+    solver = la.solver(sp.csr_array(step.T @ step), la.cg(), la.amg())
+    with pytest.raises(la.ConvergenceError):
+        solver.solve(np.ones(3000))
+    assert solver.report.iterations < 100
+
+
+def test_an_operator_that_carries_a_flow_along_a_line():
+    matrix = sp.diags_array([-1.01, 1.02, -0.01], offsets=[-1, 0, 1], shape=(3000, 3000), format="csr")
+    b = np.ones(3000)
+    assert worst_error(la.solve(spl.aslinearoperator(matrix), b), spl.spsolve(matrix, b)) < 1e-6
+
+
+def test_incomplete_cholesky_of_a_negative_definite_matrix(rng, dtype):
+    matrix = -sp.csr_array(free_grid(12) + sp.eye_array(144)).astype(dtype)
+    x = normal(rng, dtype, 144)
+    assert worst_error(la.solver(matrix, la.cg(), la.ic0()).solve((matrix @ x).astype(dtype)), x) < 1e-3
