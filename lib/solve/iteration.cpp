@@ -232,7 +232,8 @@ class Iteration final : public Strategy {
       const bool has_converged = is_usable && status == Status::converged;
       last_run_size_ = has_converged && !corrects ? start * scale : 0;
       // GMRES may restart before it converges, so for it the sign of rounding is a run that gains nothing.
-      const bool is_stuck = is_usable && status == Status::at_limit && after > before * 0.9999;
+      const bool is_stuck =
+          is_usable && status == Status::at_limit && after > before * 0.9999 && report.iterations < limit;
       if ((has_converged || is_stuck) && after > enough && after > before / 2 &&
           is_at_rounding(next, x, b, tolerance * scale))
         enough = 4 * after;
