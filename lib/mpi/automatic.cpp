@@ -122,9 +122,10 @@ class SharedFallbacks {
       MethodChoice method = state_of(*attempt.method);
       method.options = {.rtol = default_tolerance(given_->dtype()),
                         .max_iterations = iteration_limit_for(given_->rows->total())};
+      // No rank sees enough of the matrix to know that a cycle shows every slow mode.
       current_ = shared_iteration(system, product, method, kind,
                                   kind.multigrid ? multigrid_patience : plain_patience(given_->rows->total()),
-                                  {true, scales_ ? Refinement::always : Refinement::unless_estimated});
+                                  {true, Refinement::always});
     } else {
       current_ = solved_at_root(given_, method_);
     }
