@@ -135,8 +135,8 @@ class BlockReview {
       double largest = 0;
       for (int i = 0; i < n_; ++i)
         largest = greater<double>(largest, shifted(given_.size_at(i, j), shifts_[i]));
-      for (int i = 0; i <= j; ++i)
-        has = has || (entry_size(at(i, j)) > 8.0 * n_ * largest && std::isfinite(entry_size(at(i, j))));
+      // An overflow may have left nothing but NaNs in the column.
+      for (int i = 0; i <= j; ++i) has = has || !(entry_size(at(i, j)) <= 8.0 * n_ * largest);
       sizes_[j] = largest;
     });
     return team_.any(has);

@@ -24,17 +24,21 @@ Recording::Recording(Device& device, std::shared_ptr<const void> owner,
   const QueueLock lock(device_);
   if (active_recording != nullptr) fail<DeviceError>("capture: this thread is already capturing");
   const Activation activation(this);
-  graph_ = device_.record(
-      [&] {
-        statements();
-        begin_work();
-      },
-      tasks_, kind);
+  try {
+    graph_ = device_.record(
+        [&] {
+          statements();
+          begin_work();
+        },
+        tasks_, kind);
+  } catch (const DeviceError&) {
+    // The failed move may have ended CUDA's capture, and is then the cause to name.
+    if (!has_failed_move_) throw;
+  }
   if (has_failed_move_)
     fail<DeviceError>(
         "capture: moving or swapping a container takes a copy here, which failed; there is too little "
-        "memory, or "
-        "the two sparse matrices don't share a pattern");
+        "memory, or the two sparse matrices don't share a pattern");
   // The user's own kernels may lie between any two statements, and can't be launched again.
   if (!std::exchange(has_only_tasks_, false)) return;
   const std::vector<Task> fused = fuse(tasks_);

@@ -10,6 +10,12 @@
 namespace bench {
 namespace {
 
+/// Otherwise an equal pattern may stay, with what is known of it.
+void renew_from(la::SparseMatrix<double>& fresh, const la::SparseMatrix<double>& matrix) {
+  fresh = {};
+  fresh = fresh_copy(matrix);
+}
+
 /// A matrix, and vectors for both sides to work on.
 template <class T>
 struct Problem {
@@ -78,7 +84,7 @@ void product_cases(Report& report) {
 
 void cold_case(Report& report, const std::string& name, Problem<double>& p) {
   la::SparseMatrix<double> fresh;
-  const Work renew = [&] { fresh = fresh_copy(p.a); };
+  const Work renew = [&] { renew_from(fresh, p.a); };
   const double ours = time_once(renew, [&] { p.y = fresh * p.x; });
   double theirs = HUGE_VAL;
   for (const cusparseSpMVAlg_t algorithm : {CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2}) {
@@ -130,7 +136,7 @@ void dot_case(Report& report, const std::string& name, Problem<double>& p) {
 
 void optimize_case(Report& report, const std::string& name, Problem<double>& p) {
   la::SparseMatrix<double> fresh;
-  const double ours = time_once([&] { fresh = fresh_copy(p.a); }, [&] { fresh.optimize(); });
+  const double ours = time_once([&] { renew_from(fresh, p.a); }, [&] { fresh.optimize(); });
   p.y = fresh * p.x;
   report.add(name, {{"lacuna", ours}, {"vendor-csr", p.time_vendor_csr()}});
 }

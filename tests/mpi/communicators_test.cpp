@@ -49,9 +49,16 @@ BOOST_AUTO_TEST_CASE(another_thread_needs_mpi_to_allow_it) {
   const la::DistributedVector<double> x(la::Partition(MPI_COMM_WORLD, 1), 1);
   bool is_as_expected = false;
   std::thread([&] {
-    is_as_expected = level >= MPI_THREAD_SERIALIZED
-                         ? sum(x).value() == rank_count()
-                         : bool(throws<la::Error>([&] { sum(x); }, "MPI_THREAD_SERIALIZED"));
+    is_as_expected =
+        level >= MPI_THREAD_SERIALIZED
+            ? sum(x).value() == rank_count()
+            : bool(throws<la::Error>([&] { la::Partition(MPI_COMM_WORLD, 1); }, "MPI_THREAD_SERIALIZED"));
+  }).join();
+  BOOST_TEST(is_as_expected);
+  // One rank's sum needs no MPI.
+  if (level >= MPI_THREAD_SERIALIZED || rank_count() == 1) return;
+  std::thread([&] {
+    is_as_expected = bool(throws<la::Error>([&] { sum(x); }, "MPI_THREAD_SERIALIZED"));
   }).join();
   BOOST_TEST(is_as_expected);
 }
