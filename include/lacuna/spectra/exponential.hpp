@@ -14,7 +14,7 @@ OperatorPtr exponential_operator(DType dtype, const SystemMatrix& matrix);
 template <Expression M, class Compiler = detail::ThisCompiler>
 auto expm(const M& matrix) {
   using T = typename M::value_type;
-  const auto exponential = detail::operator_node<T>(
+  auto exponential = detail::operator_node<T>(
       detail::exponential_operator(detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix)));
   if constexpr (MatrixExpression<M> && !detail::uses<detail::Op::product, M>) {
     Matrix<T> identity;
