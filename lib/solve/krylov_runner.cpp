@@ -107,8 +107,9 @@ Outcome KrylovRunner::solve_correction(AnyVector& d, const AnyVector& right, dou
     const Status status =
         run(goal / size, lesser(limit - report.iterations, krylov->longest_run()), size / scale, report);
     if (status == Status::running) return why_stopped();
-    if (status == Status::broke_down || !std::isfinite(inner.norm(d += size * krylov->x)))
-      return Outcome::breakdown;
+    if (status == Status::broke_down) return Outcome::breakdown;
+    d += size * krylov->x;
+    if (!std::isfinite(inner.norm(d))) return Outcome::breakdown;
     if (status == Status::converged) return Outcome::converged;
     const double last = std::exchange(size, inner.norm(r = right - problem_.matrix * d));
     if (size <= goal) return Outcome::converged;

@@ -63,8 +63,7 @@ BOOST_AUTO_TEST_CASE(swapping_exchanges_storage_with_its_views) {
 
 // Each step takes (a, b) to (b, a + b).
 BOOST_AUTO_TEST_CASE(a_capture_repeats_moves_and_swaps) {
-  const auto check = [](auto one) {
-    using Container = decltype(one);
+  const auto check = []<class Container>(const Container& one) {
     const std::vector<std::function<void(Container&, Container&)>> steps{
         [](Container& a, Container& b) { a = std::exchange(b, Container(a + b)); },
         [](Container& a, Container& b) {

@@ -7,7 +7,7 @@
 namespace lacuna::detail {
 namespace {
 
-constexpr Index samples = 512;
+constexpr Index value_samples = 512;
 
 struct Sample {
   std::uint64_t row_hash;
@@ -20,7 +20,7 @@ struct Sample {
 /// nothing.
 template <class V>
 Array<Sample> take_samples(Device& device, CsrView csr, CsrValues values) {
-  return tabulate<Sample>(device, samples, [=] LACUNA_HD(Index i) {
+  return tabulate<Sample>(device, value_samples, [=] LACUNA_HD(Index i) {
     const Index row = static_cast<Index>((scramble(i / warp_lanes) % csr.rows + i % warp_lanes) % csr.rows);
     const auto entry = static_cast<Index>(scramble(i) % csr.nnz);
     const V value = values.load<V>(entry);
@@ -38,13 +38,13 @@ Array<Sample> take_samples(Device& device, CsrView csr, CsrValues values) {
 ValueSample sample_values(Device& device, const MatrixValues& matrix) {
   const Array<Sample> taken = dispatch(
       matrix.dtype, [&]<class V>(V) { return take_samples<V>(device, matrix.pattern->csr, matrix.values); });
-  std::array<Sample, samples> all{};
+  std::array<Sample, value_samples> all{};
   device.transfer(all.data(), taken.data(), sizeof all);
   const auto repeats = [&](std::uint64_t Sample::*hash) {
     std::ranges::sort(all, {}, hash);
     Index distinct = 1;
     for (std::size_t k = 1; k < all.size(); ++k) distinct += all[k].*hash != all[k - 1].*hash ? 1 : 0;
-    return 2 * distinct <= samples;
+    return 2 * distinct <= value_samples;
   };
   return {repeats(&Sample::row_hash), repeats(&Sample::value_hash),
           std::ranges::all_of(all, &Sample::is_symmetric),

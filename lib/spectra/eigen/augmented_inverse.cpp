@@ -35,9 +35,9 @@ class AugmentedInverse {
   }
 
   /// Its values are d^2 / (s^2 + d^2).
-  void multiply(const AnyVector& x, AnyVector y) {
+  AnyExpression product(const AnyVector& x) {
     solve(x, rows_);
-    y = -damping_ * part_of_solution(rows_, cols_);
+    return -damping_ * part_of_solution(rows_, cols_);
   }
 
   SpectralTransform transform() const {
@@ -107,7 +107,7 @@ void invert_augmented(SingularProblem& problem) {
     problem.monitor.begin("Lanczos on the inverse of the augmented matrix");
     AugmentedInverse inverse(problem, damping, rounding);
     const SpectralTransform transform = inverse.transform();
-    const Multiply multiply = [&](const AnyVector& x, AnyVector y) { inverse.multiply(x, std::move(y)); };
+    const Multiply multiply = [&](const AnyVector& x, AnyVector y) { y = inverse.product(x); };
     KrylovSchur process(Basis(a.dtype, a.cols, 1), true, multiply);
     if (problem.start) process.start_from(mixture_of(problem.start));
     const auto confirm = [&](const Positions& wanted) {
