@@ -3,6 +3,9 @@ cmake_minimum_required(VERSION 3.25)
 project(released LANGUAGES CXX)
 
 find_package(lacuna REQUIRED)
+
+# The demo links a part of the library that only its own build has.
+add_library(lacuna-statements ALIAS lacuna::lacuna)
 set(LACUNA_HAS_CUDA ${lacuna_HAS_CUDA})
 if(LACUNA_HAS_CUDA)
   enable_language(CUDA)
