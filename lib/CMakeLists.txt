@@ -44,12 +44,12 @@ endfunction()
 
 file(GLOB_RECURSE statements CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
 set(solvers ${statements})
-list(FILTER statements EXCLUDE REGEX "^(solve|spectra|mpi|python|tool)/")
-list(FILTER solvers INCLUDE REGEX "^(solve|spectra)/")
+list(FILTER statements EXCLUDE REGEX "^(ordering|solve|spectra|mpi|python|tool)/")
+list(FILTER solvers INCLUDE REGEX "^(ordering|solve|spectra)/")
 list(REVERSE statements) # Ninja starts with the last batch, and the CPU back end's takes longest.
 
 # Eigen's decompositions would double the time of any batch that they were in.
-set_source_files_properties(spectra/small.cpp spectra/fit/dense_fit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(spectra/host_matrix.cpp spectra/fit/dense_fit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The solvers take half of the build's time. The demo needs none, so it links the other objects by themselves.
 add_library(lacuna-statements OBJECT)

@@ -12,8 +12,8 @@ target_compile_options(lacuna-references PRIVATE -O1 INTERFACE $<$<COMPILE_LANGU
 set_target_properties(lacuna-references PROPERTIES UNITY_BUILD OFF)
 
 set(support_sources support/heap.cpp support/main.cpp)
-file(GLOB test_sources CONFIGURE_DEPENDS core/*.cpp data/*.cpp eval/*.cpp interop/eigen_test.cpp io/*.cpp plan/*.cpp solve/*.cpp
-  spectra/*.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+list(FILTER test_sources EXCLUDE REGEX "^(mpi|kernels)/|^interop/(neighbours|sharing)")
 if(LACUNA_HAS_CUDA)
   list(APPEND test_sources kernels/cuda_statements_test.cpp interop/neighbours_test.cpp interop/sharing_test.cpp)
   set(cuda_sources kernels/cuda_statements.cu interop/sharing.cu)
@@ -24,7 +24,7 @@ add_executable(lacuna-tests ${cuda_sources} ${test_sources} ${support_sources})
 lacuna_set_options(lacuna-tests)
 target_link_libraries(lacuna-tests PRIVATE lacuna-references ${cuda_libraries})
 set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
-set_source_files_properties(${support_sources} solve/operators_test.cpp solve/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(${support_sources} solve/system/operators_test.cpp backend/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(${support_sources} ${cuda_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 function(lacuna_add_suite name filter environment)

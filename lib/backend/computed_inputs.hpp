@@ -23,17 +23,17 @@ struct RingElements {
 
 struct ComputedInput {
   static constexpr int capacity = 4;  // Of one formula, whose kernel's arguments must stay under 4 kB.
-  enum class Of : std::uint8_t { nothing, maker, lines, semiring };
+  enum class Of : std::uint8_t { nothing, generator, lines, semiring };
 
   ComputedInput() : unused(0) {}
-  explicit ComputedInput(const MadeElements& given) : of(Of::maker), made(given) {}
+  explicit ComputedInput(const MadeElements& given) : of(Of::generator), made(given) {}
   explicit ComputedInput(const Lines& given) : of(Of::lines), lines(given) {}
   explicit ComputedInput(const RingElements& given) : of(Of::semiring), product(given) {}
 
   /// Rounded as if it had been stored.
   LACUNA_OUT_OF_LINE Complex<double> operator()(Position at) const {
     if (of == Of::semiring) return {dtype == DType::f32 ? product.at<float>(at) : product.at<double>(at), 0};
-    Complex<double> value = of == Of::maker ? made(at) : lines(at.row);
+    Complex<double> value = of == Of::generator ? made(at) : lines(at.row);
     if (!is_complex(dtype)) value.im = 0;
     return real_of(dtype) == DType::f32 ? convert<Complex<double>>(convert<Complex<float>>(value)) : value;
   }

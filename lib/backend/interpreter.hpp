@@ -81,14 +81,14 @@ LACUNA_INLINE void load_elements(const FormulaInput& input, const ComputedBatch<
 }
 
 /// What an interpreter does about long functions, such as exp, and about values of other types.
-enum class Repertoire : std::uint8_t {
+enum class FunctionSet : std::uint8_t {
   calls,
   inlines,  // The commonest are copied for each element of a batch, so that their steps overlap.
   brief     // There are none, so that its code is short.
 };
 
 /// T holds every value of the formula.
-template <class T, Repertoire Takes = Repertoire::calls>
+template <class T, FunctionSet Takes = FunctionSet::calls>
 struct Interpreter {
   using Product = T;
   using Value = T;
@@ -198,7 +198,7 @@ struct Interpreter {
       for (int n = 0; n < N; ++n) loaded[n] = is_product ? scaled(given, products[n]) : given;
       return;
     }
-    if (Takes == Repertoire::brief || input.dtype == dtype_of<T>) {
+    if (Takes == FunctionSet::brief || input.dtype == dtype_of<T>) {
       load_elements<T>(input, at, loaded);
     } else if (!ComplexLike<T> || input.dtype == DType::f32) {
       load_elements<float>(input, at, loaded);
@@ -213,7 +213,7 @@ struct Interpreter {
 
   template <int N>
   LACUNA_INLINE static void apply(const Instruction& next, T (&a)[N], const T (&b)[N], const T (&c)[N]) {
-    if (Takes != Repertoire::brief && !std::same_as<T, float> && next.type != dtype_of<T>) {
+    if (Takes != FunctionSet::brief && !std::same_as<T, float> && next.type != dtype_of<T>) {
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) {
         a[n] = !ComplexLike<T> && next.op == Op::cast
@@ -226,9 +226,9 @@ struct Interpreter {
       constexpr Op op = decltype(known)::value;
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) {
-        if constexpr (Takes == Repertoire::inlines && op != Op::pow && op <= Op::tanh) {
+        if constexpr (Takes == FunctionSet::inlines && op != Op::pow && op <= Op::tanh) {
           a[n] = evaluate_function<op>(a[n], b[n], c[n]);
-        } else if constexpr (Takes != Repertoire::brief || is_brief(op)) {
+        } else if constexpr (Takes != FunctionSet::brief || is_brief(op)) {
           a[n] = call_function<op>(a[n], b[n], c[n]);
         }
       }

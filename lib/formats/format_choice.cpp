@@ -156,14 +156,14 @@ FormatChoice best_for_pattern(const MatrixFacts& facts, const DeviceInfo& device
 
 FormatChoice choose_csr_values(const MatrixFacts& facts) { return stay_in_csr(facts, FormatReason::pinned); }
 
-FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device) {
-  FormatVerdict verdict{{}, false, choose_csr_values(facts).copies_values, facts.analysis.has_value()};
-  if (wants_analysis(facts, device)) return verdict;
+FormatKey format_key_of(const MatrixFacts& facts, const DeviceInfo& device) {
+  FormatKey key{{}, false, choose_csr_values(facts).copies_values, facts.analysis.has_value()};
+  if (wants_analysis(facts, device)) return key;
   const FormatChoice choice = choose_format(facts, device);
-  verdict.format = choice.format;
-  verdict.copies_values = choice.copies_values;
-  verdict.lanes = choice.lanes;
-  return verdict;
+  key.format = choice.format;
+  key.copies_values = choice.copies_values;
+  key.lanes = choice.lanes;
+  return key;
 }
 
 std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {

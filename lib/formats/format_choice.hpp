@@ -31,17 +31,17 @@ struct FormatChoice {
 };
 
 /// All that a plan takes from a matrix's changing facts. While it is the same, so is the plan.
-struct FormatVerdict {
+struct FormatKey {
   std::optional<Format> format;  // None if it awaits an analysis.
   bool copies_values = false;
   bool copies_csr_values = false;
   bool is_analysed = false;
   int lanes = 0;
 
-  bool operator==(const FormatVerdict&) const = default;
+  bool operator==(const FormatKey&) const = default;
 };
 
-FormatVerdict verdict_on(const MatrixFacts& facts, const DeviceInfo& device);
+FormatKey format_key_of(const MatrixFacts& facts, const DeviceInfo& device);
 
 /// Whether choose_format needs an analysis that the facts lack.
 bool wants_analysis(const MatrixFacts& facts, const DeviceInfo& device);

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/message.hpp"
-#include "front/any_expression.hpp"
+#include "dynamic/any_expression.hpp"
 #include "lacuna/front/lines.hpp"
 #include "storage/sequences.hpp"
 

@@ -123,12 +123,12 @@ struct Routine {
 
 using Operation = std::variant<Sum, Map, BlockSolve, Routine>;
 
-/// A product's matrix, and the verdict on its format that the program assumes.
+/// A product's matrix, and the key of its format that the program assumes.
 struct FormatGuard {
   int matrix;
   bool transposed;
   Index columns;
-  FormatVerdict verdict;
+  FormatKey key;
 };
 
 /// What a program and its plan have besides their steps.

@@ -109,9 +109,9 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
   if (node.op == Op::linear_operator)
     return set_shape(node, node.held<OperatorPtr>()->rows, node.held<OperatorPtr>()->cols);
   if (node.op == Op::made_vector || node.op == Op::made_matrix) {
-    const auto [rows, cols] = node.held<Maker>().extents;
-    check_dimensions(node.held<Maker>().of == Maker::Of::linspace ? "linspace" : "random numbers", rows,
-                     cols);
+    const auto [rows, cols] = node.held<Generator>().extents;
+    check_dimensions(node.held<Generator>().of == Generator::Of::linspace ? "linspace" : "random numbers",
+                     rows, cols);
     return set_shape(node, rows, cols);
   }
   const TreeNode& first = tree.arg(node, 0);

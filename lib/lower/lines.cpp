@@ -121,11 +121,11 @@ Computation computed_lines(ProgramBuilder& builder, const TreeNode& node) {
 }
 
 Computation computed_maker(ProgramBuilder& builder, const TreeNode& node) {
-  return {node.held<Maker>().of == Maker::Of::linspace ? "linspace" : "random",
+  return {node.held<Generator>().of == Generator::Of::linspace ? "linspace" : "random",
           node.dtype,
           {},
           [number = builder.number_of(node), dtype = node.dtype](Frame& frame) {
-            return BoundInput{ComputedInput(MadeElements(frame.payload<Maker>(number), dtype))};
+            return BoundInput{ComputedInput(MadeElements(frame.payload<Generator>(number), dtype))};
           }};
 }
 
@@ -139,13 +139,13 @@ bool product_diagonal_into(ProgramBuilder& builder, const TreeNode& node, const 
 
 void sequence_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out) {
   if (node.arg_count == 0) {
-    return emit_writing(builder, node.held<Maker>().of == Maker::Of::linspace ? "linspace" : "random numbers",
-                        out, {},
-                        [number = builder.number_of(node)](Frame& frame, const DenseState& to) -> Task {
-                          return [&device = frame.device(), to, maker = frame.payload<Maker>(number)] {
-                            make_elements(device, maker, to);
-                          };
-                        });
+    return emit_writing(
+        builder, node.held<Generator>().of == Generator::Of::linspace ? "linspace" : "random numbers", out,
+        {}, [number = builder.number_of(node)](Frame& frame, const DenseState& to) -> Task {
+          return [&device = frame.device(), to, generator = frame.payload<Generator>(number)] {
+            make_elements(device, generator, to);
+          };
+        });
   }
   // These take their workspace as they run, but all of it before they write.
   const DenseRef source = dense_value(builder, builder.arg(node, 0));

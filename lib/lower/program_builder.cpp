@@ -34,7 +34,7 @@ MatrixFacts ProgramBuilder::facts(const SparseRef& matrix, Index columns) {
     return shape_facts(slot.rows, slot.cols, slot.known_pattern ? slot.known_pattern->csr.nnz : -1,
                        slot.dtype(), transposed);
   const MatrixFacts found = facts_of(device(), **frame_.sparse_operands()[slot.number], transposed, columns);
-  program_.guards.push_back({slot.number, transposed, columns, verdict_on(found, device().info())});
+  program_.guards.push_back({slot.number, transposed, columns, format_key_of(found, device().info())});
   return found;
 }
 

@@ -31,7 +31,7 @@ class ProgramBuilder {
   DenseSlotPtr column(DType dtype, Index rows) { return temporary(dtype, rows, 1, Layout::row_major); }
   SparseSlotPtr sparse_temporary(DType dtype, Index rows, Index cols);
 
-  /// For a product with this many columns. The program then holds only while the verdict on them does.
+  /// For a product with this many columns. The program then holds only while their format key does.
   MatrixFacts facts(const SparseRef& matrix, Index columns);
 
   void emit(Operation operation) { program_.operations.push_back(std::move(operation)); }

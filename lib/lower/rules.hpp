@@ -179,7 +179,7 @@ Computation computed_lines(ProgramBuilder& builder, const TreeNode& node);
 Computation computed_maker(ProgramBuilder& builder, const TreeNode& node);
 /// False, and nothing is emitted, unless the matrix has a product that can be left unformed.
 bool product_diagonal_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
-/// A maker, a sort or running sums.
+/// A generator, a sort or running sums.
 void sequence_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
 
 // semirings.cpp

@@ -1,14 +1,14 @@
 #include "mpi/algebra.hpp"
 
+#include "dynamic/vectors.hpp"
 #include "mpi/entries.hpp"
-#include "solve/real_vectors.hpp"
-#include "solve/scaling.hpp"
+#include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 /// The ghost block, with a column for each of a longer list of ghosts.
-SparsePtr widened_ghosts(const SharedMatrix& matrix, const std::vector<Index>& ghosts) {
+SparsePtr widened_ghosts(const DistributedRows& matrix, const std::vector<Index>& ghosts) {
   const std::vector<Index>& own = matrix.halo->ghosts();
   if (own == ghosts) return matrix.ghost;
   std::vector<Index> places(own.size());
@@ -19,7 +19,7 @@ SparsePtr widened_ghosts(const SharedMatrix& matrix, const std::vector<Index>& g
 }
 
 /// The rows of `b` for the halo's ghosts.
-EntryMessage fetched_rows(const Halo& halo, const SharedMatrix& b) {
+EntryMessage fetched_rows(const Halo& halo, const DistributedRows& b) {
   const auto shared_rows = [&](const SparsePtr& block) {
     return formed({Op::select, {block}, rows_only(halo.shared_selection())});
   };
@@ -36,35 +36,35 @@ EntryMessage fetched_rows(const Halo& halo, const SharedMatrix& b) {
 
 }  // namespace
 
-SharedPtr shared_adjoint(const SharedMatrix& matrix) {
+DistributedPtr distributed_adjoint(const DistributedRows& matrix) {
   Communicator::Mail mail;
   each_on_host(*formed(adjoint_of(matrix.ghost)), [&](Index ghost, Index row, std::string_view value) {
     const Index col = matrix.halo->ghosts()[ghost];
     EntryMessage::append(mail[matrix.cols->owner(col)], col, matrix.rows->first() + row, value);
   });
-  const SharedPtr borders = assembled(matrix.cols, matrix.rows, matrix.dtype(), std::move(mail));
+  const DistributedPtr borders = assembled(matrix.cols, matrix.rows, matrix.dtype(), std::move(mail));
   return with_blocks(*borders, {formed(adjoint_of(matrix.own)), borders->ghost});
 }
 
-SharedPtr shared_product(const SharedMatrix& a, const SharedMatrix& b) {
+DistributedPtr distributed_product(const DistributedRows& a, const DistributedRows& b) {
   const std::vector<Index>& needed = a.halo->ghosts();
   const EntryMessage entries = fetched_rows(*a.halo, b);
   const std::vector<Index> ghosts = ghosts_among(entries, *b.cols, b.halo->ghosts());
   const RowBlocks fetched = blocks_of(
       entries, std::ssize(needed), [&](Index row) { return place_of(needed, row); }, *b.cols, ghosts);
-  return shared_matrix(a.rows, b.cols,
-                       {formed(a.own * b.own + a.ghost * fetched.own),
-                        formed(a.own * widened_ghosts(b, ghosts) + a.ghost * fetched.ghost)},
-                       ghosts);
+  return distributed_rows(a.rows, b.cols,
+                          {formed(a.own * b.own + a.ghost * fetched.own),
+                           formed(a.own * widened_ghosts(b, ghosts) + a.ghost * fetched.ghost)},
+                          ghosts);
 }
 
-SharedPtr blockwise(const SharedMatrix& matrix, DType dtype,
-                    const std::function<AnyExpression(const SparsePtr&)>& function) {
+DistributedPtr blockwise(const DistributedRows& matrix, DType dtype,
+                         const std::function<AnyExpression(const SparsePtr&)>& function) {
   return with_blocks(matrix, {formed(function(matrix.own), dtype), formed(function(matrix.ghost), dtype)});
 }
 
-SharedPtr rescaled(const SharedMatrix& matrix, const AnyVector& left, const std::optional<AnyVector>& right,
-                   DType dtype) {
+DistributedPtr rescaled(const DistributedRows& matrix, const AnyVector& left,
+                        const std::optional<AnyVector>& right, DType dtype) {
   if (!right)
     return blockwise(matrix, dtype, [&](const SparsePtr& block) { return as_diagonal(left) * block; });
   const AnyVector ghosts = matrix.halo->fetch(*right);
@@ -73,9 +73,9 @@ SharedPtr rescaled(const SharedMatrix& matrix, const AnyVector& left, const std:
   });
 }
 
-BorderedSquare bordered_square(const SharedMatrix& matrix, bool is_known_hermitian) {
-  const SharedPtr adjoint = is_known_hermitian ? nullptr : shared_adjoint(matrix);
-  const SharedMatrix& mirror = adjoint ? *adjoint : matrix;
+BorderedSquare bordered_square(const DistributedRows& matrix, bool is_known_hermitian) {
+  const DistributedPtr adjoint = is_known_hermitian ? nullptr : distributed_adjoint(matrix);
+  const DistributedRows& mirror = adjoint ? *adjoint : matrix;
   std::vector<Index> ghosts;
   std::ranges::set_union(matrix.halo->ghosts(), mirror.halo->ghosts(), std::back_inserter(ghosts));
   const auto halo = adjoint ? std::make_shared<Halo>(matrix.cols, ghosts) : matrix.halo;
@@ -87,8 +87,8 @@ BorderedSquare bordered_square(const SharedMatrix& matrix, bool is_known_hermiti
           halo};
 }
 
-std::shared_ptr<RowShare> system_operator(const SharedPtr& matrix) {
-  const std::shared_ptr<RowShare> made = shared_operator(matrix);
+std::shared_ptr<RowShare> system_operator(const DistributedPtr& matrix) {
+  const std::shared_ptr<RowShare> made = distributed_operator(matrix);
   {
     const SparsePtr square = bordered_square(*matrix, false).square;
     made->is_hermitian = !matrix->communicator().holds_anywhere(!is_hermitian(square));

@@ -1,21 +1,21 @@
 #pragma once
 
-#include "mpi/shared_matrix.hpp"
+#include "mpi/matrix.hpp"
 
 // Distributed matrices from others. All ranks call each function, and only rows at borders pass through the
 // host.
 namespace lacuna::detail {
 
-SharedPtr shared_adjoint(const SharedMatrix& matrix);
-SharedPtr shared_product(const SharedMatrix& a, const SharedMatrix& b);
+DistributedPtr distributed_adjoint(const DistributedRows& matrix);
+DistributedPtr distributed_product(const DistributedRows& a, const DistributedRows& b);
 
 /// A function of each block that keeps its shape.
-SharedPtr blockwise(const SharedMatrix& matrix, DType dtype,
-                    const std::function<AnyExpression(const SparsePtr&)>& function = std::identity());
+DistributedPtr blockwise(const DistributedRows& matrix, DType dtype,
+                         const std::function<AnyExpression(const SparsePtr&)>& function = std::identity());
 
 /// diagonal(left) * matrix * diagonal(right), where an absent side isn't scaled.
-SharedPtr rescaled(const SharedMatrix& matrix, const AnyVector& left, const std::optional<AnyVector>& right,
-                   DType dtype);
+DistributedPtr rescaled(const DistributedRows& matrix, const AnyVector& left,
+                        const std::optional<AnyVector>& right, DType dtype);
 
 /// A square matrix between a rank's own unknowns and its ghosts. Among the ghosts it has only the diagonal.
 /// So what looks at an entry and its mirror image needs no more messages.
@@ -24,9 +24,9 @@ struct BorderedSquare {
   std::shared_ptr<Halo> halo;
 };
 
-BorderedSquare bordered_square(const SharedMatrix& matrix, bool is_known_hermitian);
+BorderedSquare bordered_square(const DistributedRows& matrix, bool is_known_hermitian);
 
 /// The matrix as a Krylov method multiplies by it, with all that its verdict needs.
-std::shared_ptr<RowShare> system_operator(const SharedPtr& matrix);
+std::shared_ptr<RowShare> system_operator(const DistributedPtr& matrix);
 
 }  // namespace lacuna::detail

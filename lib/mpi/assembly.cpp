@@ -8,12 +8,12 @@ namespace {
 
 using AddEntry = std::function<void(Index row, Index col, std::string_view value)>;
 
-SharedPtr assembled_from(const char* operation, const Partition& rows, const Partition& cols, DType dtype,
-                         const std::function<void(const AddEntry&)>& list_entries) {
+DistributedPtr assembled_from(const char* operation, const Partition& rows, const Partition& cols,
+                              DType dtype, const std::function<void(const AddEntry&)>& list_entries) {
   if (state_of(rows)->communicator != state_of(cols)->communicator)
     fail<ShapeError>(operation,
                      ": the partitions of the rows and the columns are on different communicators");
-  SharedPtr matrix;
+  DistributedPtr matrix;
   rows.together([&] {
     Communicator::Mail entries;
     list_entries([&, &owners = *state_of(rows)](Index row, Index col, std::string_view value) {
@@ -56,7 +56,8 @@ void add_entries_of(const char* operation, const std::vector<Index>& rows, const
 
 }  // namespace
 
-SharedPtr shared_from_triplets(const Partition& rows, const Partition& cols, const SparseInput& input) {
+DistributedPtr distributed_from_triplets(const Partition& rows, const Partition& cols,
+                                         const SparseInput& input) {
   const char* operation = "from_triplets";
   return assembled_from(operation, rows, cols, input.dtype, [&](const AddEntry& add) {
     add_entries_of(operation, checked_indices(operation, "row", input.major, input.base, rows.size()), input,
@@ -64,7 +65,7 @@ SharedPtr shared_from_triplets(const Partition& rows, const Partition& cols, con
   });
 }
 
-SharedPtr shared_from_csr(const Partition& rows, const Partition& cols, const SparseInput& input) {
+DistributedPtr distributed_from_csr(const Partition& rows, const Partition& cols, const SparseInput& input) {
   const char* operation = "from_csr";
   return assembled_from(operation, rows, cols, input.dtype, [&](const AddEntry& add) {
     if (input.major.size != rows.local_size() + 1 && input.major.size + rows.local_size() > 0)
@@ -81,7 +82,7 @@ SharedPtr shared_from_csr(const Partition& rows, const Partition& cols, const Sp
   });
 }
 
-SharedPtr shared_from_root(const Partition& rows, const Partition& cols, const SparseState& whole) {
+DistributedPtr distributed_from_root(const Partition& rows, const Partition& cols, const SparseState& whole) {
   return assembled_from("distribute", rows, cols, whole.dtype(), [&](const AddEntry& add) {
     if (rows.rank() != 0) return;
     if (whole.rows != rows.size() || whole.cols != cols.size())

@@ -4,8 +4,8 @@
 #include "mpi/algebra.hpp"
 #include "mpi/multigrid.hpp"
 #include "mpi/strategies.hpp"
-#include "solve/system_facts.hpp"
-#include "solve/triangular.hpp"
+#include "solve/automatic/system_facts.hpp"
+#include "solve/direct/triangular.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -19,26 +19,27 @@ struct Attempt {
   bool scales_rows = false;
 };
 
-Scales shared_balancing_scales(const SharedMatrix& matrix, bool is_hermitian) {
+Scales shared_balancing_scales(const DistributedRows& matrix, bool is_hermitian) {
   const Index size = matrix.rows->count();
-  const SharedPtr sizes = blockwise(matrix, DType::f64, [](const SparsePtr& block) {
+  const DistributedPtr sizes = blockwise(matrix, DType::f64, [](const SparsePtr& block) {
     return AnyExpression(Op::prune, {abs_of(block)}, 0.0);
   });
-  const OperatorPtr pattern = shared_operator(blockwise(
+  const OperatorPtr pattern = distributed_operator(blockwise(
       *sizes, DType::f64, [](const SparsePtr& block) { return AnyExpression(Op::spones, {block}); }));
-  const OperatorPtr logarithms = shared_operator(blockwise(*sizes, DType::f64, [](const SparsePtr& block) {
-    return AnyExpression(Op::with_values, {block, {Op::log, {AnyVector(block->values)}}});
-  }));
+  const OperatorPtr logarithms =
+      distributed_operator(blockwise(*sizes, DType::f64, [](const SparsePtr& block) {
+        return AnyExpression(Op::with_values, {block, {Op::log, {AnyVector(block->values)}}});
+      }));
   const AnyVector ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
   return balancing_scales(
       pattern, {vector_of(logarithms * ones, size), vector_of(adjoint_of(logarithms) * ones, size)},
-      is_hermitian, SharedInnerProduct(matrix.rows));
+      is_hermitian, DistributedInnerProduct(matrix.rows));
 }
 
 /// It works in double precision, as solve(A, b) does on one process.
 class SharedFallbacks {
  public:
-  SharedFallbacks(SharedPtr given, MethodChoice method)
+  SharedFallbacks(DistributedPtr given, MethodChoice method)
       : given_(std::move(given)),
         method_(std::move(method)),
         inner_(given_->rows),
@@ -115,7 +116,7 @@ class SharedFallbacks {
 
   void set_up(const Attempt& attempt) {
     if (attempt.method) {
-      const SharedPtr system =
+      const DistributedPtr system =
           attempt.scales_rows ? rescaled(*balanced_, weights_, std::nullopt, wide_) : balanced_;
       const auto product = attempt.scales_rows ? system_operator(system) : product_;
       const PreconditionerChoice& kind = state_of(attempt.preconditioner);
@@ -123,9 +124,10 @@ class SharedFallbacks {
       method.options = {.rtol = default_tolerance(given_->dtype()),
                         .max_iterations = iteration_limit_for(given_->rows->total())};
       // No rank sees enough of the matrix to know that a cycle shows every slow mode.
-      current_ = shared_iteration(system, product, method, kind,
-                                  kind.multigrid ? multigrid_patience : plain_patience(given_->rows->total()),
-                                  {true, Refinement::always});
+      current_ =
+          shared_iteration(system, product, method, kind,
+                           kind.multigrid ? multigrid_stall_limit : plain_stall_limit(given_->rows->total()),
+                           {true, Refinement::always});
     } else {
       current_ = solved_at_root(given_, method_);
     }
@@ -146,7 +148,7 @@ class SharedFallbacks {
     const AnyVector right = as_seen(b);
     AnyVector y = unset_vector(wide_, size_) = scales_ ? x / scales_->cols : AnyExpression(x);
     SolveReport report = current_.improve(y, right);
-    const AnyExpression a = OperatorPtr(shared_operator(plain_));
+    const AnyExpression a = OperatorPtr(distributed_operator(plain_));
     const double scale = inner_.norm(b);
     const auto residual_of = [&](const AnyExpression& answer) {
       return b - a * (unset_vector(wide_, size_) = answer);
@@ -171,13 +173,13 @@ class SharedFallbacks {
     return report;
   }
 
-  SharedPtr given_;
+  DistributedPtr given_;
   MethodChoice method_;
-  SharedInnerProduct inner_;
+  DistributedInnerProduct inner_;
   Index size_;
   DType wide_;
-  SharedPtr plain_;
-  SharedPtr balanced_;
+  DistributedPtr plain_;
+  DistributedPtr balanced_;
   std::shared_ptr<RowShare> product_;  // Of the balanced matrix.
   std::optional<Scales> scales_;
   AnyVector weights_;  // They scale the balanced rows to a norm of 1.
@@ -188,7 +190,7 @@ class SharedFallbacks {
 
 }  // namespace
 
-SharedStrategy shared_automatic(const SharedPtr& matrix, const MethodChoice& method) {
+SharedStrategy shared_automatic(const DistributedPtr& matrix, const MethodChoice& method) {
   if (matrix->rows->total() <= most_gathered_rows) return solved_at_root(matrix, method);
   const auto fallbacks = std::make_shared<SharedFallbacks>(matrix, method);
   return {[=](AnyVector& x, const AnyVector& b) { return fallbacks->improve(x, b); },

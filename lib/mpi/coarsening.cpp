@@ -47,7 +47,7 @@ std::vector<Index> add_ghost_aggregates(Aggregates& aggregates, Halo& halo, Inde
 
 }  // namespace
 
-SharedLevel::SharedLevel(SharedPtr matrix, const std::optional<AnyVector>& given_mass, double noise,
+SharedLevel::SharedLevel(DistributedPtr matrix, const std::optional<AnyVector>& given_mass, double noise,
                          bool is_hermitian, bool by_nodes)
     : a(std::move(matrix)),
       bordered(bordered_square(*a, is_hermitian)),
@@ -56,7 +56,8 @@ SharedLevel::SharedLevel(SharedPtr matrix, const std::optional<AnyVector>& given
       scales(elements_of(extended.scales, 0, a->rows->count())) {
   current_device().fill_bytes(extended.is_settled.data() + a->rows->count(), 1,
                               std::ssize(bordered.halo->ghosts()));
-  if (by_nodes) tighten_scales(scales, OperatorPtr(shared_operator(a)), SharedInnerProduct(a->rows));
+  if (by_nodes)
+    tighten_scales(scales, OperatorPtr(distributed_operator(a)), DistributedInnerProduct(a->rows));
 }
 
 SharedTransfers coarsen_shared_scalars(const SharedLevel& level, bool is_hermitian, double strength) {
@@ -75,19 +76,19 @@ SharedTransfers coarsen_shared_scalars(const SharedLevel& level, bool is_hermiti
     const SparsePtr p = coarsening.interpolation
                             ? coarsening.interpolation(level.extended, split, side)
                             : sparse_zero(current_device(), level.a->dtype(), size, aggregates.count);
-    return shared_matrix(rows, coarse,
-                         {part_of_matrix(p, size, 0, coarse->count()),
-                          part_of_matrix(p, size, coarse->count(), std::ssize(foreign))},
-                         foreign);
+    return distributed_rows(rows, coarse,
+                            {part_of_matrix(p, size, 0, coarse->count()),
+                             part_of_matrix(p, size, coarse->count(), std::ssize(foreign))},
+                            foreign);
   };
-  const SharedPtr p = interpolation(Side::right);
-  return {p, shared_adjoint(is_hermitian ? *p : *interpolation(Side::left))};
+  const DistributedPtr p = interpolation(Side::right);
+  return {p, distributed_adjoint(is_hermitian ? *p : *interpolation(Side::left))};
 }
 
 SharedTransfers coarsen_shared_nodes(const SharedLevel& level, bool is_hermitian, Index block_size,
                                      const DensePtr& modes, double strength) {
   Device& device = current_device();
-  const SharedMatrix& a = *level.a;
+  const DistributedRows& a = *level.a;
   const Index size = a.rows->count();
   const LevelMatrix own{a.own, level.mass, level.scales, level.extended.is_settled};
   const SplitMatrix split = split_of(a.own, is_hermitian);
@@ -96,15 +97,15 @@ SharedTransfers coarsen_shared_nodes(const SharedLevel& level, bool is_hermitian
   const SparsePtr tentative = coarsening.to_be_smoothed  ? coarsening.to_be_smoothed
                               : coarsening.interpolation ? coarsening.interpolation(own, split, Side::right)
                                                          : sparse_zero(device, a.dtype(), size, 0);
-  SharedPtr p = shared_matrix(a.rows, partition_by_counts(a.rows->communicator, tentative->cols),
-                              {tentative, sparse_zero(device, a.dtype(), size, 0)}, {});
+  DistributedPtr p = distributed_rows(a.rows, partition_by_counts(a.rows->communicator, tentative->cols),
+                                      {tentative, sparse_zero(device, a.dtype(), size, 0)}, {});
   if (is_hermitian &&
       !a.communicator().holds_anywhere(coarsening.interpolation && !coarsening.to_be_smoothed)) {
     const AnyExpression steps = as_diagonal(vector_of(-1.0 * smoothing_steps(level.scales), size));
-    const SharedPtr change = shared_product(a, *p);
+    const DistributedPtr change = distributed_product(a, *p);
     p = with_blocks(*change, {formed(tentative + steps * change->own), formed(steps * change->ghost)});
   }
-  return {p, shared_adjoint(*p),
+  return {p, distributed_adjoint(*p),
           coarsening.coarse_modes ? coarsening.coarse_modes
                                   : dense_allocated(device, a.dtype(), 0, modes->cols, Layout::row_major)};
 }

@@ -8,10 +8,10 @@
 namespace lacuna::detail {
 
 struct SharedLevel {
-  SharedLevel(SharedPtr matrix, const std::optional<AnyVector>& given_mass, double noise, bool is_hermitian,
-              bool by_nodes);
+  SharedLevel(DistributedPtr matrix, const std::optional<AnyVector>& given_mass, double noise,
+              bool is_hermitian, bool by_nodes);
 
-  SharedPtr a;
+  DistributedPtr a;
   BorderedSquare bordered;
   LevelMatrix extended;  // Of the bordered square, with the ghosts settled.
   AnyVector mass;        // These two are the own parts of its vectors.
@@ -19,8 +19,8 @@ struct SharedLevel {
 };
 
 struct SharedTransfers {
-  SharedPtr interpolation;
-  SharedPtr restriction;
+  DistributedPtr interpolation;
+  DistributedPtr restriction;
   DensePtr coarse_modes = {};
 };
 

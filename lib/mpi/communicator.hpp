@@ -90,7 +90,7 @@ class Communicator {
   void broadcast_unasked(std::string& bytes, int root);
 
   /// Null if no rank has failed.
-  std::exception_ptr shared_failure(const std::exception_ptr& own);
+  std::exception_ptr first_failure(const std::exception_ptr& own);
 
   MPI_Comm copy_;
   int rank_ = 0;

@@ -5,7 +5,7 @@
 namespace lacuna::detail {
 namespace {
 
-std::string own_entries(const SharedMatrix& matrix) {
+std::string own_entries(const DistributedRows& matrix) {
   std::string message;
   each_on_host(matrix, matrix, [&](Index row, Index col, std::string_view value) {
     EntryMessage::append(message, matrix.rows->first() + row, col, value);
@@ -66,24 +66,25 @@ RowBlocks blocks_of(const EntryMessage& entries, Index rows, const std::function
           ghost.finish(entries.dtype(), rows, std::ssize(ghosts))};
 }
 
-SharedPtr assembled(const PartitionPtr& rows, const PartitionPtr& cols, DType dtype,
-                    Communicator::Mail entries) {
+DistributedPtr assembled(const PartitionPtr& rows, const PartitionPtr& cols, DType dtype,
+                         Communicator::Mail entries) {
   const EntryMessage own(dtype, rows->communicator->exchange(std::move(entries)));
   const std::vector<Index> ghosts = ghosts_among(own, *cols);
-  return shared_matrix(rows, cols,
-                       blocks_of(
-                           own, rows->count(), [&](Index row) { return row - rows->first(); }, *cols, ghosts),
-                       ghosts);
+  return distributed_rows(
+      rows, cols,
+      blocks_of(
+          own, rows->count(), [&](Index row) { return row - rows->first(); }, *cols, ghosts),
+      ghosts);
 }
 
-SparsePtr whole_on_every_rank(const SharedMatrix& matrix) {
+SparsePtr whole_on_every_rank(const DistributedRows& matrix) {
   const std::string own = own_entries(matrix);
   const PartitionPtr places = partition_by_counts(matrix.rows->communicator, std::ssize(own));
   return whole_from(EntryMessage(matrix.dtype(), matrix.communicator().all_gather(own, places->starts, 1)),
                     matrix.rows->total(), matrix.cols->total());
 }
 
-SparsePtr whole_at_root(const SharedMatrix& matrix) {
+SparsePtr whole_at_root(const DistributedRows& matrix) {
   check_dimensions("gather", matrix.rows->total(), matrix.cols->total());
   Communicator& communicator = matrix.communicator();
   SparsePtr whole;

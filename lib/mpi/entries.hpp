@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/shared_matrix.hpp"
+#include "mpi/matrix.hpp"
 
 // Entries on their way between ranks, with global indices.
 namespace lacuna::detail {
@@ -50,7 +50,7 @@ void each_on_host(const SparseState& matrix, const Visit& visit) {
 
 /// The same for rows with the matrix's columns, which it gives by their global numbers.
 template <class Visit>
-void each_on_host(const SharedMatrix& matrix, const RowBlocks& blocks, Visit visit) {
+void each_on_host(const DistributedRows& matrix, const RowBlocks& blocks, Visit visit) {
   each_on_host(*blocks.own, [&](Index row, Index col, std::string_view value) {
     visit(row, matrix.cols->first() + col, value);
   });
@@ -83,9 +83,9 @@ RowBlocks blocks_of(const EntryMessage& entries, Index rows, const std::function
                     const PartitionState& cols, const std::vector<Index>& ghosts);
 
 /// All ranks call it, with entries for the ranks that own their rows.
-SharedPtr assembled(const PartitionPtr& rows, const PartitionPtr& cols, DType dtype,
-                    Communicator::Mail entries);
+DistributedPtr assembled(const PartitionPtr& rows, const PartitionPtr& cols, DType dtype,
+                         Communicator::Mail entries);
 
-SparsePtr whole_on_every_rank(const SharedMatrix& matrix);
+SparsePtr whole_on_every_rank(const DistributedRows& matrix);
 
 }  // namespace lacuna::detail

@@ -86,7 +86,7 @@ std::exception_ptr error_from(const ErrorRecord& record, const std::string& mess
 
 }  // namespace
 
-std::exception_ptr Communicator::shared_failure(const std::exception_ptr& own) {
+std::exception_ptr Communicator::first_failure(const std::exception_ptr& own) {
   std::array parts{RankPart{ReduceOp::min, own ? rank_ : size_}, RankPart{ReduceOp::sum, own ? 1 : 0}};
   combine_unasked(parts);
   const auto first = static_cast<int>(parts[0].value.real());
@@ -101,7 +101,7 @@ std::exception_ptr Communicator::shared_failure(const std::exception_ptr& own) {
 
 void Communicator::agree() {
   if (depth_ == 0) return;
-  if (std::exception_ptr error = shared_failure(nullptr)) throw AgreedFailure{std::move(error)};
+  if (std::exception_ptr error = first_failure(nullptr)) throw AgreedFailure{std::move(error)};
 }
 
 void Communicator::together(const std::function<void()>& work) {
@@ -117,7 +117,7 @@ void Communicator::together(const std::function<void()>& work) {
     own = std::current_exception();
   }
   --depth_;
-  if (const std::exception_ptr error = shared_failure(own)) std::rethrow_exception(error);
+  if (const std::exception_ptr error = first_failure(own)) std::rethrow_exception(error);
 }
 
 }  // namespace lacuna::detail

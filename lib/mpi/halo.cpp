@@ -1,7 +1,7 @@
 #include "mpi/halo.hpp"
 
 #include "device/pinned.hpp"
-#include "solve/real_vectors.hpp"
+#include "dynamic/vectors.hpp"
 
 namespace lacuna::detail {
 

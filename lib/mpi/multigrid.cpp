@@ -15,7 +15,7 @@ namespace {
 // this size.
 constexpr Index most_stalled_rows = 16 * most_gathered_rows;
 
-Index shared_block_size(const SharedMatrix& matrix, Index given) {
+Index shared_block_size(const DistributedRows& matrix, Index given) {
   const Index rows = matrix.rows->count();
   if (given > 0 && rows % given != 0)
     fail<ShapeError>("amg: the rank has ", rows, " rows, which block_size ", given, " doesn't divide");
@@ -29,7 +29,7 @@ Index shared_block_size(const SharedMatrix& matrix, Index given) {
   return ranks.holds_anywhere((own > 0 && own != size) || rows % size != 0) ? 1 : size;
 }
 
-DensePtr shared_modes(const DensePtr& given, const SharedMatrix& matrix, Index block_size) {
+DensePtr shared_modes(const DensePtr& given, const DistributedRows& matrix, Index block_size) {
   const Index rows = matrix.rows->count();
   const DType dtype = matrix.dtype();
   Communicator& ranks = matrix.communicator();
@@ -57,18 +57,18 @@ DensePtr gathered_modes(const PartitionState& rows, const DensePtr& modes) {
 
 class SharedMultigrid final : public Operator, public ErrorEstimator {
  public:
-  SharedMultigrid(const SharedPtr& given, const MultigridRequest& request, bool is_hermitian)
+  SharedMultigrid(const DistributedPtr& given, const MultigridRequest& request, bool is_hermitian)
       : Operator(given->dtype(), given->rows->count(), given->rows->count()),
         options_(request.options),
         inner_(given->rows),
         noise_(noise_of(dtype)),
         size_(unset_doubles(1).state()) {
     const DType wide = widened(dtype);
-    SharedPtr a = wide == dtype ? given : blockwise(*given, wide);
+    DistributedPtr a = wide == dtype ? given : blockwise(*given, wide);
     const Index block_size = shared_block_size(*a, options_.block_size);
     const DensePtr modes = shared_modes(request.modes, *a, block_size);
     const FinestScales finest =
-        finest_scales({OperatorPtr(shared_operator(a)), a->joined(), inner_}, is_hermitian, !modes);
+        finest_scales({OperatorPtr(distributed_operator(a)), a->joined(), inner_}, is_hermitian, !modes);
     if (finest.left) a = rescaled(*a, *finest.left, finest.right, wide);
     is_hermitian_ = finest.is_hermitian;
     auto level = std::make_unique<SharedLevel>(a, std::nullopt, noise_, is_hermitian_, modes != nullptr);
@@ -95,11 +95,11 @@ class SharedMultigrid final : public Operator, public ErrorEstimator {
   }
 
  private:
-  AnyExpression scaled_operator(const SharedMatrix& given, const AnyVector& left,
+  AnyExpression scaled_operator(const DistributedRows& given, const AnyVector& left,
                                 const AnyVector& right) const {
-    const SharedPtr scaled = rescaled(given, left, right, cycle_dtype_);
+    const DistributedPtr scaled = rescaled(given, left, right, cycle_dtype_);
     if (given.rows == given.cols) optimize(*scaled);
-    return OperatorPtr(shared_operator(scaled));
+    return OperatorPtr(distributed_operator(scaled));
   }
 
   void build_cycle(std::unique_ptr<SharedLevel> level, Index block_size, DensePtr modes) {
@@ -107,7 +107,7 @@ class SharedMultigrid final : public Operator, public ErrorEstimator {
     Cycle::Bottom bottom;
     bool has_null_space = false;
     for (;;) {
-      const SharedMatrix& a = *level->a;
+      const DistributedRows& a = *level->a;
       const Index total = a.rows->total();
       sizes_.push_back({total, a.all_entries});
       has_null_space = has_null_space || LostRows{level->mass, level->scales}.exist(inner_);
@@ -126,7 +126,7 @@ class SharedMultigrid final : public Operator, public ErrorEstimator {
       if (!transfers) break;
 
       const auto& [p, r, coarse_modes] = *transfers;
-      const SharedPtr coarse = shared_product(*r, *shared_product(a, *p));
+      const DistributedPtr coarse = distributed_product(*r, *distributed_product(a, *p));
       const AnyVector fine_mass = r->halo->extended(level->mass);
       auto next = std::make_unique<SharedLevel>(coarse, restricted_mass(*r->joined(), fine_mass), noise_,
                                                 is_hermitian_, modes != nullptr);
@@ -169,7 +169,7 @@ class SharedMultigrid final : public Operator, public ErrorEstimator {
   }
 
   AmgOptions options_;
-  SharedInnerProduct inner_;
+  DistributedInnerProduct inner_;
   double noise_;
   DensePtr size_;
   bool is_hermitian_ = true;
@@ -183,7 +183,7 @@ class SharedMultigrid final : public Operator, public ErrorEstimator {
 
 }  // namespace
 
-DensePtr shared_rigid_body_modes(const Partition& ranks, const DensePtr& own_points) {
+DensePtr distributed_rigid_body_modes(const Partition& ranks, const DensePtr& own_points) {
   DensePtr modes;
   ranks.together([&] {
     const Extents extents = rigid_body_extents(*own_points);
@@ -206,7 +206,8 @@ DensePtr shared_rigid_body_modes(const Partition& ranks, const DensePtr& own_poi
   return modes;
 }
 
-OperatorPtr shared_multigrid(const SharedPtr& matrix, const MultigridRequest& request, bool is_hermitian) {
+OperatorPtr shared_multigrid(const DistributedPtr& matrix, const MultigridRequest& request,
+                             bool is_hermitian) {
   return std::make_shared<SharedMultigrid>(matrix, request, is_hermitian);
 }
 

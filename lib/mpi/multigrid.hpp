@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/shared_matrix.hpp"
+#include "mpi/matrix.hpp"
 #include "solve/multigrid/hierarchy.hpp"
 
 namespace lacuna::detail {
@@ -10,6 +10,7 @@ namespace lacuna::detail {
 inline constexpr Index most_gathered_rows = 4096;
 
 /// All ranks call it. The request's modes are the rank's own rows of them.
-OperatorPtr shared_multigrid(const SharedPtr& matrix, const MultigridRequest& request, bool is_hermitian);
+OperatorPtr shared_multigrid(const DistributedPtr& matrix, const MultigridRequest& request,
+                             bool is_hermitian);
 
 }  // namespace lacuna::detail

@@ -4,7 +4,7 @@
 #include "base/message.hpp"
 #include "mpi/algebra.hpp"
 #include "mpi/strategies.hpp"
-#include "solve/messages.hpp"
+#include "solve/automatic/messages.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -17,14 +17,14 @@ void require_square_partitions(const OrientedMatrix& matrix) {
   join_partitions("solve", rows, matrix.cols());
 }
 
-SharedPtr formed_as_oriented(const OrientedMatrix& given) {
-  SharedPtr matrix = given.is_transposed ? shared_adjoint(given.stored()) : given.share->matrix;
+DistributedPtr formed_as_oriented(const OrientedMatrix& given) {
+  DistributedPtr matrix = given.is_transposed ? distributed_adjoint(given.stored()) : given.share->matrix;
   if (given.is_transposed == given.is_conjugated || !is_complex(matrix->dtype())) return matrix;
   return blockwise(*matrix, matrix->dtype(),
                    [](const SparsePtr& block) { return AnyExpression(Op::conj, {block}); });
 }
 
-class SolverAcrossRanks final : public SharedSolver {
+class SolverAcrossRanks final : public DistributedInverse {
  public:
   SolverAcrossRanks(MethodChoice method, PreconditionerChoice preconditioner)
       : method_(std::move(method)), preconditioner_(std::move(preconditioner)) {}
@@ -41,7 +41,7 @@ class SolverAcrossRanks final : public SharedSolver {
     SharedStrategy next;
     ranks.together([&] {
       check_choice(method_, preconditioner_);
-      const SharedPtr matrix = formed_as_oriented(given);
+      const DistributedPtr matrix = formed_as_oriented(given);
       if (ranks.size() == 1) return update_alone(matrix->own);
       const QueueLock lock(current_device());
       require_finite(matrix->own);
@@ -64,13 +64,13 @@ class SolverAcrossRanks final : public SharedSolver {
     return (real_part + std::complex<double>(0, 1) * solved({Op::imag, {b}})).describe(tree);
   }
 
-  SolveReport improve(const VectorShare& guess, const VectorShare& b) override {
+  SolveReport improve(const DistributedVectorState& guess, const DistributedVectorState& b) override {
     PartitionPtr partition = rows();
     join_partitions("improve", partition, guess.partition);
     join_partitions("improve", partition, b.partition);
     if (alone_) return detail::improve(*alone_, *guess.local, *b.local).front();
     AnyVector given(guess.local);
-    if (!std::isfinite(SharedInnerProduct(partition).reduced(ReduceOp::abs_max, given)))
+    if (!std::isfinite(DistributedInnerProduct(partition).reduced(ReduceOp::abs_max, given)))
       fail<Error>("improve: the guess has a NaN or an infinity");
     given = improved(given, AnyVector(b.local));
     return report_;
@@ -88,7 +88,7 @@ class SolverAcrossRanks final : public SharedSolver {
     alone_ = make_solver(matrix->dtype(), system, method_, preconditioner_);
   }
 
-  SharedStrategy set_up(const SharedPtr& matrix) const {
+  SharedStrategy set_up(const DistributedPtr& matrix) const {
     if (method_.make_krylov != nullptr)
       return shared_iteration(matrix, system_operator(matrix), method_, preconditioner_);
     return method_.factoring == Factoring::none && !method_.for_any_shape ? shared_automatic(matrix, method_)
@@ -101,7 +101,7 @@ class SolverAcrossRanks final : public SharedSolver {
     const QueueLock lock(current_device());
     AnyVector x = AnyVector(dtype_, partition_->count()) = guess;
     const AnyVector b = unset_vector(dtype_, partition_->count()) = right_side;
-    const double largest = SharedInnerProduct(partition_).reduced(ReduceOp::abs_max, b);
+    const double largest = DistributedInnerProduct(partition_).reduced(ReduceOp::abs_max, b);
     if (!std::isfinite(largest)) refuse_right_side();
     if (largest == 0) x = 0;
     report_ = largest == 0 ? SolveReport{"none, as b is 0", Outcome::converged, 0, 0, {0}}
@@ -136,7 +136,7 @@ class KeptInverse final : public DistributedMap {
   PartitionPtr cols() const override { return rows(); }
 
   int describe(Tree& tree, const DensePtr& operand) override {
-    const SharedMatrix& stored = matrix_.stored();
+    const DistributedRows& stored = matrix_.stored();
     const int orientation = (matrix_.is_transposed ? 2 : 0) + (matrix_.is_conjugated ? 1 : 0);
     if (stored.communicator().size() == 1 && orientation == 0)
       return AnyExpression(Op::solve_system, {AnyVector(operand), stored.own}, automatic_solver())
@@ -145,7 +145,7 @@ class KeptInverse final : public DistributedMap {
     std::shared_ptr<DistributedMap>& kept = matrix_.share->kept_solvers.at(orientation);
     std::shared_ptr<DistributedMap> solver = std::exchange(kept, nullptr);
     if (!solver) {
-      const auto made = make_shared_solver({}, {});
+      const auto made = make_distributed_inverse({}, {});
       made->update(matrix_);
       solver = made;
     }
@@ -160,8 +160,8 @@ class KeptInverse final : public DistributedMap {
 
 }  // namespace
 
-std::shared_ptr<SharedSolver> make_shared_solver(const MethodChoice& method,
-                                                 const PreconditionerChoice& preconditioner) {
+std::shared_ptr<DistributedInverse> make_distributed_inverse(const MethodChoice& method,
+                                                             const PreconditionerChoice& preconditioner) {
   return std::make_shared<SolverAcrossRanks>(method, preconditioner);
 }
 

@@ -3,12 +3,12 @@
 #include "base/message.hpp"
 #include "lacuna/solve/solver.hpp"
 #include "mpi/multigrid.hpp"
-#include "solve/iterated_operator.hpp"
+#include "solve/system/abilities.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-OperatorPtr shared_preconditioner(const SharedPtr& matrix, const PreconditionerChoice& kind,
+OperatorPtr shared_preconditioner(const DistributedPtr& matrix, const PreconditionerChoice& kind,
                                   bool is_hermitian) {
   if (!kind.build) return nullptr;
   if (kind.multigrid) return shared_multigrid(matrix, *kind.multigrid, is_hermitian);
@@ -31,9 +31,9 @@ SolveReport from_root(Communicator& ranks, SolveReport report) {
 
 }  // namespace
 
-SharedStrategy shared_iteration(const SharedPtr& matrix, const std::shared_ptr<RowShare>& product,
+SharedStrategy shared_iteration(const DistributedPtr& matrix, const std::shared_ptr<RowShare>& product,
                                 MethodChoice method, const PreconditionerChoice& preconditioner,
-                                const Patience& patience, const Assurance& assurance) {
+                                const StallLimit& stall_limit, const Assurance& assurance) {
   const std::shared_ptr<Communicator>& ranks = matrix->rows->communicator;
   std::shared_ptr<Strategy> strategy;
   OperatorPtr inverse;
@@ -50,14 +50,14 @@ SharedStrategy shared_iteration(const SharedPtr& matrix, const std::shared_ptr<R
     inverse = shared_preconditioner(matrix, preconditioner, product->is_hermitian);
     strategy = iterative_strategy(method,
                                   {matrix->dtype(), product, inverse,
-                                   std::make_shared<SharedInnerProduct>(matrix->rows), false, assurance},
-                                  patience);
+                                   std::make_shared<DistributedInnerProduct>(matrix->rows), false, assurance},
+                                  stall_limit);
   });
   return {[=](AnyVector& x, const AnyVector& b) { return strategy->improve(x, b); },
           [=] { return strategy->describe(); }, coverage_of(inverse) == Coverage::all_but_null_space};
 }
 
-SharedStrategy solved_at_root(const SharedPtr& matrix, const MethodChoice& method) {
+SharedStrategy solved_at_root(const DistributedPtr& matrix, const MethodChoice& method) {
   const Partition rows(matrix->rows);
   Communicator& ranks = matrix->communicator();
   OperatorPtr inverse;

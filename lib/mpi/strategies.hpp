@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mpi/shared_matrix.hpp"
-#include "solve/strategy.hpp"
+#include "mpi/matrix.hpp"
+#include "solve/system/strategy.hpp"
 
 // Ways to solve a system on more than one rank. All ranks call each function, and get the same result or
 // error.
@@ -15,13 +15,13 @@ struct SharedStrategy {
 };
 
 /// `product` is the matrix's system_operator().
-SharedStrategy shared_iteration(const SharedPtr& matrix, const std::shared_ptr<RowShare>& product,
+SharedStrategy shared_iteration(const DistributedPtr& matrix, const std::shared_ptr<RowShare>& product,
                                 MethodChoice method, const PreconditionerChoice& preconditioner,
-                                const Patience& patience = {}, const Assurance& assurance = {});
+                                const StallLimit& stall_limit = {}, const Assurance& assurance = {});
 
 /// An ordinary solver on rank 0.
-SharedStrategy solved_at_root(const SharedPtr& matrix, const MethodChoice& method);
+SharedStrategy solved_at_root(const DistributedPtr& matrix, const MethodChoice& method);
 
-SharedStrategy shared_automatic(const SharedPtr& matrix, const MethodChoice& method);
+SharedStrategy shared_automatic(const DistributedPtr& matrix, const MethodChoice& method);
 
 }  // namespace lacuna::detail

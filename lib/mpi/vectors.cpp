@@ -24,7 +24,7 @@ WideNumber reduced_over_ranks(const PartitionState& partition, const Tree& tree,
 
 }  // namespace
 
-void SharedInnerProduct::combine(std::span<const Part> parts) const {
+void DistributedInnerProduct::combine(std::span<const Part> parts) const {
   Device& device = current_device();
   const QueueLock lock(device);
   if (device.is_cuda() && staged_parts_ < parts.size()) {
@@ -49,7 +49,7 @@ void SharedInnerProduct::combine(std::span<const Part> parts) const {
   }
 }
 
-double SharedInnerProduct::reduced(ReduceOp op, const AnyExpression& vector) const {
+double DistributedInnerProduct::reduced(ReduceOp op, const AnyExpression& vector) const {
   return reduced_over_ranks(*partition_, TreeOf(vector), op, DType::f64).real();
 }
 
@@ -107,7 +107,7 @@ DensePtr share_of_root(const Partition& partition, const DenseState& whole) {
   return own;
 }
 
-DensePtr whole_at_root(const VectorShare& share) {
+DensePtr whole_at_root(const DistributedVectorState& share) {
   const Partition partition(share.partition);
   check_dimensions("gather", partition.size(), 1);
   DensePtr whole;

@@ -2,14 +2,14 @@
 
 #include "lacuna/mpi/vector.hpp"
 #include "mpi/partition.hpp"
-#include "solve/inner_product.hpp"
+#include "solve/system/inner_product.hpp"
 
 namespace lacuna::detail {
 
 /// Reduces over all ranks' parts of the vectors of one partition.
-class SharedInnerProduct final : public InnerProduct {
+class DistributedInnerProduct final : public InnerProduct {
  public:
-  explicit SharedInnerProduct(PartitionPtr partition) : partition_(std::move(partition)) {}
+  explicit DistributedInnerProduct(PartitionPtr partition) : partition_(std::move(partition)) {}
 
   bool is_local() const override { return false; }
   Index total_size(Index /*own_size*/) const override { return partition_->total(); }

@@ -154,7 +154,7 @@ std::tuple<Memory, Memory, Term> exported_csr(const Term& matrix) {
   BufferPtr columns;
   const DensePtr values = dense_shape(matrix.expression.dtype(), 0, 1);
   {
-    const Working working;
+    const GilRelease released;
     Device& device = current_device();
     const QueueLock lock(queues_of(device, *matrix.sparse));
     offsets = device.allocate(csr.rows + 1, offset_bytes);
@@ -177,7 +177,7 @@ using HostList = nb::ndarray<nb::numpy, Index, nb::ndim<1>>;
 
 std::pair<HostList, HostList> host_indices(const Term& matrix) {
   const auto indices = [&] {
-    const Working working;
+    const GilRelease released;
     return std::make_shared<HostIndices>(csr_indices(*matrix.sparse));
   }();
   const auto list = [&](std::vector<Index>& numbers) {

@@ -1,7 +1,7 @@
 // Files and pictures. A path comes as bytes, since it needn't be UTF-8.
 #include <sstream>
 
-#include "io/read.hpp"
+#include "io/formats/read.hpp"
 #include "python/term.hpp"
 
 namespace lacuna::detail::python {
@@ -14,7 +14,7 @@ Term read_file(const nb::bytes& path, Kind kind, std::optional<DType> dtype, Ind
                std::optional<bool> heading, std::optional<int> petsc_values,
                std::optional<int> petsc_triangle) {
   const Source source(path_from(path));
-  const Working working;
+  const GilRelease released;
   ReadOptions options{unlisted_elements, heading};
   if (petsc_values) options.petsc_values = static_cast<StoredType>(*petsc_values);
   if (petsc_triangle) options.petsc_triangle = static_cast<UpperTriangle>(*petsc_triangle);
@@ -26,7 +26,7 @@ Term read_file(const nb::bytes& path, Kind kind, std::optional<DType> dtype, Ind
 Term read_edge_list(const nb::bytes& path, DType dtype, bool symmetric, bool weighted, bool counts_from_one,
                     Index nodes, Index unlisted_elements, std::optional<bool> heading) {
   const Source source(path_from(path));
-  const Working working;
+  const GilRelease released;
   return term_of(read_edges_file(source, dtype,
                                  {symmetric,
                                   weighted,
@@ -38,7 +38,7 @@ Term read_edge_list(const nb::bytes& path, DType dtype, bool symmetric, bool wei
 
 void write_term(const nb::bytes& path, const Term& term, bool compresses) {
   const Target target(path_from(path));
-  const Working working;
+  const GilRelease released;
   const Compression compression = compresses ? Compression::gzip : Compression::none;
   term.sparse ? write_file(target, *term.sparse, compression)
               : write_file(target, *term.dense, term.expression.kind(), compression);

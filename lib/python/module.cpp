@@ -4,7 +4,7 @@
 
 #include "device/foreign_stream.hpp"
 #include "python/term.hpp"
-#include "solve/direct/cudss_search.hpp"
+#include "solve/direct/cudss/search.hpp"
 
 namespace lacuna::detail::python {
 namespace {
@@ -48,7 +48,7 @@ CUstream_st* stream_at(std::uintptr_t handle) { return std::bit_cast<CUstream_st
 
 }  // namespace
 
-Working::Working()
+GilRelease::GilRelease()
     : watcher_([last = std::chrono::steady_clock::now()](Index /*iteration*/, double /*residual*/) mutable {
         // Taking the GIL from a busy thread costs 5 ms.
         constexpr std::chrono::milliseconds between_looks(100);

@@ -14,7 +14,7 @@
 
 #include "base/message.hpp"
 #include "base/watcher.hpp"
-#include "front/any_expression.hpp"
+#include "dynamic/any_expression.hpp"
 
 // What the Python package's own modules call. Conventions and conversions are theirs.
 namespace lacuna::detail::python {
@@ -62,16 +62,16 @@ AnyExpression in_type(const Term& term, DType dtype);
 
 /// Releases the GIL, and lets Ctrl-C through. Whatever may take a queue needs one, since the thread that has
 /// the queue may be waiting for the GIL.
-class Working {
+class GilRelease {
  public:
-  Working();
+  GilRelease();
 
  private:
   nb::gil_scoped_release release_;
   Watcher watcher_;
 };
 
-using Unlocked = nb::call_guard<Working>;
+using Unlocked = nb::call_guard<GilRelease>;
 
 /// A Python object that any thread may copy and drop.
 std::shared_ptr<nb::object> shared_object(nb::object object);

@@ -12,8 +12,8 @@ bool formats_still_hold(const Plan& plan, const Frame& frame) {
   Device& device = frame.device();
   return std::all_of(plan.guards.begin(), plan.guards.end(), [&](const FormatGuard& guard) {
     const SparseState& matrix = **frame.sparse_operands()[guard.matrix];
-    return verdict_on(facts_of(device, matrix, guard.transposed, guard.columns), device.info()) ==
-           guard.verdict;
+    return format_key_of(facts_of(device, matrix, guard.transposed, guard.columns), device.info()) ==
+           guard.key;
   });
 }
 

@@ -16,7 +16,7 @@ class PlanCache {
   /// A plan takes about a kilobyte for each step.
   static constexpr std::size_t most_keys = 512;
 
-  /// A key has a plan for each verdict on its matrices' formats that was seen, up to this many.
+  /// A key has a plan for each set of format keys that was seen, up to this many.
   static constexpr std::size_t most_plans_per_key = 4;
 
   /// The plan that is kept for this statement, or else a new one.

@@ -48,7 +48,7 @@ void PlanKey::add_payload(const Payload& payload) {
   std::visit(
       Overloaded{
           [](NoPayload /*none*/) {}, [](Extents /*in_the_node*/) {},
-          [&](const Maker& maker) { add(in_bytes(maker.of)); },
+          [&](const Generator& generator) { add(in_bytes(generator.of)); },
           [&](LineReduction line) { add(in_bytes(line.of, line.only_stored)); },
           [&](const SemiringPtr& ring) { add(in_bytes(ring->builtin)); },
           [](const DensePtr& /*has_a_slot*/) {}, [](const SparsePtr& /*has_a_slot*/) {},

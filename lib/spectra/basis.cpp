@@ -1,7 +1,7 @@
 #include "spectra/basis.hpp"
 
 #include "base/message.hpp"
-#include "solve/inner_product.hpp"
+#include "solve/system/inner_product.hpp"
 #include "spectra/columns.hpp"
 
 namespace lacuna::detail {
@@ -104,7 +104,7 @@ void Basis::draw(Index number) {
   project_out_aside(number);
 }
 
-void Basis::rotate(const Small& combinations, Index from) {
+void Basis::rotate(const HostMatrix& combinations, Index from) {
   if (combinations.cols() == 0) return;
   assign_to(columns_of(vectors_, from, combinations.cols()),
             as_matrix(columns_of(vectors_, from, combinations.rows())) * as_operand(combinations, dtype()));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "spectra/given_matrix.hpp"
-#include "spectra/small.hpp"
+#include "spectra/host_matrix.hpp"
 
 namespace lacuna::detail {
 
@@ -37,7 +37,7 @@ class Basis {
   void draw(Index number);
 
   /// Replaces the columns from `from` on by these combinations of them.
-  void rotate(const Small& combinations, Index from = 0);
+  void rotate(const HostMatrix& combinations, Index from = 0);
 
  private:
   /// Returns the coordinates that it took away, and then the norm that is left. Waits.

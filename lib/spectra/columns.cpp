@@ -64,13 +64,13 @@ void fix_phases(const Spectrum& found) {
   // A symmetric mode has several largest elements, and rounding mustn't choose among them.
   const AnyExpression nearly_largest =
       spread(0.999 * of_each_column(LineReduction::Of::max, abs_of(vectors)), cols, rows);
-  const AnyExpression countdown =
-      in_each_column(vector_of({Op::made_vector,
-                                {},
-                                Maker{Maker::Of::linspace, {rows, 1}, 0, static_cast<double>(rows), 1},
-                                DType::f64},
-                               rows),
-                     cols);
+  const AnyExpression countdown = in_each_column(
+      vector_of({Op::made_vector,
+                 {},
+                 Generator{Generator::Of::linspace, {rows, 1}, 0, static_cast<double>(rows), 1},
+                 DType::f64},
+                rows),
+      cols);
   const AnyExpression ranks(Op::where, {{Op::less, {abs_of(vectors), nearly_largest}}, 0.0, countdown});
   const AnyExpression first = spread(of_each_column(LineReduction::Of::max, ranks), cols, rows);
   const AnyVector pivots = vector_of(sums_of_columns({Op::where, {countdown - first, 0.0, vectors}}), cols);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "spectra/given_matrix.hpp"
-#include "spectra/small.hpp"
+#include "spectra/host_matrix.hpp"
 
 // Steps on the columns of a dense block.
 namespace lacuna::detail {

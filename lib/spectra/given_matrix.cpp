@@ -2,10 +2,10 @@
 
 #include "base/message.hpp"
 #include "lacuna/formats/format.hpp"
-#include "solve/scaling.hpp"
-#include "solve/strategy.hpp"
+#include "solve/system/scaling.hpp"
+#include "solve/system/strategy.hpp"
+#include "spectra/host_matrix.hpp"
 #include "spectra/operator_entries.hpp"
-#include "spectra/small.hpp"
 
 namespace lacuna::detail {
 
@@ -77,7 +77,7 @@ bool GivenMatrix::is_hermitian() const {
   const DensePtr images = dense_allocated(current_device(), dtype, rows, 2, Layout::col_major);
   assign_to(probes, random_block(dtype, rows, 2, 0));
   assign_to(images, product() * as_matrix(probes));
-  const Small projected = downloaded(adjoint_of(as_matrix(probes)) * as_matrix(images), 2, 2);
+  const HostMatrix projected = downloaded(adjoint_of(as_matrix(probes)) * as_matrix(images), 2, 2);
   // An operator may hide a solve, so only half its digits are trusted.
   return !((projected - projected.adjoint()).cwiseAbs().maxCoeff() >
            30 * std::sqrt(epsilon) * norm_of(as_matrix(images)));
@@ -115,7 +115,7 @@ DensePtr start_block(const char* name, const StartVectors& start, DType dtype, I
 AnyExpression random_block(DType dtype, Index rows, Index cols, std::uint64_t seed) {
   // Far from the seeds that a user's own data is likely to have.
   constexpr std::uint64_t own_seeds = 0x9e3779b97f4a7c15;
-  return {Op::made_matrix, {}, Maker{Maker::Of::normal, {rows, cols}, own_seeds + seed}, dtype};
+  return {Op::made_matrix, {}, Generator{Generator::Of::normal, {rows, cols}, own_seeds + seed}, dtype};
 }
 
 }  // namespace lacuna::detail

@@ -19,7 +19,7 @@ std::pair<DensePtr, double> working_copy(const DensePtr& matrix) {
 }
 
 Spectrum plain_decomposition(const DensePtr& matrix, Spectrum (*on_gpu)(const DensePtr&),
-                             SmallSpectrum (*on_host)(const Small&)) {
+                             SmallSpectrum (*on_host)(const HostMatrix&)) {
   const auto [copy, unit] = working_copy(matrix);
   Spectrum found;
   if (current_device().is_cuda()) {

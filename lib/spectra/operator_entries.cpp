@@ -2,7 +2,7 @@
 
 #include "base/message.hpp"
 #include "base/watcher.hpp"
-#include "spectra/small.hpp"
+#include "spectra/host_matrix.hpp"
 
 namespace lacuna::detail {
 

@@ -6,32 +6,33 @@
 
 namespace lacuna::detail {
 
-/// A Maker, for kernels.
+/// A Generator, for kernels.
 struct MadeElements {
   using Wide = Complex<double>;
 
-  MadeElements(const Maker& maker, DType type)
-      : of(maker.of),
+  MadeElements(const Generator& generator, DType type)
+      : of(generator.of),
         dtype(type),
-        extents(maker.extents),
-        stream(scramble(maker.seed)),
-        first{maker.first.real(), maker.first.imag()},
-        last{maker.last.real(), maker.last.imag()} {
+        extents(generator.extents),
+        stream(scramble(generator.seed)),
+        first{generator.first.real(), generator.first.imag()},
+        last{generator.last.real(), generator.last.imag()} {
     const auto gaps = static_cast<double>(greater<Index>(extents.rows - 1, 1));
     step = {last.re / gaps - first.re / gaps, last.im / gaps - first.im / gaps};
   }
 
   /// It is still to be rounded to `dtype`.
   LACUNA_INLINE Wide operator()(Position at) const {
-    if (of == Maker::Of::linspace)
+    if (of == Generator::Of::linspace)
       return at.row > 0 && at.row == extents.rows - 1 ? last : first + static_cast<double>(at.row) * step;
     const auto position = static_cast<std::uint64_t>(at.row * extents.cols + at.col);
     const std::uint64_t one = scramble(stream + 2 * position);
     const std::uint64_t other = scramble(stream + 2 * position + 1);
-    return of == Maker::Of::uniform ? Wide{uniform(one, dtype), uniform(other, dtype)} : normal(one, other);
+    return of == Generator::Of::uniform ? Wide{uniform(one, dtype), uniform(other, dtype)}
+                                        : normal(one, other);
   }
 
-  Maker::Of of;
+  Generator::Of of;
   DType dtype;
   Extents extents;
   std::uint64_t stream;

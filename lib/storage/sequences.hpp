@@ -6,7 +6,7 @@
 // Arrays that are made, sorted or summed in order. Results are already allocated, and overlap no operand.
 namespace lacuna::detail {
 
-void make_elements(Device& device, const Maker& maker, const DenseState& out);
+void make_elements(Device& device, const Generator& generator, const DenseState& out);
 
 /// Stable and ascending, for a real vector. NaN comes last, and the two zeros are equal.
 Array<std::uint32_t> sorting_order(Device& device, const DenseState& vector);

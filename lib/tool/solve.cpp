@@ -7,9 +7,9 @@
 #include <lacuna/lacuna.hpp>
 
 #include "base/watcher.hpp"
-#include "io/read.hpp"
-#include "solve/scaling.hpp"
-#include "solve/triangular.hpp"
+#include "io/formats/read.hpp"
+#include "solve/direct/triangular.hpp"
+#include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "device/cuda/status.hpp"
-#include "solve/systems.hpp"
+#include "support/systems.hpp"
 
 BOOST_AUTO_TEST_SUITE(gpu_neighbours, *boost::unit_test::precondition(has_gpu))
 

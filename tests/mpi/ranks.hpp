@@ -2,7 +2,7 @@
 
 #include <lacuna/mpi.hpp>
 
-#include "solve/meshes.hpp"
+#include "support/meshes.hpp"
 
 // All ranks draw the same random numbers, so each can make the whole of a small problem as its reference.
 namespace test {

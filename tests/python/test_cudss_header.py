@@ -68,7 +68,7 @@ ROUTINES = {
 
 PROLOGUE = """
 #include <cudss.h>
-#include "solve/direct/cudss_library.hpp"
+#include "solve/direct/cudss/library.hpp"
 using namespace lacuna::detail::cudss;
 // Each argument's size, which is negative for a pointer.
 template <class Result, class... Arguments>

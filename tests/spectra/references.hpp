@@ -2,8 +2,8 @@
 
 #include <numbers>
 
-#include "solve/systems.hpp"
 #include "support/decompositions.hpp"
+#include "support/systems.hpp"
 
 namespace test {
 

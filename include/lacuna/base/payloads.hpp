@@ -37,7 +37,7 @@ struct LineReduction {
 };
 
 /// An array whose elements depend on their position alone.
-struct Maker {
+struct Generator {
   enum class Of : std::uint8_t { uniform, normal, linspace };
   Of of;
   Extents extents;

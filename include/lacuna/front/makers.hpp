@@ -10,33 +10,33 @@ namespace lacuna {
 template <ScalarType T>
 auto random_uniform(Index size, std::uint64_t seed) {
   return detail::make_node<detail::Op::made_vector, T>(
-      detail::Maker{detail::Maker::Of::uniform, {size, 1}, seed});
+      detail::Generator{detail::Generator::Of::uniform, {size, 1}, seed});
 }
 
 template <ScalarType T>
 auto random_uniform(Index rows, Index cols, std::uint64_t seed) {
   return detail::make_node<detail::Op::made_matrix, T>(
-      detail::Maker{detail::Maker::Of::uniform, {rows, cols}, seed});
+      detail::Generator{detail::Generator::Of::uniform, {rows, cols}, seed});
 }
 
 /// With a mean of 0 and a variance of 1, which the two parts of a complex number share.
 template <ScalarType T>
 auto random_normal(Index size, std::uint64_t seed) {
   return detail::make_node<detail::Op::made_vector, T>(
-      detail::Maker{detail::Maker::Of::normal, {size, 1}, seed});
+      detail::Generator{detail::Generator::Of::normal, {size, 1}, seed});
 }
 
 template <ScalarType T>
 auto random_normal(Index rows, Index cols, std::uint64_t seed) {
   return detail::make_node<detail::Op::made_matrix, T>(
-      detail::Maker{detail::Maker::Of::normal, {rows, cols}, seed});
+      detail::Generator{detail::Generator::Of::normal, {rows, cols}, seed});
 }
 
 /// `size` evenly spaced numbers, with both ends among them.
 template <ScalarType T>
 auto linspace(std::type_identity_t<T> first, std::type_identity_t<T> last, Index size) {
   return detail::make_node<detail::Op::made_vector, T>(
-      detail::Maker{detail::Maker::Of::linspace, {size, 1}, 0, first, last});
+      detail::Generator{detail::Generator::Of::linspace, {size, 1}, 0, first, last});
 }
 
 }  // namespace lacuna

@@ -5,8 +5,8 @@
 namespace lacuna {
 namespace detail {
 
-struct SharedMatrix;
-using SharedPtr = std::shared_ptr<const SharedMatrix>;
+struct DistributedRows;
+using DistributedPtr = std::shared_ptr<const DistributedRows>;
 
 /// What takes one distributed vector to another: a product, or a solve.
 class DistributedMap {
@@ -21,18 +21,18 @@ class DistributedMap {
 };
 
 /// A matrix variable, which nodes share.
-struct MatrixShare {
-  SharedPtr matrix;                                                  // Null in a default-constructed one.
+struct DistributedMatrixState {
+  DistributedPtr matrix;                                             // Null in a default-constructed one.
   std::array<std::shared_ptr<DistributedMap>, 4> kept_solvers = {};  // Of solve(A, b), for each orientation.
 };
 
 struct OrientedMatrix {
-  std::shared_ptr<MatrixShare> share;
+  std::shared_ptr<DistributedMatrixState> share;
   bool is_transposed = false;
   bool is_conjugated = false;
 
   /// These throw Error if it has no entries yet.
-  const SharedMatrix& stored() const;
+  const DistributedRows& stored() const;
   PartitionPtr rows() const;
   PartitionPtr cols() const;
 };
@@ -40,12 +40,13 @@ struct OrientedMatrix {
 std::shared_ptr<DistributedMap> product_map(const OrientedMatrix& matrix);
 
 /// `input` has this rank's arrays, with global columns. Its sizes are ignored.
-SharedPtr shared_from_triplets(const Partition& rows, const Partition& cols, const SparseInput& input);
-SharedPtr shared_from_csr(const Partition& rows, const Partition& cols, const SparseInput& input);
-SharedPtr shared_from_root(const Partition& rows, const Partition& cols, const SparseState& whole);
-SparsePtr whole_at_root(const SharedMatrix& matrix);
-Index entries_of_all_ranks(const SharedMatrix& matrix);
-void optimize(const SharedMatrix& matrix);
+DistributedPtr distributed_from_triplets(const Partition& rows, const Partition& cols,
+                                         const SparseInput& input);
+DistributedPtr distributed_from_csr(const Partition& rows, const Partition& cols, const SparseInput& input);
+DistributedPtr distributed_from_root(const Partition& rows, const Partition& cols, const SparseState& whole);
+SparsePtr whole_at_root(const DistributedRows& matrix);
+Index entries_of_all_ranks(const DistributedRows& matrix);
+void optimize(const DistributedRows& matrix);
 
 /// This rank's part of the expression's value, as a vector of T.
 template <class T, class Compiler, class X>
@@ -157,9 +158,10 @@ class DistributedMatrix : public detail::DistributedFactor<T> {
   using IndexArray = detail::IndexArray;
 
  public:
-  DistributedMatrix() : DistributedMatrix(detail::SharedPtr()) {}
-  explicit DistributedMatrix(detail::SharedPtr matrix)
-      : Base({std::make_shared<detail::MatrixShare>(detail::MatrixShare{std::move(matrix)})}) {}
+  DistributedMatrix() : DistributedMatrix(detail::DistributedPtr()) {}
+  explicit DistributedMatrix(detail::DistributedPtr matrix)
+      : Base({std::make_shared<detail::DistributedMatrixState>(
+            detail::DistributedMatrixState{std::move(matrix)})}) {}
   DistributedMatrix(const DistributedMatrix& other) : DistributedMatrix(other.oriented().share->matrix) {}
   DistributedMatrix& operator=(const DistributedMatrix& other) {
     if (this != &other) *this->oriented().share = {other.oriented().share->matrix};
@@ -171,7 +173,7 @@ class DistributedMatrix : public detail::DistributedFactor<T> {
   static DistributedMatrix from_triplets(const Partition& rows, const Partition& cols, IndexArray row_indices,
                                          IndexArray col_indices, detail::ValueArray<T> values,
                                          IndexBase base = IndexBase::zero) {
-    return DistributedMatrix(detail::shared_from_triplets(
+    return DistributedMatrix(detail::distributed_from_triplets(
         rows, cols, {detail::dtype_of<T>, 0, 0, row_indices, col_indices, values, base}));
   }
 
@@ -179,7 +181,7 @@ class DistributedMatrix : public detail::DistributedFactor<T> {
   static DistributedMatrix from_csr(const Partition& rows, const Partition& cols, IndexArray row_offsets,
                                     IndexArray col_indices, detail::ValueArray<T> values,
                                     IndexBase base = IndexBase::zero) {
-    return DistributedMatrix(detail::shared_from_csr(
+    return DistributedMatrix(detail::distributed_from_csr(
         rows, cols, {detail::dtype_of<T>, 0, 0, row_offsets, col_indices, values, base}));
   }
 
@@ -190,7 +192,7 @@ class DistributedMatrix : public detail::DistributedFactor<T> {
 /// Rank 0's matrix, cut along the partitions. What the other ranks pass is ignored.
 template <ScalarType T>
 DistributedMatrix<T> distribute(const SparseMatrix<T>& whole, const Partition& rows, const Partition& cols) {
-  return DistributedMatrix<T>(detail::shared_from_root(rows, cols, *state_of(whole)));
+  return DistributedMatrix<T>(detail::distributed_from_root(rows, cols, *state_of(whole)));
 }
 
 /// The same in even parts.

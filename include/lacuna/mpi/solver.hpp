@@ -7,21 +7,21 @@ namespace lacuna {
 namespace detail {
 
 /// The inverse of a distributed matrix.
-class SharedSolver : public DistributedMap {
+class DistributedInverse : public DistributedMap {
  public:
   virtual void update(const OrientedMatrix& matrix) = 0;
-  virtual SolveReport improve(const VectorShare& x, const VectorShare& b) = 0;
+  virtual SolveReport improve(const DistributedVectorState& x, const DistributedVectorState& b) = 0;
   virtual SolveReport report() const = 0;
   virtual std::string description() const = 0;
 };
 
-std::shared_ptr<SharedSolver> make_shared_solver(const MethodChoice& method,
-                                                 const PreconditionerChoice& preconditioner);
+std::shared_ptr<DistributedInverse> make_distributed_inverse(const MethodChoice& method,
+                                                             const PreconditionerChoice& preconditioner);
 
 /// For solve(A, b). It sets up when it is first used, and that is kept with the matrix.
 std::shared_ptr<DistributedMap> inverse_map(const OrientedMatrix& matrix);
 
-DensePtr shared_rigid_body_modes(const Partition& ranks, const DensePtr& own_points);
+DensePtr distributed_rigid_body_modes(const Partition& ranks, const DensePtr& own_points);
 
 }  // namespace detail
 
@@ -32,13 +32,13 @@ class DistributedSolver {
   using value_type = T;
 
   /// It has no matrix until update() or an assignment gives it one.
-  DistributedSolver() : inverse_(detail::make_shared_solver({}, {})) {}
+  DistributedSolver() : inverse_(detail::make_distributed_inverse({}, {})) {}
 
   /// amg() spans the ranks, and any other preconditioner works on each rank's diagonal block. A factorisation
   /// gathers the matrix on rank 0.
   explicit DistributedSolver(const detail::DistributedFactor<T>& matrix, const Method& method = {},
                              const Preconditioner& preconditioner = {})
-      : inverse_(detail::make_shared_solver(state_of(method), state_of(preconditioner))) {
+      : inverse_(detail::make_distributed_inverse(state_of(method), state_of(preconditioner))) {
     update(matrix);
   }
   DistributedSolver(const DistributedSolver&) = default;
@@ -72,7 +72,7 @@ class DistributedSolver {
   }
 
  private:
-  std::shared_ptr<detail::SharedSolver> inverse_;
+  std::shared_ptr<detail::DistributedInverse> inverse_;
 };
 
 template <ScalarType T>
@@ -94,7 +94,7 @@ template <MatrixExpression E, class Compiler = detail::ThisCompiler>
 requires std::floating_point<typename E::value_type> Matrix<typename E::value_type> rigid_body_modes(
     const E& own_points, const Partition& rows) {
   return MatrixView<const typename E::value_type>(
-      detail::shared_rigid_body_modes(rows, state_of(eval<E, Compiler>(own_points))));
+      detail::distributed_rigid_body_modes(rows, state_of(eval<E, Compiler>(own_points))));
 }
 
 }  // namespace lacuna

@@ -13,7 +13,7 @@ concept DistributedExpression = VectorExpression<E> && detail::is_distributed<E>
 namespace detail {
 
 /// A rank's part of a vector, which nodes share.
-struct VectorShare {
+struct DistributedVectorState {
   PartitionPtr partition;  // Null in a default-constructed vector.
   DensePtr local;
 };
@@ -21,7 +21,7 @@ struct VectorShare {
 DensePtr reduce_shares(const Partition& partition, const Tree& tree, ReduceOp op, DType result_type);
 void require_local_size(const Partition& partition, Index size);
 DensePtr share_of_root(const Partition& partition, const DenseState& whole);
-DensePtr whole_at_root(const VectorShare& share);
+DensePtr whole_at_root(const DistributedVectorState& share);
 Partition even_from_root(MPI_Comm communicator, Index size_at_root);
 
 template <class T>
@@ -33,7 +33,7 @@ struct DistributedLeaf : DistributedOperand {
 
 template <class T>
 struct ShareLeaf : DistributedLeaf<T> {
-  std::shared_ptr<const VectorShare> share;
+  std::shared_ptr<const DistributedVectorState> share;
 
   const ShareLeaf& leaf() const { return *this; }
   PartitionPtr rows() const { return share->partition; }
@@ -169,12 +169,12 @@ class DistributedVector : public detail::DistributedOperand {
   }
 
  private:
-  static detail::VectorShare empty_share() {
+  static detail::DistributedVectorState empty_share() {
     return {nullptr, detail::dense_shape(detail::dtype_of<T>, 0, 1)};
   }
 
-  const std::shared_ptr<detail::VectorShare>& share() const {
-    if (!share_) share_ = std::make_shared<detail::VectorShare>(empty_share());
+  const std::shared_ptr<detail::DistributedVectorState>& share() const {
+    if (!share_) share_ = std::make_shared<detail::DistributedVectorState>(empty_share());
     return share_;
   }
 
@@ -190,7 +190,7 @@ class DistributedVector : public detail::DistributedOperand {
     return *this;
   }
 
-  mutable std::shared_ptr<detail::VectorShare> share_;
+  mutable std::shared_ptr<detail::DistributedVectorState> share_;
 };
 
 /// Rank 0's vector, cut along the partition. What the other ranks pass is ignored.

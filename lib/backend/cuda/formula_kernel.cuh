@@ -11,12 +11,12 @@ struct FormulaTuning {
   static constexpr int threads = 256;
   static constexpr int batch = sizeof(T) > 8 ? 2 : 4;
   static constexpr int blocks_per_multiprocessor = ComplexLike<T> ? 3 : 4;
-  static constexpr Repertoire repertoire = ComplexLike<T> ? Repertoire::calls : Repertoire::inlines;
+  static constexpr FunctionSet function_set = ComplexLike<T> ? FunctionSet::calls : FunctionSet::inlines;
 };
 
 template <class T, class Tuning = FormulaTuning<T>>
 __global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Tuning::blocks_per_multiprocessor)
-    formula_kernel(Index size, const __grid_constant__ Interpreter<T, Tuning::repertoire> formula,
+    formula_kernel(Index size, const __grid_constant__ Interpreter<T, Tuning::function_set> formula,
                    Scratch scratch) {
   constexpr int batch = Tuning::batch;
   constexpr int threads = Tuning::threads;
@@ -55,7 +55,7 @@ cudaError_t launch_formula_on_vectors(const Pass& pass, const MapFunction& funct
   const Index units = ceil_div(pass.extent.rows, Tuning::threads * Tuning::batch);
   return launch_pass<formula_kernel<T, Tuning>>(
       grid_size<formula_kernel<T, Tuning>>(units, Tuning::threads, pass.sink, launch), Tuning::threads,
-      launch, pass.extent.rows, Interpreter<T, Tuning::repertoire>(pass, function), launch.scratch);
+      launch, pass.extent.rows, Interpreter<T, Tuning::function_set>(pass, function), launch.scratch);
 }
 
 }  // namespace lacuna::detail

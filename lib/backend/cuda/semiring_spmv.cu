@@ -33,7 +33,7 @@ struct RingEpilogue {
   using Value = typename R::Value;
   Sink sink;
   bool only_stores;
-  Interpreter<Value, Repertoire::brief> formula;
+  Interpreter<Value, FunctionSet::brief> formula;
 
   LACUNA_INLINE void evaluate(const Position (&at)[1], const Product (&products)[1],
                               Value (&values)[1]) const {

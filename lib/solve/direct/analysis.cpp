@@ -1,6 +1,7 @@
 #include "solve/direct/analysis.hpp"
 
-#include "solve/real_vectors.hpp"
+#include "dynamic/vectors.hpp"
+#include "solve/system/probe_vector.hpp"
 
 namespace lacuna::detail {
 namespace {

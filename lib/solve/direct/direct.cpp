@@ -2,8 +2,8 @@
 #include "base/message.hpp"
 #include "solve/direct/factorisation.hpp"
 #include "solve/direct/refinement.hpp"
-#include "solve/strategy.hpp"
-#include "solve/triangular.hpp"
+#include "solve/direct/triangular.hpp"
+#include "solve/system/strategy.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "solve/direct/elimination_plan.hpp"
 
 #include "solve/direct/matching.hpp"
-#include "solve/multigrid/coarsening.hpp"
-#include "solve/triangular.hpp"
+#include "solve/direct/triangular.hpp"
+#include "solve/multigrid/coarsening/coarsening.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solve/ordering/ordering.hpp"
+#include "ordering/ordering.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail {

@@ -2,10 +2,11 @@
 
 #include "base/message.hpp"
 #include "solve/direct/analysis.hpp"
-#include "solve/direct/cudss_library.hpp"
-#include "solve/direct/host_memory.hpp"
+#include "solve/direct/cudss/library.hpp"
+#include "solve/direct/host/memory.hpp"
+#include "solve/direct/triangular.hpp"
 #include "solve/multigrid/level.hpp"
-#include "solve/triangular.hpp"
+#include "solve/system/probe_vector.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -77,39 +78,39 @@ Factorisation::Factorisation(SparsePtr matrix, const FactorOptions& options)
   }
   if (symmetry_ == Symmetry::definite && first_bad_pivot(*matrix_, true) >= 0) refuse_indefinite();
   try {
-    list_rungs();
+    list_attempts();
     climb(0);
   } catch (const std::bad_alloc&) {
     fail<OutOfMemory>("solve: the host has no room to factor ", matrix_->rows, " rows; iterate instead");
   }
 }
 
-void Factorisation::list_rungs() {
+void Factorisation::list_attempts() {
   const bool is_definite = symmetry_ == Symmetry::definite;
   const Symmetry for_lu = is_definite ? symmetry_ : Symmetry::none;
   if (is_nearly_full(*matrix_)) {
     const bool is_on_gpu = current_device().is_cuda() && !options_.stays_on_host;
-    rungs_.push_back({is_on_gpu ? cusolver_factors : host_dense_factors, Pivoting::partial, for_lu});
+    attempts_.push_back({is_on_gpu ? cusolver_factors : host_dense_factors, Pivoting::partial, for_lu});
     return;
   }
   const bool has_order = is_definite || analysis_of(matrix_)->plan.order;
   const bool uses_gpu = !options_.stays_on_host && has_gpu_factoriser();
-  if (uses_gpu && has_order) rungs_.push_back({cudss_factors, Pivoting::diagonal, symmetry_});
-  // cuDSS 1.0's global pivoting isn't a rung, since its factors can't be transposed.
-  if (uses_gpu && !is_definite) rungs_.push_back({cudss_factors, Pivoting::matched, for_lu});
+  if (uses_gpu && has_order) attempts_.push_back({cudss_factors, Pivoting::diagonal, symmetry_});
+  // cuDSS 1.0's global pivoting isn't a attempt, since its factors can't be transposed.
+  if (uses_gpu && !is_definite) attempts_.push_back({cudss_factors, Pivoting::matched, for_lu});
   if (has_order && !uses_gpu && symmetry_ == Symmetry::hermitian)
-    rungs_.push_back({host_factors, Pivoting::diagonal, symmetry_});
-  if (has_order) rungs_.push_back({host_factors, Pivoting::diagonal, for_lu});
-  if (!is_definite) rungs_.push_back({host_factors, Pivoting::partial, for_lu});
+    attempts_.push_back({host_factors, Pivoting::diagonal, symmetry_});
+  if (has_order) attempts_.push_back({host_factors, Pivoting::diagonal, for_lu});
+  if (!is_definite) attempts_.push_back({host_factors, Pivoting::partial, for_lu});
 }
 
-void Factorisation::require_room(const Rung& rung, bool follows_failure) const {
+void Factorisation::require_room(const PivotingAttempt& attempt, bool follows_failure) const {
   if (is_nearly_full(*matrix_)) return;
-  const bool on_host = rung.factoriser == host_factors;
+  const bool on_host = attempt.factoriser == host_factors;
   const double operations = analysis_of(matrix_)->plan.fill.operations;
   if (follows_failure && on_host && operations > most_after_failure)
     refuse("is singular, or needs stronger pivoting than is affordable at this size; iterate instead");
-  const double bytes = factor_bytes(matrix_, rung.symmetry == Symmetry::none, on_host);
+  const double bytes = factor_bytes(matrix_, attempt.symmetry == Symmetry::none, on_host);
   if (bytes <= memory_bytes(on_host) && operations <= (on_host ? most_operations : most_on_gpu)) return;
   fail<OutOfMemory>("solve: the factors of these ", matrix_->rows, " rows would fill in to about ",
                     std::ceil(bytes / 1e8) / 10, " GB, and take ", operations, " operations on the ",
@@ -122,63 +123,63 @@ void Factorisation::climb(std::size_t first) {
   bool follows_gpu = false;
   std::string failures;
   for (std::size_t number = first;; ++number) {
-    const Rung rung = rungs_.at(number);
-    const bool is_cudss = rung.factoriser == cudss_factors;
+    const PivotingAttempt attempt = attempts_.at(number);
+    const bool is_cudss = attempt.factoriser == cudss_factors;
     // Stronger pivoting takes long to find this out, and Eigen's workspace needs an entry in each column.
-    if (!(is_cudss && rung.pivoting == Pivoting::diagonal) && !std::exchange(is_structure_checked, true) &&
+    if (!(is_cudss && attempt.pivoting == Pivoting::diagonal) && !std::exchange(is_structure_checked, true) &&
         is_structurally_singular(matrix_))
       refuse("is singular whatever its non-zero values: some rows share too few columns");
-    require_room(rung, follows_gpu || first > 0);
+    require_room(attempt, follows_gpu || first > 0);
     follows_gpu = follows_gpu || is_cudss;
-    Judgement judgement;
+    FactorCheck check;
     try {
-      judgement = try_rung(number);
+      check = try_attempt(number);
     } catch (const DeviceError& error) {
       if (!is_cudss) throw;
       failures += text(", after ", error.what());
-      judgement = {};
+      check = {};
     } catch (const OutOfMemory&) {
       if (!is_cudss || analysis_of(matrix_)->plan.fill.operations > most_after_failure) throw;
-      while (rungs_.at(number + 1).factoriser == cudss_factors) ++number;
+      while (attempts_.at(number + 1).factoriser == cudss_factors) ++number;
       failures += ", since the GPU had no room";
-      judgement = {};
+      check = {};
     }
-    if (judgement.finding == Judgement::Finding::sound) {
-      rung_ = number;
-      needs_no_refinement_ = judgement.needs_no_refinement;
+    if (check.finding == FactorCheck::Finding::sound) {
+      attempt_ = number;
+      needs_no_refinement_ = check.needs_no_refinement;
       description_ = factors_->description + failures;
       return;
     }
     if (factors_ && factors_->was_matched_earlier) {
-      rungs_.insert(rungs_.begin() + static_cast<Index>(number) + 1, rung)->analyses_anew = true;
+      attempts_.insert(attempts_.begin() + static_cast<Index>(number) + 1, attempt)->analyses_anew = true;
     }
     factors_.reset();
-    if (judgement.finding == Judgement::Finding::unstable) continue;
+    if (check.finding == FactorCheck::Finding::unstable) continue;
     if (met_zero_pivot_) refuse("is singular: LU met a pivot of 0");
     refuse(text("is singular to working precision: after scaling, its condition number is about ",
-                judgement.condition));
+                check.condition));
   }
 }
 
 /// A small condition number in any scaling proves that the matrix isn't singular. Scaling by norms is misled
 /// by uneven columns, so if it does badly the balanced scaling is tried too. Both miss units that change
 /// smoothly, or from one region to the next, but solutions show those.
-Judgement Factorisation::try_rung(std::size_t number) {
+FactorCheck Factorisation::try_attempt(std::size_t number) {
   constexpr double good_enough = 1e6;
-  const Symmetry symmetry = rungs_.at(number).symmetry;
+  const Symmetry symmetry = attempts_.at(number).symmetry;
   // Uneven columns would push the host's pivots off the diagonal: a grid of 150^2 then took 100 times as
   // long.
-  const bool starts_balanced = rungs_.at(number).factoriser == host_factors && symmetry == Symmetry::none &&
-                               has_uneven_columns(matrix_);
+  const bool starts_balanced = attempts_.at(number).factoriser == host_factors &&
+                               symmetry == Symmetry::none && has_uneven_columns(matrix_);
   const auto units_for = [&](bool is_balanced) {
     return is_balanced ? balanced_units(matrix_, symmetry) : AnyVector(unset_doubles(matrix_->rows) = 1.0);
   };
   const AnyVector first = units_for(starts_balanced);
-  Judgement best = try_scaling(number, first);
-  const bool is_sound = best.finding == Judgement::Finding::sound;
+  FactorCheck best = try_scaling(number, first);
+  const bool is_sound = best.finding == FactorCheck::Finding::sound;
   if ((is_sound && best.condition < good_enough) || symmetry_ == Symmetry::definite) return best;
   if (starts_balanced ? !is_sound : has_uneven_columns(matrix_)) {
-    const Judgement other = try_scaling(number, units_for(!starts_balanced));
+    const FactorCheck other = try_scaling(number, units_for(!starts_balanced));
     if (other.finding > best.finding ||
         (other.finding == best.finding && (!is_sound || other.condition <= best.condition))) {
       best = other;
@@ -187,13 +188,13 @@ Judgement Factorisation::try_rung(std::size_t number) {
     }
   }
   // Scales that are equal on both sides can't miss them.
-  if (best.finding != Judgement::Finding::singular || symmetry != Symmetry::none) return best;
+  if (best.finding != FactorCheck::Finding::singular || symmetry != Symmetry::none) return best;
   // Factors in poor units give poor solutions, so it goes on while that gains much.
   for (double before = HUGE_VAL; factors_;) {
     const AnyVector units = units_of_solutions();
     if (!(reduced(ReduceOp::min, units) > 0) || !std::isfinite(reduced(ReduceOp::max, units))) break;
-    const Judgement next = try_scaling(number, units);
-    if (next.finding == Judgement::Finding::sound) return next;
+    const FactorCheck next = try_scaling(number, units);
+    if (next.finding == FactorCheck::Finding::sound) return next;
     // A singular matrix's estimate is about 1 / epsilon in any units that suit it.
     if (!(next.condition > 1e20 && next.condition < std::exchange(before, next.condition) / 1e3)) break;
   }
@@ -218,27 +219,27 @@ AnyVector Factorisation::units_of_solutions() {
   return units;
 }
 
-Judgement Factorisation::try_scaling(std::size_t number, const AnyVector& units) {
-  const Rung& rung = rungs_.at(number);
-  const bool is_last = number + 1 == rungs_.size();
+FactorCheck Factorisation::try_scaling(std::size_t number, const AnyVector& units) {
+  const PivotingAttempt& attempt = attempts_.at(number);
+  const bool is_last = number + 1 == attempts_.size();
   factors_.reset();
-  const Scales& scales = scales_.emplace(scales_for(matrix_, rung.symmetry, units));
+  const Scales& scales = scales_.emplace(scales_for(matrix_, attempt.symmetry, units));
   const DType wide = widened(matrix_->dtype());
   const SparsePtr scaled = scaled_copy(*(matrix_->dtype() == wide ? matrix_ : formed(matrix_, wide)),
                                        scales.rows, scales.cols, wide);
-  FactorsPtr made =
-      rung.factoriser({scaled, rung.symmetry, rung.pivoting, options_.is_repeatable, rung.analyses_anew});
+  FactorsPtr made = attempt.factoriser(
+      {scaled, attempt.symmetry, attempt.pivoting, options_.is_repeatable, attempt.analyses_anew});
   met_zero_pivot_ = !made;
   if (!made && symmetry_ == Symmetry::definite) refuse_indefinite();
-  if (!made) return {is_last ? Judgement::Finding::singular : Judgement::Finding::unstable};
-  const Judgement judgement = judge(*made, scaled, precision_of(matrix_), is_last);
+  if (!made) return {is_last ? FactorCheck::Finding::singular : FactorCheck::Finding::unstable};
+  const FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last);
   factors_ = std::move(made);
-  return judgement;
+  return check;
 }
 
 Factors& Factorisation::factors() {
   try {
-    if (!factors_) climb(rung_);
+    if (!factors_) climb(attempt_);
   } catch (...) {
     factors_.reset();
     throw;
@@ -247,9 +248,9 @@ Factors& Factorisation::factors() {
 }
 
 bool Factorisation::strengthen() {
-  if (is_strongest_ || rung_ + 1 >= rungs_.size()) return false;
+  if (is_strongest_ || attempt_ + 1 >= attempts_.size()) return false;
   try {
-    climb(rung_ + 1);
+    climb(attempt_ + 1);
     return true;
   } catch (const Error&) {
     is_strongest_ = true;

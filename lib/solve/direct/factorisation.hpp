@@ -1,8 +1,8 @@
 #pragma once
 
 #include "lacuna/solve/methods.hpp"
-#include "solve/direct/judgement.hpp"
-#include "solve/scaling.hpp"
+#include "solve/direct/factor_check.hpp"
+#include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {
 
@@ -13,7 +13,7 @@ struct FactorOptions {
   const char* reason = "";  // Why solve(A, b) chose to factor, as the start of a description.
 };
 
-/// Scales a matrix, and tries ever stronger pivoting until factors pass their judgement.
+/// Scales a matrix, and tries ever stronger pivoting until factors pass their check.
 class Factorisation {
  public:
   /// Throws SingularError or OutOfMemory. The matrix must be finite.
@@ -34,26 +34,26 @@ class Factorisation {
 
  private:
   /// One way to factor.
-  struct Rung {
+  struct PivotingAttempt {
     Factoriser factoriser;
     Pivoting pivoting;
     Symmetry symmetry;
     bool analyses_anew = false;
   };
 
-  void list_rungs();
+  void list_attempts();
   void climb(std::size_t first);
-  Judgement try_rung(std::size_t number);
-  Judgement try_scaling(std::size_t number, const AnyVector& units);
+  FactorCheck try_attempt(std::size_t number);
+  FactorCheck try_scaling(std::size_t number, const AnyVector& units);
   AnyVector units_of_solutions();
-  void require_room(const Rung& rung, bool follows_failure) const;
+  void require_room(const PivotingAttempt& attempt, bool follows_failure) const;
   Factors& factors();
 
   SparsePtr matrix_;
   FactorOptions options_;
   Symmetry symmetry_;
-  std::vector<Rung> rungs_;
-  std::size_t rung_ = 0;  // That gave the factors.
+  std::vector<PivotingAttempt> attempts_;
+  std::size_t attempt_ = 0;  // That gave the factors.
   bool is_strongest_ = false;
   bool needs_no_refinement_ = false;
   bool met_zero_pivot_ = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solve/real_vectors.hpp"
+#include "dynamic/vectors.hpp"
 #include "storage/sparse.hpp"
 
 // The factorisers. They take a scaled matrix in double precision, and nothing that they return is trusted.

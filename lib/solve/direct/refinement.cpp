@@ -1,8 +1,8 @@
 #include "solve/direct/refinement.hpp"
 
 #include "solve/direct/factors.hpp"
-#include "solve/strategy.hpp"
-#include "solve/verdict.hpp"
+#include "solve/system/backward_error.hpp"
+#include "solve/system/strategy.hpp"
 
 namespace lacuna::detail {
 
@@ -16,13 +16,13 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
   const AnyVector correction = unset_vector(dtype, matrix->rows);
   SolveReport report{{}, Outcome::stagnation};
   report.history.push_back(report.residual = norm_of(b - matrix * x) / scale);
-  Verdict verdict(matrix);
+  BackwardError backward_error(matrix);
   // Rows whose solution is 0 may never have a small error of their own, so gains in the residual count too.
   double least_error = HUGE_VAL;
   for (inverse(b, next.state());; inverse(r, correction.state()), next += correction) {
     const double residual = norm_of(r = b - matrix * next) / scale;
     if (!std::isfinite(residual)) break;
-    const double error = verdict.measure(next, b, r, Verdict::Floor::none).mean;
+    const double error = backward_error.measure(next, b, r, BackwardError::Floor::none).mean;
     const bool is_first = report.iterations == 0;
     if (!is_first && !(error < least_error / 2) && !(error <= 2 * least_error && residual < report.residual))
       break;
@@ -35,9 +35,9 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
   const double tolerance = default_tolerance(dtype);
   const bool rows_are_solved =
       least_error <= tolerance ||
-      verdict.measure(x, b, r = b - matrix * x, Verdict::Floor::where_needed).mean <= tolerance;
+      backward_error.measure(x, b, r = b - matrix * x, BackwardError::Floor::where_needed).mean <= tolerance;
   if (rows_are_solved &&
-      (report.residual <= tolerance || report.residual <= Verdict::rounding_level(matrix, x, scale)))
+      (report.residual <= tolerance || report.residual <= BackwardError::rounding_level(matrix, x, scale)))
     report.outcome = Outcome::converged;
   return report;
 }
@@ -62,7 +62,7 @@ std::optional<SolveReport> refine_block(const AnyExpression& matrix, const Apply
     assign_to(r, as_block(b) - matrix * as_block(x));
     assign_to(errors, abs_of(matrix) * abs_of(as_block(x)) + abs_of(as_block(b)));
     assign_to(errors, share(abs_of(as_block(r)), as_block(errors)));
-    // As in Verdict, the root mean square over the rows.
+    // As in BackwardError, the root mean square over the rows.
     const double error =
         std::sqrt(reduced(ReduceOp::abs_max, column_sums(hadamard_of(as_block(errors), as_block(errors)))) /
                   static_cast<double>(b->rows));

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "dynamic/vectors.hpp"
 #include "lacuna/solve/methods.hpp"
-#include "solve/real_vectors.hpp"
 
 // Iterative refinement: solving again for the true residual, and adding that.
 namespace lacuna::detail {

@@ -1,6 +1,6 @@
 #include "solve/multigrid/cycle.hpp"
 
-#include "solve/inner_product.hpp"
+#include "solve/system/inner_product.hpp"
 
 namespace lacuna::detail {
 namespace {

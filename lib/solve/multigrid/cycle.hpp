@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "solve/real_vectors.hpp"
+#include "dynamic/vectors.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "solve/inner_product.hpp"
-#include "solve/real_vectors.hpp"
+#include "dynamic/vectors.hpp"
+#include "solve/system/inner_product.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail {

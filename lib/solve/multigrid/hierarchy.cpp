@@ -8,7 +8,7 @@
 #include "base/watcher.hpp"
 #include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
-#include "solve/scaling.hpp"
+#include "solve/system/scaling.hpp"
 #include "storage/symbolic.hpp"
 
 namespace lacuna::detail {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "lacuna/solve/multigrid.hpp"
-#include "solve/iterated_operator.hpp"
-#include "solve/multigrid/coarsening.hpp"
+#include "solve/multigrid/coarsening/coarsening.hpp"
 #include "solve/multigrid/cycle.hpp"
 #include "solve/multigrid/finest.hpp"
+#include "solve/system/abilities.hpp"
 
 namespace lacuna::detail {
 

@@ -4,9 +4,9 @@
 #include <mutex>
 
 #include "base/message.hpp"
-#include "solve/iterated_operator.hpp"
-#include "solve/operators.hpp"
-#include "solve/strategy.hpp"
+#include "solve/system/abilities.hpp"
+#include "solve/system/operators.hpp"
+#include "solve/system/strategy.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -46,14 +46,14 @@ class Multigrid final : public IteratedOperator, public ErrorEstimator {
     return true;
   }
 
-  std::optional<SingleCore> single_core() override {
+  std::optional<MixedPrecisionCore> mixed_precision_core() override {
     const HierarchyValues& values = hierarchy_->values();
     if (!values.is_hermitian || dtype != widened(dtype) || values.cycle_dtype == dtype) return std::nullopt;
     if (!single_scales_) single_scales_.emplace(unset_vector(DType::f32, rows));
     set_single_scales();
-    return SingleCore{*single_scales_, cycle_.input(), cycle_.output(),
-                      [this](const DensePtr& dot) { cycle_.run(dot); },
-                      [&values] { return values.scales.gain * values.scales.gain; }};
+    return MixedPrecisionCore{*single_scales_, cycle_.input(), cycle_.output(),
+                              [this](const DensePtr& dot) { cycle_.run(dot); },
+                              [&values] { return values.scales.gain * values.scales.gain; }};
   }
 
   Coverage coverage() override {

@@ -1,7 +1,7 @@
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/cuda/vendor/handles.hpp"
 #include "base/message.hpp"
-#include "front/any_expression.hpp"
+#include "dynamic/any_expression.hpp"
 #include "spectra/dense_routines.hpp"
 #include "storage/dense.hpp"
 

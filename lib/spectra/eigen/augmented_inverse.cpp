@@ -1,5 +1,6 @@
 // The smallest singular values, by Lanczos on the inverse of [d I, A; A', -d I]. For the right-hand side
 // (0, v), that gives (s u, -d v) / (s^2 + d^2), without the squared condition number of A' A.
+#include "solve/system/probe_vector.hpp"
 #include "spectra/eigen/inverses.hpp"
 #include "spectra/eigen/krylov_schur.hpp"
 #include "spectra/eigen/singular_problem.hpp"

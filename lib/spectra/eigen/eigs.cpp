@@ -1,7 +1,7 @@
 // eigs's checks, and its choice of the units to work in.
 #include "base/message.hpp"
 #include "solve/multigrid/level.hpp"
-#include "solve/scaling.hpp"
+#include "solve/system/scaling.hpp"
 #include "spectra/eigen/general_problem.hpp"
 #include "spectra/eigen/similarity.hpp"
 
@@ -154,8 +154,10 @@ Spectrum general_eigenpairs(DType dtype, const SystemMatrix& matrix, const Syste
   Monitor monitor("eigs", dtype, count, a.rows, options);
   if (state_of(options.preconditioner).build) fail<Error>("eigs: only eigsh takes a preconditioner");
   if (count == 0)
-    return {
-        uploaded(Small(0, 1), DType::c128), uploaded(Small(a.rows, 0), DType::c128), {}, monitor.report()};
+    return {uploaded(HostMatrix(0, 1), DType::c128),
+            uploaded(HostMatrix(a.rows, 0), DType::c128),
+            {},
+            monitor.report()};
   const bool is_small = a.rows <= most_complex_whole_rows || basis_size_for(count, a.rows) == a.rows;
   if (is_small && m) m->form_entries("eigs");
   if (is_small && which == Which::nearest) a.form_entries("eigs");

@@ -2,7 +2,8 @@
 #include "base/message.hpp"
 #include "solve/multigrid/level.hpp"
 #include "solve/multigrid/multigrid.hpp"
-#include "solve/scaling.hpp"
+#include "solve/system/probe_vector.hpp"
+#include "solve/system/scaling.hpp"
 #include "spectra/eigen/hermitian_problem.hpp"
 
 namespace lacuna::detail {
@@ -169,7 +170,10 @@ Spectrum hermitian_eigenpairs(DType dtype, const SystemMatrix& matrix, const Sys
   if (preconditioner.build && which != Which::smallest)
     fail<Error>("eigsh: a preconditioner needs Which::smallest");
   if (count == 0)
-    return {uploaded(Small(0, 1), DType::f64), uploaded(Small(k.rows, 0), k.dtype), {}, monitor.report()};
+    return {uploaded(HostMatrix(0, 1), DType::f64),
+            uploaded(HostMatrix(k.rows, 0), k.dtype),
+            {},
+            monitor.report()};
 
   const bool is_small = k.rows <= most_whole_rows || basis_size_for(count, k.rows) == k.rows;
   if (is_small && m && !m->entries) form_hermitian_entries(*m);

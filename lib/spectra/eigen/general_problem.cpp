@@ -163,7 +163,7 @@ Residuals GeneralProblem::confirm(const KrylovSchur& process, const Basis& schur
   const Index end = std::ranges::max(wanted) + 1;
   values = process.form().triangle.diagonal()(wanted).unaryExpr(transform.value);
   condition_ = process.conditions()(wanted).maxCoeff();
-  const Small combinations = process.eigenvectors().topRows(end)(Eigen::indexing::all, wanted);
+  const HostMatrix combinations = process.eigenvectors().topRows(end)(Eigen::indexing::all, wanted);
   vectors = block_of(schur_vectors.first(end) * as_operand(combinations, DType::c128), k.rows, count);
   Residuals actual = residuals_of(vectors);
   rounding_ = actual.rounding;

@@ -26,7 +26,7 @@ class GolubKahan final : public RestartedProcess {
     locked_ = locked;
     left_.reserve(size);
     right_.reserve(size + 1);
-    projected_.conservativeResizeLike(Small::Zero(size, size));
+    projected_.conservativeResizeLike(HostMatrix::Zero(size, size));
     double coupling = 0;
     for (Index j = kept_; j < size; ++j) {
       left_.column(j) = problem_.a.product() * right_.column(j);
@@ -88,7 +88,7 @@ class GolubKahan final : public RestartedProcess {
   SingularProblem& problem_;
   Basis left_;
   Basis right_;
-  Small projected_;
+  HostMatrix projected_;
   Eigen::VectorXcd values_;
   SmallSpectrum parts_;  // Of the vectors that aren't locked.
   Index kept_ = 0;

@@ -9,7 +9,7 @@ namespace {
 using Is = Definiteness::Is;
 
 SmallSpectrum projected_eigh(const DensePtr& matrix) {
-  const Small projected = downloaded(matrix);
+  const HostMatrix projected = downloaded(matrix);
   const Eigen::VectorXd magnitudes = projected.diagonal().cwiseAbs();
   if (magnitudes.maxCoeff() <= 1e4 * magnitudes.minCoeff()) return small_eigh(projected);
   const Spectrum found = graded_eigh(uploaded(projected / 2 + projected.adjoint() / 2, matrix->dtype));

@@ -2,6 +2,7 @@
 
 #include "solve/direct/factorisation.hpp"
 #include "solve/multigrid/level.hpp"
+#include "solve/system/probe_vector.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -11,13 +11,13 @@ RitzValues KrylovSchur::grow(Index locked, Index size, const Score& score) {
   const Index active = size - locked;
   locked_ = locked;
   basis_.reserve(size + 1);
-  projected_.conservativeResizeLike(Small::Zero(size + 1, size));
+  projected_.conservativeResizeLike(HostMatrix::Zero(size + 1, size));
   projected_.bottomLeftCorner(active + 1, locked).setZero();
   for (Index j = kept_; j < size; ++j) {
     multiply_(basis_.column(j), basis_.column(j + 1));
     projected_.col(j).head(j + 2) = basis_.orthonormalise(j + 1, is_hermitian_ ? 2 : j + 1);
   }
-  form_ = {projected_.topRows(size), Small::Identity(size, size)};
+  form_ = {projected_.topRows(size), HostMatrix::Identity(size, size)};
   if (active > 0) {
     const SchurForm rest =
         sorted_schur(projected_.block(locked, locked, active, active), is_hermitian_, score);
@@ -33,7 +33,7 @@ RitzValues KrylovSchur::grow(Index locked, Index size, const Score& score) {
   const double rounding =
       plain > 0 ? 1e-13 * form_.triangle.bottomRightCorner(plain, plain).cwiseAbs().maxCoeff() : 0;
   eigenvectors_ = eigenvectors_of_triangle(form_.triangle, rounding);
-  const Small left = eigenvectors_of_triangle(form_.triangle.transpose().reverse(), rounding);
+  const HostMatrix left = eigenvectors_of_triangle(form_.triangle.transpose().reverse(), rounding);
   conditions_ = eigenvectors_.diagonal().cwiseProduct(left.diagonal().reverse()).cwiseAbs().cwiseInverse();
   // A value's error is its residual times its condition number, until that residual is only rounding.
   ritz.residuals = ritz.residuals.cwiseMax((couplings * eigenvectors_).cwiseAbs().transpose())
@@ -43,7 +43,7 @@ RitzValues KrylovSchur::grow(Index locked, Index size, const Score& score) {
 
 void KrylovSchur::keep(Index count) {
   const Index size = projected_.cols();
-  const Small couplings = projected_.row(size) * form_.vectors.leftCols(count);
+  const HostMatrix couplings = projected_.row(size) * form_.vectors.leftCols(count);
   basis_.rotate(form_.vectors.block(locked_, locked_, size - locked_, count - locked_), locked_);
   basis_.column(count) = basis_.column(size);
   projected_.setZero();

@@ -35,16 +35,16 @@ class KrylovSchur final : public RestartedProcess {
   const Basis& basis() const { return basis_; }
   const SchurForm& form() const { return form_; }
   /// For an operator that isn't Hermitian: the triangle's eigenvectors, and how sensitive each value is.
-  const Small& eigenvectors() const { return eigenvectors_; }
+  const HostMatrix& eigenvectors() const { return eigenvectors_; }
   const Eigen::VectorXd& conditions() const { return conditions_; }
 
  private:
   Basis basis_;
   bool is_hermitian_;
   Multiply multiply_;
-  Small projected_;  // The operator times the basis is the basis, with one more vector, times this.
+  HostMatrix projected_;  // The operator times the basis is the basis, with one more vector, times this.
   SchurForm form_;
-  Small eigenvectors_;
+  HostMatrix eigenvectors_;
   Eigen::VectorXd conditions_;
   Index kept_ = 0;
   Index locked_ = 0;

@@ -49,7 +49,7 @@ struct Filter {
 
 /// From one round on A itself. The start vector's weights on the Ritz values tell how many eigenvalues are
 /// above each.
-std::optional<Filter> filter_from(const RitzValues& ritz, const Small& vectors, double sign, Index count,
+std::optional<Filter> filter_from(const RitzValues& ritz, const HostMatrix& vectors, double sign, Index count,
                                   Index rows) {
   constexpr int highest_degree = 25;
   const Eigen::VectorXd values = sign * ritz.values.real();
@@ -101,8 +101,8 @@ bool converges_with_filter(HermitianProblem& problem, Which which) {
                          : process.basis().first(size) *
                                AnyVector(uploaded(process.form().vectors * filter->start, problem.k.dtype)));
   const auto is_below_cut = [&](const RitzValues& ritz) {
-    constexpr Index patience = 4;
-    return ritz.values.head(count).real().minCoeff() < 1.01 && monitor.report().iterations >= patience;
+    constexpr Index stall_limit = 4;
+    return ritz.values.head(count).real().minCoeff() < 1.01 && monitor.report().iterations >= stall_limit;
   };
   return restart_until_converged(
       process,

@@ -1,7 +1,7 @@
 // Knyazev's LOBPCG, with the orthonormal basis and soft locking of Duersch, Shao, Yang and Gu (2018).
 #include <map>
 
-#include "solve/iterated_operator.hpp"
+#include "solve/system/abilities.hpp"
 #include "spectra/eigen/hermitian_problem.hpp"
 
 namespace lacuna::detail {
@@ -49,12 +49,12 @@ class Lobpcg {
   Residuals improve() {
     const SmallSpectrum best =
         small_eigh(downloaded(adjoint_of(first(space_.s, size_)) * first(space_.ks, size_), size_, size_));
-    Small combinations = best.vectors.leftCols(width_);
+    HostMatrix combinations = best.vectors.leftCols(width_);
     if (const Index others = size_ - width_; others > 0) {
       // The steps are the parts of the new vectors outside the old, made orthogonal to the new.
-      const Small steps = best.vectors.bottomRightCorner(others, others).adjoint() *
-                          best.vectors.block(width_, locked_, others, width_ - locked_);
-      const Small orthonormal = best.vectors.rightCols(others) * small_qr(steps).first;
+      const HostMatrix steps = best.vectors.bottomRightCorner(others, others).adjoint() *
+                               best.vectors.block(width_, locked_, others, width_ - locked_);
+      const HostMatrix orthonormal = best.vectors.rightCols(others) * small_qr(steps).first;
       combinations.conservativeResize(size_, width_ + orthonormal.cols());
       combinations.rightCols(orthonormal.cols()) = orthonormal;
     }
@@ -136,7 +136,7 @@ class Lobpcg {
         assign_to(along, adjoint_of(first(space_.ms, size_)) * as_matrix(w));
         assign_to(w, as_matrix(w) - first(space_.s, size_) * as_matrix(along));
       }
-      const Small gram =
+      const HostMatrix gram =
           downloaded(adjoint_of(as_matrix(w)) * problem_.times_mass(as_matrix(w)), count, count);
       if (!gram.allFinite()) problem_.monitor.give_up(Outcome::breakdown);
       const Eigen::ArrayXd squares = gram.diagonal().real();
@@ -146,7 +146,7 @@ class Lobpcg {
       const Index kept = (parts.values.array() > 1e-13).count();
       if (kept == 0) return;
       const Eigen::VectorXcd weights = parts.values.tail(kept).array().rsqrt();
-      const Small transform = scales.asDiagonal() * parts.vectors.rightCols(kept) * weights.asDiagonal();
+      const HostMatrix transform = scales.asDiagonal() * parts.vectors.rightCols(kept) * weights.asDiagonal();
       // Rounding grows by the size of what cancelled.
       const bool is_clean = parts.values(count - kept) > 1e-3 && (downloaded(along) * transform).norm() < 1e3;
       const DensePtr out = is_clean ? columns_of(space_.s, size_, kept) : problem_.block(kept);

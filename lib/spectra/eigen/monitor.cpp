@@ -2,7 +2,7 @@
 
 #include "base/message.hpp"
 #include "base/watcher.hpp"
-#include "solve/strategy.hpp"
+#include "solve/system/strategy.hpp"
 
 namespace lacuna::detail {
 
@@ -77,7 +77,7 @@ void Monitor::require_more_allowed() {
   constexpr Index default_limit = 3000;
   if (report_.iterations >= options_.max_iterations.value_or(default_limit))
     give_up(Outcome::iteration_limit);
-  if (report_.iterations == patience_ && has_other_method_ && has_other_method_())
+  if (report_.iterations == stall_limit_ && has_other_method_ && has_other_method_())
     give_up(Outcome::stagnation);
 }
 

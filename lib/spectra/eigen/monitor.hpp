@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lacuna/spectra/eigenvalues.hpp"
-#include "spectra/small.hpp"
+#include "spectra/host_matrix.hpp"
 
 namespace lacuna::detail {
 
@@ -40,7 +40,7 @@ class Monitor {
   /// Runs those that apply until one succeeds. One that is slow gives way if a later one applies.
   void try_in_turn(const std::vector<Attempt>& attempts);
 
-  void set_patience(Index iterations) { patience_ = iterations; }
+  void set_patience(Index iterations) { stall_limit_ = iterations; }
 
   void begin(std::string method);
   void note(const Residuals& residuals);
@@ -63,7 +63,8 @@ class Monitor {
   double default_rtol_;
   double rtol_;
   Index converged_ = 0;
-  Index patience_ = 200;  // LOBPCG with multigrid took under 30 on grids and meshes, and Lanczos under 100.
+  Index stall_limit_ =
+      200;  // LOBPCG with multigrid took under 30 on grids and meshes, and Lanczos under 100.
   SolveReport report_;
   std::function<bool()> has_other_method_;
 };

@@ -1,6 +1,6 @@
 #include "spectra/eigen/pencil.hpp"
 
-#include "solve/scaling.hpp"
+#include "solve/system/scaling.hpp"
 #include "spectra/columns.hpp"
 
 namespace lacuna::detail {

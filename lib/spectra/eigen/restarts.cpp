@@ -121,8 +121,8 @@ class Restarts {
         (actual.rounding.array() >= actual.allowed.array()).select(actual.rounding, 0).maxCoeff();
     rounding_ = greater(rounding_, resolved_share(goal_.transform.epsilon) * at_rounding);
     const Index iterations = monitor_.report().iterations;
-    if (!confirmed_) patience_ = 2 * iterations + (goal_.has_given_start ? 100 : 10);
-    end_of_search_ = iterations + patience_;
+    if (!confirmed_) stall_limit_ = 2 * iterations + (goal_.has_given_start ? 100 : 10);
+    end_of_search_ = iterations + stall_limit_;
     confirmed_ = actual;
     locked_ = end;
     // One start vector finds one copy of a repeated value, so the search begins again beside what was found.
@@ -188,7 +188,7 @@ class Restarts {
   double caution_ = 1;  // It shrinks when the estimates were too hopeful.
   std::optional<Residuals> confirmed_;
   Positions confirmed_positions_;
-  Index patience_ = 0;
+  Index stall_limit_ = 0;
   Index end_of_search_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "spectra/eigen/singular_problem.hpp"
 
+#include "solve/system/probe_vector.hpp"
 #include "spectra/graded.hpp"
 
 namespace lacuna::detail {

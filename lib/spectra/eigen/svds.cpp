@@ -17,8 +17,8 @@ Spectrum singular_triplets(DType dtype, const SystemMatrix& matrix, Index count,
   if (state_of(options.preconditioner).build) fail<Error>("svds: only eigsh takes a preconditioner");
   if (a.given && !a.given->has_adjoint) fail<Error>("svds: give linear_operator() the adjoint's product too");
   if (count == 0)
-    return {uploaded(Small(0, 1), DType::f64), uploaded(Small(a.cols, 0), a.dtype),
-            uploaded(Small(a.rows, 0), a.dtype), monitor.report()};
+    return {uploaded(HostMatrix(0, 1), DType::f64), uploaded(HostMatrix(a.cols, 0), a.dtype),
+            uploaded(HostMatrix(a.rows, 0), a.dtype), monitor.report()};
   const std::optional<Selection> order = a.prepare(true);
   if (!a.entries) a.measure_rows();
   const bool is_wide = a.rows < a.cols;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "solve/ordering/graph.hpp"
+#include "ordering/graph.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solve/real_vectors.hpp"
+#include "dynamic/vectors.hpp"
 
 namespace lacuna::detail {
 

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "base/watcher.hpp"
-#include "solve/scaling.hpp"
+#include "solve/system/scaling.hpp"
 #include "spectra/exponential/methods.hpp"
 
 namespace lacuna::detail {

@@ -2,7 +2,7 @@
 #include "base/message.hpp"
 #include "base/watcher.hpp"
 #include "spectra/exponential/methods.hpp"
-#include "spectra/small.hpp"
+#include "spectra/host_matrix.hpp"
 #include "spectra/work_times.hpp"
 
 namespace lacuna::detail {

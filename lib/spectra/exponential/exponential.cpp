@@ -5,10 +5,10 @@
 
 #include "base/message.hpp"
 #include "lower/wide_operator.hpp"
-#include "solve/operators.hpp"
+#include "solve/system/operators.hpp"
 #include "spectra/exponential/methods.hpp"
+#include "spectra/host_matrix.hpp"
 #include "spectra/operator_entries.hpp"
-#include "spectra/small.hpp"
 #include "spectra/work_times.hpp"
 
 namespace lacuna::detail {

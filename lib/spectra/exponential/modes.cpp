@@ -11,7 +11,7 @@ RitzModes::RitzModes(const std::function<void(const AnyVector&, AnyVector&)>& ap
     : basis_(dense_allocated(current_device(), y.dtype(), y.state()->rows, most, Layout::col_major)) {
   const Index rows = basis_->rows;
   const double length = norm_of(y);
-  Small projected = Small::Zero(most + 1, most);
+  HostMatrix projected = HostMatrix::Zero(most + 1, most);
   AnyVector v = vector_of(y / length, rows);
   AnyVector image = unset_vector(y.dtype(), rows);
   Index size = 0;
@@ -34,10 +34,10 @@ RitzModes::RitzModes(const std::function<void(const AnyVector&, AnyVector&)>& ap
   basis_ = columns_of(basis_, 0, size);
   const SchurForm form =
       sorted_schur(projected.topLeftCorner(size, size), false, [](std::complex<double>) { return 0.0; });
-  const Small of_triangle = eigenvectors_of_triangle(form.triangle, 1e-16);
+  const HostMatrix of_triangle = eigenvectors_of_triangle(form.triangle, 1e-16);
   const Eigen::VectorXcd start = length * form.vectors.row(0).adjoint();
   const Eigen::VectorXcd shares = of_triangle.triangularView<Eigen::Upper>().solve(start);
-  const Small vectors = form.vectors * of_triangle;
+  const HostMatrix vectors = form.vectors * of_triangle;
   for (Index k = 0; k < size; ++k) {
     if (rest * std::abs(vectors(size - 1, k)) <= 1e-15)
       modes_.push_back({form.triangle(k, k), shares(k) * vectors.col(k)});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spectra/small.hpp"
+#include "spectra/host_matrix.hpp"
 
 namespace lacuna::detail {
 

@@ -1,6 +1,7 @@
 // The exponential times a vector, from steps with the Taylor series, as in Al-Mohy and Higham (2011).
 #include "base/message.hpp"
 #include "base/watcher.hpp"
+#include "solve/system/probe_vector.hpp"
 #include "spectra/exponential/methods.hpp"
 
 namespace lacuna::detail {

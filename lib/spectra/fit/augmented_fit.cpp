@@ -4,6 +4,7 @@
 
 #include "base/watcher.hpp"
 #include "solve/direct/factorisation.hpp"
+#include "solve/system/probe_vector.hpp"
 #include "spectra/fit/direct_fit.hpp"
 #include "spectra/fit/uneven_fit.hpp"
 
@@ -215,19 +216,19 @@ class AugmentedFit final : public DirectFit {
       : matrix_(std::move(matrix)),
         // A larger part for the rows needs less pivoting, and Björck (1967) finds the least singular value
         // best. It takes long to find that a system is singular, so the one for full rank comes late.
-        rungs_{{precision > 1e-10 ? Regularisation{1e-2, 1e-6, true} : Regularisation{1e-2, 1e-11},
-                {1e-10, 1e-10},
-                {1e-7, 0},
-                {1e-12, 1e-12}}} {}
+        attempts_{{precision > 1e-10 ? Regularisation{1e-2, 1e-6, true} : Regularisation{1e-2, 1e-11},
+                   {1e-10, 1e-10},
+                   {1e-7, 0},
+                   {1e-12, 1e-12}}} {}
 
   std::optional<AnyVector> solve(const AnyVector& b) override {
-    for (; rung_ < rungs_.size(); ++rung_) {
-      if (std::optional<AnyVector> x = on_this_rung(b)) return x;
+    for (; attempt_ < attempts_.size(); ++attempt_) {
+      if (std::optional<AnyVector> x = in_this_attempt(b)) return x;
       first_.reset();
       second_.reset();
     }
     // Another right-hand side may fare better.
-    rung_ = 0;
+    attempt_ = 0;
     return std::nullopt;
   }
 
@@ -235,29 +236,29 @@ class AugmentedFit final : public DirectFit {
   const char* name() const override { return augmented_fit_name; }
 
  private:
-  std::optional<AnyVector> on_this_rung(const AnyVector& b) {
+  std::optional<AnyVector> in_this_attempt(const AnyVector& b) {
     if (matrix_->rows < matrix_->cols && !first_) {
       std::optional<AnyVector> x = shortest(b);
-      if (x || rungs_.at(rung_).of_columns == 0) return x;
+      if (x || attempts_.at(attempt_).of_columns == 0) return x;
     }
-    if (!first_) first_.emplace(matrix_, true, rungs_.at(rung_));
+    if (!first_) first_.emplace(matrix_, true, attempts_.at(attempt_));
     std::optional<AnyVector> any = first_->fit(b);
     if (!any || first_->is_unique()) return any;
     const std::optional<AnyVector> x = shortest(vector_of(matrix_ * *any, matrix_->rows));
     // Under slight regularisation, a residual's rounding drives it far along the null vectors, which costs
     // digits.
-    return x && (rung_ == 0 || norm_of(*any) <= 1e7 * norm_of(*x)) ? x : std::nullopt;
+    return x && (attempt_ == 0 || norm_of(*any) <= 1e7 * norm_of(*x)) ? x : std::nullopt;
   }
 
   std::optional<AnyVector> shortest(const AnyVector& b) {
-    if (!second_) second_.emplace(formed(adjoint_of(matrix_)), false, rungs_.at(rung_));
+    if (!second_) second_.emplace(formed(adjoint_of(matrix_)), false, attempts_.at(attempt_));
     const AnyVector is_used = vector_of(row_sums_of(abs_of(matrix_)), matrix_->rows);
     return second_->shortest(vector_of({Op::where, {is_used, b, 0.0}}, matrix_->rows));
   }
 
   SparsePtr matrix_;
-  std::array<Regularisation, 4> rungs_;
-  std::size_t rung_ = 0;
+  std::array<Regularisation, 4> attempts_;
+  std::size_t attempt_ = 0;
   std::optional<AugmentedSystem> first_;
   std::optional<AugmentedSystem> second_;
 };

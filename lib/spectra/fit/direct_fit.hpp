@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solve/real_vectors.hpp"
+#include "dynamic/vectors.hpp"
 
 // Direct methods for least squares. They take a finite matrix in double precision. With a `damp`
 // above 0, the problem has damp times the identity below that matrix, and b has rows for it.

@@ -4,8 +4,9 @@
 #include <bit>
 
 #include "base/message.hpp"
-#include "solve/scaling.hpp"
-#include "solve/strategy.hpp"
+#include "solve/system/probe_vector.hpp"
+#include "solve/system/scaling.hpp"
+#include "solve/system/strategy.hpp"
 #include "spectra/fit/direct_fit.hpp"
 #include "spectra/fit/lsmr.hpp"
 #include "spectra/fit/uneven_fit.hpp"

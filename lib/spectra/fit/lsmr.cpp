@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/watcher.hpp"
-#include "solve/inner_product.hpp"
+#include "solve/system/inner_product.hpp"
 #include "spectra/fit/uneven_fit.hpp"
 
 namespace lacuna::detail {

@@ -1,6 +1,7 @@
 #include "spectra/fit/uneven_fit.hpp"
 
 #include "base/message.hpp"
+#include "solve/system/probe_vector.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -79,8 +80,8 @@ LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const 
   const double large_rows = count_above(row_sizes, bound);
   if (large_rows == rows && scales.spread * least_line_share < 1) return {};
 
-  // As in a Verdict, the usual size of x stands in where the solution dies away. Both the given units and the
-  // scaled ones must allow it.
+  // As in a BackwardError, the usual size of x stands in where the solution dies away. Both the given units
+  // and the scaled ones must allow it.
   const double root = std::sqrt(static_cast<double>(a.cols));
   const AnyExpression usual(Op::minimum,
                             {norm_of(x / scales.values) / root * scales.values, norm_of(x) / root});

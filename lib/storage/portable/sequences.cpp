@@ -50,10 +50,10 @@ void sum_in_order(Device& device, Strided from, DType from_type, Strided to, DTy
 
 }  // namespace
 
-void make_elements(Device& device, const Maker& maker, const DenseState& out) {
+void make_elements(Device& device, const Generator& generator, const DenseState& out) {
   const Extent extent{out.rows, out.cols, out.layout == Layout::col_major};
   const Strided array = strided(out);
-  const MadeElements made(maker, out.dtype);
+  const MadeElements made(generator, out.dtype);
   for_each(device, extent.size(), [=] LACUNA_HD(Index number) {
     const Position at = extent.at(number);
     store_as(array, made.dtype, at, made(at));

@@ -1,6 +1,7 @@
 #include "solve/multigrid/level.hpp"
 
-#include "solve/multigrid/row_loops.hpp"
+#include "solve/system/probe_vector.hpp"
+#include "solve/system/row_loops.hpp"
 
 namespace lacuna::detail {
 namespace {

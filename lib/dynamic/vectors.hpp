@@ -1,0 +1,33 @@
+#pragma once
+
+#include "dynamic/any_expression.hpp"
+#include "storage/dense.hpp"
+
+// Vectors that both statements and portable loops work on.
+
+namespace lacuna::detail {
+
+inline AnyVector unset_vector(DType dtype, Index size) {
+  return AnyVector(dense_allocated(current_device(), dtype, size, 1, Layout::row_major));
+}
+
+inline AnyVector unset_doubles(Index size) { return unset_vector(DType::f64, size); }
+inline double* doubles_of(const AnyVector& vector) { return static_cast<double*>(vector.state()->data); }
+
+inline AnyVector vector_of(const AnyExpression& value, Index size) {
+  return unset_vector(value.dtype(), size) = value;
+}
+
+inline DType widened(DType dtype) { return promote(dtype, DType::f64); }
+inline DType narrowed(DType dtype) { return is_complex(dtype) ? DType::c64 : DType::f32; }
+
+inline double epsilon_of(DType dtype) { return real_of(dtype) == DType::f32 ? 0x1p-23 : 0x1p-52; }
+
+/// A contiguous vector as a block of this many columns, stored by rows, and the reverse.
+inline DensePtr reshaped(const DenseState& packed, Index columns) {
+  return std::make_shared<DenseState>(DenseState{packed.buffer, packed.data,
+                                                 packed.rows * packed.cols / columns, columns, columns, 1,
+                                                 packed.dtype, Layout::row_major, true});
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,75 @@
+// Counts a Cholesky factor's entries without forming them, after Gilbert, Ng and Peyton. A row's entries are
+// the paths from its neighbours up the elimination tree.
+#include <numeric>
+#include <utility>
+
+#include "ordering/ordering.hpp"
+
+namespace lacuna::detail::ordering {
+namespace {
+
+/// Roots have the parent size().
+Vertices elimination_tree(const Graph& graph) {
+  const Vertex size = graph.size();
+  Vertices parent(size, size);
+  Vertices shortcut(size, size);
+  for (Vertex row = 0; row < size; ++row) {
+    for (Vertex v : graph.neighbours(row)) {
+      while (v < row) {
+        if (shortcut[v] == size) parent[v] = row;
+        v = std::exchange(shortcut[v], row);
+      }
+    }
+  }
+  return parent;
+}
+
+Vertices postorder(const Vertices& parent) {
+  const auto size = static_cast<Vertex>(parent.size());
+  Vertices below(size + 1);
+  for (Vertex v = 0; v < size; ++v) below[parent[v]] += below[v] + 1;
+  Vertices free_end(size + 1, size);
+  Vertices order(size);
+  for (Vertex v = size - 1; v >= 0; --v) {
+    free_end[v] = free_end[parent[v]] - 1;
+    order[free_end[v]] = v;
+    free_end[parent[v]] -= below[v] + 1;
+  }
+  return order;
+}
+
+}  // namespace
+
+Fill fill_of(const Graph& graph, const Vertices& steps) {
+  const Graph ordered = subgraph(graph, steps);
+  const Vertex size = ordered.size();
+  const Vertices parent = elimination_tree(ordered);
+  Vertices unfinished(size + 1);
+  std::iota(unfinished.begin(), unfinished.end(), 0);
+  const auto lowest_unfinished = [&](Vertex v) {
+    for (; unfinished[v] != v; v = unfinished[v]) unfinished[v] = unfinished[unfinished[v]];
+    return v;
+  };
+  // Each path adds 1 where it starts, and takes it back where it meets its row's last path, or the row.
+  std::vector<Index> counts(size + 1);
+  Vertices last_start(size, -1);
+  for (const Vertex v : postorder(parent)) {
+    for (const Vertex row : ordered.neighbours(v)) {
+      if (row < v) continue;
+      ++counts[v];
+      const Vertex last = std::exchange(last_start[row], v);
+      --counts[last < 0 ? row : lowest_unfinished(last)];
+    }
+    unfinished[v] = parent[v];
+  }
+  Fill fill;
+  for (Vertex v = 0; v < size; ++v) {
+    counts[parent[v]] += counts[v];
+    const auto length = static_cast<double>(counts[v] + 1);
+    fill.entries += length;
+    fill.operations += length * length;
+  }
+  return fill;
+}
+
+}  // namespace lacuna::detail::ordering

@@ -1,0 +1,144 @@
+// The methods that solve(A, b) tries in turn on an operator.
+#include "base/message.hpp"
+#include "solve/automatic/system_facts.hpp"
+#include "solve/system/probe_vector.hpp"
+#include "solve/system/strategy.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+// Finding the entries takes a product for each row. For the first size that is no more than iterating, and
+// for the second the dense factors take about a second on the host.
+constexpr Index always_formed_rows = 256;
+constexpr Index most_formed_rows = 2000;
+
+class OperatorChoice final : public Strategy {
+ public:
+  OperatorChoice(DType dtype, OperatorPtr product) : dtype_(dtype), product_(std::move(product)) {}
+
+  /// It starts with the way that last succeeded.
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    if (ways_.empty()) list_ways();
+    const AnyVector guess = vector_of(x, product_->rows);
+    std::exception_ptr singularity;
+    SolveReport report;
+    std::string tried;
+    Index iterations = 0;
+    for (std::size_t count = 0; count < ways_.size(); ++count) {
+      try {
+        report = current().improve(x = guess, b);
+        report.iterations = iterations += report.iterations;
+        report.method = tried += (tried.empty() ? "" : ", then ") + report.method;
+        if (report.converged()) return report;
+      } catch (const SingularError&) {
+        // The system may still have solutions, which an iteration finds.
+        if (ways_[number_].method) throw;
+        singularity = std::current_exception();
+      }
+      number_ = (number_ + 1) % ways_.size();
+      current_.reset();
+    }
+    if (singularity) std::rethrow_exception(singularity);
+    return report;
+  }
+
+  StrategyPtr adjoint(const PreconditionerChoice& /*kind*/) override {
+    return automatic_strategy(dtype_, adjoint_operator(product_));
+  }
+
+  double log_determinant() override {
+    fail<Error>("log_determinant: an operator has no factors; make the solver from a matrix");
+  }
+
+  std::string describe() const override {
+    return current_ ? current_->describe()
+                    : text("It multiplies by ", product_->describe(),
+                           ". A solve factors that if it is small, and otherwise starts with CG if it is "
+                           "Hermitian, or else with GMRES.");
+  }
+
+ private:
+  struct Way {
+    std::optional<Method> method;  // Without one, the entries are found and solved with.
+    StallLimit stall_limit = {};
+  };
+
+  AnyVector times(const AnyVector& vector) const {
+    return unset_vector(dtype_, product_->rows) = product_ * (unset_vector(dtype_, product_->rows) = vector);
+  }
+
+  bool seems_hermitian() const {
+    const AnyVector u = probe_vector(product_->rows, 0);
+    const AnyVector v = probe_vector(product_->rows, 1);
+    const AnyVector au = times(u);
+    const AnyExpression difference = hadamard_of(v, au) - hadamard_of(u, {Op::conj, {times(v)}});
+    const AnyVector terms = vector_of(difference, product_->rows);
+    return std::hypot(reduced(ReduceOp::sum, {Op::real, {terms}}),
+                      reduced(ReduceOp::sum, {Op::imag, {terms}})) <=
+           std::sqrt(epsilon_of(dtype_)) * norm_of(au);
+  }
+
+  void list_ways() {
+    // A long restart has at most this many vectors, and this many elements in all.
+    constexpr Index longest_restart = 300;
+    constexpr Index most_elements = Index{1} << 27;
+    const Index rows = product_->rows;
+    IterationOptions options;
+    if (rows <= most_formed_rows) options.max_iterations = 2 * rows + 100;
+    const bool is_hermitian = seems_hermitian();
+    if (is_hermitian) {
+      ways_ = {{cg(options)}, {minres(options)}};
+    } else {
+      ways_ = {{gmres(options), plain_stall_limit(rows)}, {bicgstab(options)}};
+    }
+    const Method short_restart = gmres(options);
+    options.restart = std::clamp(most_elements / rows, options.restart, longest_restart);
+    ways_.push_back({gmres(options), plain_stall_limit(rows)});
+    // A flow along a line gains almost nothing until it has been carried through, a row in each iteration.
+    constexpr Index longest_line = 20'000;
+    if (!is_hermitian && rows > most_formed_rows && rows <= longest_line)
+      ways_.push_back({short_restart, {2 * rows, static_cast<double>(rows)}});
+    if (rows <= most_formed_rows) ways_.insert(ways_.begin() + (rows <= always_formed_rows ? 0 : 1), Way{});
+  }
+
+  Strategy& current() {
+    const Way& way = ways_[number_];
+    if (way.method) {
+      if (!current_)
+        current_ = iterative_strategy(state_of(*way.method),
+                                      {.dtype = dtype_,
+                                       .matrix = product_,
+                                       .preconditioner = nullptr,
+                                       .assurance = {true, Refinement::always}},
+                                      way.stall_limit);
+      return *current_;
+    }
+    // An operator may read data that changes between solves.
+    const Index rows = product_->rows;
+    const AnyVector sample = times(probe_vector(rows, 0));
+    if (current_ && reduced(ReduceOp::abs_max, sample - AnyVector(sample_)) == 0) return *current_;
+    current_.reset();
+    const DensePtr identity = dense_allocated(current_device(), dtype_, rows, rows, Layout::col_major);
+    const DensePtr entries = dense_allocated(current_device(), dtype_, rows, rows, Layout::col_major);
+    assign_to(identity, sparse_identity(dtype_, rows));
+    assign_to(entries, product_ * AnyExpression(Kind::matrix, identity));
+    current_ = automatic_strategy(formed({Op::prune, {{Kind::matrix, entries}}, 0.0}), false);
+    sample_ = sample.state();
+    return *current_;
+  }
+
+  DType dtype_;
+  OperatorPtr product_;
+  std::vector<Way> ways_;
+  std::size_t number_ = 0;
+  StrategyPtr current_;
+  DensePtr sample_;  // A product with the operator whose entries were found.
+};
+
+}  // namespace
+
+StrategyPtr automatic_strategy(DType dtype, const OperatorPtr& product) {
+  return std::make_unique<OperatorChoice>(dtype, product);
+}
+
+}  // namespace lacuna::detail

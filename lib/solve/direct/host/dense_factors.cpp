@@ -1,0 +1,60 @@
+// Eigen's dense LU and Cholesky.
+#include <Eigen/Cholesky>
+#include <Eigen/LU>
+
+#include "base/watcher.hpp"
+#include "solve/direct/host/eigen_factors.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// The decomposition overwrites the matrix.
+template <class T, template <class> class Decomposition>
+class DenseOnHost final : public EigenFactors<T> {
+ public:
+  using Block = Eigen::MatrixX<T>;
+
+  explicit DenseOnHost(Block entries) : values(std::move(entries)), decomposition(values) {
+    this->description = "Eigen factored it on the host, in double precision, as a dense matrix";
+  }
+
+  double log_determinant() override { return (is_lu ? 1 : 2) * values.diagonal().array().abs().log().sum(); }
+
+  Block values;
+  Decomposition<Eigen::Ref<Block>> decomposition;
+
+ private:
+  static constexpr bool is_lu = requires(Decomposition<Eigen::Ref<Block>> lu) { lu.permutationP(); };
+
+  Block solved(const Block& b, bool is_adjoint) override {
+    if constexpr (is_lu) {
+      if (is_adjoint) return decomposition.adjoint().solve(b);
+    }
+    return decomposition.solve(b);
+  }
+};
+
+template <class Matrix>
+using DenseCholesky = Eigen::LLT<Matrix>;
+template <class Matrix>
+using DenseLu = Eigen::PartialPivLU<Matrix>;
+
+}  // namespace
+
+FactorsPtr host_dense_factors(const FactorJob& job) {
+  const bool is_definite = job.symmetry == Symmetry::definite;
+  return with_scalar_of(job, [&]<class T>(T) {
+    Eigen::MatrixX<T> copy(job.matrix->rows, job.matrix->cols);
+    read_dense(*dense_copy(job.matrix), Layout::col_major, copy.data());
+    return Watcher::result_of([entries = std::move(copy), is_definite]() mutable -> FactorsPtr {
+      if (is_definite) {
+        auto factors = std::make_unique<DenseOnHost<T, DenseCholesky>>(std::move(entries));
+        return factors->decomposition.info() == Eigen::Success ? std::move(factors) : nullptr;
+      }
+      auto factors = std::make_unique<DenseOnHost<T, DenseLu>>(std::move(entries));
+      return (factors->values.diagonal().array() != T{}).all() ? std::move(factors) : nullptr;
+    });
+  });
+}
+
+}  // namespace lacuna::detail

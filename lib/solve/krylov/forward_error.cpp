@@ -1,0 +1,67 @@
+#include "solve/krylov/forward_error.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+constexpr int most_error_corrections = 5;
+
+}  // namespace
+
+double relative_change(const InnerProduct& inner, const AnyExpression& change, const AnyVector& x) {
+  const double mean =
+      inner.reduced(ReduceOp::abs_sum, x) / static_cast<double>(inner.total_size(x.state()->rows));
+  return mean > 0 ? inner.reduced(ReduceOp::abs_max, abs_of(change) / (abs_of(x) + mean)) : HUGE_VAL;
+}
+
+AnyVector ForwardError::residual(const AnyVector& x, const AnyVector& b) const {
+  return unset_vector(problem_.dtype, problem_.matrix->rows) = b - problem_.matrix * x;
+}
+
+double ForwardError::drop_rounding(AnyVector& r, const AnyVector& x, const AnyVector& b) const {
+  const BackwardError::Errors errors = backward_error_.measure(x, b, r, BackwardError::Floor::where_known);
+  BackwardError::keep_unsolved(r, errors, epsilon_of(problem_.dtype));
+  return problem_.inner->norm(r) > 0 ? errors.mean : 0;
+}
+
+bool ForwardError::correct_by_estimate(AnyVector& x, const AnyVector& b) const {
+  const double goal = goal_for(tolerance_);
+  AnyVector d = unset_vector(problem_.dtype, problem_.matrix->rows);
+  double before = HUGE_VAL;
+  for (int round = 0;; ++round) {
+    AnyVector r = residual(x, b);
+    const double error = relative_change(*problem_.inner, d = problem_.preconditioner * r, x);
+    if (error <= goal || drop_rounding(r, x, b) == 0) return true;
+    if (round == most_error_corrections || !(error < before / 2) ||
+        !solve_(d, r, greater(goal / (30 * error), tolerance_)))
+      return error <= most_rounding_error;
+    x += d;
+    before = error;
+  }
+}
+
+bool ForwardError::refine(AnyVector& x, const AnyVector& b) const {
+  // A step that dwarfs an answer with so small a residual is along a null vector.
+  constexpr double most_step = 1e3;
+  const InnerProduct& inner = *problem_.inner;
+  const double epsilon = epsilon_of(problem_.dtype);
+  AnyVector d = unset_vector(problem_.dtype, problem_.matrix->rows);
+  double before = HUGE_VAL;
+  for (int round = 0; round < most_error_corrections; ++round) {
+    AnyVector r = residual(x, b);
+    const double backward_error = drop_rounding(r, x, b);
+    // It aims at a few rows' rounding in all, which even a singular matrix allows if b is consistent.
+    const double reduction =
+        16 * epsilon / (backward_error * std::sqrt(static_cast<double>(problem_.total_size())));
+    if (reduction >= 1) return true;
+    if (!solve_(d, r, greater(reduction, tolerance_))) return false;
+    const double step = relative_change(inner, d, x);
+    if (!(step <= most_step)) return false;
+    if (step > before / 2) return backward_error <= 4 * epsilon;
+    x += d;
+    if (step <= goal_for(tolerance_)) return true;
+    before = step;
+  }
+  return false;
+}
+
+}  // namespace lacuna::detail

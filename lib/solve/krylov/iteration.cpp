@@ -1,0 +1,351 @@
+// Runs a Krylov method anew from the true residual until that is small, and then until the error is.
+#include "base/message.hpp"
+#include "solve/krylov/forward_error.hpp"
+#include "solve/krylov/runner.hpp"
+#include "solve/system/abilities.hpp"
+#include "solve/system/backward_error.hpp"
+#include "solve/system/scaling.hpp"
+#include "solve/system/strategy.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// Once the residual is small as a whole, the rows that it hid are corrected, the largest first. So a
+/// correction gains if their residual shrinks, though the mean error may not.
+struct Corrections {
+  double least_residual = HUGE_VAL;
+  double least_error = HUGE_VAL;
+  bool was_cut_short = false;  // By a restart.
+
+  bool have_begun() const { return least_error < HUGE_VAL; }
+
+  /// With an answer that `would_do`, only a smaller error is worth more work.
+  bool are_gaining(double residual, double error, bool would_do) {
+    const double enough = was_cut_short ? 0.99 : 0.5;
+    const bool gains = error < enough * least_error || (!would_do && residual < enough * least_residual);
+    least_residual = lesser(least_residual, residual);
+    least_error = lesser(least_error, error);
+    return gains && residual > 0;
+  }
+};
+
+class Iteration final : public Strategy {
+ public:
+  Iteration(const MethodChoice& method, const KrylovProblem& problem, const StallLimit& stall_limit)
+      : method_(method),
+        options_(method_.options),
+        stall_limit_(stall_limit),
+        problem_(problem),
+        runner_(problem_, method_, stall_limit),
+        backward_error_(problem.matrix->matrix, problem.matrix, problem.inner) {
+    if (problem.has_even_columns) backward_error_.assume_even_columns();
+  }
+
+  SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    const double scale = problem_.inner->norm(b);
+    const double tolerance =
+        greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
+    const bool was_estimated =
+        std::exchange(estimated_columns_, greater<Index>(estimated_columns_ - 1, 0)) > 0;
+    SolveReport report = reduce_residual(x, b, scale, tolerance, {method_.name});
+    if (report.outcome == Outcome::stagnation || report.outcome == Outcome::breakdown)
+      retry_on_even_rows(x, b, scale, tolerance, report);
+    if (report.converged())
+      reduce_error(x, b, scale, tolerance, was_estimated && report.iterations == 0, report);
+    return report;
+  }
+
+  /// The columns, each of norm 1, are one long vector to the method, and a block to the matrix.
+  std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
+    if (!prepare_together(b->cols)) return std::nullopt;
+    const auto count = static_cast<double>(b->cols);
+    std::vector<double> norms(b->cols);
+    for (Index j = 0; j < b->cols; ++j) norms[j] = norm_of(AnyVector(dense_part(*b, all, j)));
+    if (!std::ranges::all_of(norms, [](double norm) { return std::isnormal(norm); })) return std::nullopt;
+    const AnyVector sizes = unset_doubles(b->cols);
+    current_device().transfer(doubles_of(sizes), norms.data(), b->cols * Index{sizeof(double)});
+    const auto columns_times = [&](const DensePtr& block, const AnyExpression& factors) {
+      return as_block(block) * formed(as_diagonal(factors), problem_.dtype);
+    };
+    Krylov& krylov = *together_->runner_.krylov;
+    assign_to(reshaped(*krylov.r.state(), b->cols), columns_times(b, 1 / std::sqrt(count) / sizes));
+    SolveReport report{method_.name, Outcome::converged, 0, 0, {1}};
+    together_->runner_.restart_rate(report);
+    const double tolerance = greater(options_.rtol.value_or(default_tolerance(problem_.dtype)),
+                                     options_.atol / std::ranges::max(norms));
+    solves_together_ = together_->runner_.run(tolerance / std::sqrt(count), iteration_limit(), 1, report) ==
+                       Status::converged;
+    if (!solves_together_) return together_.reset(), std::nullopt;
+    const DensePtr found = reshaped(*krylov.x.state(), b->cols);
+    assign_to(x, columns_times(found, std::sqrt(count) * sizes));
+    estimated_columns_ = 0;
+    if (const auto z = krylov.preconditioned_residual(); z && runner_.has_costly_steps()) {
+      // By the mean of the smallest column, which spares each its own estimate.
+      const double mean = reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(as_block(found))))) /
+                          static_cast<double>(b->rows);
+      if (z->factor * reduced(ReduceOp::abs_max, abs_of(z->vector) / (abs_of(krylov.x) + mean)) <=
+          ForwardError::goal_for(tolerance))
+        estimated_columns_ = b->cols;
+    }
+    return report;
+  }
+
+  StrategyPtr adjoint(const PreconditionerChoice& kind) override {
+    const SparsePtr& entries = problem_.matrix->matrix;
+    if (entries ? is_hermitian(entries) : needs_symmetry()) return nullptr;
+    KrylovProblem problem{problem_.dtype, adjoint_operator(problem_.matrix),
+                          nullptr,        problem_.inner,
+                          false,          problem_.assurance};
+    if (const OperatorPtr& given = problem_.preconditioner) {
+      problem.preconditioner = !given->has_adjoint && kind.needs_entries ? kind.build(problem.matrix->matrix)
+                                                                         : adjoint_operator(given);
+    }
+    return std::make_unique<Iteration>(method_, problem, stall_limit_);
+  }
+
+  double log_determinant() override {
+    fail<Error>("log_determinant: ", method_.name,
+                " has no factors; make the solver with lu(), ldlt() or cholesky()");
+  }
+
+  /// The preconditioner goes first, since only it can refuse.
+  bool refresh(const SparsePtr& values) override {
+    together_.reset();
+    solves_together_ = true;
+    backward_error_.values_changed();
+    return problem_.matrix->matrix &&
+           (!problem_.preconditioner || problem_.preconditioner->refresh(values)) &&
+           problem_.matrix->refresh(values);
+  }
+
+  std::string describe() const override {
+    const char* how = options_.callback                  ? "waiting for the callback after each iteration"
+                      : runner_.krylov->has_one_kernel() ? "as one kernel, since the system is small"
+                      : runner_.replays()                ? "with iterations replayed as a graph"
+                                                         : "one statement at a time";
+    std::string sentences = text(
+        method_.name, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
+        problem_.matrix->describe(),
+        problem_.preconditioner ? ", and is preconditioned by " + problem_.preconditioner->describe() : "");
+    // A table needs no full stop.
+    return sentences.find('\n') == std::string::npos ? sentences + "." : sentences;
+  }
+
+ private:
+  static SolveReport ended(SolveReport& report, Outcome outcome) {
+    report.outcome = outcome;
+    return std::move(report);
+  }
+
+  bool needs_symmetry() const {
+    return method_.make_krylov == state_of(cg()).make_krylov ||
+           method_.make_krylov == state_of(minres()).make_krylov;
+  }
+
+  /// A step that mends a small row, such as one of the identity, can leave far more residual in the large
+  /// rows beside it, so the method never takes it. On rows of equal size it does, and can then finish.
+  void retry_on_even_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
+                          SolveReport& report) {
+    constexpr double least_contrast = 100;
+    const SparsePtr& entries = problem_.matrix->matrix;
+    // solve(A, b) has better methods to go on to.
+    if (!entries || needs_symmetry() || !problem_.inner->is_local() || problem_.assurance.accepts_rounding)
+      return;
+    const DType dtype = problem_.dtype;
+    const Index rows = entries->rows;
+    const AnyVector sizes = vector_of(row_sums_of(abs_of(entries)), rows);
+    const double least = reduced(ReduceOp::min, sizes);
+    const double contrast = reduced(ReduceOp::max, sizes) / least;
+    if (!(std::isfinite(contrast) && contrast >= least_contrast)) return;
+
+    KrylovProblem problem{
+        dtype, matrix_operator(formed(as_diagonal(1.0 / sizes) * entries, dtype), "scaled rows"), nullptr};
+    if (const OperatorPtr& inverse = problem_.preconditioner)
+      problem.preconditioner =
+          composed_operator({formed(as_diagonal(sizes), dtype), inverse}, rows, inverse->describe());
+    Iteration even(method_, problem, stall_limit_);
+    const AnyVector even_b = unset_vector(dtype, rows) = b / sizes;
+    AnyVector y(dtype, rows);
+    SolveReport next = even.reduce_residual(y, even_b, norm_of(even_b), tolerance, report);
+    if (next.converged()) next = reduce_residual(y, b, scale, tolerance, next);
+    if (next.converged()) {
+      x = y;
+    } else {
+      next.residual = report.residual;
+    }
+    report = std::move(next);
+  }
+
+  /// Runs the method until the residual is small, as a whole and row by row. It goes on counting in `report`.
+  SolveReport reduce_residual(AnyVector& x, const AnyVector& b, double scale, double tolerance,
+                              SolveReport report) {
+    const AnyExpression a = problem_.matrix;
+    const InnerProduct& inner = *problem_.inner;
+    AnyVector& r = runner_.krylov->r;
+    const Index limit = iteration_limit();
+    report.outcome = Outcome::converged;
+    report.residual = inner.norm(r = b - a * x) / scale;
+    if (report.history.empty()) report.history.push_back(report.residual);
+    const double row_tolerance = greater(tolerance, 4 * epsilon_of(problem_.dtype));
+    double enough = tolerance;  // Or what rounding allows.
+    Corrections corrections;
+    runner_.restart_rate(report);
+    last_run_size_ = 0;
+    for (;;) {
+      const double before = report.residual;
+      const bool can_go_on = report.outcome == Outcome::converged && report.iterations < limit;
+      // What the next run works on, and by how much it is to shrink that.
+      double start = before;
+      double reduction = tolerance / before;
+      const bool corrects = before <= enough;
+      if (corrects) {
+        const double most_gain = greater(most_balanced_residual(enough > tolerance) / row_tolerance, 1.0);
+        const auto measure = [&](BackwardError::Floor floor) {
+          return backward_error_.measure(x, b, r, floor, most_gain);
+        };
+        const BackwardError::Errors errors = measure(BackwardError::Floor::where_known);
+        if (errors.mean <= (corrections.have_begun() ? row_tolerance : BackwardError::lenient(row_tolerance)))
+          return ended(report, Outcome::converged);
+        const bool would_do = measure(BackwardError::Floor::where_needed).mean <= row_tolerance;
+        BackwardError::keep_unsolved(r, errors, row_tolerance / 4);
+        start = inner.norm(r) / scale;
+        reduction = greater(row_tolerance / (8 * errors.mean), epsilon_of(problem_.dtype));
+        if (!corrections.are_gaining(start, errors.mean, would_do) || !can_go_on) {
+          if (would_do) return ended(report, Outcome::converged);
+          if (can_go_on) return ended(report, Outcome::stagnation);
+        }
+      }
+      if (report.outcome != Outcome::converged) return report;
+      if (!std::isfinite(before)) return ended(report, Outcome::breakdown);
+      if (report.iterations >= limit) return ended(report, Outcome::iteration_limit);
+
+      if (corrects) runner_.restart_rate(report);
+      // A residual of norm 1 keeps dot products within range.
+      r = r / (start * scale);
+      const Status status = runner_.run(
+          reduction, lesser(limit - report.iterations, runner_.krylov->longest_run()), start, report);
+      corrections.was_cut_short = status == Status::at_limit;
+      AnyVector& next = runner_.krylov->x = x + start * scale * runner_.krylov->x;
+      const double after = inner.norm(r = b - a * next) / scale;
+      const bool is_usable = std::isfinite(after) && std::isfinite(inner.norm(next)) &&
+                             (status != Status::broke_down || after < before);
+      const bool has_converged = is_usable && status == Status::converged;
+      last_run_size_ = has_converged && !corrects ? start * scale : 0;
+      // GMRES may restart before it converges, so for it the sign of rounding is a run that gains nothing.
+      const bool is_stuck =
+          is_usable && status == Status::at_limit && after > before * 0.9999 && report.iterations < limit;
+      if ((has_converged || is_stuck) && after > enough && after > before / 2 &&
+          is_at_rounding(next, x, b, tolerance * scale))
+        enough = 4 * after;
+      if (is_usable) {
+        x = next;
+        report.residual = after;
+      } else if (corrects) {
+        r = b - a * x;
+      }
+      if (status == Status::running) {
+        report.outcome = runner_.why_stopped();
+      } else if (!is_usable || (status == Status::broke_down && after > before / 2)) {
+        report.outcome = Outcome::breakdown;
+      } else if (!corrects && after > enough && after > before * (has_converged ? 0.9 : 0.9999) &&
+                 report.iterations < limit) {
+        report.outcome = Outcome::stagnation;
+      }
+    }
+  }
+
+  /// The most relative residual on rows of equal size. Beyond it, an iteration can't tell an ill-conditioned
+  /// matrix from a singular one.
+  double most_balanced_residual(bool is_rounding) const {
+    return is_rounding || real_of(problem_.dtype) == DType::f32 ? 1e-2 : 1e-4;
+  }
+
+  /// Whether the residual exceeds `bound` only in rows where rounding explains it, and the run from `last` to
+  /// x hardly changed the answer. A user's own rtol is taken at its word.
+  bool is_at_rounding(const AnyVector& x, const AnyVector& last, const AnyVector& b, double bound) {
+    if ((options_.rtol && !problem_.assurance.accepts_rounding) ||
+        !(relative_change(*problem_.inner, x - last, x) <= most_rounding_error))
+      return false;
+    AnyVector rest = vector_of(runner_.krylov->r, problem_.matrix->rows);
+    BackwardError::keep_unsolved(rest, backward_error_.measure(x, b, rest, BackwardError::Floor::none),
+                                 8 * epsilon_of(problem_.dtype));
+    return problem_.inner->norm(rest) <= bound;
+  }
+
+  /// Goes on from a small residual to a small error, as far as that can be known.
+  void reduce_error(AnyVector& x, const AnyVector& b, double scale, double tolerance, bool was_estimated,
+                    SolveReport& report) {
+    const Coverage coverage = coverage_of(problem_.preconditioner);
+    const Refinement refinement = problem_.assurance.refinement;
+    const bool refines = refinement == Refinement::always ||
+                         (refinement == Refinement::unless_estimated && coverage != Coverage::all_errors);
+    if (!refines) {
+      if (coverage != Coverage::all_errors || was_estimated) return;
+      const auto z = last_run_size_ > 0 ? runner_.krylov->preconditioned_residual() : std::nullopt;
+      if (z && last_run_size_ * (z->factor * relative_change(*problem_.inner, z->vector, x)) <=
+                   ForwardError::goal_for(tolerance))
+        return;
+    }
+    const Index before = report.iterations;
+    const Index limit = iteration_limit() + (refines ? before : 0);
+    Outcome failure = Outcome::stagnation;
+    const ForwardError error(
+        problem_, backward_error_,
+        [&](AnyVector& d, const AnyVector& r, double reduction) {
+          const Outcome outcome = runner_.solve_correction(d, r, reduction, scale, limit, report);
+          if (outcome != Outcome::converged) failure = outcome;
+          return outcome == Outcome::converged;
+        },
+        tolerance);
+    if (!(refines ? error.refine(x, b) : error.correct_by_estimate(x, b))) report.outcome = failure;
+    if (report.iterations > before) report.residual = problem_.inner->norm(b - problem_.matrix * x) / scale;
+  }
+
+  Index iteration_limit() const {
+    return options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
+  }
+
+  /// It pays where matrices are most of what an iteration reads. GMRES would need too much memory.
+  bool prepare_together(Index columns) {
+    constexpr Index long_row = 20;
+    if (together_ && together_->problem_.matrix->rows == columns * problem_.matrix->rows) return true;
+    const SparsePtr& matrix = problem_.matrix->matrix;
+    if (!solves_together_ || !matrix || !runner_.replays() || options_.callback || iteration_limit() == 0 ||
+        runner_.krylov->period() > 1 || runner_.krylov->has_one_kernel() ||
+        (!runner_.has_costly_steps() && matrix->values->rows < long_row * matrix->rows))
+      return false;
+    together_.reset();
+    try {
+      const OperatorPtr& single = problem_.preconditioner;
+      const OperatorPtr preconditioner = single ? operator_for_columns(single, columns) : nullptr;
+      if (single && !preconditioner) return false;
+      together_ = std::make_unique<Iteration>(
+          method_,
+          KrylovProblem{problem_.dtype, operator_for_columns(problem_.matrix, columns), preconditioner},
+          stall_limit_);
+    } catch (const OutOfMemory&) {
+      solves_together_ = false;
+    }
+    return solves_together_;
+  }
+
+  MethodChoice method_;
+  const IterationOptions& options_;
+  StallLimit stall_limit_;
+  double last_run_size_ = 0;  // The norm of the residual that the last run began with, if that was all of it.
+  Index estimated_columns_ = 0;          // Those of the last block that are still to come to improve().
+  std::unique_ptr<Iteration> together_;  // For the last number of columns that were solved at once.
+  bool solves_together_ = true;
+  KrylovProblem problem_;
+  KrylovRunner runner_;
+  BackwardError backward_error_;
+};
+
+}  // namespace
+
+StrategyPtr iterative_strategy(const MethodChoice& method, const KrylovProblem& problem,
+                               const StallLimit& stall_limit) {
+  return std::make_unique<Iteration>(method, problem, stall_limit);
+}
+
+}  // namespace lacuna::detail

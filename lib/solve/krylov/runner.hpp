@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+
+#include "solve/krylov/convergence_rate.hpp"
+#include "solve/krylov/krylov.hpp"
+#include "solve/system/abilities.hpp"
+
+namespace lacuna::detail {
+
+/// Runs a Krylov method in batches, which are replayed as graphs, and adds its iterations to a report.
+class KrylovRunner {
+ public:
+  /// It refers to the problem and the method.
+  KrylovRunner(const KrylovProblem& problem, const MethodChoice& method, const StallLimit& stall_limit)
+      : krylov(method.make_krylov(problem, method.options)),
+        problem_(problem),
+        options_(method.options),
+        stall_limit_(stall_limit),
+        history_(current_device().array<double>(Control::history_size)) {}
+
+  /// Shrinks the method's r, of norm 1, to `tolerance`. `start` is the relative size of the residual that it
+  /// stands for. The status is still `running` if the callback stopped it, or it gave up.
+  Status run(double tolerance, Index limit, double start, SolveReport& report);
+  Outcome why_stopped() const { return has_given_up_ ? Outcome::stagnation : Outcome::stopped; }
+
+  /// Solves A * d = right, in as many runs as it takes to shrink the residual by `reduction`. `scale` is the
+  /// norm of the system's own right-hand side, and `limit` counts the report's iterations too.
+  Outcome solve_correction(AnyVector& d, const AnyVector& right, double reduction, double scale, Index limit,
+                           SolveReport& report);
+
+  /// For another right-hand side, whose progress is judged by itself.
+  void restart_rate(const SolveReport& report) {
+    rate_ = {};
+    rate_start_ = report.iterations;
+  }
+
+  bool has_costly_steps() const {
+    return dynamic_cast<const IteratedOperator*>(problem_.preconditioner.get()) != nullptr;
+  }
+
+  bool replays() const {
+    return problem_.inner->is_local() && problem_.matrix->can_be_captured &&
+           (!problem_.preconditioner || problem_.preconditioner->can_be_captured);
+  }
+
+  const std::unique_ptr<Krylov> krylov;
+
+ private:
+  /// Statements run once before they are captured, and are captured only when they come round again.
+  void iterate(Index first, Index count);
+  void save_history(Index& saved, Index end, double start, SolveReport& report) const;
+
+  const KrylovProblem& problem_;
+  const IterationOptions& options_;
+  StallLimit stall_limit_;
+  ConvergenceRate rate_;
+  Index rate_start_ = 0;  // The iteration at which it began.
+  bool has_given_up_ = false;
+  Array<double> history_;
+  std::map<std::pair<Index, Index>, std::unique_ptr<Recording>> graphs_;
+};
+
+}  // namespace lacuna::detail

@@ -1,0 +1,184 @@
+// Smoothed aggregation for systems with several unknowns at a node, or with given near-null vectors (Vanek,
+// Mandel and Brezina, 1996). Each aggregate gets one coarse unknown for each vector.
+#include "solve/multigrid/coarsening/aggregates.hpp"
+#include "solve/multigrid/coarsening/coarsening.hpp"
+#include "solve/system/row_loops.hpp"
+#include "storage/patterns.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+LACUNA_INLINE bool have_same_neighbours(const CsrView& csr, Index row, Index other, int block_size) {
+  constexpr Index longest = 1024;
+  Index a = csr.offsets[row];
+  Index b = csr.offsets[other];
+  const Index a_end = csr.offsets[row + 1];
+  const Index b_end = csr.offsets[other + 1];
+  if (a_end - a > longest || b_end - b > longest) return false;
+  while (a < a_end && b < b_end && csr.columns[a] / block_size == csr.columns[b] / block_size) {
+    const int node = csr.columns[a] / block_size;
+    while (a < a_end && csr.columns[a] / block_size == node) ++a;
+    while (b < b_end && csr.columns[b] / block_size == node) ++b;
+  }
+  return a == a_end && b == b_end;
+}
+
+/// Has a 1 in each row, in the column of the row's node.
+SparsePtr node_of_unknown(Device& device, Index rows, Index block_size) {
+  const PatternBuilder builder(device, rows, rows / block_size, rows);
+  const OffsetWriter offsets = builder.offsets();
+  std::int32_t* columns = builder.columns();
+  for_each(device, rows + 1, [=] LACUNA_HD(Index row) {
+    offsets.set(row, row);
+    if (row < rows) columns[row] = static_cast<std::int32_t>(row / block_size);
+  });
+  return make_sparse(builder.finish(), dense_filled(DType::f64, rows, 1, Layout::row_major, 1));
+}
+
+/// Two nodes are coupled by the sum of the squares of their block's scaled entries.
+Aggregates aggregate_nodes(Device& device, const LevelMatrix& level, const SparseState& matrix,
+                           Index block_size, double strength) {
+  const WideMatrix a(matrix);
+  const AnyVector values = unset_doubles(a.nnz);
+  double* squares = doubles_of(values);
+  const double* scales = doubles_of(level.scales);
+  for_each_entry(device, a, [=] LACUNA_HD(Index row, Index entry) {
+    const double size = scales[row] * a.size(entry) * scales[a.columns[entry]];
+    squares[entry] = size * size;
+  });
+  const SparsePtr nodes = node_of_unknown(device, a.rows, block_size);
+  // Rows first, since a product is slow for its size where the right factor has short rows.
+  const SparsePtr graph =
+      formed(formed(formed(adjoint_of(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
+  const std::uint8_t* row_is_settled = level.is_settled.data();
+  const auto is_settled = tabulate<std::uint8_t>(device, graph->rows, [=] LACUNA_HD(Index node) {
+    bool all_are = true;
+    for (Index k = 0; k < block_size; ++k) all_are = all_are && row_is_settled[node * block_size + k] != 0;
+    return all_are;
+  });
+  return aggregate(*graph, is_settled.data(), Coupling::all_entries, strength * strength);
+}
+
+/// Each row of an aggregate has an entry for each mode.
+PatternPtr tentative_pattern(Device& device, const Aggregates& aggregates, Index block_size, Index modes) {
+  const Index rows = aggregates.of_node.size * block_size;
+  const std::int32_t* of_node = aggregates.of_node.data();
+  const Array<Index> sums = prefix_sums(
+      device, rows, [=] LACUNA_HD(Index row) { return of_node[row / block_size] < 0 ? 0 : modes; });
+  const PatternBuilder builder(device, rows, aggregates.count * modes, total_of(sums));
+  builder.copy_offsets(sums.data());
+  const CsrView csr = builder.csr();
+  std::int32_t* columns = builder.columns();
+  for_each(device, rows, [=] LACUNA_HD(Index row) {
+    for (Index k = 0; k < csr.length(row); ++k)
+      columns[csr.offsets[row] + k] = static_cast<std::int32_t>(of_node[row / block_size] * modes + k);
+  });
+  return builder.finish();
+}
+
+/// Gram-Schmidt in each aggregate, twice over: modes = Q * coarse_modes. A lane keeps to its own rows of Q.
+/// A mode that adds nothing in an aggregate, as a rotation about a line of nodes doesn't, gets a zero column.
+template <class W>
+void orthonormalise(Device& device, CsrView tentative, CsrView members, const std::uint8_t* is_settled,
+                    Index count, const W* modes, W* q, W* coarse_modes) {
+  constexpr double least_share = 1e-9;
+  for_each<warp_lanes>(device, members.rows / count, [=] LACUNA_HD(Index aggregate) {
+    const auto over_rows = [&](auto term) {
+      return sum_over_lanes<warp_lanes, W>(members.offsets[aggregate * count],
+                                           members.offsets[aggregate * count + 1], [&](Index member, W sum) {
+                                             const Index row = members.columns[member];
+                                             return sum + term(row, q + tentative.offsets[row]);
+                                           });
+    };
+    const auto norm_of_column = [&](Index k) {
+      return std::sqrt(
+          real_part(over_rows([&](Index /*row*/, W* own) { return conjugate(own[k]) * own[k]; })));
+    };
+    W* factor = coarse_modes + aggregate * count * count;
+    for (Index k = 0; k < count; ++k) {
+      over_rows(
+          [&](Index row, W* own) { return own[k] = is_settled[row] != 0 ? W{} : modes[row * count + k]; });
+      const double before = norm_of_column(k);
+      for (Index step = 0; step < 2 * k; ++step) {
+        const Index j = step % k;
+        const W part = over_rows([&](Index /*row*/, W* own) { return conjugate(own[j]) * own[k]; });
+        over_rows([&](Index /*row*/, W* own) { return own[k] = own[k] - part * own[j]; });
+        if (is_first_lane<warp_lanes>()) factor[j * count + k] = factor[j * count + k] + part;
+      }
+      const double after = norm_of_column(k);
+      const double inverse = after > least_share * before ? 1 / after : 0;
+      over_rows([&](Index /*row*/, W* own) { return own[k] = inverse * own[k]; });
+      if (is_first_lane<warp_lanes>()) factor[k * count + k] = convert<W>(inverse > 0 ? after : 0);
+    }
+  });
+}
+
+}  // namespace
+
+Index unknowns_per_node(const CsrView& csr) {
+  constexpr int largest = 6;
+  constexpr Index samples = 64;
+  if (csr.nnz < 4 * csr.rows || csr.rows < Index{2} * largest) return 1;
+  Device& device = current_device();
+  const auto counts = filled_with_bytes<int>(device, largest + 1, 0);
+  int* agreeing = counts.data();
+  for_each(device, samples * (largest - 1), [=] LACUNA_HD(Index test) {
+    const int size = 2 + static_cast<int>(test / samples);
+    const Index sample = test % samples;
+    const Index first =
+        (sample * (csr.rows / size) + sample * sample * sample) / samples % (csr.rows / size) * size;
+    bool agrees = csr.rows % size == 0;
+    bool is_fixed = true;  // Rows with only a diagonal entry say nothing.
+    for (int k = 1; k < size && agrees; ++k) {
+      if (csr.length(first + k - 1) <= 1 || csr.length(first + k) <= 1) continue;
+      is_fixed = false;
+      agrees = have_same_neighbours(csr, first + k - 1, first + k, size);
+    }
+    // Four nodes in five must agree.
+    atomic_add(agreeing + size, !agrees ? -4 : is_fixed ? 0 : 1);
+  });
+  std::array<int, largest + 1> votes{};
+  device.transfer(votes.data(), agreeing, sizeof votes);
+  Index size = largest;
+  while (size > 1 && votes.at(size) <= 0) --size;
+  return size;
+}
+
+DensePtr translations(DType dtype, Index rows, Index block_size) {
+  const AnyVector ones = unset_doubles(rows * block_size);
+  double* out = doubles_of(ones);
+  for_each(current_device(), rows * block_size,
+           [=] LACUNA_HD(Index i) { out[i] = i / block_size % block_size == i % block_size ? 1 : 0; });
+  return reshaped(*(unset_vector(dtype, rows * block_size) = ones).state(), block_size);
+}
+
+Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Index block_size,
+                         const DensePtr& modes, double strength) {
+  Device& device = current_device();
+  const Aggregates aggregates = aggregate_nodes(device, level, *split.hermitian, block_size, strength);
+  const Index count = modes->cols;
+  if (aggregates.count == 0 || aggregates.count * count >= level.a->rows) return {};
+  const PatternPtr pattern = tentative_pattern(device, aggregates, block_size, count);
+  const SparsePtr tentative = make_sparse(pattern, unset_vector(modes->dtype, pattern->csr.nnz).state());
+  const DensePtr coarse_modes =
+      dense_filled(modes->dtype, aggregates.count * count, count, Layout::row_major, 0);
+  const auto members = transposed_pattern(pattern);
+  const auto factor = [&]<class W>(W) {
+    orthonormalise(device, pattern->csr, members->pattern->csr, level.is_settled.data(), count,
+                   static_cast<const W*>(modes->data), static_cast<W*>(tentative->values->data),
+                   static_cast<W*>(coarse_modes->data));
+  };
+  is_complex(modes->dtype) ? factor(Complex<double>{}) : factor(double{});
+  pattern->evict();
+  // Smoothing would spread a hub's row over the whole coarse matrix, and is unstable in a flow.
+  const bool smooths = !aggregates.has_hubs && !split.skew;
+  return {coarse_modes->rows,
+          [=](const LevelMatrix& now, const SplitMatrix& /*split*/, Side /*side*/) {
+            if (!smooths) return SparsePtr(tentative);
+            const AnyVector steps = vector_of(smoothing_steps(now.scales), now.a->rows);
+            return formed(tentative - as_diagonal(steps) * formed(now.a * tentative));
+          },
+          coarse_modes, smooths ? tentative : nullptr};
+}
+
+}  // namespace lacuna::detail

@@ -1,0 +1,163 @@
+// The simple preconditioners. Each is a function from a matrix to an operator.
+#include "base/message.hpp"
+#include "solve/direct/triangular.hpp"
+#include "solve/system/scaling.hpp"
+#include "solve/system/strategy.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+SparsePtr inverse_diagonal(const SparsePtr& matrix) {
+  require_pivots("jacobi", *matrix, false, "block_jacobi(), no preconditioner, or lu()");
+  return formed(as_diagonal(1.0 / diagonal_of(matrix)));
+}
+
+OperatorPtr build_jacobi(const SparsePtr& matrix) {
+  return matrix_operator(inverse_diagonal(matrix), "the diagonal", inverse_diagonal);
+}
+
+class BlockJacobi final : public BlockInverse {
+ public:
+  BlockJacobi(const SparsePtr& system, Index size)
+      : BlockInverse(factored({{}, no_factors(system->dtype())}, system, size)), size_(size) {}
+
+  bool refresh(const SparsePtr& values) override {
+    factored(factors_, values, size_);
+    return true;
+  }
+
+ private:
+  static SolvePayload factored(const SolvePayload& factors, const SparsePtr& system, Index size) {
+    factor_blocks(TreeOf({Op::block_diagonal, {AnyExpression(Op::diagonal_blocks, {system}, size)}}), factors,
+                  nullptr);
+    return factors;
+  }
+
+  Index size_;
+};
+
+/// For a Hermitian matrix, ILU(0) gives L = adjoint(U) * inverse(diagonal(U)). IC(0) is that, made exact.
+OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
+  const char* name = is_cholesky ? "ic0" : "ilu0";
+  // A diagonal entry that isn't stored counts as a stored 0, which elimination may fill.
+  const SparsePtr factors =
+      formed(matrix + 0.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
+  const PatternPtr lower_pattern = formed(lower_part(factors))->pattern;
+  factor_incompletely(*factors, lower_pattern);
+  // A pivot can cancel on a definite or a singular matrix, but not once the diagonal dominates (Manteuffel).
+  const auto has_lost_pivot = [&] {
+    return first_bad_pivot(*factors, is_cholesky) >= 0 ||
+           reduced(ReduceOp::max, 16 * epsilon_of(matrix->dtype()) * abs_of(diagonal_of(matrix)) -
+                                      abs_of(diagonal_of(factors))) > 0;
+  };
+  constexpr double most_shift = 1e4;
+  for (double shift = 1e-3; shift < most_shift && matrix->rows > 0 && has_lost_pivot() &&
+                            first_bad_pivot(*matrix, is_cholesky) < 0;
+       shift *= 4) {
+    assign_to(factors, matrix + shift * as_diagonal(diagonal_of(matrix)));
+    factor_incompletely(*factors, lower_pattern);
+  }
+  require_pivots(name, *factors, is_cholesky,
+                 is_cholesky ? "jacobi() or cholesky()" : "block_jacobi() or lu()");
+  const SparsePtr upper = formed(upper_part(factors));
+  const SparsePtr lower =
+      formed(is_cholesky ? adjoint_of(as_diagonal(1.0 / diagonal_of(upper)) * upper)
+                         : lower_part(factors, -1) + sparse_identity(matrix->dtype(), matrix->rows));
+  return composed_operator({triangular_inverse(lower), triangular_inverse(upper)}, matrix->rows,
+                           text(name, ", whose rows were ordered and factored on the device"));
+}
+
+/// Null if another order wouldn't help, or meets a bad pivot.
+OperatorPtr interleaved_factors(const SparsePtr& matrix, bool is_cholesky) {
+  // Without a diagonal, the given order is what makes the pivots.
+  if (!current_device().info().is_gpu || first_bad_pivot(*matrix) >= 0) return nullptr;
+  const SparsePtr links = is_cholesky ? matrix : formed(matrix + adjoint_of(matrix));
+  const SparsePtr order = shallow_permutation(formed(lower_part(links))->pattern);
+  if (!order) return nullptr;
+  const SparsePtr there = formed(order, matrix->dtype());
+  const SparsePtr back = formed(adjoint_of(there));
+  try {
+    const OperatorPtr inverse = incomplete_factors(formed(there * formed(matrix * back)), is_cholesky);
+    return composed_operator({there, inverse, back}, matrix->rows,
+                             inverse->describe() + ", interleaved so that many run at once");
+  } catch (const SingularError&) {
+    return nullptr;
+  }
+}
+
+/// Each use copies a vector to the host and back.
+OperatorPtr factors_on_host(const SparsePtr& matrix, bool is_cholesky) {
+  const DType dtype = matrix->dtype();
+  const Index size = matrix->rows;
+  const Index count = matrix->values->rows;
+  const HostIndices csr = csr_indices(*matrix);
+  std::vector<std::byte> values(count * size_of(dtype));
+  read_dense(*matrix->values, Layout::row_major, values.data());
+  const Context host = Context::cpu();
+  const OperatorPtr inverse = [&] {
+    const ContextScope scope(host);
+    return incomplete_factors(
+        sparse_from_csr(current_device(),
+                        {dtype, size, size, csr.major, csr.minor, {values.data(), count}, IndexBase::zero}),
+        is_cholesky);
+  }();
+  const auto apply = [=](const DensePtr& in, const DensePtr& out) {
+    Device& device = current_device();
+    const ContextScope scope(host);
+    AnyVector vector = unset_vector(dtype, size);
+    device.transfer(vector.state()->data, in->data, size * size_of(dtype));
+    vector = inverse * vector;
+    device.transfer(out->data, vector.state()->data, size * size_of(dtype));
+  };
+  return function_operator(
+      dtype, {size, size},
+      text(is_cholesky ? "ic0" : "ilu0", ", on the host, since its rows wait for each other"), false, apply);
+}
+
+OperatorPtr incomplete_inverse(const SparsePtr& matrix, bool is_cholesky, bool may_reorder) {
+  if (current_device().info().is_gpu && is_sequential(*matrix)) return factors_on_host(matrix, is_cholesky);
+  const OperatorPtr reordered = may_reorder ? interleaved_factors(matrix, is_cholesky) : nullptr;
+  return reordered ? reordered : incomplete_factors(matrix, is_cholesky);
+}
+
+Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
+  return Preconditioner({[=](const SparsePtr& matrix) {
+    if (is_cholesky && !is_hermitian(matrix))
+      fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
+    if (!is_cholesky || matrix->rows == 0 || !(reduced(ReduceOp::max, {Op::real, {diagonal_of(matrix)}}) < 0))
+      return incomplete_inverse(matrix, is_cholesky, may_reorder);
+    // A negative definite matrix has the factors of its negative.
+    const OperatorPtr inverse = incomplete_inverse(formed(-1.0 * matrix), true, may_reorder);
+    const SparsePtr negation = formed(-1.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
+    return composed_operator({inverse, negation}, matrix->rows, inverse->describe());
+  }});
+}
+
+}  // namespace
+
+void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead) {
+  if (const Index row = first_bad_pivot(matrix, must_be_positive); row >= 0) {
+    throw SingularError(text(name, ": the pivot of row ", row,
+                             must_be_positive ? " isn't positive" : " is 0 or not finite", "; try ", instead),
+                        0);
+  }
+}
+
+}  // namespace lacuna::detail
+
+namespace lacuna {
+
+Preconditioner jacobi() { return Preconditioner({.build = detail::build_jacobi, .ignores_order = true}); }
+
+Preconditioner block_jacobi(Index block_size) {
+  return Preconditioner({[=](const detail::SparsePtr& matrix) {
+    return std::make_shared<detail::BlockJacobi>(matrix, block_size);
+  }});
+}
+
+Preconditioner ilu0() { return detail::incomplete(false, true); }
+Preconditioner ic0() { return detail::incomplete(true, true); }
+Preconditioner ilu0_natural() { return detail::incomplete(false, false); }
+Preconditioner ic0_natural() { return detail::incomplete(true, false); }
+
+}  // namespace lacuna

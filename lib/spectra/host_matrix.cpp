@@ -1,0 +1,139 @@
+#include "spectra/host_matrix.hpp"
+
+#include <Eigen/Eigenvalues>
+#include <Eigen/QR>
+#include <Eigen/SVD>
+#include <numeric>
+
+#include "base/message.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+void require_success(Eigen::ComputationInfo info) {
+  if (info != Eigen::Success) throw ConvergenceError("a dense decomposition didn't converge", HUGE_VAL);
+}
+
+template <class Matrix>
+SmallSpectrum eigh_of_lower(const Matrix& matrix) {
+  const Eigen::SelfAdjointEigenSolver<Matrix> solver(matrix);
+  require_success(solver.info());
+  return {solver.eigenvalues(), solver.eigenvectors()};
+}
+
+/// Exchanges the eigenvalues at `place` and after it.
+void exchange(SchurForm& form, Index place) {
+  HostMatrix& t = form.triangle;
+  const Eigen::Vector2cd values = t.diagonal().segment<2>(place);
+  Eigen::JacobiRotation<std::complex<double>> rotation;
+  rotation.makeGivens(t(place, place + 1), values(1) - values(0));
+  t.applyOnTheLeft(place, place + 1, rotation.adjoint());
+  t.applyOnTheRight(place, place + 1, rotation);
+  form.vectors.applyOnTheRight(place, place + 1, rotation);
+  t(place + 1, place) = 0;
+  t.diagonal().segment<2>(place) = values.reverse();
+}
+
+/// Eigen's complex arithmetic squares its operands.
+double unit_of(const HostMatrix& matrix) {
+  const double largest = matrix.size() > 0 ? matrix.cwiseAbs().maxCoeff() : 0;
+  return largest > 0 ? std::exp2(std::max(std::ilogb(largest), -1000)) : 1;
+}
+
+}  // namespace
+
+HostMatrix downloaded(const DensePtr& array) {
+  if (array->dtype == DType::f64) {
+    Eigen::MatrixXd values(array->rows, array->cols);
+    read_dense(*array, Layout::col_major, values.data());
+    return values;
+  }
+  HostMatrix values(array->rows, array->cols);
+  read_dense(*array, Layout::col_major, values.data());
+  return values;
+}
+
+HostMatrix downloaded(const AnyExpression& value, Index rows, Index cols) {
+  const DensePtr array =
+      dense_allocated(current_device(), widened(value.dtype()), rows, cols, Layout::col_major);
+  assign_to(array, value);
+  return downloaded(array);
+}
+
+DensePtr uploaded(const HostMatrix& values, DType dtype) {
+  const Eigen::MatrixXd parts = is_complex(dtype) ? Eigen::MatrixXd() : values.real();
+  return dense_copied(
+      current_device(), dtype, values.rows(), values.cols(), Layout::col_major,
+      {is_complex(dtype) ? static_cast<const void*>(values.data()) : parts.data(), values.size()});
+}
+
+SmallSpectrum small_eigh(const HostMatrix& matrix) {
+  if ((matrix.imag().array() == 0).all()) return eigh_of_lower<Eigen::MatrixXd>(matrix.real().transpose());
+  const double unit = unit_of(matrix);
+  SmallSpectrum found = eigh_of_lower<HostMatrix>(matrix.adjoint() * (1 / unit));
+  found.values *= unit;
+  return found;
+}
+
+SmallSpectrum small_svd(const HostMatrix& matrix) {
+  const double unit = unit_of(matrix);
+  const Eigen::JacobiSVD<HostMatrix> svd(matrix * (1 / unit), Eigen::ComputeThinU | Eigen::ComputeThinV);
+  return {unit * svd.singularValues(), svd.matrixV(), svd.matrixU()};
+}
+
+std::pair<HostMatrix, HostMatrix> small_qr(const HostMatrix& matrix) {
+  const double unit = unit_of(matrix);
+  const Index thin = lesser(matrix.rows(), matrix.cols());
+  const Eigen::HouseholderQR<HostMatrix> qr(matrix * (1 / unit));
+  const HostMatrix r = qr.matrixQR().topRows(thin).triangularView<Eigen::Upper>();
+  return {qr.householderQ() * HostMatrix::Identity(matrix.rows(), thin), unit * r};
+}
+
+SchurForm sorted_schur(const HostMatrix& matrix, bool is_hermitian, const Score& score) {
+  const Index size = matrix.rows();
+  if (is_hermitian) {
+    const SmallSpectrum found = small_eigh(matrix);
+    std::vector<Index> order(static_cast<std::size_t>(size));
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](Index k) { return score(found.values(k)); });
+    SchurForm form{HostMatrix::Zero(size, size), found.vectors(Eigen::indexing::all, order)};
+    form.triangle.diagonal() = found.values(order);
+    return form;
+  }
+  const double unit = unit_of(matrix);
+  const Eigen::ComplexSchur<HostMatrix> schur(matrix * (1 / unit));
+  require_success(schur.info());
+  SchurForm form{schur.matrixT(), schur.matrixU()};
+  const auto score_at = [&](Index k) { return score(unit * form.triangle(k, k)); };
+  for (Index next = 1; next < size; ++next) {
+    for (Index place = next; place > 0 && score_at(place) > score_at(place - 1); --place)
+      exchange(form, place - 1);
+  }
+  form.triangle *= unit;
+  return form;
+}
+
+HostMatrix eigenvectors_of_triangle(const HostMatrix& triangle, double rounding) {
+  const HostMatrix& t = triangle;
+  HostMatrix vectors = HostMatrix::Identity(t.rows(), t.cols());
+  for (Index j = 1; j < t.cols(); ++j) {
+    // Between copies of a repeated eigenvalue the gap and the coupling are noise, and the vectors stay
+    // independent.
+    const double noise = greater(greater(rounding, 1e-10 * std::abs(t(j, j))), 0x1p-1000);
+    for (Index i = j - 1; i >= 0; --i) {
+      const std::complex<double> coupling =
+          (t.row(i).segment(i + 1, j - i) * vectors.col(j).segment(i + 1, j - i))(0);
+      const std::complex<double> gap = t(j, j) - t(i, i);
+      if (std::abs(gap) > noise) {
+        vectors(i, j) = coupling / gap;
+      } else if (std::abs(coupling) > 10 * noise) {
+        vectors(i, j) = coupling / greater(rounding, 1e-16 * std::abs(coupling));
+      }
+      if (const double size = std::abs(vectors(i, j)); size > 1) vectors.col(j) *= 1 / size;
+    }
+    vectors.col(j).normalize();
+  }
+  return vectors;
+}
+
+}  // namespace lacuna::detail
