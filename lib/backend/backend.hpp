@@ -29,8 +29,8 @@ std::unique_ptr<Backend> make_cpu_backend(DeviceInfo info);
 /// Why no GPU can be used, or nothing if one can.
 std::string cuda_problem();
 
-/// A sentence with both versions if there is a driver, but one too old for the runtime. They are as CUDA
-/// counts them.
+/// If the driver is too old for the runtime, a sentence that names both versions, which are given in CUDA's
+/// encoding.
 std::string driver_problem(int driver_version, int runtime_version);
 std::string installed_driver_problem();
 

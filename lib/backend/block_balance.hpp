@@ -3,14 +3,15 @@
 #include "kernels/magnitudes.hpp"
 #include "storage/block_jobs.hpp"
 
-// Partial pivoting compares entries of different rows, so it fails if the rows differ greatly in size. Such a
-// block's rows are shifted, which means multiplied by powers of two, before it is factored. There are two
-// candidates. Scaling each row to a largest entry of 1 suits penalties, but uneven columns mislead it. A
-// least-squares fit of rows and columns to the entries' logarithms (Curtis and Reid) undoes any scaling of
-// either, but penalties mislead it.
+// Partial pivoting compares entries of different rows, so it fails if the rows differ greatly in magnitude.
+// Such a block is equilibrated first: each row is shifted, which means multiplied by a power of two. There
+// are two ways to choose the shifts. Scaling each row to a largest entry of 1 suits rows with penalty terms,
+// but badly scaled columns mislead it. A least-squares fit of row and column scales to the entries'
+// logarithms (Curtis and Reid) undoes any scaling of either, but penalty terms mislead it.
 namespace lacuna::detail {
 
-/// Rows whose sizes differ by more than 2 to this power are uneven. Ignoring that loses at most as many bits.
+/// Rows whose norms differ by more than 2 to this power are called uneven. Leaving a smaller difference
+/// unscaled loses at most this many bits.
 template <class T>
 inline constexpr int uneven_bits = sizeof(RealPart<T>) == 4 ? 6 : 12;
 
@@ -44,8 +45,8 @@ struct SquareView {
     float largest;
   };
 
-  /// Of log2(entry) + across[j] along row i, without zeros. Both are 0 if it has nothing else. `across` may
-  /// be null.
+  /// The mean and the maximum of log2(entry) + across[j] over the nonzeros of row i, or 0 if it has none.
+  /// `across` may be null.
   LACUNA_INLINE Logarithms logarithms(int i, const float* across) const {
     float sum = 0;
     float largest = 0;
@@ -68,7 +69,7 @@ LACUNA_INLINE SquareView<T> square_of(const BlockMatrices& matrices, const Block
           by_rows ? batch.size : 1, by_rows ? 1 : batch.size};
 }
 
-/// One thread, as a team.
+/// A team of one thread.
 struct Alone {
   static constexpr int member = 0;
   static constexpr int size = 1;
@@ -107,8 +108,8 @@ LACUNA_INLINE void fit_logarithms(const Team& team, const SquareView<T>& block, 
 }
 
 /// Scales the rows to a largest entry of 1, given the columns' scales `across`, and then the columns
-/// likewise. Returns the logarithm of the scaled determinant's factor: the greater it is, the further the
-/// scaled block is from singular.
+/// likewise. Returns the logarithm of the factor by which that multiplies the determinant: the greater it is,
+/// the further the scaled block is from singular.
 template <class T, class Team>
 LACUNA_INLINE float scale_to_unit(const Team& team, const SquareView<T>& block, const float* across,
                                   float* rows, float* cols) {
@@ -122,8 +123,9 @@ LACUNA_INLINE float scale_to_unit(const Team& team, const SquareView<T>& block, 
   return sum;
 }
 
-/// Leaves each row's shift in `rows`. `cols` is scratch. Members of the team share the lines out, and
-/// team.any() is also their barrier. A member that has no block passes one of size 0, and the others' `size`.
+/// Leaves each row's shift in `rows`. `cols` is scratch. The team's members divide the rows and columns among
+/// them, and team.any() is also their barrier. A member without a block passes one of size 0, but the same
+/// `size`.
 template <class T, class Team>
 LACUNA_INLINE void find_row_shifts(const Team& team, SquareView<T> block, int size, float* rows,
                                    float* cols) {
@@ -138,7 +140,8 @@ LACUNA_INLINE void find_row_shifts(const Team& team, SquareView<T> block, int si
   const float of_largest_column = least_of(cols, block.size);
   const bool is_better = scale_to_unit(team, block, cols, rows, cols) > plain_gain + 1;
   team.any(false);
-  // The rows' own sizes give the least error if the unknowns are alike, so they count where the fit allows.
+  // If the unknowns have similar magnitudes, scaling by each row's largest entry gives the least error. So
+  // that scale is used as far as the fit allows.
   for (int i = team.member; i < block.size; i += team.size) {
     const float plain = -block.logarithms(i, nullptr).largest;
     rows[i] = is_better ? std::round(lesser(plain - of_largest_column, rows[i] + uneven_bits<T>)) : plain;

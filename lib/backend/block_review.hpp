@@ -3,13 +3,13 @@
 #include "backend/block_balance.hpp"
 
 // Partial pivoting can give a wrong answer without meeting a pivot of 0: if the block is singular but for
-// rounding, or if its entries grow as Wilkinson's do. Both show as a pivot that is far from the rows' size.
-// That is cheap to see, and only such a block is reviewed.
+// rounding, or if its entries grow as in Wilkinson's example. Both show as a pivot that is far from the rows'
+// norms. That is cheap to test, and only such a block is reviewed.
 namespace lacuna::detail {
 
-/// A pivot is in doubt if it is below a row's sum by 2 to the first power, or above it by 2 to the second.
-/// Rounding leaves a singular block's at 1e-16 (1e-7 in single precision), times a factor that is seldom
-/// 1000.
+/// A pivot is doubtful if it is 2^small_pivot_bits times smaller than its row's 1-norm, or 2^grown_pivot_bits
+/// times larger. In a singular block, rounding leaves a relative pivot of 1e-16 (1e-7 in single precision),
+/// times a factor that seldom reaches 1000.
 template <class T>
 inline constexpr int small_pivot_bits = sizeof(RealPart<T>) == 4 ? 13 : 30;
 inline constexpr int grown_pivot_bits = 4;
@@ -21,8 +21,8 @@ LACUNA_INLINE bool is_doubtful_pivot(RealPart<T> pivot, RealPart<T> row) {
 
 inline constexpr int review_bytes_per_row = 48;
 
-/// Works on a block's factors, as BatchFactors has them. All members of the team make each call, and get the
-/// same result. They share the lines out, and team.any() is also their barrier.
+/// Checks a block's factors, which are stored as in BatchFactors. All members of the team make each call, and
+/// get the same result. They divide the rows or columns among them, and team.any() is also their barrier.
 template <class T, class Team>
 class BlockReview {
  public:
@@ -40,14 +40,14 @@ class BlockReview {
         right_(left_ + n_),
         sizes_(reinterpret_cast<double*>(right_ + n_)) {}
 
-  /// Whether the factors can be solved with, after it has replaced them if their entries have grown.
-  /// `has_failed` says that a pivot was 0 or not finite, which growth can cause too.
+  /// Whether the factors are fit to solve with. If their entries have grown, it refactors first. `has_failed`
+  /// says that a pivot was 0 or not finite, which growth can cause too.
   LACUNA_INLINE bool accepts(bool has_failed) const {
     return has_failed ? has_grown() && passes() : !has_doubtful_pivots() || passes();
   }
 
-  /// Uneven rows have been shifted, so the first stands for all. Only a pivot that fails there is held
-  /// against its own row, which may be the larger.
+  /// After shifting, all rows have about the first row's norm. Only a pivot that is doubtful by that norm is
+  /// compared with its own row's, which may be larger.
   LACUNA_INLINE bool has_doubtful_pivots() const {
     const auto row_size = [&](int i) { return shifted(given_.row_size(i), shifts_[i]); };
     const RealPart<T> first = row_size(0);
@@ -60,22 +60,22 @@ class BlockReview {
     return team_.any(is_doubtful);
   }
 
-  /// Whether the factors can be solved with. If their entries have grown, it replaces them first.
+  /// Refactors while the entries have grown, and then tests the condition number.
   LACUNA_INLINE bool passes() const {
     constexpr int most_tries = 3;
-    // Growth needs one exact order of pivots, which any change of the rows' scales upsets.
+    // Growth depends on one exact order of pivots, so a small random change of the rows' scales removes it.
     for (unsigned tries = 0; has_grown(); ++tries) {
       if (tries == most_tries) return false;
       each([&](int i) { shifts_[i] -= static_cast<int>(scrambled(i + tries * n_) % 3); });
       if (!factor()) return false;
     }
-    // Rounding the entries of a singular block gives at least 2 / epsilon, and computing them a few times
-    // less.
+    // A singular block with rounded entries has a condition number of at least 2 / epsilon, or a few times
+    // less if the entries were computed.
     constexpr double epsilon = sizeof(RealPart<T>) == 4 ? 0x1p-23 : 0x1p-52;
     return least_condition() * epsilon < 0.25;
   }
 
-  /// LU with partial pivoting, of the shifted rows. It fails on a pivot that can't divide.
+  /// LU with partial pivoting, of the shifted rows. False if a pivot is 0 or not finite.
   LACUNA_INLINE bool factor() const {
     each([&](int i) { rows_[i] = i; });
     each([&](int i) {
@@ -122,13 +122,14 @@ class BlockReview {
 
   LACUNA_INLINE T& at(int i, int j) const { return lu_[Index{j} * n_ + i]; }
 
-  /// Of the matrix that L * U stands for.
+  /// An entry of the shifted and permuted matrix, which L * U approximates.
   LACUNA_INLINE T entry(int i, int j) const {
     return shifted(conjugate(given_.values[rows_[i] * given_.row_step + j * given_.col_step], conjugated_),
                    shifts_[rows_[i]]);
   }
 
-  /// It leaves each column's largest entry in `sizes_`. A random block grows by about the root of its size.
+  /// Whether U is far larger than the block. A random block grows by about the square root of its size. It
+  /// leaves each column's largest entry in `magnitudes_`.
   LACUNA_INLINE bool has_grown() const {
     bool has = false;
     each([&](int j) {

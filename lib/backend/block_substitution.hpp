@@ -22,7 +22,7 @@ LACUNA_INLINE void substitute_in_block(Index n, const T* lu, const BatchFactors&
   }
 }
 
-/// For each right-hand side. `x` is scratch.
+/// Solves for each right-hand side. `x` is scratch.
 template <class T>
 LACUNA_INLINE void apply_block_factors(const BlockBatch& batch, Index block, const T* lu,
                                        const std::int32_t* rows, const std::int32_t* shifts,

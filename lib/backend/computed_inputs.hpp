@@ -22,7 +22,7 @@ struct RingElements {
 };
 
 struct ComputedInput {
-  static constexpr int capacity = 4;  // Of one formula, whose kernel's arguments must stay under 4 kB.
+  static constexpr int capacity = 4;  // For each formula, since a kernel's arguments must stay under 4 kB.
   enum class Of : std::uint8_t { nothing, generator, lines, semiring };
 
   ComputedInput() : unused(0) {}
@@ -49,7 +49,7 @@ struct ComputedInput {
   };
 };
 
-/// With the work that must come before the formula, if any.
+/// A computed input, with any work that must run before the formula.
 struct BoundInput {
   ComputedInput input;
   Task first_stages = {};

@@ -5,8 +5,8 @@ namespace lacuna::detail {
 /// The GPUs that this process can use.
 int gpu_count();
 
-/// This process's place among those that share its machine. The default context takes the GPU with that
-/// number, modulo their count. It has no effect once that context exists.
+/// This process's rank among those on its machine. The default context takes the GPU with that number, modulo
+/// their count. It has no effect once that context exists.
 void set_place_on_machine(int place);
 
 }  // namespace lacuna::detail

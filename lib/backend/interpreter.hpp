@@ -80,14 +80,14 @@ LACUNA_INLINE void load_elements(const FormulaInput& input, const ComputedBatch<
   load_elements<From>(input, batch.at, loaded);
 }
 
-/// What an interpreter does about long functions, such as exp, and about values of other types.
+/// How an interpreter handles long functions, such as exp.
 enum class FunctionSet : std::uint8_t {
   calls,
-  inlines,  // The commonest are copied for each element of a batch, so that their steps overlap.
-  brief     // There are none, so that its code is short.
+  inlines,  // The common ones are inlined for each element of a batch, so that their steps overlap.
+  brief     // It has no long function and only one type, so that its code is short.
 };
 
-/// T holds every value of the formula.
+/// T must be wide enough to hold every value of the formula exactly.
 template <class T, FunctionSet Takes = FunctionSet::calls>
 struct Interpreter {
   using Product = T;

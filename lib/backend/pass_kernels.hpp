@@ -36,7 +36,7 @@ struct MapFunction {
   std::pmr::vector<MapInput> inputs;
   Instructions program = {};
   DType compute_type = DType::f64;
-  int product_input = -1;  // The one that the pass's product stands in for, times alpha.
+  int product_input = -1;  // The input that is replaced by alpha times the pass's product.
   Multiplier alpha = {};
   std::optional<BuiltinRing> ring = {};  // Of the pass's product. Only a GPU has kernels for that.
   std::shared_ptr<const std::vector<BoundInput>> computed = {};  // Only in a pass without a product.
@@ -91,8 +91,8 @@ struct Workspace {
   Scratch scratch;
 };
 
-/// Passes over dense results. They are what small statements consist of, so they are launched from plain
-/// structs, and not through a Task, which would allocate. Only workspace_for can be refused.
+/// Passes over dense results. Small statements consist of these, so they are launched from plain structs, and
+/// not through a Task, which would allocate. Only workspace_for can fail for lack of resources.
 class PassKernels {
  public:
   virtual ~PassKernels() = default;

@@ -39,7 +39,8 @@ struct VendorProduct {
   BlasArray out;
 };
 
-/// out = weight * A * B, whose pattern `c` is known. The rest is from its SymbolicResult.
+/// out = weight * A * B, whose pattern `c` is known. The later members come from that pattern's
+/// SymbolicResult.
 struct SparseProduct {
   static constexpr int piece_span = 512;
 

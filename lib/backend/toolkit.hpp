@@ -2,7 +2,7 @@
 
 namespace lacuna::detail {
 
-/// Of the CUDA toolkit that the library was built with, or of the newest that it knows if there was none.
+/// That of the CUDA toolkit that the library was built with. Without one, it is the newest supported version.
 int toolkit_major_version();
 
 }  // namespace lacuna::detail

@@ -9,8 +9,9 @@
 
 namespace lacuna::detail {
 
-/// While it lives, this thread's long computations call it whenever they look at their progress. Unlike a
-/// method's callback it adds no waiting. It stops the work by throwing something that isn't an Error.
+/// While a Watcher is alive, this thread's long computations call it whenever they check their progress.
+/// Unlike a method's callback, it adds no wait for the device. It stops the work by throwing something that
+/// isn't an Error.
 class Watcher {
  public:
   using Look = std::function<void(Index iteration, double residual)>;
@@ -20,11 +21,11 @@ class Watcher {
   Watcher& operator=(const Watcher&) = delete;
   ~Watcher();
 
-  /// Work that doesn't iterate passes nothing.
+  /// Work without iterations passes no arguments.
   static void tell(Index iteration = 0, double residual = 0);
 
-  /// For another library's routine, which can't be stopped. If a watcher throws, the work runs on unseen, so
-  /// it must own all that it touches, and use no device.
+  /// Runs another library's routine, which can't be interrupted. If a watcher throws, the work is abandoned
+  /// but runs on in the background, so it must own all that it touches, and use no device.
   template <std::invocable Work>
   static auto result_of(Work work) {
     if (!is_watching()) return work();

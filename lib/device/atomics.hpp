@@ -14,7 +14,7 @@ LACUNA_INLINE I atomic_read(const I* address) {
 #endif
 }
 
-/// Perhaps an older value, from the first-level cache.
+/// A relaxed load, which may give a stale value from the first-level cache.
 template <class I>
 LACUNA_INLINE I atomic_peek(const I* address) {
 #ifdef __CUDA_ARCH__
@@ -45,7 +45,7 @@ LACUNA_INLINE void atomic_write(I* address, I value) {
 #endif
 }
 
-/// Returns the value before.
+/// Returns the old value.
 template <class I>
 LACUNA_INLINE I atomic_add(I* address, I amount) {
 #ifdef __CUDA_ARCH__

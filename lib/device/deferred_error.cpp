@@ -18,7 +18,7 @@ struct DeferredErrors {
   Index made = 0;
 };
 
-// It spares a program without any the lock, and the list is made only when it is needed.
+// Lets a program without deferred errors skip the lock, and never create the list.
 std::atomic<bool> has_deferred_errors = false;
 
 /// Never destroyed, since a wait may come after the end of main().
@@ -33,7 +33,8 @@ std::shared_ptr<const Signal> defer_error(Device& device, std::exception_ptr err
   DeferredErrors& errors = deferred_errors();
   Index* mailboxes = device.mailboxes();
   const std::scoped_lock lock(errors.mutex);
-  // Packed copies count up from the first mailbox, with positive numbers.
+  // Packed copies use positive numbers, from the first mailbox up. So these use negative ones, from the last
+  // down.
   const Index number = ++errors.made;
   auto signal = std::make_shared<const Signal>(
       Signal{mailboxes + (Device::mailbox_count - 1 - number % Device::mailbox_count), -number});

@@ -16,7 +16,7 @@ namespace lacuna::detail {
 class Device;
 class Recording;
 
-/// Work whose memory is already allocated. Running it enqueues kernels, and can't be refused.
+/// Work whose memory is already allocated. Running it only enqueues kernels, so it can't run out of memory.
 using Task = std::function<void()>;
 
 Task in_sequence(std::vector<Task> tasks);
@@ -120,8 +120,8 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Whether kernels can read this address.
   virtual bool can_read(const void* address) const = 0;
 
-  /// Words of the host's memory that kernels can write, to tell it something without its waiting. They last
-  /// as long as the process.
+  /// Words of host memory that kernels can write, so that the host can read a message without waiting for the
+  /// device. They last as long as the process.
   static constexpr Index mailbox_count = 4096;
   virtual Index* mailboxes() = 0;
 
@@ -185,7 +185,7 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Makes later work here wait for what `other` has been given so far.
   virtual void order_after(Device& /*other*/) {}
 
-  /// Takes and gives back the queue. They nest.
+  /// Locks and unlocks the queue. Calls may nest.
   virtual void lock() {}
   virtual void unlock() noexcept {}
 

@@ -28,8 +28,8 @@ class QueueSet {
   std::vector<std::shared_ptr<Device>> others_;
 };
 
-/// Holds the queues while a statement is enqueued. The own queue waits for the others before, and they wait
-/// for it afterwards, so all uses of a buffer are ordered on the queue that will free it.
+/// Locks the queues while a statement is enqueued. The statement's own queue first waits for the others, and
+/// they wait for it afterwards, so all uses of a buffer are ordered on the queue that will free it.
 class QueueLock {
  public:
   explicit QueueLock(Device& device) : QueueLock(QueueSet(device)) {}

@@ -8,10 +8,11 @@
 
 namespace lacuna::detail {
 
-/// A capture: the work, the memory it uses, and what keeps caches right around each replay.
+/// A capture: its work, the memory that it uses, and the tasks that keep caches up to date around each
+/// replay.
 class Recording {
  public:
-  /// Gives fewer tasks that do the same, or none.
+  /// Returns fewer tasks that do the same work, or an empty list if none can be joined.
   using Fusion = std::vector<Task> (*)(const std::vector<Task>&);
 
   /// `owner` keeps the device alive, and whatever else the captured work refers to.
@@ -44,7 +45,7 @@ class Recording {
   void before_replay(Task task) { before_.push_back(std::move(task)); }
   void after_replay(Task task) { after_.push_back(std::move(task)); }
 
-  /// Once `holds` doesn't, a replay is refused, and says what has `happened`.
+  /// If `holds` becomes false, a replay throws an error that says what has `happened`.
   void require(std::function<bool()> holds, const char* happened) {
     conditions_.emplace_back(std::move(holds), happened);
   }

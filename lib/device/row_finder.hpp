@@ -59,7 +59,7 @@ class RowFinder {
         csr_.offsets[lesser<Index>(row_ + 1 + threadIdx.x % warp_lanes, csr_.rows)] - first_, 1 << 30));
   }
 
-  int end_ = 0;  // Of the row that is as many after row_ as this lane's number, counted from first_.
+  int end_ = 0;  // The end of row row_ + lane, counted from first_.
 #endif
   const CsrView& csr_;
   [[maybe_unused]] Index first_;

@@ -15,7 +15,8 @@ struct MatrixValues {
   CsrValues values;
 };
 
-/// How a kernel says that the values don't fit: to later kernels at once, and to the host whenever it looks.
+/// The flags by which a kernel reports that the values don't fit a format: one for later kernels, and one
+/// that the host reads without waiting.
 struct Misfit {
   int* flag = nullptr;
   Index* mailbox = nullptr;
@@ -27,7 +28,7 @@ struct Misfit {
   bool has_arrived() const { return atomic_read(mailbox) == serial_number; }
 };
 
-/// Which values repeat which.
+/// The structure of a compact format: which values are copies of which others.
 class CompactLayout {
  public:
   virtual ~CompactLayout() = default;
@@ -51,7 +52,8 @@ struct ValueSample {
 
 ValueSample sample_values(Device& device, const MatrixValues& matrix);
 
-// Each waits, and gives null if the matrix doesn't suit it. A pinned one needn't save bytes.
+// Each waits for the device, and returns null if the matrix doesn't suit the format. A format that the user
+// has pinned is accepted even if it saves no bytes.
 CompactLayoutPtr row_table_layout(Device& device, const MatrixValues& matrix, bool is_pinned);
 CompactLayoutPtr value_table_layout(Device& device, const MatrixValues& matrix, Format slices);
 CompactLayoutPtr triangle_layout(Device& device, const MatrixValues& matrix, bool is_hermitian,

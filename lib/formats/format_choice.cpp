@@ -19,14 +19,15 @@ constexpr Index products_before_transposed_copy = 2;
 // With a row to a thread, fewer rows than this leave a multiprocessor idle.
 constexpr Index least_rows_per_multiprocessor = 512;
 
-// With fewer, a product is over before the next is launched, which takes 3.9 microseconds in CSR and 4.9 in a
-// copy.
+// With fewer entries, a product takes less time than its launch, which is 3.9 microseconds in CSR and 4.9 in
+// a packed format.
 constexpr Index least_entries_per_multiprocessor = 2048;
 
 // A share of the memory bandwidth: CSR reaches 2500 GB/s on a mesh.
 constexpr double csr_efficiency = 0.75;
 
-// 32 million random columns take 288 microseconds, which is as long as this many bytes each.
+// 32 million reads at random columns take 288 microseconds, so each costs as much as streaming this many
+// bytes.
 constexpr double scattered_entry_bytes = 26;
 
 // Peak memory stays within 2.2 times the CSR matrix.
@@ -82,7 +83,7 @@ FormatChoice stay_in_csr(const MatrixFacts& facts, FormatReason reason) {
   const bool pays = facts.capturing
                         ? facts.built == Format::csr
                         : facts.policy.fixed || facts.products_per_values >= products_before_transposed_copy;
-  // A copy in CSR order would replace a better layout that is only waiting for values to settle.
+  // A copy in CSR order isn't made if it would replace a better format that only needs its values refreshed.
   return {Format::csr, allowed && pays && !has_other_format(facts), reason};
 }
 

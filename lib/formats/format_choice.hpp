@@ -30,7 +30,7 @@ struct FormatChoice {
   int lanes = 0;  // To a row, if the rows are all short.
 };
 
-/// All that a plan takes from a matrix's changing facts. While it is the same, so is the plan.
+/// Everything that a plan takes from a matrix's changing facts. A plan stays valid while this is unchanged.
 struct FormatKey {
   std::optional<Format> format;  // None if it awaits an analysis.
   bool copies_values = false;
@@ -53,7 +53,7 @@ bool wants_longest_row(const MatrixFacts& facts, const DeviceInfo& device);
 
 FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device);
 
-/// By the analysis alone, however often the matrix is used.
+/// The best format by the analysis alone, whether or not the matrix is used often enough to pay for it.
 FormatChoice best_for_pattern(const MatrixFacts& facts, const DeviceInfo& device);
 
 /// For a product with a dense matrix, which reads CSR order.

@@ -10,7 +10,8 @@ namespace lacuna::detail {
 /// For each new number, the old one. The same pattern always gets the same list. Waits.
 std::shared_ptr<const IndicesState> find_locality_order(Device& device, const CsrView& csr, Index block_size);
 
-/// Whether most of a sample of entries read a part of x that the rows around them don't. Waits.
+/// Whether most entries of a sample read a part of x that the neighbouring rows don't, so that caches don't
+/// help. Waits.
 bool is_scattered(Device& device, const CsrView& csr, Index block_size);
 
 }  // namespace lacuna::detail

@@ -28,10 +28,10 @@ struct MatrixFacts {
   bool is_wrapped = false;
   bool short_of_memory = false;
   bool capturing = false;
-  bool in_foreign_graph = false;  // Its replays can't refresh a copy, or be told to.
+  bool in_foreign_graph = false;  // In a graph that the user captured, whose replays can't refresh a copy.
   FormatPolicy policy;
   Index products = 0;
-  Index products_per_values = 0;  // With these values or the ones before, whichever is more.
+  Index products_per_values = 0;  // For the current values or the previous ones, whichever is more.
   std::optional<Format> built;
   bool built_is_current = false;
   std::optional<Analysis> analysis;

@@ -242,7 +242,7 @@ class PackedCopies final : public Cache {
     orientation.compact = std::move(compact);
   }
 
-  /// It keeps the history alive, and so itself.
+  /// A pointer to this object that shares ownership of the history, which owns it.
   std::shared_ptr<PackedCopies> shared() { return {history_.shared_from_this(), this}; }
 
   void analyse(const SparseState& matrix, bool transposed, bool is_small) {

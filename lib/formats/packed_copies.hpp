@@ -4,7 +4,8 @@
 #include "lacuna/kernels/spmv.hpp"
 #include "storage/sparse.hpp"
 
-// Copies of a matrix's values in faster formats. Each function also takes a temporary, which has none.
+// Copies of a matrix's values in faster formats. Each function also accepts a temporary matrix, which keeps
+// no copies.
 namespace lacuna::detail {
 
 /// A matrix as a kernel walks it, and what keeps that memory alive.
@@ -27,8 +28,8 @@ MatrixFacts facts_of(Device& device, const SparseState& matrix, bool transposed,
 Traversal traversal_of(Device& device, const SparseState& matrix, bool transposed,
                        const FormatChoice& choice);
 
-/// After new values, waits to see whether a compact format still fits them, so that the next products don't
-/// depend on when the host hears of it.
+/// After the values change, waits for the device to check that a compact format still fits them. Otherwise
+/// the format of the next products would depend on timing.
 void confirm_format(Device& device, const SparsePtr& state);
 
 }  // namespace lacuna::detail

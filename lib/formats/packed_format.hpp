@@ -46,7 +46,8 @@ class PackedFormat {
   virtual FormatCost cost(const MatrixFacts& facts) const = 0;
   /// Whether the planner should consider it. set_format() may pin it regardless.
   virtual bool is_candidate(const MatrixFacts& facts) const = 0;
-  /// Why it was chosen, in a sentence. `share` says how many of CSR's bytes it reads, and starts one.
+  /// Why it was chosen, in a sentence. `share` is a possible start of that sentence, which compares its bytes
+  /// with CSR's.
   virtual std::string advantage(const MatrixFacts& facts, const std::string& share) const = 0;
 
   /// Cached with the pattern.

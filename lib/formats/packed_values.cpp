@@ -72,7 +72,7 @@ PackedValuesPtr find_compact_copy(const SparseState& matrix, MatrixFacts facts, 
   const auto tries = [&](Format format, bool is_likely) {
     return (given_up & bit_of(format)) == 0 && (is_pinned ? facts.policy.format == format : is_likely);
   };
-  // The other two are worth having only where slices are.
+  // The other two compact formats build on slices, so they are tried only if the pattern suits those.
   const auto slices = [&] {
     if (is_pinned) return Format::sliced;
     facts.analysis = slicing_of(given.pattern)->analysis;

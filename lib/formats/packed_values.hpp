@@ -23,7 +23,7 @@ struct PackedValues {
   Index version = -1;
   Index captured_version = 0;
 
-  // A copy in CSR order has neither.
+  // Both are null for a copy in CSR order.
   std::shared_ptr<const PackedPattern> indices;
   CompactLayoutPtr compact;
 

@@ -5,7 +5,7 @@
 #include "device/for_each.hpp"
 #include "device/scramble.hpp"
 
-// Finding the values and rows that repeat. Equal hashes only propose that; each value is compared later.
+// Finds the values and rows that repeat. Equal hashes only suggest a repeat; each value is compared later.
 namespace lacuna::detail {
 
 /// Whether either would give the same products. A row's sum starts from +0, so a zero's sign doesn't matter.
@@ -41,7 +41,7 @@ struct HashSet {
   unsigned long long* hashes;  // 0 where there is none.
   unsigned long long* lowest;  // All ones at first.
   Index slots;
-  int* count;  // And after it, whether the set has given up.
+  int* count;  // It is followed by a flag that says whether the set has given up.
   int most;
 
   LACUNA_INLINE void give_up() const { atomic_write(count + 1, 1); }

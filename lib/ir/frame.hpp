@@ -8,8 +8,8 @@
 
 namespace lacuna::detail {
 
-/// What one execution of a statement puts in the slots: its operands, numbered in order of appearance, and
-/// after them the temporaries. A payload's number is that of its node, or beyond the nodes if it was added.
+/// The operands of one execution of a statement, by slot number: first the user's, in order of appearance,
+/// and then the temporaries. A payload has the number of its node, or a higher one if it was added later.
 class Frame {
  public:
   Frame(const Tree& tree, Backend& backend);

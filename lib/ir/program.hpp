@@ -110,8 +110,9 @@ struct BlockSolve {
   std::vector<BlockMethod> methods = {};  // For each bin; the planner's choice.
 };
 
-/// A step that leaves the planner no choice. `prepare` holds slots, finds their operands in the frame, and
-/// may do work on temporaries at once. A temporary array may be freed after the last step that lists it.
+/// A step that needs no choice from the planner. `prepare` holds only slots, and finds their operands in the
+/// frame. It may compute temporaries at once. A temporary array may be freed after the last step that lists
+/// it.
 struct Routine {
   const char* name;  // Null if it does no work on the device.
   AnySlot output;
@@ -137,7 +138,8 @@ struct Outline {
   int dense_slots = 0;
   int sparse_slots = 0;
   std::vector<FormatGuard> guards;
-  /// It builds a pattern or replaces the destination's, after which the same statement gets a better plan.
+  /// True if it builds a pattern or replaces the destination's. Such a plan isn't cached, since the next run
+  /// gets a better one.
   bool is_provisional = false;
 
   DenseSlotPtr temporary(DType dtype, Index rows, Index cols, Layout layout = Layout::row_major) {

@@ -126,10 +126,10 @@ struct NumberSlot {
   bool conjugated;
 };
 
-/// A sign, and at most one factor: a host number or a Scalar. The product of two would round, or overflow,
-/// where the statement doesn't.
+/// A sign, and at most one factor: a host number or a Scalar. Two factors aren't combined, since their
+/// product could round or overflow differently from the statement as it is written.
 struct Weight {
-  double sign = 1;  // Or a constant of a rule's own. With 0, the term isn't read.
+  double sign = 1;  // A lowering rule may put another constant here. With 0, the term isn't read.
   std::optional<NumberSlot> number = {};
   DenseSlotPtr scalar = {};
 

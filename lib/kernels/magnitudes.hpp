@@ -3,7 +3,7 @@
 #include "lacuna/base/complex.hpp"
 
 namespace lacuna::detail {
-/// Within a factor of 1.5 of the magnitude, and much cheaper.
+/// |re| + |im|, as LAPACK's cabs1. It is within a factor of 1.5 of the magnitude, and much cheaper.
 template <class T>
 LACUNA_INLINE RealPart<T> entry_size(T value) {
   if constexpr (ComplexLike<T>) {

@@ -8,7 +8,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// Whether the matrix is known without its entries, or could have far more of them than its operands.
+/// Whether the matrix contains an operator, which has no entries, or a product, which could have far more
+/// entries than its operands.
 bool has_product(const Tree& tree, const TreeNode& node) {
   if (node.op == Op::product || node.op == Op::linear_operator) return true;
   for (int k = 0; k < node.arg_count; ++k) {

@@ -38,8 +38,8 @@ bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Outp
   return true;
 }
 
-/// Whether the node is several terms, or scales them. Only a sum's start can take those: anywhere else they
-/// would be added in another order than their brackets say.
+/// Whether the node is a sum, or scales one. Such a node can be flattened only at the start of a sum:
+/// anywhere else its terms would be added in another order than the brackets say.
 bool is_several_terms(const TreeNode& node, const Modifiers& wanted) {
   return is_array(node.kind) && has_precision_of(node, wanted) &&
          (is_sum(node) || (node.op == Op::multiply && node.kind != Kind::sparse));

@@ -6,7 +6,7 @@
 namespace lacuna::detail {
 namespace {
 
-/// Whether the node is the destination times a plain 0, for which that 0 stands.
+/// Whether the node is the destination times the host number 0, which is replaced by that 0.
 bool is_cleared_destination(const ProgramBuilder& builder, const TreeNode& node) {
   const Tree& tree = builder.tree();
   if (node.op != Op::multiply || !is_array(node.kind) || !has_coefficient(tree, node)) return false;
@@ -27,7 +27,8 @@ DType computing_type(const Tree& tree, const TreeNode& node) {
   return type;
 }
 
-/// Takes nodes into the formula level by level, while they are sure to fit. The others are its inputs.
+/// Adds nodes to the formula breadth first, while they are sure to fit its limits. The remaining nodes become
+/// its inputs.
 class FormulaWriter {
  public:
   FormulaWriter(const ProgramBuilder& builder, const TreeNode& top)
@@ -66,7 +67,8 @@ class FormulaWriter {
     return static_cast<std::uint8_t>(inputs.size() - 1);
   }
 
-  /// Leaves the node's value in the accumulator. `depth` values are waiting, the last of them there.
+  /// Leaves the node's value in the accumulator. `depth` earlier values are still needed, and the last of
+  /// them is in the accumulator now.
   void write(const TreeNode& node, int depth) {
     Instruction own{node.op, computing_type(tree_, node), static_cast<std::uint8_t>(node.arg_count)};
     std::array<std::uint8_t, 3> sources{};

@@ -1,4 +1,4 @@
-// Lowers the operations that work along lines: reductions of rows, a product's diagonal, and sequences.
+// Lowers reductions of rows, a product's diagonal, generators, sorts and running sums.
 #include <algorithm>
 
 #include "lower/rules.hpp"

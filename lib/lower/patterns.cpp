@@ -23,7 +23,7 @@ void allocate_values(Device& device, SparseState& out) {
   }
 }
 
-/// Kept as the first pattern if they are equal, and as none if not.
+/// The answer is cached as a symbolic result, which holds `a` if they are equal and null if not.
 bool have_same_entries(Device& device, const PatternPtr& a, const PatternPtr& b) {
   if (a == b || a->csr.nnz != b->csr.nnz) return a == b;
   return symbolic_result(device, {Derivation::equality, {}, {}, {a, b}}, [&] {

@@ -31,7 +31,8 @@ class ProgramBuilder {
   DenseSlotPtr column(DType dtype, Index rows) { return temporary(dtype, rows, 1, Layout::row_major); }
   SparseSlotPtr sparse_temporary(DType dtype, Index rows, Index cols);
 
-  /// For a product with this many columns. The program then holds only while their format key does.
+  /// The facts for a product with this many columns. The program is then valid only while their FormatKey is
+  /// unchanged.
   MatrixFacts facts(const SparseRef& matrix, Index columns);
 
   void emit(Operation operation) { program_.operations.push_back(std::move(operation)); }

@@ -9,7 +9,8 @@ namespace lacuna::detail {
 
 // modifiers.cpp
 
-/// What the nodes above do to a node: it is wanted in `dtype`, with `flags` applied, times `weight`.
+/// What a node's ancestors apply to it: a conversion to `dtype`, the transposes and conjugates in `flags`,
+/// and the factor `weight`.
 struct Modifiers {
   DType dtype;
   Weight weight = {};
@@ -28,9 +29,9 @@ bool has_coefficient(const Tree& tree, const TreeNode& node);
 const TreeNode* wrapped_operand(const Tree& tree, const TreeNode& node);
 const TreeNode& coefficient_of(const Tree& tree, const TreeNode& node);
 /// Steps down through transposes, conjugates, signs and one factor, gathering them in `wanted`. It stops at a
-/// division or a second factor, which must round in their turn.
+/// division or a second factor, since each must be rounded separately.
 const TreeNode& unwrap(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted);
-/// Whether the node is the statement's destination, which isn't read if its own coefficient is a plain 0.
+/// Whether the node is the statement's destination, which isn't read if its coefficient is the host number 0.
 bool is_destination(const ProgramBuilder& builder, const TreeNode& node, Flags flags = {});
 /// The weight must have no factor yet.
 void weigh(ProgramBuilder& builder, Modifiers& wanted, const TreeNode& coefficient);
@@ -44,8 +45,7 @@ inline bool has_precision_of(const TreeNode& node, const Modifiers& wanted) {
   return real_of(node.dtype) == real_of(wanted.dtype);
 }
 
-/// Whether the node's operands may be weighed and added by the pass above, and still round as they are
-/// written.
+/// Whether the parent's pass can scale and add the node's operands itself, without changing how they round.
 inline bool can_share_a_pass(const TreeNode& node, const Modifiers& wanted) {
   return has_precision_of(node, wanted) && !wanted.weight.has_factor();
 }
@@ -79,7 +79,8 @@ MapOperand coefficient_operand(ProgramBuilder& builder, const TreeNode& node);
 
 // formulas.cpp
 
-/// Whether the node can be the top of a formula of built-in functions, and whether no sum could replace that.
+/// is_formula says whether the node can be the root of a formula of built-in functions, and has_nonlinear_top
+/// whether that formula is more than a linear combination.
 bool is_formula(const Tree& tree, const TreeNode& node);
 bool has_nonlinear_top(const Tree& tree, const TreeNode& node);
 /// Whether a formula's kernel can compute the node's elements, though it isn't element-wise.
@@ -110,7 +111,7 @@ DenseRef values_at(ProgramBuilder& builder, const SparseSlotPtr& shape, const De
 
 // patterns.cpp
 
-/// With its operands' patterns, the key of a symbolic result.
+/// With its operands' patterns, the key under which a symbolic result is cached.
 struct Recipe {
   Derivation kind;
   std::vector<Index> numbers = {};
@@ -121,7 +122,7 @@ using Patterns = std::span<const PatternPtr>;
 using BuildPattern = std::function<SymbolicResult(Frame&, Patterns)>;
 using FillValues = std::function<Task(Frame&, const SymbolicResult&)>;
 
-/// Gives `out` a pattern, which is built only if it isn't kept. Without `fill`, a later step writes the
+/// Gives `out` a pattern, which is built only if it isn't cached. Without `fill`, a later step writes the
 /// values.
 void derive(ProgramBuilder& builder, const char* name, const SparseSlotPtr& out,
             const std::vector<SparseSlotPtr>& inputs, const Recipe& recipe, const BuildPattern& build,

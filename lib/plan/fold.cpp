@@ -123,7 +123,8 @@ bool goes_to_vendor(const Product& product, const DeviceInfo& device) {
 Folded fold(const Terms& terms, const DenseSlotPtr& out, const DeviceInfo& device) {
   std::vector<std::size_t> order(terms.size());
   std::iota(order.begin(), order.end(), 0);
-  // The first two commute, and every kind of step can take an addend that came before.
+  // The first two terms commute exactly. An addend goes first, since every kind of step can take one that
+  // precedes it.
   if (terms.size() > 1 && std::holds_alternative<Addend>(terms[1]) &&
       !std::holds_alternative<Addend>(terms[0]) && !std::holds_alternative<Scaling>(terms[0]))
     std::swap(order[0], order[1]);

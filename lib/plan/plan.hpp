@@ -12,7 +12,7 @@ struct LinearStep {
   std::optional<Addend> scale = {};
   int scaled_count = 0;
   std::vector<Addend> addends = {};
-  std::optional<SparseAddend> entries = {};  // Only with one addend, an array, and nothing else.
+  std::optional<SparseAddend> entries = {};  // Only if the rest of the step is a single array.
 };
 
 /// out = product + beta * out, by cuSPARSE or cuBLAS, or on the CPU by Eigen.

@@ -38,7 +38,8 @@ bool conflicts(const Term& term, const DenseSlot& out, bool is_written) {
       term);
 }
 
-/// Whether vendor libraries can address the array: one stride is 1, and the other steps over a whole line.
+/// Whether vendor libraries can address the array: one stride is 1, and the other is at least a whole row or
+/// column.
 bool suits_vendor(const DenseSlot& slot, bool needs_alignment) {
   if (needs_alignment && !slot.is_aligned) return false;
   if (slot.rows <= 1 || slot.cols <= 1) return is_packed(slot, Layout::row_major);

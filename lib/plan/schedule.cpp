@@ -94,7 +94,7 @@ Plan schedule(Outline outline, std::vector<Step> steps, const DeviceInfo& device
     plan.steps.push_back({std::move(step), name, {}});
   }
   if (plan.first_write == 0) return plan;
-  // Scalars stay to the end, since weights use them unlisted.
+  // Scalars are kept until the end, since the steps' uses don't list the Scalars in weights.
   const auto can_go = Overloaded{[](std::monostate /*none*/) { return false; },
                                  [&](const DenseSlotPtr& slot) {
                                    return slot->number >= plan.dense_operands && slot->rows * slot->cols != 1;

@@ -13,8 +13,9 @@ bool has_aligned_rows(const DenseRef& right) {
   return right.slot->is_aligned && has_aligned_packets(strides_of(right), right.cols(), right.slot->dtype);
 }
 
-/// The block kernels give a row to one warp, which takes about a microsecond for 16 entries. By rows, block16
-/// takes 225 with 1024 bytes in a row of B, and 38 with 16.
+/// Whether the block kernels would spend longer on the longest row than the kernel by rows on the whole
+/// matrix. They give a row to one warp, which takes about a microsecond for 16 entries. By rows, block16
+/// takes 225 microseconds with 1024 bytes in a row of B, and 38 with 16.
 bool waits_for_longest_row(const Product& product) {
   constexpr double bytes_per_microsecond = 2e7;
   constexpr Index least_bytes = 180;
@@ -76,7 +77,7 @@ bool repacking_pays(const Product& product) {
 }
 
 /// Uneven rows finish out of turn, so a column-major result would be written one element at a time. R-MAT
-/// with 32 floats takes 1515 microseconds so, and 838 by rows.
+/// with 32 floats then takes 1515 microseconds, and 838 by rows.
 bool staging_pays(const Product& product, const DenseSlot& out) {
   constexpr Index least_columns = 8;
   constexpr Index most_mean_length = 64;  // Longer rows hide their stores.

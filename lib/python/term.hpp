@@ -16,7 +16,7 @@
 #include "base/watcher.hpp"
 #include "dynamic/any_expression.hpp"
 
-// What the Python package's own modules call. Conventions and conversions are theirs.
+// The interface that the Python package's own modules call. They handle Python's conventions and conversions.
 namespace lacuna::detail::python {
 
 namespace nb = nanobind;
@@ -51,7 +51,8 @@ Term applied(Op op, const std::vector<Term>& operands, const Payload& payload = 
 Term evaluated(const Term& term);
 const DensePtr& dense_of(const Term& term);
 
-/// The same expression on copies of its containers, for what is kept but can't be computed.
+/// The same expression on copies of its containers. It is for an expression that must outlive writes to them
+/// but can't be evaluated, such as one with an operator.
 Term snapshot(const Term& term);
 
 /// A view of the real or the imaginary parts of a complex array.

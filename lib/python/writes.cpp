@@ -1,4 +1,4 @@
-// Assignments, and what keeps other expressions from noticing them.
+// Assignments, and the copies that keep other expressions from seeing them.
 #include <map>
 #include <numeric>
 

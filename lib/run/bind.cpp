@@ -124,7 +124,7 @@ class PassBuilder {
     const auto runs_across = [&](const Strided* array) {
       return runs_by_columns(*array) != extent.by_columns;
     };
-    // A thin array's neighbouring lines are read by the same warp anyway.
+    // If an array has few rows or columns, one warp reads neighbouring ones anyway.
     constexpr Index thin = 8;
     pass_.extent.mixed_layouts =
         lesser(extent.rows, extent.cols) > thin && std::any_of(arrays_.begin(), arrays_.end(), runs_across);

@@ -4,7 +4,8 @@
 #include "formats/row_profile.hpp"
 #include "plan/plan.hpp"
 
-// Binding gives a step its operands' addresses and allocates its memory. What it returns can't be refused.
+// Binding gives a step its operands' addresses and allocates its memory. Running the result can't run out of
+// memory.
 namespace lacuna::detail {
 
 /// A pass that is ready to launch.

@@ -89,7 +89,7 @@ class Schedule {
     int alike = 0;
     for (const Dealt& other : passes_) {
       if (other.kernel != kernel) continue;
-      // A cell has one type.
+      // A Scalar's cell has one type, so steps that view it as different types can't share a kernel.
       if (other.pass.step && has_other_view(other.pass, pass)) return false;
       if (pass.step && has_other_view(pass, other.pass)) return false;
       if (other.pass.step.has_value() != pass.step.has_value()) continue;
@@ -119,7 +119,7 @@ class Schedule {
     });
   }
 
-  /// CG's x += alpha * p so moves to the pass that makes the next p, and p is read once.
+  /// In CG, this moves x += alpha * p into the pass that makes the next p, so that p is read once.
   void delay_if_it_pays(std::size_t number) {
     Dealt& dealt = passes_[number];
     int latest = kernel_count_ - 1;

@@ -66,7 +66,7 @@ void RecentPasses::offer(const Operands& operands, const Plan& plan, const Bound
   const auto* step = std::get_if<LinearStep>(&plan.steps.front().step);
   if (operands.size_ == 0 || plan.steps.size() != 1 || pass == nullptr || step == nullptr || step->entries)
     return;
-  // Only the kernel for short rows is chosen for good. Any other format may change with reuse.
+  // Only the choice of the short-row kernel is final. Any other format may change with reuse.
   if ((step->product && step->product->choice.lanes == 0) || pass->caches || pass->profile ||
       pass->workspace.buffer)
     return;

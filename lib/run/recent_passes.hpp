@@ -32,7 +32,8 @@ class RecentPasses {
   /// False, and nothing has run, if the statement isn't remembered.
   bool launch(const Operands& operands, Device& device);
 
-  /// Remembers the pass, if it is the plan's only step and nothing but its operands can outdate it.
+  /// Remembers the pass if it is the plan's only step, and stays valid for as long as its operands are the
+  /// same.
   void offer(const Operands& operands, const Plan& plan, const BoundStep& bound);
 
  private:

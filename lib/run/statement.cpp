@@ -62,7 +62,7 @@ void Statement::run(const RecentPasses::Operands* operands) {
   if (steps.empty()) return;
   constexpr std::size_t usual_steps = 6;
   Arena<usual_steps * sizeof(BoundStep)> arena;
-  // A last step has nothing after it that could be refused.
+  // If only the last step writes the destination, each step can run as soon as it is bound.
   const std::size_t singly = plan_->first_write + 1 == steps.size() ? steps.size() : plan_->first_write;
   for (const PlannedStep& planned : steps.first(singly)) {
     const ProfilerRange range(planned.name);

@@ -10,11 +10,11 @@ class Statement {
  public:
   explicit Statement(const Tree& tree) : context_(current_state()), frame(tree, *context_.backend) {}
 
-  /// From the cache if it can. The statement then holds its queues until it is destroyed.
+  /// Takes the plan from the cache if it is there. The statement then locks its queues until it is destroyed.
   const Plan& plan();
 
-  /// Steps from the first that writes the destination are all bound before any runs, so a refusal changes
-  /// nothing. With `operands`, a pass may be remembered under them.
+  /// All steps from the first that writes the destination are bound before any of them runs, so a failure
+  /// leaves the destination unchanged. With `operands`, the pass may be remembered in RecentPasses.
   void run(const RecentPasses::Operands* operands = nullptr);
 
   /// Plans anew, since a kept plan may give reasons that are out of date.

@@ -9,7 +9,7 @@ namespace lacuna::detail {
 
 struct BinFactors {
   BufferPtr lu;
-  Array<std::int32_t> rows;  // And after them as many shifts.
+  Array<std::int32_t> rows;  // The rows' original numbers, followed by their shifts.
 
   BatchFactors view() const { return {lu->data(), rows.data(), rows.data() + rows.size / 2}; }
 };

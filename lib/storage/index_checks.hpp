@@ -6,7 +6,7 @@
 // Checks users' index arrays on the device. Messages give an index as the user wrote it.
 namespace lacuna::detail {
 
-/// The offsets and indices of CSR, CSC or BSR arrays, checked for all but order within a line.
+/// The offsets and indices of CSR, CSC or BSR arrays, checked for all but the order within a row or column.
 struct Compressed {
   StagedIndices offsets;
   StagedIndices indices;

@@ -90,7 +90,7 @@ struct Lines : LineJob {
 
 struct PreparedLines {
   Lines lines;
-  Task first_stages;  // It keeps the workspace. Empty if one thread takes a whole row.
+  Task first_stages;  // It owns the workspace. Empty if one thread takes a whole row.
 };
 
 // These allocate their workspace now.

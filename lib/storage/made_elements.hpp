@@ -21,7 +21,7 @@ struct MadeElements {
     step = {last.re / gaps - first.re / gaps, last.im / gaps - first.im / gaps};
   }
 
-  /// It is still to be rounded to `dtype`.
+  /// The element in double precision. The caller rounds it to `dtype`.
   LACUNA_INLINE Wide operator()(Position at) const {
     if (of == Generator::Of::linspace)
       return at.row > 0 && at.row == extents.rows - 1 ? last : first + static_cast<double>(at.row) * step;
@@ -47,7 +47,7 @@ struct MadeElements {
                                        : static_cast<double>(bits >> 11) * 0x1p-53;
   }
 
-  /// Box and Muller's. The two parts of a complex number share a variance of 1.
+  /// The Box-Muller transform. The two parts of a complex number share a variance of 1.
   LACUNA_INLINE Wide normal(std::uint64_t one, std::uint64_t other) const {
     const double radius = std::sqrt((is_complex(dtype) ? -1 : -2) * std::log(1 - uniform(one, DType::f64)));
     const double angle = 6.283185307179586 * uniform(other, DType::f64);

@@ -14,12 +14,12 @@ struct FormatPolicy {
   bool fixed = false;
 };
 
-/// What a sparse matrix that is used more than once remembers. Whatever is derived from its values notes
-/// their version, and is stale once that has moved on.
+/// The state that a sparse matrix keeps between uses. Whatever is derived from its values records their
+/// version, and is stale once the version has changed.
 struct MatrixHistory : std::enable_shared_from_this<MatrixHistory> {
   explicit MatrixHistory(FormatPolicy given = {}) : policy(given) {}
 
-  /// For other storage, which keeps only the policy.
+  /// The history for storage that replaces this matrix's. It keeps only the policy.
   std::shared_ptr<MatrixHistory> successor() const;
   void values_changed(Device& device);
 

@@ -37,7 +37,8 @@ struct Pattern : Cache {
   void evict() const override { caches.drop_all(); }
 };
 
-/// The pattern's T, after building it if need be. It lives on the pattern's own queue, whoever asked.
+/// The T that is cached with the pattern, which is built if need be. Its memory belongs to the pattern's own
+/// queue, whichever context asked.
 template <class T, class Build>
 std::shared_ptr<const T> cached(const PatternPtr& pattern, Build build) {
   if (auto known = pattern->caches.get<T>()) return known;

@@ -35,7 +35,7 @@ class PatternBuilder {
   BufferPtr columns_;
 };
 
-/// Both say how large the whole result is, values included, if it doesn't fit.
+/// If the result doesn't fit in memory, both throw an error with its whole size, values included.
 [[noreturn]] void refuse_result(const CsrView& csr, Index element_bytes, const OutOfMemory& cause);
 PatternBuilder product_builder(Device& device, Index rows, Index cols, Index nnz, Index element_bytes);
 
@@ -70,7 +70,7 @@ std::shared_ptr<const Rearranged> known_transpose(const PatternPtr& pattern);
 /// A copy of 32- or 64-bit indices in the other width.
 BufferPtr with_other_width(Device& device, Offsets indices, Index count);
 
-/// Sorting numbers entries with 32 bits.
+/// Throws if there are too many entries to sort, since the sort numbers them with 32 bits.
 void require_sortable(const char* operation, Index entries);
 
 }  // namespace lacuna::detail

@@ -24,7 +24,8 @@ struct MergedTerm {
 inline constexpr int terms_per_merge = 4;
 void merge_values(Device& device, const DenseState& out, std::span<const MergedTerm> terms);
 
-/// Both give sources. This one returns the pattern itself, and none, if all entries are marked.
+/// Both also give each entry's source. If all entries are marked, marked_pattern returns the pattern itself,
+/// without sources.
 SymbolicResult marked_pattern(Device& device, const PatternPtr& pattern, const Mask& kept);
 SymbolicResult band_pattern(Device& device, const CsrView& csr, Band band);
 

@@ -8,7 +8,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// It doesn't keep its operands alive, even as its result: they remove it when they die.
+/// A cached result. It doesn't keep its operands alive, even if one of them is the result. They evict it when
+/// they die.
 struct Entry : Cache {
   const Device* device = nullptr;
   SymbolicKey key{};

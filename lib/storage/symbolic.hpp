@@ -53,13 +53,13 @@ struct SymbolicResult {
   Array<Index> first_run_starts = {};  // For each piece.
 };
 
-/// A result is kept until one of its operands or its context dies, memory is short, or it is the least
-/// recently used and the device has this many, or they take an eighth of its memory.
+/// A result is cached until one of its operands or its context dies, or memory is short. The least recently
+/// used is also dropped when a device has this many, or they take an eighth of its memory.
 inline constexpr int most_symbolic_results = 64;
 
 std::optional<SymbolicResult> find_symbolic(Device& device, const SymbolicKey& key);
 
-/// What is kept for the key, after building it if need be.
+/// The cached result for the key, which is built if need be.
 SymbolicResult symbolic_result(Device& device, const SymbolicKey& key,
                                const std::function<SymbolicResult()>& build);
 

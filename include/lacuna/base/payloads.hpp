@@ -29,7 +29,7 @@ struct Extents {
   Index cols;
 };
 
-/// One number for each row.
+/// A reduction that gives one number for each row of a matrix.
 struct LineReduction {
   enum class Of : std::uint8_t { max, min, argmax, argmin, norm, count, dot };
   Of of;

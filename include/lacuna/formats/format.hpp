@@ -2,7 +2,7 @@
 
 #include "lacuna/storage/sparse_state.hpp"
 
-// What a sparse matrix's members of the same names do.
+// The implementations of SparseMatrix's members with these names.
 namespace lacuna::detail {
 
 void optimize(Device& device, const SparsePtr& state);

@@ -5,8 +5,8 @@
 
 namespace lacuna {
 
-/// from_triplets for the same positions and ever new values. It checks and sorts them once. Copies share
-/// that.
+/// Repeats from_triplets with the same positions and new values. The positions are checked and sorted once,
+/// and copies of an Assembler share the result.
 template <ScalarType T>
 class Assembler {
  public:

@@ -7,8 +7,8 @@
 #include "lacuna/front/node.hpp"
 #include "lacuna/run/evaluate.hpp"
 
-// Turns typed nodes into a Tree. What the library can't have precompiled becomes a formula on the way: a
-// user's functor, and in a .cu file every element-wise part that isn't linear.
+// Turns typed nodes into a Tree. Parts that the library can't have precompiled are compiled here, as
+// formulas: a user's functor, and in a .cu file every element-wise part that isn't linear.
 namespace lacuna::detail {
 
 template <class N>
@@ -161,7 +161,7 @@ int describe(Tree& tree, const N& node) {
   }
 }
 
-/// Outside mpi.hpp, a statement would see only its own process's part.
+/// Refuses a distributed operand, of which a statement outside mpi.hpp would see only this process's part.
 template <class E>
 constexpr void require_whole() {
   refuse_at_compile_time<is_distributed<E> ? Misuse::distributed : Misuse::none>();

@@ -13,7 +13,7 @@
 // A formula is the element-wise top of an expression as a functor that runs in a kernel.
 namespace lacuna::detail {
 
-/// std::tuple's accessors are host functions.
+/// One element of a tuple for kernels. std::tuple's accessors are host functions.
 template <std::size_t I, class T>
 struct Part {
   T value;
@@ -84,7 +84,7 @@ struct CallFormula {
       return convert<T>(
           functor(convert<KernelScalarFor<typename Children::Value, Compiler>>(child(element))...));
     } else {
-      // A destination whose own coefficient is a plain 0 isn't read.
+      // The destination times the host number 0 gives 0 without being read, since it may hold NaN.
       if constexpr (TheOp == Op::multiply) {
         if (((Children::is_number && child(element) == typename Children::Value{}) || ...) &&
             (Children::is_destination(element.inputs) || ...))

@@ -3,7 +3,8 @@
 #include "lacuna/front/assign.hpp"
 #include "lacuna/front/elementwise.hpp"
 
-// Sorting, running sums, and arithmetic on lists of indices. Whatever returns Indices waits.
+// Sorting, running sums, and arithmetic on lists of indices. Functions that return Indices wait for the
+// device.
 namespace lacuna {
 namespace detail {
 

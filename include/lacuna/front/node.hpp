@@ -76,7 +76,7 @@ constexpr Kind kind_of() {
   }
 }
 
-/// Host numbers count as single precision, so that they take their partner's.
+/// The type that an operand contributes to promotion.
 template <class E>
 constexpr DType weak_dtype() {
   if constexpr (HostNumber<E>) {

@@ -128,7 +128,7 @@ class Stored : public Operand {
 
   const std::shared_ptr<State>& shared_state() const { return handle_.get(dtype_of<T>); }
   State& state() const { return *shared_state(); }
-  /// False, and nothing happens, unless this was moved from.
+  /// If this was moved from, takes the other's state and returns true. Otherwise it does nothing.
   template <class Other>
   bool rebind(Other&& other) {
     if (!handle_.was_moved_from()) return false;
@@ -168,9 +168,8 @@ class Owning : public Base {
   explicit Owning(std::shared_ptr<State> state) : Base(std::move(state)) {}
 };
 
-/// Gives a view its reference semantics: copies share the memory, and assignment writes through. A moved-from
-/// view has none to write, and takes the other's instead. So std::swap exchanges two views, and loses no
-/// value.
+/// Gives a view its reference semantics: copies share the memory, and assignment writes through. Assigning to
+/// a moved-from view rebinds it instead, so that std::swap exchanges two views and overwrites no value.
 template <class Base>
 class Viewing : public Base {
  public:

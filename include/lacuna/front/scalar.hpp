@@ -16,8 +16,8 @@ struct ScalarArithmetic;
 using ArithmeticPtr = std::shared_ptr<const ScalarArithmetic>;
 ArithmeticPtr remember_arithmetic(std::function<int(Tree&)> describe);
 
-/// What a node holds of a Scalar. Of a temporary such as the 2 * s in 2 * s * w, that is its arithmetic, so
-/// that the node follows s. While the temporary lasts, its value saves doing that again.
+/// A Scalar as a node holds it. For a temporary, such as the 2 * s in 2 * s * w, the node keeps the
+/// arithmetic, so that it sees later changes to s. While the temporary is alive, its value is used instead.
 struct ScalarSource {
   DensePtr state;
   std::weak_ptr<DenseState> temporary = {};

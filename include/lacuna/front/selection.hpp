@@ -6,7 +6,7 @@
 namespace lacuna {
 namespace detail {
 
-/// The matrix gains the entries that it lacks.
+/// Writes the selection, and adds to the pattern any entries that it lacks.
 void evaluate_selected(const Tree& tree, const SparsePtr& destination, const Selections& chosen,
                        Combine combine);
 
@@ -18,7 +18,7 @@ struct WritableSelection : N {
   WritableSelection(WritableSelection&&) noexcept = default;
   ~WritableSelection() = default;
 
-  /// The last repeat wins.
+  /// If an index repeats, the last of its values is stored.
   template <Argument E, class Compiler = ThisCompiler>
   WritableSelection& operator=(const E& value) {
     store<Compiler>(value, Combine::replace);
@@ -29,7 +29,7 @@ struct WritableSelection : N {
     return *this;
   }
 
-  /// Repeats add up.
+  /// If an index repeats, all its values are added.
   template <Argument E, class Compiler = ThisCompiler>
   WritableSelection& operator+=(const E& value) {
     return store<Compiler>(value, Combine::add);
@@ -42,7 +42,8 @@ struct WritableSelection : N {
   /// A repeated element is scaled once.
   template <Coefficient E, class Compiler = ThisCompiler>
   WritableSelection& operator*=(const E& value) {
-    // As for a whole container, a destination whose coefficient is a plain 0 isn't read.
+    // Scaling by the host number 0 clears the elements without reading them, as it does for a whole
+    // container.
     if constexpr (HostNumber<E> && N::kind == Kind::sparse) {
       if (value == E{}) return store<Compiler>(spones(*this) * value, Combine::replace);
     } else if constexpr (HostNumber<E>) {

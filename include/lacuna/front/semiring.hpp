@@ -10,7 +10,7 @@
 
 namespace lacuna {
 
-/// What min_plus and the like are.
+/// The type of min_plus and the other built-in semirings.
 struct BuiltinSemiring {
   detail::BuiltinRing which;
 };
@@ -21,7 +21,7 @@ inline constexpr BuiltinSemiring max_times{detail::BuiltinRing::max_times};
 inline constexpr BuiltinSemiring max_min{detail::BuiltinRing::max_min};
 inline constexpr BuiltinSemiring or_and{detail::BuiltinRing::or_and};
 
-/// Your own sum and product, and what a sum of nothing is. On a GPU it needs a .cu file.
+/// Your own sum and product, and the identity of that sum. On a GPU it needs a .cu file.
 template <std::copy_constructible Add, std::copy_constructible Multiply, detail::HostNumber N>
 struct Semiring {
   Semiring(Add sum, Multiply times, N empty_sum)

@@ -98,8 +98,8 @@ struct SplitRow {
   Index last;
 };
 
-/// A whole warp hands in one piece's sum, and finishes the row if it is the last to do so. The row's share
-/// of a reduction goes to the slot of its first piece, which that piece has set to the identity.
+/// A whole warp stores one piece's sum, and the last warp to do so finishes the row. The row's share of a
+/// reduction goes to the slot of its first piece, which that piece has set to the identity.
 template <bool Reduces, class Epilogue, class X>
 __device__ __forceinline__ void finish_split_row(const Epilogue& epilogue, const Scratch& scratch,
                                                  SplitRow split, Index piece, X sum) {

@@ -7,8 +7,8 @@
 // Load-balanced CSR. A thread block multiplies one tile's entries into shared memory, and then sums its rows.
 namespace lacuna::detail {
 
-/// On an H100 in double precision, a mesh takes 196 microseconds so, 220 with 6 thread blocks on a
-/// multiprocessor, and 227 with 256 threads of 4 entries each. With 12 thread blocks, registers spill.
+/// On an H100 in double precision, a mesh takes 196 microseconds with these values, 220 with 6 thread blocks
+/// on a multiprocessor, and 227 with 256 threads of 4 entries each. With 12 thread blocks, registers spill.
 /// In complex double precision R-MAT takes 394, and 402 with 8 thread blocks and batches of 4.
 template <class X>
 struct CsrTuning {

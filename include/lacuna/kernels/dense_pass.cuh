@@ -13,8 +13,8 @@ struct NoProduct {
   LACUNA_INLINE T operator()(Position /*at*/) const { return T{}; }
 };
 
-/// Deals elements to threads. With mixed layouts a thread block takes a tile, and a warp patches of 8 x 4, so
-/// that arrays running either way are read in whole sectors.
+/// Assigns elements to threads. With mixed layouts a thread block takes a tile, and a warp patches of 8 x 4,
+/// so that both row-major and column-major arrays are read in whole sectors.
 template <int Batch>
 struct Dealer {
   static constexpr int tile_inner = 32;

@@ -44,7 +44,7 @@ struct LinearEpilogue {
     evaluate(at, products, values, [](const Multiplier& weight, int /*term*/) { return weight.as<T>(); });
   }
 
-  /// For a kernel that has the weights at hand. The scale's number is the terms' capacity.
+  /// For a kernel that has already loaded the weights. weight_of gets the number `capacity` for the scale.
   template <class Batch, int N, class WeightOf>
   LACUNA_INLINE void evaluate(const Batch& at, const T (&products)[N], T (&values)[N],
                               WeightOf weight_of) const {
@@ -90,7 +90,7 @@ struct LinearEpilogue {
   }
 };
 
-/// Tells an epilogue that can use it which row of a vector it will be given next.
+/// Tells the epilogue which row of a vector comes next, so that it can prefetch, if it is able to.
 template <class Epilogue>
 LACUNA_INLINE void announce([[maybe_unused]] const Epilogue& epilogue, [[maybe_unused]] Index row) {
   if constexpr (requires { epilogue.announce(row); }) epilogue.announce(row);

@@ -17,7 +17,7 @@ LACUNA_INLINE auto in_library_type(T value) {
   return convert<KernelScalarFor<T, ThisCompiler>>(value);
 }
 
-/// The libraries go through log(a), and disagree about a complex 0.
+/// Treats 0 separately: the libraries compute log(a), and disagree about a complex 0.
 template <class T>
 LACUNA_INLINE T power(T a, T b) {
   if (b == T{}) return convert<T>(1);

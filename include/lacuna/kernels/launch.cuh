@@ -5,7 +5,7 @@
 #include "lacuna/kernels/gpu_limits.hpp"
 #include "lacuna/kernels/sparse_views.hpp"
 
-// Launches return their own status, whatever earlier calls left behind.
+// Each launch returns its own status, never an error that an earlier CUDA call left behind.
 namespace lacuna::detail {
 
 /// One thread block for each unit of work, up to as many as the GPU runs at once, times `waves`.
@@ -20,8 +20,8 @@ unsigned resident_grid(Index units, int threads, const Launch& launch, Index wav
   return static_cast<unsigned>(greater<Index>(lesser(units, most), 1));
 }
 
-/// One thread block for each unit of work. A reduction gets a few whole waves of them, since each pays to
-/// combine.
+/// One thread block for each unit of work. A reduction gets only a few whole waves of blocks, since each
+/// block adds a partial result to combine.
 template <auto Kernel>
 unsigned grid_size(Index units, int threads, const Sink& sink, const Launch& launch) {
   constexpr Index waves = 4;

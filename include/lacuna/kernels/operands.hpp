@@ -15,7 +15,7 @@ struct Extent {
   Index rows = 0;
   Index cols = 0;
   bool by_columns = false;
-  bool mixed_layouts = false;  // Whether some operand runs the other way.
+  bool mixed_layouts = false;  // Whether some operand has the other layout.
 
   LACUNA_INLINE Index size() const { return rows * cols; }
 

@@ -66,7 +66,7 @@ enum class Sparsity : std::uint8_t {
   first,
   first_by_numbers,  // The others are host numbers, whose values are checked at run time.
   any_by_numbers,    // Likewise.
-  by_mask            // Whatever an absent entry would select is sparse too, or such a number.
+  by_mask            // For where(): whatever an absent entry selects is sparse too, or such a number.
 };
 
 /// A row of the function table, without its formula.

@@ -4,12 +4,12 @@
 
 namespace lacuna::detail {
 
-/// A matrix whose rows are copies of a few, each moved along the diagonal. If new values don't fit, `misfit`
-/// is set on the device, and the kernel reads CSR instead.
+/// A matrix with few distinct rows, called kinds, when columns are counted from the diagonal. If new values
+/// don't fit the table, `misfit` is set on the device, and the kernel reads CSR instead.
 struct RowTable {
   CsrView csr;
   CsrValues values;
-  const void* kinds = nullptr;  // Which of the table's rows each row is.
+  const void* kinds = nullptr;  // For each row, the number of its kind.
   int kind_bytes = 1;
   int kind_count = 0;
   const std::uint8_t* lengths = nullptr;
@@ -17,7 +17,7 @@ struct RowTable {
   const std::int32_t* offsets = nullptr;  // Column minus row.
   const void* table = nullptr;
   const int* misfit = nullptr;
-  int period = 1;  // Rows this far apart are mostly of one kind, as those of a grid's lines are.
+  int period = 1;  // Rows this far apart mostly have the same kind, as in a regular grid.
 
   static Index pieces() { return 0; }
 

@@ -3,8 +3,8 @@
 #include "lacuna/kernels/combine.cuh"
 #include "lacuna/kernels/row_table.hpp"
 
-// A table of rows. A thread takes rows that are whole periods apart, so it seldom needs another kind than the
-// one in its registers.
+// SpMV with a table of rows. A thread takes rows that are whole periods apart, so it can usually reuse the
+// kind of row that it holds in registers.
 namespace lacuna::detail {
 
 /// Microseconds for a grid of 160^3 on an H100, in single and double precision:
@@ -95,7 +95,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Reduces ? Tuning::reducing
     } else {
       sum = fits ? sum_table_row<Tuning::batch, V, X>(product, static_cast<int>(row), kind)
                  : sum_entries<V, X>(product, product.csr.offsets[row], product.csr.offsets[row + 1]);
-      held = {};  // Which frees its registers.
+      held = {};  // Frees its registers.
     }
     finish<Reduces>(epilogue, {row, 0}, sum, partial);
   }

@@ -20,7 +20,7 @@ LACUNA_INLINE void each_shared_column(const CsrView& a, Index a_row, const CsrVi
   const std::int32_t* b_columns = b.columns + b_first;
   const bool searches = lesser(a_length, b_length) < greater(a_length, b_length) / 8;
   if (a_length == 0 || b_length == 0) return;
-  // Only the row that moves on is read again, since on a GPU each thread's is in another line of the cache.
+  // Only the row that advances is read again, since on a GPU each thread's row is in a different cache line.
   std::int32_t left = a_columns[0];
   std::int32_t right = b_columns[0];
   for (int i = 0, j = 0;;) {
@@ -83,7 +83,7 @@ struct SemiringJob {
 
 enum class BuiltinRing : std::uint8_t { min_plus, max_plus, max_times, max_min, or_and, users };
 
-/// A semiring as the library sees it. Only a user's has the rest.
+/// A semiring as the library sees it. Only a user's semiring has the function pointers.
 struct CompiledSemiring {
   BuiltinRing builtin = BuiltinRing::users;
   std::shared_ptr<const void> ring = {};

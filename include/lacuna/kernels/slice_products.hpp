@@ -13,8 +13,9 @@ struct CodedMatrix : SlicedMatrix {
   const int* misfit = nullptr;
 };
 
-/// A slot of a `diagonals` slice, and where its values are, in slots from the slice's first. A diagonal below
-/// the main one is the mirror image of another, which begins in one earlier slice and ends in the next.
+/// A slot of a `diagonals` slice, and where its values are, counted in slots from the slice's first. A
+/// diagonal below the main one reads the values of its mirror image, which span two consecutive earlier
+/// slices.
 struct alignas(16) MirroredSlot {
   static constexpr std::int32_t none = 0x7fffffff;
 
@@ -30,7 +31,8 @@ struct alignas(16) MirroredSlot {
   }
 };
 
-/// A `diagonals` slice's first_word counts `mirrors`. Other slices have all their values.
+/// Slices with one triangle's values. In a `diagonals` slice, first_word is an index into `mirrors`. Other
+/// slices store all their values.
 struct MirroredMatrix : SlicedMatrix {
   const MirroredSlot* mirrors = nullptr;
   bool is_hermitian = false;

@@ -134,7 +134,7 @@ __global__ void __launch_bounds__(Tuning::threads, 1)
 template <bool Reduces, class V, std::derived_from<SlicedMatrix> View, class Epilogue>
 cudaError_t launch_traversal(const SpmvOf<View>& product, const Epilogue& epilogue, const Launch& launch) {
   using X = typename Epilogue::Product;
-  if constexpr (!std::same_as<View, MirroredMatrix>) {  // That has no hot columns.
+  if constexpr (!std::same_as<View, MirroredMatrix>) {  // That format has no hot columns.
     if (product.sliced.hot_count > 0) {
       const auto kernel = hot_sliced_kernel<Reduces, V, View, Epilogue>;
       const int bytes = (product.sliced.hot_count + 1) * sizeof(X);

@@ -21,7 +21,8 @@ struct alignas(8) Diagonal {
   std::uint32_t lanes;
 };
 
-/// The columns of a `pages16` slice lie in a few runs. An index has a run's number above a place in it.
+/// The columns of a `pages16` slice lie in a few runs, or pages. An index has the page's number in its high
+/// bits, and the position within the page in its low bits.
 struct Pages {
   static constexpr int count = 16;
   static constexpr int bits = 12;

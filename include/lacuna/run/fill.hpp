@@ -3,7 +3,7 @@
 #include "lacuna/storage/blocks_state.hpp"
 #include "lacuna/storage/sparse_state.hpp"
 
-// Setting arrays to a constant, on the current context. That takes a kernel, which storage doesn't have.
+// Fills arrays with a constant, on the current context. It needs a kernel, so it can't be in storage/.
 namespace lacuna::detail {
 
 void fill_dense(const DensePtr& state, std::complex<double> value);

@@ -3,16 +3,17 @@
 #include "lacuna/storage/blocks_state.hpp"
 #include "lacuna/storage/sparse_state.hpp"
 
-// Moving and swapping containers. Storage changes hands, unless a view or a graph would be left behind. Each
-// function is defined for DenseState, SparseState and BlocksState.
+// Moving and swapping containers. The storage is handed over, unless a view or a graph still refers to it.
+// Each function is defined for DenseState, SparseState and BlocksState.
 namespace lacuna::detail {
 
-/// The state of a container that is made by a move. In a capture, one from before it is copied instead, since
-/// each replay must find the last one's result in the same storage.
+/// The state for a move-constructed container. During a capture, a container that is older than the capture
+/// is copied instead, since each replay must find the previous replay's result in the same storage.
 template <class State>
 std::shared_ptr<State> take_state(std::shared_ptr<State>& from) noexcept;
 
-/// Copies into storage of the same shape that a view or a graph uses, and otherwise takes `from`'s.
+/// Takes `from`'s storage. If a view or a graph uses `to`, and the shapes are equal, it copies the values
+/// instead.
 template <class State>
 void move_into(const std::shared_ptr<State>& to, const std::shared_ptr<State>& from);
 

@@ -2,7 +2,7 @@
 
 #include "lacuna/solve/solver.hpp"
 
-// A few eigenvalues or singular values of a large matrix, expression or operator. All of these wait.
+// A few eigenvalues or singular values of a large matrix, expression or operator. All wait for the device.
 namespace lacuna {
 
 /// The largest and smallest are by value, or by real part.

@@ -41,7 +41,7 @@ std::vector<Index> failed_blocks(const BlockFlags& flags);
 struct BlockFactors;
 std::shared_ptr<BlockFactors> no_factors(DType dtype);
 
-// What Handle and Owning need.
+// The operations that Handle and Owning call on a state.
 void make_empty(BlocksPtr& state, DType dtype);
 BlocksPtr empty_like(const BlocksState& state);
 void clear_contents(BlocksState& state) noexcept;

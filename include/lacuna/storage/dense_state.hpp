@@ -47,7 +47,7 @@ bool is_packed(const DenseState& state, Layout layout);
 /// Throws DeviceError for memory of the CPU back end.
 void require_on_gpu(const char* operation, const BufferPtr& buffer);
 
-// What Handle and Owning need.
+// The operations that Handle and Owning call on a state.
 void make_empty(DensePtr& state, DType dtype);
 DensePtr empty_like(const DenseState& state);
 void clear_contents(DenseState& state) noexcept;

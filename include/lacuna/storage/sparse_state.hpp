@@ -76,7 +76,7 @@ using AssemblyPtr = std::shared_ptr<const Assembly>;
 AssemblyPtr plan_assembly(Device& device, Index rows, Index cols, IndexArray row_indices,
                           IndexArray col_indices, IndexBase base);
 
-// What Handle and Owning need.
+// The operations that Handle and Owning call on a state.
 void make_empty(SparsePtr& state, DType dtype);
 SparsePtr empty_like(const SparseState& state);
 void clear_contents(SparseState& state) noexcept;

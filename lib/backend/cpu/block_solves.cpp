@@ -16,8 +16,8 @@ using Standard = TypeFor<dtype_of<T>>;
 template <class T>
 using Square = Eigen::Matrix<Standard<T>, Eigen::Dynamic, Eigen::Dynamic>;
 
-/// Eigen's complex division squares its operands, so a column that is far from 1 is shifted there while it
-/// works.
+/// Eigen's complex division squares its operands, which can overflow or underflow. So a column whose
+/// magnitude is far from 1 is multiplied by 2 to this power during the factorisation.
 template <class T>
 int column_shift(const T* column, Index n) {
   constexpr int most_bits = sizeof(RealPart<T>) == 4 ? 8 : 100;

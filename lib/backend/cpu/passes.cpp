@@ -13,8 +13,8 @@
 namespace lacuna::detail {
 namespace {
 
-// Whole windows, so that a chunk has all rows of its slices. It is fixed, so sums don't depend on the
-// threads.
+// A whole number of windows, so that a chunk has all rows of its slices. It is fixed, so that sums don't
+// depend on the number of threads.
 constexpr Index chunk_size = 4 * Index{SlicedView::window};
 
 template <class V, class X>
@@ -22,7 +22,7 @@ void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
   product.visit([&](const auto& own) { multiply_rows<V>(own, chunk.begin, chunk.end, products); });
 }
 
-/// It searches the row's window, so it only serves to run a GPU's plans on the CPU.
+/// Slow, since it searches the row's window. It only serves to test a GPU's plans on the CPU.
 template <class V, class X>
 X sliced_element(const Spmm& product, Position at) {
   for (Index place = at.row - at.row % SlicedView::window;; ++place) {

@@ -38,7 +38,7 @@ class CudaPasses final : public PassKernels {
 
  private:
   CudaDevice& gpu_;
-  // Passes on one stream don't overlap, so they all share it.
+  // Passes on one stream don't overlap, so they all share this workspace.
   Workspace shared_;
   Index shared_pieces_ = 0;
 };

@@ -1,5 +1,5 @@
 // A sum with one term in the other layout. That term passes through shared memory, so that every array is
-// read and written in whole lines.
+// read and written contiguously.
 #include "backend/cuda/cuda_backend.hpp"
 #include "lacuna/kernels/launch.cuh"
 
@@ -8,11 +8,12 @@ namespace {
 
 constexpr int threads = 256;
 
-/// On an H100, 2 million x 32 floats take 184 microseconds so, and 225 in the general pass. A copy takes 178.
+/// On an H100, 2 million x 32 floats take 184 microseconds with this kernel, and 225 in the general pass. A
+/// copy takes 178.
 template <class T>
 constexpr int per_thread = 64 / sizeof(T);
 
-/// A tile's sides, as powers of two, along the result's lines and across them.
+/// A tile's sides, as powers of two, along the result's contiguous dimension and across it.
 struct TileSides {
   int along_bits;
   int across_bits;
@@ -87,7 +88,7 @@ cudaError_t launch_layout_change(const Pass& pass, const LinearTerms& terms, int
     return array;
   };
   const Extent extent = pass.extent.by_columns ? Extent{pass.extent.cols, pass.extent.rows} : pass.extent;
-  // The turned term takes the place of a product.
+  // The term in the other layout enters the epilogue as its product.
   LinearTerms rest{.has_product = true, .alpha = terms.terms[number].weight};
   for (int k = 0; k < terms.count; ++k) {
     if (k != number) rest.terms[rest.count++] = {terms.terms[k].weight, oriented(terms.terms[k].array)};

@@ -5,8 +5,8 @@
 // Hides a value's origin from the optimiser, which then has to keep it in a register.
 namespace lacuna::detail {
 
-/// A choice between array elements would become one between their addresses, which moves the array to memory
-/// and makes the LU kernels ten times slower.
+/// Without this, a choice between array elements would become one between their addresses, which moves the
+/// array to memory and makes the LU kernels ten times slower.
 template <class T>
 __device__ __forceinline__ T opaque(T value) {
   if constexpr (ComplexLike<T>) {
@@ -21,7 +21,8 @@ __device__ __forceinline__ T opaque(T value) {
   return value;
 }
 
-/// An address in global memory would be computed anew for each load, at up to 14 instructions each.
+/// Without this, an address in global memory would be computed anew for each load, at up to 14 instructions
+/// each.
 template <class T>
 __device__ __forceinline__ T* opaque_address(T* address) {
   asm("" : "+l"(address));

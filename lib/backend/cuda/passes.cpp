@@ -7,8 +7,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// The one term that runs across the result, in a plain sum. It is added first, so it must be one of the
-/// first two.
+/// In a plain sum, the only term whose layout differs from the result's. The kernel adds it first, so it must
+/// be one of the first two.
 std::optional<int> only_crossing_term(const Pass& pass, const LinearTerms& terms) {
   constexpr Index least_turned_side = 16;  // That of the narrowest tile.
   if (pass.has_product() || pass.sink.reduction.op != ReduceOp::none || terms.has_scale ||

@@ -21,7 +21,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, 4)
   const Position tile =
       Extent{ceil_div(extent.rows, side), ceil_div(extent.cols, side), extent.by_columns}.at(blockIdx.x);
   const Position corner{tile.row * side, tile.col * side};
-  // With mixed layouts a warp takes 8 x 4 elements, so that arrays running either way are read in whole
+  // With mixed layouts a warp takes 8 x 4 elements, so that arrays in either layout are read in whole
   // sectors.
   const int inner = extent.mixed_layouts ? thread % 8 + thread / 32 * 8 : thread % side;
   const int outer = extent.mixed_layouts ? thread / 8 % 4 : thread / side;
@@ -46,8 +46,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, 4)
     for (int n = 0; n < batch; ++n)
       values[n] =
           first + n < count ? (&dense.array.element<T>(own))[(first + n) * step_of(dense.array)] : T{};
-    if (first == 0 && has_row)
-      entry = sparse.csr.lower_bound(row, first_col);  // While the loads are on their way.
+    if (first == 0 && has_row) entry = sparse.csr.lower_bound(row, first_col);  // Overlaps with the loads.
     const T factor = dense.weight.as<T>();
 #pragma unroll
     for (int n = 0; n < batch; ++n) {

@@ -124,8 +124,8 @@ void* CudaDevice::take_memory(Index bytes) {
 }
 
 void* CudaDevice::acquire(Index bytes) {
-  // A foreign graph may run on any stream, where work that is queued here wouldn't be done with a recycled
-  // block.
+  // Not in a foreign capture: its graph may run on any stream, and so overlap with work here that still uses
+  // the recycled block.
   if (bytes <= small_block_bytes && !foreign_) {
     const std::scoped_lock lock(memory_mutex_);
     if (!small_blocks_.empty()) {

@@ -36,8 +36,8 @@ class CudaDevice final : public Device {
   void lock() override;
   void unlock() noexcept override;
 
-  /// For when the context ends. The user's graphs may keep memory for longer than the user's stream lasts, so
-  /// from now on a stream of ours frees it.
+  /// Called when the context ends. The user's graphs may keep memory for longer than the user's stream lasts,
+  /// so from now on it is freed on a stream that Lacuna owns.
   void leave_users_stream() noexcept;
 
   /// Zeroes memory ahead of all later work, even while capturing.

@@ -1,6 +1,6 @@
 // Cells grow around random seeds, clusters of cells around random cells, and so on for a few levels. The
 // nodes are then sorted by their clusters, the largest first, much as a space-filling curve would sort their
-// places. A breadth-first order would take a kernel for each of a plane mesh's thousands of fronts; this
+// coordinates. A breadth-first order would take a kernel for each of a plane mesh's thousands of fronts; this
 // takes about 40.
 #include "formats/locality.hpp"
 
@@ -22,8 +22,9 @@ constexpr int digit_bits = 8;
 // Links beyond these don't make a cell better, and would make a hub slow.
 constexpr int most_links = 32;
 
-/// The round in which a node is reached, above the seed that reaches it. The lowest wins, and a round reads
-/// only what earlier rounds wrote, so the result doesn't depend on the order of the threads.
+/// The round in which a node is reached, in the high bits, and the seed that reaches it. The lowest claim
+/// wins, and a round reads only what earlier rounds wrote, so the result doesn't depend on the order of the
+/// threads.
 using Claim = unsigned long long;
 
 LACUNA_INLINE Claim claim(int round, std::uint32_t seed) {
@@ -112,7 +113,8 @@ void join_clusters(Device& device, int level, const Array<Border>& all, Claim* c
     const Border border = borders[node];
     const std::uint32_t own = seed_of(claims[border.own]);
     borders[node] = {own, border.other == border.own ? own : seed_of(claims[border.other])};
-    // If two clusters of one parent draw the same digit, their own parts only mingle.
+    // If two clusters of one parent draw the same digit, their nodes are interleaved, which only loses some
+    // locality.
     std::uint64_t key = level == 1 ? 0 : keys[node];
     key |= scramble(border.own) >> (64 - digit_bits) << (level - 1) * digit_bits;
     keys[node] = level == upper_levels ? key | std::uint64_t{own} << upper_levels * digit_bits : key;
@@ -143,7 +145,7 @@ std::shared_ptr<const IndicesState> find_locality_order(Device& device, const Cs
 
 bool is_scattered(Device& device, const CsrView& csr, Index block_size) {
   constexpr Index samples = 256;
-  constexpr Index near_diagonal = 2048;  // A thread block's neighbours fetch these.
+  constexpr Index near_diagonal = 2048;  // Columns this near are cached by neighbouring thread blocks.
   constexpr Index same_line = 64;
   if (csr.nnz == 0) return false;
   const auto count = filled_with_bytes<int>(device, 1, 0);

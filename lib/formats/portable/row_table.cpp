@@ -44,7 +44,7 @@ std::optional<RowKinds> find_kinds(Device& device, const MatrixValues& matrix, I
                                         [=] LACUNA_HD(Index i) { return set.lowest[unsorted[i]]; });
   device.sort_pairs(models, used_slots, bits_for(csr.rows));
   const std::uint32_t* slot_of_kind = used_slots.data();
-  unsigned long long* kind_of_slot = set.lowest;  // They have served.
+  unsigned long long* kind_of_slot = set.lowest;  // Reuses memory that is no longer needed.
   for_each(device, models.size, [=] LACUNA_HD(Index kind) { kind_of_slot[slot_of_kind[kind]] = kind; });
 
   const int bytes = models.size <= 1 << 8 ? 1 : models.size <= 1 << 16 ? 2 : 4;
@@ -66,7 +66,8 @@ struct ModelSizes {
   int period;
 };
 
-/// The middle row's first step that is longer than a warp. In a grid, it leads to the next line.
+/// The offset of the middle row's first entry that is at least a warp beyond the diagonal. In a regular grid,
+/// that is the length of a grid line.
 LACUNA_INLINE Index period_of(const CsrView& csr) {
   const Index row = csr.rows / 2;
   const Index entry = csr.lower_bound(row, lesser(row + warp_lanes, csr.cols));

@@ -19,7 +19,7 @@ class NoVector : public ParseError {
 /// Where a request for a vector also takes several columns.
 enum class SeveralColumns : std::uint8_t { nowhere, beside_matrix, anywhere };
 
-/// What the caller wants from a file. Its checks throw ParseError, with `place` in front.
+/// What the caller wants from a file. Its checks throw a ParseError whose message starts with `location`.
 struct Request {
   Kind kind;
   DType dtype;
@@ -43,7 +43,7 @@ template <class T>
 using EntryLists = std::vector<EntryList<T>>;
 
 struct Contents {
-  std::string place;  // The file, and for text the line of its sizes.
+  std::string place;  // The file's name, and for text the number of the line that gives the sizes.
   Header header;
   std::variant<EntryLists<float>, EntryLists<double>, EntryLists<Complex<float>>, EntryLists<Complex<double>>>
       lists;

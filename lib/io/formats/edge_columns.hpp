@@ -5,7 +5,7 @@
 
 namespace lacuna::detail {
 
-/// Where the lines of an edge list have their numbers.
+/// Which columns of an edge list hold the nodes and the weight.
 struct EdgeColumns {
   char separator;
   std::size_t source = 0;
@@ -18,7 +18,7 @@ struct EdgeColumns {
   Index heading_line = 0;
   bool has_heading_row = false;  // As opposed to none, or one in a comment.
   bool counts_rows = false;      // The first column has no name, and must be 1, 2, 3 and so on.
-  std::string doubt = {};        // Why the heading isn't clear, unless some weight is no whole number.
+  std::string doubt = {};        // Why the heading is ambiguous. A fractional weight settles it.
 };
 
 /// Nothing if the current line is a title or a heading. Throws ParseError where the meaning isn't clear, or a

@@ -36,7 +36,7 @@ class EdgeParser {
   }
 
  private:
-  /// Keeps the line as a title if it doesn't.
+  /// Whether the current line is the first edge. If not, it is kept as a title.
   bool starts_edges() {
     const bool is_first = !lines_.is_comment() && lines_.last_title() == nullptr;
     const bool is_declared = is_first && options_.heading == true;
@@ -81,7 +81,7 @@ class EdgeParser {
     tabbed_columns_ = 1 + std::max({columns_->source, columns_->target, columns_->weight.value_or(0)});
   }
 
-  /// A first column of labels may start with the mark of a comment.
+  /// Refuses a comment that could be an edge whose label starts with the comment's mark.
   void check_comment(std::string_view comment, Index line) {
     if (columns_->named == 0 || columns_->source == 0 || columns_->target == 0 || comment.starts_with(' '))
       return;
@@ -113,7 +113,7 @@ class EdgeParser {
                            "' may be a weight, but the first edge has none in that column; fill it in, or "
                            "set the option weighted to false"));
     }
-    // A spreadsheet's sums would pass for nodes.
+    // A spreadsheet's row of totals would be mistaken for an edge.
     if (const std::string_view label = field(0);
         !label.empty() && label[0] >= 'A' && columns_->source > 0 && columns_->target > 0) {
       const std::string word = lower_case(label);

@@ -9,8 +9,8 @@ inline constexpr Index petsc_matrix = 1211216;
 inline constexpr Index petsc_vector = 1211214;
 inline constexpr Index petsc_dense_mark = -1;  // In place of a matrix's entry count.
 
-/// Throws ParseError if values that were sized as doubles or complex doubles look like the other type of that
-/// size. A file that Lacuna may have written needs evidence that no real values give.
+/// Throws ParseError if values that were taken for doubles or complex doubles look like the other type of the
+/// same size. If Lacuna may have written the file, only bits that no real data would have count as evidence.
 void check_petsc_values(const BinaryArray& values, DType wanted, bool may_be_ours);
 
 /// Whether 4-byte values are clearly floats, and not the first half of a file of doubles.

@@ -47,8 +47,8 @@ class FloatPairs {
   std::bitset<1 << 16> seconds_;
 };
 
-/// For words without second halves. As a double, a float and a zero give about the float's eighth power:
-/// small integers become far-apart powers of 2, and others fill all 21 bits.
+/// For 8-byte words whose low halves are 0. A float and a zero, read as one double, give about the float's
+/// eighth power: small integers become far-apart powers of 2, and other values fill all 21 bits.
 bool look_like_real_floats(const BinaryArray& values) {
   int least = std::numeric_limits<int>::max();
   int most = 0;

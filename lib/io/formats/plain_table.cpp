@@ -63,7 +63,7 @@ class TableParser {
            filled_fields(heading, separator_).size() + 1 == filled_fields(text_.row(), separator_).size();
   }
 
-  /// Keeps the line as a title if it doesn't.
+  /// Whether the current line is the first row of data. If not, it is kept as a title.
   bool starts_table() {
     const TitleLine* above = text_.last_title();
     separator_ = separator_in(text_.row());

@@ -123,7 +123,7 @@ class SortedRows {
     }
   }
 
-  /// Those that duplicates left at the bands' ends.
+  /// Closes the gaps that merged duplicates left at the bands' ends.
   void close_gaps() {
     std::exclusive_scan(offsets_.begin(), offsets_.end(), offsets_.begin(), Index{0});
     for (Index band = 0; band < band_count(); ++band) {

@@ -20,7 +20,8 @@ struct Candidates {
   }
 };
 
-/// Where each candidate's entries start in the result. A mask does unless a column can be selected twice.
+/// Where each candidate's entries start in the result. A mask is enough unless a column can be selected
+/// twice.
 struct Places {
   MaskView mask;
   const Index* starts;

@@ -5,7 +5,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// Counting the smaller columns of its row places an entry faster than a radix sort, up to about this length.
+/// Up to about this row length, ranking an entry by counting the smaller columns of its row is faster than a
+/// radix sort.
 constexpr Index longest_counted_row = 128;
 
 /// Each entry's mirror image, if the pattern is symmetric. It is then its own transpose, which saves its
@@ -36,7 +37,7 @@ Array<std::uint32_t> mirror_images(Device& device, CsrView csr) {
 Rearranged build_transpose(Device& device, const CsrView& csr) {
   require_sortable("transpose", csr.nnz);
   if (const auto images = mirror_images(device, csr); images.buffer) return {nullptr, images};
-  // Above its column, a key has the entry's place in its row, or as much of that as fits.
+  // A key has the column in its low bits, and above that as much of the entry's position in its row as fits.
   const int bits = bits_for(csr.cols);
   auto keys = device.array<std::uint32_t>(csr.nnz);
   auto rows = device.array<std::uint32_t>(csr.nnz);
@@ -119,7 +120,8 @@ Array<std::uint32_t> sort_rows(Device& device, const PatternBuilder& builder, co
   return moved;
 }
 
-// The cached transpose of a symmetric pattern has no pattern, or the pattern would keep itself alive.
+// A symmetric pattern is its own transpose. The cache holds null in that case, or the pattern would keep
+// itself alive.
 std::shared_ptr<const Rearranged> known_transpose(const PatternPtr& pattern) {
   const std::shared_ptr<const Rearranged> known = pattern->caches.get<Rearranged>();
   return known && !known->pattern ? std::make_shared<const Rearranged>(Rearranged{pattern, known->sources})

@@ -13,7 +13,8 @@ class OnChipLu {
  public:
   static constexpr int height = Rows * warp_lanes;
 
-  /// What the warp that owns a column tells the others. Two take turns, since warps may be a step apart.
+  /// What the warp that owns a column tells the others. There are two, used alternately, since warps may be a
+  /// step apart.
   struct Step {
     T multipliers[height];
     int pivot_row;
@@ -173,7 +174,8 @@ class OnChipLu {
   int step_[Rows];
 };
 
-/// Without `Shifts` it only marks a block whose rows are uneven, and with it takes only those.
+/// Without `Shifts` it only marks a block whose rows are uneven. With `Shifts` it factors only the marked
+/// blocks.
 template <class T, int Rows, int Warps, int Columns, int Resident, bool Shifts>
 __global__ void LACUNA_LAUNCH_BOUNDS(Warps* warp_lanes, Resident)
     on_chip_lu_kernel(BlockBatch batch, BlockMatrices matrices, BatchFactors factors) {

@@ -19,7 +19,7 @@ struct Panels {
   __device__ int* moves_of(Index member, int panel) const { return moves + (member * count + panel) * size; }
 };
 
-/// A thread holds one row of a panel, and the place that the exchanges have taken it to.
+/// A thread holds one row of a panel, and that row's position after the exchanges so far.
 template <class T, int Width>
 class PanelRow {
  public:

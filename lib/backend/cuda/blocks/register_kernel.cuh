@@ -69,8 +69,8 @@ __device__ __noinline__ void solve_doubtful(BlockBatch batch, BlockMatrices matr
     apply_block_factors(batch, block, lu, rows, shifts, {}, sides, reinterpret_cast<T*>(scratch));
 }
 
-/// A warp takes the next few blocks, which are a tile. Without `Shifts`, it only marks the first if any has
-/// uneven rows or doubtful pivots.
+/// A warp solves the next few blocks, which are called a tile. Without `Shifts`, a tile with uneven rows or
+/// doubtful pivots is left to the second kernel, by a mark on its first block.
 template <class T, int Lanes, int Rows, int Least, bool Shifts, class Staging>
 __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockBatch& batch,
                                            const BlockMatrices& matrices, const BlockSides& sides,
@@ -113,7 +113,7 @@ __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockB
   if (Staging::moves_packets && by_rows) {  // Known steps let the compiler read packets too.
     lu.load(static_cast<const T*>(__builtin_assume_aligned(own, packet_bytes)), pitch, 1,
             matrices.conjugated);
-    asm volatile("" ::: "memory");  // Or it merges the two branches.
+    asm volatile("" ::: "memory");  // Keeps the compiler from merging the two branches.
   } else {
     lu.load(own, by_rows ? pitch : 1, by_rows ? 1 : pitch, matrices.conjugated);
   }
@@ -133,8 +133,8 @@ __device__ __forceinline__ void solve_tile(unsigned tile, int warp, const BlockB
     if (!is_uneven) shifts = nullptr;
   }
   const bool is_left = !Shifts && __any_sync(whole_warp, is_uneven);
-  // Small blocks gain if their sums overlap with the first steps. Size 32 would take 770 microseconds, not
-  // 622.
+  // Small blocks factor before the test for uneven rows is acted on, so that its sums overlap with the first
+  // steps. Size 32 would then take 770 microseconds, not 622.
   constexpr bool factors_first = Lanes < warp_lanes;
   if (factors_first) lu.factor();
   if (is_left) {

@@ -5,7 +5,7 @@
 
 // LU with partial pivoting in registers. `Lanes` lanes share a block, with `Rows` rows each. Rows never move:
 // each remembers the step at which it was the pivot. A smaller block takes the last columns, so that the
-// steps it skips are the longest ones. The integer units are the limit, so the bookkeeping is spare.
+// steps it skips are the longest ones. The integer units limit the speed, so the bookkeeping is kept minimal.
 namespace lacuna::detail {
 
 inline constexpr int register_lu_threads = 64;

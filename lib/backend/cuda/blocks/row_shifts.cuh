@@ -6,7 +6,7 @@
 // How kernels find blocks with uneven rows, and shift them.
 namespace lacuna::detail {
 
-/// In place of a block's flag of failure, this leaves it to a second kernel, which shifts its rows. Keeping
+/// Stored in a block's failure flag, this leaves the block to a second kernel, which shifts its rows. Keeping
 /// that code in the first kernel, even behind a call, costs 9% at size 32 and 20% at size 128 on an H100.
 inline constexpr std::uint8_t uneven_mark = 2;
 
@@ -36,7 +36,7 @@ __device__ __forceinline__ bool has_uneven_rows(const unsigned* largest, int siz
   return ThreadBlockTeam::any(is_uneven);
 }
 
-/// All threads call it, before the factors' row numbers are written, whose memory is its scratch.
+/// All threads call it. It uses the factors' row numbers as scratch, so it must run before they are written.
 template <class T>
 __device__ const std::int32_t* store_row_shifts(const BlockBatch& batch, const BlockMatrices& matrices,
                                                 const BatchFactors& factors, Index member) {

@@ -7,7 +7,8 @@
 // A warp copies its blocks to shared memory with coalesced reads.
 namespace lacuna::detail {
 
-/// Lines of a block lie an odd number of elements apart in shared memory, so that lanes use different banks.
+/// A block's rows (or columns, if it is column-major) lie an odd number of elements apart in shared memory,
+/// so that lanes use different banks.
 class ElementStaging {
  public:
   static constexpr bool moves_packets = false;
@@ -42,8 +43,8 @@ class ElementStaging {
   unsigned factor_;
 };
 
-/// The same in packets, for aligned blocks of one size. It spares the load-store pipe, which bounds large
-/// blocks.
+/// The same in 16-byte packets, for aligned blocks of one size. It needs fewer loads and stores, which limit
+/// the speed for large blocks.
 template <class T, int Size>
 class PacketStaging {
  public:

@@ -2,8 +2,9 @@
 
 #include "backend/cuda/blocks/register_lu.cuh"
 
-// A block of 32 doubles on the tensor cores. Plain elimination shuffles every pivot row to all lanes, and
-// that is its limit. Here only panels of four columns are, and products of 8 x 4 by 4 x 8 update the rest.
+// LU of a 32 x 32 block of doubles on the tensor cores. Plain elimination is limited by shuffling every pivot
+// row to all lanes. Here only panels of four columns are shuffled, and products of 8 x 4 by 4 x 8 update the
+// rest.
 namespace lacuna::detail {
 
 template <int Pitch>

@@ -2,7 +2,7 @@
 
 #include "backend/cuda/spgemm/row_patterns.cuh"
 
-// The last method, for any row.
+// Finds the columns of a row of A * B in a bitmap. It takes any row that is too large for hashed_rows.cuh.
 namespace lacuna::detail {
 
 inline constexpr int bitmap_warps = 8;

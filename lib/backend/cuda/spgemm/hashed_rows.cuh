@@ -2,7 +2,8 @@
 
 #include "backend/cuda/spgemm/row_patterns.cuh"
 
-// The second method, for rows whose columns fit a table in shared memory.
+// Finds the columns of a row of A * B in a hash table in shared memory. It takes the rows that are too large
+// for merged_rows.cuh.
 namespace lacuna::detail {
 
 /// A set of columns, as a hash table of 32-bit words of a bitmap. Neighbouring columns share a slot, so there
@@ -43,7 +44,7 @@ struct WordTable {
     return words + __popc(added);
   }
 
-  /// A word's place is the count of the columns in lower words.
+  /// Writes the columns in order: each word's start after the columns of all lower words.
   __device__ __forceinline__ void write(std::int32_t* out, int words) {
     for (int i = lane_number(); i < (words + 3) / 4 * 4; i += warp_lanes)
       sizes[i] = i < words ? slots[used[i]].x << 6 | __popc(slots[used[i]].y) : 0;

@@ -2,7 +2,7 @@
 
 #include "backend/cuda/spgemm/row_patterns.cuh"
 
-// The first method, for rows with few products.
+// Finds the columns of a row of A * B by merging rows of B. It takes the rows with few products.
 namespace lacuna::detail {
 
 inline constexpr int merge_threads = 128;

@@ -62,8 +62,8 @@ Array<Index> count_run_starts(Device& device, CsrView a, CsrView c, const Array<
   });
 }
 
-/// With them, values need no search. They are kept only if they are about the result's size at most, and
-/// there is room for both.
+/// Records each product's position in its row, so that computing values needs no search. The positions are
+/// kept only if they take no more memory than about the result's, and both fit.
 void record_places(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
                    SymbolicResult& product) {
   const CsrView& c = product.pattern->csr;
@@ -146,7 +146,7 @@ SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, 
   }
   device.fill_bytes(job.tally, 0, sizeof(ProductTally));
   find_columns<false>(device, job, a.rows, a.rows);
-  // The spare memory gives way to whatever is needed.
+  // If an allocation fails, frees the optional workspace and tries again.
   const auto needing_memory = [&](auto work) {
     try {
       return work();

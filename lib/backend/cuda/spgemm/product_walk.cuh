@@ -111,7 +111,7 @@ struct ProductWalk {
   }
 };
 
-/// Rows of A with this few entries, and this few products, are a thread's work, or a few lanes'.
+/// A row of A with at most this many entries, and products, is handled by one thread or a few lanes.
 inline constexpr int short_row_entries = 8;
 inline constexpr int short_row_products = 64;
 

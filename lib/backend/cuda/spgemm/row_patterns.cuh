@@ -7,7 +7,7 @@
 namespace lacuna::detail {
 
 struct ProductTally {
-  Index entries;  // The last of the running sums, which the rest follows in memory.
+  Index entries;  // The last of the running sums. The other members follow it in memory.
   unsigned hashed_rows;
   unsigned bitmap_rows;
   unsigned longest_row;

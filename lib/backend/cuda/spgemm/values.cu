@@ -112,7 +112,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 8 : 12)
   const Offset a_first = offset_at<Offset>(job.a, row);
   const Offset c_first = offset_at<Offset>(job.c, row);
   const auto length = static_cast<int>(offset_at<Offset>(job.a, lesser(row + 1, rows)) - a_first);
-  // Four loads depend on each other, so a later thread block's are fetched now.
+  // Four loads depend on each other, so this prefetches those of a later thread block.
   if (const Index later = Index{a_first} + member + entries_ahead;
       later < job.a.nnz && row + rows_ahead < rows) {
     prefetch(static_cast<const Offset*>((member % 2 == 0 ? job.a : job.c).offsets.data) + row + rows_ahead);

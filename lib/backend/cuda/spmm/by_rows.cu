@@ -12,7 +12,7 @@ using Wide = RowsShape<4, 2, 4, 128, 6>;
 // For a column-major B that is read in place. 3d7 with 8 doubles: 373; 462 with 4 lanes of 1 packet.
 using ByColumns = RowsShape<1, 4, 2, 128, 6>;
 
-/// A warp takes as many rows as leaves work for a few waves of warps.
+/// As many rows for each warp as still leave a few waves of warps.
 int rows_per_warp(const CsrView& csr, const Launch& launch) {
   constexpr Index warps_per_multiprocessor = 96;
   int rows = warp_lanes;

@@ -111,7 +111,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
   EntryBatch<Shape, V> entries(product, run);
   Packet<X> sums[Shape::packets]{};
   while (__any_sync(whole_warp, number < units)) {
-    // The next entries are on their way while B is read.
+    // The next entries are loaded while B is read.
     const bool ends = run.count <= Shape::batch;
     const unsigned ending = __ballot_sync(whole_warp, ends && lane % Shape::lanes == 0);
     const int next_number =

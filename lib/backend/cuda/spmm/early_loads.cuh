@@ -41,7 +41,8 @@ __device__ __forceinline__ void start_shared_copy(T* to, const T* from) {
 #endif
 }
 
-/// All warps reach their epilogue at about the same time, and would then wait for memory together.
+/// Prefetches the epilogue's addends. All warps reach it at about the same time, and would wait for memory
+/// together.
 template <int Height>
 __device__ __forceinline__ void prefetch_addends(const LinearTerms& linear, Position corner, int width,
                                                  const Extent& extent, int bytes) {

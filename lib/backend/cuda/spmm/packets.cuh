@@ -27,7 +27,7 @@ __device__ __forceinline__ Packet<X> load_packet(const Strided& array, Position 
   }
 }
 
-/// One packet of each row of an array with aligned packets, which takes one instruction to find.
+/// The same packet in each row of an aligned array. A row's address takes one instruction to compute.
 template <class X>
 class PacketColumn {
  public:
@@ -44,8 +44,8 @@ class PacketColumn {
   unsigned pitch_;
 };
 
-/// The values of entries first, first + step, ..., of which `count` exist. They aren't conjugated, and the
-/// test for a map is made once, so that nothing waits for a load.
+/// Loads the values of entries first, first + step, ..., of which `count` exist. So that no load has to be
+/// waited for, they aren't conjugated, and the test for a map of sources is made only once.
 template <int N, class V>
 __device__ __forceinline__ void load_values(const CsrValues& values, Index first, int step, int count,
                                             V (&loaded)[N]) {

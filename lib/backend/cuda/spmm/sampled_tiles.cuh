@@ -23,7 +23,7 @@ struct SampledTiles {
   int parts;  // Thread blocks for each tile. They take rows in turn, so a band is shared evenly.
 };
 
-/// Each of 8 lanes has a share of 8 sums, and gets the whole of the one with its number.
+/// Each of 8 lanes has a partial value of each of 8 sums. Lane k gets the total of sum k.
 template <class T>
 __device__ __forceinline__ T exchange_sums(T (&sums)[SampledTiles::lanes]) {
   const int lane = threadIdx.x % warp_lanes;

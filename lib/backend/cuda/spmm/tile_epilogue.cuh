@@ -2,7 +2,7 @@
 
 #include "backend/cuda/spmm/packets.cuh"
 
-// Runs the epilogue on a warp's tile in shared memory, with all of an array's loads on their way at once.
+// Runs the epilogue on a warp's tile in shared memory. All loads of an array are issued before any is used.
 namespace lacuna::detail {
 
 /// `count` packets of `length` elements, which lie `step` lines apart. A line is a row, or a column.

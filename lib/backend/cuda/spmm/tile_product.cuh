@@ -112,7 +112,7 @@ class TileSums {
   static constexpr int size = Packet<X>::size;
   static constexpr int parts = Width / 8;
   static constexpr int planes = ComplexLike<X> ? 2 : 1;
-  static constexpr int packets = 4 / size;  // That hold a lane's 4 terms.
+  static constexpr int packets = 4 / size;  // The packets that hold a lane's 4 terms.
 
   __device__ static int group() { return threadIdx.x % warp_lanes / 4; }
   __device__ static int member() { return threadIdx.x % 4; }
