@@ -16,9 +16,9 @@ template <class T>
 inline constexpr int uneven_bits = sizeof(RealPart<T>) == 4 ? 6 : 12;
 
 template <class T>
-LACUNA_INLINE bool are_uneven(RealPart<T> size, RealPart<T> other) {
+LACUNA_INLINE bool are_uneven(RealPart<T> norm, RealPart<T> other) {
   constexpr RealPart<T> ratio = 1 << uneven_bits<T>;
-  return size > ratio * other || other > ratio * size;
+  return norm > ratio * other || other > ratio * norm;
 }
 
 /// A square block with any strides.
@@ -29,14 +29,14 @@ struct SquareView {
   Index row_step;
   Index col_step;
 
-  LACUNA_INLINE RealPart<T> size_at(int i, int j) const {
-    return entry_size(values[i * row_step + j * col_step]);
+  LACUNA_INLINE RealPart<T> magnitude_at(int i, int j) const {
+    return abs1(values[i * row_step + j * col_step]);
   }
   LACUNA_INLINE SquareView transposed() const { return {values, size, col_step, row_step}; }
 
-  LACUNA_INLINE RealPart<T> row_size(int i) const {
+  LACUNA_INLINE RealPart<T> row_norm(int i) const {
     RealPart<T> sum = 0;
-    for (int j = 0; j < size; ++j) sum += size_at(i, j);
+    for (int j = 0; j < size; ++j) sum += magnitude_at(i, j);
     return sum;
   }
 
@@ -52,7 +52,7 @@ struct SquareView {
     float largest = 0;
     int count = 0;
     for (int j = 0; j < size; ++j) {
-      const RealPart<T> entry = size_at(i, j);
+      const RealPart<T> entry = magnitude_at(i, j);
       if (entry == 0 || !std::isfinite(entry)) continue;
       const float logarithm = static_cast<float>(std::ilogb(entry)) + (across != nullptr ? across[j] : 0);
       sum += logarithm;
@@ -91,10 +91,10 @@ LACUNA_INLINE void fit_logarithms(const Team& team, const SquareView<T>& block, 
   // sweeps.
   const int most_sweeps = lesser(8 + 4 * size, 400);
   const float relaxation = 2 / (1 + 2 / static_cast<float>(lesser(size, 100) + 2));
-  const auto sweep = [&](const SquareView<T>& lines, float* own, const float* across, float factor) {
+  const auto sweep = [&](const SquareView<T>& view, float* own, const float* across, float factor) {
     bool moves = false;
-    for (int i = team.member; i < lines.size; i += team.size) {
-      const float excess = lines.logarithms(i, across).mean + own[i];
+    for (int i = team.member; i < view.size; i += team.size) {
+      const float excess = view.logarithms(i, across).mean + own[i];
       moves = moves || std::fabs(excess) > 0.02F;
       own[i] -= factor * excess;
     }
@@ -132,8 +132,8 @@ LACUNA_INLINE void find_row_shifts(const Team& team, SquareView<T> block, int si
   const float plain_gain = scale_to_unit(team, block, nullptr, rows, cols);
   bool has_large_diagonal = true;  // Then there is little left to gain.
   for (int k = 0; k < block.size; ++k)
-    has_large_diagonal = has_large_diagonal &&
-                         shifted(block.size_at(k, k), static_cast<int>(rows[k]) + uneven_bits<T> / 2) >= 1;
+    has_large_diagonal = has_large_diagonal && shifted(block.magnitude_at(k, k),
+                                                       static_cast<int>(rows[k]) + uneven_bits<T> / 2) >= 1;
   if (has_large_diagonal) block.size = 0;
   if (!team.any(block.size > 0)) return;
   fit_logarithms(team, block, size, rows, cols);
@@ -154,9 +154,9 @@ template <class T, class Team>
 LACUNA_INLINE void choose_row_shifts(const Team& team, const SquareView<T>& block, float* scratch,
                                      std::int32_t* shifts) {
   bool is_uneven = false;
-  const RealPart<T> first = block.row_size(0);
+  const RealPart<T> first = block.row_norm(0);
   for (int i = team.member; i < block.size; i += team.size)
-    is_uneven = is_uneven || are_uneven<T>(block.row_size(i), first);
+    is_uneven = is_uneven || are_uneven<T>(block.row_norm(i), first);
   is_uneven = team.any(is_uneven);
   if (is_uneven) find_row_shifts(team, block, block.size, scratch, scratch + block.size);
   for (int i = team.member; i < block.size; i += team.size)

@@ -38,7 +38,7 @@ class BlockReview {
         shifts_(shifts),
         left_(static_cast<Wide*>(scratch)),
         right_(left_ + n_),
-        sizes_(reinterpret_cast<double*>(right_ + n_)) {}
+        magnitudes_(reinterpret_cast<double*>(right_ + n_)) {}
 
   /// Whether the factors are fit to solve with. If their entries have grown, it refactors first. `has_failed`
   /// says that a pivot was 0 or not finite, which growth can cause too.
@@ -49,13 +49,13 @@ class BlockReview {
   /// After shifting, all rows have about the first row's norm. Only a pivot that is doubtful by that norm is
   /// compared with its own row's, which may be larger.
   LACUNA_INLINE bool has_doubtful_pivots() const {
-    const auto row_size = [&](int i) { return shifted(given_.row_size(i), shifts_[i]); };
-    const RealPart<T> first = row_size(0);
+    const auto row_norm = [&](int i) { return shifted(given_.row_norm(i), shifts_[i]); };
+    const RealPart<T> first = row_norm(0);
     bool is_doubtful = false;
     each([&](int k) {
-      const RealPart<T> pivot = entry_size(at(k, k));
+      const RealPart<T> pivot = abs1(at(k, k));
       is_doubtful = is_doubtful || (is_doubtful_pivot<T>(pivot, first) &&
-                                    is_doubtful_pivot<T>(pivot, greater(first, row_size(rows_[k]))));
+                                    is_doubtful_pivot<T>(pivot, greater(first, row_norm(rows_[k]))));
     });
     return team_.any(is_doubtful);
   }
@@ -83,9 +83,9 @@ class BlockReview {
     });
     for (int k = 0; k < n_; ++k) {
       int best = k;
-      for (int i = k + 1; i < n_; ++i) best = entry_size(at(i, k)) > entry_size(at(best, k)) ? i : best;
+      for (int i = k + 1; i < n_; ++i) best = abs1(at(i, k)) > abs1(at(best, k)) ? i : best;
       const T pivot = at(best, k);
-      if (team_.any(!(entry_size(pivot) > 0 && std::isfinite(entry_size(pivot))))) return false;
+      if (team_.any(!(abs1(pivot) > 0 && std::isfinite(abs1(pivot))))) return false;
       each([&](int j) {
         exchange(at(k, j), at(best, j));
         if (j == 0) exchange(rows_[k], rows_[best]);
@@ -135,10 +135,10 @@ class BlockReview {
     each([&](int j) {
       double largest = 0;
       for (int i = 0; i < n_; ++i)
-        largest = greater<double>(largest, shifted(given_.size_at(i, j), shifts_[i]));
+        largest = greater<double>(largest, shifted(given_.magnitude_at(i, j), shifts_[i]));
       // An overflow may have left nothing but NaNs in the column.
-      for (int i = 0; i <= j; ++i) has = has || !(entry_size(at(i, j)) <= 8.0 * n_ * largest);
-      sizes_[j] = largest;
+      for (int i = 0; i <= j; ++i) has = has || !(abs1(at(i, j)) <= 8.0 * n_ * largest);
+      magnitudes_[j] = largest;
     });
     return team_.any(has);
   }
@@ -166,23 +166,23 @@ class BlockReview {
   /// |inverse(A)| * |A| (Bauer, 1963). Power steps estimate it, with the signs of a left null vector.
   LACUNA_INLINE double least_condition() const {
     each([&](int j) {
-      left_[j] = {sizes_[j] * (scrambled(j) / 32768.0 - 1.001), 0};
-      right_[j] = {1 / sizes_[j], 0};
+      left_[j] = {magnitudes_[j] * (scrambled(j) / 32768.0 - 1.001), 0};
+      right_[j] = {1 / magnitudes_[j], 0};
     });
     solve(left_, true);
     double before = 0;
     for (int step = 0;; ++step) {
       each([&](int i) {
-        sizes_[i] = 0;
-        for (int j = 0; j < n_; ++j) sizes_[i] += entry_size(entry(i, j)) * entry_size(right_[j]);
+        magnitudes_[i] = 0;
+        for (int j = 0; j < n_; ++j) magnitudes_[i] += abs1(entry(i, j)) * abs1(right_[j]);
       });
       double sum = 0;
-      for (int i = 0; i < n_; ++i) sum += entry_size(left_[i]) * sizes_[i];
+      for (int i = 0; i < n_; ++i) sum += abs1(left_[i]) * magnitudes_[i];
       if (step == 2) return sum / before;
       before = sum;
       each([&](int i) {
-        const double size = entry_size(left_[i]);
-        right_[i] = size > 0 ? sizes_[i] * (left_[i] / Wide{size, 0}) : Wide{sizes_[i], 0};
+        const double modulus = abs1(left_[i]);
+        right_[i] = modulus > 0 ? magnitudes_[i] * (left_[i] / Wide{modulus, 0}) : Wide{magnitudes_[i], 0};
       });
       solve(right_, false);
     }
@@ -197,7 +197,7 @@ class BlockReview {
   std::int32_t* shifts_;
   Wide* left_;
   Wide* right_;
-  double* sizes_;
+  double* magnitudes_;
 };
 
 }  // namespace lacuna::detail

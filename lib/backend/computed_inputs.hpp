@@ -2,8 +2,8 @@
 
 #include "backend/any_function.hpp"
 #include "kernels/builtin_rings.hpp"
-#include "storage/line_reductions.hpp"
-#include "storage/made_elements.hpp"
+#include "storage/generated_elements.hpp"
+#include "storage/row_reductions.hpp"
 
 // Inputs of a formula that are never stored: the thread that needs an element computes it.
 namespace lacuna::detail {
@@ -14,26 +14,26 @@ struct RingElements {
   BuiltinRing ring;
 
   template <class T>
-  LACUNA_INLINE T at(Position place) const {
+  LACUNA_INLINE T at(Position position) const {
     T sum{};
-    for_ring<T>(ring, [&](auto known) { sum = job.dense_element<T>(known, place); });
+    for_ring<T>(ring, [&](auto known) { sum = job.dense_element<T>(known, position); });
     return sum;
   }
 };
 
 struct ComputedInput {
   static constexpr int capacity = 4;  // For each formula, since a kernel's arguments must stay under 4 kB.
-  enum class Of : std::uint8_t { nothing, generator, lines, semiring };
+  enum class Of : std::uint8_t { nothing, generator, row_reduction, semiring };
 
   ComputedInput() : unused(0) {}
-  explicit ComputedInput(const MadeElements& given) : of(Of::generator), made(given) {}
-  explicit ComputedInput(const Lines& given) : of(Of::lines), lines(given) {}
+  explicit ComputedInput(const GeneratedElements& given) : of(Of::generator), generated(given) {}
+  explicit ComputedInput(const RowReducer& given) : of(Of::row_reduction), reducer(given) {}
   explicit ComputedInput(const RingElements& given) : of(Of::semiring), product(given) {}
 
   /// Rounded as if it had been stored.
   LACUNA_OUT_OF_LINE Complex<double> operator()(Position at) const {
     if (of == Of::semiring) return {dtype == DType::f32 ? product.at<float>(at) : product.at<double>(at), 0};
-    Complex<double> value = of == Of::generator ? made(at) : lines(at.row);
+    Complex<double> value = of == Of::generator ? generated(at) : reducer(at.row);
     if (!is_complex(dtype)) value.im = 0;
     return real_of(dtype) == DType::f32 ? convert<Complex<double>>(convert<Complex<float>>(value)) : value;
   }
@@ -43,8 +43,8 @@ struct ComputedInput {
   int number = -1;  // Among the formula's inputs.
   union {
     int unused;
-    MadeElements made;
-    Lines lines;
+    GeneratedElements generated;
+    RowReducer reducer;
     RingElements product;
   };
 };

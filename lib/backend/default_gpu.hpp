@@ -7,6 +7,6 @@ int gpu_count();
 
 /// This process's rank among those on its machine. The default context takes the GPU with that number, modulo
 /// their count. It has no effect once that context exists.
-void set_place_on_machine(int place);
+void set_local_rank(int rank);
 
 }  // namespace lacuna::detail

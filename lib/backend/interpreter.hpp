@@ -146,8 +146,8 @@ struct Interpreter {
       if (next.arity > 1) {
         if (next.arity > 2) fetch(next.others[1], c);
         fetch(next.others[0], b);
-        if (next.place > 0) exchange(a, b);
-        if (next.place > 1) exchange(b, c);
+        if (next.position > 0) exchange(a, b);
+        if (next.position > 1) exchange(b, c);
       }
       apply(next, a, b, c);
     }

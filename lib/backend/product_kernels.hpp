@@ -56,9 +56,9 @@ struct SparseProduct {
   Index piece_count = 0;
   Index longest_row = 0;
   bool has_short_rows = true;
-  std::uint16_t* places = nullptr;
-  const Index* first_places = nullptr;
-  const std::uint8_t* short_places = nullptr;
+  std::uint16_t* positions = nullptr;
+  const Index* first_positions = nullptr;
+  const std::uint8_t* short_positions = nullptr;
   std::int32_t* run_starts = nullptr;
   const Index* first_run_starts = nullptr;
 };

@@ -9,7 +9,7 @@ AnyExpression converted(const AnyExpression& value, DType dtype) {
 
 }  // namespace
 
-struct AnyExpression::Term {
+struct AnyExpression::AnyNode {
   Op op;
   Signature signature;
   Payload payload;
@@ -17,20 +17,20 @@ struct AnyExpression::Term {
 };
 
 AnyExpression::AnyExpression(std::complex<double> number)
-    : term_(std::make_shared<Term>(
-          Term{Op::leaf, {Kind::number, number.imag() != 0 ? DType::c64 : DType::f32}, number})) {}
+    : node_(std::make_shared<AnyNode>(
+          AnyNode{Op::leaf, {Kind::number, number.imag() != 0 ? DType::c64 : DType::f32}, number})) {}
 
 AnyExpression::AnyExpression(const SparsePtr& matrix)
-    : term_(std::make_shared<Term>(Term{Op::leaf, {Kind::sparse, matrix->dtype()}, matrix})) {}
+    : node_(std::make_shared<AnyNode>(AnyNode{Op::leaf, {Kind::sparse, matrix->dtype()}, matrix})) {}
 
 AnyExpression::AnyExpression(const BlocksPtr& blocks)
-    : term_(std::make_shared<Term>(Term{Op::leaf, {Kind::blocks, blocks->values->dtype}, blocks})) {}
+    : node_(std::make_shared<AnyNode>(AnyNode{Op::leaf, {Kind::blocks, blocks->values->dtype}, blocks})) {}
 
 AnyExpression::AnyExpression(const OperatorPtr& matrix)
     : AnyExpression(Op::linear_operator, {}, matrix, matrix->dtype) {}
 
 AnyExpression::AnyExpression(Kind kind, const DensePtr& state)
-    : term_(std::make_shared<Term>(Term{Op::leaf, {kind, state->dtype}, state})) {}
+    : node_(std::make_shared<AnyNode>(AnyNode{Op::leaf, {kind, state->dtype}, state})) {}
 
 AnyExpression::AnyExpression(Op op, std::vector<AnyExpression> operands, Payload payload, DType given) {
   std::vector<Signature> signatures;
@@ -38,16 +38,16 @@ AnyExpression::AnyExpression(Op op, std::vector<AnyExpression> operands, Payload
   for (const AnyExpression& operand : operands) signatures.push_back(operand.signature());
   const Typing typing = infer(op, signatures, given);
   refuse_at_run_time(typing.misuse);
-  term_ =
-      std::make_shared<Term>(Term{op, {typing.kind, typing.dtype}, std::move(payload), std::move(operands)});
+  node_ = std::make_shared<AnyNode>(
+      AnyNode{op, {typing.kind, typing.dtype}, std::move(payload), std::move(operands)});
 }
 
-Signature AnyExpression::signature() const { return term_->signature; }
+Signature AnyExpression::signature() const { return node_->signature; }
 
 int AnyExpression::describe(Tree& tree) const {
-  const auto [kind, dtype] = term_->signature;
-  const Payload& payload = term_->payload;
-  if (term_->op == Op::leaf) {
+  const auto [kind, dtype] = node_->signature;
+  const Payload& payload = node_->payload;
+  if (node_->op == Op::leaf) {
     return kind == Kind::number   ? tree.leaf(kind, dtype, std::get<std::complex<double>>(payload))
            : kind == Kind::sparse ? tree.leaf(kind, dtype, std::get<SparsePtr>(payload))
            : kind == Kind::blocks ? tree.leaf(kind, dtype, std::get<BlocksPtr>(payload))
@@ -55,9 +55,9 @@ int AnyExpression::describe(Tree& tree) const {
   }
   Arena<8 * sizeof(int)> arena;
   std::pmr::vector<int> args(arena.get());
-  args.reserve(term_->operands.size());
-  for (const AnyExpression& operand : term_->operands) args.push_back(operand.describe(tree));
-  return tree.node(term_->op, kind, dtype, args, payload);
+  args.reserve(node_->operands.size());
+  for (const AnyExpression& operand : node_->operands) args.push_back(operand.describe(tree));
+  return tree.node(node_->op, kind, dtype, args, payload);
 }
 
 AnyExpression operator+(const AnyExpression& a, const AnyExpression& b) { return {Op::add, {a, b}}; }

@@ -32,8 +32,8 @@ class AnyExpression {
   int describe(Tree& tree) const;
 
  private:
-  struct Term;
-  std::shared_ptr<const Term> term_;
+  struct AnyNode;
+  std::shared_ptr<const AnyNode> node_;
 };
 
 /// An expression's tree, on the current context.

@@ -5,7 +5,7 @@
 
 #include "base/message.hpp"
 #include "dynamic/any_expression.hpp"
-#include "lacuna/front/lines.hpp"
+#include "lacuna/front/row_reductions.hpp"
 #include "storage/sequences.hpp"
 
 namespace lacuna {

@@ -7,22 +7,22 @@ namespace lacuna::detail {
 namespace {
 
 /// The heights of a grid's rows, or the widths of its columns.
-class GridLines {
+class BlockSizes {
  public:
-  GridLines(int count, const char* operation, const char* unit)
+  BlockSizes(int count, const char* operation, const char* unit)
       : sizes_(static_cast<std::size_t>(count), -1), operation_(operation), unit_(unit) {}
 
-  void note(int line, Index size, int operand) {
-    Index& known = sizes_[static_cast<std::size_t>(line)];
+  void note(int index, Index size, int operand) {
+    Index& known = sizes_[static_cast<std::size_t>(index)];
     if (known >= 0 && known != size)
       fail<ShapeError>(operation_, ": operand ", operand, " has ", size, " ", unit_,
                        "s, but its neighbours have ", known);
     known = size;
   }
 
-  Index start(int line) const {
+  Index start(int index) const {
     Index sum = 0;
-    for (int k = 0; k < line; ++k) {
+    for (int k = 0; k < index; ++k) {
       const Index size = sizes_[static_cast<std::size_t>(k)];
       if (size < 0)
         fail<ShapeError>(operation_, ": block ", unit_, " ", k,
@@ -46,8 +46,8 @@ Placement placement_of(const Tree& tree, const TreeNode& node) {
   const int rows = is_diagonal ? cols : node.arg_count / cols;
   const char* operation = is_diagonal ? "blockdiag" : cols == 1 ? "concat" : "block_matrix";
   const auto row_of = [&](int k) { return is_diagonal ? k : k / cols; };
-  GridLines heights(rows, operation, "row");
-  GridLines widths(cols, operation, "column");
+  BlockSizes heights(rows, operation, "row");
+  BlockSizes widths(cols, operation, "column");
   for (int k = 0; k < node.arg_count; ++k) {
     const TreeNode& part = tree.arg(node, k);
     if (is_array(part.kind)) {

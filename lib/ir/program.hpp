@@ -50,8 +50,8 @@ struct Product {
 struct Scaling : Addend {};
 
 /// They are applied from left to right, and each rounds.
-using Term = std::variant<Addend, Product, SparseAddend, Scaling>;
-using Terms = std::vector<Term>;
+using SumTerm = std::variant<Addend, Product, SparseAddend, Scaling>;
+using Terms = std::vector<SumTerm>;
 
 inline Terms only(const DenseRef& source, const Weight& weight = {}) { return {Addend{weight, source}}; }
 

@@ -108,7 +108,7 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
   if (node.op == Op::linear_operator) require_held(node.held<OperatorPtr>());
   if (node.op == Op::linear_operator)
     return set_shape(node, node.held<OperatorPtr>()->rows, node.held<OperatorPtr>()->cols);
-  if (node.op == Op::made_vector || node.op == Op::made_matrix) {
+  if (node.op == Op::generated_vector || node.op == Op::generated_matrix) {
     const auto [rows, cols] = node.held<Generator>().extents;
     check_dimensions(node.held<Generator>().of == Generator::Of::linspace ? "linspace" : "random numbers",
                      rows, cols);
@@ -134,9 +134,9 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
     case Op::repeat_rows:
       set_shape(node, node.held<Index>(), first.rows);
       return check_dimensions("repeating a vector", node.rows, node.cols);
-    case Op::line_reduction:
-      if (first.cols == 0 && first.rows > 0 && node.held<LineReduction>().of <= LineReduction::Of::argmin)
-        fail<ShapeError>("the maximum or minimum along a line: the lines have no elements");
+    case Op::row_reduction:
+      if (first.cols == 0 && first.rows > 0 && node.held<RowReduction>().of <= RowReduction::Of::argmin)
+        fail<ShapeError>("the maximum or minimum of each row or column: they have no elements");
       return set_shape(node, first.rows, 1);
     case Op::semiring_product:
       require_held(node.held<SemiringPtr>());

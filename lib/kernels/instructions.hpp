@@ -13,8 +13,8 @@ struct alignas(8) Instruction {
   Op op = Op::leaf;
   DType type = DType::f64;  // In which it is computed.
   std::uint8_t arity = 1;
-  std::uint8_t place = 0;  // The accumulator's position among the operands.
-  bool pushes = false;     // A leaf saves the accumulator first.
+  std::uint8_t position = 0;  // The accumulator's position among the operands.
+  bool pushes = false;        // A leaf saves the accumulator first.
   std::uint8_t others[2] =
       {};  // The other operands in order, or a leaf's own: an input's number, or from_stack.
 };

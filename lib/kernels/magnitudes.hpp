@@ -5,7 +5,7 @@
 namespace lacuna::detail {
 /// |re| + |im|, as LAPACK's cabs1. It is within a factor of 1.5 of the magnitude, and much cheaper.
 template <class T>
-LACUNA_INLINE RealPart<T> entry_size(T value) {
+LACUNA_INLINE RealPart<T> abs1(T value) {
   if constexpr (ComplexLike<T>) {
     return std::fabs(value.re) + std::fabs(value.im);
   } else {

@@ -18,11 +18,11 @@ bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Outp
   if (!output.stores() || node.kind == Kind::sparse) return false;
   if (node.op == Op::select) {
     select_into(builder, node, output.array);
-  } else if (node.op == Op::line_reduction) {
-    line_reduction_into(builder, node, output.array);
+  } else if (node.op == Op::row_reduction) {
+    row_reduction_into(builder, node, output.array);
   } else if (node.op == Op::semiring_product) {
     semiring_product_into(builder, node, output.array);
-  } else if (node.op >= Op::sort && node.op <= Op::made_matrix) {
+  } else if (node.op >= Op::sort && node.op <= Op::generated_matrix) {
     sequence_into(builder, node, output.array);
   } else if (node.op == Op::diagonal && product_diagonal_into(builder, node, output.array)) {
     return true;
@@ -103,7 +103,7 @@ bool takes_several_passes(const ProgramBuilder& builder, std::size_t before, con
     return map == nullptr || map->output.array->rows * map->output.array->cols != 1;
   };
   const auto scalings =
-      std::ranges::count_if(terms, [](const Term& term) { return std::holds_alternative<Scaling>(term); });
+      std::ranges::count_if(terms, [](const SumTerm& term) { return std::holds_alternative<Scaling>(term); });
   return std::ranges::any_of(builder.operations().subspan(before), is_on_arrays) || scalings > 1 ||
          std::ssize(terms) - scalings > LinearTerms::capacity;
 }

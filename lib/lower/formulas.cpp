@@ -77,7 +77,7 @@ class FormulaWriter {
       const TreeNode& operand = tree_.arg(node, k);
       if (joins(operand, depth + computed)) {
         write(operand, depth + computed++);
-        own.place = static_cast<std::uint8_t>(k);
+        own.position = static_cast<std::uint8_t>(k);
         sources.at(k) = Instruction::from_stack;
       } else {
         sources.at(k) = input_for(operand);
@@ -85,7 +85,7 @@ class FormulaWriter {
     }
     if (computed == 0) program.add({.pushes = depth > 0, .others = {sources[0]}});
     for (int k = 0, other = 0; k < node.arg_count; ++k) {
-      if (k != own.place) own.others[other++] = sources.at(k);
+      if (k != own.position) own.others[other++] = sources.at(k);
     }
     widest = promote(widest, own.type);
     program.add(own);
@@ -146,9 +146,9 @@ MapOperand computed_operand(ProgramBuilder& builder, const TreeNode& node) {
   return {{},
           -1,
           false,
-          (node.op == Op::line_reduction     ? computed_lines
+          (node.op == Op::row_reduction      ? computed_row_reduction
            : node.op == Op::semiring_product ? computed_semiring_product
-                                             : computed_maker)(builder, node)};
+                                             : computed_generator)(builder, node)};
 }
 
 }  // namespace
@@ -162,7 +162,7 @@ bool is_formula(const Tree& tree, const TreeNode& node) {
 }
 
 bool can_feed_a_formula(const TreeNode& node) {
-  return node.op == Op::made_vector || node.op == Op::made_matrix || node.op == Op::line_reduction ||
+  return node.op == Op::generated_vector || node.op == Op::generated_matrix || node.op == Op::row_reduction ||
          is_builtin_semiring_product(node);
 }
 

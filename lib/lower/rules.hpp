@@ -168,16 +168,16 @@ DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node);
 SparseRef sparse_reshaped(ProgramBuilder& builder, const TreeNode& node);
 SparseRef with_given_values(ProgramBuilder& builder, const TreeNode& node);
 
-// lines.cpp
+// reductions_and_sequences.cpp
 
 AnyRef any_value(ProgramBuilder& builder, const TreeNode& node);
 /// Emits a routine that writes an array, and a copy from that to `out` if they can't be the same.
 using ArrayWork = std::function<Task(Frame&, const DenseState&)>;
 void emit_writing(ProgramBuilder& builder, const char* name, const DenseSlotPtr& out,
                   const std::vector<AnyRef>& inputs, const ArrayWork& work, const std::string& why = {});
-void line_reduction_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
-Computation computed_lines(ProgramBuilder& builder, const TreeNode& node);
-Computation computed_maker(ProgramBuilder& builder, const TreeNode& node);
+void row_reduction_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+Computation computed_row_reduction(ProgramBuilder& builder, const TreeNode& node);
+Computation computed_generator(ProgramBuilder& builder, const TreeNode& node);
 /// False, and nothing is emitted, unless the matrix has a product that can be left unformed.
 bool product_diagonal_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
 /// A generator, a sort or running sums.

@@ -129,8 +129,8 @@ Terms selected_terms(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers
     for (const int k : {0, 1}) {
       const Weight sign = for_operand(node, k, {wanted.dtype}).weight;
       const AnyRef part = selected_value(builder, builder.arg(node, k), flags, chosen);
-      terms.push_back(part.index() == 0 ? Term(Addend{sign, dense(part)})
-                                        : Term(SparseAddend{sign, std::get<SparseRef>(part)}));
+      terms.push_back(part.index() == 0 ? SumTerm(Addend{sign, dense(part)})
+                                        : SumTerm(SparseAddend{sign, std::get<SparseRef>(part)}));
     }
     if (!wanted.weight.is_one()) terms.emplace_back(Scaling{{wanted.weight, {}}});
     return terms;

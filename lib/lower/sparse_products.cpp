@@ -7,8 +7,8 @@
 namespace lacuna::detail {
 namespace {
 
-SparseSlotPtr scaled_lines(ProgramBuilder& builder, const SparseRef& matrix, const DenseRef& scale,
-                           bool by_rows, DType dtype) {
+SparseSlotPtr scaled_rows_or_columns(ProgramBuilder& builder, const SparseRef& matrix, const DenseRef& scale,
+                                     bool by_rows, DType dtype) {
   SparseSlotPtr out = shaped_like(builder, matrix.slot, dtype);
   Routine routine{
       by_rows ? "scale rows" : "scale columns", out, {matrix.slot, scale.slot}, [=](Frame& frame) -> Task {
@@ -42,7 +42,7 @@ SparseRef sparse_product(ProgramBuilder& builder, const TreeNode& node, Modifier
     if (factors.at(k).node->op != Op::diagonal_matrix || factors.at(k).node->diagonal_number() != 0) continue;
     const DenseRef scale = dense_value(builder, builder.arg(*factors.at(k).node, 0)) ^
                            Flags { false, factors.at(k).flags.conjugated };
-    return {scaled_lines(builder, untransposed(builder, value(1 - k)), scale, k == 0, node.dtype)};
+    return {scaled_rows_or_columns(builder, untransposed(builder, value(1 - k)), scale, k == 0, node.dtype)};
   }
   const SparseSlotPtr left = plain_sparse(builder, value(0), node.dtype);
   const SparseSlotPtr right = plain_sparse(builder, value(1), node.dtype);
@@ -75,9 +75,10 @@ SparseSlotPtr multiplied(ProgramBuilder& builder, const SparseSlotPtr& left, con
         return frame.backend().products().product_values(
             {frame[left].pattern->csr, frame[right].pattern->csr, made.pattern->csr, frame[left->values].data,
              frame[right->values].data, frame[out->values].data, out->dtype(), frame.multiplier(weight),
-             made.pieces.data(), made.pieces.size, made.longest_row, made.has_short_rows, made.places.data(),
-             made.first_places.data(), reinterpret_cast<const std::uint8_t*>(made.short_places.data()),
-             made.run_starts.data(), made.first_run_starts.data()});
+             made.pieces.data(), made.pieces.size, made.longest_row, made.has_short_rows,
+             made.positions.data(), made.first_positions.data(),
+             reinterpret_cast<const std::uint8_t*>(made.short_positions.data()), made.run_starts.data(),
+             made.first_run_starts.data()});
       });
   return out;
 }

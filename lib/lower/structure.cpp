@@ -61,19 +61,19 @@ void structure_into(ProgramBuilder& builder, const TreeNode& node, const DenseSl
   } else {
     const Placement placement = placement_of(builder.tree(), node);
     std::vector<AnyRef> parts;
-    std::vector<std::pair<Range, Range>> places;
+    std::vector<std::pair<Range, Range>> ranges;
     for (std::size_t k = 0; k < placement.parts.size(); ++k) {
       const TreeNode& part = *placement.parts[k];
       parts.push_back(any_value(builder, part));
-      places.emplace_back(Range{placement.corners[k].row, part.rows, 1},
+      ranges.emplace_back(Range{placement.corners[k].row, part.rows, 1},
                           Range{placement.corners[k].col, part.cols, 1});
     }
     emit("join", parts,
-         [places, has_zeros = std::ssize(parts) < node.arg_count](Device& device, const DenseState& to,
+         [ranges, has_zeros = std::ssize(parts) < node.arg_count](Device& device, const DenseState& to,
                                                                   Sources from) {
            if (has_zeros) device.fill_bytes(to.data, 0, to.rows * to.cols * size_of(to.dtype));
-           for (std::size_t k = 0; k < places.size(); ++k)
-             copy_band(device, part_of(to, places[k].first, places[k].second), from[k], {});
+           for (std::size_t k = 0; k < ranges.size(); ++k)
+             copy_band(device, part_of(to, ranges[k].first, ranges[k].second), from[k], {});
          });
   }
 }

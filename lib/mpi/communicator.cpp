@@ -49,7 +49,7 @@ void require_running() {
 [[maybe_unused]] const bool has_asked_launcher = [] {
   for (const char* name : {"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"}) {
     if (const char* place = std::getenv(name))
-      set_place_on_machine(static_cast<int>(std::strtol(place, nullptr, 10)));
+      set_local_rank(static_cast<int>(std::strtol(place, nullptr, 10)));
   }
   return true;
 }();
@@ -63,7 +63,7 @@ void find_place_on_machine(MPI_Comm original) {
             "finding this machine's ranks");
   check_mpi(MPI_Comm_rank(machine, &place), "finding this machine's ranks");
   check_mpi(MPI_Comm_free(&machine), "finding this machine's ranks");
-  set_place_on_machine(place);
+  set_local_rank(place);
 }
 
 using KeptCopy = std::shared_ptr<Communicator>;

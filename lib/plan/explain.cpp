@@ -56,9 +56,9 @@ std::string formula_text(const Instructions& program, const std::vector<std::str
       continue;
     }
     std::vector<std::string> operands(next.arity);
-    operands[next.place] = take(Instruction::from_stack);
+    operands[next.position] = take(Instruction::from_stack);
     for (int other = next.arity - 2; other >= 0; --other)
-      operands[other < next.place ? other : other + 1] = take(next.others[other]);
+      operands[other < next.position ? other : other + 1] = take(next.others[other]);
     stack.push_back(call_text(next.op, operands));
   }
   return stack.back();

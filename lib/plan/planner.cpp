@@ -27,7 +27,7 @@ bool conflicts(const MapOperand& operand, const DenseSlot& out) {
 }
 
 /// Once a step has written `out`, a later one may not read it at all.
-bool conflicts(const Term& term, const DenseSlot& out, bool is_written) {
+bool conflicts(const SumTerm& term, const DenseSlot& out, bool is_written) {
   return std::visit(
       Overloaded{[&](const Addend& addend) {
                    return is_written ? addend.source.slot && overlap(*addend.source.slot, out)
@@ -69,7 +69,7 @@ class Planner {
 
   void operator()(Sum& sum) {
     const DenseSlotPtr out = sum.output.array;
-    for (Term& term : sum.terms) stage_if_needed(term, *out);
+    for (SumTerm& term : sum.terms) stage_if_needed(term, *out);
     if (sum.output.stores()) {
       Folded in_place = fold(sum.terms, out, device_);
       if (!reads_what_it_writes(sum.terms, in_place, 0, *out)) return emit(std::move(in_place.steps));
@@ -152,7 +152,7 @@ class Planner {
   }
 
   /// Computes a product into a temporary if it can't, or shouldn't, write `out` itself.
-  void stage_if_needed(Term& term, const DenseSlot& out) {
+  void stage_if_needed(SumTerm& term, const DenseSlot& out) {
     auto* product = std::get_if<Product>(&term);
     if (product == nullptr) return;
     DenseSlotPtr value;

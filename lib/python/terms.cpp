@@ -221,8 +221,8 @@ void bind_terms(nb::module_& module) {
       "row_extremes",
       [](const Term& term, bool is_largest) {
         if (is_complex(term.expression.dtype())) refuse_at_run_time(Misuse::complex_order);
-        return applied(Op::line_reduction, {term},
-                       LineReduction{is_largest ? LineReduction::Of::max : LineReduction::Of::min},
+        return applied(Op::row_reduction, {term},
+                       RowReduction{is_largest ? RowReduction::Of::max : RowReduction::Of::min},
                        term.expression.dtype());
       },
       Unlocked());

@@ -153,7 +153,7 @@ class Binder {
     terms.has_scale = step.scale.has_value();
     terms.scaled_count = step.scaled_count;
     if (step.product) terms.alpha = frame_.multiplier(step.product->weight);
-    const auto fill = [&](LinearTerms::Term& term, const Addend& addend) {
+    const auto fill = [&](LinearTerms::WeightedArray& term, const Addend& addend) {
       term.weight = frame_.multiplier(addend.weight);
       builder.track(term.array, addend.source);
     };

@@ -17,7 +17,7 @@ namespace lacuna {
 namespace {
 
 thread_local const Context* scoped_context = nullptr;
-std::atomic<int> place_on_machine = 0;
+std::atomic<int> local_rank = 0;
 
 /// The variable's value, which must be unset, empty, or one of the two choices.
 std::string_view setting(const char* name, std::string_view first, std::string_view second) {
@@ -32,7 +32,7 @@ std::string_view setting(const char* name, std::string_view first, std::string_v
 Context make_default_context() {
   const std::string_view device = setting("LACUNA_DEVICE", "cuda", "cpu");
   if (device == "cuda" || (device.empty() && Context::cuda_available()))
-    return Context::cuda(place_on_machine % detail::greater(detail::gpu_count(), 1));
+    return Context::cuda(local_rank % detail::greater(detail::gpu_count(), 1));
   if (const std::string problem = device.empty() ? detail::installed_driver_problem() : ""; !problem.empty())
     std::cerr << "Lacuna runs on the CPU, since " << problem << ". Set LACUNA_DEVICE=cpu to silence this.\n";
   return Context::cpu();
@@ -102,7 +102,7 @@ ContextScope::~ContextScope() { scoped_context = outer_; }
 
 namespace detail {
 
-void set_place_on_machine(int place) { place_on_machine = greater(place, 0); }
+void set_local_rank(int rank) { local_rank = greater(rank, 0); }
 
 ContextState& current_state() { return state_of(current_context()); }
 

@@ -72,7 +72,7 @@ std::optional<PassEffects> effects_of(const BoundPass& bound) {
                       {vector_in(pass, reduction.partner)},
                       {vector_in(pass, pass.sink.array), scalar_at(reduction.result, reduction.result_type)}};
   for (int k = 0; k <= terms->count; ++k) {
-    const LinearTerms::Term& term = k < terms->count ? terms->terms[k] : terms->scale;
+    const LinearTerms::WeightedArray& term = k < terms->count ? terms->terms[k] : terms->scale;
     effects.reads.insert(effects.reads.end(), {vector_in(pass, term.array), scalar_in(pass, term.weight)});
   }
   return effects;

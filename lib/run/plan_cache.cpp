@@ -48,10 +48,10 @@ PlanPtr PlanCache::find(const PlanKey& key, std::size_t number) {
 void PlanCache::keep(const PlanKey& key, const PlanPtr& plan) {
   std::list<Entry> added{{key.hash(), {key.words().begin(), key.words().end()}, {plan}}};
   const std::scoped_lock lock(mutex_);
-  const auto [place, is_new] = by_hash_.try_emplace(key.hash(), added.begin());
+  const auto [iterator, is_new] = by_hash_.try_emplace(key.hash(), added.begin());
   if (is_new) {
     entries_.splice(entries_.begin(), added);
-  } else if (Entry& entry = *place->second; entry.words == added.front().words) {
+  } else if (Entry& entry = *iterator->second; entry.words == added.front().words) {
     entry.plans.insert(entry.plans.begin(), plan);
     if (entry.plans.size() > most_plans_per_key) entry.plans.pop_back();
   } else {

@@ -49,7 +49,7 @@ void PlanKey::add_payload(const Payload& payload) {
       Overloaded{
           [](NoPayload /*none*/) {}, [](Extents /*in_the_node*/) {},
           [&](const Generator& generator) { add(in_bytes(generator.of)); },
-          [&](LineReduction line) { add(in_bytes(line.of, line.only_stored)); },
+          [&](RowReduction reduction) { add(in_bytes(reduction.of, reduction.only_stored)); },
           [&](const SemiringPtr& ring) { add(in_bytes(ring->builtin)); },
           [](const DensePtr& /*has_a_slot*/) {}, [](const SparsePtr& /*has_a_slot*/) {},
           [](const SystemSolver& /*only_called*/) {},

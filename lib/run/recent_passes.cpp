@@ -14,8 +14,8 @@ RecentPasses::Operands::Operands(const Tree& tree, const DenseState& destination
               add(destination, device);
   for (const TreeNode& node : tree.nodes()) fits = fits && add(node, tree, device);
   if (!fits) size_ = 0;
-  place_ =
-      (reinterpret_cast<std::uintptr_t>(destination.data) + size_) * 0x9e3779b97f4a7c15U >> (64 - place_bits);
+  bucket_ = (reinterpret_cast<std::uintptr_t>(destination.data) + size_) * 0x9e3779b97f4a7c15U >>
+            (64 - bucket_bits);
 }
 
 bool RecentPasses::Operands::add(const DenseState& array, const Device& device) {
@@ -50,7 +50,7 @@ bool RecentPasses::Operands::add(const TreeNode& node, const Tree& tree, const D
 
 bool RecentPasses::launch(const Operands& operands, Device& device) {
   if (operands.size_ == 0) return false;
-  Entry& entry = entries_[operands.place_];
+  Entry& entry = entries_[operands.bucket_];
   const std::unique_lock lock(entry.mutex, std::try_to_lock);
   if (!lock || !std::ranges::equal(entry.words, std::span(operands.words_).first(operands.size_)))
     return false;
@@ -70,7 +70,7 @@ void RecentPasses::offer(const Operands& operands, const Plan& plan, const Bound
   if ((step->product && step->product->choice.lanes == 0) || pass->caches || pass->profile ||
       pass->workspace.buffer)
     return;
-  Entry& entry = entries_[operands.place_];
+  Entry& entry = entries_[operands.bucket_];
   const std::unique_lock lock(entry.mutex, std::try_to_lock);
   if (!lock) return;
   entry.pass = *pass;

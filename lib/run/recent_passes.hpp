@@ -26,7 +26,7 @@ class RecentPasses {
 
     std::array<Index, (most_nodes + 1) * most_words_per_node> words_;
     std::size_t size_ = 0;
-    std::size_t place_ = 0;
+    std::size_t bucket_ = 0;
   };
 
   /// False, and nothing has run, if the statement isn't remembered.
@@ -44,8 +44,8 @@ class RecentPasses {
     const char* name = nullptr;
   };
 
-  static constexpr int place_bits = 4;
-  std::array<Entry, 1 << place_bits> entries_;
+  static constexpr int bucket_bits = 4;
+  std::array<Entry, 1 << bucket_bits> entries_;
 };
 
 }  // namespace lacuna::detail

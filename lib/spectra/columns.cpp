@@ -5,8 +5,8 @@
 namespace lacuna::detail {
 namespace {
 
-AnyExpression of_each_column(LineReduction::Of reduction, const AnyExpression& block) {
-  return {Op::line_reduction, {AnyExpression(Op::transpose, {block})}, LineReduction{reduction}, DType::f64};
+AnyExpression of_each_column(RowReduction::Of reduction, const AnyExpression& block) {
+  return {Op::row_reduction, {AnyExpression(Op::transpose, {block})}, RowReduction{reduction}, DType::f64};
 }
 
 AnyExpression sums_of_columns(const AnyExpression& block) { return row_sums_of({Op::transpose, {block}}); }
@@ -46,7 +46,7 @@ AnyExpression in_each_column(const AnyExpression& vector, Index cols) {
 }
 
 Eigen::VectorXd column_norms(const AnyExpression& block, Index cols) {
-  return downloaded(of_each_column(LineReduction::Of::norm, block), cols, 1).real();
+  return downloaded(of_each_column(RowReduction::Of::norm, block), cols, 1).real();
 }
 
 Eigen::VectorXcd column_dots(const AnyExpression& left, const AnyExpression& right, Index cols) {
@@ -63,16 +63,16 @@ void fix_phases(const Spectrum& found) {
   };
   // A symmetric mode has several largest elements, and rounding mustn't choose among them.
   const AnyExpression nearly_largest =
-      spread(0.999 * of_each_column(LineReduction::Of::max, abs_of(vectors)), cols, rows);
+      spread(0.999 * of_each_column(RowReduction::Of::max, abs_of(vectors)), cols, rows);
   const AnyExpression countdown = in_each_column(
-      vector_of({Op::made_vector,
+      vector_of({Op::generated_vector,
                  {},
                  Generator{Generator::Of::linspace, {rows, 1}, 0, static_cast<double>(rows), 1},
                  DType::f64},
                 rows),
       cols);
   const AnyExpression ranks(Op::where, {{Op::less, {abs_of(vectors), nearly_largest}}, 0.0, countdown});
-  const AnyExpression first = spread(of_each_column(LineReduction::Of::max, ranks), cols, rows);
+  const AnyExpression first = spread(of_each_column(RowReduction::Of::max, ranks), cols, rows);
   const AnyVector pivots = vector_of(sums_of_columns({Op::where, {countdown - first, 0.0, vectors}}), cols);
   for (const DensePtr& side : {found.vectors, found.left}) {
     if (side)

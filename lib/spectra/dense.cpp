@@ -29,8 +29,7 @@ bool equals_adjoint(const DensePtr& matrix, double epsilon) {
   const Index size = matrix->rows;
   const AnyExpression a = as_matrix(matrix);
   Eigen::VectorXd roots =
-      downloaded({Op::line_reduction, {abs_of(a)}, LineReduction{LineReduction::Of::max}, DType::f64}, size,
-                 1)
+      downloaded({Op::row_reduction, {abs_of(a)}, RowReduction{RowReduction::Of::max}, DType::f64}, size, 1)
           .real()
           .cwiseSqrt();
   roots = roots.cwiseMax(roots(by_falling(roots)[size / 2]));

@@ -115,7 +115,7 @@ DensePtr start_block(const char* name, const StartVectors& start, DType dtype, I
 AnyExpression random_block(DType dtype, Index rows, Index cols, std::uint64_t seed) {
   // Far from the seeds that a user's own data is likely to have.
   constexpr std::uint64_t own_seeds = 0x9e3779b97f4a7c15;
-  return {Op::made_matrix, {}, Generator{Generator::Of::normal, {rows, cols}, own_seeds + seed}, dtype};
+  return {Op::generated_matrix, {}, Generator{Generator::Of::normal, {rows, cols}, own_seeds + seed}, dtype};
 }
 
 }  // namespace lacuna::detail

@@ -12,17 +12,18 @@ struct Compressed {
   StagedIndices indices;
 };
 
-struct LineShape {
+struct CompressedShape {
   Index count;
   Index length;
-  const char* line_name;
+  const char* major_name;
   const char* index_name;
 };
 
 void check_value_count(const char* operation, Index expected, Index given);
 void check_range(const char* operation, const StagedIndices& indices, Index count, Index extent,
                  const char* dimension);
-Compressed stage_compressed(const char* operation, Device& device, const SparseInput& input, LineShape lines);
+Compressed stage_compressed(const char* operation, Device& device, const SparseInput& input,
+                            CompressedShape shape);
 
 /// The first entry that isn't beyond the one before it in its row, or -1.
 Index first_unsorted(Device& device, const Compressed& arrays, Index rows, Index entries);

@@ -48,9 +48,9 @@ HostIndices csc_indices(const SparseState& state) {
   std::partial_sum(csc.major.begin(), csc.major.end(), csc.major.begin());
   std::vector<Index> next = csc.major;
   for (std::size_t entry = 0; entry < nnz; ++entry) {
-    const Index place = next[coo.minor[entry]]++;
-    csc.minor[place] = coo.major[entry];
-    csc.sources[place] = static_cast<Index>(entry);
+    const Index position = next[coo.minor[entry]]++;
+    csc.minor[position] = coo.major[entry];
+    csc.sources[position] = static_cast<Index>(entry);
   }
   return csc;
 }

@@ -19,15 +19,15 @@ struct Lookup {
   }
 
   /// Where an element is in `values`. The row is -1 if it is absent.
-  LACUNA_INLINE Position locate(Position place) const {
-    if (transposed) place = {place.col, place.row};
-    return csr.offsets.data != nullptr ? Position{csr.find(place.row, place.col), 0} : place;
+  LACUNA_INLINE Position locate(Position element) const {
+    if (transposed) element = {element.col, element.row};
+    return csr.offsets.data != nullptr ? Position{csr.find(element.row, element.col), 0} : element;
   }
 
   template <class T>
-  LACUNA_INLINE T at(Position place) const {
-    place = locate(place);
-    return place.row < 0 ? T{} : load_as<T>(values, dtype, place);
+  LACUNA_INLINE T at(Position element) const {
+    element = locate(element);
+    return element.row < 0 ? T{} : load_as<T>(values, dtype, element);
   }
 };
 

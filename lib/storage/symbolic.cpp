@@ -57,8 +57,8 @@ bool may_match(const Entry& entry, const Device& device, const SymbolicKey& key)
 
 Index bytes_of(const Entry& entry) {
   const SymbolicResult& value = entry.value;
-  Index bytes = 4 * value.sources.size + 2 * value.places.size + 8 * value.first_places.size +
-                value.pieces.size * Index{sizeof(RowChunk)} + 8 * value.short_places.size +
+  Index bytes = 4 * value.sources.size + 2 * value.positions.size + 8 * value.first_positions.size +
+                value.pieces.size * Index{sizeof(RowChunk)} + 8 * value.short_positions.size +
                 4 * value.run_starts.size + 8 * value.first_run_starts.size;
   if (value.pattern) bytes += 4 * (value.pattern->csr.nnz + value.pattern->csr.rows);
   for (const Mask& mask : value.masks) bytes += 12 * mask.words.size;
@@ -114,8 +114,8 @@ std::optional<SymbolicResult> find_symbolic(Device& device, const SymbolicKey& k
     value.pattern = key.operands[static_cast<std::size_t>((*found)->result_operand)];
   const std::scoped_lock lock(store().mutex);
   Entries& entries = store().entries;
-  if (const auto place = std::find(entries.begin(), entries.end(), *found); place != entries.end())
-    entries.splice(entries.begin(), entries, place);
+  if (const auto listed = std::find(entries.begin(), entries.end(), *found); listed != entries.end())
+    entries.splice(entries.begin(), entries, listed);
   return value;
 }
 

@@ -41,12 +41,12 @@ struct SymbolicResult {
   Array<RowChunk> pieces = {};
   Index longest_row = 0;
   bool has_short_rows = true;
-  Array<std::uint16_t> places =
-      {};  // Each product's place in its piece. Empty if that would take too much memory.
-  Array<Index> first_places = {};  // For each row. Rows with the same columns share their places.
-  // For each entry of A in a short row, 8 bytes: its products' places in that row. Empty if some entry has
+  Array<std::uint16_t> positions =
+      {};  // Each product's position in its piece. Empty if that would take too much memory.
+  Array<Index> first_positions = {};  // For each row. Rows with the same columns share their positions.
+  // For each entry of A in a short row, 8 bytes: its products' positions in that row. Empty if some entry has
   // more.
-  Array<std::uint64_t> short_places = {};
+  Array<std::uint64_t> short_positions = {};
   // For each piece of a row that has several, and each entry of A in that row: how many products come before
   // it.
   Array<std::int32_t> run_starts = {};

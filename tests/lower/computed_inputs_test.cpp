@@ -1,4 +1,4 @@
-// Makers, reductions of rows and semiring products inside the kernel of their statement.
+// Generators, reductions of rows and semiring products inside the kernel of their statement.
 #include "support/patterns.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(computed_inputs, OwnKernels)
@@ -24,7 +24,7 @@ Reference min_plus_of(const SparseReference& a, const Reference& x) {
 
 }  // namespace
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(makers_are_not_stored, T, Types) {
+BOOST_AUTO_TEST_CASE_TEMPLATE(generators_are_not_stored, T, Types) {
   for (const la::Index n : {1, 3000}) {
     const Reference rx = Of<T>::random(n);
     const auto x = Of<T>::vector(rx);

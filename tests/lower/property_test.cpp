@@ -208,7 +208,7 @@ class Generator {
   }
 
   Sample along_lines(Index rows, int depth) {
-    using Line = LineReduction::Of;
+    using Line = RowReduction::Of;
     const Sample e = real_part(make(one_of({Kind::sparse, Kind::matrix}), rows, 1 + size(), depth));
     const Line which = one_of({Line::max, Line::min, Line::count});
     const Eigen::MatrixXd values = e.expected.real();
@@ -219,7 +219,7 @@ class Generator {
                     : which == Line::min ? line.minCoeff()
                                          : (line != 0).cast<double>().sum();
     }
-    return {{Op::line_reduction, {e.value}, LineReduction{which}, real_of(dtype_)},
+    return {{Op::row_reduction, {e.value}, RowReduction{which}, real_of(dtype_)},
             expected,
             "line(" + e.text + ")"};
   }

@@ -1,4 +1,4 @@
-// Lists, makers and other shapes.
+// Lists, generators and other shapes.
 #include <numbers>
 #include <numeric>
 

@@ -30,7 +30,7 @@ struct Extents {
 };
 
 /// A reduction that gives one number for each row of a matrix.
-struct LineReduction {
+struct RowReduction {
   enum class Of : std::uint8_t { max, min, argmax, argmin, norm, count, dot };
   Of of;
   bool only_stored = false;

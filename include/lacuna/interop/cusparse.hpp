@@ -77,7 +77,8 @@ requires(detail::is_dense(std::remove_cvref_t<E>::kind) &&
     const Index stride = by_rows ? state.row_stride : state.col_stride;
     if ((by_rows ? state.col_stride : state.row_stride) != 1 || stride < 0)
       throw ShapeError(
-          "to_cusparse: this view has gaps within its lines, or runs backwards; copy it into a Matrix first");
+          "to_cusparse: this view has gaps within its rows or columns, or runs backwards; copy it into a "
+          "Matrix first");
     cusparseDnMatDescr_t handle = nullptr;
     detail::check_cusparse(cusparseCreateDnMat(&handle, state.rows, state.cols, stride, state.data, type,
                                                by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),

@@ -32,7 +32,7 @@ struct SolvePayload {
 /// Index is the size of diagonal blocks, a diagonal's number, or a count of repeats.
 using Payload = std::variant<NoPayload, std::complex<double>, DensePtr, SparsePtr, BlocksPtr, CompiledMapPtr,
                              Selections, Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr,
-                             SystemSolver, Extents, LineReduction, Generator, SemiringPtr>;
+                             SystemSolver, Extents, RowReduction, Generator, SemiringPtr>;
 
 struct TreeNode {
   TreeNode(Op operation, Kind result, DType type) : op(operation), kind(result), dtype(type) {}

@@ -128,8 +128,8 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
   const auto result = [&](Kind kind, bool holds = true, Misuse otherwise = Misuse::wrong_operands) {
     return Typing{{kind, promote(common, given)}, holds ? Misuse::none : otherwise};
   };
-  if (op == Op::made_vector || op == Op::made_matrix)
-    return result(op == Op::made_vector ? Kind::vector : Kind::matrix, operands.empty());
+  if (op == Op::generated_vector || op == Op::generated_matrix)
+    return result(op == Op::generated_vector ? Kind::vector : Kind::matrix, operands.empty());
   if (op == Op::linear_operator || operands.empty())
     return result(Kind::sparse, op == Op::linear_operator && operands.empty());
   const Kind first = operands.front().kind;
@@ -175,7 +175,7 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
       return result(Kind::vector, is_dense(first), Misuse::fill_in);
     case Op::repeat_rows:
       return result(Kind::matrix, first == Kind::vector);
-    case Op::line_reduction:
+    case Op::row_reduction:
       return {{Kind::vector, given}, is_matrix(first) ? Misuse::none : Misuse::wrong_operands};
     case Op::semiring_product:
       return result(last, first == Kind::sparse && parts == 2);

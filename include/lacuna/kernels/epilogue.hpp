@@ -10,7 +10,7 @@ namespace lacuna::detail {
 struct LinearTerms {
   static constexpr int capacity = 4;
 
-  struct Term {
+  struct WeightedArray {
     Multiplier weight;
     Strided array;  // Without data, the term is the weight itself.
   };
@@ -20,8 +20,8 @@ struct LinearTerms {
   int scaled_count = 0;
   int count = 0;
   Multiplier alpha;
-  Term scale;
-  Term terms[capacity];
+  WeightedArray scale;
+  WeightedArray terms[capacity];
 };
 
 /// A kernel may describe its batch in a way that loads faster, and overload this.
@@ -75,7 +75,7 @@ struct LinearEpilogue {
 #pragma unroll 1
 #endif
     for (int k = first; k < end; ++k) {
-      const LinearTerms::Term& term = linear.terms[k];
+      const LinearTerms::WeightedArray& term = linear.terms[k];
       const T weight = weight_of(term.weight, k);
       T loaded[N];
       if (term.array.data != nullptr) {

@@ -23,11 +23,11 @@ struct Extent {
     if (cols == 1) return {index, 0};
     const Index inner = by_columns ? rows : cols;
     // A 32-bit division is several times cheaper on a GPU.
-    const Index line = index >> 32 == 0
-                           ? static_cast<std::uint32_t>(index) / static_cast<std::uint32_t>(inner)
-                           : index / inner;
-    const Index within = index - line * inner;
-    return by_columns ? Position{within, line} : Position{line, within};
+    const Index outer = index >> 32 == 0
+                            ? static_cast<std::uint32_t>(index) / static_cast<std::uint32_t>(inner)
+                            : index / inner;
+    const Index within = index - outer * inner;
+    return by_columns ? Position{within, outer} : Position{outer, within};
   }
 };
 

@@ -39,12 +39,12 @@ enum class Op : std::uint8_t {
   reshape,
   flatten,
   repeat_rows,
-  line_reduction,
+  row_reduction,
   semiring_product,
   sort,
   cumsum,
-  made_vector,
-  made_matrix,
+  generated_vector,
+  generated_matrix,
 // Element by element, from here on.
 #define LACUNA_OP(name, ...) name,
   LACUNA_FUNCTIONS(LACUNA_OP)

@@ -51,8 +51,8 @@ struct Reduction {
       add_square(partial, real_part(value));
       if constexpr (ComplexLike<T>) add_square(partial, imag_part(value));
     } else if (op <= ReduceOp::abs_max) {
-      const double size = magnitude(value);
-      partial.first = op == ReduceOp::abs_sum ? partial.first + size : larger(partial.first, size);
+      const double modulus = magnitude(value);
+      partial.first = op == ReduceOp::abs_sum ? partial.first + modulus : larger(partial.first, modulus);
     } else {
       partial.first = larger(partial.first, op == ReduceOp::min ? -real_part(value) : real_part(value));
     }
@@ -75,13 +75,13 @@ struct Reduction {
   static constexpr double shrink = 0x1p-538;
 
   LACUNA_INLINE static void add_square(Partial& partial, double value) {
-    const double size = std::fabs(value);
-    if (size > huge) {
-      partial.third += (size * shrink) * (size * shrink);
-    } else if (size < tiny) {
-      partial.second += (size * grow) * (size * grow);
+    const double modulus = std::fabs(value);
+    if (modulus > huge) {
+      partial.third += (modulus * shrink) * (modulus * shrink);
+    } else if (modulus < tiny) {
+      partial.second += (modulus * grow) * (modulus * grow);
     } else {
-      partial.first += size * size;
+      partial.first += modulus * modulus;
     }
   }
 };

@@ -33,10 +33,11 @@ struct HeldRow {
     length = matrix.lengths[kind];
 #pragma unroll
     for (int n = 0; n < Batch; ++n) {
-      const unsigned place = kind + n * static_cast<unsigned>(matrix.kind_count);
-      offsets[n] = n < length ? matrix.offsets[place] : 0;
-      values[n] =
-          n < length ? conjugate(static_cast<const V*>(matrix.table)[place], matrix.values.conjugated) : V{};
+      const unsigned position = kind + n * static_cast<unsigned>(matrix.kind_count);
+      offsets[n] = n < length ? matrix.offsets[position] : 0;
+      values[n] = n < length
+                      ? conjugate(static_cast<const V*>(matrix.table)[position], matrix.values.conjugated)
+                      : V{};
     }
   }
 

@@ -25,7 +25,7 @@ struct alignas(16) MirroredSlot {
 
   LACUNA_INLINE bool is_borrowed() const { return ends != none; }
   LACUNA_INLINE bool has(int lane) const { return (diagonal.lanes >> lane & 1U) != 0; }
-  LACUNA_INLINE Index place(int lane) const {
+  LACUNA_INLINE Index position(int lane) const {
     const int shifted = lane + (is_borrowed() ? diagonal.offset & (warp_lanes - 1) : 0);
     return Index{shifted < warp_lanes ? begins : ends} * warp_lanes + (shifted & (warp_lanes - 1));
   }
@@ -53,7 +53,7 @@ LACUNA_INLINE X sum_mirrored_row(const SpmvOf<MirroredMatrix>& product, const Sl
     LACUNA_UNROLL
     for (int n = 0; n < Batch; ++n) {
       const MirroredSlot slot = first + n < slice.width ? slots[first + n] : MirroredSlot{};
-      factors[n] = slot.has(lane) ? values[slot.place(lane)] : V{};
+      factors[n] = slot.has(lane) ? values[slot.position(lane)] : V{};
       gathered[n] = slot.has(lane) ? x[row + slot.diagonal.offset] : X{};
       conjugates[n] = product.values.conjugated != (product.is_hermitian && slot.is_borrowed());
     }

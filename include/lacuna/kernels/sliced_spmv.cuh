@@ -118,9 +118,9 @@ __global__ void __launch_bounds__(Tuning::threads, 1)
   // Neighbouring units go to different multiprocessors, and each round shifts them, so that no warp keeps
   // getting the heavy first slice of a window.
   constexpr int shift = 37;
-  int place = threadIdx.x / warp_lanes * gridDim.x + blockIdx.x;
-  for (int first = 0; first < units; first += warps, place = (place + shift) % warps) {
-    const int unit = first + place;
+  int position = threadIdx.x / warp_lanes * gridDim.x + blockIdx.x;
+  for (int first = 0; first < units; first += warps, position = (position + shift) % warps) {
+    const int unit = first + position;
     if (unit < sliced.chunk_count) {
       finish_chunk_of_row<Reduces, Tuning::batch, V>(product, epilogue, scratch, unit, gather, partial);
     } else if (unit < units) {

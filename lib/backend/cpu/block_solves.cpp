@@ -22,7 +22,7 @@ template <class T>
 int column_shift(const T* column, Index n) {
   constexpr int most_bits = sizeof(RealPart<T>) == 4 ? 8 : 100;
   RealPart<T> largest = 0;
-  for (Index i = 0; i < n; ++i) largest = greater(largest, entry_size(column[i]));
+  for (Index i = 0; i < n; ++i) largest = greater(largest, abs1(column[i]));
   const int bits = largest > 0 && std::isfinite(largest) ? std::ilogb(largest) : 0;
   return std::abs(bits) > most_bits ? -bits : 0;
 }

@@ -25,10 +25,10 @@ void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
 /// Slow, since it searches the row's window. It only serves to test a GPU's plans on the CPU.
 template <class V, class X>
 X sliced_element(const Spmm& product, Position at) {
-  for (Index place = at.row - at.row % SlicedView::window;; ++place) {
-    const Slice& slice = product.sliced.slices[place / warp_lanes];
-    const int lane = static_cast<int>(place % warp_lanes);
-    const LaneRow mine = row_of_lane(product.sliced, slice, place / warp_lanes, lane);
+  for (Index position = at.row - at.row % SlicedView::window;; ++position) {
+    const Slice& slice = product.sliced.slices[position / warp_lanes];
+    const int lane = static_cast<int>(position % warp_lanes);
+    const LaneRow mine = row_of_lane(product.sliced, slice, position / warp_lanes, lane);
     if (mine.row != at.row) continue;
     return sum_sliced_row<1, V>(product, slice, lane, mine, [&](int column) {
       return column >= 0 ? product.right.load<X>({column, at.col}) : X{};

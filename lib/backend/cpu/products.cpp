@@ -51,10 +51,10 @@ void multiply_sparse(const VendorSparse& left, const BlasArray& right, const Bla
       at(out, row, col) = beta == T{} ? T{} : beta * at(out, row, col);
     for (Index row = 0; row < left.csr.rows; ++row) {
       for (Index entry = left.csr.offsets[row]; entry < left.csr.offsets[row + 1]; ++entry) {
-        const Position place =
+        const Position element =
             left.transposed ? Position{left.csr.columns[entry], row} : Position{row, left.csr.columns[entry]};
-        at(out, place.row, col) =
-            multiply_add(alpha * values.load<T>(entry), at(right, place.col, col), at(out, place.row, col));
+        at(out, element.row, col) = multiply_add(alpha * values.load<T>(entry), at(right, element.col, col),
+                                                 at(out, element.row, col));
       }
     }
   }

@@ -60,13 +60,13 @@ void multiply(const RowMerger& merger, const SparseProduct& job) {
   const auto* a_values = static_cast<const T*>(job.a_values);
   const auto* b_values = static_cast<const T*>(job.b_values);
   const T weight = job.weight.as<T>();
-  merger.each_row([&](Index row, std::int32_t* places) {
+  merger.each_row([&](Index row, std::int32_t* positions) {
     T* values = static_cast<T*>(job.out) + job.c.offsets[row];
     const Index length = job.c.length(row);
-    for (std::int32_t k = 0; k < length; ++k) places[job.c.columns[job.c.offsets[row] + k]] = k;
+    for (std::int32_t k = 0; k < length; ++k) positions[job.c.columns[job.c.offsets[row] + k]] = k;
     std::fill_n(values, length, T{});
     merger.each_pair(row, [&](Index i, Index j) {
-      T& sum = values[places[job.b.columns[j]]];
+      T& sum = values[positions[job.b.columns[j]]];
       sum = multiply_add(a_values[i], b_values[j], sum);
     });
     for (Index k = 0; k < length; ++k) values[k] = scaled(weight, values[k]);

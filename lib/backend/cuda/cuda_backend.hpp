@@ -92,7 +92,7 @@ cudaError_t launch_spmm_by_slices(const Pass& pass, const LinearTerms& terms, co
 bool is_built_for_tensor_cores();
 cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& launch);
 cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch);
-cudaError_t launch_record_places(const SparseProduct& job, cudaStream_t stream);
+cudaError_t launch_record_positions(const SparseProduct& job, cudaStream_t stream);
 cudaError_t launch_plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                                 const Lookup& sparse, const Launch& launch);
 cudaError_t launch_staged(const StagedPass& pass, const Launch& launch);

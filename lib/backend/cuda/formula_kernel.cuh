@@ -27,8 +27,8 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Tuning::blocks_per_multipr
   for (Index start = Index{blockIdx.x} * threads * batch; start < size;
        start += Index{gridDim.x} * threads * batch) {
     const int left = static_cast<int>(lesser<Index>(size - start, threads * batch));
-    for (int place = threadIdx.x * per_sector; place < left; place += threads * per_sector)
-      formula.announce(start + place);
+    for (int position = threadIdx.x * per_sector; position < left; position += threads * per_sector)
+      formula.announce(start + position);
     const VectorRun<threads> at{start + threadIdx.x,
                                 (left - static_cast<int>(threadIdx.x) + threads - 1) / threads};
     const T no_products[batch] = {};

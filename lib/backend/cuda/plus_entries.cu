@@ -14,7 +14,7 @@ constexpr int lines = threads / side;
 
 template <class T>
 __global__ void LACUNA_LAUNCH_BOUNDS(threads, 4)
-    plus_entries_kernel(Extent extent, Strided out, const __grid_constant__ LinearTerms::Term dense,
+    plus_entries_kernel(Extent extent, Strided out, const __grid_constant__ LinearTerms::WeightedArray dense,
                         const __grid_constant__ Lookup sparse, Multiplier weight) {
   constexpr int batch = sizeof(T) > 8 ? 8 : 16;
   const int thread = threadIdx.x;

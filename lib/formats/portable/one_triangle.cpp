@@ -87,8 +87,8 @@ void visit_diagonals(Device& device, MirroredMatrix matrix, Misfit misfit) {
       const MirroredSlot slot = matrix.mirrors[slice.first_word + k];
       if (slot.has(lane) && slot.is_borrowed() == Checks) {
         const V value = matrix.values.load<V>(entry);
-        if (Checks) fits &= same_value(value, conjugate(kept[slot.place(lane)], matrix.is_hermitian));
-        if (!Checks) kept[slot.place(lane)] = value;
+        if (Checks) fits &= same_value(value, conjugate(kept[slot.position(lane)], matrix.is_hermitian));
+        if (!Checks) kept[slot.position(lane)] = value;
       }
       entry += slot.has(lane) ? 1 : 0;
     }

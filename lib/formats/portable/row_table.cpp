@@ -93,20 +93,21 @@ Array<std::int32_t> offsets_of_models(Device& device, CsrView csr, const Array<s
                                       Index width) {
   const std::uint32_t* model = models.data();
   const Index count = models.size;
-  return tabulate<std::int32_t>(device, count * width, [=] LACUNA_HD(Index place) {
-    const Index row = model[place % count];
-    return place / count < csr.length(row) ? csr.columns[csr.offsets[row] + place / count] - row : 0;
+  return tabulate<std::int32_t>(device, count * width, [=] LACUNA_HD(Index position) {
+    const Index row = model[position % count];
+    return position / count < csr.length(row) ? csr.columns[csr.offsets[row] + position / count] - row : 0;
   });
 }
 
 template <class V>
-void fill_and_check(Device& device, RowTable rows, const std::uint32_t* models, Index places, Misfit misfit) {
+void fill_and_check(Device& device, RowTable rows, const std::uint32_t* models, Index elements,
+                    Misfit misfit) {
   V* table = static_cast<V*>(const_cast<void*>(rows.table));
   const CsrView csr = rows.csr;
-  for_each(device, places, [=] LACUNA_HD(Index place) {
-    const Index row = models[place % rows.kind_count];
-    const Index k = place / rows.kind_count;
-    table[place] = k < csr.length(row) ? rows.values.load<V>(csr.offsets[row] + k) : V{};
+  for_each(device, elements, [=] LACUNA_HD(Index position) {
+    const Index row = models[position % rows.kind_count];
+    const Index k = position / rows.kind_count;
+    table[position] = k < csr.length(row) ? rows.values.load<V>(csr.offsets[row] + k) : V{};
   });
   for_each(device, csr.rows, [=] LACUNA_HD(Index row) {
     const unsigned kind = rows.kind_of(row);
@@ -114,9 +115,9 @@ void fill_and_check(Device& device, RowTable rows, const std::uint32_t* models, 
     const int length = static_cast<int>(csr.length(row));
     bool fits = length == rows.lengths[kind];
     for (int k = 0, end = fits ? length : 0; k < end; ++k) {
-      const unsigned place = kind + k * rows.kind_count;
-      fits &= same_value(table[place], rows.values.load<V>(first + k)) &
-              (rows.offsets[place] == csr.columns[first + k] - row);
+      const unsigned position = kind + k * rows.kind_count;
+      fits &= same_value(table[position], rows.values.load<V>(first + k)) &
+              (rows.offsets[position] == csr.columns[first + k] - row);
     }
     if (!fits) misfit.report();
   });
@@ -170,15 +171,15 @@ class RowTableLayout final : public CompactLayout {
 
 CompactLayoutPtr row_table_layout(Device& device, const MatrixValues& matrix, bool is_pinned) {
   // The table must stay in the second-level cache, beside x.
-  constexpr Index most_places = Index{1} << 21;
+  constexpr Index most_elements = Index{1} << 21;
   constexpr Index least_repeats = 8;
   const CsrView csr = matrix.pattern->csr;
   std::optional<RowKinds> kinds = find_kinds(
-      device, matrix, std::clamp<Index>(csr.rows / (is_pinned ? 1 : least_repeats), 1, most_places));
+      device, matrix, std::clamp<Index>(csr.rows / (is_pinned ? 1 : least_repeats), 1, most_elements));
   if (!kinds) return nullptr;
   const auto [lengths, width, period] = measure_models(device, csr, kinds->models);
-  const Index places = width * lengths.size;
-  if (places > most_places || (!is_pinned && places * least_repeats > csr.nnz)) return nullptr;
+  const Index elements = width * lengths.size;
+  if (elements > most_elements || (!is_pinned && elements * least_repeats > csr.nnz)) return nullptr;
   const Array<std::int32_t> offsets = offsets_of_models(device, csr, kinds->models, width);
   return std::make_shared<RowTableLayout>(std::move(*kinds), lengths, offsets, matrix.dtype, period);
 }

@@ -10,14 +10,14 @@ namespace {
 /// A column as a 32-bit index word.
 LACUNA_INLINE std::uint32_t encode(const SlicedView& layout, std::int32_t column) {
   const auto plain = static_cast<std::uint32_t>(column);
-  const Index place =
+  const Index position =
       partition_point(0, layout.hot_count, [&](Index i) { return layout.hot_columns[i] < plain; });
-  return place < layout.hot_count && layout.hot_columns[place] == plain
-             ? ~static_cast<std::uint32_t>(place + 1)
+  return position < layout.hot_count && layout.hot_columns[position] == plain
+             ? ~static_cast<std::uint32_t>(position + 1)
              : plain;
 }
 
-/// Calls copy(place among the long rows' entries, entry) for each entry of a chunk.
+/// Calls copy(position among the long rows' entries, entry) for each entry of a chunk.
 template <class Copy>
 LACUNA_INLINE void each_of_chunk(const CsrView& csr, const RowChunk& chunk, Copy copy) {
   const Index first = csr.offsets[chunk.row] + Index{chunk.number} * RowChunk::span;
@@ -29,8 +29,9 @@ LACUNA_INLINE void each_of_chunk(const CsrView& csr, const RowChunk& chunk, Copy
 
 void write_long_columns(Device& device, CsrView csr, SlicedView layout, std::uint32_t* columns) {
   for_each<warp_lanes>(device, layout.chunk_count, [=] LACUNA_HD(Index number) {
-    each_of_chunk(csr, layout.chunks[number],
-                  [&](Index place, Index entry) { columns[place] = encode(layout, csr.columns[entry]); });
+    each_of_chunk(csr, layout.chunks[number], [&](Index position, Index entry) {
+      columns[position] = encode(layout, csr.columns[entry]);
+    });
   });
 }
 
@@ -48,9 +49,9 @@ void write_words(Device& device, CsrView csr, SlicedView layout, std::uint32_t* 
     if (slice.kind == SliceKind::pages16) {
       auto* indices = reinterpret_cast<std::uint16_t*>(words + Pages::count);
       rows.cover_with_pages([&](int page, int base, int lane, int k) {
-        const int place = rows.columns[lane][k] - base;
-        if (place == 0) words[page] = static_cast<std::uint32_t>(base);
-        indices[k * warp_lanes + lane] = static_cast<std::uint16_t>(page << Pages::bits | place);
+        const int position = rows.columns[lane][k] - base;
+        if (position == 0) words[page] = static_cast<std::uint32_t>(base);
+        indices[k * warp_lanes + lane] = static_cast<std::uint16_t>(page << Pages::bits | position);
       });
       return;
     }
@@ -93,7 +94,7 @@ void pack_typed(Device& device, SlicedView layout, CsrView csr, CsrValues values
   V* long_values = static_cast<V*>(const_cast<void*>(layout.values)) + layout.first_long_value;
   for_each<warp_lanes>(device, layout.chunk_count, [=] LACUNA_HD(Index number) {
     each_of_chunk(csr, layout.chunks[number],
-                  [&](Index place, Index entry) { long_values[place] = *values.address<V>(entry); });
+                  [&](Index position, Index entry) { long_values[position] = *values.address<V>(entry); });
   });
   for_each(device, layout.slice_count * warp_lanes, [=] LACUNA_HD(Index position) {
     const int lane = static_cast<int>(position % warp_lanes);

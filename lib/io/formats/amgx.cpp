@@ -40,12 +40,12 @@ Contents Parser::with_amgx_parts(EntryLists<T> lists) {
     if (header_.is_array || header_.field == Field::pattern || header_.rows != header_.cols || size < 1 ||
         header_.rows % size != 0 || (!amgx_.block_sizes.empty() && amgx_.block_sizes.back() != size))
       fail<ParseError>(
-          place_of_sizes_,
+          sizes_location_,
           ": a separate diagonal needs a square matrix of values, in square blocks that divide it");
     const std::vector<T> values = read_values<T>(header_.rows * size, "the diagonal");
     EntryList<T>& diagonal = lists.emplace_back();
     for (Index k = 0; k < std::ssize(values); ++k) {
-      const Cell cell = checked_cell(place_of_sizes_, header_, k / size, k / size / size * size + k % size);
+      const Cell cell = checked_cell(sizes_location_, header_, k / size, k / size / size * size + k % size);
       if (header_.symmetry != FileSymmetry::general && cell.col > cell.row) continue;
       diagonal.cells.push_back(cell);
       diagonal.values.push_back(values[k]);
@@ -60,9 +60,9 @@ Contents Parser::with_amgx_parts(EntryLists<T> lists) {
   if (amgx_.has_solution) read_vector("the solution");
   if (find_line(true)) reader_.refuse("the file goes on after all that its header announces");
   if (request_.kind != Kind::vector || !amgx_.has_right_side)
-    return {place_of_sizes_, header_, std::move(lists)};
+    return {sizes_location_, header_, std::move(lists)};
   const Index size = std::ssize(right_side);
-  return {place_of_sizes_,
+  return {sizes_location_,
           {.is_array = true, .rows = size, .entries = size},
           EntryLists<T>{{size, {}, std::move(right_side)}},
           true};

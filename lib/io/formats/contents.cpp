@@ -14,19 +14,19 @@ void check_extents(const std::string& name, Extents extents) {
                      ", but rows and columns must be between 0 and ", largest_dimension);
 }
 
-template <class Place>
+template <class PositionOf>
 Contents with_values(const BinaryArray& values, Header header, std::vector<Cell> cells,
-                     const Request& request, Place place_of) {
+                     const Request& request, PositionOf position_of) {
   header.field = values.type.kind == 'c' ? Field::complex : Field::real;
   return dispatch(request.type_for(values.name, header.field == Field::complex), [&]<class T>(T) {
     EntryLists<T> lists(1);
     lists[0] = {header.entries, std::move(cells), std::vector<T>(header.entries)};
     for (Index k = 0; k < header.entries; ++k) {
-      const Complex<double> wide = values.number(place_of(k));
+      const Complex<double> wide = values.number(position_of(k));
       const T value = lists[0].values[k] = convert<T>(wide);
       if (std::isinf(real_part(value)) != std::isinf(wide.re) ||
           std::isinf(imag_part(value)) != std::isinf(wide.im))
-        fail<ParseError>(values.name, ": value number ", place_of(k) + 1, " is beyond the range of float");
+        fail<ParseError>(values.name, ": value number ", position_of(k) + 1, " is beyond the range of float");
     }
     return Contents{values.name, header, std::move(lists)};
   });
@@ -34,9 +34,9 @@ Contents with_values(const BinaryArray& values, Header header, std::vector<Cell>
 
 }  // namespace
 
-DType Request::type_for(const std::string& place, bool is_complex_file) const {
+DType Request::type_for(const std::string& location, bool is_complex_file) const {
   if (is_complex_file && !is_complex(dtype) && !takes_complex)
-    fail<ParseError>(place, ": the values are complex; read them with a std::complex type");
+    fail<ParseError>(location, ": the values are complex; read them with a std::complex type");
   return is_complex_file ? promote(dtype, DType::c64) : dtype;
 }
 
@@ -47,12 +47,12 @@ bool Request::allows(const Header& header, Index entries) const {
          ceil_div(elements - greater<Index>(options.unlisted_elements, 0), elements_per_entry) <= entries;
 }
 
-void Request::check_sizes(const std::string& place, const Header& header, Index entries) const {
+void Request::check_sizes(const std::string& location, const Header& header, Index entries) const {
   if (kind == Kind::vector && columns != SeveralColumns::anywhere && header.rows != 1 && header.cols != 1)
-    fail<NoVector>(place, ": a vector has one row or one column, but this is ", header.rows, " x ",
+    fail<NoVector>(location, ": a vector has one row or one column, but this is ", header.rows, " x ",
                    header.cols);
   if (!allows(header, entries))
-    fail<ParseError>(place, ": the result would have ", elements_of(header, kind),
+    fail<ParseError>(location, ": the result would have ", elements_of(header, kind),
                      kind == Kind::sparse ? " rows" : " elements", " for only ", entries,
                      " entries; if that is meant, raise the option unlisted_elements");
 }

@@ -32,18 +32,18 @@ struct Request {
             columns == SeveralColumns::nowhere ? columns : SeveralColumns::anywhere};
   }
 
-  DType type_for(const std::string& place, bool is_complex_file) const;
+  DType type_for(const std::string& location, bool is_complex_file) const;
 
   /// Whether this many entries justify the memory of a result with these sizes.
   bool allows(const Header& header, Index entries) const;
-  void check_sizes(const std::string& place, const Header& header, Index entries) const;
+  void check_sizes(const std::string& location, const Header& header, Index entries) const;
 };
 
 template <class T>
 using EntryLists = std::vector<EntryList<T>>;
 
 struct Contents {
-  std::string place;  // The file's name, and for text the number of the line that gives the sizes.
+  std::string location;  // The file's name, and for text the number of the line that gives the sizes.
   Header header;
   std::variant<EntryLists<float>, EntryLists<double>, EntryLists<Complex<float>>, EntryLists<Complex<double>>>
       lists;

@@ -241,9 +241,9 @@ SparsePtr read_edges_file(const Source& source, DType dtype, const EdgeOptions& 
                                          : EdgeParser<double>(input, options).read(request);
     });
     if (contents.header.rows != contents.header.cols || contents.header.is_array)
-      fail<ParseError>(contents.place,
+      fail<ParseError>(contents.location,
                        ": this isn't a list of edges; read it with read_sparse or read_dense");
-    const std::string name = contents.place;
+    const std::string name = contents.location;
     const bool is_weighted = contents.header.field != Field::pattern;
     if (options.symmetric && !is_weighted) contents.header.symmetry = FileSymmetry::symmetric;
     const SparsePtr listed = sparse_of(std::move(contents), request);

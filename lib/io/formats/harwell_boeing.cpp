@@ -22,21 +22,21 @@ class HarwellBoeingReader {
   Contents read() {
     read_header();
     if (request_.kind != Kind::vector || right_sides_ == 0)
-      request_.check_sizes(place_, header_, header_.entries);
-    return dispatch(request_.type_for(place_, header_.field == Field::complex), [&]<class T>(T) {
+      request_.check_sizes(location_, header_, header_.entries);
+    return dispatch(request_.type_for(location_, header_.field == Field::complex), [&]<class T>(T) {
       EntryLists<T> lists(1);
       lists[0].count = header_.entries;
       lists[0].cells = read_cells();
       if (header_.field != Field::pattern) lists[0].values = read_values<T>(2, header_.entries, "values");
       if (request_.kind != Kind::vector || right_sides_ == 0)
-        return Contents{place_, header_, std::move(lists)};
+        return Contents{location_, header_, std::move(lists)};
       if (!has_full_right_sides_)
         text_.refuse("the right-hand sides are in sparse form, which Lacuna doesn't read");
-      Header sides = sparse_header(place_, {header_.rows, right_sides_}, header_.rows * right_sides_,
+      Header sides = sparse_header(location_, {header_.rows, right_sides_}, header_.rows * right_sides_,
                                    request_.for_right_side());
       sides.is_array = true;
       lists[0] = {sides.entries, {}, read_values<T>(3, sides.entries, "values of the right-hand side")};
-      return Contents{place_, sides, std::move(lists), true};
+      return Contents{location_, sides, std::move(lists), true};
     });
   }
 
@@ -54,7 +54,7 @@ class HarwellBoeingReader {
     const bool has_right_sides = counts.size() > 4 && text_.index(counts[4], "the count of lines") > 0;
 
     LineReader sizes = header_line();
-    place_ = sizes.place();
+    location_ = sizes.location();
     const std::string type = sizes.keyword();
     if (type.size() != 3 || type[2] != 'a')
       sizes.refuse(
@@ -191,7 +191,7 @@ class HarwellBoeingReader {
   TableText text_;
   const Request& request_;
   Header header_;
-  std::string place_;
+  std::string location_;
   std::vector<FortranFormat> formats_;  // Of the pointers, the indices, the values and the right-hand sides.
   Index right_sides_ = 0;
   bool has_full_right_sides_ = false;
@@ -208,8 +208,8 @@ bool is_harwell_boeing(ByteInput& input) {
   reader.skip_line();
   const std::string type = reader.keyword();
   reader.skip_line();
-  const auto has = [&](std::size_t place, std::string_view letters) {
-    return letters.find(type[place]) != std::string_view::npos;
+  const auto has = [&](std::size_t position, std::string_view letters) {
+    return letters.find(type[position]) != std::string_view::npos;
   };
   return type.size() == 3 && has(0, "rcipq") && has(1, "ushzr") && has(2, "ae") &&
          reader.keyword().starts_with('(');

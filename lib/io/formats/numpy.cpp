@@ -91,43 +91,43 @@ const BinaryArray& integers(const BinaryArray& array) {
 }
 
 /// Where an element of an array is among its bytes.
-Index place_in(const BinaryArray& array, std::initializer_list<Index> at) {
-  Index place = 0;
+Index position_in(const BinaryArray& array, std::initializer_list<Index> at) {
+  Index position = 0;
   for (std::size_t k = 0; k < at.size(); ++k) {
     const std::size_t axis = array.is_by_columns ? at.size() - 1 - k : k;
-    place = place * array.shape[axis] + at.begin()[axis];
+    position = position * array.shape[axis] + at.begin()[axis];
   }
-  return place;
+  return position;
 }
 
-/// Calls visit(line, entry) for the entries of each row, or of each column for CSC.
+/// Calls visit(major, entry) for the entries of each row, or of each column for CSC.
 template <class Visit>
-void each_compressed(const BinaryArray& offsets, Index lines, Index entries, Visit visit) {
-  if (offsets.size() != lines + 1 || offsets.integer(0) != 0)
-    fail<ParseError>(offsets.name, ": the shape calls for ", lines + 1, " offsets that start with 0");
-  for (Index line = 0; line < lines; ++line) {
-    const Index end = offsets.integer(line + 1);
-    if (end < offsets.integer(line) || end > entries)
-      fail<ParseError>(offsets.name, ": offset ", line + 1, " is ", end, ", but they must ascend to at most ",
-                       entries);
-    for (Index entry = offsets.integer(line); entry < end; ++entry) visit(line, entry);
+void each_compressed(const BinaryArray& offsets, Index majors, Index entries, Visit visit) {
+  if (offsets.size() != majors + 1 || offsets.integer(0) != 0)
+    fail<ParseError>(offsets.name, ": the shape calls for ", majors + 1, " offsets that start with 0");
+  for (Index major = 0; major < majors; ++major) {
+    const Index end = offsets.integer(major + 1);
+    if (end < offsets.integer(major) || end > entries)
+      fail<ParseError>(offsets.name, ": offset ", major + 1, " is ", end,
+                       ", but they must ascend to at most ", entries);
+    for (Index entry = offsets.integer(major); entry < end; ++entry) visit(major, entry);
   }
 }
 
 /// Booleans don't add up, so each position keeps one entry, which is true if any was.
-void merge_booleans(const BinaryArray& data, std::vector<Cell>& cells, std::vector<Index>& places) {
+void merge_booleans(const BinaryArray& data, std::vector<Cell>& cells, std::vector<Index>& positions) {
   std::vector<std::tuple<std::int32_t, std::int32_t, bool, Index>> entries;
   for (Index k = 0; k < std::ssize(cells); ++k) {
-    const Index place = places.empty() ? k : places[k];
-    entries.emplace_back(cells[k].row, cells[k].col, data.integer(place) == 0, place);
+    const Index position = positions.empty() ? k : positions[k];
+    entries.emplace_back(cells[k].row, cells[k].col, data.integer(position) == 0, position);
   }
   std::ranges::sort(entries);
   cells.clear();
-  places.clear();
-  for (const auto& [row, col, is_false, place] : entries) {
+  positions.clear();
+  for (const auto& [row, col, is_false, position] : entries) {
     if (!cells.empty() && cells.back().row == row && cells.back().col == col) continue;
     cells.push_back({row, col});
-    places.push_back(place);
+    positions.push_back(position);
   }
 }
 
@@ -189,7 +189,7 @@ Contents NumpyArchive::contents() const {
                                       data.size(), request_);
 
   std::vector<Cell> cells;
-  std::vector<Index> places;
+  std::vector<Index> positions;
   cells.reserve(data.size());
   const auto add = [&](Index row, Index col) { cells.push_back(checked_cell(name_, header, row, col)); };
   const auto list = [&](const char* key) -> const BinaryArray& {
@@ -203,8 +203,8 @@ Contents NumpyArchive::contents() const {
     const BinaryArray& indices = list("indices");
     const bool is_csr = format == "csr";
     each_compressed(integers(array("indptr", 1)), is_csr ? header.rows : header.cols, data.size(),
-                    [&](Index line, Index entry) {
-                      is_csr ? add(line, indices.integer(entry)) : add(indices.integer(entry), line);
+                    [&](Index major, Index entry) {
+                      is_csr ? add(major, indices.integer(entry)) : add(indices.integer(entry), major);
                     });
   } else if (format == "bsr") {
     const BinaryArray& indices = list("indices");
@@ -213,11 +213,11 @@ Contents NumpyArchive::contents() const {
     if (height == 0 || width == 0 || header.rows % height != 0 || header.cols % width != 0)
       fail<ParseError>(name_, ": blocks of ", height, " x ", width, " don't divide the shape");
     each_compressed(
-        integers(array("indptr", 1)), header.rows / height, data.shape[0], [&](Index line, Index block) {
-          const Index first = checked_cell(name_, header, line, indices.integer(block)).col * width;
+        integers(array("indptr", 1)), header.rows / height, data.shape[0], [&](Index major, Index block) {
+          const Index first = checked_cell(name_, header, major, indices.integer(block)).col * width;
           for (Index k = 0; k < height * width; ++k) {
-            add(line * height + k / width, first + k % width);
-            places.push_back(place_in(data, {block, k / width, k % width}));
+            add(major * height + k / width, first + k % width);
+            positions.push_back(position_in(data, {block, k / width, k % width}));
           }
         });
   } else if (format == "coo" && arrays_.contains("coords")) {
@@ -225,8 +225,8 @@ Contents NumpyArchive::contents() const {
     if (coords.shape != std::vector{shape.size(), data.size()})
       fail<ParseError>(name_, ": 'coords' doesn't match 'data'");
     for (Index k = 0; k < data.size(); ++k)
-      add(is_row ? 0 : coords.integer(place_in(coords, {0, k})),
-          coords.integer(place_in(coords, {shape.size() - 1, k})));
+      add(is_row ? 0 : coords.integer(position_in(coords, {0, k})),
+          coords.integer(position_in(coords, {shape.size() - 1, k})));
   } else if (format == "coo") {
     const BinaryArray& rows = list("row");
     const BinaryArray& cols = list("col");
@@ -238,17 +238,17 @@ Contents NumpyArchive::contents() const {
       const Index offset = std::clamp(offsets.integer(number), -largest_dimension, largest_dimension);
       for (Index col = greater<Index>(offset, 0);
            col < std::min({data.shape[1], header.cols, header.rows + offset}); ++col) {
-        if (data.number(place_in(data, {number, col})) == Complex<double>{}) continue;
+        if (data.number(position_in(data, {number, col})) == Complex<double>{}) continue;
         add(col - offset, col);
-        places.push_back(place_in(data, {number, col}));
+        positions.push_back(position_in(data, {number, col}));
       }
     }
   } else {
     fail<ParseError>(name_, ": the format is '", printable(format),
                      "', but must be csr, csc, bsr, coo or dia");
   }
-  if (data.type.kind == 'b') merge_booleans(data, cells, places);
-  return sparse_contents(data, header, std::move(cells), request_, places);
+  if (data.type.kind == 'b') merge_booleans(data, cells, positions);
+  return sparse_contents(data, header, std::move(cells), request_, positions);
 }
 
 }  // namespace lacuna::detail

@@ -69,7 +69,7 @@ Parser::Parser(ByteInput& bytes, const Request& request)
     : request_(request), input_(bytes), reader_(reader_of(input_.next_block(0), 0)) {
   find_banner();
   read_banner();
-  dtype_ = request.type_for(reader_.place(), header_.field == Field::complex);
+  dtype_ = request.type_for(reader_.location(), header_.field == Field::complex);
   reader_.skip_line();
   read_sizes();
 }
@@ -86,14 +86,14 @@ bool Parser::find_line(bool skips_comments) {
 void Parser::find_banner() {
   constexpr int most_title_lines = 100;
   if (!find_line(false)) refuse_at_end("the file is empty");
-  const std::string place = reader_.place();
+  const std::string location = reader_.location();
   const std::string first_line = printable(reader_.rest_of_line(), 40);
   for (int line = 0; line < most_title_lines && find_line(false); ++line) {
     const std::string word = reader_.keyword();
     if (word == "%%matrixmarket" || word == "%matrixmarket") return;
     read_comment(word);
   }
-  fail<ParseError>(place, ": a Matrix Market file starts with '%%MatrixMarket', not '", first_line, "'");
+  fail<ParseError>(location, ": a Matrix Market file starts with '%%MatrixMarket', not '", first_line, "'");
 }
 
 void Parser::read_banner() {
@@ -121,8 +121,8 @@ void Parser::read_sizes() {
     if (!find_line(false)) refuse_at_end("the file ends before its size line");
     if (!reader_.rest().starts_with('%')) break;
   }
-  place_of_sizes_ = reader_.place();
-  const auto refuse_sizes = [&](const std::string& cause) { fail<ParseError>(place_of_sizes_, ": ", cause); };
+  sizes_location_ = reader_.location();
+  const auto refuse_sizes = [&](const std::string& cause) { fail<ParseError>(sizes_location_, ": ", cause); };
   // Where commas don't separate, one in a number may be a decimal mark, and must be noticed.
   const std::string_view line = reader_.rest_of_line().substr(0, reader_.rest_of_line().find('%'));
   blanks_ = Blanks(line.substr(lesser(line.find_first_of(table_separators), line.size()), 1));
@@ -183,10 +183,10 @@ EntryLists<T> Parser::read_entries() {
 
 Contents Parser::read_contents() {
   if (request_.kind != Kind::vector || !amgx_.has_right_side)
-    request_.check_sizes(place_of_sizes_, header_, header_.entries + (amgx_.has_diagonal ? header_.rows : 0));
+    request_.check_sizes(sizes_location_, header_, header_.entries + (amgx_.has_diagonal ? header_.rows : 0));
   return dispatch(dtype_, [&]<class T>(T) {
     return amgx_.has_more() ? with_amgx_parts(read_entries<T>())
-                            : Contents{place_of_sizes_, header_, read_entries<T>()};
+                            : Contents{sizes_location_, header_, read_entries<T>()};
   });
 }
 

@@ -53,7 +53,7 @@ class Parser {
   Header header_;
   AmgxOptions amgx_;
   DType dtype_ = DType::f64;
-  std::string place_of_sizes_;
+  std::string sizes_location_;
 };
 
 }  // namespace lacuna::detail

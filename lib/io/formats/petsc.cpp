@@ -134,12 +134,12 @@ class PetscReader {
           "the matrix has no lower triangle, and PETSc saves a symmetric SBAIJ matrix so too; set the option "
           "petsc_triangle to symmetric, hermitian or triangular");
     header.symmetry = meaning == UpperTriangle::hermitian ? FileSymmetry::hermitian : FileSymmetry::symmetric;
-    std::vector<Index> places;
+    std::vector<Index> positions;
     for (Index k = 0; k < std::ssize(cells); ++k) {
-      if (cells[k].col >= cells[k].row) places.push_back(k);
+      if (cells[k].col >= cells[k].row) positions.push_back(k);
     }
     std::erase_if(cells, [](Cell cell) { return cell.col < cell.row; });
-    return sparse_contents(values, header, std::move(cells), request_, places);
+    return sparse_contents(values, header, std::move(cells), request_, positions);
   }
 
   std::vector<Cell> cells_of(const Header& header, const BinaryArray& lengths,

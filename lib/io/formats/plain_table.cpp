@@ -223,8 +223,8 @@ class TableParser {
   }
 
   Contents contents() {
-    const std::string place = text(text_.name(), ":", first_line_);
-    Header header = sparse_header(place, {rows_, cols_}, rows_ * cols_, request_);
+    const std::string location = text(text_.name(), ":", first_line_);
+    Header header = sparse_header(location, {rows_, cols_}, rows_ * cols_, request_);
     header.is_array = true;
     const bool is_complex_file = !imaginary_.empty();
     if (is_complex_file) imaginary_.resize(real_.size());
@@ -234,9 +234,10 @@ class TableParser {
       for (Index k = 0; k < header.entries; ++k)
         lists[0].values[k % cols_ * rows_ + k / cols_] =
             convert<T>(Complex<R>{real_[k], is_complex_file ? imaginary_[k] : 0});
-      return Contents{place, header, std::move(lists)};
+      return Contents{location, header, std::move(lists)};
     };
-    return is_complex(request_.type_for(place, is_complex_file)) ? by_columns(Complex<R>{}) : by_columns(R{});
+    return is_complex(request_.type_for(location, is_complex_file)) ? by_columns(Complex<R>{})
+                                                                    : by_columns(R{});
   }
 
   TableText text_;

@@ -22,7 +22,7 @@ std::vector<std::pair<std::int32_t, std::int32_t>> distinct_cells(const std::vec
 /// Mirroring would double the values of a file that lists both triangles. Entries may be on either side,
 /// though.
 template <class T>
-void check_one_triangle(const std::string& place, const std::vector<EntryList<T>>& lists) {
+void check_one_triangle(const std::string& location, const std::vector<EntryList<T>>& lists) {
   const auto any_cell = [&](auto holds) {
     return std::any_of(lists.begin(), lists.end(), [&](const EntryList<T>& list) {
       return std::any_of(list.cells.begin(), list.cells.end(), holds);
@@ -34,7 +34,7 @@ void check_one_triangle(const std::string& place, const std::vector<EntryList<T>
   const auto cells = distinct_cells(lists);
   for (const auto& [row, col] : cells) {
     if (row < col && std::binary_search(cells.begin(), cells.end(), std::pair(col, row)))
-      fail<ParseError>(place, ": a file with a symmetry lists one triangle, but this has both (", row + 1,
+      fail<ParseError>(location, ": a file with a symmetry lists one triangle, but this has both (", row + 1,
                        ", ", col + 1, ") and (", col + 1, ", ", row + 1,
                        "); if it lists the whole matrix, write 'general' as its symmetry");
   }
@@ -45,7 +45,7 @@ void check_distinct_entries(const Contents& contents, const Request& request) {
   if (contents.header.is_array || request.allows(contents.header, 0)) return;
   std::visit(
       [&](const auto& lists) {
-        request.check_sizes(contents.place, contents.header, std::ssize(distinct_cells(lists)));
+        request.check_sizes(contents.location, contents.header, std::ssize(distinct_cells(lists)));
       },
       contents.lists);
 }
@@ -61,7 +61,7 @@ Contents read_by_contents(ByteInput& input, const Request& request) {
 Contents read_any_format(const Source& source, const Request& request) {
   Contents contents = read_unpacked(source, request, read_by_contents);
   if (contents.header.symmetry != FileSymmetry::general)
-    std::visit([&](const auto& lists) { check_one_triangle(contents.place, lists); }, contents.lists);
+    std::visit([&](const auto& lists) { check_one_triangle(contents.location, lists); }, contents.lists);
   return contents;
 }
 

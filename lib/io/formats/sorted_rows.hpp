@@ -35,7 +35,7 @@ class SortedRows {
 
  private:
   struct Scratch {
-    std::vector<std::pair<std::int32_t, Index>> order;  // A column, and its place in `values`.
+    std::vector<std::pair<std::int32_t, Index>> order;  // A column, and its position in `values`.
     std::vector<T> values;
   };
 
@@ -44,34 +44,34 @@ class SortedRows {
 
   void deal(const Header& header, std::span<const EntryList<T>> lists) {
     const Index parts = header.is_array || !is_parallel_ ? 1 : omp_get_max_threads();
-    std::vector<Index> places(parts * band_count());
+    std::vector<Index> positions(parts * band_count());
     const auto each_kept = [&](auto visit) {
 #pragma omp parallel for if (parts > 1)
       for (Index part = 0; part < parts; ++part) {
         const Index first = std::ssize(lists) * part / parts;
-        Index* own = places.data() + part * band_count();
+        Index* own = positions.data() + part * band_count();
         each_entry(header, lists.subspan(first, std::ssize(lists) * (part + 1) / parts - first),
                    [&, bits = band_bits_](Index row, Index col, T value) {
                      if (!header.is_array || !(value == T{})) visit(own[row >> bits]++, row, col, value);
                    });
       }
     };
-    each_kept([](Index /*place*/, Index /*row*/, Index /*col*/, T /*value*/) {});
+    each_kept([](Index /*position*/, Index /*row*/, Index /*col*/, T /*value*/) {});
     Index total = 0;
     for (Index band = 0; band < band_count(); ++band) {
       band_starts_.push_back(total);
       for (Index part = 0; part < parts; ++part)
-        total += std::exchange(places[part * band_count() + band], total);
+        total += std::exchange(positions[part * band_count() + band], total);
     }
     band_starts_.push_back(total);
     row_of_ = host_array<std::int32_t>(total);
     columns_ = host_array<std::int32_t>(total);
     values_ = host_array<T>(total);
-    each_kept([rows = row_of_.get(), columns = columns_.get(), values = values_.get()](Index place, Index row,
-                                                                                       Index col, T value) {
-      rows[place] = static_cast<std::int32_t>(row);
-      columns[place] = static_cast<std::int32_t>(col);
-      values[place] = value;
+    each_kept([rows = row_of_.get(), columns = columns_.get(), values = values_.get()](
+                  Index position, Index row, Index col, T value) {
+      rows[position] = static_cast<std::int32_t>(row);
+      columns[position] = static_cast<std::int32_t>(col);
+      values[position] = value;
     });
   }
 

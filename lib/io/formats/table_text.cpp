@@ -163,7 +163,7 @@ void TableText::refuse_title(const TitleLine& title, const char* rule) const {
 
 void TabbedRows::check_row(const TableText& lines, std::size_t columns) {
   const bool is_first = first_line_ == 0;
-  Place start;
+  FieldStart start;
   std::size_t length = 0;
   std::size_t column = 0;
   bool is_filled = false;
@@ -178,7 +178,7 @@ void TabbedRows::check_row(const TableText& lines, std::size_t columns) {
     if (is_filled || white_space.has(c) || column == columns) continue;
     is_filled = true;
     if (column == first_.size()) first_.push_back(start);
-    const Place& expected = first_[column++];
+    const FieldStart& expected = first_[column++];
     if (start.field != expected.field && shifted_line_ == 0) shifted_line_ = lines.line_number();
     lines_up_narrow_ &= start.narrow == expected.narrow;
     lines_up_wide_ &= start.wide == expected.wide;

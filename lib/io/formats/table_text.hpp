@@ -108,7 +108,7 @@ class TabbedRows {
 
  private:
   /// Where a value's field starts, if tab stops are 4 or 8 apart.
-  struct Place {
+  struct FieldStart {
     std::size_t field = 0;
     std::size_t narrow = 0;
     std::size_t wide = 0;
@@ -116,7 +116,7 @@ class TabbedRows {
 
   [[noreturn]] void refuse(const TableText& lines) const;
 
-  std::vector<Place> first_;
+  std::vector<FieldStart> first_;
   Index first_line_ = 0;
   std::size_t first_tabs_ = 0;
   Index shifted_line_ = 0;  // The first whose values are in other fields.

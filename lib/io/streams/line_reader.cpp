@@ -92,8 +92,8 @@ void LineReader::refuse_extra_word() {
   refuse(text("the line goes on with ", quoted(word()), ", which the header doesn't account for"));
 }
 
-std::string LineReader::place() const { return text(*name_, ":", lines_passed_ + 1); }
+std::string LineReader::location() const { return text(*name_, ":", lines_passed_ + 1); }
 
-void LineReader::refuse(const std::string& cause) const { fail<ParseError>(place(), ": ", cause); }
+void LineReader::refuse(const std::string& cause) const { fail<ParseError>(location(), ": ", cause); }
 
 }  // namespace lacuna::detail

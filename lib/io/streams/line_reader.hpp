@@ -98,7 +98,7 @@ class LineReader {
 
   std::string_view rest() const { return {next_, end_}; }
   std::string_view rest_of_line() const { return rest().substr(0, rest().find_first_of("\r\n")); }
-  std::string place() const;
+  std::string location() const;
   Index lines_passed() const { return lines_passed_; }
 
   [[noreturn]] void refuse(const std::string& cause) const;

@@ -90,21 +90,21 @@ class Expression(_pending.Value):
 
     def sum(self, axis: int | None = None) -> Any:
         """The sum of all elements as a number, or those along an axis as a vector."""
-        lines = self._lines(axis)
-        if lines is not None:
-            return wrap(_terms.applied("row_sums", self._countable(lines)))
+        rows = self._along(axis)
+        if rows is not None:
+            return wrap(_terms.applied("row_sums", self._countable(rows)))
         total = _terms.reduced("sum", self._countable(term_of(self)))
         return np.int64(total) if self._is_mask else total
 
     def max(self, axis: int | None = None) -> Any:
         """The largest element, or the largest along an axis. A sparse matrix's absent entries count as 0."""
-        lines = self._lines(axis)
-        return wrap(_terms.reduced("max", term_of(self)) if lines is None else _core.row_extremes(lines, True), self._is_mask)
+        rows = self._along(axis)
+        return wrap(_terms.reduced("max", term_of(self)) if rows is None else _core.row_extremes(rows, True), self._is_mask)
 
     def min(self, axis: int | None = None) -> Any:
         """The smallest element, or the smallest along an axis."""
-        lines = self._lines(axis)
-        return wrap(_terms.reduced("min", term_of(self)) if lines is None else _core.row_extremes(lines, False), self._is_mask)
+        rows = self._along(axis)
+        return wrap(_terms.reduced("min", term_of(self)) if rows is None else _core.row_extremes(rows, False), self._is_mask)
 
     def any(self) -> Any:
         """Whether some element isn't 0."""
@@ -122,7 +122,7 @@ class Expression(_pending.Value):
         """The same with the conjugate transpose."""
         return self.H.matvec(x)
 
-    def _lines(self, axis: int | None) -> Term | None:
+    def _along(self, axis: int | None) -> Term | None:
         """The matrix whose rows run along the axis, or nothing if all elements are meant."""
         if axis is not None and not -self.ndim <= axis < self.ndim:
             raise _errors.IndexError(f"the axis {axis} is outside the {self.ndim} dimensions")

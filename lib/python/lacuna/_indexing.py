@@ -57,7 +57,7 @@ def _axis(key: Any, size: int) -> _Axis:
 def _axes(term: Term, key: Any) -> tuple[_Axis, _Axis]:
     keys = list(key) if isinstance(key, tuple) else [key]
     dimensions = len(shape_of(term))
-    dots = [place for place, one in enumerate(keys) if one is Ellipsis]
+    dots = [position for position, one in enumerate(keys) if one is Ellipsis]
     if dots:
         keys[dots[0] : dots[0] + 1] = [slice(None)] * (dimensions - len(keys) + 1)
     if len(keys) > dimensions or any(one is None for one in keys):

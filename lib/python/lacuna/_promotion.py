@@ -47,12 +47,12 @@ def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[
     """The terms of the values, cast if need be so that the result has NumPy's type, and whether that is boolean."""
     wanted = natural = 0
     is_boolean, has_precision, has_one_element = True, False, False
-    for place, (value, term) in enumerate(zip(values, terms, strict=True)):
+    for position, (value, term) in enumerate(zip(values, terms, strict=True)):
         is_number, bits = term.kind == Kind.number, _BITS[term.dtype]
         natural |= bits
         # Broadcasting turns such an array into a number, which has no type.
         has_one_element |= not is_number and term.rows == term.cols == 1
-        if _inputs.is_boolean(value) or (name == "where" and place == 0):
+        if _inputs.is_boolean(value) or (name == "where" and position == 0):
             continue
         is_boolean = False
         if _has_short_integers(value):

@@ -93,7 +93,7 @@ def stretched(term: Term, shape: Sequence[int]) -> Term:
     raise _errors.ShapeError(f"an operand of shape {own} can't be broadcast to {tuple(shape)}")
 
 
-def _scaled_lines(name: str, matrix: Term, factors: Term) -> Term | None:
+def _scaled_rows_or_columns(name: str, matrix: Term, factors: Term) -> Term | None:
     """A sparse matrix times a row or a column, without repeating that to the matrix's size."""
     by_columns = shape_of(factors) in ((matrix.cols,), (1, matrix.cols))
     if factors.kind not in (Kind.vector, Kind.matrix) or not (by_columns or shape_of(factors) == (matrix.rows, 1)):
@@ -142,7 +142,11 @@ def elementwise(name: str, *operands: Term) -> Term:
         return applied(name, *operands)
     if name == "multiply" and operands[1].kind == Kind.sparse:
         operands = operands[::-1]
-    if name in ("multiply", "divide") and operands[0].kind == Kind.sparse and (scaled := _scaled_lines(name, *operands)):
+    if (
+        name in ("multiply", "divide")
+        and operands[0].kind == Kind.sparse
+        and (scaled := _scaled_rows_or_columns(name, *operands))
+    ):
         return scaled
     shapes = [shape_of(term) for term in operands if term.kind != Kind.number]
     if not shapes:

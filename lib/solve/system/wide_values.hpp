@@ -18,7 +18,7 @@ struct WideValues {
     return load_as<Complex<double>>(values, dtype, {i, 0});
   }
 
-  LACUNA_INLINE double size(Index i) const { return entry_size((*this)[i]); }
+  LACUNA_INLINE double size(Index i) const { return abs1((*this)[i]); }
 };
 
 }  // namespace lacuna::detail

@@ -53,7 +53,7 @@ AnyVector unlike_rates(const SparsePtr& matrix) {
   return vector_of(leaks + outflows - 16 * epsilon_of(DType::f64) * sizes, size);
 }
 
-std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseMaker& inverse_of) {
+std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseFactory& inverse_of) {
   const Index size = matrix->rows;
   const AnyVector exits = vector_of(abs_of(diagonal_of(matrix)), size);
   if (reduced(ReduceOp::max, exits) < least_chain_speed) return std::nullopt;
@@ -78,7 +78,7 @@ std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseM
   return FastChains(matrix, inverse_of, part_of, speeds, keeps_sum);
 }
 
-FastChains::FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of,
+FastChains::FastChains(const SparsePtr& matrix, const InverseFactory& inverse_of,
                        const std::vector<Index>& part_of, const std::vector<double>& speeds,
                        const std::vector<bool>& keeps_sum)
     : leaks_(unset_doubles(matrix->rows)), has_residual_(unset_doubles(matrix->rows)) {
@@ -125,7 +125,7 @@ void FastChains::mend(AnyVector& residual, const AnyVector& b_less_x) const {
   residual = hadamard_of(has_residual_, residual);
 }
 
-StepInverse FastChains::inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const {
+StepInverse FastChains::inverse(const SparsePtr& shifted, double c, const InverseFactory& inverse_of) const {
   const Index size = shifted->rows;
   const Index parts = members_->rows;
   const AnyVector source = unset_vector(shifted->dtype(), size) = c * leaks_;

@@ -5,7 +5,7 @@
 namespace lacuna::detail {
 
 using StepInverse = std::function<void(const AnyExpression&, const DensePtr&)>;
-using InverseMaker = std::function<StepInverse(const SparsePtr&)>;
+using InverseFactory = std::function<StepInverse(const SparsePtr&)>;
 
 /// Above 0 for each column that doesn't hold the rates of a Markov chain, which add up to 0.
 AnyVector unlike_rates(const SparsePtr& matrix);
@@ -16,15 +16,15 @@ AnyVector unlike_rates(const SparsePtr& matrix);
 class FastChains {
  public:
   /// Nothing if there are none. Waits.
-  static std::optional<FastChains> in(const SparsePtr& matrix, const InverseMaker& inverse_of);
+  static std::optional<FastChains> in(const SparsePtr& matrix, const InverseFactory& inverse_of);
 
   /// `shifted` is I - c * A.
-  StepInverse inverse(const SparsePtr& shifted, double c, const InverseMaker& inverse_of) const;
+  StepInverse inverse(const SparsePtr& shifted, double c, const InverseFactory& inverse_of) const;
   /// Takes from the residual of x the rounding that would change what the chains conserve.
   void mend(AnyVector& residual, const AnyVector& b_less_x) const;
 
  private:
-  FastChains(const SparsePtr& matrix, const InverseMaker& inverse_of, const std::vector<Index>& part_of,
+  FastChains(const SparsePtr& matrix, const InverseFactory& inverse_of, const std::vector<Index>& part_of,
              const std::vector<double>& speeds, const std::vector<bool>& keeps_sum);
 
   // These three have a row for each part.

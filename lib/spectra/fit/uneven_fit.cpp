@@ -55,7 +55,7 @@ ColumnScales column_scales(const FitMatrix& matrix) {
   AnyVector norms = unset_doubles(cols);
   double epsilon = adjoint.epsilon;
   if (adjoint.entries) {
-    norms = {Op::line_reduction, {adjoint.entries}, LineReduction{LineReduction::Of::norm}, DType::f64};
+    norms = {Op::row_reduction, {adjoint.entries}, RowReduction{RowReduction::Of::norm}, DType::f64};
   } else {
     norms = term_sizes(adjoint, unit_sizes(adjoint.cols));
     const double size = norm_of(norms);

@@ -11,8 +11,8 @@
 namespace lacuna::detail {
 namespace {
 
-LACUNA_INLINE Index line_of(const IndexView& offsets, Index lines, Index entry) {
-  return partition_point(0, lines, [&](Index line) { return offsets[line + 1] <= entry; });
+LACUNA_INLINE Index major_index_of(const IndexView& offsets, Index count, Index entry) {
+  return partition_point(0, count, [&](Index major) { return offsets[major + 1] <= entry; });
 }
 
 template <class T>
@@ -140,7 +140,7 @@ SparsePtr sparse_from_csr(Device& device, const SparseInput& input) {
   const IndexView col = arrays.indices.view;
   if (first_unsorted(device, arrays, rows, nnz) >= 0) {
     return assemble(operation, device, input, [=] LACUNA_HD(Index i) {
-      return Position{line_of(given, rows, i), col[i]};
+      return Position{major_index_of(given, rows, i), col[i]};
     });
   }
   const PatternBuilder builder(device, rows, input.cols, nnz);
@@ -166,7 +166,7 @@ SparsePtr sparse_from_csc(Device& device, const SparseInput& input) {
   const IndexView offsets = arrays.offsets.view;
   const IndexView row = arrays.indices.view;
   return assemble(operation, device, input, [=] LACUNA_HD(Index i) {
-    return Position{row[i], line_of(offsets, cols, i)};
+    return Position{row[i], major_index_of(offsets, cols, i)};
   });
 }
 
@@ -188,7 +188,7 @@ SparsePtr sparse_from_bsr(Device& device, const SparseInput& input, Index block_
   const Extent block{block_size, block_size, layout == Layout::col_major};
   return assemble(operation, device, input, [=] LACUNA_HD(Index i) {
     const Position within = block.at(i % area);
-    return Position{line_of(offsets, block_rows, i / area) * block_size + within.row,
+    return Position{major_index_of(offsets, block_rows, i / area) * block_size + within.row,
                     block_col[i / area] * block_size + within.col};
   });
 }

@@ -22,14 +22,14 @@ void check_range(const char* operation, const StagedIndices& indices, Index coun
 }
 
 Compressed stage_compressed(const char* operation, Device& device, const SparseInput& input,
-                            LineShape lines) {
-  if (input.major.size != lines.count + 1) {
-    fail<ShapeError>(operation, ": ", lines.count, " ", lines.line_name, "s take ", lines.count + 1,
+                            CompressedShape shape) {
+  if (input.major.size != shape.count + 1) {
+    fail<ShapeError>(operation, ": ", shape.count, " ", shape.major_name, "s take ", shape.count + 1,
                      " offsets, but there are ", input.major.size);
   }
   Compressed arrays{{device, input.major, input.base}, {device, input.minor, input.base}};
   const IndexView offsets = arrays.offsets.view;
-  const Index last = lines.count;
+  const Index last = shape.count;
   const Index entries = input.minor.size;
   const Index bad = find_first(device, last + 1, [=] LACUNA_HD(Index i) {
     return (i == 0 ? offsets[0] != 0 : offsets[i] < offsets[i - 1]) || (i == last && offsets[i] != entries);
@@ -38,7 +38,7 @@ Compressed stage_compressed(const char* operation, Device& device, const SparseI
     fail<IndexError>(operation, ": offset ", bad, " is ", arrays.offsets.written(bad),
                      ", but offsets must rise from ", offsets.base, " to ", entries + offsets.base);
   }
-  check_range(operation, arrays.indices, entries, lines.length, lines.index_name);
+  check_range(operation, arrays.indices, entries, shape.length, shape.index_name);
   return arrays;
 }
 

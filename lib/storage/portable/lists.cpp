@@ -14,11 +14,11 @@ ListLookup build_lookup(Device& device, const IndicesState& list) {
   const Index size = list.values.size;
   if (list.largest < table_factor * size) {
     const auto table = filled_with_bytes<std::int32_t>(device, list.largest + 1, 0xff);
-    std::int32_t* places = table.data();
+    std::int32_t* position_of = table.data();
     for_each(device, size,
-             [=] LACUNA_HD(Index i) { atomic_write(places + values[i], static_cast<std::int32_t>(i)); });
+             [=] LACUNA_HD(Index i) { atomic_write(position_of + values[i], static_cast<std::int32_t>(i)); });
     if (list.ascending ||
-        find_first(device, size, [=] LACUNA_HD(Index i) { return places[values[i]] != i; }) < 0)
+        find_first(device, size, [=] LACUNA_HD(Index i) { return position_of[values[i]] != i; }) < 0)
       return {table, {}, {}};
   }
   if (list.ascending) return {};
@@ -62,7 +62,7 @@ Matches matches_of(Device& user, const Selection& selection) {
   }
   const auto* sorted =
       list.ascending ? reinterpret_cast<const std::uint32_t*>(list.values.data()) : lookup->sorted.data();
-  return {selection.range, lookup->places.data(), list.largest, sorted, lookup->positions.data()};
+  return {selection.range, lookup->position_of.data(), list.largest, sorted, lookup->positions.data()};
 }
 
 bool same_indices(Device& device, const IndicesState& a, const IndicesState& b) {

@@ -22,7 +22,7 @@ struct Candidates {
 
 /// Where each candidate's entries start in the result. A mask is enough unless a column can be selected
 /// twice.
-struct Places {
+struct CandidateStarts {
   MaskView mask;
   const Index* starts;
 
@@ -117,13 +117,15 @@ SymbolicResult select_pattern(Device& device, const CsrView& csr, const Selectio
   });
   const Candidates all{csr, firsts, {count, csr.cols, total_of(row_starts), {row_starts.data(), true}}};
   const Mask mask = place_candidates(device, all, matches);
-  const Places places = matches.may_repeat() ? Places{{}, mask.before.data()} : Places{mask.view(), nullptr};
+  const CandidateStarts starts_of =
+      matches.may_repeat() ? CandidateStarts{{}, mask.before.data()} : CandidateStarts{mask.view(), nullptr};
   const Index nnz = mask.before.buffer ? total_of(mask.before) : all.numbering.nnz;
   require_sortable("selection", nnz);
 
   const PatternBuilder builder(device, count, cols.range.count, nnz);
   const OffsetWriter offsets = builder.offsets();
-  for_each(device, count + 1, [=] LACUNA_HD(Index i) { offsets.set(i, places[all.numbering.offsets[i]]); });
+  for_each(device, count + 1,
+           [=] LACUNA_HD(Index i) { offsets.set(i, starts_of[all.numbering.offsets[i]]); });
   const bool stays_sorted = cols.list ? cols.list->ascending : cols.range.step > 0;
   const auto unsorted = device.array<std::int32_t>(stays_sorted ? 0 : nnz);
   auto sources = device.array<std::uint32_t>(nnz);
@@ -131,11 +133,11 @@ SymbolicResult select_pattern(Device& device, const CsrView& csr, const Selectio
   std::uint32_t* source = sources.data();
   for_each_entry(device, all.numbering, [=] LACUNA_HD(Index i, Index candidate) {
     const Index entry = all.entry(i, candidate);
-    const Index place = places[candidate];
+    const Index start = starts_of[candidate];
     const Matches::Span span = matches.of(csr.columns[entry]);
     for (Index k = 0; k < span.count; ++k) {
-      columns[place + k] = static_cast<std::int32_t>(matches.position(span.first + k));
-      source[place + k] = static_cast<std::uint32_t>(entry);
+      columns[start + k] = static_cast<std::int32_t>(matches.position(span.first + k));
+      source[start + k] = static_cast<std::uint32_t>(entry);
     }
   });
   if (!stays_sorted) sources = sort_rows(device, builder, columns, source);

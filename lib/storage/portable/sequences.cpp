@@ -5,9 +5,9 @@
 
 #include "base/message.hpp"
 #include "device/for_each.hpp"
+#include "storage/generated_elements.hpp"
 #include "storage/index_arrays.hpp"
 #include "storage/lists.hpp"
-#include "storage/made_elements.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -53,10 +53,10 @@ void sum_in_order(Device& device, Strided from, DType from_type, Strided to, DTy
 void make_elements(Device& device, const Generator& generator, const DenseState& out) {
   const Extent extent{out.rows, out.cols, out.layout == Layout::col_major};
   const Strided array = strided(out);
-  const MadeElements made(generator, out.dtype);
+  const GeneratedElements generated(generator, out.dtype);
   for_each(device, extent.size(), [=] LACUNA_HD(Index number) {
     const Position at = extent.at(number);
-    store_as(array, made.dtype, at, made(at));
+    store_as(array, generated.dtype, at, generated(at));
   });
 }
 

@@ -59,8 +59,8 @@ Mask mark_part(Device& device, CsrView whole, CsrView part) {
   std::uint32_t* word = words.data();
   device.fill_bytes(word, 0, 4 * words.size);
   for_each_entry(device, part, [=] LACUNA_HD(Index row, Index entry) {
-    const Index place = whole.lower_bound(row, part.columns[entry]);
-    atomic_add(word + (place >> 5), 1U << (place & 31));
+    const Index position = whole.lower_bound(row, part.columns[entry]);
+    atomic_add(word + (position >> 5), 1U << (position & 31));
   });
   return with_counts(device, words);
 }
@@ -82,20 +82,21 @@ void merge_terms(Device& device, T* out, Index size, MergedTerms merged) {
       if (k >= merged.count) break;
       const MergedTerm& term = merged.terms[k];
       const T weight = term.weight.as<T>();
-      Index places[batch];
+      Index positions[batch];
       LACUNA_UNROLL
       for (int n = 0; n < batch; ++n) {
         const Index entry = lesser(first + Index{n} * warp_lanes, size - 1);
-        const Index place = term.mask.rank(entry);
-        places[n] = first + Index{n} * warp_lanes < size && term.mask.has(entry) ? place : -1;
+        const Index position = term.mask.rank(entry);
+        positions[n] = first + Index{n} * warp_lanes < size && term.mask.has(entry) ? position : -1;
       }
       T values[batch];
       LACUNA_UNROLL
       for (int n = 0; n < batch; ++n)
-        values[n] = places[n] >= 0 ? static_cast<const T*>(term.values.data)[places[n]] : T{};
+        values[n] = positions[n] >= 0 ? static_cast<const T*>(term.values.data)[positions[n]] : T{};
       LACUNA_UNROLL
       for (int n = 0; n < batch; ++n) {
-        if (places[n] >= 0) sums[n] = sums[n] + scaled(weight, conjugate(values[n], term.values.conjugated));
+        if (positions[n] >= 0)
+          sums[n] = sums[n] + scaled(weight, conjugate(values[n], term.values.conjugated));
       }
     }
     LACUNA_UNROLL

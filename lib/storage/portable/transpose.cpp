@@ -98,10 +98,10 @@ Array<std::uint32_t> sort_rows(Device& device, const PatternBuilder& builder, co
       const int length = static_cast<int>(csr.length(row));
       const std::int32_t own = unsorted[entry];
       const std::uint32_t carried = payload[entry];
-      int place = 0;
-      for (int k = 0; k < length; ++k) place += others[k] < own ? 1 : 0;
-      columns[csr.offsets[row] + place] = own;
-      out[csr.offsets[row] + place] = carried;
+      int position = 0;
+      for (int k = 0; k < length; ++k) position += others[k] < own ? 1 : 0;
+      columns[csr.offsets[row] + position] = own;
+      out[csr.offsets[row] + position] = carried;
     });
     return moved;
   }

@@ -26,17 +26,17 @@ class PanelRow {
   struct Shared {
     unsigned keys[warp_lanes];
     alignas(16) T pivot_row[Width];
-    int pivot_place;
+    int pivot_position;
   };
 
   __device__ PanelRow(const Panels<T>& panels, int first)
       : block_(panels.block(blockIdx.x) + Index{first} * panels.size),
         size_(panels.size),
         first_(first),
-        place_(first + threadIdx.x) {
+        position_(first + threadIdx.x) {
 #pragma unroll
     for (int c = 0; c < Width; ++c)
-      a_[c] = place_ < size_ && first + c < size_ ? block_[c * size_ + place_] : T{};
+      a_[c] = position_ < size_ && first + c < size_ ? block_[c * size_ + position_] : T{};
   }
 
   template <int K = 0>
@@ -45,7 +45,7 @@ class PanelRow {
     if (step >= size_) return;
     const int lane = threadIdx.x % warp_lanes;
     // A magnitude with its thread in the low bits. At least 9 bits of mantissa remain.
-    const bool is_open = place_ >= step && place_ < size_;
+    const bool is_open = position_ >= step && position_ < size_;
     const unsigned key = is_open ? (magnitude_bits(a_[K]) | 2047) - threadIdx.x : 0;
     const unsigned best_in_warp = warp_max(key);
     if (lane == 0) shared.keys[threadIdx.x / warp_lanes] = best_in_warp;
@@ -54,12 +54,12 @@ class PanelRow {
     if (is_pivot) {
 #pragma unroll
       for (int c = K; c < Width; ++c) shared.pivot_row[c] = a_[c];
-      shared.pivot_place = place_;
-      swaps[step] = place_ + 1;
+      shared.pivot_position = position_;
+      swaps[step] = position_ + 1;
       sources[step] = first_ + threadIdx.x;
     }
     __syncthreads();
-    place_ = is_pivot ? step : place_ == step ? shared.pivot_place : place_;
+    position_ = is_pivot ? step : position_ == step ? shared.pivot_position : position_;
     if (is_open && !is_pivot) {
       const T pivot = shared.pivot_row[K];
       a_[K] = quotient(a_[K], pivot, reciprocal(pivot));
@@ -70,11 +70,11 @@ class PanelRow {
   }
 
   __device__ void store(int* moves) const {
-    if (place_ >= size_) return;
-    moves[first_ + threadIdx.x] = place_;
+    if (position_ >= size_) return;
+    moves[first_ + threadIdx.x] = position_;
 #pragma unroll
     for (int c = 0; c < Width; ++c) {
-      if (first_ + c < size_) block_[c * size_ + place_] = a_[c];
+      if (first_ + c < size_) block_[c * size_ + position_] = a_[c];
     }
   }
 
@@ -82,7 +82,7 @@ class PanelRow {
   T* block_;
   int size_;
   int first_;
-  int place_;
+  int position_;
   T a_[Width];
 };
 
@@ -144,18 +144,18 @@ __global__ void __launch_bounds__(MostThreads) exchange_below_panels(Panels<T> p
   const int n = panels.size;
   const int panel = blockIdx.y;
   const int row = (panel + 1) * Width + threadIdx.x;
-  int place = row;
-  for (int later = panel + 1; later < panels.count && place >= later * Width && row < n; ++later)
-    place = panels.moves_of(blockIdx.x, later)[place];
+  int position = row;
+  for (int later = panel + 1; later < panels.count && position >= later * Width && row < n; ++later)
+    position = panels.moves_of(blockIdx.x, later)[position];
   for (int done = 0; done < Width; done += batch) {
     T* columns = panels.block(blockIdx.x) + (panel * Width + done) * n;
     T moved[batch];
 #pragma unroll
-    for (int c = 0; c < batch; ++c) moved[c] = place != row ? columns[c * n + row] : T{};
+    for (int c = 0; c < batch; ++c) moved[c] = position != row ? columns[c * n + row] : T{};
     __syncthreads();
 #pragma unroll
     for (int c = 0; c < batch; ++c) {
-      if (place != row) columns[c * n + place] = moved[c];
+      if (position != row) columns[c * n + position] = moved[c];
     }
   }
 }

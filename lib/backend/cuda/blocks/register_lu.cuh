@@ -44,7 +44,7 @@ class RegisterLu {
       RealPart<T> sums[parts];
 #pragma unroll
       for (int c = 0; c < capacity; ++c)
-        sums[c % parts] = c < parts ? entry_size(a_[r][c]) : sums[c % parts] + entry_size(a_[r][c]);
+        sums[c % parts] = c < parts ? abs1(a_[r][c]) : sums[c % parts] + abs1(a_[r][c]);
 #pragma unroll
       for (int part = 1; part < parts; ++part) sums[0] += sums[part];
       smallest = lesser(smallest, magnitude_bits(sums[0]));

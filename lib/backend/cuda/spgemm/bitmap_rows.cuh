@@ -31,8 +31,8 @@ __device__ __forceinline__ int read_bitmap(const unsigned* bitmap, int words, in
     unsigned bits = i < end ? bitmap[i] : 0;
     if (!__any_sync(whole_warp, bits != 0)) continue;
     const int after = inclusive_sum(__popc(bits));
-    for (int place = after - __popc(bits); bits != 0; bits &= bits - 1)
-      out[place++] = first_column + i * 32 + __ffs(bits) - 1;
+    for (int position = after - __popc(bits); bits != 0; bits &= bits - 1)
+      out[position++] = first_column + i * 32 + __ffs(bits) - 1;
     out += shuffle(after, warp_lanes - 1);
   }
   __syncthreads();

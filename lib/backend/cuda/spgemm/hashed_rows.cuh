@@ -52,12 +52,13 @@ struct WordTable {
     for (int i = lane_number(); i < words; i += warp_lanes) {
       const uint2 word = slots[used[i]];
       const auto if_lower = [own = word.x << 6](unsigned size) { return size < own ? size & 63 : 0; };
-      unsigned place = 0;
+      unsigned position = 0;
       for (int j = 0; j < words; j += 4) {
         const uint4 four = *reinterpret_cast<const uint4*>(sizes + j);
-        place += if_lower(four.x) + if_lower(four.y) + if_lower(four.z) + if_lower(four.w);
+        position += if_lower(four.x) + if_lower(four.y) + if_lower(four.z) + if_lower(four.w);
       }
-      for (unsigned bits = word.y; bits != 0; bits &= bits - 1) out[place++] = word.x * 32 + __ffs(bits) - 1;
+      for (unsigned bits = word.y; bits != 0; bits &= bits - 1)
+        out[position++] = word.x * 32 + __ffs(bits) - 1;
     }
   }
 

@@ -37,9 +37,9 @@ __global__ void __launch_bounds__(merge_threads) merge_rows(const __grid_constan
 #pragma unroll
   for (int k = 0; k < short_row_entries; ++k) heads[k] = is_short && left[k] > 0 ? ends[k][-left[k]] : none;
   // A run's last product ends up in the lowest byte, and all ones mean none.
-  std::uint64_t places[short_row_entries];
+  std::uint64_t positions[short_row_entries];
 #pragma unroll
-  for (std::uint64_t& word : places) word = ~std::uint64_t{0};
+  for (std::uint64_t& word : positions) word = ~std::uint64_t{0};
   int count = 0;
   for (;; ++count) {
     int least = none;
@@ -51,13 +51,14 @@ __global__ void __launch_bounds__(merge_threads) merge_rows(const __grid_constan
     for (int k = 0; k < short_row_entries; ++k) {
       if (heads[k] != least) continue;
       heads[k] = --left[k] > 0 ? ends[k][-left[k]] : none;
-      places[k] = places[k] << 8 | count;
+      positions[k] = positions[k] << 8 | count;
     }
   }
   if constexpr (Writes) {
 #pragma unroll
     for (int k = 0; k < short_row_entries; ++k) {
-      if (job.short_places != nullptr && is_short && k < length) job.short_places[first + k] = places[k];
+      if (job.short_positions != nullptr && is_short && k < length)
+        job.short_positions[first + k] = positions[k];
     }
     // Eight lanes copy each row, so that the stores are whole sectors.
     constexpr int lanes = 8;
@@ -72,10 +73,10 @@ __global__ void __launch_bounds__(merge_threads) merge_rows(const __grid_constan
     }
   } else {
     const unsigned listed = __ballot_sync(whole_warp, !is_short);
-    unsigned place = 0;
-    if (lane_number() == 0 && listed != 0) place = atomicAdd(&job.tally->hashed_rows, __popc(listed));
-    place = shuffle(place, 0) + __popc(listed & lanes_below());
-    if (!is_short) job.hashed[place] = static_cast<int>(row);
+    unsigned position = 0;
+    if (lane_number() == 0 && listed != 0) position = atomicAdd(&job.tally->hashed_rows, __popc(listed));
+    position = shuffle(position, 0) + __popc(listed & lanes_below());
+    if (!is_short) job.hashed[position] = static_cast<int>(row);
     if (row < job.a.rows) job.set_count(row, count);
   }
 }

@@ -30,7 +30,7 @@ void find_columns(Device& device, const RowPatterns& job, Index hashed_rows, Ind
 }
 
 /// Running counts of the products of long rows. A row with the same columns as the next counts none.
-Array<Index> count_places(Device& device, CsrView a, CsrView b, CsrView c, ShortRowLimits limits) {
+Array<Index> count_positions(Device& device, CsrView a, CsrView b, CsrView c, ShortRowLimits limits) {
   constexpr int lanes = 16;
   Array<Index> sums = device.array<Index>(a.rows + 1);
   Index* counts = sums.data();
@@ -64,43 +64,43 @@ Array<Index> count_run_starts(Device& device, CsrView a, CsrView c, const Array<
 
 /// Records each product's position in its row, so that computing values needs no search. The positions are
 /// kept only if they take no more memory than about the result's, and both fit.
-void record_places(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
-                   SymbolicResult& product) {
+void record_positions(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
+                      SymbolicResult& product) {
   const CsrView& c = product.pattern->csr;
   if (b.nnz > largest_dimension) return;  // The products of a row are counted in 32 bits.
   try {
-    const Array<Index> firsts = count_places(device, a, b, c, {b, product.short_places.size > 0});
+    const Array<Index> firsts = count_positions(device, a, b, c, {b, product.short_positions.size > 0});
     const Index count = total_of(firsts);
     if (2 * count > (c.nnz + a.nnz / 2) * (element_bytes + 4)) return;
     const BufferPtr room_for_values = device.allocate(c.nnz, element_bytes);
-    product.places = device.array<std::uint16_t>(count);
-    product.first_places = firsts;
+    product.positions = device.array<std::uint16_t>(count);
+    product.first_positions = firsts;
     if (product.longest_row > SparseProduct::piece_span) {
       product.first_run_starts = count_run_starts(device, a, c, product.pieces);
       if (const Index runs = total_of(product.first_run_starts); runs <= c.nnz)
         product.run_starts = device.array<std::int32_t>(runs);
     }
   } catch (const OutOfMemory&) {
-    if (!product.first_places.buffer) return;
+    if (!product.first_positions.buffer) return;
   }
   ++device.counters.launches;
-  check(launch_record_places({.a = a,
-                              .b = b,
-                              .c = c,
-                              .pieces = product.pieces.data(),
-                              .piece_count = product.pieces.size,
-                              .longest_row = product.longest_row,
-                              .places = product.places.data(),
-                              .first_places = product.first_places.data(),
-                              .run_starts = product.run_starts.data(),
-                              .first_run_starts = product.first_run_starts.data()},
-                             device.stream()),
+  check(launch_record_positions({.a = a,
+                                 .b = b,
+                                 .c = c,
+                                 .pieces = product.pieces.data(),
+                                 .piece_count = product.pieces.size,
+                                 .longest_row = product.longest_row,
+                                 .positions = product.positions.data(),
+                                 .first_positions = product.first_positions.data(),
+                                 .run_starts = product.run_starts.data(),
+                                 .first_run_starts = product.first_run_starts.data()},
+                                device.stream()),
         "launching a sparse product");
 }
 
 /// Sorts the rows between the two kernels for values.
 void cut_into_pieces(Device& device, CsrView a, const CsrView& b, SymbolicResult& product) {
-  const ShortRowLimits limits(b, product.short_places.size > 0);
+  const ShortRowLimits limits(b, product.short_positions.size > 0);
   const CsrView c = product.pattern->csr;
   product.has_short_rows = find_first(device, c.rows, [=] LACUNA_HD(Index row) {
                              return c.length(row) > 0 && !limits.exceeded_by(a, c, row);
@@ -111,8 +111,8 @@ void cut_into_pieces(Device& device, CsrView a, const CsrView& b, SymbolicResult
 
 /// Empty unless most rows are short, no run is longer than a word, and the record is no larger than the
 /// result.
-Array<std::uint64_t> room_for_short_places(Device& device, const CsrView& a, const ProductTally& tally,
-                                           Index element_bytes) {
+Array<std::uint64_t> room_for_short_positions(Device& device, const CsrView& a, const ProductTally& tally,
+                                              Index element_bytes) {
   if (tally.has_long_run != 0 || 2 * Index{tally.hashed_rows} > a.rows ||
       8 * a.nnz > tally.entries * (element_bytes + 4))
     return {};
@@ -163,11 +163,11 @@ SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, 
       needing_memory([&] { return product_builder(device, a.rows, b.cols, tally.entries, element_bytes); });
   builder.copy_offsets(job.starts);
   job.columns = builder.columns();
-  const Array<std::uint64_t> short_places = room_for_short_places(device, a, tally, element_bytes);
-  job.short_places = short_places.data();
+  const Array<std::uint64_t> short_positions = room_for_short_positions(device, a, tally, element_bytes);
+  job.short_positions = short_positions.data();
   find_columns<true>(device, job, tally.hashed_rows, tally.bitmap_rows);
   spare = {};
-  return {.pattern = builder.finish(), .short_places = short_places};
+  return {.pattern = builder.finish(), .short_positions = short_positions};
 }
 
 }  // namespace
@@ -177,7 +177,7 @@ SymbolicResult CudaProducts::product_pattern(const CsrView& left, const CsrView&
   SymbolicResult product = find_pattern(gpu_, left, right, size_of(dtype), tally);
   if (tally.hashed_rows > 0) cut_into_pieces(gpu_, left, right, product);
   product.longest_row = tally.longest_row;
-  if (product.pieces.size > 0) record_places(gpu_, left, right, size_of(dtype), product);
+  if (product.pieces.size > 0) record_positions(gpu_, left, right, size_of(dtype), product);
   return product;
 }
 

@@ -99,8 +99,8 @@ struct ProductWalk {
 #pragma unroll
       for (int n = 0; n < batch; ++n) {
         const int first = done + n * warp_lanes;
-        const auto place = static_cast<unsigned>(start - first);
-        const unsigned starts = warp_or(place < warp_lanes ? 1U << place : 0);
+        const auto position = static_cast<unsigned>(start - first);
+        const unsigned starts = warp_or(position < warp_lanes ? 1U << position : 0);
         const int run = runs + __popc(starts << (warp_lanes - 1 - lane_number())) - 1;
         columns[n] = first + lane_number() < total ? b.columns[bases[run] + first + lane_number()] : -1;
         runs += __popc(starts);
@@ -124,8 +124,8 @@ struct ShortRowLimits {
   int entries = short_row_entries;
   int columns = short_row_products;
 
-  ShortRowLimits(const CsrView& b, bool has_short_places) {
-    if (has_short_places || b.nnz > 16 * b.rows) return;
+  ShortRowLimits(const CsrView& b, bool has_short_positions) {
+    if (has_short_positions || b.nnz > 16 * b.rows) return;
     entries = 256;
     columns = most_columns;
   }

@@ -28,7 +28,7 @@ struct RowPatterns {
   Index room;
   Index* saved_at;  // For each hashed row: its first word times 512, plus their count; or -1.
   std::int32_t* columns;
-  std::uint64_t* short_places;  // Null if they aren't kept.
+  std::uint64_t* short_positions;  // Null if they aren't kept.
 
   __device__ __forceinline__ void set_count(Index row, int count) const {
     starts[row] = count;

@@ -18,9 +18,9 @@ LACUNA_INLINE int power_of_two_from(Index count, int least, int most) {
   return least;
 }
 
-/// The place of a column among `size` sorted ones, where `size` is a power of two from 16 to `Most`.
+/// The position of a column among `size` sorted ones, where `size` is a power of two from 16 to `Most`.
 template <int Most>
-__device__ __forceinline__ int place_of(int column, const int* columns, int size) {
+__device__ __forceinline__ int position_of(int column, const int* columns, int size) {
   const int* found = columns;
 #pragma unroll
   for (int step = Most / 2; step > 0; step /= 2) {
@@ -87,7 +87,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 6 : 8)
       for (int k = 0; k < lanes; ++k) {
         if (k >= runs) break;
         const T factor = shuffle(own_factor, lane_number() - member + k);
-        T& sum = sums[place_of<ShortRowLimits::most_columns>(wanted[k], columns, size)];
+        T& sum = sums[position_of<ShortRowLimits::most_columns>(wanted[k], columns, size)];
         if (wanted[k] >= 0) sum = multiply_add(factor, values[k], sum);
         __syncwarp();
       }
@@ -98,12 +98,12 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 6 : 8)
     (static_cast<T*>(job.out) + c_first)[i] = scaled(weight, sums[i]);
 }
 
-/// The same with the recorded places, which needs no columns of B or of the result.
+/// The same with the recorded positions, which needs no columns of B or of the result.
 template <class T, class Offset>
 __global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 8 : 12)
     recalling_short_rows_kernel(const __grid_constant__ SparseProduct job, int size, int entries_ahead) {
   constexpr int lanes = short_row_entries;
-  constexpr int no_place = 255;
+  constexpr int no_position = 255;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
   T* sums = reinterpret_cast<T*>(shared_bytes) + threadIdx.x / lanes * (size + lanes);
   const int member = threadIdx.x % lanes;
@@ -118,24 +118,24 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 8 : 12)
     prefetch(static_cast<const Offset*>((member % 2 == 0 ? job.a : job.c).offsets.data) + row + rows_ahead);
     prefetch(job.a.columns + later);
     prefetch(static_cast<const T*>(job.a_values) + later);
-    prefetch(job.short_places + later * lanes);
+    prefetch(job.short_positions + later * lanes);
   }
   const int entries = length <= lanes ? length : 0;
   const int count =
       entries > 0 ? static_cast<int>(offset_at<Offset>(job.c, lesser(row + 1, rows)) - c_first) : 0;
   const int other = member < entries ? job.a.columns[a_first + member] : -1;
   const T own_factor = member < entries ? static_cast<const T*>(job.a_values)[a_first + member] : T{};
-  const std::uint8_t* recorded = job.short_places + Index{a_first} * lanes + member;
-  int places[lanes];
+  const std::uint8_t* recorded = job.short_positions + Index{a_first} * lanes + member;
+  int positions[lanes];
 #pragma unroll
-  for (int k = 0; k < lanes; ++k) places[k] = k < entries ? recorded[k * lanes] : no_place;
+  for (int k = 0; k < lanes; ++k) positions[k] = k < entries ? recorded[k * lanes] : no_position;
   const Offset last = other >= 0 ? offset_at<Offset>(job.b, other + 1) - 1 : 0;
   for (int i = member; i < count; i += lanes) sums[i] = T{};
   T values[lanes];
 #pragma unroll
   for (int k = 0; k < lanes; ++k) {
     const Offset entry = __shfl_sync(whole_warp, last, k, lanes) - member;
-    values[k] = places[k] != no_place ? static_cast<const T*>(job.b_values)[entry] : T{};
+    values[k] = positions[k] != no_position ? static_cast<const T*>(job.b_values)[entry] : T{};
   }
   const int runs = warp_lanes - __clz(warp_or((1U << entries) - 1));
 #pragma unroll
@@ -143,7 +143,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 8 : 12)
     if (k >= runs) break;
     __syncwarp();
     const T factor = shuffle(own_factor, lane_number() - member + k);
-    if (places[k] != no_place) sums[places[k]] = multiply_add(factor, values[k], sums[places[k]]);
+    if (positions[k] != no_position) sums[positions[k]] = multiply_add(factor, values[k], sums[positions[k]]);
   }
   __syncwarp();
   const T weight = job.weight.as<T>();
@@ -151,7 +151,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, sizeof(T) > 8 ? 8 : 12)
     (static_cast<T*>(job.out) + c_first)[i] = scaled(weight, sums[i]);
 }
 
-/// A piece's products find their sums by bisection, or in the places that were recorded with the pattern.
+/// A piece's products find their sums by bisection, or in the positions that were recorded with the pattern.
 enum class Mode : std::uint8_t { searches, records, recalls };
 
 /// The products of one entry of A that fall in a piece.
@@ -172,7 +172,7 @@ __global__ void __launch_bounds__(threads)
   constexpr bool searches = TheMode != Mode::recalls;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
   __shared__ Run<T, Offset> all_runs[warps][warp_lanes + 1];
-  __shared__ unsigned all_places[warps][warp_lanes + 1];
+  __shared__ unsigned all_positions[warps][warp_lanes + 1];
   const int warp = shuffle<int>(threadIdx.x / warp_lanes, 0);
   const int lane = lane_number();
   Run<T, Offset>* runs = all_runs[warp];
@@ -187,12 +187,13 @@ __global__ void __launch_bounds__(threads)
   const Offset row_end = offset_at<Offset>(job.c, piece.row + 1);
   const Offset a_first = offset_at<Offset>(job.a, piece.row);
   const Offset a_end = offset_at<Offset>(job.a, piece.row + 1);
-  std::uint16_t* places = TheMode == Mode::searches ? nullptr : job.places + job.first_places[piece.row];
+  std::uint16_t* positions =
+      TheMode == Mode::searches ? nullptr : job.positions + job.first_positions[piece.row];
   const Offset first = row_first + piece.number * SparseProduct::piece_span;
   const int count = static_cast<int>(lesser<Offset>(row_end - first, SparseProduct::piece_span));
   const bool is_clipped = count < row_end - row_first;
   if (TheMode == Mode::records && !is_clipped &&
-      job.first_places[piece.row] == job.first_places[Index{piece.row} + 1])
+      job.first_positions[piece.row] == job.first_positions[Index{piece.row} + 1])
     return;
   std::int32_t* run_starts = TheMode != Mode::searches && is_clipped && job.run_starts != nullptr
                                  ? job.run_starts + job.first_run_starts[number]
@@ -228,14 +229,14 @@ __global__ void __launch_bounds__(threads)
     __syncwarp();
     if (own.count > 0) {
       if (TheMode == Mode::recalls) {
-        for (int k = 0; k < own.count; k += 32) prefetch(places + (after - whole + skipped + k));
+        for (int k = 0; k < own.count; k += 32) prefetch(positions + (after - whole + skipped + k));
       }
       runs[__popc(present & lanes_below())] = own;
-      all_places[warp][__popc(present & lanes_below())] = after - whole + skipped;
+      all_positions[warp][__popc(present & lanes_below())] = after - whole + skipped;
     }
     if (lane == 0) {
       runs[__popc(present)] = {};
-      all_places[warp][__popc(present)] = 0;
+      all_positions[warp][__popc(present)] = 0;
     }
     __syncwarp();
 
@@ -248,8 +249,8 @@ __global__ void __launch_bounds__(threads)
       for (int n = 0; n < batch; ++n) {
         const Run<T, Offset> now = runs[run];
         const bool exists = from < now.count;
-        slots[n] = TheMode == Mode::searches ? 0 : all_places[warp][run] + from;
-        targets[n] = !exists ? -1 : searches ? job.b.columns[now.entry + from] : places[slots[n]];
+        slots[n] = TheMode == Mode::searches ? 0 : all_positions[warp][run] + from;
+        targets[n] = !exists ? -1 : searches ? job.b.columns[now.entry + from] : positions[slots[n]];
         values[n] = has_sums && exists ? static_cast<const T*>(job.b_values)[now.entry + from] : T{};
         factors[n] = now.factor;
         const bool goes_on = from - lane + warp_lanes < now.count;
@@ -259,15 +260,15 @@ __global__ void __launch_bounds__(threads)
       int found[batch];
 #pragma unroll
       for (int n = 0; n < batch; ++n)
-        found[n] = searches ? place_of<SparseProduct::piece_span>(targets[n], columns, size) : targets[n];
+        found[n] = searches ? position_of<SparseProduct::piece_span>(targets[n], columns, size) : targets[n];
 #pragma unroll
       for (int n = 0; n < batch; ++n) {
-        if (!has_sums && targets[n] >= 0) places[slots[n]] = static_cast<std::uint16_t>(found[n]);
+        if (!has_sums && targets[n] >= 0) positions[slots[n]] = static_cast<std::uint16_t>(found[n]);
         if (has_sums && targets[n] >= 0) sums[found[n]] = multiply_add(factors[n], values[n], sums[found[n]]);
         if (has_sums) __syncwarp();
       }
     }
-    if (TheMode != Mode::searches) places += shuffle(after, warp_lanes - 1);
+    if (TheMode != Mode::searches) positions += shuffle(after, warp_lanes - 1);
   }
   if (!has_sums) return;
   __syncwarp();
@@ -296,12 +297,12 @@ cudaError_t launch_pieces(const SparseProduct& job, cudaStream_t stream) {
 template <class T>
 cudaError_t launch_typed(const SparseProduct& job, cudaStream_t stream) {
   constexpr int groups = threads / short_row_entries;
-  const cudaError_t status = job.places != nullptr ? launch_pieces<Mode::recalls, T>(job, stream)
-                                                   : launch_pieces<Mode::searches, T>(job, stream);
+  const cudaError_t status = job.positions != nullptr ? launch_pieces<Mode::recalls, T>(job, stream)
+                                                      : launch_pieces<Mode::searches, T>(job, stream);
   if (status != cudaSuccess || !job.has_short_rows) return status;
-  const ShortRowLimits limits(job.b, job.short_places != nullptr);
+  const ShortRowLimits limits(job.b, job.short_positions != nullptr);
   const int size = power_of_two_from(job.longest_row, 16, limits.columns);
-  if (job.short_places != nullptr) {
+  if (job.short_positions != nullptr) {
     return launch_kernel(
         is_narrow(job) ? recalling_short_rows_kernel<T, int> : recalling_short_rows_kernel<T, Index>,
         static_cast<unsigned>(ceil_div(job.c.rows, groups)), threads,
@@ -320,7 +321,7 @@ cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch
   return dispatch(job.dtype, [&]<class T>(T) { return launch_typed<T>(job, launch.stream); });
 }
 
-cudaError_t launch_record_places(const SparseProduct& job, cudaStream_t stream) {
+cudaError_t launch_record_positions(const SparseProduct& job, cudaStream_t stream) {
   return launch_pieces<Mode::records, float>(job, stream);
 }
 

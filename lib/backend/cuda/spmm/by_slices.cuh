@@ -71,11 +71,12 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
     slices_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
                   Index cols, unsigned strips) {
   constexpr int size = Packet<X>::size;
-  const unsigned place = blockIdx.x / strips * (Shape::threads / Shape::lanes) + threadIdx.x / Shape::lanes;
+  const unsigned position =
+      blockIdx.x / strips * (Shape::threads / Shape::lanes) + threadIdx.x / Shape::lanes;
   const unsigned col =
       blockIdx.x % strips * (Shape::lanes * Shape::columns) + threadIdx.x % Shape::lanes * size;
-  const int number = static_cast<int>(place / warp_lanes);
-  const int lane = static_cast<int>(place % warp_lanes);
+  const int number = static_cast<int>(position / warp_lanes);
+  const int lane = static_cast<int>(position % warp_lanes);
   begin_pass();
   if (number >= product.sliced.slice_count || col >= cols) return;
   const Slice slice = product.sliced.slices[number];

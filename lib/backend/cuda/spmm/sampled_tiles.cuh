@@ -72,12 +72,12 @@ struct SampledRow {
 #pragma unroll 1
     for (int most = warp_max(static_cast<unsigned>(count)); most > 0; most -= lanes) {
       const T factor = member() < count && is_last ? job.values.load<T>(entry) : T{};
-      const int place = greater(col - first_col, 0) * SampledTiles::slice_packets;
+      const int position = greater(col - first_col, 0) * SampledTiles::slice_packets;
       T sums[lanes] = {};
 #pragma unroll
       for (int n = 0; n < lanes; ++n) {
         if (n % 2 == 0 && n >= most) break;
-        const Packet<T>* right = tile + __shfl_sync(whole_warp, place, n, lanes) + member();
+        const Packet<T>* right = tile + __shfl_sync(whole_warp, position, n, lanes) + member();
 #pragma unroll
         for (int p = 0; p < SampledTiles::lane_packets; ++p) {
           const Packet<T> other = right[p * lanes];

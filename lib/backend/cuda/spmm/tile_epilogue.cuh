@@ -72,11 +72,11 @@ __device__ __forceinline__ void finish_tile(const LinearEpilogue<X>& epilogue, c
   constexpr int per_lane = Height * width / warp_lanes;
   constexpr int at_once = lesser(per_lane, 8 * size);
   const bool by_columns = extent.by_columns;
-  const int place = threadIdx.x % warp_lanes * size;
+  const int position = threadIdx.x % warp_lanes * size;
   const int cols = static_cast<int>(lesser<Index>(extent.cols - corner.col, width));
   const int step = by_columns ? warp_lanes * size / Height : warp_lanes * size / width;
-  int row = by_columns ? place % Height : place / width;
-  int col = by_columns ? place / Height : place % width;
+  int row = by_columns ? position % Height : position / width;
+  int col = by_columns ? position / Height : position % width;
 #pragma unroll 1
   for (int done = 0; done < per_lane && col < cols; done += at_once) {
     const PacketBatch batch{{corner.row + row, corner.col + col},

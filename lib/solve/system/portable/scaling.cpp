@@ -70,7 +70,7 @@ bool equals_mirror_image(const SparsePtr& matrix, bool conjugates) {
     const Index col = csr.columns[entry];
     const Index mirror = csr.find(col, row);
     const double difference =
-        entry_size(values[entry] - (mirror < 0 ? Complex<double>{} : conjugate(values[mirror], conjugates)));
+        abs1(values[entry] - (mirror < 0 ? Complex<double>{} : conjugate(values[mirror], conjugates)));
     return !(difference <=
              tolerance * greater(values.size(entry), std::sqrt(diagonal[row]) * std::sqrt(diagonal[col])));
   });

@@ -7,8 +7,8 @@
 namespace lacuna::detail {
 
 /// out(i) comes from row first_row + i of the matrix, which isn't transposed if it is sparse.
-struct LineJob {
-  LineReduction reduction;
+struct RowReductionJob {
+  RowReduction reduction;
   Lookup matrix;
   Index cols = 0;
   Index first_row = 0;
@@ -17,8 +17,8 @@ struct LineJob {
 };
 
 /// An extreme is kept as its value in `first`, negated for a minimum, and its column in `second`.
-struct Lines : LineJob {
-  using Of = LineReduction::Of;
+struct RowReducer : RowReductionJob {
+  using Of = RowReduction::Of;
   using Wide = Complex<double>;
 
   // A row that several threads share has room for `parts` results, of which the first `left` are still to be
@@ -88,13 +88,13 @@ struct Lines : LineJob {
   }
 };
 
-struct PreparedLines {
-  Lines lines;
+struct PreparedRowReducer {
+  RowReducer reducer;
   Task first_stages;  // It owns the workspace. Empty if one thread takes a whole row.
 };
 
 // These allocate their workspace now.
-PreparedLines prepare_lines(Device& device, const LineJob& job, Index rows);
-Task reduce_lines(Device& device, const LineJob& job, const DenseState& out);
+PreparedRowReducer prepare_row_reducer(Device& device, const RowReductionJob& job, Index rows);
+Task reduce_each_row(Device& device, const RowReductionJob& job, const DenseState& out);
 
 }  // namespace lacuna::detail

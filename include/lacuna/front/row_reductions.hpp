@@ -12,12 +12,12 @@ enum class Entries : std::uint8_t { every, stored };
 
 namespace detail {
 
-template <class Result, LineReduction::Of Which, class E>
+template <class Result, RowReduction::Of Which, class E>
 auto reduce_rows(const E& matrix, Entries entries) {
-  constexpr bool compares = Which <= LineReduction::Of::argmin;
+  constexpr bool compares = Which <= RowReduction::Of::argmin;
   refuse_at_compile_time<compares && ComplexLike<typename E::value_type> ? Misuse::complex_order
                                                                          : Misuse::none>();
-  return make_node<Op::line_reduction, Result>(LineReduction{Which, entries == Entries::stored}, matrix);
+  return make_node<Op::row_reduction, Result>(RowReduction{Which, entries == Entries::stored}, matrix);
 }
 
 /// The first position of the vector's largest or smallest element. Waits.
@@ -33,7 +33,7 @@ Index find_extreme(const E& e) {
   } else if constexpr (!requires { state_of(e); }) {
     return find_extreme<Compiler, Extreme>(eval<E, Compiler>(e));
   } else {
-    using Of = LineReduction::Of;
+    using Of = RowReduction::Of;
     const Index row =
         find_extreme<Compiler, Extreme>(reduce_rows < R, largest ? Of::max : Of::min > (e, Entries::every));
     const Vector<double> col = reduce_rows < double,
@@ -47,35 +47,35 @@ Index find_extreme(const E& e) {
 /// NaN if the row has one. A row with no entry to take gives 0.
 template <detail::AnyMatrix E>
 auto row_max(const E& matrix, Entries entries = Entries::every) {
-  return detail::reduce_rows<typename E::value_type, detail::LineReduction::Of::max>(matrix, entries);
+  return detail::reduce_rows<typename E::value_type, detail::RowReduction::Of::max>(matrix, entries);
 }
 
 template <detail::AnyMatrix E>
 auto row_min(const E& matrix, Entries entries = Entries::every) {
-  return detail::reduce_rows<typename E::value_type, detail::LineReduction::Of::min>(matrix, entries);
+  return detail::reduce_rows<typename E::value_type, detail::RowReduction::Of::min>(matrix, entries);
 }
 
 /// For each row, the first column with its maximum or with a NaN, or 0 if it has no entry to take. Waits.
 template <detail::AnyMatrix E, class Compiler = detail::ThisCompiler>
 Indices row_argmax(const E& matrix, Entries entries = Entries::every) {
-  return to_indices(detail::reduce_rows<double, detail::LineReduction::Of::argmax>(matrix, entries));
+  return to_indices(detail::reduce_rows<double, detail::RowReduction::Of::argmax>(matrix, entries));
 }
 
 template <detail::AnyMatrix E, class Compiler = detail::ThisCompiler>
 Indices row_argmin(const E& matrix, Entries entries = Entries::every) {
-  return to_indices(detail::reduce_rows<double, detail::LineReduction::Of::argmin>(matrix, entries));
+  return to_indices(detail::reduce_rows<double, detail::RowReduction::Of::argmin>(matrix, entries));
 }
 
 /// Each row's 2-norm.
 template <detail::AnyMatrix E>
 auto row_norms(const E& matrix, Entries entries = Entries::every) {
-  return detail::reduce_rows<Real<typename E::value_type>, detail::LineReduction::Of::norm>(matrix, entries);
+  return detail::reduce_rows<Real<typename E::value_type>, detail::RowReduction::Of::norm>(matrix, entries);
 }
 
 /// How many of each row's elements aren't 0, or with Entries::stored how many are stored.
 template <detail::AnyMatrix E>
 auto row_counts(const E& matrix, Entries entries = Entries::every) {
-  return detail::reduce_rows<Real<typename E::value_type>, detail::LineReduction::Of::count>(matrix, entries);
+  return detail::reduce_rows<Real<typename E::value_type>, detail::RowReduction::Of::count>(matrix, entries);
 }
 
 template <detail::AnyMatrix E>

@@ -3,7 +3,7 @@
 
 #include "lower/rules.hpp"
 #include "storage/dense_structure.hpp"
-#include "storage/line_reductions.hpp"
+#include "storage/row_reductions.hpp"
 #include "storage/sequences.hpp"
 
 namespace lacuna::detail {
@@ -41,14 +41,14 @@ void dots_into(ProgramBuilder& builder, const TreeNode& product, Index k, const 
   left = by_rows(builder, left);
   emit_writing(builder, "diagonal of a product", out, {left, right},
                [=, inner = builder.arg(product, 0).cols](Frame& frame, const DenseState& to) {
-                 return reduce_lines(frame.device(),
-                                     {{LineReduction::Of::dot},
-                                      lookup_of(frame, left),
-                                      inner,
-                                      greater<Index>(-k, 0),
-                                      lookup_of(frame, right),
-                                      greater<Index>(k, 0)},
-                                     to);
+                 return reduce_each_row(frame.device(),
+                                        {{RowReduction::Of::dot},
+                                         lookup_of(frame, left),
+                                         inner,
+                                         greater<Index>(-k, 0),
+                                         lookup_of(frame, right),
+                                         greater<Index>(k, 0)},
+                                        to);
                });
 }
 
@@ -97,35 +97,35 @@ void emit_writing(ProgramBuilder& builder, const char* name, const DenseSlotPtr&
   if (!is_direct) builder.emit(Sum{{out}, only({target})});
 }
 
-void line_reduction_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out) {
+void row_reduction_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out) {
   const AnyRef matrix = by_rows(builder, any_value(builder, builder.arg(node, 0)));
   emit_writing(builder, "reduction of each row", out, {matrix},
-               [=, reduction = node.held<LineReduction>(), cols = builder.arg(node, 0).cols](
+               [=, reduction = node.held<RowReduction>(), cols = builder.arg(node, 0).cols](
                    Frame& frame, const DenseState& to) {
-                 return reduce_lines(frame.device(), {reduction, lookup_of(frame, matrix), cols}, to);
+                 return reduce_each_row(frame.device(), {reduction, lookup_of(frame, matrix), cols}, to);
                });
 }
 
-Computation computed_lines(ProgramBuilder& builder, const TreeNode& node) {
+Computation computed_row_reduction(ProgramBuilder& builder, const TreeNode& node) {
   constexpr std::array names{"row_max", "row_min", "row_argmax", "row_argmin", "row_norms", "row_counts"};
-  const LineReduction reduction = node.held<LineReduction>();
+  const RowReduction reduction = node.held<RowReduction>();
   const AnyRef matrix = by_rows(builder, any_value(builder, builder.arg(node, 0)));
   return {names.at(static_cast<std::size_t>(reduction.of)),
           node.dtype,
           {matrix},
           [=, rows = node.rows, cols = builder.arg(node, 0).cols](Frame& frame) {
-            PreparedLines prepared =
-                prepare_lines(frame.device(), {reduction, lookup_of(frame, matrix), cols}, rows);
-            return BoundInput{ComputedInput(prepared.lines), std::move(prepared.first_stages)};
+            PreparedRowReducer prepared =
+                prepare_row_reducer(frame.device(), {reduction, lookup_of(frame, matrix), cols}, rows);
+            return BoundInput{ComputedInput(prepared.reducer), std::move(prepared.first_stages)};
           }};
 }
 
-Computation computed_maker(ProgramBuilder& builder, const TreeNode& node) {
+Computation computed_generator(ProgramBuilder& builder, const TreeNode& node) {
   return {node.held<Generator>().of == Generator::Of::linspace ? "linspace" : "random",
           node.dtype,
           {},
           [number = builder.number_of(node), dtype = node.dtype](Frame& frame) {
-            return BoundInput{ComputedInput(MadeElements(frame.payload<Generator>(number), dtype))};
+            return BoundInput{ComputedInput(GeneratedElements(frame.payload<Generator>(number), dtype))};
           }};
 }
 

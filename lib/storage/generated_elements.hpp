@@ -7,10 +7,10 @@
 namespace lacuna::detail {
 
 /// A Generator, for kernels.
-struct MadeElements {
+struct GeneratedElements {
   using Wide = Complex<double>;
 
-  MadeElements(const Generator& generator, DType type)
+  GeneratedElements(const Generator& generator, DType type)
       : of(generator.of),
         dtype(type),
         extents(generator.extents),
