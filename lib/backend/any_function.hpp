@@ -11,10 +11,18 @@
 // The built-in functions, chosen at run time.
 namespace lacuna::detail {
 
+// The table's columns as constants, since kernels can't call the host's functions.
+template <Op TheOp>
+inline constexpr CodeLength code_length = traits_of(TheOp).length;
+
+template <Op TheOp, FusesInto Kernel>
+inline constexpr bool can_fuse = fuses_into(TheOp, Kernel);
+
 /// Whether its code is too long to copy for each element of a batch.
 template <Op TheOp, class T>
-inline constexpr bool is_long_function = (TheOp >= Op::sqrt && TheOp <= Op::atan2) || TheOp == Op::divide ||
-                                         (ComplexLike<T> && (TheOp == Op::abs || TheOp == Op::sign));
+inline constexpr bool is_long_function =
+    code_length<TheOp> == CodeLength::brief_if_real ? ComplexLike<T>
+                                                    : code_length<TheOp> != CodeLength::brief;
 
 template <Op TheOp, class T>
 LACUNA_OUT_OF_LINE T call_long_function(T a, T b) {
@@ -30,13 +38,13 @@ LACUNA_INLINE T call_function(T a, T b, T c) {
   }
 }
 
-/// Calls f(std::integral_constant<Op, op>), for a function up to `Last` in the table.
-template <Op Last = Op::functor, class F>
+/// Calls f(std::integral_constant<Op, op>), if the function can be part of this kind of kernel.
+template <FusesInto Kernel = FusesInto::formulas, class F>
 LACUNA_INLINE void with_function(Op op, F f) {
   switch (op) {
-#define LACUNA_CASE(name, ...)                                                 \
-  case Op::name:                                                               \
-    if constexpr (Op::name <= Last) f(std::integral_constant<Op, Op::name>{}); \
+#define LACUNA_CASE(name, ...)                                                           \
+  case Op::name:                                                                         \
+    if constexpr (can_fuse<Op::name, Kernel>) f(std::integral_constant<Op, Op::name>{}); \
     break;
     LACUNA_FUNCTIONS(LACUNA_CASE)
 #undef LACUNA_CASE
@@ -45,11 +53,11 @@ LACUNA_INLINE void with_function(Op op, F f) {
   }
 }
 
-template <class Narrow, Op Last, class T>
+template <class Narrow, FusesInto Kernel, class T>
 LACUNA_INLINE void call_if_type(Op op, DType type, T& a, T b, T c) {
   if constexpr (promote(dtype_of<Narrow>, dtype_of<T>) == dtype_of<T>) {
     if (type != dtype_of<Narrow>) return;
-    with_function<Last>(op, [&](auto known) {
+    with_function<Kernel>(op, [&](auto known) {
       a = convert<T>(
           call_function<decltype(known)::value>(convert<Narrow>(a), convert<Narrow>(b), convert<Narrow>(c)));
     });
@@ -57,13 +65,13 @@ LACUNA_INLINE void call_if_type(Op op, DType type, T& a, T b, T c) {
 }
 
 /// Computes in `type`, every value of which T holds exactly. `Itself` says whether that may be T.
-template <bool Itself, Op Last = Op::functor, class T>
+template <bool Itself, FusesInto Kernel = FusesInto::formulas, class T>
 LACUNA_OUT_OF_LINE T call_in_type(Op op, DType type, T a, T b, T c) {
-  if constexpr (Itself || !std::same_as<T, float>) call_if_type<float, Last>(op, type, a, b, c);
-  if constexpr (Itself || !std::same_as<T, double>) call_if_type<double, Last>(op, type, a, b, c);
-  if constexpr (Itself || !std::same_as<T, Complex<float>>)
-    call_if_type<Complex<float>, Last>(op, type, a, b, c);
-  if constexpr (Itself) call_if_type<Complex<double>, Last>(op, type, a, b, c);
+#define LACUNA_TRY(id, ...)                                                                    \
+  if constexpr (contains(arithmetic_types, DType::id) && (Itself || DType::id != dtype_of<T>)) \
+    call_if_type<NativeFor<DType::id>, Kernel>(op, type, a, b, c);
+  LACUNA_TYPES(LACUNA_TRY)
+#undef LACUNA_TRY
   return a;
 }
 

@@ -71,7 +71,7 @@ class BlockReview {
     }
     // A singular block with rounded entries has a condition number of at least 2 / epsilon, or a few times
     // less if the entries were computed.
-    constexpr double epsilon = sizeof(RealPart<T>) == 4 ? 0x1p-23 : 0x1p-52;
+    constexpr double epsilon = epsilon_of(dtype_of<T>);
     return least_condition() * epsilon < 0.25;
   }
 

@@ -35,7 +35,7 @@ struct ComputedInput {
     if (of == Of::semiring) return {dtype == DType::f32 ? product.at<float>(at) : product.at<double>(at), 0};
     Complex<double> value = of == Of::generator ? generated(at) : reducer(at.row);
     if (!is_complex(dtype)) value.im = 0;
-    return real_of(dtype) == DType::f32 ? convert<Complex<double>>(convert<Complex<float>>(value)) : value;
+    return has_single_precision(dtype) ? convert<Complex<double>>(convert<Complex<float>>(value)) : value;
   }
 
   Of of = Of::nothing;

@@ -80,6 +80,15 @@ LACUNA_INLINE void load_elements(const FormulaInput& input, const ComputedBatch<
   load_elements<From>(input, batch.at, loaded);
 }
 
+template <DType Wide>
+constexpr bool is_below(DType type) {
+  return type != Wide && promote(type, Wide) == Wide;
+}
+
+/// The other types whose values T holds exactly.
+template <class T>
+inline constexpr TypeSet types_below = types_where(is_below<dtype_of<T>>);
+
 /// How an interpreter handles long functions, such as exp.
 enum class FunctionSet : std::uint8_t {
   calls,
@@ -198,14 +207,11 @@ struct Interpreter {
       for (int n = 0; n < N; ++n) loaded[n] = is_product ? scaled(given, products[n]) : given;
       return;
     }
-    if (Takes == FunctionSet::brief || input.dtype == dtype_of<T>) {
+    if (Takes == FunctionSet::brief || types_below<T> == TypeSet{} || input.dtype == dtype_of<T>) {
       load_elements<T>(input, at, loaded);
-    } else if (!ComplexLike<T> || input.dtype == DType::f32) {
-      load_elements<float>(input, at, loaded);
-    } else if (input.dtype == DType::f64) {
-      load_elements<double>(input, at, loaded);
-    } else {
-      load_elements<Complex<float>>(input, at, loaded);
+    } else if constexpr (types_below<T> != TypeSet{}) {
+      dispatch_unchecked<types_below<T>>(
+          input.dtype, [&](auto stored) { load_elements<decltype(stored)>(input, at, loaded); });
     }
     LACUNA_UNROLL
     for (int n = 0; n < N; ++n) loaded[n] = conjugate(loaded[n], input.conjugated);
@@ -226,9 +232,9 @@ struct Interpreter {
       constexpr Op op = decltype(known)::value;
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) {
-        if constexpr (Takes == FunctionSet::inlines && op != Op::pow && op <= Op::tanh) {
+        if constexpr (Takes == FunctionSet::inlines && code_length<op> == CodeLength::inlined) {
           a[n] = evaluate_function<op>(a[n], b[n], c[n]);
-        } else if constexpr (Takes != FunctionSet::brief || is_brief(op)) {
+        } else if constexpr (Takes != FunctionSet::brief || !is_long_function<op, T>) {
           a[n] = call_function<op>(a[n], b[n], c[n]);
         }
       }

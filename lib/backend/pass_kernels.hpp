@@ -46,7 +46,6 @@ struct MapFunction {
 struct ScalarSteps {
   static constexpr int capacity = 5;
   static constexpr int most_cells = 3 * capacity;
-  static constexpr Op last_function = Op::sqrt;
 
   struct Cell {
     void* address;

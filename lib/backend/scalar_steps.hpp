@@ -15,8 +15,8 @@ LACUNA_INLINE void run_steps(const ScalarSteps& scalars, Complex<double>* cells)
   for (int k = 0; k < scalars.count; ++k) {
     const ScalarSteps::Step& step = scalars.steps[k];
     const auto operand = [&](int n) { return step.operands[n] >= 0 ? cells[step.operands[n]] : step.number; };
-    cells[step.result] = call_in_type<true, ScalarSteps::last_function>(step.op, step.type, operand(0),
-                                                                        operand(1), Complex<double>{});
+    cells[step.result] =
+        call_in_type<true, FusesInto::scalars>(step.op, step.type, operand(0), operand(1), Complex<double>{});
   }
 }
 

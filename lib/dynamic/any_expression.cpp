@@ -18,7 +18,7 @@ struct AnyExpression::AnyNode {
 
 AnyExpression::AnyExpression(std::complex<double> number)
     : node_(std::make_shared<AnyNode>(
-          AnyNode{Op::leaf, {Kind::number, number.imag() != 0 ? DType::c64 : DType::f32}, number})) {}
+          AnyNode{Op::leaf, {Kind::number, number_type(number.imag() != 0)}, number})) {}
 
 AnyExpression::AnyExpression(const SparsePtr& matrix)
     : node_(std::make_shared<AnyNode>(AnyNode{Op::leaf, {Kind::sparse, matrix->dtype()}, matrix})) {}

@@ -18,11 +18,6 @@ inline AnyVector vector_of(const AnyExpression& value, Index size) {
   return unset_vector(value.dtype(), size) = value;
 }
 
-inline DType widened(DType dtype) { return promote(dtype, DType::f64); }
-inline DType narrowed(DType dtype) { return is_complex(dtype) ? DType::c64 : DType::f32; }
-
-inline double epsilon_of(DType dtype) { return real_of(dtype) == DType::f32 ? 0x1p-23 : 0x1p-52; }
-
 /// A contiguous vector as a block of this many columns, stored by rows, and the reverse.
 inline DensePtr reshaped(const DenseState& packed, Index columns) {
   return std::make_shared<DenseState>(DenseState{packed.buffer, packed.data,

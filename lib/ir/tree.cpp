@@ -58,9 +58,10 @@ bool is_zero_where_absent(const Tree& tree, const TreeNode& node) {
 /// A sparse result keeps its absent entries at 0, so the function must too.
 void check_stays_sparse(const Tree& tree, const TreeNode& node) {
   if (!is_zero_where_absent(tree, node))
-    fail<Error>(name_of(node.op),
-                ": this isn't 0 at absent entries, so it would fill in a sparse matrix; assign that to a "
-                "Matrix first");
+    fail<FillInError>(
+        name_of(node.op),
+        ": this isn't 0 at absent entries, so it would fill in a sparse matrix; assign that to a "
+        "Matrix first");
   for (int k = 0; k < node.arg_count; ++k) {
     const TreeNode& arg = tree.arg(node, k);
     if (arg.kind != Kind::number) continue;
@@ -69,9 +70,10 @@ void check_stays_sparse(const Tree& tree, const TreeNode& node) {
     const bool is_ceiling = node.op == Op::minimum || (node.op == Op::clamp && k == 2);
     if ((node.op == Op::pow && !(bound > 0)) || (is_floor && !(bound <= 0)) ||
         (is_ceiling && !(bound >= 0))) {
-      fail<Error>(name_of(node.op), ": with ", bound,
-                  " this would fill in a sparse matrix; assign it to a Matrix first, or use elementwise() on "
-                  "its stored entries");
+      fail<FillInError>(
+          name_of(node.op), ": with ", bound,
+          " this would fill in a sparse matrix; assign it to a Matrix first, or use elementwise() on "
+          "its stored entries");
     }
   }
 }
@@ -135,7 +137,7 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
       set_shape(node, node.held<Index>(), first.rows);
       return check_dimensions("repeating a vector", node.rows, node.cols);
     case Op::row_reduction:
-      if (first.cols == 0 && first.rows > 0 && node.held<RowReduction>().of <= RowReduction::Of::argmin)
+      if (first.cols == 0 && first.rows > 0 && node.held<RowReduction>().seeks_extreme())
         fail<ShapeError>("the maximum or minimum of each row or column: they have no elements");
       return set_shape(node, first.rows, 1);
     case Op::semiring_product:

@@ -6,7 +6,8 @@ namespace lacuna::detail {
 
 void refuse_at_run_time(Misuse found) {
 #define LACUNA_THROW(name, sentence) \
-  if (found == Misuse::name) throw Error(sentence);
+  if (found == Misuse::name)         \
+    throw std::conditional_t<Misuse::name == Misuse::fill_in, FillInError, Error>(sentence);
   LACUNA_MISUSES(LACUNA_THROW)
 #undef LACUNA_THROW
 }

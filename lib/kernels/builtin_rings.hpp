@@ -48,7 +48,7 @@ LACUNA_INLINE auto for_ring(BuiltinRing which, F f) {
 /// The same on the host, for a real type that is known at run time.
 template <class F>
 auto dispatch_ring(BuiltinRing which, DType dtype, F f) {
-  return dtype == DType::f32 ? for_ring<float>(which, f) : for_ring<double>(which, f);
+  return dispatch<real_types>(dtype, [&]<class T>(T) { return for_ring<T>(which, f); });
 }
 
 }  // namespace lacuna::detail

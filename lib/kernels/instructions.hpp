@@ -19,9 +19,6 @@ struct alignas(8) Instruction {
       {};  // The other operands in order, or a leaf's own: an input's number, or from_stack.
 };
 
-/// Whether the function takes only a few instructions in a real type.
-LACUNA_INLINE constexpr bool is_brief(Op op) { return op != Op::divide && (op < Op::sqrt || op > Op::atan2); }
-
 /// The limits keep a kernel's arguments under 2 kB. A larger formula is cut into several.
 struct Instructions {
   static constexpr int most_functions = 40;

@@ -5,6 +5,10 @@
 namespace lacuna::detail {
 namespace {
 
+bool is_one_of(const TreeNode& node, std::initializer_list<Op> ops) {
+  return std::ranges::find(ops, node.op) != ops.end();
+}
+
 /// Whether the node takes a Map of its own, rather than being part of a Sum.
 bool is_map(const Tree& tree, const TreeNode& node) {
   if (!is_elementwise(node.op) || node.kind == Kind::sparse) return false;
@@ -22,7 +26,7 @@ bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Outp
     row_reduction_into(builder, node, output.array);
   } else if (node.op == Op::semiring_product) {
     semiring_product_into(builder, node, output.array);
-  } else if (node.op >= Op::sort && node.op <= Op::generated_matrix) {
+  } else if (is_one_of(node, {Op::sort, Op::cumsum, Op::generated_vector, Op::generated_matrix})) {
     sequence_into(builder, node, output.array);
   } else if (node.op == Op::diagonal && product_diagonal_into(builder, node, output.array)) {
     return true;
@@ -30,7 +34,9 @@ bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Outp
     solve_into(builder, node, output.array);
   } else if (node.op == Op::diagonal_blocks && !output.array->has_memory) {
     diagonal_blocks_into(builder, node, output.array);
-  } else if (node.op >= Op::diagonal && node.op <= Op::block_matrix && !output.array->has_memory) {
+  } else if (is_one_of(node, {Op::diagonal, Op::diagonal_matrix, Op::band, Op::kron, Op::concat,
+                              Op::block_matrix}) &&
+             !output.array->has_memory) {
     structure_into(builder, node, output.array);
   } else {
     return false;
@@ -154,7 +160,7 @@ DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node) {
     return block_values(builder, builder.blocks_leaf(node), builder.block_layout);
   if (node.op == Op::leaf && node.kind != Kind::sparse) return {builder.dense_leaf(node)};
   if (node.op == Op::solve_system) return solved_system(builder, node);
-  if (node.op >= Op::reshape && node.op <= Op::repeat_rows && node.kind != Kind::sparse)
+  if (is_one_of(node, {Op::reshape, Op::flatten, Op::repeat_rows}) && node.kind != Kind::sparse)
     return rearranged(builder, node);
   if (node.op == Op::transpose) return dense_value(builder, builder.arg(node, 0)) ^ transposing;
   if (node.op == Op::conj) return dense_value(builder, builder.arg(node, 0)) ^ conjugating;

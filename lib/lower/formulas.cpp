@@ -17,7 +17,7 @@ bool is_cleared_destination(const ProgramBuilder& builder, const TreeNode& node)
 
 /// A number takes the precision of what it meets.
 DType least_type(const TreeNode& node) {
-  return node.kind != Kind::number ? node.dtype : is_complex(node.dtype) ? DType::c64 : DType::f32;
+  return node.kind != Kind::number ? node.dtype : number_type(is_complex(node.dtype));
 }
 
 DType computing_type(const Tree& tree, const TreeNode& node) {

@@ -16,7 +16,7 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
 }
 
 DType scalar_type_of(nb::dlpack::dtype given) {
-  for (const DType dtype : {DType::f32, DType::f64, DType::c64, DType::c128}) {
+  for (const DType dtype : all_dtypes) {
     if (given == dlpack_type(dtype)) return dtype;
   }
   fail<Error>("the values must be floats or complex numbers, in single or double precision");

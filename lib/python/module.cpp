@@ -39,6 +39,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     raise("OutOfMemory", error);
   } catch (const DeviceError& error) {
     raise("DeviceError", error);
+  } catch (const FillInError& error) {
+    raise("FillInError", error);
   } catch (const Error& error) {
     raise("ArgumentError", error);
   }

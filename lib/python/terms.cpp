@@ -14,8 +14,9 @@ Op operation_named(const std::string& name) {
                                   {"diagonal", Op::diagonal}, {"diagonal_matrix", Op::diagonal_matrix},
                                   {"kron", Op::kron},         {"concat", Op::concat},
                                   {"flatten", Op::flatten},   {"repeat_rows", Op::repeat_rows}};
-    for (auto op = static_cast<int>(Op::add); op < static_cast<int>(Op::functor); ++op)
-      all[name_of(static_cast<Op>(op))] = static_cast<Op>(op);
+    for (const FunctionTraits& function : function_traits) {
+      if (function.op != Op::functor) all[function.name] = function.op;
+    }
     return all;
   }();
   return operations.at(name);
@@ -135,11 +136,9 @@ AnyExpression in_type(const Term& term, DType dtype) {
 }
 
 void bind_terms(nb::module_& module) {
-  nb::enum_<DType>(module, "DType")
-      .value("float32", DType::f32)
-      .value("float64", DType::f64)
-      .value("complex64", DType::c64)
-      .value("complex128", DType::c128);
+  nb::enum_<DType> types(module, "DType");
+  for (const DType dtype : all_dtypes) types.value(name_of(dtype), dtype);
+  module.def("promote", promote).def("is_complex", is_complex).def("widened", widened);
   nb::enum_<Kind>(module, "Kind")
       .value("number", Kind::number)
       .value("vector", Kind::vector)

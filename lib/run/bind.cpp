@@ -193,9 +193,8 @@ class Binder {
           operand.number_node >= 0 ? frame_.payload<std::complex<double>>(operand.number_node) : 0.0;
       input.number = number;
       if (operand.array.slot) input.dtype = operand.array.slot->dtype;
-      function.compute_type = promote(function.compute_type, operand.array.slot   ? input.dtype
-                                                             : number.imag() != 0 ? DType::c64
-                                                                                  : DType::f32);
+      function.compute_type =
+          promote(function.compute_type, operand.array.slot ? input.dtype : number_type(number.imag() != 0));
       if (operand.is_scalar) {
         input.array = {frame_[operand.array.slot].data, 0, 0, is_conjugated(operand.array)};
       } else {

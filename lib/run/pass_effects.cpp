@@ -27,7 +27,7 @@ std::optional<ScalarStep> step_of(const Pass& pass, const LinearTerms& terms) {
 
 std::optional<ScalarStep> step_of(const Pass& pass, const MapFunction& function) {
   const Instruction& only = function.program.list[1];
-  if (function.computed || function.program.count != 2 || only.op > ScalarSteps::last_function)
+  if (function.computed || function.program.count != 2 || !fuses_into(only.op, FusesInto::scalars))
     return std::nullopt;
   ScalarStep step{only.op, only.type, {}, scalar_at(pass.sink.array.data, pass.dtype), {}};
   int numbers = 0;

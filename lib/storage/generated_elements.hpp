@@ -43,8 +43,8 @@ struct GeneratedElements {
  private:
   /// In [0, 1), with no more bits than the type holds, so that none rounds to 1.
   LACUNA_INLINE static double uniform(std::uint64_t bits, DType type) {
-    return real_of(type) == DType::f32 ? static_cast<double>(bits >> 40) * 0x1p-24
-                                       : static_cast<double>(bits >> 11) * 0x1p-53;
+    return has_single_precision(type) ? static_cast<double>(bits >> 40) * 0x1p-24
+                                      : static_cast<double>(bits >> 11) * 0x1p-53;
   }
 
   /// The Box-Muller transform. The two parts of a complex number share a variance of 1.

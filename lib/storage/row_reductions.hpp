@@ -27,7 +27,7 @@ struct RowReducer : RowReductionJob {
   Index left = 1;
   Partial* partials = nullptr;
 
-  LACUNA_INLINE bool seeks_extreme() const { return reduction.of <= Of::argmin; }
+  LACUNA_INLINE bool seeks_extreme() const { return reduction.seeks_extreme(); }
   LACUNA_INLINE bool is_sparse() const { return matrix.csr.offsets.data != nullptr; }
   LACUNA_INLINE double sign() const { return reduction.of == Of::min || reduction.of == Of::argmin ? -1 : 1; }
   LACUNA_INLINE Reduction sums() const { return {reduction.of == Of::norm ? ReduceOp::norm : ReduceOp::sum}; }
@@ -82,7 +82,7 @@ struct RowReducer : RowReductionJob {
     if (!seeks_extreme()) {
       Reduction{sums().op, DType::c128, false, &result}.store(total);
     } else if (total.second != HUGE_VAL) {
-      result.re = reduction.of <= Of::min ? sign() * total.first : total.second;
+      result.re = reduction.gives_extreme() ? sign() * total.first : total.second;
     }
     return result;
   }

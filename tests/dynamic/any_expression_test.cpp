@@ -13,7 +13,7 @@ BOOST_AUTO_TEST_CASE(misuse_is_an_error_with_the_compilers_sentence) {
   const AnyExpression a = state_of(la::SparseMatrix<double>::identity(2));
   BOOST_TEST(throws<la::Error>([&] { x* x; }, "Two vectors have no matrix product"));
   BOOST_TEST(throws<la::Error>([&] { x + a; }, "A vector and a matrix"));
-  BOOST_TEST(throws<la::Error>([&] { AnyExpression(Op::exp, {a}); }, "would fill in"));
+  BOOST_TEST(throws<la::detail::FillInError>([&] { AnyExpression(Op::exp, {a}); }, "would fill in"));
   BOOST_TEST(throws<la::Error>([&] { AnyExpression(Op::maximum, {x, x}); }, "no order"));
   BOOST_TEST(throws<la::Error>([&] { AnyExpression(Op::pow, {x}); }, "takes other operands"));
   BOOST_TEST(throws<la::Error>([&] { formed(a * x); }, "Vectors and matrices don't assign"));

@@ -42,3 +42,6 @@ void const_guess() { solver(A).improve(std::as_const(x), x); }        // improve
 void number_to_vector() { x = 0; }                                    // use x.fill(value)
 void write_blocks() { write("a.mtx", Ls); }                           // No file format has Blocks
 void eigen_blocks() { to_eigen(Ls); }                                 // Eigen has no Blocks
+void unknown_type() {
+  elementwise([](double v) { return 1.0L * v; }, x);
+}  // scalar types: use float, double

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 
+#include "lacuna/base/errors.hpp"
 #include "lacuna/base/scalar_types.hpp"
 
 namespace lacuna::detail {
@@ -38,8 +40,9 @@ struct alignas(2 * sizeof(R)) Complex {
   LACUNA_INLINE friend bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
 };
 
+/// The type as kernels see it.
 template <DType Type>
-using NativeFor = std::conditional_t<is_complex(Type), Complex<RealFor<Type>>, RealFor<Type>>;
+using NativeFor = std::conditional_t<is_complex(Type), Complex<RealFor<Type>>, TypeFor<Type>>;
 
 template <class T>
 using Native = NativeFor<dtype_of<T>>;
@@ -110,19 +113,41 @@ LACUNA_INLINE T scaled(T coefficient, T value) {
   return coefficient * value;
 }
 
-/// Calls f(T{}) with the native type that `type` names.
-template <class F>
+[[noreturn]] inline void refuse_type(DType type) {
+  throw Error(std::string("this operation doesn't take values of type ") + name_of(type));
+}
+
+/// Calls f(T{}) with the native type that `type` names. f is compiled only for the types in `Set`, and any
+/// other is an Error.
+template <TypeSet Set = arithmetic_types, class F>
 decltype(auto) dispatch(DType type, F&& f) {
   switch (type) {
-    case DType::f32:
-      return f(float{});
-    case DType::f64:
-      return f(double{});
-    case DType::c64:
-      return f(Complex<float>{});
-    default:
-      return f(Complex<double>{});
+#define LACUNA_CASE(id, ...)                                                  \
+  case DType::id:                                                             \
+    if constexpr (contains(Set, DType::id)) return f(NativeFor<DType::id>{}); \
+    break;
+    LACUNA_TYPES(LACUNA_CASE)
+#undef LACUNA_CASE
   }
+  refuse_type(type);
+}
+
+template <TypeSet Set>
+inline constexpr DType last_of = static_cast<DType>(std::bit_width(static_cast<unsigned>(Set)) - 1);
+
+/// As dispatch, for kernels, which can't throw: `type` must be in the set, whose last member isn't tested
+/// for.
+template <TypeSet Set, class F>
+LACUNA_INLINE auto dispatch_unchecked(DType type, F f) {
+  switch (type) {
+#define LACUNA_CASE(id, ...)                                                                               \
+  case DType::id:                                                                                          \
+    if constexpr (contains(Set, DType::id) && DType::id != last_of<Set>) return f(NativeFor<DType::id>{}); \
+    break;
+    LACUNA_TYPES(LACUNA_CASE)
+#undef LACUNA_CASE
+  }
+  return f(NativeFor<last_of<Set>>{});
 }
 
 }  // namespace lacuna::detail

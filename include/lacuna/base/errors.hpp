@@ -69,4 +69,13 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+namespace detail {
+
+/// An operation would make a sparse matrix dense. It has its own type so that Python can give its own advice.
+class FillInError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace detail
 }  // namespace lacuna

@@ -34,6 +34,9 @@ struct RowReduction {
   enum class Of : std::uint8_t { max, min, argmax, argmin, norm, count, dot };
   Of of;
   bool only_stored = false;
+
+  LACUNA_INLINE constexpr bool seeks_extreme() const { return of <= Of::argmin; }
+  LACUNA_INLINE constexpr bool gives_extreme() const { return of <= Of::min; }
 };
 
 /// An array whose elements depend on their position alone.

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "lacuna/base/config.hpp"
+#include "lacuna/base/type_table.hpp"
 
 namespace lacuna {
 
@@ -14,42 +14,6 @@ concept ScalarType = std::same_as<T, float> || std::same_as<T, double> ||
     std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
 
 namespace detail {
-
-/// A scalar type at run time. Bit 0 is double precision and bit 1 complex, so promotion is a bitwise or.
-enum class DType : std::uint8_t { f32, f64, c64, c128 };
-
-LACUNA_INLINE constexpr bool is_complex(DType type) { return (static_cast<int>(type) & 2) != 0; }
-LACUNA_INLINE constexpr DType real_of(DType type) { return static_cast<DType>(static_cast<int>(type) & 1); }
-LACUNA_INLINE constexpr DType promote(DType a, DType b) {
-  return static_cast<DType>(static_cast<int>(a) | static_cast<int>(b));
-}
-LACUNA_INLINE constexpr Index size_of(DType type) {
-  return Index{real_of(type) == DType::f64 ? 8 : 4} * (is_complex(type) ? 2 : 1);
-}
-
-template <class T>
-concept ComplexLike = requires(T z) {
-  typename T::value_type;
-  z.imag();
-};
-
-template <class T>
-constexpr DType find_dtype() {
-  if constexpr (ComplexLike<T>) {
-    return promote(DType::c64, find_dtype<typename T::value_type>());
-  } else {
-    return std::same_as<T, float> ? DType::f32 : DType::f64;
-  }
-}
-
-template <class T>
-inline constexpr DType dtype_of = find_dtype<std::remove_cv_t<T>>();
-
-template <DType Type>
-using RealFor = std::conditional_t<real_of(Type) == DType::f32, float, double>;
-
-template <DType Type>
-using TypeFor = std::conditional_t<is_complex(Type), std::complex<RealFor<Type>>, RealFor<Type>>;
 
 template <class T, class Compiler>
 using KernelScalarFor =

@@ -251,7 +251,7 @@ auto functor_node(F functor, const Es&... operands) {
 #endif
   using Result =
       std::remove_cvref_t<std::invoke_result_t<const F&, FunctorArgument<Es, Common<Es...>, Compiler>...>>;
-  using T = std::conditional_t<std::is_integral_v<Result>, Real<Common<Es...>>, TypeFor<dtype_of<Result>>>;
+  using T = TypeFor<dtype_of<std::conditional_t<std::is_integral_v<Result>, Real<Common<Es...>>, Result>>>;
   return make_node<Op::functor, T>(std::move(functor), operands...);
 }
 

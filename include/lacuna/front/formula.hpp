@@ -90,8 +90,7 @@ struct CallFormula {
             (Children::is_destination(element.inputs) || ...))
           return T{};
       }
-      using Shared =
-          NativeFor<static_cast<DType>((static_cast<int>(dtype_of<typename Children::Value>) | ...))>;
+      using Shared = NativeFor<promote_all(dtype_of<typename Children::Value>...)>;
       return convert<T>(evaluate_function<TheOp>(convert<Shared>(child(element))...));
     }
   }

@@ -80,21 +80,14 @@ constexpr Kind kind_of() {
 template <class E>
 constexpr DType weak_dtype() {
   if constexpr (HostNumber<E>) {
-    return ComplexLike<E> ? DType::c64 : DType::f32;
+    return number_type(ComplexLike<E>);
   } else {
     return dtype_of<typename E::value_type>;
   }
 }
 
 template <class... Es>
-constexpr DType common_dtype() {
-  DType type = DType::f32;
-  ((type = promote(type, weak_dtype<Es>())), ...);
-  return type;
-}
-
-template <class... Es>
-using Common = TypeFor<common_dtype<Es...>()>;
+using Common = TypeFor<promote_all(DType::f32, weak_dtype<Es>()...)>;
 
 /// `Precision` is the type whose precision a host number takes.
 template <class Precision = double, class E>

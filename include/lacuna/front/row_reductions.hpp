@@ -14,7 +14,7 @@ namespace detail {
 
 template <class Result, RowReduction::Of Which, class E>
 auto reduce_rows(const E& matrix, Entries entries) {
-  constexpr bool compares = Which <= RowReduction::Of::argmin;
+  constexpr bool compares = RowReduction{Which}.seeks_extreme();
   refuse_at_compile_time<compares && ComplexLike<typename E::value_type> ? Misuse::complex_order
                                                                          : Misuse::none>();
   return make_node<Op::row_reduction, Result>(RowReduction{Which, entries == Entries::stored}, matrix);

@@ -2,6 +2,7 @@
 
 #include <cusparse.h>
 
+#include "lacuna/base/vendor_type.hpp"
 #include "lacuna/lacuna.hpp"
 
 // Shares memory with cuSPARSE, on a CUDA context. Nothing is copied. Link CUDA::cusparse.
@@ -14,8 +15,7 @@ inline void check_cusparse(cusparseStatus_t status, const char* routine) {
 }
 
 template <class T>
-inline constexpr cudaDataType cuda_type =
-    std::array{CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[static_cast<std::size_t>(dtype_of<T>)];
+inline constexpr cudaDataType cuda_type = vendor_type(dtype_of<T>);
 
 template <class T>
 T* typed_values(const void* values, cudaDataType type) {

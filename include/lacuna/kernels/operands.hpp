@@ -49,33 +49,14 @@ struct Strided {
 
 template <class T>
 LACUNA_INLINE T load_as(const Strided& array, DType type, Position at) {
-  switch (type) {
-    case DType::f32:
-      return convert<T>(array.load<float>(at));
-    case DType::f64:
-      return convert<T>(array.load<double>(at));
-    case DType::c64:
-      return convert<T>(array.load<Complex<float>>(at));
-    default:
-      return convert<T>(array.load<Complex<double>>(at));
-  }
+  return dispatch_unchecked<stored_types>(
+      type, [&](auto stored) { return convert<T>(array.load<decltype(stored)>(at)); });
 }
 
 template <class T>
 LACUNA_INLINE void store_as(const Strided& array, DType type, Position at, T value) {
-  switch (type) {
-    case DType::f32:
-      array.element<float>(at) = convert<float>(value);
-      break;
-    case DType::f64:
-      array.element<double>(at) = convert<double>(value);
-      break;
-    case DType::c64:
-      array.element<Complex<float>>(at) = convert<Complex<float>>(value);
-      break;
-    default:
-      array.element<Complex<double>>(at) = convert<Complex<double>>(value);
-  }
+  dispatch_unchecked<stored_types>(
+      type, [&](auto stored) { array.element<decltype(stored)>(at) = convert<decltype(stored)>(value); });
 }
 
 /// A host number, held in both precisions so that no thread converts it.

@@ -52,9 +52,6 @@ enum class Op : std::uint8_t {
       functor,
 };
 
-constexpr bool is_elementwise(Op op) { return op >= Op::add; }
-constexpr bool is_linear(Op op) { return op >= Op::add && op <= Op::conj; }
-
 enum class OperandTypes : std::uint8_t { any, ordered };
 enum class ResultType : std::uint8_t { common, real, given };
 
@@ -69,27 +66,67 @@ enum class Sparsity : std::uint8_t {
   by_mask            // For where(): whatever an absent entry selects is sparse too, or such a number.
 };
 
+/// The kernels that can compute a function. Each choice includes the ones before it.
+enum class FusesInto : std::uint8_t {
+  formulas,
+  scalars,  // The steps on Scalars at the start of a StagedPass.
+  sums      // The linear epilogue.
+};
+
+enum class CodeLength : std::uint8_t {
+  brief,          // A few instructions.
+  brief_if_real,  // Long for complex numbers.
+  inlined,        // Long, but common enough that the interpreter for real vectors inlines it.
+  called          // Long, and always called.
+};
+
 /// A row of the function table, without its formula.
 struct FunctionTraits {
+  Op op;
   const char* name;
   int arity;  // 0 for any number.
   OperandTypes operands;
   ResultType result;
   Sparsity sparsity;
+  FusesInto fusion;
+  CodeLength length;
 };
 
-#define LACUNA_TRAITS(name, arity, operands, result, sparsity, formula) \
-  FunctionTraits{#name, arity, OperandTypes::operands, ResultType::result, Sparsity::sparsity},
+#define LACUNA_TRAITS(name, arity, operands, result, sparsity, fusion, length, formula) \
+  FunctionTraits{Op::name,                                                              \
+                 #name,                                                                 \
+                 arity,                                                                 \
+                 OperandTypes::operands,                                                \
+                 ResultType::result,                                                    \
+                 Sparsity::sparsity,                                                    \
+                 FusesInto::fusion,                                                     \
+                 CodeLength::length},
 inline constexpr std::array function_traits{LACUNA_FUNCTIONS(LACUNA_TRAITS) FunctionTraits{
-    "formula", 0, OperandTypes::any, ResultType::given, Sparsity::any}};
+    Op::functor, "formula", 0, OperandTypes::any, ResultType::given, Sparsity::any, FusesInto::formulas,
+    CodeLength::called}};
 #undef LACUNA_TRAITS
 
+constexpr bool is_elementwise(Op op) { return op >= function_traits.front().op; }
+
 constexpr FunctionTraits traits_of(Op function) {
-  return function_traits.at(static_cast<std::size_t>(function) - static_cast<std::size_t>(Op::add));
+  return function_traits.at(static_cast<std::size_t>(function) -
+                            static_cast<std::size_t>(function_traits.front().op));
+}
+
+constexpr bool fuses_into(Op op, FusesInto kernel) {
+  return is_elementwise(op) && traits_of(op).fusion >= kernel;
+}
+constexpr bool is_linear(Op op) { return fuses_into(op, FusesInto::sums); }
+
+/// Whether the function takes only a few instructions in a real type.
+constexpr bool is_brief(Op function) {
+  const CodeLength length = traits_of(function).length;
+  return length == CodeLength::brief || length == CodeLength::brief_if_real;
 }
 
 constexpr const char* name_of(Op function) { return traits_of(function).name; }
 
+/// Reduction tests ranges of these, in this order, to keep its kernels short.
 enum class ReduceOp : std::uint8_t { none, sum, dot, dot_reversed, norm, abs_sum, abs_max, max, min };
 
 constexpr const char* name_of(ReduceOp op) {

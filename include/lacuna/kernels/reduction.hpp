@@ -39,7 +39,7 @@ struct Reduction {
 
   template <class T>
   LACUNA_INLINE void add(Partial& partial, Position at, T element) const {
-    using Wide = NativeFor<promote(dtype_of<T>, DType::f64)>;
+    using Wide = NativeFor<widened(dtype_of<T>)>;
     Wide value = convert<Wide>(element);
     if (op == ReduceOp::dot || op == ReduceOp::dot_reversed) {
       value = conjugate(conjugate(convert<Wide>(partner.load<T>(at))) * value, op == ReduceOp::dot_reversed);

@@ -37,7 +37,7 @@ Contents with_values(const BinaryArray& values, Header header, std::vector<Cell>
 DType Request::type_for(const std::string& location, bool is_complex_file) const {
   if (is_complex_file && !is_complex(dtype) && !takes_complex)
     fail<ParseError>(location, ": the values are complex; read them with a std::complex type");
-  return is_complex_file ? promote(dtype, DType::c64) : dtype;
+  return is_complex_file ? complex_of(dtype) : dtype;
 }
 
 bool Request::allows(const Header& header, Index entries) const {

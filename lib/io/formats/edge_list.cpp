@@ -237,8 +237,8 @@ SparsePtr read_edges_file(const Source& source, DType dtype, const EdgeOptions& 
         input.refuse("this is a binary file of NumPy or PETSc; read it with read_sparse");
       if (is_harwell_boeing(input)) input.refuse("this is a Harwell-Boeing file; read it with read_sparse");
       refuse_other_format(input);
-      return request.dtype == DType::f32 ? EdgeParser<float>(input, options).read(request)
-                                         : EdgeParser<double>(input, options).read(request);
+      return dispatch<real_types>(request.dtype,
+                                  [&]<class R>(R) { return EdgeParser<R>(input, options).read(request); });
     });
     if (contents.header.rows != contents.header.cols || contents.header.is_array)
       fail<ParseError>(contents.location,

@@ -262,8 +262,8 @@ class TableParser {
 }  // namespace
 
 Contents read_plain_table(ByteInput& input, const Request& request) {
-  return real_of(request.dtype) == DType::f32 ? TableParser<float>(input, request).read()
-                                              : TableParser<double>(input, request).read();
+  return dispatch<real_types>(real_of(request.dtype),
+                              [&]<class R>(R) { return TableParser<R>(input, request).read(); });
 }
 
 }  // namespace lacuna::detail

@@ -37,8 +37,7 @@ void write_petsc_object(const Target& target, std::initializer_list<const std::v
   Packer packer(target, Packer::Container::none, compression);
   for (const std::vector<Index>* list : integers)
     is_wide ? write_big_endian<std::int64_t>(packer, *list) : write_big_endian<std::int32_t>(packer, *list);
-  real_of(values.dtype) == DType::f32 ? write_parts<float>(packer, values)
-                                      : write_parts<double>(packer, values);
+  dispatch<real_types>(real_of(values.dtype), [&]<class R>(R) { write_parts<R>(packer, values); });
   packer.finish();
 }
 

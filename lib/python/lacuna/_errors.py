@@ -13,6 +13,10 @@ class ArgumentError(Error, ValueError):
     """A value or an option that the operation can't take."""
 
 
+class FillInError(ArgumentError):
+    """An operation that would make a sparse matrix dense."""
+
+
 class OperandError(Error, TypeError):
     """An object of a type that the operation can't take."""
 

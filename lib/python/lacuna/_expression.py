@@ -334,9 +334,7 @@ def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
         is_fixed_power = name == "pow" and terms[1].kind == Kind.number and terms[0].kind != Kind.number
         result = _terms.power(terms[0], complex(operands[1])) if is_fixed_power else None
         result = result or (_terms.product(*terms) if name == "product" else _terms.elementwise(name, *terms))
-    except _errors.ArgumentError as error:
-        if "fill in" not in str(error):
-            raise
+    except _errors.FillInError:
         raise _errors.ArgumentError(f"{name}: this would fill in a sparse matrix; call its to_dense() first") from None
     has_counted = is_mask and name in ("add", "product")
     return _terms.nonzero(result) if has_counted and isinstance(result, Term) else result, is_mask, by_columns

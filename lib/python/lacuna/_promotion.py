@@ -12,21 +12,20 @@ from lacuna._core import DType, Kind, Term
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal", "both", "either", "isnan", "isfinite"})
 _KEEP_BOOLEANS = frozenset({"add", "multiply", "maximum", "minimum", "clamp", "where", "abs", "product", "kron"})
 
-_DOUBLE, _COMPLEX = 1, 2
-_BITS = {dtype: dtype.value for dtype in DType}
 
-
-def _number_bits(number: Any) -> int | None:
+def _number_type(number: Any) -> DType | None:
     """What a scalar of NumPy or CuPy asks for. Python's own numbers, and PyTorch's, take the precision that they meet."""
     if not isinstance(getattr(number, "dtype", None), np.dtype):
         return None
-    return _dtype_bits(number.dtype)
+    return _type_for(number.dtype)
 
 
 @functools.cache
-def _dtype_bits(given: np.dtype[Any]) -> int:
+def _type_for(given: np.dtype[Any]) -> DType:
+    """Long doubles count as doubles."""
     dtype = np.result_type(given, np.float32)
-    return (_COMPLEX if dtype.kind == "c" else 0) | (_DOUBLE if np.finfo(dtype).bits > 32 else 0)
+    single = DType.complex64 if dtype.kind == "c" else DType.float32
+    return _core.widened(single) if np.finfo(dtype).bits > 32 else single
 
 
 def _has_short_integers(value: Any) -> bool:
@@ -35,21 +34,21 @@ def _has_short_integers(value: Any) -> bool:
     return dtype.kind in "iu" and dtype.itemsize <= 2 if isinstance(dtype, np.dtype) else str(dtype).endswith(("int8", "int16"))
 
 
-def _converted(value: Any, term: Term, bits: int) -> Term:
-    if term.kind == Kind.number or term.has_operator or _BITS[term.dtype] == bits:
+def _converted(value: Any, term: Term, dtype: DType) -> Term:
+    if term.kind == Kind.number or term.has_operator or term.dtype == dtype:
         return term
     # Short integers aside, only a mask or a condition can be wider than the result, and rounding must not make it false.
-    is_wider = _BITS[term.dtype] & ~bits and not _has_short_integers(value)
-    return _core.cast(_terms.nonzero(term) if is_wider else term, DType(bits))
+    is_wider = _core.promote(term.dtype, dtype) != dtype and not _has_short_integers(value)
+    return _core.cast(_terms.nonzero(term) if is_wider else term, dtype)
 
 
 def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[Term], bool]:
     """The terms of the values, cast if need be so that the result has NumPy's type, and whether that is boolean."""
-    wanted = natural = 0
+    wanted = natural = DType.float32
     is_boolean, has_precision, has_one_element = True, False, False
     for position, (value, term) in enumerate(zip(values, terms, strict=True)):
-        is_number, bits = term.kind == Kind.number, _BITS[term.dtype]
-        natural |= bits
+        is_number, own = term.kind == Kind.number, term.dtype
+        natural = _core.promote(natural, own)
         # Broadcasting turns such an array into a number, which has no type.
         has_one_element |= not is_number and term.rows == term.cols == 1
         if _inputs.is_boolean(value) or (name == "where" and position == 0):
@@ -57,16 +56,16 @@ def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[
         is_boolean = False
         if _has_short_integers(value):
             continue
-        asked = _number_bits(value) if is_number else bits
+        asked = _number_type(value) if is_number else own
         if asked is None:
-            wanted |= _COMPLEX if isinstance(value, complex) else bits
+            wanted = _core.promote(wanted, DType.complex64 if isinstance(value, complex) else own)
         else:
-            wanted, has_precision = wanted | asked, True
+            wanted, has_precision = _core.promote(wanted, asked), True
     is_mask = name in COMPARISONS or (is_boolean and name in _KEEP_BOOLEANS)
     if not has_precision:
         if is_mask and name != "where":
             return terms, True
-        wanted |= 0 if is_mask else _DOUBLE
+        wanted = wanted if is_mask else _core.widened(wanted)
     if natural == wanted and not has_one_element:
         return terms, is_mask
     return [_converted(value, term, wanted) for value, term in zip(values, terms, strict=True)], is_mask

@@ -1,5 +1,6 @@
 """Python's rules for products and broadcasting, on terms."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,19 +53,15 @@ def only_element(term: Term) -> Any:
 
 
 def is_complex(term: Term) -> bool:
-    return term.dtype.name.startswith("complex")
+    return _core.is_complex(term.dtype)
 
 
 def is_double(term: Term) -> bool:
-    return term.dtype in (_core.DType.float64, _core.DType.complex128)
+    return _core.widened(term.dtype) == term.dtype
 
 
 def common_type(*terms: Term) -> _core.DType:
-    """Bit 0 of a type is double precision, and bit 1 complex."""
-    bits = 0
-    for term in terms:
-        bits |= term.dtype.value
-    return _core.DType(bits)
+    return functools.reduce(_core.promote, (term.dtype for term in terms))
 
 
 def transposed(term: Term) -> Term:

@@ -154,9 +154,10 @@ cudaError_t launch_spmm_by_tiles(const Pass& pass, const LinearTerms& terms, con
       return launch_tiles<32, 2, 6, double>(pass, terms, launch);
     case DType::c64:
       return launch_tiles<16, 2, 8, Complex<float>>(pass, terms, launch);
-    default:
+    case DType::c128:
       return launch_tiles<16, 2, 5, Complex<double>>(pass, terms, launch);
   }
+  refuse_type(pass.dtype);
 }
 
 }  // namespace lacuna::detail

@@ -178,8 +178,8 @@ class CudssFactors final : public Factors {
       : job_(job),
         analysis_(analysis_of(job.matrix)),
         key_(&current_device(), structure_of(job) | static_cast<int>(job.pivoting) << 3 |
-                                    static_cast<int>(job.matrix->dtype()) << 5 |
-                                    static_cast<int>(job.is_repeatable) << 7) {
+                                    static_cast<int>(job.is_repeatable) << 5 |
+                                    static_cast<int>(job.matrix->dtype()) << 6) {
     job_.matrix = with_exact_symmetry(job);
     if (const Index entries = job_.matrix->values->rows; entries > largest_dimension)
       fail<OutOfMemory>("solve: ", entries, " entries are too many for cuDSS");
