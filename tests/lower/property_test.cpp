@@ -21,9 +21,9 @@ struct Sample {
 };
 
 /// Elements are small integers, so every type is exact until results grow large.
-class Generator {
+class StatementSource {
  public:
-  explicit Generator(unsigned seed) : random_(seed), dtype_(static_cast<DType>(seed % 4)) {}
+  explicit StatementSource(unsigned seed) : random_(seed), dtype_(static_cast<DType>(seed % 4)) {}
 
   boost::test_tools::assertion_result check_statement() {
     const Kind kind = one_of({Kind::vector, Kind::matrix, Kind::sparse});
@@ -320,7 +320,7 @@ BOOST_AUTO_TEST_CASE(agree_with_eigen) {
   const char* given = std::getenv("LACUNA_TEST_SEEDS");
   const unsigned long seeds = given != nullptr ? std::stoul(given) : device().is_cuda() ? 10'000 : 1500;
   for (unsigned seed = 0; seed < seeds; ++seed) {
-    BOOST_TEST_CONTEXT("seed " << seed) { BOOST_TEST(Generator(seed).check_statement()); }
+    BOOST_TEST_CONTEXT("seed " << seed) { BOOST_TEST(StatementSource(seed).check_statement()); }
   }
 }
 
