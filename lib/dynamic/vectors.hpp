@@ -18,6 +18,11 @@ inline AnyVector vector_of(const AnyExpression& value, Index size) {
   return unset_vector(value.dtype(), size) = value;
 }
 
+/// A view.
+inline AnyVector elements_of(const AnyVector& vector, Index first, Index count) {
+  return AnyVector(std::make_shared<DenseState>(part_of(*vector.state(), {first, count, 1}, {0, 1, 1})));
+}
+
 /// A contiguous vector as a block of this many columns, stored by rows, and the reverse.
 inline DensePtr reshaped(const DenseState& packed, Index columns) {
   return std::make_shared<DenseState>(DenseState{packed.buffer, packed.data,

@@ -1,7 +1,6 @@
 // Lowers products with operators, and solve(A, b). They write a temporary, so a failure changes nothing.
 #include "base/message.hpp"
 #include "lower/rules.hpp"
-#include "lower/wide_operator.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -28,9 +27,7 @@ Flags flags_around(const Modifiers& wanted) {
   return {false, wanted.flags.conjugated != wanted.flags.transposed};
 }
 
-bool is_wide(const Operator& matrix) { return dynamic_cast<const WideOperator*>(&matrix) != nullptr; }
-
-/// With `skips_wide`, a WideOperator gives zeros.
+/// With `skips_wide`, an operator that takes double precision gives zeros.
 DenseRef operator_product(ProgramBuilder& builder, const TreeNode& node, bool transposed,
                           const DenseRef& right, bool skips_wide) {
   const Operator& matrix = *node.held<OperatorPtr>();
@@ -38,7 +35,7 @@ DenseRef operator_product(ProgramBuilder& builder, const TreeNode& node, bool tr
       builder, {"operator", {}, {}, {}, matrix.describe()}, transposed ? matrix.cols : matrix.rows, right,
       [=, number = builder.number_of(node)](Frame& frame, const DensePtr& in, const DensePtr& out) {
         Operator& given = *frame.payload<OperatorPtr>(number);
-        if (skips_wide && is_wide(given))
+        if (skips_wide && given.takes_double_precision)
           return frame.device().fill_bytes(out->data, 0, out->rows * out->cols * size_of(out->dtype));
         transposed ? given.apply_adjoint(in, out) : given.apply(in, out);
       });
@@ -79,7 +76,7 @@ DenseRef with_wider_operand(ProgramBuilder& builder, const TreeNode& node, const
       {in.slot, out},
       [=, transposed = wanted.flags.transposed, number = builder.number_of(node)](Frame& frame) -> Task {
         Operator& given = *frame.payload<OperatorPtr>(number);
-        if (!is_wide(given)) return {};
+        if (!given.takes_double_precision) return {};
         const auto operand = std::make_shared<DenseState>(frame.oriented(in));
         transposed ? given.apply_adjoint(operand, frame.state(out)) : given.apply(operand, frame.state(out));
         return {};

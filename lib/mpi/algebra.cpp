@@ -2,7 +2,7 @@
 
 #include "dynamic/vectors.hpp"
 #include "mpi/entries.hpp"
-#include "solve/system/scaling.hpp"
+#include "mpi/system.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -34,6 +34,40 @@ EntryMessage fetched_rows(const Halo& halo, const DistributedRows& b) {
   return {b.dtype(), b.communicator().exchange(std::move(rows))};
 }
 
+SparsePtr part_of_matrix(const SparsePtr& matrix, Index rows, Index first_col, Index cols) {
+  return formed({Op::select,
+                 {matrix},
+                 Selections{selection_of(Selector(range(0, rows))),
+                            selection_of(Selector(range(first_col, first_col + cols)))}});
+}
+
+/// Gives the ghosts the aggregates that their owners chose, numbered after the own ones. Returns the global
+/// numbers of those aggregates.
+std::vector<Index> add_ghost_aggregates(std::int32_t* aggregate_of, Index& count, Halo& halo, Index own_nodes,
+                                        Index first_aggregate) {
+  Device& device = current_device();
+  // Doubles hold any global number exactly.
+  std::string numbers;
+  for (const Index local : copy_to_host(device, aggregate_of, own_nodes))
+    pack(numbers, static_cast<double>(local < 0 ? -1 : first_aggregate + local));
+  const std::string fetched = host_bytes(*halo.fetch(device_vector(DType::f64, numbers)).state());
+  std::vector<Index> of_ghost;
+  for (std::string_view rest = fetched; !rest.empty();)
+    of_ghost.push_back(static_cast<Index>(unpack<double>(rest)));
+
+  std::vector<Index> foreign = of_ghost;
+  std::erase(foreign, -1);
+  std::ranges::sort(foreign);
+  foreign.erase(std::ranges::unique(foreign).begin(), foreign.end());
+  std::vector<std::int32_t> local(of_ghost.size());
+  std::ranges::transform(of_ghost, local.begin(), [&](Index number) {
+    return static_cast<std::int32_t>(number < 0 ? -1 : count + place_of(foreign, number));
+  });
+  device.transfer(aggregate_of + own_nodes, local.data(), std::ssize(local) * Index{sizeof(local[0])});
+  count += std::ssize(foreign);
+  return foreign;
+}
+
 }  // namespace
 
 DistributedPtr distributed_adjoint(const DistributedRows& matrix) {
@@ -58,44 +92,30 @@ DistributedPtr distributed_product(const DistributedRows& a, const DistributedRo
                           ghosts);
 }
 
-DistributedPtr blockwise(const DistributedRows& matrix, DType dtype,
-                         const std::function<AnyExpression(const SparsePtr&)>& function) {
-  return with_blocks(matrix, {formed(function(matrix.own), dtype), formed(function(matrix.ghost), dtype)});
-}
-
-DistributedPtr rescaled(const DistributedRows& matrix, const AnyVector& left,
-                        const std::optional<AnyVector>& right, DType dtype) {
-  if (!right)
-    return blockwise(matrix, dtype, [&](const SparsePtr& block) { return as_diagonal(left) * block; });
-  const AnyVector ghosts = matrix.halo->fetch(*right);
-  return blockwise(matrix, dtype, [&](const SparsePtr& block) {
-    return as_diagonal(left) * block * as_diagonal(block == matrix.own ? *right : ghosts);
-  });
-}
-
-BorderedSquare bordered_square(const DistributedRows& matrix, bool is_known_hermitian) {
+Subdomain distributed_subdomain(const DistributedRows& matrix, bool is_known_hermitian) {
   const DistributedPtr adjoint = is_known_hermitian ? nullptr : distributed_adjoint(matrix);
   const DistributedRows& mirror = adjoint ? *adjoint : matrix;
   std::vector<Index> ghosts;
   std::ranges::set_union(matrix.halo->ghosts(), mirror.halo->ghosts(), std::back_inserter(ghosts));
   const auto halo = adjoint ? std::make_shared<Halo>(matrix.cols, ghosts) : matrix.halo;
   const AnyVector diagonal = halo->fetch(vector_of(diagonal_of(matrix.own), matrix.rows->count()));
+  const auto number_aggregates = [halo, rows = matrix.rows](std::int32_t* aggregate_of, Index& count) {
+    const PartitionPtr coarse = partition_by_counts(rows->communicator, count);
+    const std::vector<Index> foreign =
+        add_ghost_aggregates(aggregate_of, count, *halo, rows->count(), coarse->first());
+    return Subdomain::Assemble([=](const SparsePtr& given) {
+      return distributed_system(
+          distributed_rows(rows, coarse,
+                           {part_of_matrix(given, rows->count(), 0, coarse->count()),
+                            part_of_matrix(given, rows->count(), coarse->count(), std::ssize(foreign))},
+                           foreign));
+    });
+  };
   return {formed({Op::block_matrix,
                   {matrix.own, widened_ghosts(matrix, ghosts), adjoint_of(widened_ghosts(mirror, ghosts)),
                    as_diagonal(diagonal)},
                   Grid{2}}),
-          halo};
-}
-
-std::shared_ptr<RowShare> system_operator(const DistributedPtr& matrix) {
-  const std::shared_ptr<RowShare> made = distributed_operator(matrix);
-  {
-    const SparsePtr square = bordered_square(*matrix, false).square;
-    made->is_hermitian = !matrix->communicator().holds_anywhere(!is_hermitian(square));
-    made->has_uneven_columns = matrix->communicator().holds_anywhere(has_uneven_columns(square));
-  }
-  made->entries = matrix->joined();
-  return made;
+          [halo](const AnyVector& own) { return halo->extended(own); }, number_aggregates};
 }
 
 }  // namespace lacuna::detail

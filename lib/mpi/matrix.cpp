@@ -25,28 +25,6 @@ DistributedPtr completed(DistributedRows matrix) {
   return std::make_shared<DistributedRows>(std::move(matrix));
 }
 
-class DistributedOperator final : public RowShare {
- public:
-  explicit DistributedOperator(DistributedPtr given)
-      : RowShare(given->dtype(), given->rows->count(), given->cols->count()), matrix_(std::move(given)) {
-    has_adjoint = true;
-  }
-
-  void apply(const DensePtr& in, const DensePtr& out) override {
-    matrix_->multiply(AnyVector(in), AnyVector(out), false, false);
-  }
-  void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
-    matrix_->multiply(AnyVector(in), AnyVector(out), true, true);
-  }
-  AnyVector extended(const AnyVector& own) const override { return matrix_->halo->extended(own); }
-  std::string describe() const override {
-    return text("a matrix on ", matrix_->communicator().size(), " ranks");
-  }
-
- private:
-  DistributedPtr matrix_;
-};
-
 class DistributedProduct final : public DistributedMap {
  public:
   explicit DistributedProduct(OrientedMatrix matrix) : matrix_(std::move(matrix)) {}
@@ -95,10 +73,6 @@ DistributedPtr distributed_rows(PartitionPtr rows, PartitionPtr cols, RowBlocks 
 
 DistributedPtr with_blocks(const DistributedRows& model, RowBlocks blocks) {
   return completed({std::move(blocks), model.rows, model.cols, model.halo});
-}
-
-std::shared_ptr<RowShare> distributed_operator(const DistributedPtr& matrix) {
-  return std::make_shared<DistributedOperator>(matrix);
 }
 
 const DistributedRows& OrientedMatrix::stored() const {

@@ -2,7 +2,6 @@
 
 #include "lacuna/mpi/matrix.hpp"
 #include "mpi/halo.hpp"
-#include "solve/system/backward_error.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail {
@@ -28,7 +27,7 @@ struct DistributedRows : RowBlocks {
   /// Both blocks, side by side.
   SparsePtr joined() const;
 
-  /// y = A * x, for vectors of one type that don't bordered.
+  /// y = A * x, for vectors of one type that don't overlap.
   void multiply(const AnyVector& x, AnyVector y, bool is_transposed, bool is_conjugated) const;
 };
 
@@ -36,8 +35,5 @@ struct DistributedRows : RowBlocks {
 DistributedPtr distributed_rows(PartitionPtr rows, PartitionPtr cols, RowBlocks blocks,
                                 std::vector<Index> ghosts);
 DistributedPtr with_blocks(const DistributedRows& model, RowBlocks blocks);
-
-/// The matrix as an operand of statements.
-std::shared_ptr<RowShare> distributed_operator(const DistributedPtr& matrix);
 
 }  // namespace lacuna::detail

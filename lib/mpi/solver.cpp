@@ -3,8 +3,11 @@
 
 #include "base/message.hpp"
 #include "mpi/algebra.hpp"
-#include "mpi/strategies.hpp"
+#include "mpi/system.hpp"
+#include "solve/automatic/choice.hpp"
 #include "solve/automatic/messages.hpp"
+#include "solve/automatic/solver.hpp"
+#include "solve/system/properties.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -20,8 +23,19 @@ void require_square_partitions(const OrientedMatrix& matrix) {
 DistributedPtr formed_as_oriented(const OrientedMatrix& given) {
   DistributedPtr matrix = given.is_transposed ? distributed_adjoint(given.stored()) : given.share->matrix;
   if (given.is_transposed == given.is_conjugated || !is_complex(matrix->dtype())) return matrix;
-  return blockwise(*matrix, matrix->dtype(),
-                   [](const SparsePtr& block) { return AnyExpression(Op::conj, {block}); });
+  return with_blocks(*matrix, {formed({Op::conj, {matrix->own}}), formed({Op::conj, {matrix->ghost}})});
+}
+
+/// Any one rank may have a callback, and stop or throw in it.
+MethodChoice with_callback_on_all_ranks(MethodChoice method, const std::shared_ptr<Communicator>& ranks) {
+  if (auto& callback = method.options.callback; ranks->holds_anywhere(static_cast<bool>(callback))) {
+    callback = [ranks, own = callback](const Progress& progress) {
+      bool stops = false;
+      ranks->together([&] { stops = ranks->holds_anywhere(own && !own(progress)); });
+      return !stops;
+    };
+  }
+  return method;
 }
 
 class SolverAcrossRanks final : public DistributedInverse {
@@ -38,30 +52,23 @@ class SolverAcrossRanks final : public DistributedInverse {
   void update(const OrientedMatrix& given) override {
     require_square_partitions(given);
     Communicator& ranks = given.stored().communicator();
-    SharedStrategy next;
     ranks.together([&] {
       check_choice(method_, preconditioner_);
       const DistributedPtr matrix = formed_as_oriented(given);
-      if (ranks.size() == 1) return update_alone(matrix->own);
-      const QueueLock lock(current_device());
-      require_finite(matrix->own);
-      require_finite(matrix->ghost);
-      next = matrix->rows->total() == 0 ? SharedStrategy{{}, [] { return "The matrix is empty."; }}
-                                        : set_up(matrix);
+      ranks.size() == 1 ? update_alone(matrix->own) : update_across(matrix);
     });
-    if (ranks.size() > 1) alone_.reset();
-    strategy_ = std::move(next);
     partition_ = given.rows();
     dtype_ = given.stored().dtype();
-    context_.emplace(Context::current());
   }
 
   int describe(Tree& tree, const DensePtr& operand) override {
+    return solution(AnyVector(operand), false).describe(tree);
+  }
+
+  int describe_transposed(Tree& tree, const DensePtr& operand, bool conjugates) override {
     const AnyVector b(operand);
-    if (alone_) return (alone_ * b).describe(tree);
-    if (b.dtype() == dtype_) return solved(b).describe(tree);
-    const AnyVector real_part = solved({Op::real, {b}});
-    return (real_part + std::complex<double>(0, 1) * solved({Op::imag, {b}})).describe(tree);
+    if (conjugates || !is_complex(dtype_)) return solution(b, true).describe(tree);
+    return AnyExpression(Op::conj, {solution({Op::conj, {b}}, true)}).describe(tree);
   }
 
   SolveReport improve(const DistributedVectorState& guess, const DistributedVectorState& b) override {
@@ -72,13 +79,16 @@ class SolverAcrossRanks final : public DistributedInverse {
     AnyVector given(guess.local);
     if (!std::isfinite(DistributedInnerProduct(partition).reduced(ReduceOp::abs_max, given)))
       fail<Error>("improve: the guess has a NaN or an infinity");
-    given = improved(given, AnyVector(b.local));
+    given = improved(given, AnyVector(b.local), false);
     return report_;
   }
 
   SolveReport report() const override { return alone_ ? last_report(*alone_) : report_; }
   std::string description() const override {
-    return alone_ ? alone_->describe() : strategy_.describe ? strategy_.describe() : "It has no matrix yet.";
+    return alone_       ? alone_->describe()
+           : strategy_  ? strategy_->describe()
+           : partition_ ? "The matrix is empty."
+                        : "It has no matrix yet.";
   }
 
  private:
@@ -88,29 +98,60 @@ class SolverAcrossRanks final : public DistributedInverse {
     alone_ = make_solver(matrix->dtype(), system, method_, preconditioner_);
   }
 
-  SharedStrategy set_up(const DistributedPtr& matrix) const {
-    if (method_.make_krylov != nullptr)
-      return shared_iteration(matrix, system_operator(matrix), method_, preconditioner_);
-    return method_.factoring == Factoring::none && !method_.for_any_shape ? shared_automatic(matrix, method_)
-                                                                          : solved_at_root(matrix, method_);
+  void update_across(const DistributedPtr& matrix) {
+    const QueueLock lock(current_device());
+    require_finite(matrix->own);
+    require_finite(matrix->ghost);
+    adjoint_.reset();
+    const bool may_keep = strategy_ && partition_->communicator == matrix->rows->communicator;
+    const SystemPtr same_pattern = may_keep ? on_patterns_of(*system_, *matrix) : nullptr;
+    const SystemPtr system = same_pattern ? same_pattern : distributed_system(matrix);
+    if (!same_pattern || !strategy_->refresh(system)) {
+      if (strategy_) strategy_->release_factors();
+      const MethodChoice method = with_callback_on_all_ranks(method_, matrix->rows->communicator);
+      StrategyPtr next;
+      // No rank gives up the old set-up until all have the new one.
+      system->together([&] {
+        if (system->total_rows() > 0)
+          next = set_up_strategy(
+              {matrix->dtype(), {{system->rows(), system->rows()}}, system, method, preconditioner_});
+      });
+      strategy_ = std::move(next);
+    }
+    system_ = system;
+    alone_.reset();
+    context_.emplace(Context::current());
+  }
+
+  Strategy& adjoint_strategy() {
+    if (!adjoint_) {
+      StrategyPtr made;
+      system_->together([&] { made = strategy_->adjoint(preconditioner_); });
+      adjoint_ = std::move(made);
+    }
+    return adjoint_.value() ? *adjoint_.value() : *strategy_;
   }
 
   /// It works on copies, on the context that it was set up on.
-  AnyVector improved(const AnyExpression& guess, const AnyExpression& right_side) {
+  AnyVector improved(const AnyExpression& guess, const AnyExpression& right_side, bool is_adjoint) {
     const ContextScope scope(*context_);
     const QueueLock lock(current_device());
     AnyVector x = AnyVector(dtype_, partition_->count()) = guess;
     const AnyVector b = unset_vector(dtype_, partition_->count()) = right_side;
-    const double largest = DistributedInnerProduct(partition_).reduced(ReduceOp::abs_max, b);
-    if (!std::isfinite(largest)) refuse_right_side();
-    if (largest == 0) x = 0;
-    report_ = largest == 0 ? SolveReport{"none, as b is 0", Outcome::converged, 0, 0, {0}}
-                           : strategy_.improve(x, b);
+    report_ = strategy_
+                  ? improve_checked(is_adjoint ? adjoint_strategy() : *strategy_, *system_->inner(), x, b)
+                  : SolveReport{};
     return x;
   }
 
-  AnyVector solved(const AnyExpression& b) {
-    const AnyVector x = improved(0.0, b);
+  /// A real solver takes the two parts of a complex right-hand side in turn.
+  AnyExpression solution(const AnyExpression& b, bool is_adjoint) {
+    if (alone_) return (is_adjoint ? adjoint_of(alone_) : AnyExpression(alone_)) * b;
+    if (b.dtype() != dtype_) {
+      const AnyExpression real_part = solution({Op::real, {b}}, is_adjoint);
+      return real_part + std::complex<double>(0, 1) * solution({Op::imag, {b}}, is_adjoint);
+    }
+    const AnyVector x = improved(0.0, b, is_adjoint);
     require_converged(report_, method_);
     return x;
   }
@@ -120,9 +161,27 @@ class SolverAcrossRanks final : public DistributedInverse {
   PartitionPtr partition_;
   DType dtype_ = DType::f64;
   std::optional<Context> context_;
-  OperatorPtr alone_;
-  SharedStrategy strategy_;
+  OperatorPtr alone_;  // Takes the place of what follows on one rank.
+  SystemPtr system_;
+  StrategyPtr strategy_;                // Null for an empty matrix.
+  std::optional<StrategyPtr> adjoint_;  // Made on its first use.
   SolveReport report_;
+};
+
+class TransposedInverse final : public DistributedMap {
+ public:
+  TransposedInverse(std::shared_ptr<DistributedInverse> inverse, bool conjugates)
+      : inverse_(std::move(inverse)), conjugates_(conjugates) {}
+
+  PartitionPtr rows() const override { return inverse_->cols(); }
+  PartitionPtr cols() const override { return inverse_->rows(); }
+  int describe(Tree& tree, const DensePtr& operand) override {
+    return inverse_->describe_transposed(tree, operand, conjugates_);
+  }
+
+ private:
+  std::shared_ptr<DistributedInverse> inverse_;
+  bool conjugates_;
 };
 
 class KeptInverse final : public DistributedMap {
@@ -163,6 +222,10 @@ class KeptInverse final : public DistributedMap {
 std::shared_ptr<DistributedInverse> make_distributed_inverse(const MethodChoice& method,
                                                              const PreconditionerChoice& preconditioner) {
   return std::make_shared<SolverAcrossRanks>(method, preconditioner);
+}
+
+std::shared_ptr<DistributedMap> transposed_map(std::shared_ptr<DistributedInverse> inverse, bool conjugates) {
+  return std::make_shared<TransposedInverse>(std::move(inverse), conjugates);
 }
 
 std::shared_ptr<DistributedMap> inverse_map(const OrientedMatrix& matrix) {

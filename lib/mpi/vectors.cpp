@@ -71,15 +71,6 @@ AnyVector device_vector(DType dtype, std::string_view bytes) {
                                 {std::as_bytes(std::span(bytes)).data(), size}));
 }
 
-AnyVector elements_of(const AnyVector& vector, Index first, Index count) {
-  return AnyVector(dense_part(*vector.state(), range(first, first + count), all));
-}
-
-AnyVector whole_on_every_rank(const PartitionState& partition, const AnyVector& own) {
-  return device_vector(own.dtype(), partition.communicator->all_gather(
-                                        host_bytes(*own.state()), partition.starts, size_of(own.dtype())));
-}
-
 void require_local_size(const Partition& partition, Index size) {
   partition.together([&] {
     if (size != partition.local_size())

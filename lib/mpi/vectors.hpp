@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dynamic/vectors.hpp"
 #include "lacuna/mpi/vector.hpp"
 #include "mpi/partition.hpp"
 #include "solve/system/inner_product.hpp"
@@ -14,6 +15,9 @@ class DistributedInnerProduct final : public InnerProduct {
   bool is_local() const override { return false; }
   Index total_size(Index /*own_size*/) const override { return partition_->total(); }
   void combine(std::span<const Part> parts) const override;
+  double combined(ReduceOp op, double own) const override {
+    return partition_->communicator->combined(op, own);
+  }
   double reduced(ReduceOp op, const AnyExpression& vector) const override;
 
  private:
@@ -21,11 +25,6 @@ class DistributedInnerProduct final : public InnerProduct {
   mutable std::shared_ptr<char> staging_;
   mutable std::size_t staged_parts_ = 0;
 };
-
-AnyVector whole_on_every_rank(const PartitionState& partition, const AnyVector& own);
-
-/// A view.
-AnyVector elements_of(const AnyVector& vector, Index first, Index count);
 
 std::string host_bytes(const DenseState& vector);
 AnyVector device_vector(DType dtype, std::string_view bytes);

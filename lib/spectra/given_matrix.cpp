@@ -2,8 +2,9 @@
 
 #include "base/message.hpp"
 #include "lacuna/formats/format.hpp"
+#include "solve/automatic/reordered.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
-#include "solve/system/strategy.hpp"
 #include "spectra/host_matrix.hpp"
 #include "spectra/operator_entries.hpp"
 

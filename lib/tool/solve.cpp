@@ -8,7 +8,7 @@
 
 #include "base/watcher.hpp"
 #include "io/formats/read.hpp"
-#include "solve/direct/triangular.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {

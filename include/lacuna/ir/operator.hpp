@@ -7,6 +7,10 @@
 
 namespace lacuna::detail {
 
+struct Abilities;
+class LinearSystem;
+using SystemPtr = std::shared_ptr<LinearSystem>;
+
 /// A matrix that is known only by what it does.
 class Operator {
  public:
@@ -24,7 +28,7 @@ class Operator {
 
   /// Follows new values of the matrix that it was built from, whose pattern is the same, in the memory that
   /// it has. So graphs that captured it stay right. If it returns false or throws, nothing has changed.
-  virtual bool refresh(const SparsePtr& /*values*/) { return false; }
+  virtual bool refresh(const SystemPtr& /*values*/) { return false; }
 
   virtual std::string describe() const = 0;
 
@@ -33,6 +37,11 @@ class Operator {
   Index cols;
   bool has_adjoint = false;
   bool can_be_captured = false;
+  // It computes in double precision whatever its type, and so takes operands in that precision too. Such an
+  // operator has an adjoint, and can't be captured.
+  bool takes_double_precision = false;
+  std::shared_ptr<const Abilities> abilities;  // What it offers an iteration beyond its product. May be null.
+  SystemPtr system;  // If it is just a product with these entries, which may be spread over processes.
   SparsePtr matrix;  // If it is just a product with this, which then fuses like any other.
   BufferPtr home;    // Memory on the queue that it works on, if that isn't the current one.
 };

@@ -10,6 +10,8 @@ namespace detail {
 class DistributedInverse : public DistributedMap {
  public:
   virtual void update(const OrientedMatrix& matrix) = 0;
+  /// As describe(), for the transpose or the adjoint.
+  virtual int describe_transposed(Tree& tree, const DensePtr& operand, bool conjugates) = 0;
   virtual SolveReport improve(const DistributedVectorState& x, const DistributedVectorState& b) = 0;
   virtual SolveReport report() const = 0;
   virtual std::string description() const = 0;
@@ -17,6 +19,21 @@ class DistributedInverse : public DistributedMap {
 
 std::shared_ptr<DistributedInverse> make_distributed_inverse(const MethodChoice& method,
                                                              const PreconditionerChoice& preconditioner);
+
+std::shared_ptr<DistributedMap> transposed_map(std::shared_ptr<DistributedInverse> inverse, bool conjugates);
+
+/// What transpose(S) and adjoint(S) return, for solve(). It shares the solver's set-up, and follows its
+/// updates.
+template <ScalarType T>
+struct TransposedDistributedSolver {
+  std::shared_ptr<DistributedMap> inverse;
+
+  template <Expression Rhs>
+  friend auto solve(const TransposedDistributedSolver& prepared, const Rhs& rhs) {
+    require_right_side<T, Rhs>();
+    return mapped<T>(prepared.inverse, rhs);
+  }
+};
 
 /// For solve(A, b). It sets up when it is first used, and that is kept with the matrix.
 std::shared_ptr<DistributedMap> inverse_map(const OrientedMatrix& matrix);
@@ -45,7 +62,8 @@ class DistributedSolver {
   DistributedSolver& operator=(const DistributedSolver&) = default;
   ~DistributedSolver() = default;
 
-  /// Sets up for another matrix. If that throws, the old set-up stays.
+  /// Sets up for new values, which keeps what depends only on the pattern, or for another matrix. If that
+  /// throws, the old set-up stays.
   void update(const detail::DistributedFactor<T>& matrix) { inverse_->update(matrix.oriented()); }
 
   /// Goes on from the guess in x. It reports a failure to converge, and doesn't throw.
@@ -64,6 +82,13 @@ class DistributedSolver {
   friend auto solve(const DistributedSolver& prepared, const Rhs& rhs) {
     detail::require_right_side<T, Rhs>();
     return detail::mapped<T>(prepared.inverse_, rhs);
+  }
+
+  friend auto transpose(const DistributedSolver& solver) {
+    return detail::TransposedDistributedSolver<T>{detail::transposed_map(solver.inverse_, false)};
+  }
+  friend auto adjoint(const DistributedSolver& solver) {
+    return detail::TransposedDistributedSolver<T>{detail::transposed_map(solver.inverse_, true)};
   }
 
   /// It sends no messages, so one rank may print it.

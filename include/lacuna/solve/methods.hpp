@@ -42,31 +42,22 @@ std::ostream& operator<<(std::ostream& out, const SolveReport& report);
 
 namespace detail {
 
-class Krylov;
-struct KrylovProblem;
-struct MultigridRequest;
-class Strategy;
-struct SystemMatrix;
+struct MethodDescriptor;
+using DescriptorPtr = std::shared_ptr<const MethodDescriptor>;
 
-enum class Factoring : std::uint8_t { none, lu, ldlt, cholesky };
+DescriptorPtr automatic_method();
 
-/// An iteration, by its factory, or a factorisation. With neither, the solver chooses.
 struct MethodChoice {
-  const char* name = "";
-  std::unique_ptr<Krylov> (*make_krylov)(const KrylovProblem&, const IterationOptions&) = nullptr;
+  DescriptorPtr descriptor = automatic_method();
   IterationOptions options = {};
-  Factoring factoring = Factoring::none;
   bool is_repeatable = false;
-  /// Instead of those, a method that takes a matrix of any shape.
-  std::function<std::unique_ptr<Strategy>(DType, const SystemMatrix&)> for_any_shape = {};
 };
 
-/// Builds an approximate inverse. It is given the system's entries if it `needs_entries`.
+/// Builds an approximate inverse. It is given the system if it `needs_entries`.
 struct PreconditionerChoice {
-  std::function<OperatorPtr(const SparsePtr&)> build = {};
+  std::function<OperatorPtr(const SystemPtr&)> build = {};
   bool needs_entries = true;
   bool ignores_order = false;  // Whether it means the same for renumbered unknowns.
-  std::shared_ptr<const MultigridRequest> multigrid = {};  // Set for amg(), whose levels can span processes.
 };
 
 }  // namespace detail

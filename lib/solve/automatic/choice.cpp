@@ -1,93 +1,24 @@
 // What solve(A, b) does: substitution, or factors where that is estimated to be fastest, or else iterations.
-#include "lacuna/solve/solver.hpp"
-#include "solve/automatic/system_facts.hpp"
-#include "solve/direct/factorisation.hpp"
+#include "solve/automatic/choice.hpp"
+
+#include "solve/automatic/estimates.hpp"
+#include "solve/automatic/reordered.hpp"
+#include "solve/direct/direct.hpp"
 #include "solve/direct/triangular.hpp"
-#include "solve/system/backward_error.hpp"
-#include "solve/system/strategy.hpp"
-#include "storage/sparse.hpp"
 
 namespace lacuna::detail {
+
 namespace {
 
-/// Iterates in double precision on a single-precision system, and rounds the answer. In single precision,
-/// rounding alone keeps the residual of a large mesh above the tolerance, and hides how good the answer is.
-class InDoublePrecision final : public Strategy {
- public:
-  InDoublePrecision(SparsePtr wide, StrategyPtr iterations)
-      : wide_(std::move(wide)), iterations_(std::move(iterations)), backward_error_(wide_) {}
-
-  SolveReport improve(AnyVector& x, const AnyVector& b) override {
-    AnyVector wide_x = unset_vector(wide_->dtype(), wide_->rows) = x;
-    const AnyVector wide_b = unset_vector(wide_->dtype(), wide_->rows) = b;
-    SolveReport report = iterations_->improve(wide_x, wide_b);
-    const AnyVector rounded = unset_vector(x.dtype(), wide_->rows) = wide_x;
-    const AnyVector r = vector_of(wide_b - wide_ * (wide_x = rounded), wide_->rows);
-    const double residual = norm_of(r) / norm_of(wide_b);
-    if (report.converged() && (!std::isfinite(residual) || is_spoilt_by_rounding(wide_x, wide_b, r)))
-      report.outcome = Outcome::stagnation;
-    if (std::isfinite(residual)) x = rounded;
-    report.residual = residual;
-    return report;
-  }
-
-  std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
-    return iterations_->solve_together(b, x);
-  }
-
-  StrategyPtr adjoint(const PreconditionerChoice& kind) override {
-    StrategyPtr inner = iterations_->adjoint(kind);
-    return inner ? std::make_unique<InDoublePrecision>(formed(adjoint_of(wide_)), std::move(inner)) : nullptr;
-  }
-  double log_determinant() override { return iterations_->log_determinant(); }
-  void release_factors() override { iterations_->release_factors(); }
-
-  bool refresh(const SparsePtr& values) override {
-    const SparsePtr wide = formed(values, wide_->dtype());
-    if (!iterations_->refresh(wide)) return false;
-    wide_ = wide;
-    backward_error_ = BackwardError(wide);
-    return true;
-  }
-
-  std::string describe() const override { return "It works in double precision. " + iterations_->describe(); }
-
- private:
-  /// If rounding the answer leaves a tenth of b on rows of equal size, then rounding the entries has changed
-  /// the answer as much: the matrix is singular to working precision. Small integers weren't rounded.
-  bool is_spoilt_by_rounding(const AnyVector& x, const AnyVector& b, const AnyVector& r) {
-    constexpr double most_error = 1e-4;
-    return backward_error_.measure(x, b, r, BackwardError::Floor::where_needed, 0.1 / most_error).mean >
-               2 * most_error &&
-           precision_of(formed(wide_, narrowed(wide_->dtype()))) > epsilon_of(DType::f64);
-  }
-
-  SparsePtr wide_;
-  StrategyPtr iterations_;
-  BackwardError backward_error_;
-};
-
-}  // namespace
-
-SystemSolver automatic_solver() {
-  return {
-      solver_kept_with,
-      "The method is chosen when this runs: substitution for a triangular matrix; else factors, if that is "
-      "estimated to be fastest or the matrix is indefinite; else iterations on the device, with multigrid "
-      "where it "
-      "pays and factors as the last resort. Factors come from cuSOLVER for a dense matrix, from cuDSS if it "
-      "is "
-      "installed, or from Eigen on the host. solver(A) shows the choice."};
-}
-
-StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
-  // Factors leave only rounding and detect singular matrices, which is worth this long.
+/// Null if iterating seems faster.
+StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable) {
+  // Factors are more accurate and detect singular matrices, so they are preferred up to this many seconds.
   const double short_time = current_device().info().is_gpu ? 0.01 : 0.03;
 
-  require_finite(matrix);
+  const SparsePtr matrix = system.diagonal_block();
   if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
     return triangular_strategy(matrix);
-  const SolveTimes times = solve_times(*matrix);
+  const SolveTimes times = solve_times(system);
   const double iterating = first_bad_pivot(*matrix) < 0 ? times.multigrid : times.until_failure;
   FactorOptions options{.is_repeatable = is_repeatable,
                         .reason = "Factors are estimated to be the fastest way, or to take almost no time. "};
@@ -97,12 +28,54 @@ StrategyPtr automatic_strategy(const SparsePtr& matrix, bool is_repeatable) {
     options.stays_on_host = factors_within(matrix, 0.03, true);
     return direct_strategy(matrix, options);
   }
-  return in_best_order(matrix, [&](const SparsePtr& ordered) -> StrategyPtr {
+  return nullptr;
+}
+
+}  // namespace
+
+StrategyPtr automatic_strategy(const SystemPtr& system, bool is_repeatable) {
+  require_finite(system->own_rows());
+  if (system->is_local()) {
+    if (StrategyPtr direct = quick_direct_strategy(*system, is_repeatable)) return direct;
+  } else if (system->total_rows() <= most_gathered_rows) {
+    return system->gathered(
+        [&](const SparsePtr& whole) { return automatic_strategy(local_system(whole), is_repeatable); });
+  }
+  return in_best_order(system, [&](const SystemPtr& ordered) {
     const DType dtype = ordered->dtype();
-    if (dtype == widened(dtype)) return fallback_strategy(ordered, dtype, is_repeatable);
-    const SparsePtr wide = formed(ordered, widened(dtype));
-    return std::make_unique<InDoublePrecision>(wide, fallback_strategy(wide, dtype, is_repeatable));
+    return dtype == widened(dtype) ? fallback_strategy(ordered, dtype, is_repeatable)
+                                   : widened_strategy(*ordered, is_repeatable);
   });
+}
+
+DescriptorPtr automatic_method() {
+  static const DescriptorPtr descriptor = std::make_shared<const MethodDescriptor>(MethodDescriptor{
+      .name = "",
+      .set_up =
+          [](const SolverRequest& request) {
+            return request.system ? automatic_strategy(request.system, request.method.is_repeatable)
+                                  : automatic_strategy(request.dtype, request.matrix.product);
+          },
+      .entries = EntryUse::if_available,
+      .spans_processes = true});
+  return descriptor;
+}
+
+StrategyPtr set_up_strategy(const SolverRequest& request) {
+  const MethodDescriptor& method = *request.method.descriptor;
+  const auto set_up_for = [&](const SystemMatrix& matrix, const SystemPtr& system) {
+    return method.set_up({request.dtype, matrix, system, request.method, request.preconditioner});
+  };
+  if (!request.system) return method.set_up(request);
+  if (!request.system->is_local() && !method.spans_processes) {
+    return request.system->gathered([&](const SparsePtr& whole) {
+      return set_up_for({{whole->rows, whole->cols}, [&] { return SparsePtr(whole); }}, local_system(whole));
+    });
+  }
+  if (!method.takes_preconditioner || (request.preconditioner.build && !request.preconditioner.ignores_order))
+    return method.set_up(request);
+  return in_best_order(request.system,
+                       [&](const SystemPtr& ordered) { return set_up_for(request.matrix, ordered); });
 }
 
 }  // namespace lacuna::detail

@@ -1,97 +1,27 @@
-// The methods that solve(A, b) tries in turn on a large system.
-#include <deque>
-
+// Tries the candidates in turn, until one gives a right answer.
+#include "solve/automatic/candidates.hpp"
+#include "solve/automatic/choice.hpp"
 #include "solve/automatic/slow_modes.hpp"
-#include "solve/automatic/system_facts.hpp"
-#include "solve/direct/factorisation.hpp"
+#include "solve/direct/direct.hpp"
+#include "solve/krylov/iteration.hpp"
 #include "solve/multigrid/multigrid.hpp"
+#include "solve/system/abilities.hpp"
 #include "solve/system/backward_error.hpp"
 #include "solve/system/probe_vector.hpp"
-#include "solve/system/strategy.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-enum class Role : std::uint8_t {
-  probe,  // It goes on only while it seems faster than multigrid.
-  multigrid,
-  fine_multigrid,  // It resolves weak links, and is tried if there seem to be any.
-  plain,
-  early_factors,  // Iterations follow if the matrix is singular, since the system may still have solutions.
-  factors
-};
-
-// After one failure, a few seconds of factoring beat further tries. At the end, minutes beat no answer.
-constexpr double quick_factors = 4;
-constexpr double last_resort = 200;
-
-bool is_multigrid(Role role) { return role == Role::multigrid || role == Role::fine_multigrid; }
-
-struct Candidate {
-  Role role = Role::plain;
-  Method method;
-  Preconditioner preconditioner = {};
-  bool scales_rows = false;  // Methods that don't need symmetry can work on rows scaled to a norm of 1.
-  double most_seconds = 0;   // For factors.
-};
-
-double iterations_worth_multigrid(const SparseState& matrix) {
-  const SolveTimes times = solve_times(matrix);
-  return times.multigrid / times.iteration;
-}
-
-std::deque<Candidate> candidates_for(const SystemFacts& facts) {
-  std::deque<Candidate> list;
-  const bool is_hermitian = facts.is_hermitian;
-  const double after_failure =
-      facts.is_indefinite ? std::clamp(solve_times(*facts.matrix).until_failure, quick_factors, last_resort)
-                          : quick_factors;
-  if (facts.has_diagonal) {
-    const Method method = is_hermitian ? cg() : bicgstab();
-    if (facts.jacobi_iterations < iterations_worth_multigrid(*facts.matrix) / 2)
-      list.push_back({Role::probe, method, jacobi(), !is_hermitian});
-    list.push_back({Role::multigrid, method});
-    list.push_back({Role::factors, lu(), {}, false, after_failure});
-    list.push_back({Role::fine_multigrid, method});
-    if (is_hermitian) list.push_back({Role::plain, cg(), jacobi()});
-  }
-  if (is_hermitian) list.push_back({Role::plain, minres()});
-  list.push_back({Role::plain, bicgstab(), facts.has_diagonal ? jacobi() : Preconditioner(), true});
-  if (!facts.has_diagonal) list.insert(list.begin() + 1, {Role::factors, lu(), {}, false, after_failure});
-  list.push_back({Role::plain, gmres(), facts.has_diagonal ? ilu0() : Preconditioner(), true});
-  list.push_back({Role::factors, lu(), {}, false, last_resort});
-  if (facts.is_indefinite)
-    list.push_front(
-        {Role::early_factors, lu(), {}, false, has_gpu_factoriser() ? last_resort : quick_factors});
-  return list;
-}
-
-StallLimit stall_limit_for(Role role, const SparseState& matrix) {
-  if (is_multigrid(role)) return multigrid_stall_limit;
-  if (role == Role::probe) {
-    const double worth = iterations_worth_multigrid(matrix);
-    return {static_cast<Index>(worth / 8), worth};
-  }
-  return plain_stall_limit(matrix.rows);
-}
-
-std::string reason_for(Role role, const SystemFacts& facts) {
-  const std::string matrix =
-      facts.is_hermitian ? "The matrix is Hermitian, and " : "The matrix isn't Hermitian, and ";
-  if (role == Role::probe) return matrix + "its row sums suggest that a few simple iterations will do.";
-  if (role == Role::multigrid) return matrix + "large enough for multigrid to be the fastest way.";
-  if (role == Role::early_factors) return matrix + "plainly indefinite, which iterations struggle with.";
-  return matrix + (facts.has_diagonal ? "the faster methods have failed on it."
-                                      : "has zeros on its diagonal, which rules out multigrid.");
-}
+// One process gathers a distributed matrix of up to this many entries, which need about 3 GB on its host.
+constexpr Index most_gathered_entries = 50'000'000;
 
 /// A method that fails isn't tried again, unless it is the last.
 class Fallbacks final : public Strategy {
  public:
-  Fallbacks(const SparsePtr& matrix, DType given, bool is_repeatable)
+  Fallbacks(const SystemPtr& system, DType given, bool is_repeatable)
       : given_(given),
         is_repeatable_(is_repeatable),
-        facts_(facts_of_system(matrix, given)),
+        facts_(facts_of_system(system, given)),
         candidates_(candidates_for(*facts_)) {
     if (!advance()) std::rethrow_exception(singularity_);
   }
@@ -107,11 +37,11 @@ class Fallbacks final : public Strategy {
       SolveReport report = attempt(x, b);
       if (report.converged() && chosen_.role == Role::probe && !has_succeeded_ && !is_well_conditioned())
         report.outcome = Outcome::stagnation;
-      // A small residual that won't do is a sign of them.
+      // A small residual with a large error points to a weakly linked region.
       if (chosen_.role == Role::multigrid && report.residual < 1e-4 && !report.converged())
         has_weak_links_ = true;
       report.iterations = iterations += report.iterations;
-      report.method = tried += factors() ? report.method : name();
+      report.method = tried += has_factors() ? report.method : name();
       has_succeeded_ = report.converged();
       if (report.converged()) return report;
       if (!advance()) {
@@ -126,44 +56,45 @@ class Fallbacks final : public Strategy {
     }
   }
 
-  std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
+  std::optional<SolveReport> iterate_columns(const DensePtr& b, const DensePtr& x) override {
     if (!sees_given_system() || (chosen_.role != Role::multigrid && !has_succeeded_)) return std::nullopt;
-    return current_->solve_together(b, x);
+    return current_->iterate_columns(b, x);
   }
 
-  std::optional<SolveReport> solve_all(const DensePtr& b, const DensePtr& x) override {
-    return current_->solve_all(b, x);
+  std::optional<SolveReport> solve_columns(const DensePtr& b, const DensePtr& x) override {
+    return current_->solve_columns(b, x);
   }
 
   StrategyPtr adjoint(const PreconditionerChoice& kind) override {
-    if (is_hermitian(facts_->matrix)) return nullptr;
-    return factors() ? current_->adjoint(kind)
-                     : fallback_strategy(formed(adjoint_of(facts_->matrix)), given_, is_repeatable_);
+    if (facts_->system->is_hermitian()) return nullptr;
+    return has_factors() ? current_->adjoint(kind)
+                         : fallback_strategy(facts_->system->adjoint(), given_, is_repeatable_);
   }
 
   double log_determinant() override {
-    if (factors()) return current_->log_determinant();
+    if (has_factors()) return current_->log_determinant();
     if (!log_determinant_)
-      log_determinant_ = Factorisation(facts_->matrix, {.is_repeatable = is_repeatable_}).log_determinant();
+      log_determinant_ = facts_->system->gathered([&](const SparsePtr& whole) { return factored(whole); })
+                             ->log_determinant();
     return *log_determinant_;
   }
 
-  bool factors() const override { return current_ && current_->factors(); }
+  bool has_factors() const override { return current_ && current_->has_factors(); }
   void release_factors() override {
     if (current_) current_->release_factors();
   }
 
   /// Only multigrid has a set-up that is worth keeping.
-  bool refresh(const SparsePtr& values) override {
+  bool refresh(const SystemPtr& values) override {
     if (chosen_.role != Role::multigrid || !sees_given_system()) return false;
-    require_finite(values);
+    require_finite(values->own_rows());
     SystemFacts facts = facts_of_system(values, given_);
     if (facts.scales || !facts.has_diagonal || facts.is_indefinite != facts_->is_indefinite ||
         facts.is_hermitian != facts_->is_hermitian || facts.is_dominant != facts_->is_dominant ||
         !current_->refresh(values))
       return false;
     if (const OperatorPtr cycle = trusted_cycle_.lock(); cycle && !cycle_shows_slow_modes(facts, cycle)) {
-      current_->refresh(facts_->matrix);
+      current_->refresh(facts_->system);
       return false;
     }
     facts_.emplace(std::move(facts));
@@ -180,27 +111,44 @@ class Fallbacks final : public Strategy {
 
  private:
   std::string name() const {
-    return std::string(state_of(chosen_.method).name) + (is_multigrid(chosen_.role) ? " with multigrid" : "");
+    return std::string(state_of(chosen_.method).descriptor->name) +
+           (is_multigrid(chosen_.role) ? " with multigrid" : "");
+  }
+  const InnerProduct& inner() const { return *facts_->system->inner(); }
+  StrategyPtr factored(const SparsePtr& whole) const {
+    return direct_strategy(whole, {.is_repeatable = is_repeatable_});
   }
   bool sees_given_system() const { return !facts_->scales && !chosen_.scales_rows; }
 
-  /// A matrix that is small enough for the host is refused if it is singular. A larger one is left to
+  bool can_be_factored_on_host() const {
+    bool is_quick = false;
+    facts_->system->gathered([&](const SparsePtr& whole) {
+      is_quick = factors_within(whole, quick_factors, true);
+      return nullptr;
+    });
+    return inner().holds_anywhere(is_quick);
+  }
+
+  /// A singular matrix is refused if it is small enough for the host to factor. A larger one is left to
   /// iterations.
   StrategyPtr set_up_factors(const Candidate& candidate) {
-    const SparsePtr& matrix = facts_->matrix;
-    const bool may_refuse = candidate.role == Role::factors;
-    const auto suits_host = [&] { return factors_within(matrix, quick_factors, true); };
+    const LinearSystem& system = *facts_->system;
+    if (!system.is_local() && system.total_entries() > most_gathered_entries) return nullptr;
     if (has_factored_) {
-      if (singularity_ && suits_host()) std::rethrow_exception(singularity_);
+      if (singularity_ && can_be_factored_on_host()) std::rethrow_exception(singularity_);
       return nullptr;
     }
     try {
-      if (!factors_within(matrix, candidate.most_seconds, !has_gpu_factoriser())) return nullptr;
-      has_factored_ = true;
-      return direct_strategy(matrix, {.is_repeatable = is_repeatable_});
+      StrategyPtr made = system.gathered([&](const SparsePtr& whole) {
+        return factors_within(whole, candidate.most_seconds, !has_gpu_factoriser()) ? factored(whole)
+                                                                                    : nullptr;
+      });
+      has_factored_ = made != nullptr;
+      return made;
     } catch (const SingularError&) {
+      has_factored_ = true;
       singularity_ = std::current_exception();
-      if (may_refuse && suits_host()) throw;
+      if (candidate.role == Role::factors && can_be_factored_on_host()) throw;
     } catch (const OutOfMemory&) {
       has_factored_ = true;
     }
@@ -215,16 +163,18 @@ class Fallbacks final : public Strategy {
       return set_up_factors(candidate);
     const bool is_fine = candidate.role == Role::fine_multigrid;
     if (is_fine && !has_weak_links_) return nullptr;
-    const SparsePtr system =
-        candidate.scales_rows ? formed(as_diagonal(facts.weights) * facts.balanced) : facts.balanced;
+    const SystemPtr system =
+        candidate.scales_rows ? rescaled(*facts.balanced, facts.weights, std::nullopt) : facts.balanced;
     const auto& build = state_of(candidate.preconditioner).build;
     OperatorPtr preconditioner;
     try {
-      if (build) preconditioner = build(system);
-      if (is_multigrid(candidate.role))
-        preconditioner = multigrid_operator(
-            system,
-            {.is_hermitian = facts.is_hermitian, .expects_updates = false, .resolves_weak_links = is_fine});
+      system->together([&] {
+        if (build) preconditioner = build(system);
+        if (is_multigrid(candidate.role))
+          preconditioner = multigrid_operator(
+              system,
+              {.is_hermitian = facts.is_hermitian, .expects_updates = false, .resolves_weak_links = is_fine});
+      });
     } catch (const SingularError&) {
       // An incomplete factorisation or a coarse level can fail on a good matrix.
       if (is_fine) leave_only_factors();
@@ -243,9 +193,9 @@ class Fallbacks final : public Strategy {
     method.options = {.rtol = default_tolerance(given_) / (is_scaled ? 2 : 1),
                       .max_iterations = candidate.role == Role::probe
                                             ? static_cast<Index>(2 * stall_limit.most_remaining)
-                                            : iteration_limit_for(system->rows)};
-    KrylovProblem problem{system->dtype(), matrix_operator(system, "the matrix", std::identity()),
-                          preconditioner};
+                                            : iteration_limit_for(system->total_rows())};
+    KrylovProblem problem{system->dtype(), system->iterated_product("the matrix"), preconditioner,
+                          system->inner()};
     problem.has_even_columns = !is_scaled;
     problem.assurance = {true, refinement_for(candidate.role, preconditioner)};
     return iterative_strategy(method, problem, stall_limit);
@@ -271,25 +221,28 @@ class Fallbacks final : public Strategy {
         0));
   }
 
-  /// A random right-hand side has a part along every eigenvector, so the method must find the smallest.
+  /// Solves for a random right-hand side. That has a part along every eigenvector, so the size of the answer
+  /// estimates the norm of the inverse.
   bool is_well_conditioned() {
     // On rows of norm 1. A residual of 1e-8 then leaves an error of about 1e-5 at most.
     constexpr double most_gain = 1e3;
     if (facts_->is_dominant) return true;
-    const Index size = facts_->matrix->rows;
+    const Index size = facts_->system->rows();
     const AnyVector random = probe_vector(size, 0);
-    AnyVector x(facts_->matrix->dtype(), size);
+    AnyVector x(facts_->system->dtype(), size);
     const AnyVector b = unset_vector(x.dtype(), size) =
         chosen_.scales_rows ? AnyExpression(random) : random / facts_->weights;
-    return current_->improve(x, b).converged() && reduced(ReduceOp::abs_max, x) <= most_gain;
+    return current_->improve(x, b).converged() && inner().reduced(ReduceOp::abs_max, x) <= most_gain;
   }
 
   bool advance() {
-    // Others surely follow a probe, and its copy of the matrix would add to multigrid's peak memory.
+    // Another candidate always follows a probe, whose copy of the matrix would add to multigrid's peak
+    // memory.
     if (chosen_.role == Role::probe) current_.reset();
     while (!candidates_.empty()) {
       const Candidate candidate = candidates_.front();
-      StrategyPtr next = set_up(candidate);
+      StrategyPtr next;
+      facts_->system->together([&] { next = set_up(candidate); });
       candidates_.pop_front();
       if (!next) continue;
       current_ = std::move(next);
@@ -303,26 +256,27 @@ class Fallbacks final : public Strategy {
   AnyVector as_seen(const AnyExpression& b) const {
     const AnyExpression balanced = facts_->scales ? hadamard_of(facts_->scales->rows, b) : b;
     return vector_of(chosen_.scales_rows ? hadamard_of(facts_->weights, balanced) : balanced,
-                     facts_->matrix->rows);
+                     facts_->system->rows());
   }
 
   /// The method may see a scaled system. While its answer doesn't pass on the given one, it solves for a
   /// correction.
   SolveReport attempt(AnyVector& x, const AnyVector& b) {
     constexpr int most_corrections = 2;
-    if (factors() || sees_given_system()) return current_->improve(x, b);
+    if (has_factors() || sees_given_system()) return current_->improve(x, b);
     const SystemFacts& facts = *facts_;
     const auto in_given_units = [&](const AnyVector& y) {
       return facts.scales ? hadamard_of(facts.scales->cols, y) : AnyExpression(y);
     };
     const double tolerance = default_tolerance(given_);
-    AnyVector y = vector_of(facts.scales ? x / facts.scales->cols : AnyExpression(x), facts.matrix->rows);
+    AnyVector y = vector_of(facts.scales ? x / facts.scales->cols : AnyExpression(x), facts.system->rows());
     SolveReport whole = current_->improve(y, as_seen(b));
     x = in_given_units(y);
-    BackwardError backward_error(facts.matrix);
-    AnyVector r = unset_vector(x.dtype(), facts.matrix->rows);
+    BackwardError backward_error(facts.system);
+    AnyVector r = unset_vector(x.dtype(), facts.system->rows());
     for (int round = 0;; ++round) {
-      whole.residual = norm_of(r = b - facts.matrix * x) / norm_of(b);
+      whole.residual = inner().norm(r = b - facts.system->product() * x);
+      whole.residual /= inner().norm(b);
       if (!whole.converged()) return whole;
       // A huge row whose terms cancel may leave more than the tolerance by itself, so at last only rows
       // count.
@@ -359,8 +313,8 @@ class Fallbacks final : public Strategy {
 
 }  // namespace
 
-StrategyPtr fallback_strategy(const SparsePtr& matrix, DType given, bool is_repeatable) {
-  return std::make_unique<Fallbacks>(matrix, given, is_repeatable);
+StrategyPtr fallback_strategy(const SystemPtr& system, DType given, bool is_repeatable) {
+  return std::make_unique<Fallbacks>(system, given, is_repeatable);
 }
 
 }  // namespace lacuna::detail

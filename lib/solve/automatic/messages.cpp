@@ -5,13 +5,14 @@
 #include <ostream>
 
 #include "base/message.hpp"
+#include "solve/system/method.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 const char* advice_for(const SolveReport& report, const MethodChoice& method) {
   const Outcome outcome = report.outcome;
-  if (method.for_any_shape && outcome != Outcome::stopped)
+  if (method.descriptor->takes_any_shape && outcome != Outcome::stopped)
     return "didn't converge. Try a larger max_iterations or rtol, or some damp";
   const auto has_tried = [&](const char* name) { return report.method.find(name) != std::string::npos; };
   if (outcome != Outcome::stopped && (has_tried("LU") || has_tried("LDLT") || has_tried("Cholesky")))
@@ -41,7 +42,7 @@ void check_choice(const MethodChoice& method, const PreconditionerChoice& precon
   if (!(options.rtol.value_or(0) >= 0 && options.atol >= 0 && options.max_iterations.value_or(0) >= 0 &&
         options.restart >= 1))
     fail<Error>("solver: rtol, atol and max_iterations must be at least 0, and restart at least 1");
-  if (preconditioner.build && method.make_krylov == nullptr)
+  if (preconditioner.build && !method.descriptor->takes_preconditioner)
     fail<Error>("solver: only cg(), minres(), bicgstab(), gmres() and fgmres() take a preconditioner");
 }
 

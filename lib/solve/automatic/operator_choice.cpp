@@ -1,8 +1,10 @@
 // The methods that solve(A, b) tries in turn on an operator.
 #include "base/message.hpp"
-#include "solve/automatic/system_facts.hpp"
+#include "solve/automatic/choice.hpp"
+#include "solve/automatic/estimates.hpp"
+#include "solve/krylov/iteration.hpp"
+#include "solve/system/operators.hpp"
 #include "solve/system/probe_vector.hpp"
-#include "solve/system/strategy.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -122,7 +124,7 @@ class OperatorChoice final : public Strategy {
     const DensePtr entries = dense_allocated(current_device(), dtype_, rows, rows, Layout::col_major);
     assign_to(identity, sparse_identity(dtype_, rows));
     assign_to(entries, product_ * AnyExpression(Kind::matrix, identity));
-    current_ = automatic_strategy(formed({Op::prune, {{Kind::matrix, entries}}, 0.0}), false);
+    current_ = automatic_strategy(local_system(formed({Op::prune, {{Kind::matrix, entries}}, 0.0})), false);
     sample_ = sample.state();
     return *current_;
   }

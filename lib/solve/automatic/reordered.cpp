@@ -1,7 +1,8 @@
 // Iterates on a mesh that was numbered at random in a locality order. A solve permutes its vectors once.
+#include "solve/automatic/reordered.hpp"
+
 #include "formats/locality.hpp"
-#include "solve/multigrid/coarsening/coarsening.hpp"
-#include "solve/system/strategy.hpp"
+#include "solve/system/properties.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -43,11 +44,11 @@ class Reordered final : public Strategy {
     return report;
   }
 
-  std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
-    return solve_block(&Strategy::solve_together, b, x);
+  std::optional<SolveReport> iterate_columns(const DensePtr& b, const DensePtr& x) override {
+    return solve_block(&Strategy::iterate_columns, b, x);
   }
-  std::optional<SolveReport> solve_all(const DensePtr& b, const DensePtr& x) override {
-    return solve_block(&Strategy::solve_all, b, x);
+  std::optional<SolveReport> solve_columns(const DensePtr& b, const DensePtr& x) override {
+    return solve_block(&Strategy::solve_columns, b, x);
   }
 
   StrategyPtr adjoint(const PreconditionerChoice& kind) override {
@@ -56,12 +57,12 @@ class Reordered final : public Strategy {
   }
   double log_determinant() override { return inner_->log_determinant(); }
   void release_factors() override { inner_->release_factors(); }
-  bool factors() const override { return inner_->factors(); }
+  bool has_factors() const override { return inner_->has_factors(); }
 
-  /// A set-up in the given order then names the right row.
-  bool refresh(const SparsePtr& values) override {
+  /// After a SingularError a new set-up follows, whose error has the user's row numbers.
+  bool refresh(const SystemPtr& values) override {
     try {
-      return inner_->refresh(permuted(values, order_));
+      return inner_->refresh(local_system(permuted(values->diagonal_block(), order_)));
     } catch (const SingularError&) {
       return false;
     }
@@ -110,16 +111,17 @@ std::optional<Renumbered> in_better_order(const SparsePtr& matrix) {
   return Renumbered{list, reordered ? reordered : permuted(matrix, list)};
 }
 
-StrategyPtr in_best_order(const SparsePtr& matrix,
-                          const std::function<StrategyPtr(const SparsePtr&)>& set_up) {
+StrategyPtr in_best_order(const SystemPtr& system,
+                          const std::function<StrategyPtr(const SystemPtr&)>& set_up) {
+  if (!system->is_local()) return set_up(system);
   try {
-    if (const std::optional<Renumbered> better = in_better_order(matrix))
-      return std::make_unique<Reordered>(better->order, set_up(better->matrix));
+    if (const std::optional<Renumbered> better = in_better_order(system->diagonal_block()))
+      return std::make_unique<Reordered>(better->order, set_up(local_system(better->matrix)));
   } catch (const OutOfMemory&) {    // NOLINT(bugprone-empty-catch): the given order takes less memory.
   } catch (const SingularError&) {  // NOLINT(bugprone-empty-catch): the error comes again, with the user's
                                     // numbers.
   }
-  return set_up(matrix);
+  return set_up(system);
 }
 
 }  // namespace lacuna::detail

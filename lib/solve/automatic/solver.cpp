@@ -1,25 +1,16 @@
-// What stands behind a Solver: its checks, its context, and its errors.
-#include "lacuna/solve/solver.hpp"
+// What stands behind a Solver: a strategy, its updates, and the checks around each solve.
+#include "solve/automatic/solver.hpp"
 
 #include <ostream>
 
-#include "base/message.hpp"
-#include "dynamic/vectors.hpp"
+#include "solve/automatic/choice.hpp"
+#include "solve/automatic/columns.hpp"
 #include "solve/automatic/messages.hpp"
-#include "solve/direct/factorisation.hpp"
+#include "solve/automatic/solver_lock.hpp"
 #include "solve/direct/triangular.hpp"
-#include "solve/system/strategy.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-void require_square(const Extents& extents) {
-  if (extents.rows != extents.cols)
-    fail<ShapeError>("solve: the matrix is ", extents.rows, " x ", extents.cols,
-                     ", but must be square; for other shapes, use least_squares(A, b)");
-}
-
-thread_local int solvers_entered = 0;
 
 bool is_finite(const AnyVector& column) { return std::isfinite(reduced(ReduceOp::abs_max, column)); }
 
@@ -42,30 +33,32 @@ class SolverState final : public Operator {
     check_choice(method_, preconditioner_);
   }
 
-  void update(const SystemMatrix& system) {
-    if (!method_.for_any_shape) require_square(system.extents);
-    const Visit visit(*this);
+  void update(const SystemMatrix& given) {
+    if (!method_.descriptor->takes_any_shape) require_square(given.extents);
+    const SolverLock held = lock();
     current_device().require_not_capturing("set up a solver");
-    const SparsePtr entries = entries_of(system);
+    const SparsePtr entries = entries_of(given);
     adjoint_.reset();
     ++*updates_;
-    if (entries && entries->pattern->serial_number == pattern_number_ && strategy_->refresh(entries)) return;
+    if (entries && entries->pattern->serial_number == pattern_number_ &&
+        strategy_->refresh(local_system(entries)))
+      return;
     if (strategy_) strategy_->release_factors();
-    strategy_ = set_up(system, entries);
+    strategy_ = set_up_strategy({dtype, given, local_system(entries), method_, preconditioner_});
     ++*set_ups_;
     pattern_number_ = entries ? entries->pattern->serial_number : 0;
-    rows = system.extents.cols;
-    cols = system.extents.rows;
+    rows = given.extents.cols;
+    cols = given.extents.rows;
     can_be_captured = strategy_->exact_inverse() != nullptr;
   }
 
   void apply(const DensePtr& in, const DensePtr& out) override {
-    const Visit visit(*this);
+    const SolverLock held = lock();
     solve_block(*strategy_, in, out);
   }
 
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
-    const Visit visit(*this);
+    const SolverLock held = lock();
     if (cols == 0) return;
     if (!adjoint_) {
       current_device().require_not_capturing("set up a transposed solve on its first use");
@@ -78,29 +71,10 @@ class SolverState final : public Operator {
   }
 
   void solve_block(Strategy& strategy, const DensePtr& in, const DensePtr& out) {
-    // Eight columns read an iteration's matrices an eighth as often, and more would mostly add memory.
-    // Factors gain from any number.
-    constexpr Index most_iterated = 8;
-    constexpr Index most_elements = Index{1} << 25;
-    for (Index first = 0, count = 0; first < in->cols; first += count) {
-      const auto part = [&](const DensePtr& block) {
-        return std::make_shared<DenseState>(part_of(*block, {0, block->rows, 1}, {first, count, 1}));
-      };
-      const bool has_factors = strategy.factors();
-      count = lesser(has_factors ? greater<Index>(most_elements / (rows + 1), 1) : most_iterated,
-                     in->cols - first);
-      std::optional<SolveReport> shared;
-      if (count > 1 && in->dtype == dtype && rows > 0)
-        shared = has_factors ? strategy.solve_all(part(in), part(out))
-                             : strategy.solve_together(part(in), part(out));
-      if (shared && has_factors) {
-        report_ = *shared;
-        continue;
-      }
-      if (!shared && !has_factors) count = 1;
-      apply_by_columns(dtype, *part(in), *part(out),
-                       [&](const DensePtr& b, const DensePtr& x) { solve_column(strategy, b, x, shared); });
-    }
+    solve_in_groups(strategy, dtype, in, out, report_,
+                    [&](const DensePtr& b, const DensePtr& x, const auto& shared) {
+                      solve_column(strategy, b, x, shared);
+                    });
   }
 
   /// Starts from 0, or from what was found for several columns together.
@@ -112,8 +86,8 @@ class SolverState final : public Operator {
       if (Recording* capture = current_device().recording()) {
         capture->require([set_up = set_ups_, then = set_ups_->load()] { return *set_up == then; },
                          "a Solver was updated with another pattern");
-        if (solvers_entered == 1) report_overflow_later(out);
-      } else if (solvers_entered == 1) {  // A solver that this one serves makes its own checks.
+        if (SolverLock::is_outermost()) report_overflow_later(out);
+      } else if (SolverLock::is_outermost()) {  // A solver that this one serves makes its own checks.
         require_finite_solution(AnyVector(out), AnyVector(in));
       }
       return;
@@ -121,7 +95,7 @@ class SolverState final : public Operator {
     AnyVector x(out);
     if (!shared) x = 0;
     has_failed = true;
-    improve_in_place(strategy, x, AnyVector(in));
+    report_ = improve_checked(strategy, InnerProduct(), x, AnyVector(in));
     if (shared) {
       report_.iterations += shared->iterations;
       report_.history.insert(report_.history.begin(), shared->history.begin(), shared->history.end() - 1);
@@ -132,102 +106,46 @@ class SolverState final : public Operator {
 
   /// It works on copies, which are contiguous and on its own queue.
   SolveReport improve(AnyVector& guess, const AnyVector& right) {
-    const Visit visit(*this);
+    const SolverLock held = lock();
     AnyVector x(dtype, rows);
     AnyVector b(dtype, cols);
     x = guess;
     b = right;
     if (!is_finite(x)) fail<Error>("improve: the guess has a NaN or an infinity");
-    improve_in_place(*strategy_, x, b);
+    report_ = improve_checked(*strategy_, InnerProduct(), x, b);
     guess = x;
     return report_;
   }
 
   std::string describe() const override {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock held(mutex_);
     return strategy_->describe();
   }
 
   double log_determinant() {
-    const Visit visit(*this);
+    const SolverLock held = lock();
     return rows > 0 ? strategy_->log_determinant() : 0;
   }
 
   SolveReport report() const {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock held(mutex_);
     return report_;
   }
 
   std::atomic<bool> has_failed = false;  // In its last solve.
 
  private:
-  void improve_in_place(Strategy& strategy, AnyVector& x, const AnyVector& b) {
-    const double largest = reduced(ReduceOp::abs_max, b);
-    if (!std::isfinite(largest)) refuse_right_side();
-    if (largest == 0) x = 0;
-    report_ =
-        largest == 0 ? SolveReport{"none, as b is 0", Outcome::converged, 0, 0, {0}} : strategy.improve(x, b);
-  }
+  SolverLock lock() { return {home, mutex_, context_}; }
 
-  /// One thread at a time works in a solver, on the context that it was made on.
-  class Visit {
-   public:
-    explicit Visit(SolverState& solver)
-        : queue_lock_(queues(solver)), lock_(solver.mutex_), scope_(solver.context_) {
-      ++solvers_entered;
-    }
-    Visit(const Visit&) = delete;
-    Visit& operator=(const Visit&) = delete;
-    ~Visit() { --solvers_entered; }
-
-   private:
-    static QueueSet queues(const SolverState& solver) {
-      QueueSet all(current_device());
-      if (&current_device() != &solver.home->device())
-        current_device().require_not_capturing("use a solver of another context");
-      all.add(solver.home);
-      return all;
-    }
-
-    QueueLock queue_lock_;
-    std::scoped_lock<std::recursive_mutex> lock_;
-    ContextScope scope_;
-  };
-
-  bool is_iterative() const { return method_.make_krylov != nullptr; }
-  bool is_automatic() const { return !is_iterative() && method_.factoring == Factoring::none; }
-
-  /// Null if the system's product will do.
-  SparsePtr entries_of(const SystemMatrix& system) const {
-    if (method_.for_any_shape) return nullptr;
-    if (is_automatic() && !system.entries) return nullptr;
-    const bool needs_entries = !is_iterative() || (preconditioner_.build && preconditioner_.needs_entries);
-    if (needs_entries && !system.entries)
+  /// Null if the method doesn't need them.
+  SparsePtr entries_of(const SystemMatrix& given) const {
+    const EntryUse use = preconditioner_.build && preconditioner_.needs_entries ? EntryUse::always
+                                                                                : method_.descriptor->entries;
+    if (use == EntryUse::always && !given.entries)
       fail<Error>(
           "solver: this method or preconditioner needs the matrix's entries, which an operator doesn't have");
-    return needs_entries || !system.product ? system.entries() : nullptr;
-  }
-
-  StrategyPtr set_up(const SystemMatrix& system, const SparsePtr& entries) const {
-    if (method_.for_any_shape) return method_.for_any_shape(dtype, system);
-    if (is_automatic())
-      return entries ? automatic_strategy(entries, method_.is_repeatable)
-                     : automatic_strategy(dtype, system.product);
-    if (!is_iterative()) return direct_strategy(entries, {method_.factoring, method_.is_repeatable});
-    if (!entries || (preconditioner_.build && !preconditioner_.ignores_order))
-      return iterating(system, entries);
-    return in_best_order(entries, [&](const SparsePtr& ordered) { return iterating(system, ordered); });
-  }
-
-  StrategyPtr iterating(const SystemMatrix& system, const SparsePtr& entries) const {
-    const OperatorPtr inverse = preconditioner_.build ? preconditioner_.build(entries) : nullptr;
-    if (inverse && inverse->rows != system.extents.rows)
-      fail<ShapeError>("solver: the matrix has ", system.extents.rows, " rows, but the preconditioner ",
-                       inverse->rows);
-    return iterative_strategy(
-        method_,
-        {dtype, entries ? matrix_operator(entries, "a copy of the matrix", std::identity()) : system.product,
-         inverse});
+    const bool copies = use == EntryUse::without_product ? !given.product : use != EntryUse::never;
+    return copies && given.entries ? given.entries() : nullptr;
   }
 
   Context context_ = Context::current();
@@ -242,33 +160,6 @@ class SolverState final : public Operator {
   SolveReport report_;
 };
 
-/// What solve(A, b) set up, until the matrix changes or memory is short.
-class KeptSolver final : public Cache {
- public:
-  KeptSolver(std::shared_ptr<SolverState> solver, Index version) : version_(version) {
-    held_.offer(std::move(solver));
-  }
-
-  /// One that failed has used up its methods.
-  std::shared_ptr<SolverState> for_version(Index version) const {
-    auto solver = held_.get<SolverState>();
-    return solver && version == version_ && !solver->has_failed ? solver : nullptr;
-  }
-  void evict() const override { held_.drop_all(); }
-
- private:
-  CachesByType held_;
-  Index version_;
-};
-
-std::shared_ptr<SolverState> solver_sharing(const SparseState& matrix) {
-  // It doesn't hold the matrix's history, which may hold it.
-  const SparsePtr shared = make_sparse(matrix.pattern, std::make_shared<DenseState>(*matrix.values));
-  auto solver = std::make_shared<SolverState>(matrix.dtype(), MethodChoice{}, PreconditionerChoice{});
-  solver->update({{matrix.rows, matrix.cols}, [=] { return SparsePtr(shared); }});
-  return solver;
-}
-
 }  // namespace
 
 OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodChoice& method,
@@ -282,28 +173,14 @@ OperatorPtr empty_solver(DType dtype) {
   return make_solver(dtype, {{0, 0}, [=] { return sparse_zero(current_device(), dtype, 0, 0); }}, {}, {});
 }
 
-OperatorPtr solver_kept_with(const SparsePtr& matrix) {
-  Device& device = current_device();
-  MatrixHistory* history = matrix->history.get();
-  // Nothing tells when a wrapped matrix's values change.
-  if (history == nullptr || matrix->is_view || &matrix->pattern->device() != &device)
-    return solver_sharing(*matrix);
-  std::unique_lock lock(history->mutex);
-  const Index version = history->version;
-  const bool can_keep = !history->changes_unseen;
-  auto kept = std::static_pointer_cast<KeptSolver>(std::exchange(history->last_solver, nullptr));
-  lock.unlock();
-  std::shared_ptr<SolverState> solver = kept && can_keep ? kept->for_version(version) : nullptr;
-  if (!solver) {
-    kept.reset();
-    solver = solver_sharing(*matrix);
-    if (!can_keep) return solver;
-    kept = std::make_shared<KeptSolver>(solver, version);
-    device.add_cache(kept);
-  }
-  lock.lock();
-  history->last_solver = std::move(kept);
-  return solver;
+bool has_failed(const Operator& solver) { return static_cast<const SolverState&>(solver).has_failed; }
+
+SolveReport improve_checked(Strategy& strategy, const InnerProduct& inner, AnyVector& x, const AnyVector& b) {
+  const double largest = inner.reduced(ReduceOp::abs_max, b);
+  if (!std::isfinite(largest)) refuse_right_side();
+  if (largest > 0) return strategy.improve(x, b);
+  x = 0;
+  return {"none, as b is 0", Outcome::converged, 0, 0, {0}};
 }
 
 void update_solver(Operator& solver, const SystemMatrix& matrix) {
@@ -336,23 +213,6 @@ std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const De
 
 std::ostream& print_solver(std::ostream& out, const Operator& solver) {
   return out << solver.describe() << '\n';
-}
-
-OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
-                                    const PreconditionerChoice& kind) {
-  require_square(matrix.extents);
-  current_device().require_not_capturing("set up a preconditioner");
-  if (!kind.build) return matrix_operator(sparse_identity(dtype, matrix.extents.rows), "no preconditioner");
-  if (!matrix.entries)
-    fail<Error>("preconditioner: this needs the matrix's entries, which an operator doesn't have");
-  return kind.build(matrix.entries());
-}
-
-PreconditionerChoice given_preconditioner(const SystemMatrix& inverse) {
-  require_square(inverse.extents);
-  const OperatorPtr given =
-      inverse.product ? inverse.product : matrix_operator(inverse.entries(), "your matrix");
-  return {[=](const SparsePtr& /*entries*/) { return OperatorPtr(given); }, false};
 }
 
 }  // namespace lacuna::detail

@@ -1,9 +1,10 @@
 // The strategies that solve with factors, or by substitution.
+#include "solve/direct/direct.hpp"
+
 #include "base/message.hpp"
-#include "solve/direct/factorisation.hpp"
 #include "solve/direct/refinement.hpp"
 #include "solve/direct/triangular.hpp"
-#include "solve/system/strategy.hpp"
+#include "solve/system/method.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -20,7 +21,8 @@ class Substitution final : public Strategy {
   explicit Substitution(SparsePtr triangle)
       : matrix_(std::move(triangle)), inverse_(triangular_inverse(matrix_)) {}
 
-  bool refresh(const SparsePtr& values) override {
+  bool refresh(const SystemPtr& system) override {
+    const SparsePtr values = system->diagonal_block();
     require_finite(values);
     require_diagonal(*values);
     assign_to(matrix_, values);  // The inverse reads these.
@@ -68,7 +70,7 @@ class Direct final : public Strategy {
     return report;
   }
 
-  std::optional<SolveReport> solve_all(const DensePtr& b, const DensePtr& x) override {
+  std::optional<SolveReport> solve_columns(const DensePtr& b, const DensePtr& x) override {
     const AnyExpression matrix =
         is_nearly_full(*matrix_) ? AnyExpression(Kind::matrix, dense_copy(matrix_)) : matrix_;
     std::optional<SolveReport> report = refine_block(matrix, inverse(), x, b);
@@ -81,7 +83,7 @@ class Direct final : public Strategy {
   }
   double log_determinant() override { return factorisation_->log_determinant(); }
   void release_factors() override { factorisation_->release(); }
-  bool factors() const override { return true; }
+  bool has_factors() const override { return true; }
 
   std::string describe() const override {
     return text(reason_, factorisation_->name(), ". ", factorisation_->describe(),
@@ -99,6 +101,13 @@ class Direct final : public Strategy {
   const char* reason_;
 };
 
+Method factoring_method(const char* name, Factoring factoring) {
+  const auto set_up = [factoring](const SolverRequest& request) {
+    return direct_strategy(request.system->diagonal_block(), {factoring, request.method.is_repeatable});
+  };
+  return described({name, set_up, EntryUse::always});
+}
+
 }  // namespace
 
 StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options) {
@@ -112,18 +121,13 @@ StrategyPtr triangular_strategy(const SparsePtr& matrix) {
   return std::make_unique<Substitution>(matrix);
 }
 
-void require_finite(const SparsePtr& matrix) {
-  if (!std::isfinite(reduced(ReduceOp::abs_max, matrix)))
-    throw SingularError("solve: the matrix has a NaN or an infinity", 0);
-}
-
 }  // namespace lacuna::detail
 
 namespace lacuna {
 
-Method lu() { return Method({.name = "LU", .factoring = detail::Factoring::lu}); }
-Method ldlt() { return Method({.name = "LDLT", .factoring = detail::Factoring::ldlt}); }
-Method cholesky() { return Method({.name = "Cholesky", .factoring = detail::Factoring::cholesky}); }
+Method lu() { return detail::factoring_method("LU", detail::Factoring::lu); }
+Method ldlt() { return detail::factoring_method("LDLT", detail::Factoring::ldlt); }
+Method cholesky() { return detail::factoring_method("Cholesky", detail::Factoring::cholesky); }
 
 Method repeatable(const Method& method) {
   detail::MethodChoice choice = state_of(method);

@@ -4,8 +4,6 @@
 #include "solve/direct/analysis.hpp"
 #include "solve/direct/cudss/library.hpp"
 #include "solve/direct/host/memory.hpp"
-#include "solve/direct/triangular.hpp"
-#include "solve/multigrid/level.hpp"
 #include "solve/system/probe_vector.hpp"
 
 namespace lacuna::detail {

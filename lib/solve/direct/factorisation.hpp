@@ -2,9 +2,12 @@
 
 #include "lacuna/solve/methods.hpp"
 #include "solve/direct/factor_check.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {
+
+enum class Factoring : std::uint8_t { none, lu, ldlt, cholesky };
 
 struct FactorOptions {
   Factoring factoring = Factoring::none;  // With none it is LU, or LDLT where that saves time.

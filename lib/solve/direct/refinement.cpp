@@ -3,6 +3,7 @@
 #include "solve/direct/factors.hpp"
 #include "solve/system/backward_error.hpp"
 #include "solve/system/strategy.hpp"
+#include "lacuna/front/selection.hpp"
 
 namespace lacuna::detail {
 
@@ -16,7 +17,7 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
   const AnyVector correction = unset_vector(dtype, matrix->rows);
   SolveReport report{{}, Outcome::stagnation};
   report.history.push_back(report.residual = norm_of(b - matrix * x) / scale);
-  BackwardError backward_error(matrix);
+  BackwardError backward_error(local_system(matrix));
   // Rows whose solution is 0 may never have a small error of their own, so gains in the residual count too.
   double least_error = HUGE_VAL;
   for (inverse(b, next.state());; inverse(r, correction.state()), next += correction) {

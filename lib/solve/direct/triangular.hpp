@@ -24,13 +24,6 @@ SparsePtr shallow_permutation(const PatternPtr& lower);
 /// long row, that the host would be faster than a GPU. Waits.
 bool is_sequential(const SparseState& matrix);
 
-/// The first row whose diagonal entry is missing, 0 or not finite, or with `must_be_positive` below 0; or -1.
-/// Waits.
-Index first_bad_pivot(const SparseState& matrix, bool must_be_positive = false);
-
-/// Throws SingularError for such a row, with advice on what to use `instead`.
-void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead);
-
 /// Substitution, for a triangular matrix without a bad pivot.
 OperatorPtr triangular_inverse(const SparsePtr& matrix);
 

@@ -1,11 +1,10 @@
 // Runs a Krylov method anew from the true residual until that is small, and then until the error is.
+#include "solve/krylov/iteration.hpp"
+
 #include "base/message.hpp"
 #include "solve/krylov/forward_error.hpp"
 #include "solve/krylov/runner.hpp"
-#include "solve/system/abilities.hpp"
-#include "solve/system/backward_error.hpp"
-#include "solve/system/scaling.hpp"
-#include "solve/system/strategy.hpp"
+#include "solve/system/operators.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -37,7 +36,7 @@ class Iteration final : public Strategy {
         stall_limit_(stall_limit),
         problem_(problem),
         runner_(problem_, method_, stall_limit),
-        backward_error_(problem.matrix->matrix, problem.matrix, problem.inner) {
+        backward_error_(problem.matrix, problem.inner) {
     if (problem.has_even_columns) backward_error_.assume_even_columns();
   }
 
@@ -47,7 +46,7 @@ class Iteration final : public Strategy {
         greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
     const bool was_estimated =
         std::exchange(estimated_columns_, greater<Index>(estimated_columns_ - 1, 0)) > 0;
-    SolveReport report = reduce_residual(x, b, scale, tolerance, {method_.name});
+    SolveReport report = reduce_residual(x, b, scale, tolerance, {method_.descriptor->name});
     if (report.outcome == Outcome::stagnation || report.outcome == Outcome::breakdown)
       retry_on_even_rows(x, b, scale, tolerance, report);
     if (report.converged())
@@ -56,7 +55,7 @@ class Iteration final : public Strategy {
   }
 
   /// The columns, each of norm 1, are one long vector to the method, and a block to the matrix.
-  std::optional<SolveReport> solve_together(const DensePtr& b, const DensePtr& x) override {
+  std::optional<SolveReport> iterate_columns(const DensePtr& b, const DensePtr& x) override {
     if (!prepare_together(b->cols)) return std::nullopt;
     const auto count = static_cast<double>(b->cols);
     std::vector<double> norms(b->cols);
@@ -69,7 +68,7 @@ class Iteration final : public Strategy {
     };
     Krylov& krylov = *together_->runner_.krylov;
     assign_to(reshaped(*krylov.r.state(), b->cols), columns_times(b, 1 / std::sqrt(count) / sizes));
-    SolveReport report{method_.name, Outcome::converged, 0, 0, {1}};
+    SolveReport report{method_.descriptor->name, Outcome::converged, 0, 0, {1}};
     together_->runner_.restart_rate(report);
     const double tolerance = greater(options_.rtol.value_or(default_tolerance(problem_.dtype)),
                                      options_.atol / std::ranges::max(norms));
@@ -91,30 +90,29 @@ class Iteration final : public Strategy {
   }
 
   StrategyPtr adjoint(const PreconditionerChoice& kind) override {
-    const SparsePtr& entries = problem_.matrix->matrix;
-    if (entries ? is_hermitian(entries) : needs_symmetry()) return nullptr;
+    const SystemPtr& system = problem_.matrix->system;
+    if (system ? system->is_hermitian() : method_.descriptor->needs_symmetry) return nullptr;
     KrylovProblem problem{problem_.dtype, adjoint_operator(problem_.matrix),
                           nullptr,        problem_.inner,
                           false,          problem_.assurance};
     if (const OperatorPtr& given = problem_.preconditioner) {
-      problem.preconditioner = !given->has_adjoint && kind.needs_entries ? kind.build(problem.matrix->matrix)
+      problem.preconditioner = !given->has_adjoint && kind.needs_entries ? kind.build(problem.matrix->system)
                                                                          : adjoint_operator(given);
     }
     return std::make_unique<Iteration>(method_, problem, stall_limit_);
   }
 
   double log_determinant() override {
-    fail<Error>("log_determinant: ", method_.name,
+    fail<Error>("log_determinant: ", method_.descriptor->name,
                 " has no factors; make the solver with lu(), ldlt() or cholesky()");
   }
 
   /// The preconditioner goes first, since only it can refuse.
-  bool refresh(const SparsePtr& values) override {
+  bool refresh(const SystemPtr& values) override {
     together_.reset();
     solves_together_ = true;
     backward_error_.values_changed();
-    return problem_.matrix->matrix &&
-           (!problem_.preconditioner || problem_.preconditioner->refresh(values)) &&
+    return problem_.matrix->system && (!problem_.preconditioner || refresh_preconditioner(values)) &&
            problem_.matrix->refresh(values);
   }
 
@@ -124,7 +122,7 @@ class Iteration final : public Strategy {
                       : runner_.replays()                ? "with iterations replayed as a graph"
                                                          : "one statement at a time";
     std::string sentences = text(
-        method_.name, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
+        method_.descriptor->name, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
         problem_.matrix->describe(),
         problem_.preconditioner ? ", and is preconditioned by " + problem_.preconditioner->describe() : "");
     // A table needs no full stop.
@@ -137,9 +135,22 @@ class Iteration final : public Strategy {
     return std::move(report);
   }
 
-  bool needs_symmetry() const {
-    return method_.make_krylov == state_of(cg()).make_krylov ||
-           method_.make_krylov == state_of(minres()).make_krylov;
+  /// Each process may have a block of its own. If any refuses, the others go back to the old values.
+  bool refresh_preconditioner(const SystemPtr& values) {
+    bool has_changed = false;
+    const auto restore = [&] {
+      if (has_changed && !abilities_of(problem_.preconditioner).spans_processes)
+        problem_.preconditioner->refresh(problem_.matrix->system);
+    };
+    try {
+      values->together([&] { has_changed = problem_.preconditioner->refresh(values); });
+    } catch (const Error&) {
+      restore();
+      throw;
+    }
+    if (!problem_.inner->holds_anywhere(!has_changed)) return true;
+    restore();
+    return false;
   }
 
   /// A step that mends a small row, such as one of the identity, can leave far more residual in the large
@@ -147,26 +158,27 @@ class Iteration final : public Strategy {
   void retry_on_even_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
                           SolveReport& report) {
     constexpr double least_contrast = 100;
-    const SparsePtr& entries = problem_.matrix->matrix;
+    const SystemPtr& system = problem_.matrix->system;
     // solve(A, b) has better methods to go on to.
-    if (!entries || needs_symmetry() || !problem_.inner->is_local() || problem_.assurance.accepts_rounding)
-      return;
+    if (!system || method_.descriptor->needs_symmetry || problem_.assurance.accepts_rounding) return;
     const DType dtype = problem_.dtype;
-    const Index rows = entries->rows;
-    const AnyVector sizes = vector_of(row_sums_of(abs_of(entries)), rows);
-    const double least = reduced(ReduceOp::min, sizes);
-    const double contrast = reduced(ReduceOp::max, sizes) / least;
+    const InnerProduct& inner = *problem_.inner;
+    const Index rows = system->rows();
+    const AnyVector norms = vector_of(row_sums_of(abs_of(system->own_rows())), rows);
+    const double least = inner.reduced(ReduceOp::min, norms);
+    const double contrast = inner.reduced(ReduceOp::max, norms) / least;
     if (!(std::isfinite(contrast) && contrast >= least_contrast)) return;
 
     KrylovProblem problem{
-        dtype, matrix_operator(formed(as_diagonal(1.0 / sizes) * entries, dtype), "scaled rows"), nullptr};
+        dtype, rescaled(*system, vector_of(1.0 / norms, rows), std::nullopt)->iterated_product("scaled rows"),
+        nullptr, problem_.inner};
     if (const OperatorPtr& inverse = problem_.preconditioner)
       problem.preconditioner =
-          composed_operator({formed(as_diagonal(sizes), dtype), inverse}, rows, inverse->describe());
+          composed_operator({formed(as_diagonal(norms), dtype), inverse}, rows, inverse->describe());
     Iteration even(method_, problem, stall_limit_);
-    const AnyVector even_b = unset_vector(dtype, rows) = b / sizes;
+    const AnyVector even_b = unset_vector(dtype, rows) = b / norms;
     AnyVector y(dtype, rows);
-    SolveReport next = even.reduce_residual(y, even_b, norm_of(even_b), tolerance, report);
+    SolveReport next = even.reduce_residual(y, even_b, inner.norm(even_b), tolerance, report);
     if (next.converged()) next = reduce_residual(y, b, scale, tolerance, next);
     if (next.converged()) {
       x = y;
@@ -346,6 +358,17 @@ class Iteration final : public Strategy {
 StrategyPtr iterative_strategy(const MethodChoice& method, const KrylovProblem& problem,
                                const StallLimit& stall_limit) {
   return std::make_unique<Iteration>(method, problem, stall_limit);
+}
+
+StrategyPtr set_up_krylov(const SolverRequest& request) {
+  const auto& [dtype, matrix, system, method, preconditioner] = request;
+  const OperatorPtr inverse = preconditioner.build ? preconditioner.build(system) : nullptr;
+  if (inverse && inverse->rows != matrix.extents.rows)
+    fail<ShapeError>("solver: the matrix has ", matrix.extents.rows, " rows, but the preconditioner ",
+                     inverse->rows);
+  if (!system) return iterative_strategy(method, {dtype, matrix.product, inverse});
+  return iterative_strategy(
+      method, {dtype, system->iterated_product("a copy of the matrix"), inverse, system->inner()});
 }
 
 }  // namespace lacuna::detail

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "lacuna/solve/methods.hpp"
 #include "solve/krylov/control.hpp"
-#include "solve/system/inner_product.hpp"
+#include "solve/system/method.hpp"
 
 namespace lacuna::detail {
 
@@ -83,13 +82,29 @@ class Krylov {
   std::vector<InnerProduct::Part> pending_;
 };
 
-template <class Iteration>
-std::unique_ptr<Krylov> make_krylov(const KrylovProblem& problem, const IterationOptions& options) {
-  if constexpr (std::constructible_from<Iteration, const KrylovProblem&>) {
-    return std::make_unique<Iteration>(problem);
-  } else {
-    return std::make_unique<Iteration>(problem, options);
-  }
+/// The set-up of a Krylov method that the user named.
+StrategyPtr set_up_krylov(const SolverRequest& request);
+
+enum class Needs : std::uint8_t { any_matrix, hermitian_matrix };
+
+template <std::derived_from<Krylov> Iteration>
+Method krylov_method(const char* name, Needs needs, IterationOptions options) {
+  const auto make = [](const KrylovProblem& problem,
+                       [[maybe_unused]] const IterationOptions& given) -> std::unique_ptr<Krylov> {
+    if constexpr (std::constructible_from<Iteration, const KrylovProblem&>) {
+      return std::make_unique<Iteration>(problem);
+    } else {
+      return std::make_unique<Iteration>(problem, given);
+    }
+  };
+  return described({.name = name,
+                    .set_up = set_up_krylov,
+                    .entries = EntryUse::without_product,
+                    .takes_preconditioner = true,
+                    .needs_symmetry = needs == Needs::hermitian_matrix,
+                    .spans_processes = true,
+                    .make_krylov = make},
+                   std::move(options));
 }
 
 }  // namespace lacuna::detail

@@ -13,7 +13,7 @@ class KrylovRunner {
  public:
   /// It refers to the problem and the method.
   KrylovRunner(const KrylovProblem& problem, const MethodChoice& method, const StallLimit& stall_limit)
-      : krylov(method.make_krylov(problem, method.options)),
+      : krylov(method.descriptor->make_krylov(problem, method.options)),
         problem_(problem),
         options_(method.options),
         stall_limit_(stall_limit),
@@ -35,9 +35,7 @@ class KrylovRunner {
     rate_start_ = report.iterations;
   }
 
-  bool has_costly_steps() const {
-    return dynamic_cast<const IteratedOperator*>(problem_.preconditioner.get()) != nullptr;
-  }
+  bool has_costly_steps() const { return abilities_of(problem_.preconditioner).is_costly; }
 
   bool replays() const {
     return problem_.inner->is_local() && problem_.matrix->can_be_captured &&

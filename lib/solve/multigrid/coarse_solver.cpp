@@ -1,20 +1,21 @@
-// The dense matrix at the bottom of a cycle.
-#include "solve/multigrid/hierarchy.hpp"
-#include "solve/system/operators.hpp"
+#include "solve/multigrid/coarse_solver.hpp"
+
+#include "lacuna/solve/block_solve.hpp"
 
 namespace lacuna::detail {
 
 /// With B the inverse of A + E and F = I - B * E, it is F^4 * B, which takes an eigenvalue v to v^4 / (v +
 /// e)^5. A null vector's v is rounding, of up to e / 100. A lower power would leave it a huge gain, and CG
 /// then fails if b is slightly inconsistent.
-PseudoInverse pseudo_inverse(const LevelMatrix& level, double noise) {
-  const Index size = level.a->rows;
+PseudoInverse pseudo_inverse(const Level& level, double noise) {
+  const Index size = level.a->rows();
   const DType dtype = level.a->dtype();
   const AnyExpression shares = hadamard_of(hadamard_of(level.scales, level.mass), level.scales);
   const AnyVector shifts =
       vector_of({Op::where, {{Op::less_equal, {level.scales, 0.0}}, 1.0, noise * shares}}, size);
   const SparsePtr shift = formed(as_diagonal(shifts), dtype);
-  const SparsePtr shifted = formed(scaled_copy(*level.a, level.scales, level.scales, dtype) + shift);
+  const SparsePtr shifted =
+      formed(scaled_copy(*level.a->diagonal_block(), level.scales, level.scales, dtype) + shift);
   const SolvePayload factors{{}, no_factors(dtype)};
   factor_blocks(TreeOf({Op::block_diagonal, {AnyExpression(Op::diagonal_blocks, {shifted}, size)}}), factors,
                 nullptr);
@@ -38,13 +39,20 @@ PseudoInverse pseudo_inverse(const LevelMatrix& level, double noise) {
   return {result, null_shares};
 }
 
-DensePtr collapsed(const CycleMatrices& matrices) {
-  if (matrices.levels.empty()) return matrices.bottom;
-  const SparseState& top = *matrices.levels.front().a;
-  const Cycle cycle(matrices, top.dtype(), top.rows);
-  assign_to(reshaped(*cycle.input().state(), top.rows), sparse_identity(top.dtype(), top.rows));
+DensePtr collapsed(const std::vector<CycleLevel>& levels, const DensePtr& inverse) {
+  if (levels.empty()) return inverse;
+  const Index rows = levels.front().a->rows();
+  const DType dtype = levels.front().a->dtype();
+  const Cycle cycle(levels, dense_coarse_solver(inverse), dtype, rows);
+  assign_to(reshaped(*cycle.input().state(), rows), sparse_identity(dtype, rows));
   cycle.run();
-  return reshaped(*cycle.output().state(), top.rows);
+  return reshaped(*cycle.output().state(), rows);
+}
+
+CoarseSolver dense_coarse_solver(const DensePtr& inverse) {
+  if (!inverse) return {};
+  return {inverse->rows,
+          [=](const AnyVector& in, const AnyVector& out) { apply_coarse_inverse(inverse, in, out); }};
 }
 
 }  // namespace lacuna::detail

@@ -1,7 +1,6 @@
 #include "solve/multigrid/finest.hpp"
 
 #include "base/message.hpp"
-#include "solve/multigrid/level.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -28,27 +27,27 @@ std::optional<AnyVector> better_vector(const InnerProduct& inner, const AnyExpre
   return std::nullopt;
 }
 
-void refuse_missing_diagonal(const GivenRows& given, const AnyVector& sizes) {
-  const AnyExpression lacking(Op::where,
-                              {{Op::less_equal, {sizes, 0.0}}, row_sums_of(abs_of(given.rows)), 0.0});
-  if (given.inner.reduced(ReduceOp::max, lacking) > 0)
+void refuse_missing_diagonal(const LinearSystem& system, const AnyVector& magnitudes) {
+  const AnyExpression lacking(
+      Op::where, {{Op::less_equal, {magnitudes, 0.0}}, row_sums_of(abs_of(system.own_rows())), 0.0});
+  if (system.inner()->reduced(ReduceOp::max, lacking) > 0)
     throw SingularError(
         "amg: a row has entries but 0 on the diagonal; for a saddle point, precondition the blocks with "
         "blockdiag(), or try lu()",
         0);
 }
 
-}  // namespace
-
-FinestScales finest_scales(const GivenRows& given, bool is_hermitian, bool seeks_constant) {
-  const auto& [a, rows, inner] = given;
-  const Index size = rows->rows;
-  const DType dtype = rows->dtype();
-  const AnyVector diagonal = vector_of(diagonal_of(rows), size);
+FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_constant) {
+  const AnyExpression a = system.product();
+  const InnerProduct& inner = *system.inner();
+  const Index size = system.rows();
+  const DType dtype = system.dtype();
+  const AnyVector diagonal = vector_of(diagonal_of(system.diagonal_block()), size);
   const bool is_positive = !is_complex(dtype) && inner.reduced(ReduceOp::min, diagonal) > 0;
-  const AnyVector sizes = is_positive ? diagonal : vector_of(abs_of(diagonal), size);
-  if (!is_positive && inner.reduced(ReduceOp::min, sizes) == 0) refuse_missing_diagonal(given, sizes);
-  const AnyVector inverses = reciprocals(sizes);
+  const AnyVector magnitudes = is_positive ? diagonal : vector_of(abs_of(diagonal), size);
+  if (!is_positive && inner.reduced(ReduceOp::min, magnitudes) == 0)
+    refuse_missing_diagonal(system, magnitudes);
+  const AnyVector inverses = reciprocals(magnitudes);
 
   FinestScales finest{{}, {}, is_hermitian};
   if (seeks_constant) {
@@ -63,7 +62,7 @@ FinestScales finest_scales(const GivenRows& given, bool is_hermitian, bool seeks
     const AnyVector phases = vector_of(hadamard_of(inverses, {Op::conj, {diagonal}}), size);
     const auto all_are = [&](double sign) {
       constexpr double rounding = 1e-5;
-      return given.inner.reduced(ReduceOp::abs_max, phases - sign * abs_of(phases)) < rounding;
+      return inner.reduced(ReduceOp::abs_max, phases - sign * abs_of(phases)) < rounding;
     };
     if (!all_are(1)) {
       finest.is_hermitian = is_hermitian && all_are(-1);
@@ -73,16 +72,20 @@ FinestScales finest_scales(const GivenRows& given, bool is_hermitian, bool seeks
   return finest;
 }
 
-FinestMatrix finest_matrix(const SparsePtr& given, bool is_hermitian, bool seeks_constant) {
-  const DType dtype = widened(given->dtype());
+}  // namespace
+
+FinestMatrix finest_matrix(const LinearSystem& given, bool is_hermitian, bool seeks_constant) {
+  const DType dtype = widened(given.dtype());
   // A history of its own, so that these few products don't count towards a change of format.
-  const SparsePtr a =
-      dtype == given->dtype() ? make_sparse(given->pattern, given->values) : formed(given, dtype);
-  FinestMatrix finest{finest_scales({a, a, InnerProduct()}, is_hermitian, seeks_constant), a};
-  if (finest.left) {
-    const AnyExpression rows_scaled = as_diagonal(*finest.left) * a;
-    finest.a = formed(finest.right ? rows_scaled * as_diagonal(*finest.right) : rows_scaled);
-  }
+  const SystemPtr a = given.mapped(
+      [&](const ColumnBlock& block) {
+        const SparsePtr& entries = block.entries;
+        return dtype == entries->dtype() ? make_sparse(entries->pattern, entries->values)
+                                         : formed(entries, dtype);
+      },
+      std::nullopt);
+  FinestMatrix finest{finest_scales(*a, is_hermitian, seeks_constant), a};
+  if (finest.left) finest.a = rescaled(*a, *finest.left, finest.right);
   return finest;
 }
 

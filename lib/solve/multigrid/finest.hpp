@@ -1,8 +1,6 @@
 #pragma once
 
-#include "dynamic/vectors.hpp"
-#include "solve/system/inner_product.hpp"
-#include "storage/sparse.hpp"
+#include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {
 
@@ -14,22 +12,12 @@ struct FinestScales {
   bool is_hermitian = true;  // And then left is right, or its negative.
 };
 
-/// A matrix in double precision. Where processes share it, `product` is an operator, and `rows` are this
-/// one's.
-struct GivenRows {
-  AnyExpression product;
-  SparsePtr rows;
-  const InnerProduct& inner;
+struct FinestMatrix : FinestScales {
+  SystemPtr a;  // diagonal(left) * given * diagonal(right), in double precision.
 };
 
 /// Throws SingularError for a row that has entries but no diagonal.
-FinestScales finest_scales(const GivenRows& given, bool is_hermitian, bool seeks_constant);
-
-struct FinestMatrix : FinestScales {
-  SparsePtr a;  // diagonal(left) * given * diagonal(right), in double precision.
-};
-
-FinestMatrix finest_matrix(const SparsePtr& given, bool is_hermitian, bool seeks_constant);
+FinestMatrix finest_matrix(const LinearSystem& given, bool is_hermitian, bool seeks_constant);
 
 /// The preconditioner is diagonal(out) * cycle * diagonal(in), where the largest of `in` is 1.
 struct OuterScales {

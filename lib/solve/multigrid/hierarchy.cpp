@@ -1,14 +1,12 @@
 #include "solve/multigrid/hierarchy.hpp"
 
 #include <iomanip>
-#include <numbers>
 #include <sstream>
 
-#include "base/message.hpp"
 #include "base/watcher.hpp"
 #include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
-#include "solve/system/scaling.hpp"
+#include "solve/multigrid/coarse_solver.hpp"
 #include "storage/symbolic.hpp"
 
 namespace lacuna::detail {
@@ -22,12 +20,17 @@ constexpr Index most_collapsed_rows = 1024;
 // to the set-up and half the matrix's size to the memory.
 constexpr Index most_converted_entries = 250'000;
 
-void choose_formats(const CycleMatrices& matrices) {
+// Aggregates stay within processes, so they stall where each has few rows. Such a level is replicated up to
+// this size.
+constexpr Index most_stalled_rows = 16 * most_gathered_rows;
+
+void choose_formats(const std::vector<CycleLevel>& levels) {
   Device& device = current_device();
-  for (const CycleLevel& level : matrices.levels) {
-    optimize(device, level.a);
+  for (const CycleLevel& level : levels) {
+    optimize(device, level.a->diagonal_block());
     if (!level.interpolation) continue;
-    for (const SparsePtr& transfer : {level.interpolation, level.restriction}) {
+    for (const SparsePtr& transfer :
+         {level.interpolation->diagonal_block(), level.restriction->diagonal_block()}) {
       if (transfer->values->rows > most_converted_entries)
         set_format(device, transfer, Format::csr);
       else
@@ -36,49 +39,10 @@ void choose_formats(const CycleMatrices& matrices) {
   }
 }
 
-void copy_values(const SparsePtr& to, const SparsePtr& from) {
-  if (!to) return;
-  update_values(current_device(), to,
-                [&](const DensePtr& values) { AnyVector{values} = AnyVector(from->values); });
-  confirm_format(current_device(), to);
-}
-
-Index block_size_for(const SparsePtr& matrix, Index given) {
-  if (given > 0 && matrix->rows % given != 0)
-    fail<ShapeError>("amg: the matrix has ", matrix->rows, " rows, which block_size ", given,
-                     " doesn't divide");
-  return given > 0 ? given : unknowns_per_node(matrix->pattern->csr);
-}
-
-/// In the matrix's type and scaling, and each with a largest element of 1.
-DensePtr finest_modes(const DensePtr& given, const FinestMatrix& finest, Index block_size) {
-  const DType dtype = finest.a->dtype();
-  if (!given) return block_size > 1 ? translations(dtype, finest.a->rows, block_size) : nullptr;
-  if (given->rows != finest.a->rows)
-    fail<ShapeError>("amg: the matrix has ", finest.a->rows, " rows, but the modes have ", given->rows);
-  if (is_complex(given->dtype) && !is_complex(dtype))
-    fail<Error>("amg: the modes are complex, but the matrix is real");
-  const DensePtr modes =
-      dense_allocated(current_device(), dtype, given->rows, given->cols, Layout::row_major);
-  const double largest = reduced(ReduceOp::abs_max, {Kind::matrix, given});
-  assign_to(modes, AnyExpression(Kind::matrix, given) / (largest > 0 ? largest : 1));
-  return modes;
-}
-
-}  // namespace
-
-std::vector<double> smoother_weights(std::size_t level_number, LevelSize finest, bool is_hermitian) {
-  // Up to this mean row length, a second step on the finest level costs more than the iterations that it
-  // saves: 15.9 ms against 15.2 on poisson3d, and 19.4 against 16.8 on triangles (H100).
-  constexpr Index longest_one_step_row = 10;
-  // Steps are stable below 2. Convection took 44, 36 and 33 iterations with weights of 1, 1.4 and 1.7.
-  constexpr double jacobi_weight = 1.6;
-  if (!is_hermitian) return {jacobi_weight, jacobi_weight};
-  const bool has_two_steps = level_number > 0 || finest.entries > longest_one_step_row * finest.rows;
-  const double lowest = has_two_steps ? 0.15 : 0.25;
-  const double middle = (1 + lowest) / 2;
-  const double offset = (1 - lowest) / 2 / std::numbers::sqrt2;
-  return has_two_steps ? std::vector{1 / (middle + offset), 1 / (middle - offset)} : std::vector{1 / middle};
+/// The share of a row's norm that rounding may have left in its sum, with room for a few levels.
+double noise_of(DType given, bool resolves_weak_links) {
+  if (resolves_weak_links) return 2 * epsilon_of(given);
+  return real_of(given) == DType::f32 ? 2e-7 : 1e-12;
 }
 
 SplitMatrix split_of(const SparsePtr& a, bool is_hermitian) {
@@ -87,38 +51,36 @@ SplitMatrix split_of(const SparsePtr& a, bool is_hermitian) {
   return {formed(0.5 * a + 0.5 * adjoint), formed(0.5 * a - 0.5 * adjoint)};
 }
 
-bool has_stalled(Index rows, Index coarse_rows) {
-  constexpr double stalled_above = 0.7;
-  return coarse_rows == 0 || static_cast<double>(coarse_rows) > stalled_above * static_cast<double>(rows);
+bool has_lost_rows(const LostRows& level, const InnerProduct& inner) {
+  return inner.reduced(ReduceOp::max, {Op::where, {{Op::less_equal, {level.scales, 0.0}}, level.mass, 0.0}}) >
+         0;
 }
 
-std::string table_of_levels(const std::vector<LevelSize>& sizes, std::size_t first_noted, const char* note) {
-  std::ostringstream out;
-  out << "\n  level        rows      entries";
-  for (std::size_t number = 0; number < sizes.size(); ++number) {
-    out << '\n'
-        << std::setw(7) << number << std::setw(12) << sizes[number].rows << std::setw(13)
-        << sizes[number].entries;
-    if (number >= first_noted) out << "  " << note;
+}  // namespace
+
+Hierarchy::Hierarchy(const LinearSystem& system, NearNullSpace space, MultigridRequest request)
+    : inner_(system.inner()),
+      request_(std::move(request)),
+      method_(request_.coarsening.value()),
+      block_size_(space.block_size),
+      values_(compute(system, &space).value()) {
+  choose_formats(values_.levels);
+  if (!values_.to_replicate) return;
+  request_.is_hermitian = values_.is_hermitian;
+  replicated_.emplace(*values_.to_replicate, space, request_);
+  values_.to_replicate.reset();
+}
+
+bool Hierarchy::refresh(const LinearSystem& system) {
+  std::optional<HierarchyValues> next = compute(system, nullptr);
+  if (!next || (replicated_ && !replicated_->refresh(next->to_replicate.value()))) return false;
+  for (std::size_t number = 0; number < next->levels.size(); ++number) {
+    for (const auto member : {&CycleLevel::a, &CycleLevel::interpolation, &CycleLevel::restriction}) {
+      if (const SystemPtr& kept = values_.levels[number].*member)
+        kept->assign_values(*(next->levels[number].*member));
+    }
   }
-  return out.str();
-}
-
-Hierarchy::Hierarchy(const SparsePtr& matrix, MultigridRequest request)
-    : request_(std::move(request)),
-      block_size_(block_size_for(matrix, request_.options.block_size)),
-      values_(compute(matrix, true).value()) {
-  choose_formats(values_.matrices);
-}
-
-bool Hierarchy::refresh(const SparsePtr& matrix) {
-  std::optional<HierarchyValues> next = compute(matrix, false);
-  if (!next) return false;
-  for (std::size_t number = 0; number < next->matrices.levels.size(); ++number) {
-    for (const auto member : {&CycleLevel::a, &CycleLevel::interpolation, &CycleLevel::restriction})
-      copy_values(values_.matrices.levels[number].*member, next->matrices.levels[number].*member);
-  }
-  if (next->matrices.bottom) assign_to(values_.matrices.bottom, {Kind::matrix, next->matrices.bottom});
+  if (next->coarse_inverse) assign_to(values_.coarse_inverse, {Kind::matrix, next->coarse_inverse});
   values_.scales.in = next->scales.in;
   values_.scales.out = next->scales.out;
   values_.scales.gain = next->scales.gain;
@@ -128,115 +90,143 @@ bool Hierarchy::refresh(const SparsePtr& matrix) {
   return true;
 }
 
+Cycle Hierarchy::cycle(Index columns) const {
+  return {values_.levels,
+          replicated_ ? replicated_->coarse_solver() : dense_coarse_solver(values_.coarse_inverse),
+          values_.cycle_dtype, columns};
+}
+
 Coverage Hierarchy::coverage() {
   if (coverage_) return *coverage_;
   // An eigenvalue of 100 times the noise gives the first, and is beyond a cycle in single precision.
   const double most_share = request_.resolves_weak_links ? 0.3 : 0.01;
   const DensePtr& shares = values_.null_shares;
-  const bool has_null_space =
-      (shares && !(reduced(ReduceOp::sum, AnyVector(shares)) <= most_share)) ||
-      std::ranges::any_of(values_.lost_rows, [](const LostRows& rows) { return rows.exist(InnerProduct()); });
-  return coverage_.emplace(has_null_space                       ? Coverage::all_but_null_space
-                           : shares || values_.sizes.size() > 1 ? Coverage::all_errors
-                                                                : Coverage::rough_errors);
+  const Coverage below = replicated_ ? replicated_->coverage()
+                         : !shares   ? Coverage::rough_errors
+                         : reduced(ReduceOp::sum, AnyVector(shares)) <= most_share
+                             ? Coverage::all_errors
+                             : Coverage::all_but_null_space;
+  // Processes may differ in their devices, and so in their rounding.
+  if (inner_->holds_anywhere(below == Coverage::all_but_null_space) ||
+      std::ranges::any_of(values_.lost_rows,
+                          [&](const LostRows& level) { return has_lost_rows(level, *inner_); }))
+    return coverage_.emplace(Coverage::all_but_null_space);
+  return coverage_.emplace(values_.sizes.size() > 1 ||
+                                   !inner_->holds_anywhere(below == Coverage::rough_errors)
+                               ? Coverage::all_errors
+                               : Coverage::rough_errors);
 }
 
-bool Hierarchy::add_coarsening(const LevelMatrix& level, const SplitMatrix& split, DensePtr& modes) {
-  const double strength = request_.options.strength;
-  Coarsening next =
-      modes ? coarsen_nodes(level, split, coarsenings_.empty() ? block_size_ : modes->cols, modes, strength)
-            : coarsen_scalars(level, split, strength);
-  if (has_stalled(level.a->rows, next.coarse_rows)) return false;
-  modes = std::exchange(next.coarse_modes, nullptr);
+bool Hierarchy::add_coarsening(const Level& level, const SplitMatrix& split, NearNullSpace& space) {
+  // A level that kept more of the rows wouldn't be worth its cost.
+  constexpr double stalled_above = 0.7;
+  Coarsening next = method_.coarsen(level, split, space, request_.options.strength);
+  const double coarse_rows = inner_->combined(ReduceOp::sum, static_cast<double>(next.coarse_rows));
+  if (coarse_rows == 0 || coarse_rows > stalled_above * static_cast<double>(level.a->total_rows()))
+    return false;
+  space = std::exchange(next.near_null_space, {});
   coarsenings_.push_back(std::move(next));
   return true;
 }
 
-std::optional<HierarchyValues> Hierarchy::compute(const SparsePtr& matrix, bool is_first) {
-  const bool by_nodes = block_size_ > 1 || request_.modes;
-  const double noise =
-      request_.resolves_weak_links ? 2 * epsilon_of(matrix->dtype()) : noise_of(matrix->dtype());
+std::optional<HierarchyValues> Hierarchy::compute(const LinearSystem& system, NearNullSpace* space) {
+  const bool is_first = space != nullptr;
+  const bool is_local = system.is_local();
   FinestMatrix finest = finest_matrix(
-      matrix, is_first && request_.is_hermitian ? *request_.is_hermitian : is_hermitian(matrix), !by_nodes);
-  DensePtr modes = is_first ? finest_modes(request_.modes, finest, block_size_) : nullptr;
-  const auto measured = [&](const SparsePtr& a, const std::optional<AnyVector>& mass) {
-    LevelMatrix made = measure_level(a, mass, noise, by_nodes);
-    if (by_nodes) tighten_scales(made.scales, a, InnerProduct());
-    return made;
-  };
-  std::optional level = measured(finest.a, std::nullopt);
+      system, is_first && request_.is_hermitian ? *request_.is_hermitian : system.is_hermitian(),
+      !method_.has_mixed_units);
+  const LevelTraits traits{finest.is_hermitian, method_.has_mixed_units,
+                           noise_of(system.dtype(), request_.resolves_weak_links)};
+  std::optional level = measure_level(finest.a, std::nullopt, traits);
   const DType wide = finest.a->dtype();
-  const OuterScales scales = outer_scales(finest, level->scales, wide, InnerProduct());
+  const OuterScales scales = outer_scales(finest, level->scales, wide, *inner_);
   const bool is_single =
       request_.options.single_precision && !request_.resolves_weak_links && scales.suit_single_precision;
-  HierarchyValues values{{}, scales, is_single ? narrowed(wide) : wide, finest.is_hermitian, {}};
+  HierarchyValues values{scales, is_single ? narrowed(wide) : wide, finest.is_hermitian};
   if (!is_first && (values.cycle_dtype != values_.cycle_dtype || values.is_hermitian != values_.is_hermitian))
     return std::nullopt;
   finest.a = nullptr;
 
-  CycleMatrices small;
+  std::vector<CycleLevel> to_collapse;
+  DensePtr inverse;
   for (std::size_t number = 0;; ++number) {
     Watcher::tell();
-    const Index rows = level->a->rows;
-    values.sizes.push_back({rows, level->a->values->rows});
+    const Index rows = level->a->total_rows();
+    values.sizes.push_back({rows, level->a->total_entries()});
     if (number > 0) values.lost_rows.push_back({level->mass, level->scales});
-    if (rows <= request_.options.coarsest_size) {
-      const PseudoInverse inverse = pseudo_inverse(*level, noise);
-      small.bottom = inverse.matrix;
-      values.null_shares = inverse.null_shares.state();
+    if (is_local && rows <= request_.options.coarsest_size) {
+      const PseudoInverse exact = pseudo_inverse(*level, traits.noise);
+      inverse = exact.matrix;
+      values.null_shares = exact.null_shares.state();
       break;
     }
-    const bool is_small =
-        current_device().info().is_gpu && rows <= most_collapsed_rows && rows * rows <= matrix->values->rows;
-    const DType dtype = is_small ? wide : values.cycle_dtype;
-    CycleLevel& made = (is_small ? small : values.matrices).levels.emplace_back();
-    made.weights = smoother_weights(number, {matrix->rows, matrix->values->rows}, values.is_hermitian);
 
-    SparsePtr p;
-    SparsePtr r;
-    if (const SplitMatrix split = split_of(level->a, values.is_hermitian);
-        is_first ? add_coarsening(*level, split, modes) : number < coarsenings_.size()) {
-      p = coarsenings_[number].interpolation(*level, split, Side::right);
-      r = formed(adjoint_of(split.skew ? coarsenings_[number].interpolation(*level, split, Side::left) : p));
+    SystemPtr p;
+    SystemPtr r;
+    if (is_local || rows > most_gathered_rows) {
+      const SplitMatrix split = split_of(
+          method_.reads_ghosts ? level->subdomain.matrix : level->a->diagonal_block(), traits.is_hermitian);
+      if (is_first ? add_coarsening(*level, split, *space) : number < coarsenings_.size()) {
+        p = coarsenings_[number].interpolation(*level, split, Side::right);
+        r = (split.skew ? coarsenings_[number].interpolation(*level, split, Side::left) : p)->adjoint();
+      }
     }
+    if (!p && !is_local && rows <= most_stalled_rows) {
+      values.to_replicate.emplace(*level);
+      break;
+    }
+
+    const bool is_small = is_local && current_device().info().is_gpu && rows <= most_collapsed_rows &&
+                          rows * rows <= system.total_entries();
+    const DType dtype = is_small ? wide : values.cycle_dtype;
+    CycleLevel& made = (is_small ? to_collapse : values.levels).emplace_back();
+    made.smoother = request_.smoother({number, rows, level->a->total_entries(), traits.is_hermitian});
     if (!p) {
       made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);
       break;
     }
 
     Watcher::tell();
-    const SparsePtr coarse = formed(r * formed(level->a * p));
+    const SystemPtr coarse = galerkin_product(*r, *level->a, *p);
     if (is_first && !request_.expects_updates) {
-      forget_symbolic(*p->pattern);
-      p->pattern->evict();
+      forget_symbolic(*p->diagonal_block()->pattern);
+      p->diagonal_block()->pattern->evict();
     }
-    LevelMatrix next = measured(coarse, restricted_mass(*r, level->mass));
+    Level next = measure_level(coarse, restricted_mass(*r, level->mass), traits);
     const AnyVector inverses = reciprocals(level->scales);
     made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);
     made.interpolation = scaled_copy(*p, inverses, next.scales, dtype);
     made.restriction = scaled_copy(*r, next.scales, inverses, dtype);
     level.emplace(std::move(next));
   }
-  values.matrices.bottom = collapsed(small);
+  values.coarse_inverse = collapsed(to_collapse, inverse);
   return values;
 }
 
 std::string Hierarchy::describe() const {
   Index bytes = 0;
-  for (const CycleLevel& level : values_.matrices.levels) {
-    for (const SparsePtr& matrix : {level.a, level.interpolation, level.restriction})
-      bytes += matrix ? matrix->values->rows * (size_of(matrix->dtype()) + 4) + 4 * matrix->rows : 0;
+  for (const CycleLevel& level : values_.levels) {
+    for (const SystemPtr& matrix : {level.a, level.interpolation, level.restriction})
+      bytes +=
+          matrix ? matrix->total_entries() * (size_of(matrix->dtype()) + 4) + 4 * matrix->total_rows() : 0;
   }
-  if (const DensePtr& bottom = values_.matrices.bottom)
-    bytes += bottom->rows * bottom->cols * size_of(bottom->dtype);
+  if (const DensePtr& inverse = values_.coarse_inverse)
+    bytes += inverse->rows * inverse->cols * size_of(inverse->dtype);
+  const std::vector<LevelSize>& sizes = values_.sizes;
   std::ostringstream out;
-  out << "algebraic multigrid with " << values_.sizes.size()
-      << (values_.sizes.size() == 1 ? " level" : " levels");
+  out << "algebraic multigrid " << (inner_->is_local() ? "" : "across the ranks, ") << "with " << sizes.size()
+      << (sizes.size() == 1 ? " level" : " levels");
   if (block_size_ > 1) out << " and " << block_size_ << " unknowns at a node";
   out << ", whose cycle runs in " << (real_of(values_.cycle_dtype) == DType::f32 ? "single" : "double")
       << " precision on " << std::fixed << std::setprecision(1) << static_cast<double>(bytes) / 1e6
-      << " MB of matrices:"
-      << table_of_levels(values_.sizes, values_.matrices.levels.size(), "in one dense matrix");
+      << " MB of matrices:\n  level        rows      entries";
+  for (std::size_t number = 0; number < sizes.size(); ++number) {
+    out << '\n'
+        << std::setw(7) << number << std::setw(12) << sizes[number].rows << std::setw(13)
+        << sizes[number].entries;
+    if (number >= values_.levels.size())
+      out << (replicated_ ? "  on every rank, with the levels below it" : "  in one dense matrix");
+  }
   return out.str();
 }
 

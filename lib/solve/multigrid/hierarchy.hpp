@@ -1,62 +1,47 @@
 #pragma once
 
-#include "lacuna/solve/multigrid.hpp"
-#include "solve/multigrid/coarsening/coarsening.hpp"
-#include "solve/multigrid/cycle.hpp"
 #include "solve/multigrid/finest.hpp"
-#include "solve/system/abilities.hpp"
+#include "solve/multigrid/replicated.hpp"
 
 namespace lacuna::detail {
 
-struct MultigridRequest {
-  AmgOptions options = {};
-  DensePtr modes = {};
-  std::optional<bool> is_hermitian = {};  // If the caller has found out.
-  bool expects_updates = true;            // Otherwise the symbolic products aren't kept until the first.
-  /// Whether it resolves all that double precision can. A singular matrix may then defeat it.
-  bool resolves_weak_links = false;
-};
-
+/// Of all processes.
 struct LevelSize {
   Index rows;
   Index entries;
 };
 
-/// What a level left out as rounding.
+/// What a level left out as rounding: the rows that have mass, but a scale of 0.
 struct LostRows {
   AnyVector mass;
   AnyVector scales;
-
-  bool exist(const InnerProduct& inner) const {
-    return inner.reduced(ReduceOp::max, {Op::where, {{Op::less_equal, {scales, 0.0}}, mass, 0.0}}) > 0;
-  }
-};
-
-struct PseudoInverse {
-  DensePtr matrix;
-  AnyVector null_shares;  // They add up to about the dimension of the null space that it leaves out.
 };
 
 /// All that depends on the values.
 struct HierarchyValues {
-  CycleMatrices matrices;
   OuterScales scales;
   DType cycle_dtype;
   bool is_hermitian;
-  std::vector<LevelSize> sizes;
+  std::vector<CycleLevel> levels = {};
+  DensePtr coarse_inverse = {};            // Stands for all further levels, on one process.
+  DensePtr null_shares = {};               // As in PseudoInverse, if the coarsest level is solved exactly.
+  std::optional<Level> to_replicate = {};  // Stands for them on several. Only the set-up needs it.
+  std::vector<LevelSize> sizes = {};
   std::vector<LostRows> lost_rows = {};  // Of the coarse levels.
-  DensePtr null_shares = {};             // Of the coarsest, if it is solved exactly.
 };
 
-/// The levels of algebraic multigrid for one matrix.
+/// The levels of algebraic multigrid for one matrix, on one process or several.
 class Hierarchy {
  public:
-  Hierarchy(const SparsePtr& matrix, MultigridRequest request);
+  /// The request names a coarsening and a smoother. Its near-null vectors are ignored.
+  Hierarchy(const LinearSystem& system, NearNullSpace space, MultigridRequest request);
 
-  /// As Operator::refresh.
-  bool refresh(const SparsePtr& matrix);
+  /// As Operator::refresh. The aggregates stay.
+  bool refresh(const LinearSystem& system);
 
   const HierarchyValues& values() const { return values_; }
+  const InnerProduct& inner() const { return *inner_; }
+  Cycle cycle(Index columns) const;
 
   /// The first call for new values waits.
   Coverage coverage();
@@ -65,36 +50,19 @@ class Hierarchy {
   std::string describe() const;
 
  private:
-  /// Chooses the coarsenings if it `is_first`, and otherwise follows them. Gives nothing if they don't apply.
-  std::optional<HierarchyValues> compute(const SparsePtr& matrix, bool is_first);
-  bool add_coarsening(const LevelMatrix& level, const SplitMatrix& split, DensePtr& modes);
+  /// Given the near null space, it chooses the coarsenings, and leaves that of the last level there.
+  /// Otherwise it follows them, and gives nothing if they don't apply.
+  std::optional<HierarchyValues> compute(const LinearSystem& system, NearNullSpace* space);
+  bool add_coarsening(const Level& level, const SplitMatrix& split, NearNullSpace& space);
 
+  std::shared_ptr<const InnerProduct> inner_;
   MultigridRequest request_;
+  CoarseningMethod method_;
   Index block_size_;
   std::vector<Coarsening> coarsenings_;
   HierarchyValues values_;
+  std::optional<ReplicatedLevels> replicated_;
   std::optional<Coverage> coverage_;
 };
-
-/// The inverses of the roots of Chebyshev's polynomial on [lowest, 1], or l1-Jacobi's where the eigenvalues
-/// may be complex.
-std::vector<double> smoother_weights(std::size_t level_number, LevelSize finest, bool is_hermitian);
-
-SplitMatrix split_of(const SparsePtr& a, bool is_hermitian);
-
-/// Whether a level would keep too many rows to be worth its cost.
-bool has_stalled(Index rows, Index coarse_rows);
-
-/// The share of a row's size that rounding may have left in its sum, with room for a few levels.
-inline double noise_of(DType given) { return real_of(given) == DType::f32 ? 2e-7 : 1e-12; }
-
-/// The table in a description.
-std::string table_of_levels(const std::vector<LevelSize>& sizes, std::size_t first_noted, const char* note);
-
-/// A dense inverse of the scaled level, which leaves out what is null to within `noise` times the mass.
-PseudoInverse pseudo_inverse(const LevelMatrix& level, double noise);
-
-/// The cycle of these levels, as one dense matrix.
-DensePtr collapsed(const CycleMatrices& matrices);
 
 }  // namespace lacuna::detail

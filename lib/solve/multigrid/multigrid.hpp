@@ -1,9 +1,23 @@
 #pragma once
 
-#include "solve/multigrid/hierarchy.hpp"
+#include "lacuna/solve/multigrid.hpp"
+#include "solve/multigrid/coarsening/coarsening.hpp"
+#include "solve/multigrid/smoothers/smoother.hpp"
 
 namespace lacuna::detail {
 
-OperatorPtr multigrid_operator(const SparsePtr& matrix, MultigridRequest request);
+struct MultigridRequest {
+  AmgOptions options = {};
+  DensePtr near_null_vectors = {};        // This process's rows.
+  std::optional<bool> is_hermitian = {};  // If the caller has found out.
+  bool expects_updates = true;            // Otherwise the symbolic products aren't kept until the first.
+  /// Whether it resolves all that double precision can. A singular matrix may then defeat it.
+  bool resolves_weak_links = false;
+  std::optional<CoarseningMethod> coarsening = {};  // By default it follows from the near null space.
+  SmootherMethod smoother = nullptr;                // By default it follows from the symmetry.
+};
+
+/// One V-cycle, as an operator.
+OperatorPtr multigrid_operator(const SystemPtr& system, MultigridRequest request);
 
 }  // namespace lacuna::detail

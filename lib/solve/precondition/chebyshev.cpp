@@ -3,19 +3,20 @@
 #include "base/message.hpp"
 #include "dynamic/vectors.hpp"
 #include "lacuna/solve/methods.hpp"
-#include "solve/direct/triangular.hpp"
+#include "solve/system/linear_system.hpp"
 #include "solve/system/operators.hpp"
+#include "solve/system/properties.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 class Chebyshev final : public Operator {
  public:
-  Chebyshev(const SparsePtr& system, Index degree)
-      : Operator(system->dtype(), system->rows, system->cols),
+  Chebyshev(const SparsePtr& entries, Index degree)
+      : Operator(entries->dtype(), entries->rows, entries->cols),
         degree_(degree),
-        weights_(weights_for(system)),
-        scaled_(matrix_operator(formed(as_diagonal(weights_) * system), "", std::identity())) {
+        weights_(weights_for(entries)),
+        scaled_(matrix_operator(formed(as_diagonal(weights_) * entries), "", std::identity())) {
     can_be_captured = true;
   }
 
@@ -47,9 +48,10 @@ class Chebyshev final : public Operator {
     assign_to(out, as_block(now));
   }
 
-  bool refresh(const SparsePtr& values) override {
+  bool refresh(const SystemPtr& updated) override {
+    const SparsePtr values = updated->diagonal_block();
     const AnyVector weights = weights_for(values);
-    scaled_->refresh(formed(as_diagonal(weights) * values));
+    scaled_->refresh(local_system(formed(as_diagonal(weights) * values)));
     weights_ = weights;
     return true;
   }
@@ -57,10 +59,10 @@ class Chebyshev final : public Operator {
   std::string describe() const override { return text("a Chebyshev polynomial of degree ", degree_); }
 
  private:
-  static AnyVector weights_for(const SparsePtr& system) {
-    require_pivots("chebyshev", *system, false, "no preconditioner, or lu()");
-    const AnyVector diagonal = vector_of(diagonal_of(system), system->rows);
-    return vector_of(abs_of(diagonal) / diagonal / row_sums_of(abs_of(system)), system->rows);
+  static AnyVector weights_for(const SparsePtr& entries) {
+    require_pivots("chebyshev", *entries, false, "no preconditioner, or lu()");
+    const AnyVector diagonal = vector_of(diagonal_of(entries), entries->rows);
+    return vector_of(abs_of(diagonal) / diagonal / row_sums_of(abs_of(entries)), entries->rows);
   }
 
   Index degree_;
@@ -77,8 +79,8 @@ lacuna::Preconditioner lacuna::chebyshev(Index degree) {
   if (degree < 1 || degree > highest)
     detail::fail<Error>("chebyshev: the degree is ", degree, ", but must be between 1 and ", highest);
   return Preconditioner({.build =
-                             [=](const detail::SparsePtr& matrix) {
-                               return std::make_shared<detail::Chebyshev>(matrix, degree);
+                             [=](const detail::SystemPtr& system) {
+                               return std::make_shared<detail::Chebyshev>(system->diagonal_block(), degree);
                              },
                          .ignores_order = true});
 }

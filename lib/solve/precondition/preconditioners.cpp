@@ -1,8 +1,9 @@
 // The simple preconditioners. Each is a function from a matrix to an operator.
 #include "base/message.hpp"
 #include "solve/direct/triangular.hpp"
-#include "solve/system/scaling.hpp"
-#include "solve/system/strategy.hpp"
+#include "solve/system/linear_system.hpp"
+#include "solve/system/operators.hpp"
+#include "solve/system/properties.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -12,24 +13,24 @@ SparsePtr inverse_diagonal(const SparsePtr& matrix) {
   return formed(as_diagonal(1.0 / diagonal_of(matrix)));
 }
 
-OperatorPtr build_jacobi(const SparsePtr& matrix) {
-  return matrix_operator(inverse_diagonal(matrix), "the diagonal", inverse_diagonal);
+OperatorPtr build_jacobi(const SystemPtr& system) {
+  return matrix_operator(inverse_diagonal(system->diagonal_block()), "the diagonal", inverse_diagonal);
 }
 
 class BlockJacobi final : public BlockInverse {
  public:
-  BlockJacobi(const SparsePtr& system, Index size)
-      : BlockInverse(factored({{}, no_factors(system->dtype())}, system, size)), size_(size) {}
+  BlockJacobi(const SparsePtr& entries, Index size)
+      : BlockInverse(factored({{}, no_factors(entries->dtype())}, entries, size)), size_(size) {}
 
-  bool refresh(const SparsePtr& values) override {
-    factored(factors_, values, size_);
+  bool refresh(const SystemPtr& values) override {
+    factored(factors_, values->diagonal_block(), size_);
     return true;
   }
 
  private:
-  static SolvePayload factored(const SolvePayload& factors, const SparsePtr& system, Index size) {
-    factor_blocks(TreeOf({Op::block_diagonal, {AnyExpression(Op::diagonal_blocks, {system}, size)}}), factors,
-                  nullptr);
+  static SolvePayload factored(const SolvePayload& factors, const SparsePtr& entries, Index size) {
+    factor_blocks(TreeOf({Op::block_diagonal, {AnyExpression(Op::diagonal_blocks, {entries}, size)}}),
+                  factors, nullptr);
     return factors;
   }
 
@@ -121,7 +122,8 @@ OperatorPtr incomplete_inverse(const SparsePtr& matrix, bool is_cholesky, bool m
 }
 
 Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
-  return Preconditioner({[=](const SparsePtr& matrix) {
+  return Preconditioner({[=](const SystemPtr& system) {
+    const SparsePtr matrix = system->diagonal_block();
     if (is_cholesky && !is_hermitian(matrix))
       fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
     if (!is_cholesky || matrix->rows == 0 || !(reduced(ReduceOp::max, {Op::real, {diagonal_of(matrix)}}) < 0))
@@ -135,14 +137,6 @@ Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
 
 }  // namespace
 
-void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead) {
-  if (const Index row = first_bad_pivot(matrix, must_be_positive); row >= 0) {
-    throw SingularError(text(name, ": the pivot of row ", row,
-                             must_be_positive ? " isn't positive" : " is 0 or not finite", "; try ", instead),
-                        0);
-  }
-}
-
 }  // namespace lacuna::detail
 
 namespace lacuna {
@@ -150,8 +144,8 @@ namespace lacuna {
 Preconditioner jacobi() { return Preconditioner({.build = detail::build_jacobi, .ignores_order = true}); }
 
 Preconditioner block_jacobi(Index block_size) {
-  return Preconditioner({[=](const detail::SparsePtr& matrix) {
-    return std::make_shared<detail::BlockJacobi>(matrix, block_size);
+  return Preconditioner({[=](const detail::SystemPtr& system) {
+    return std::make_shared<detail::BlockJacobi>(system->diagonal_block(), block_size);
   }});
 }
 

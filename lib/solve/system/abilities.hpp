@@ -19,38 +19,35 @@ struct MixedPrecisionCore {
   std::function<double()> multiple;
 };
 
-/// Which errors a preconditioner's product with the residual shows.
+/// Which errors show in a preconditioner's product with the residual.
 enum class Coverage : std::uint8_t {
   rough_errors,
   all_but_null_space,  // The matrix is singular, or too nearly so for this preconditioner.
-  all_errors
+  all_errors           // The product is about the error itself.
 };
 
-/// A preconditioner that is near the inverse, as multigrid is.
-class ErrorEstimator {
- public:
-  virtual ~ErrorEstimator() = default;
-
-  /// It may wait.
-  virtual Coverage coverage() = 0;
+/// Any of the functions may be absent.
+struct Abilities {
+  bool is_costly = false;                   // One use takes much longer than a wait for the device.
+  bool spans_processes = false;             // Otherwise each process has its own.
+  std::function<Coverage()> coverage = {};  // It may wait.
+  std::function<std::optional<MixedPrecisionCore>()> mixed_precision_core = {};
+  /// The operator for vectors that hold this many values for each row. It is valid until refresh().
+  std::function<OperatorPtr(Index columns)> for_columns = {};
 };
 
-inline Coverage coverage_of(const OperatorPtr& preconditioner) {
-  auto* estimator = dynamic_cast<ErrorEstimator*>(preconditioner.get());
-  return estimator != nullptr ? estimator->coverage() : Coverage::rough_errors;
+/// The operator may be null.
+inline const Abilities& abilities_of(const OperatorPtr& given) {
+  static const Abilities none;
+  return given && given->abilities ? *given->abilities : none;
 }
 
-class IteratedOperator : public Operator {
- public:
-  using Operator::Operator;
+inline Coverage coverage_of(const OperatorPtr& preconditioner) {
+  const auto& coverage = abilities_of(preconditioner).coverage;
+  return coverage ? coverage() : Coverage::rough_errors;
+}
 
-  virtual std::optional<MixedPrecisionCore> mixed_precision_core() { return std::nullopt; }
-
-  /// The operator for vectors that hold `columns` values for each row. It is good until refresh().
-  virtual OperatorPtr for_columns(Index columns) = 0;
-};
-
-/// As IteratedOperator::for_columns, also for a matrix's operator. Null for any other.
+/// As Abilities::for_columns, and for a matrix's operator too. Null for any other.
 OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns);
 
 }  // namespace lacuna::detail

@@ -2,31 +2,17 @@
 
 #include <optional>
 
-#include "solve/system/inner_product.hpp"
+#include "solve/system/linear_system.hpp"
 
 namespace lacuna::detail {
 
-/// One process's rows of a square matrix. Its columns are the process's own, and then those of other
-/// processes.
-class RowShare : public Operator {
- public:
-  using Operator::Operator;
-
-  /// The vector's own part, followed by the elements for those other columns. All processes call it.
-  virtual AnyVector extended(const AnyVector& own) const = 0;
-
-  SparsePtr entries;
-  // Of the whole matrix.
-  bool is_hermitian = false;
-  bool has_uneven_columns = false;
-};
-
-/// Judges a solution by its residual, row by row. norm(b - A*x) / norm(b) can't: one penalty or huge row
-/// hides all the others from it.
+/// The componentwise backward error of a solution: |r| / (|A| * |x| + |b|) in each row (Oettli and Prager).
+/// No scaling of rows or columns changes it, whereas in norm(r) / norm(b) one penalty row hides all the
+/// others.
 ///
-/// A row's error is |r| / (|A| * |x| + |b|), which no scaling of rows or columns changes. But where the
-/// solution dies away, no iteration makes that small, and nobody needs it to. So where the matrix reveals the
-/// unknowns' units, a floor is added below: what the row would have if its unknowns were of the usual size.
+/// Where the solution decays to almost 0, no iteration makes that ratio small, and nobody needs it to. So if
+/// the matrix reveals the unknowns' units, the denominator gets a floor: |A| times unknowns of the usual
+/// size.
 class BackwardError {
  public:
   enum class Floor : std::uint8_t {
@@ -35,14 +21,10 @@ class BackwardError {
     where_needed  // Also for other matrices, in rows whose b is 0. It is for when nothing more can be gained.
   };
 
-  /// Without entries, the operator is probed for the sizes of its rows, and its columns are taken to be even.
-  BackwardError(const SparsePtr& entries, OperatorPtr product, std::shared_ptr<const InnerProduct> inner)
-      : share_(dynamic_cast<const RowShare*>(product.get())),
-        entries_(share_ != nullptr ? share_->entries : entries),
-        product_(std::move(product)),
-        inner_(std::move(inner)) {}
-  explicit BackwardError(const SparsePtr& entries)
-      : BackwardError(entries, nullptr, std::make_shared<InnerProduct>()) {}
+  /// An operator without entries is probed for its rows' norms, and its columns are taken to be even.
+  BackwardError(OperatorPtr product, std::shared_ptr<const InnerProduct> inner)
+      : system_(product->system), product_(std::move(product)), inner_(std::move(inner)) {}
+  explicit BackwardError(SystemPtr system) : system_(std::move(system)), inner_(system_->inner()) {}
 
   struct Errors {
     double mean;     // The root mean square.
@@ -54,9 +36,8 @@ class BackwardError {
   Errors measure(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor,
                  double most_gain = HUGE_VAL);
 
-  /// An ordinary matrix's rows differ a little in size, and then so does this error from the relative
-  /// residual. A first answer that is within this bound stands. Correcting it would cost half as many
-  /// iterations again (1138_bus).
+  /// The bound for a first answer. This error differs a little from the relative residual even on an ordinary
+  /// matrix, and closing that gap would cost half as many iterations again (1138_bus).
   static double lenient(double tolerance) { return greater(tolerance, lesser(10 * tolerance, 1e-4)); }
 
   /// The relative residual that rounding the exact solution may leave, which is large if the matrix is
@@ -80,8 +61,7 @@ class BackwardError {
 
   Units find_units() const;
 
-  const RowShare* share_;
-  SparsePtr entries_;
+  SystemPtr system_;
   OperatorPtr product_;
   std::shared_ptr<const InnerProduct> inner_;
   std::optional<Units> units_;

@@ -31,11 +31,11 @@ inline Update only_dot(const AnyVector& a, const AnyVector& b, DensePtr dot) {
   return with_dot(b, b, a, std::move(dot));
 }
 
-/// The one way in which Krylov methods reduce. As it stands, the vectors are whole. Where each process has a
-/// part of them, a subclass combines the parts' results, and the methods run unchanged.
+/// Every reduction in a solver goes through this. The base class is for whole vectors. Under MPI a subclass
+/// combines the processes' partial results, so the solvers run unchanged.
 class InnerProduct {
  public:
-  /// A number on the device, of any type, that this process's share of a reduction gave.
+  /// This process's partial result of a reduction: a number on the device, of any type.
   struct Part {
     ReduceOp op;
     DensePtr value;
@@ -55,6 +55,10 @@ class InnerProduct {
 
   /// Replaces each of this process's parts by the whole result.
   virtual void combine(std::span<const Part> /*parts*/) const {}
+
+  /// The same for a number on the host. All processes get the same bits.
+  virtual double combined(ReduceOp /*op*/, double own) const { return own; }
+  bool holds_anywhere(bool holds) const { return combined(ReduceOp::max, holds ? 1 : 0) > 0; }
 
   // These wait.
   virtual double reduced(ReduceOp op, const AnyExpression& vector) const;

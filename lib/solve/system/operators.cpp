@@ -5,6 +5,7 @@
 #include "lacuna/formats/format.hpp"
 #include "lacuna/solve/solver.hpp"
 #include "solve/system/abilities.hpp"
+#include "solve/system/linear_system.hpp"
 #include "storage/block_factors.hpp"
 
 namespace lacuna::detail {
@@ -44,6 +45,7 @@ class MatrixOperator final : public Operator {
     // A history of its own, so that the format of a user's matrix isn't fixed.
     matrix = make_sparse(given->pattern, given->values);
     optimize(current_device(), matrix);
+    system = local_system(matrix);
     has_adjoint = can_be_captured = true;
   }
 
@@ -51,9 +53,9 @@ class MatrixOperator final : public Operator {
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
     assign_to(out, adjoint_of(matrix) * as_block(in));
   }
-  bool refresh(const SparsePtr& values) override {
+  bool refresh(const SystemPtr& values) override {
     if (!renew_) return false;
-    assign_to(matrix, renew_(values));
+    assign_to(matrix, renew_(values->diagonal_block()));
     confirm_format(current_device(), matrix);
     return true;
   }
@@ -123,7 +125,7 @@ OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, Fr
 
 OperatorPtr adjoint_operator(const OperatorPtr& given) {
   const std::string description = "the adjoint of " + given->describe();
-  if (given->matrix) return matrix_operator(formed(adjoint_of(given->matrix)), description);
+  if (given->system) return given->system->adjoint()->iterated_product(description);
   if (!given->has_adjoint)
     fail<Error>("solve: a transposed solve needs ", description,
                 "; give linear_operator() the adjoint's product too");
@@ -133,7 +135,7 @@ OperatorPtr adjoint_operator(const OperatorPtr& given) {
 }
 
 OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns) {
-  if (auto* offering = dynamic_cast<IteratedOperator*>(single.get())) return offering->for_columns(columns);
+  if (const auto& for_columns = abilities_of(single).for_columns) return for_columns(columns);
   if (!single->matrix) return nullptr;
   return function_operator(single->dtype, {single->rows * columns, single->cols * columns},
                            single->describe(), true,

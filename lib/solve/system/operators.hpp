@@ -10,7 +10,7 @@ namespace lacuna::detail {
 /// of a complex column in turn.
 void apply_by_columns(DType dtype, const DenseState& in, const DenseState& out, const VectorFunction& apply);
 
-/// From the system's values, those of a matrix whose pattern depends only on the system's.
+/// Computes a matrix from the system's diagonal block. Its pattern may depend only on that block's pattern.
 using FromValues = std::function<SparsePtr(const SparsePtr&)>;
 
 /// Builds the matrix's fastest format. With `renew` it can be refreshed, which overwrites the matrix's

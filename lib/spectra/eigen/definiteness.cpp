@@ -1,7 +1,8 @@
 #include "spectra/eigen/definiteness.hpp"
 
 #include "solve/direct/factorisation.hpp"
-#include "solve/multigrid/level.hpp"
+#include "solve/system/properties.hpp"
+#include "solve/system/scaling.hpp"
 #include "spectra/eigen/inverses.hpp"
 #include "spectra/eigen/krylov_schur.hpp"
 

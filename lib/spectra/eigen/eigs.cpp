@@ -1,6 +1,6 @@
 // eigs's checks, and its choice of the units to work in.
 #include "base/message.hpp"
-#include "solve/multigrid/level.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 #include "spectra/eigen/general_problem.hpp"
 #include "spectra/eigen/similarity.hpp"

@@ -1,8 +1,8 @@
 // eigsh's checks, and its choice of a method.
 #include "base/message.hpp"
-#include "solve/multigrid/level.hpp"
 #include "solve/multigrid/multigrid.hpp"
 #include "solve/system/probe_vector.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 #include "spectra/eigen/hermitian_problem.hpp"
 
@@ -38,10 +38,8 @@ AnyExpression real_diagonal(const SparsePtr& matrix) { return {Op::real, {diagon
 OperatorPtr multigrid_for(const HermitianProblem& problem) {
   const SparsePtr& k = problem.k.entries;
   if (reduced(ReduceOp::min, real_diagonal(k) - 1e-6 * row_sums_of(abs_of(k))) < 0) return nullptr;
-  MultigridRequest request{};
-  request.is_hermitian = true;
-  request.expects_updates = false;
-  return multigrid_operator(formed(k + as_diagonal(1e-9 * problem.row_sizes)), request);
+  return multigrid_operator(local_system(formed(k + as_diagonal(1e-9 * problem.row_sizes))),
+                            {.is_hermitian = true, .expects_updates = false});
 }
 
 /// 1 for each unknown that is tied to others far more stiffly than the softest are.
@@ -126,7 +124,8 @@ std::vector<Attempt> methods_for(HermitianProblem& problem, Which which, const E
       fail<Error>("eigsh: this preconditioner needs the matrix's entries, which an operator doesn't have");
     const auto is_safe = [&] { return !may_overlook_modes(problem); };
     if (kind.build) {
-      methods.push_back({is_safe, [&] { return lobpcg(problem, kind.build(k.entries), "LOBPCG", false); }});
+      methods.push_back(
+          {is_safe, [&] { return lobpcg(problem, kind.build(local_system(k.entries)), "LOBPCG", false); }});
     } else if (k.entries && k.rows >= least_multigrid_rows) {
       methods.push_back({is_safe, [&] {
                            const OperatorPtr multigrid = multigrid_for(problem);

@@ -1,8 +1,9 @@
 #include "spectra/eigen/inverses.hpp"
 
 #include "solve/direct/factorisation.hpp"
-#include "solve/multigrid/level.hpp"
 #include "solve/system/probe_vector.hpp"
+#include "solve/system/properties.hpp"
+#include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {
 namespace {

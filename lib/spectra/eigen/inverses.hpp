@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solve/direct/factorisation.hpp"
 #include "spectra/eigen/pencil.hpp"
 #include "spectra/eigen/restarts.hpp"
 

@@ -1,5 +1,6 @@
 #include "spectra/eigen/pencil.hpp"
 
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 #include "spectra/columns.hpp"
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/watcher.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 #include "spectra/exponential/methods.hpp"
 

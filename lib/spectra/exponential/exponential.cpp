@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "base/message.hpp"
-#include "lower/wide_operator.hpp"
 #include "solve/system/operators.hpp"
 #include "spectra/exponential/methods.hpp"
 #include "spectra/host_matrix.hpp"
@@ -125,10 +124,10 @@ class ExponentialAction {
   bool is_dense_finite_ = false;
 };
 
-class Exponential final : public WideOperator {
+class Exponential final : public Operator {
  public:
-  Exponential(DType type, GivenMatrix given)
-      : WideOperator(type, given.rows, given.cols), a_(std::move(given)) {
+  Exponential(DType type, GivenMatrix given) : Operator(type, given.rows, given.cols), a_(std::move(given)) {
+    takes_double_precision = true;
     has_adjoint = true;
   }
 

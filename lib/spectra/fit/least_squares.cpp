@@ -4,9 +4,10 @@
 #include <bit>
 
 #include "base/message.hpp"
+#include "solve/system/method.hpp"
 #include "solve/system/probe_vector.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
-#include "solve/system/strategy.hpp"
 #include "spectra/fit/direct_fit.hpp"
 #include "spectra/fit/lsmr.hpp"
 #include "spectra/fit/uneven_fit.hpp"
@@ -342,9 +343,9 @@ lacuna::Method lacuna::lsmr(LeastSquaresOptions options) {
   if (!(options.damp >= 0 && std::isfinite(options.damp) && options.rtol.value_or(0) >= 0 &&
         options.max_iterations.value_or(0) >= 0))
     detail::fail<Error>("lsmr: damp, rtol and max_iterations must be finite, and at least 0");
-  const auto set_up = [options = std::move(options)](detail::DType dtype,
-                                                     const detail::SystemMatrix& system) {
-    return detail::least_squares_strategy(dtype, system, options);
+  const auto set_up = [options = std::move(options)](const detail::SolverRequest& request) {
+    return detail::least_squares_strategy(request.dtype, request.matrix, options);
   };
-  return Method({.name = "LSMR", .for_any_shape = set_up});
+  return detail::described(
+      {.name = "LSMR", .set_up = set_up, .entries = detail::EntryUse::never, .takes_any_shape = true});
 }

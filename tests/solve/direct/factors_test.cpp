@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "solve/direct/analysis.hpp"
+#include "solve/system/method.hpp"
 #include "support/meshes.hpp"
 
 namespace {
@@ -115,7 +116,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_transpose_follows_updates, T, Types) {
     BOOST_TEST(system.is_solved_by(host(4 * solve(mirror, c))));
     prepared.update(system.a);
     BOOST_TEST(system.is_solved_by(host(solve(mirror, c))));
-    if (state_of(method).make_krylov != nullptr) continue;
+    if (state_of(method).descriptor->takes_preconditioner) continue;
     BOOST_TEST(throws<la::SingularError>([&] { prepared.update(0 * system.a); }, "singular"));
     BOOST_TEST(system.is_solved_by(host(solve(prepared, system.b))));
   }

@@ -4,7 +4,7 @@
 #include <barrier>
 #include <thread>
 
-#include "solve/system/strategy.hpp"
+#include "solve/krylov/iteration.hpp"
 #include "support/systems.hpp"
 
 BOOST_AUTO_TEST_SUITE(operators)

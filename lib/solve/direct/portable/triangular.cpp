@@ -287,18 +287,6 @@ bool is_sequential(const SparseState& matrix) {
   return false;
 }
 
-Index first_bad_pivot(const SparseState& matrix, bool must_be_positive) {
-  const CsrView csr = matrix.pattern->csr;
-  const Strided values{matrix.values->data, 1};
-  const DType dtype = matrix.dtype();
-  return find_first(current_device(), csr.rows, [=] LACUNA_HD(Index row) {
-    const Index entry = csr.find(row, row);
-    if (entry < 0) return true;
-    const auto pivot = load_as<Complex<double>>(values, dtype, {entry, 0});
-    return !(magnitude(pivot) > 0 && std::isfinite(magnitude(pivot))) || (must_be_positive && pivot.re <= 0);
-  });
-}
-
 OperatorPtr triangular_inverse(const SparsePtr& matrix) {
   const auto order = triangle_order_of(matrix->pattern);
   Device& device = current_device();

@@ -86,5 +86,5 @@ class Bicgstab final : public Krylov {
 }  // namespace lacuna::detail
 
 lacuna::Method lacuna::bicgstab(IterationOptions options) {
-  return Method({"BiCGSTAB", detail::make_krylov<detail::Bicgstab>, std::move(options)});
+  return detail::krylov_method<detail::Bicgstab>("BiCGSTAB", detail::Needs::any_matrix, std::move(options));
 }

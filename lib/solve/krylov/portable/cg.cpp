@@ -57,10 +57,9 @@ std::optional<const void*> diagonal_values(Device& device, const OperatorPtr& pr
 }
 
 std::optional<MixedPrecisionCore> mixed_precision_core_of(const KrylovProblem& problem) {
-  auto* offering = dynamic_cast<IteratedOperator*>(problem.preconditioner.get());
-  return offering != nullptr && offering->dtype == problem.dtype && problem.inner->is_local()
-             ? offering->mixed_precision_core()
-             : std::nullopt;
+  const auto& core = abilities_of(problem.preconditioner).mixed_precision_core;
+  return core && problem.preconditioner->dtype == problem.dtype && problem.inner->is_local() ? core()
+                                                                                             : std::nullopt;
 }
 
 class Cg final : public Krylov {
@@ -178,5 +177,5 @@ class Cg final : public Krylov {
 }  // namespace lacuna::detail
 
 lacuna::Method lacuna::cg(IterationOptions options) {
-  return Method({"CG", detail::make_krylov<detail::Cg>, std::move(options)});
+  return detail::krylov_method<detail::Cg>("CG", detail::Needs::hermitian_matrix, std::move(options));
 }

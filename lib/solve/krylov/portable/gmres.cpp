@@ -140,9 +140,9 @@ class Gmres final : public Krylov {
 }  // namespace lacuna::detail
 
 lacuna::Method lacuna::gmres(IterationOptions options) {
-  return Method({"GMRES", detail::make_krylov<detail::Gmres<false>>, std::move(options)});
+  return detail::krylov_method<detail::Gmres<false>>("GMRES", detail::Needs::any_matrix, std::move(options));
 }
 
 lacuna::Method lacuna::fgmres(IterationOptions options) {
-  return Method({"FGMRES", detail::make_krylov<detail::Gmres<true>>, std::move(options)});
+  return detail::krylov_method<detail::Gmres<true>>("FGMRES", detail::Needs::any_matrix, std::move(options));
 }

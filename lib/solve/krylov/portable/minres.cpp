@@ -123,5 +123,5 @@ class Minres final : public Krylov {
 }  // namespace lacuna::detail
 
 lacuna::Method lacuna::minres(IterationOptions options) {
-  return Method({"MINRES", detail::make_krylov<detail::Minres>, std::move(options)});
+  return detail::krylov_method<detail::Minres>("MINRES", detail::Needs::hermitian_matrix, std::move(options));
 }

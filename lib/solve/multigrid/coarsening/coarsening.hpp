@@ -1,13 +1,10 @@
 #pragma once
 
-#include <functional>
-
-#include "solve/multigrid/coarsening/aggregates.hpp"
 #include "solve/multigrid/level.hpp"
 
 namespace lacuna::detail {
 
-/// What a level's interpolation depends on: the matrix's Hermitian part and the rest, its skew part.
+/// A matrix as the sum of its Hermitian and skew-Hermitian parts.
 struct SplitMatrix {
   SparsePtr hermitian;
   SparsePtr skew;  // With the same pattern. Null if the matrix is Hermitian.
@@ -16,37 +13,31 @@ struct SplitMatrix {
 /// Of the matrix in R * A * P. The restriction is the adjoint of the left interpolation.
 enum class Side : std::uint8_t { left, right };
 
+/// Vectors that a level's matrix takes nearly to 0, which the next level must be able to represent.
+struct NearNullSpace {
+  Index block_size = 1;   // The unknowns at each node.
+  DensePtr vectors = {};  // Stored by rows, in the level's type. Null stands for the constant vector.
+};
+
 /// The choices for one level that stay when its values change.
 struct Coarsening {
-  Index coarse_rows = 0;
+  Index coarse_rows = 0;  // Of this process.
   /// The matrix that takes a vector of the next level to this one.
-  std::function<SparsePtr(const LevelMatrix&, const SplitMatrix&, Side)> interpolation = {};
-  DensePtr coarse_modes = {};     // The near-null vectors on the next level, if they were given.
-  SparsePtr to_be_smoothed = {};  // Of nodes: the interpolation before its smoothing step, if it gets one.
+  std::function<SystemPtr(const Level&, const SplitMatrix&, Side)> interpolation = {};
+  NearNullSpace near_null_space = {};  // Of the next level.
+};
+
+/// A parameter of the hierarchy. No aggregate crosses between processes, but the interpolation does.
+struct CoarseningMethod {
+  Coarsening (*coarsen)(const Level&, const SplitMatrix&, const NearNullSpace&, double strength);
+  bool has_mixed_units;  // As in LevelTraits.
+  bool reads_ghosts;     // Whether it gets the split of the subdomain's matrix, or of the diagonal block.
 };
 
 /// For one unknown at each node, where the constant vector is nearly null.
-Coarsening coarsen_scalars(const LevelMatrix& level, const SplitMatrix& split, double strength);
+CoarseningMethod scalar_aggregation();
 
-/// The same from aggregates that the caller has made.
-Coarsening from_aggregates(const Aggregates& aggregates, const SplitMatrix& split);
-
-/// What the smoothing step of nodes multiplies each row by.
-inline AnyExpression smoothing_steps(const AnyVector& scales) {
-  return (4.0 / 3) * hadamard_of(scales, scales);
-}
-
-/// For `block_size` unknowns at each node. `modes` is stored by rows, in the matrix's type.
-Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Index block_size,
-                         const DensePtr& modes, double strength);
-
-/// The number of consecutive rows that have the same nodes as neighbours, or 1.
-Index unknowns_per_node(const CsrView& csr);
-
-/// A column for each unknown of a node, which is 1 for that unknown of all nodes.
-DensePtr translations(DType dtype, Index rows, Index block_size);
-
-/// Rigid body modes whose rotations are about this point, which is in double precision.
-void set_modes_about(const AnyVector& centre, const DensePtr& points, const DensePtr& modes);
+/// For any number of unknowns at each node, and any near null space.
+CoarseningMethod nodal_aggregation();
 
 }  // namespace lacuna::detail

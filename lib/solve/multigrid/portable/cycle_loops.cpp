@@ -36,9 +36,9 @@ void rescale_elements(Device& device, Index count, Index columns, const WideOf<F
 
 }  // namespace
 
-void multiply_by_bottom(const DensePtr& matrix, const AnyVector& in, const AnyVector& out) {
+void apply_coarse_inverse(const DensePtr& inverse, const AnyVector& in, const AnyVector& out) {
   Device& device = current_device();
-  device.submit([&device, matrix, in = in.state(), out = out.state()] {
+  device.submit([&device, matrix = inverse, in = in.state(), out = out.state()] {
     dispatch(in->dtype, [&]<class T>(T) {
       dense_rows_times(device, static_cast<const WideOf<T>*>(matrix->data), matrix->rows,
                        in->rows / matrix->rows, static_cast<const T*>(in->data), static_cast<T*>(out->data));
@@ -48,6 +48,7 @@ void multiply_by_bottom(const DensePtr& matrix, const AnyVector& in, const AnyVe
 
 void rescale(const AnyVector& scales, const AnyVector& in, const DensePtr& size, bool divides,
              const AnyVector& out) {
+  if (in.state()->rows == 0) return;
   Device& device = current_device();
   device.submit([&device, scales = scales.state(), in = *in.state(), size, divides, out = *out.state()] {
     dispatch(in.dtype, [&]<class From>(From) {

@@ -58,36 +58,7 @@ void restrict_mass(Device& device, WideMatrix r, const double* fine, double* coa
   });
 }
 
-template <class R>
-void scale_entries(Device& device, WideMatrix a, const double* left, const double* right, R* out) {
-  for_each_entry(device, a, [=] LACUNA_HD(Index row, Index entry) {
-    const int parts = a.has_pairs ? 2 : 1;
-    // Mirror images round alike, so that a symmetric matrix stays so to the last bit.
-    const double scales[2] = {left[row], right[a.columns[entry]]};
-    for (Index place = entry * parts; place < (entry + 1) * parts; ++place)
-      out[place] =
-          static_cast<R>(lesser(scales[0], scales[1]) * a.values[place] * greater(scales[0], scales[1]));
-  });
-}
-
-}  // namespace
-
-LevelMatrix measure_level(const SparsePtr& a, const std::optional<AnyVector>& mass, double noise,
-                          bool mixed_units) {
-  Device& device = current_device();
-  const WideMatrix matrix(*a);
-  LevelMatrix level{a, mass ? *mass : unset_doubles(a->rows), unset_doubles(a->rows),
-                    device.array<std::uint8_t>(a->rows)};
-  const double* given_mass = mass ? doubles_of(*mass) : nullptr;
-  const Array<double> units =
-      mixed_units ? units_of_unknowns(device, matrix, given_mass, noise) : Array<double>{};
-  by_row_length(matrix, measure_level_rows<1>, measure_level_rows<4>, measure_level_rows<16>)(
-      device, matrix,
-      {units.data(), given_mass, noise, doubles_of(level.mass), doubles_of(level.scales),
-       level.is_settled.data()});
-  return level;
-}
-
+/// Row sums overestimate the largest eigenvalue of an elastic body by about half, which weakens the smoother.
 void tighten_scales(AnyVector& scales, const AnyExpression& a, const InnerProduct& inner) {
   // Smoothing stays convergent up to 1.15 times the bound, so the estimate may be 20% short.
   constexpr int power_steps = 10;
@@ -105,31 +76,36 @@ void tighten_scales(AnyVector& scales, const AnyExpression& a, const InnerProduc
   if (bound > 0 && bound < 1) scales = scales / std::sqrt(bound);
 }
 
-AnyVector restricted_mass(const SparseState& restriction, const AnyVector& mass) {
-  const AnyVector coarse = unset_doubles(restriction.rows);
-  const WideMatrix r(restriction);
+}  // namespace
+
+Level measure_level(const SystemPtr& a, const std::optional<AnyVector>& mass, const LevelTraits& traits) {
+  Device& device = current_device();
+  const Subdomain subdomain = a->subdomain(traits.is_hermitian);
+  const WideMatrix matrix(*subdomain.matrix);
+  const AnyVector masses = mass ? subdomain.with_ghosts(*mass) : unset_doubles(matrix.rows);
+  const AnyVector scales = unset_doubles(matrix.rows);
+  const auto is_settled = device.array<std::uint8_t>(matrix.rows);
+  const double* given_mass = mass ? doubles_of(masses) : nullptr;
+  const Array<double> units =
+      traits.has_mixed_units ? units_of_unknowns(device, matrix, given_mass, traits.noise) : Array<double>{};
+  by_row_length(matrix, measure_level_rows<1>, measure_level_rows<4>, measure_level_rows<16>)(
+      device, matrix,
+      {units.data(), given_mass, traits.noise, doubles_of(masses), doubles_of(scales), is_settled.data()});
+  const Index rows = a->rows();
+  if (matrix.rows > rows) device.fill_bytes(is_settled.data() + rows, 1, matrix.rows - rows);
+  Level level{a, subdomain, elements_of(masses, 0, rows), elements_of(scales, 0, rows), is_settled};
+  if (traits.has_mixed_units) tighten_scales(level.scales, a->product(), *a->inner());
+  return level;
+}
+
+AnyVector restricted_mass(const LinearSystem& restriction, const AnyVector& mass) {
+  const AnyVector fine = restriction.with_ghosts(mass);
+  const AnyVector coarse = unset_doubles(restriction.rows());
+  const SparsePtr rows = restriction.own_rows();
+  const WideMatrix r(*rows);
   by_row_length(r, restrict_mass<1>, restrict_mass<4>, restrict_mass<16>)(
-      current_device(), r, doubles_of(mass), doubles_of(coarse));
+      current_device(), r, doubles_of(fine), doubles_of(coarse));
   return coarse;
-}
-
-SparsePtr scaled_copy(const SparseState& matrix, const AnyVector& left, const AnyVector& right, DType dtype) {
-  const DensePtr values = unset_vector(dtype, matrix.values->rows).state();
-  const auto scale_into = [&](auto* out) {
-    scale_entries(current_device(), WideMatrix(matrix), doubles_of(left), doubles_of(right), out);
-  };
-  real_of(dtype) == DType::f32 ? scale_into(static_cast<float*>(values->data))
-                               : scale_into(static_cast<double*>(values->data));
-  return make_sparse(matrix.pattern, values);
-}
-
-AnyVector reciprocals(const AnyVector& values) {
-  const AnyVector result = unset_doubles(values.state()->rows);
-  const double* in = doubles_of(values);
-  double* out = doubles_of(result);
-  for_each(current_device(), values.state()->rows,
-           [=] LACUNA_HD(Index i) { out[i] = in[i] == 0 ? 0 : 1 / in[i]; });
-  return result;
 }
 
 }  // namespace lacuna::detail

@@ -2,26 +2,26 @@
 
 #include "dynamic/vectors.hpp"
 #include "solve/system/probe_vector.hpp"
-#include "solve/system/scaling.hpp"
 #include "solve/system/wide_values.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-/// A row's sizes. The two `flows` are the terms off the diagonal, over each of the two measures of the row's
-/// units. Leaving the diagonal out keeps a penalty from setting the usual size.
-struct RowSizes {
+/// Magnitudes for each row. The usual size of x is measured on the off-diagonal terms, so that a penalty
+/// doesn't set it: once in units of the row's 1-norm (`sum`), and once in units of its diagonal entry's
+/// `root`.
+struct RowMagnitudes {
   double* terms;  // |A| * |x|
   double* sum;
-  double* root;  // Of the diagonal entry.
-  double* flow_by_sum;
-  double* flow_by_root;
+  double* root;
+  double* coupling_by_sum;
+  double* coupling_by_root;
   double* b_by_sum;
 };
 
 template <int Lanes>
 void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, WideValues b,
-                  RowSizes sizes) {
+                  RowMagnitudes magnitudes) {
   for_each<Lanes>(device, csr.rows, [=] LACUNA_HD(Index row) {
     // The sums of |a| * |x| and of |a|, as one complex number.
     const auto others = sum_over_lanes<Lanes, Complex<double>>(
@@ -32,12 +32,12 @@ void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, 
     if (!is_first_lane<Lanes>()) return;
     const Index entry = csr.find(row, row);
     const double diagonal = entry < 0 ? 0 : values.size(entry);
-    sizes.terms[row] = others.re + diagonal * x.size(row);
-    sizes.sum[row] = others.im + diagonal;
-    sizes.root[row] = std::sqrt(diagonal);
-    sizes.flow_by_sum[row] = others.im > 0 ? others.re / (others.im + diagonal) : 0;
-    sizes.flow_by_root[row] = diagonal > 0 ? others.re / std::sqrt(diagonal) : 0;
-    sizes.b_by_sum[row] = others.im + diagonal > 0 ? b.size(row) / (others.im + diagonal) : 0;
+    magnitudes.terms[row] = others.re + diagonal * x.size(row);
+    magnitudes.sum[row] = others.im + diagonal;
+    magnitudes.root[row] = std::sqrt(diagonal);
+    magnitudes.coupling_by_sum[row] = others.im > 0 ? others.re / (others.im + diagonal) : 0;
+    magnitudes.coupling_by_root[row] = diagonal > 0 ? others.re / std::sqrt(diagonal) : 0;
+    magnitudes.b_by_sum[row] = others.im + diagonal > 0 ? b.size(row) / (others.im + diagonal) : 0;
   });
 }
 
@@ -51,18 +51,19 @@ struct Floors {
   bool only_where_b_is_zero;
 };
 
-void divide_rows(Device& device, Index rows, Index total_rows, RowSizes sizes, Floors floors, WideValues b,
-                 WideValues r, double* errors) {
+void divide_rows(Device& device, Index rows, Index total_rows, RowMagnitudes magnitudes, Floors floors,
+                 WideValues b, WideValues r, double* errors) {
   const double per_row = 1 / std::sqrt(static_cast<double>(total_rows));
   for_each(device, rows, [=] LACUNA_HD(Index row) {
-    const double by_sum = sizes.sum[row] * (*floors.norm_by_sum * per_row);
-    const double by_root = sizes.root[row] * (*floors.norm_by_root * per_row);
+    const double by_sum = magnitudes.sum[row] * (*floors.norm_by_sum * per_row);
+    const double by_root = magnitudes.root[row] * (*floors.norm_by_root * per_row);
     double floor = floors.uses_sum ? by_sum : 0;
-    if (floors.uses_root && sizes.root[row] > 0) floor = floors.uses_sum ? lesser(by_sum, by_root) : by_root;
+    if (floors.uses_root && magnitudes.root[row] > 0)
+      floor = floors.uses_sum ? lesser(by_sum, by_root) : by_root;
     if (floors.only_where_b_is_zero && b.size(row) == 0) floor = greater(floor, by_sum);
-    double terms = sizes.terms[row] + floor;
+    double terms = magnitudes.terms[row] + floor;
     const double most_x = floors.most_gain * (*floors.norm_of_b * per_row);
-    if (most_x > 0) terms = lesser(terms, sizes.sum[row] * most_x);
+    if (most_x > 0) terms = lesser(terms, magnitudes.sum[row] * most_x);
     errors[row] = r.size(row) == 0 ? 0 : r.size(row) / (terms + b.size(row));
   });
 }
@@ -72,7 +73,7 @@ void divide_rows(Device& device, Index rows, Index total_rows, RowSizes sizes, F
 BackwardError::Errors BackwardError::measure(const AnyVector& x, const AnyVector& b, const AnyVector& r,
                                              Floor floor, double most_gain) {
   const AnyVector rows =
-      entries_ ? errors_from_entries(x, b, r, floor, most_gain) : errors_from_probes(x, b, r, most_gain);
+      system_ ? errors_from_entries(x, b, r, floor, most_gain) : errors_from_probes(x, b, r, most_gain);
   return {inner_->norm(rows) / std::sqrt(static_cast<double>(inner_->total_size(x.state()->rows))), rows};
 }
 
@@ -85,33 +86,33 @@ void BackwardError::keep_unsolved(AnyVector& r, const Errors& errors, double tol
 }
 
 BackwardError::Units BackwardError::find_units() const {
-  if (!(share_ != nullptr ? share_->has_uneven_columns : has_uneven_columns(entries_))) return Units::even;
-  return (share_ != nullptr ? share_->is_hermitian : is_hermitian(entries_)) ? Units::from_diagonal
-                                                                             : Units::unknown;
+  if (!system_->has_uneven_columns()) return Units::even;
+  return system_->is_hermitian() ? Units::from_diagonal : Units::unknown;
 }
 
 AnyVector BackwardError::errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r,
                                              Floor floor, double most_gain) {
   if (!units_ && floor != Floor::none) units_ = find_units();
-  const AnyVector unknowns = share_ != nullptr ? share_->extended(x) : x;
+  const AnyVector unknowns = system_->with_ghosts(x);
+  const SparsePtr entries = system_->own_rows();
   const Units units = floor == Floor::none ? Units::unknown : *units_;
   Device& device = current_device();
-  const CsrView csr = entries_->pattern->csr;
+  const CsrView csr = entries->pattern->csr;
   const std::array kept{unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows),
                         unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows)};
-  const RowSizes sizes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]),
-                       doubles_of(kept[3]), doubles_of(kept[4]), doubles_of(kept[5])};
-  (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, WideValues(*entries_->values),
+  const RowMagnitudes magnitudes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]),
+                                 doubles_of(kept[3]), doubles_of(kept[4]), doubles_of(kept[5])};
+  (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, WideValues(*entries->values),
                                                                  WideValues(*unknowns.state()),
-                                                                 WideValues(*b.state()), sizes);
+                                                                 WideValues(*b.state()), magnitudes);
   const std::array norms{unset_doubles(1), unset_doubles(1), unset_doubles(1)};
   inner_->run({only_norm(kept[3], norms[0].state()), only_norm(kept[4], norms[1].state()),
                only_norm(kept[5], norms[2].state())});
-  divide_rows(device, csr.rows, inner_->total_size(csr.rows), sizes,
+  divide_rows(device, csr.rows, inner_->total_size(csr.rows), magnitudes,
               {doubles_of(norms[0]), doubles_of(norms[1]), doubles_of(norms[2]),
                units == Units::even && most_gain < HUGE_VAL ? most_gain : 0, units == Units::even,
                units != Units::unknown, floor == Floor::where_needed},
-              WideValues(*b.state()), WideValues(*r.state()), sizes.terms);
+              WideValues(*b.state()), WideValues(*r.state()), magnitudes.terms);
   return kept[0];
 }
 
@@ -120,16 +121,16 @@ AnyVector BackwardError::errors_from_probes(const AnyVector& x, const AnyVector&
   const Index size = x.state()->rows;
 
   AnyVector probe(x.dtype(), size);
-  AnyVector sizes(DType::f64, size);
+  AnyVector magnitudes(DType::f64, size);
   for (const std::uint64_t seed : {0, 1}) {
     probe = probe_vector(size, seed);
-    sizes += abs_of(product_ * probe);
+    magnitudes += abs_of(product_ * probe);
   }
   double norm = inner_->norm(x);
   if (most_gain < HUGE_VAL)
-    norm = lesser(norm, most_gain * inner_->norm(b / (sizes + std::numeric_limits<double>::min())));
+    norm = lesser(norm, most_gain * inner_->norm(b / (magnitudes + std::numeric_limits<double>::min())));
   const double usual = norm / std::sqrt(static_cast<double>(inner_->total_size(size)));
-  return sizes = abs_of(r) / (usual * sizes + abs_of(b) + std::numeric_limits<double>::min());
+  return magnitudes = abs_of(r) / (usual * magnitudes + abs_of(b) + std::numeric_limits<double>::min());
 }
 
 }  // namespace lacuna::detail

@@ -1,35 +1,10 @@
 #include "solve/system/scaling.hpp"
 
-#include <cstring>
-
 #include "dynamic/vectors.hpp"
-#include "solve/system/wide_values.hpp"
+#include "solve/system/row_loops.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-Array<double> diagonal_sizes(Device& device, CsrView csr, WideValues values) {
-  return tabulate<double>(device, csr.rows, [=] LACUNA_HD(Index row) {
-    const Index entry = csr.find(row, row);
-    return entry < 0 ? 0 : values.size(entry);
-  });
-}
-
-template <class F>
-struct FlagIf {
-  unsigned* flag;
-  F holds;
-  LACUNA_HD void operator()(Index row, Index entry) const {
-    if (holds(row, entry)) atomic_write(flag, 1U);
-  }
-};
-
-template <class F>
-bool any_entry(Device& device, const CsrView& csr, F holds) {
-  const auto flag = filled_with_bytes<unsigned>(device, 1, 0);
-  for_each_entry(device, csr, FlagIf<F>{flag.data(), holds});
-  return device.read(flag.data()) != 0;
-}
 
 void round_to_powers_of_two(Device& device, double* logarithms, Index count) {
   constexpr double ln2 = 0.6931471805599453;
@@ -45,93 +20,51 @@ AnyVector nearest_powers_of_two(const AnyExpression& logarithms, Index size) {
   return powers;
 }
 
+/// Of the magnitudes of those that aren't 0.
+SparsePtr logarithms_of_entries(const ColumnBlock& block) {
+  const SparsePtr entries = formed({Op::prune, {abs_of(block.entries)}, 0.0}, DType::f64);
+  update_values(current_device(), entries, [](const DensePtr& values) {
+    AnyVector{values} = AnyExpression(Op::log, {AnyVector(values)});
+  });
+  return entries;
+}
+
+SparsePtr ones_for_entries(const ColumnBlock& block) {
+  return make_sparse(block.entries->pattern,
+                     dense_filled(DType::f64, block.entries->values->rows, 1, Layout::row_major, 1));
+}
+
 /// An empty row isn't scaled.
 AnyExpression log_of_sums(const AnyExpression& sums, Index size) {
   const AnyVector known = vector_of(sums, size);
   return {Op::log, {{Op::where, {{Op::less_equal, {known, 0.0}}, 1.0, known}}}};
 }
 
-LACUNA_INLINE bool is_short_float(double part) {
-  const auto narrow = static_cast<float>(part);
-  std::uint32_t bits = 0;
-  std::memcpy(&bits, &narrow, sizeof bits);
-  return (bits & 0xffU) == 0;
-}
-
-bool equals_mirror_image(const SparsePtr& matrix, bool conjugates) {
-  // Assembly rounds the two triangles differently.
-  const double tolerance = real_of(matrix->dtype()) == DType::f32 ? 4e-6 : 1e-13;
-  Device& device = current_device();
-  const CsrView csr = matrix->pattern->csr;
-  const WideValues values(*matrix->values);
-  const Array<double> sizes = diagonal_sizes(device, csr, values);
-  const double* diagonal = sizes.data();
-  return !any_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
-    const Index col = csr.columns[entry];
-    const Index mirror = csr.find(col, row);
-    const double difference =
-        abs1(values[entry] - (mirror < 0 ? Complex<double>{} : conjugate(values[mirror], conjugates)));
-    return !(difference <=
-             tolerance * greater(values.size(entry), std::sqrt(diagonal[row]) * std::sqrt(diagonal[col])));
+template <class R>
+void scale_entries(Device& device, WideMatrix a, const double* left, const double* right, R* out) {
+  for_each_entry(device, a, [=] LACUNA_HD(Index row, Index entry) {
+    const int parts = a.has_pairs ? 2 : 1;
+    // Mirror images round alike, so that a symmetric matrix stays so to the last bit.
+    const double scales[2] = {left[row], right[a.columns[entry]]};
+    for (Index place = entry * parts; place < (entry + 1) * parts; ++place)
+      out[place] =
+          static_cast<R>(lesser(scales[0], scales[1]) * a.values[place] * greater(scales[0], scales[1]));
   });
 }
 
 }  // namespace
 
-bool is_hermitian(const SparsePtr& matrix) { return equals_mirror_image(matrix, true); }
-bool is_symmetric(const SparsePtr& matrix) { return equals_mirror_image(matrix, false); }
-
-double precision_of(const SparsePtr& matrix) {
-  const WideValues values(*matrix->values);
-  const auto is_rounded = [=] LACUNA_HD(Index /*row*/, Index entry) {
-    return !is_short_float(values[entry].re) || !is_short_float(values[entry].im);
-  };
-  const bool is_single = real_of(matrix->dtype()) == DType::f32;
-  return epsilon_of(is_single && any_entry(current_device(), matrix->pattern->csr, is_rounded) ? DType::f32
-                                                                                               : DType::f64);
-}
-
-bool has_uneven_columns(const SparsePtr& matrix) {
-  // Without a diagonal entry, a row's entries are compared with its first, and may differ more, as in a
-  // constraint.
-  constexpr double most_over_diagonal = 100;
-  constexpr double most_spread = 1e4;
-  Device& device = current_device();
-  const CsrView csr = matrix->pattern->csr;
-  const WideValues values(*matrix->values);
-  const Array<double> sizes = diagonal_sizes(device, csr, values);
-  const double* diagonal = sizes.data();
-  return any_entry(device, csr, [=] LACUNA_HD(Index row, Index entry) {
-    const double size = values.size(entry);
-    if (diagonal[row] > 0) return size > most_over_diagonal * diagonal[row];
-    const double first = values.size(csr.offsets[row]);
-    const Index col = csr.columns[entry];
-    // A column that is tiny everywhere shows in its mirror image.
-    const Index mirror = csr.find(col, row);
-    return (size > 0 && first > 0 && greater(size / first, first / size) > most_spread) ||
-           (mirror >= 0 && values.size(mirror) > 0 &&
-            most_spread * most_spread * values.size(mirror) < diagonal[col]);
-  });
-}
-
-Scales balancing_scales(const SparsePtr& matrix) {
-  const SparsePtr entries = formed({Op::prune, {abs_of(matrix)}, 0.0}, DType::f64);
-  const auto set_values = [&](const AnyExpression& value) {
-    update_values(current_device(), entries, [&](const DensePtr& values) { AnyVector{values} = value; });
-  };
-  set_values({Op::log, {AnyVector(entries->values)}});
-  const Scales logarithms{vector_of(row_sums_of(entries), matrix->rows),
-                          vector_of(row_sums_of(adjoint_of(entries)), matrix->rows)};
-  set_values(1.0);
-  return balancing_scales(entries, logarithms, is_hermitian(matrix));
-}
-
-Scales balancing_scales(const AnyExpression& ones, const Scales& logarithms, bool is_hermitian,
-                        const InnerProduct& inner) {
+Scales balancing_scales(const LinearSystem& system) {
   // Over-relaxation shrinks all but the smoothest errors by 0.9 a sweep, and smooth ones do no harm.
   constexpr int sweeps = 120;
   constexpr double relaxation = 1.9;
-  const Index size = logarithms.rows.state()->rows;
+  const Index size = system.rows();
+  const InnerProduct& inner = *system.inner();
+  const bool is_hermitian = system.is_hermitian();
+  SystemPtr entries = system.mapped(logarithms_of_entries, std::nullopt);
+  const Scales logarithms{vector_of(row_sums_of(entries->own_rows()), size), entries->adjoint_row_sums()};
+  entries = entries->mapped(ones_for_entries, std::nullopt);
+  const AnyExpression ones = entries->product();
   const AnyExpression transpose = adjoint_of(ones);
   const AnyVector all_ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
   const AnyVector row_shares = vector_of(1.0 / AnyExpression(Op::maximum, {ones * all_ones, 1.0}), size);
@@ -172,6 +105,32 @@ Scales symmetric_scales(const SparsePtr& matrix, const AnyVector& start, int swe
     logarithms = 0.5 * logarithms - 0.5 * log_of_sums(sizes * vector_of({Op::exp, {logarithms}}, size), size);
   const AnyVector both = nearest_powers_of_two(logarithms, size);
   return {both, both};
+}
+
+SparsePtr scaled_copy(const SparseState& matrix, const AnyVector& left, const AnyVector& right, DType dtype) {
+  const DensePtr values = unset_vector(dtype, matrix.values->rows).state();
+  const auto scale_into = [&](auto* out) {
+    scale_entries(current_device(), WideMatrix(matrix), doubles_of(left), doubles_of(right), out);
+  };
+  real_of(dtype) == DType::f32 ? scale_into(static_cast<float*>(values->data))
+                               : scale_into(static_cast<double*>(values->data));
+  return make_sparse(matrix.pattern, values);
+}
+
+SystemPtr scaled_copy(const LinearSystem& system, const AnyVector& left, const AnyVector& right,
+                      DType dtype) {
+  return system.mapped(
+      [&](const ColumnBlock& block) { return scaled_copy(*block.entries, left, *block.by_column, dtype); },
+      right);
+}
+
+AnyVector reciprocals(const AnyVector& values) {
+  const AnyVector result = unset_doubles(values.state()->rows);
+  const double* in = doubles_of(values);
+  double* out = doubles_of(result);
+  for_each(current_device(), values.state()->rows,
+           [=] LACUNA_HD(Index i) { out[i] = in[i] == 0 ? 0 : 1 / in[i]; });
+  return result;
 }
 
 }  // namespace lacuna::detail

@@ -8,21 +8,6 @@
 namespace lacuna::detail {
 namespace {
 
-LACUNA_INLINE bool have_same_neighbours(const CsrView& csr, Index row, Index other, int block_size) {
-  constexpr Index longest = 1024;
-  Index a = csr.offsets[row];
-  Index b = csr.offsets[other];
-  const Index a_end = csr.offsets[row + 1];
-  const Index b_end = csr.offsets[other + 1];
-  if (a_end - a > longest || b_end - b > longest) return false;
-  while (a < a_end && b < b_end && csr.columns[a] / block_size == csr.columns[b] / block_size) {
-    const int node = csr.columns[a] / block_size;
-    while (a < a_end && csr.columns[a] / block_size == node) ++a;
-    while (b < b_end && csr.columns[b] / block_size == node) ++b;
-  }
-  return a == a_end && b == b_end;
-}
-
 /// Has a 1 in each row, in the column of the row's node.
 SparsePtr node_of_unknown(Device& device, Index rows, Index block_size) {
   const PatternBuilder builder(device, rows, rows / block_size, rows);
@@ -36,8 +21,8 @@ SparsePtr node_of_unknown(Device& device, Index rows, Index block_size) {
 }
 
 /// Two nodes are coupled by the sum of the squares of their block's scaled entries.
-Aggregates aggregate_nodes(Device& device, const LevelMatrix& level, const SparseState& matrix,
-                           Index block_size, double strength) {
+Aggregates aggregate_nodes(Device& device, const Level& level, const SparseState& matrix, Index block_size,
+                           double strength) {
   const WideMatrix a(matrix);
   const AnyVector values = unset_doubles(a.nnz);
   double* squares = doubles_of(values);
@@ -113,52 +98,26 @@ void orthonormalise(Device& device, CsrView tentative, CsrView members, const st
   });
 }
 
-}  // namespace
+/// The interpolation before it is smoothed, with the near null space of the next level.
+struct Tentative {
+  SparsePtr matrix;
+  DensePtr coarse_vectors;
+  bool has_hubs = false;
+};
 
-Index unknowns_per_node(const CsrView& csr) {
-  constexpr int largest = 6;
-  constexpr Index samples = 64;
-  if (csr.nnz < 4 * csr.rows || csr.rows < Index{2} * largest) return 1;
+/// It has no columns if this process's nodes don't merge.
+Tentative tentative_interpolation(const Level& level, const SparseState& hermitian,
+                                  const NearNullSpace& space, double strength) {
   Device& device = current_device();
-  const auto counts = filled_with_bytes<int>(device, largest + 1, 0);
-  int* agreeing = counts.data();
-  for_each(device, samples * (largest - 1), [=] LACUNA_HD(Index test) {
-    const int size = 2 + static_cast<int>(test / samples);
-    const Index sample = test % samples;
-    const Index first =
-        (sample * (csr.rows / size) + sample * sample * sample) / samples % (csr.rows / size) * size;
-    bool agrees = csr.rows % size == 0;
-    bool is_fixed = true;  // Rows with only a diagonal entry say nothing.
-    for (int k = 1; k < size && agrees; ++k) {
-      if (csr.length(first + k - 1) <= 1 || csr.length(first + k) <= 1) continue;
-      is_fixed = false;
-      agrees = have_same_neighbours(csr, first + k - 1, first + k, size);
-    }
-    // Four nodes in five must agree.
-    atomic_add(agreeing + size, !agrees ? -4 : is_fixed ? 0 : 1);
-  });
-  std::array<int, largest + 1> votes{};
-  device.transfer(votes.data(), agreeing, sizeof votes);
-  Index size = largest;
-  while (size > 1 && votes.at(size) <= 0) --size;
-  return size;
-}
-
-DensePtr translations(DType dtype, Index rows, Index block_size) {
-  const AnyVector ones = unset_doubles(rows * block_size);
-  double* out = doubles_of(ones);
-  for_each(current_device(), rows * block_size,
-           [=] LACUNA_HD(Index i) { out[i] = i / block_size % block_size == i % block_size ? 1 : 0; });
-  return reshaped(*(unset_vector(dtype, rows * block_size) = ones).state(), block_size);
-}
-
-Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Index block_size,
-                         const DensePtr& modes, double strength) {
-  Device& device = current_device();
-  const Aggregates aggregates = aggregate_nodes(device, level, *split.hermitian, block_size, strength);
+  const DensePtr& modes = space.vectors;
   const Index count = modes->cols;
-  if (aggregates.count == 0 || aggregates.count * count >= level.a->rows) return {};
-  const PatternPtr pattern = tentative_pattern(device, aggregates, block_size, count);
+  const Aggregates aggregates = hermitian.rows > 0
+                                    ? aggregate_nodes(device, level, hermitian, space.block_size, strength)
+                                    : Aggregates{};
+  if (aggregates.count == 0 || aggregates.count * count >= hermitian.rows)
+    return {sparse_zero(device, modes->dtype, hermitian.rows, 0),
+            dense_allocated(device, modes->dtype, 0, count, Layout::row_major)};
+  const PatternPtr pattern = tentative_pattern(device, aggregates, space.block_size, count);
   const SparsePtr tentative = make_sparse(pattern, unset_vector(modes->dtype, pattern->csr.nnz).state());
   const DensePtr coarse_modes =
       dense_filled(modes->dtype, aggregates.count * count, count, Layout::row_major, 0);
@@ -170,15 +129,38 @@ Coarsening coarsen_nodes(const LevelMatrix& level, const SplitMatrix& split, Ind
   };
   is_complex(modes->dtype) ? factor(Complex<double>{}) : factor(double{});
   pattern->evict();
+  return {tentative, coarse_modes, aggregates.has_hubs};
+}
+
+/// One damped Jacobi step: P = T - 4/3 * D^-1 * A * T.
+SystemPtr smoothed_interpolation(const Level& level, const LinearSystem& tentative) {
+  const AnyExpression steps =
+      as_diagonal(vector_of((4.0 / 3) * hadamard_of(level.scales, level.scales), level.a->rows()));
+  return level.a->times(tentative)->mapped(
+      [&](const ColumnBlock& block) {
+        return formed(block.is_own ? tentative.diagonal_block() - steps * block.entries
+                                   : -1.0 * (steps * block.entries));
+      },
+      std::nullopt);
+}
+
+Coarsening coarsen_nodes(const Level& level, const SplitMatrix& split, const NearNullSpace& space,
+                         double strength) {
+  const Tentative own = tentative_interpolation(level, *split.hermitian, space, strength);
+  const SystemPtr tentative = level.a->block_diagonal(own.matrix);
   // Smoothing would spread a hub's row over the whole coarse matrix, and is unstable in a flow.
-  const bool smooths = !aggregates.has_hubs && !split.skew;
-  return {coarse_modes->rows,
-          [=](const LevelMatrix& now, const SplitMatrix& /*split*/, Side /*side*/) {
-            if (!smooths) return SparsePtr(tentative);
-            const AnyVector steps = vector_of(smoothing_steps(now.scales), now.a->rows);
-            return formed(tentative - as_diagonal(steps) * formed(now.a * tentative));
+  const bool smooths = !split.skew && !level.a->inner()->holds_anywhere(own.has_hubs);
+  return {own.matrix->cols,
+          [=](const Level& now, const SplitMatrix& /*split*/, Side /*side*/) {
+            return smooths ? smoothed_interpolation(now, *tentative) : SystemPtr(tentative);
           },
-          coarse_modes, smooths ? tentative : nullptr};
+          {own.coarse_vectors->cols, own.coarse_vectors}};
+}
+
+}  // namespace
+
+CoarseningMethod nodal_aggregation() {
+  return {.coarsen = coarsen_nodes, .has_mixed_units = true, .reads_ghosts = false};
 }
 
 }  // namespace lacuna::detail

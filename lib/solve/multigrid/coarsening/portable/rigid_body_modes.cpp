@@ -1,6 +1,6 @@
 #include "base/message.hpp"
 #include "lacuna/solve/multigrid.hpp"
-#include "solve/multigrid/coarsening/coarsening.hpp"
+#include "solve/multigrid/coarsening/near_null_space.hpp"
 #include "solve/system/wide_values.hpp"
 
 namespace lacuna::detail {

@@ -145,27 +145,36 @@ void set_weights(Device& device, WideMatrix a, const double* skew, double skew_s
   });
 }
 
-}  // namespace
-
-Coarsening coarsen_scalars(const LevelMatrix& level, const SplitMatrix& split, double strength) {
-  return from_aggregates(
-      aggregate(*split.hermitian, level.is_settled.data(), Coupling::negative_entries, strength), split);
-}
-
-Coarsening from_aggregates(const Aggregates& aggregates, const SplitMatrix& split) {
-  if (aggregates.count == 0) return {};
-  const PatternPtr pattern =
-      interpolation_pattern(current_device(), split.hermitian->pattern->csr, aggregates);
-  return {aggregates.count, [=](const LevelMatrix& /*level*/, const SplitMatrix& now, Side side) {
+Coarsening coarsen_scalars(const Level& level, const SplitMatrix& split, const NearNullSpace& /*constant*/,
+                           double strength) {
+  Device& device = current_device();
+  const Index rows = level.a->rows();
+  Aggregates aggregates =
+      rows > 0 ? aggregate(*split.hermitian, level.is_settled.data(), Coupling::negative_entries, strength)
+               : Aggregates{{}, device.array<std::int32_t>(split.hermitian->rows), 0, false};
+  const Index coarse_rows = aggregates.count;
+  const Subdomain::Assemble assemble =
+      level.subdomain.number_aggregates(aggregates.of_node.data(), aggregates.count);
+  const PatternPtr pattern = rows > 0 && aggregates.count > 0
+                                 ? interpolation_pattern(device, split.hermitian->pattern->csr, aggregates)
+                                 : nullptr;
+  return {coarse_rows, [=](const Level& /*level*/, const SplitMatrix& now, Side side) {
             const DType dtype = now.hermitian->dtype();
+            if (!pattern) return assemble(sparse_zero(current_device(), dtype, rows, aggregates.count));
             const AnyVector weights =
                 is_complex(dtype) ? AnyVector(dtype, pattern->csr.nnz) : unset_doubles(pattern->csr.nnz);
             set_weights(current_device(), WideMatrix(*now.hermitian),
                         now.skew ? WideMatrix(*now.skew).values : nullptr, side == Side::right ? 1 : -1,
                         aggregates.links.data(), aggregates.of_node.data(), pattern->csr,
                         doubles_of(weights));
-            return make_sparse(pattern, weights.state());
+            return assemble(make_sparse(pattern, weights.state()));
           }};
+}
+
+}  // namespace
+
+CoarseningMethod scalar_aggregation() {
+  return {.coarsen = coarsen_scalars, .has_mixed_units = false, .reads_ghosts = true};
 }
 
 }  // namespace lacuna::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "solve/direct/factorisation.hpp"
+#include "solve/system/strategy.hpp"
+
+namespace lacuna::detail {
+
+StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options);
+StrategyPtr triangular_strategy(const SparsePtr& matrix);
+
+}  // namespace lacuna::detail

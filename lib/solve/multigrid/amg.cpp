@@ -1,0 +1,70 @@
+// amg(): its options, and its second try for weak links.
+#include "base/message.hpp"
+#include "solve/multigrid/multigrid.hpp"
+#include "solve/system/abilities.hpp"
+#include "solve/system/properties.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// Null unless what the usual levels take for a null space turns out to be a weakly linked region.
+OperatorPtr resolving_weak_links(const SystemPtr& system, const OperatorPtr& usual,
+                                 const AmgOptions& options) {
+  const DType dtype = system->dtype();
+  if (dtype != widened(dtype) || coverage_of(usual) != Coverage::all_but_null_space) return nullptr;
+  // Rows that all add up to 0 are plainly singular.
+  const SparsePtr matrix = system->own_rows();
+  if (system->inner()->reduced(ReduceOp::max, abs_of(row_sums_of(matrix)) -
+                                                  16 * epsilon_of(dtype) * row_sums_of(abs_of(matrix))) <= 0)
+    return nullptr;
+  try {
+    OperatorPtr fine;
+    system->together(
+        [&] { fine = multigrid_operator(system, {.options = options, .resolves_weak_links = true}); });
+    return coverage_of(fine) == Coverage::all_errors ? fine : nullptr;
+  } catch (const SingularError&) {
+    return nullptr;
+  }
+}
+
+void check_amg_options(const AmgOptions& options) {
+  // The coarsest level is dense: 4096 rows take 134 MB for each of a few copies.
+  constexpr Index most_coarsest = 4096;
+  constexpr Index most_block_size = 64;
+  if (options.block_size < 0 || options.block_size > most_block_size)
+    fail<Error>("amg: block_size is ", options.block_size, ", but must be between 0 and ", most_block_size);
+  if (!(options.strength >= 0 && options.strength <= 1))
+    fail<Error>("amg: strength is ", options.strength, ", but must be between 0 and 1");
+  if (options.coarsest_size < 1 || options.coarsest_size > most_coarsest)
+    fail<Error>("amg: coarsest_size is ", options.coarsest_size, ", but must be between 1 and ",
+                most_coarsest);
+}
+
+}  // namespace
+
+Preconditioner multigrid_choice(const DensePtr& modes, const AmgOptions& options) {
+  constexpr Index most_modes = 64;
+  check_amg_options(options);
+  if (modes && modes->rows > 0) {
+    if (modes->cols < 1 || modes->cols > most_modes)
+      fail<ShapeError>("amg: the modes are ", modes->rows, " x ", modes->cols,
+                       ", but need a row for each unknown, and between 1 and ", most_modes, " columns");
+    if (!std::isfinite(reduced(ReduceOp::abs_max, {Kind::matrix, modes})))
+      fail<Error>("amg: the modes have a NaN or an infinity");
+  }
+  const auto build = [=](const SystemPtr& system) {
+    require_finite(system->own_rows());
+    const OperatorPtr usual = multigrid_operator(system, {options, modes});
+    const OperatorPtr fine = system->inner()->holds_anywhere(modes != nullptr)
+                                 ? nullptr
+                                 : resolving_weak_links(system, usual, options);
+    return fine ? fine : usual;
+  };
+  return Preconditioner({.build = build, .ignores_order = !modes && options.block_size == 0});
+}
+
+}  // namespace lacuna::detail
+
+lacuna::Preconditioner lacuna::amg(const AmgOptions& options) {
+  return detail::multigrid_choice(nullptr, options);
+}
