@@ -30,5 +30,14 @@ int main(int argc, char** argv) {
   const double residual = norm(b - A * x) / norm(b);
   if (rows.rank() == 0)
     std::cout << "The centre is at " << hottest << ", with a residual of " << residual << '\n';
+
+  // Twice the conductivity has the same pattern, so the solver keeps most of its set-up.
+  for (double& value : t.values) value *= 2;
+  const auto doubled = la::DistributedMatrix<double>::from_triplets(rows, rows, t.rows, t.cols, t.values);
+  la::DistributedSolver<double> S = solver(A, la::cg(), la::amg());
+  S.update(doubled);
+  const la::DistributedVector<double> y = solve(transpose(S), b);
+  const double cooler = max(y);
+  if (rows.rank() == 0) std::cout << "With twice the conductivity, it is at " << cooler << '\n';
   MPI_Finalize();
 }

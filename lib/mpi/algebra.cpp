@@ -3,6 +3,7 @@
 #include "dynamic/vectors.hpp"
 #include "mpi/entries.hpp"
 #include "mpi/system.hpp"
+#include "storage/index_arrays.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -3,6 +3,7 @@
 #include "base/message.hpp"
 #include "lacuna/formats/format.hpp"
 #include "solve/automatic/reordered.hpp"
+#include "solve/system/operators.hpp"
 #include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 #include "spectra/host_matrix.hpp"

@@ -87,9 +87,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(solve_chooses, T, Types) {
   const la::Partition rows = uneven(plain.rows());
   const la::Vector<T> answer = steps<T>(plain.rows());
   const la::DistributedVector<T> x = distribute(answer, rows);
-  for (const auto& [mesh, method] :
-       {std::pair{Mesh(plain + 0.25 * Mesh::identity(plain.rows())), "CG with multigrid"},
-        {Mesh(-laplacian(66, 0.5)), "BiCGSTAB with multigrid"}}) {
+  for (const auto& [mesh, method] : {std::pair{Mesh(plain + 4 * Mesh::identity(plain.rows())), "CG"},
+                                     {plain, "CG with multigrid"},
+                                     {Mesh(-laplacian(66, 0.5)), "BiCGSTAB with multigrid"}}) {
     const auto a = distribute(in_type<T>(mesh), rows, rows);
     const auto prepared = solver(a);
     BOOST_TEST(has_part_of(solve(prepared, a * x), host(answer), sizeof(la::Real<T>) == 4 ? 2e-2 : 1e-5));
@@ -124,6 +124,23 @@ BOOST_AUTO_TEST_CASE(disguised_systems_get_the_right_answer) {
   const auto a = distribute(saddle, MPI_COMM_WORLD);
   BOOST_TEST(has_part_of(solve(a, a * distribute(steps<double>(a.rows()), MPI_COMM_WORLD)),
                          host(steps<double>(a.rows())), 1e-5));
+}
+
+BOOST_AUTO_TEST_CASE(the_choice_knows_waves_and_penalty_ties) {
+  const Mesh plain = laplacian(66);
+  const Mesh one = Mesh::identity(plain.rows());
+  const la::Partition rows = uneven(plain.rows());
+  const la::Vector<double> answer = steps<double>(plain.rows());
+  const auto check = [&](const Mesh& matrix, const la::Method& method, const la::Preconditioner& kind) {
+    const auto prepared = solver(distribute(matrix, rows, rows), method, kind);
+    BOOST_TEST(has_part_of(solve(prepared, distribute(eval(matrix * answer), rows)), host(answer), 1e-5));
+    return prepared.report().method;
+  };
+  BOOST_TEST(check(plain - 0.5625 * one, {}, {}).starts_with("L"));  // LU or LDLT, with no iteration first.
+  const Mesh ties = one(la::range(3, 2000, 97), la::all) + 2 * one(la::range(2203, 4200, 97), la::all);
+  const Mesh tied = plain + 0.125 * one + 0x1p27 * Mesh(transpose(ties) * ties);
+  check(tied, {}, {});
+  check(tied, la::cg(), la::jacobi());
 }
 
 // In a random order most entries cross between ranks, and one hub reaches them all.

@@ -1,6 +1,7 @@
 #include "solve/automatic/system_facts.hpp"
 
 #include "base/message.hpp"
+#include "solve/system/contrast.hpp"
 #include "solve/system/properties.hpp"
 
 namespace lacuna::detail {
@@ -68,8 +69,6 @@ SystemFacts facts_of_system(const SystemPtr& system, DType given) {
   const double least_share = inner.reduced(ReduceOp::min, shares);
   facts.jacobi_iterations = estimated_iterations(
       least_share, inner.reduced(ReduceOp::sum, shares) / static_cast<double>(system->total_rows()));
-  // The diagonal is over half of each row by a margin that bounds the inverse by 1000.
-  constexpr double dominant_share = 0.5005;
   facts.diagonal_shares = hadamard_of(facts.weights, abs_of(diagonal_of(facts.balanced->diagonal_block())));
   facts.is_dominant =
       facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share;

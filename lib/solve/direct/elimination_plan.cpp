@@ -1,8 +1,8 @@
 #include "solve/direct/elimination_plan.hpp"
 
+#include "dynamic/vectors.hpp"
 #include "solve/direct/matching.hpp"
 #include "solve/system/properties.hpp"
-#include "dynamic/vectors.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -1,9 +1,9 @@
 #include "solve/direct/refinement.hpp"
 
+#include "lacuna/front/selection.hpp"
 #include "solve/direct/factors.hpp"
 #include "solve/system/backward_error.hpp"
 #include "solve/system/strategy.hpp"
-#include "lacuna/front/selection.hpp"
 
 namespace lacuna::detail {
 

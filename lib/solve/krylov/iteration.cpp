@@ -4,6 +4,7 @@
 #include "base/message.hpp"
 #include "solve/krylov/forward_error.hpp"
 #include "solve/krylov/runner.hpp"
+#include "solve/system/contrast.hpp"
 #include "solve/system/operators.hpp"
 
 namespace lacuna::detail {
@@ -112,6 +113,7 @@ class Iteration final : public Strategy {
     together_.reset();
     solves_together_ = true;
     backward_error_.values_changed();
+    may_hide_errors_.reset();
     return problem_.matrix->system && (!problem_.preconditioner || refresh_preconditioner(values)) &&
            problem_.matrix->refresh(values);
   }
@@ -160,7 +162,7 @@ class Iteration final : public Strategy {
     constexpr double least_contrast = 100;
     const SystemPtr& system = problem_.matrix->system;
     // solve(A, b) has better methods to go on to.
-    if (!system || method_.descriptor->needs_symmetry || problem_.assurance.accepts_rounding) return;
+    if (!system || method_.descriptor->needs_symmetry || is_automatic()) return;
     const DType dtype = problem_.dtype;
     const InnerProduct& inner = *problem_.inner;
     const Index rows = system->rows();
@@ -275,7 +277,7 @@ class Iteration final : public Strategy {
   /// Whether the residual exceeds `bound` only in rows where rounding explains it, and the run from `last` to
   /// x hardly changed the answer. A user's own rtol is taken at its word.
   bool is_at_rounding(const AnyVector& x, const AnyVector& last, const AnyVector& b, double bound) {
-    if ((options_.rtol && !problem_.assurance.accepts_rounding) ||
+    if ((options_.rtol && !is_automatic()) ||
         !(relative_change(*problem_.inner, x - last, x) <= most_rounding_error))
       return false;
     AnyVector rest = vector_of(runner_.krylov->r, problem_.matrix->rows);
@@ -284,13 +286,23 @@ class Iteration final : public Strategy {
     return problem_.inner->norm(rest) <= bound;
   }
 
+  /// A tolerance that the user gave is for the residual, as in other libraries. Without one, the error
+  /// counts.
+  bool needs_refinement(Coverage coverage) {
+    const bool has_cycle = coverage == Coverage::all_errors;
+    const Refinement refinement = problem_.assurance.refinement;
+    if (is_automatic())
+      return refinement == Refinement::always || (refinement == Refinement::unless_estimated && !has_cycle);
+    if (options_.rtol || options_.atol > 0) return false;
+    if (!may_hide_errors_) may_hide_errors_ = may_hide_errors(problem_.matrix, *problem_.inner, has_cycle);
+    return *may_hide_errors_;
+  }
+
   /// Goes on from a small residual to a small error, as far as that can be known.
   void reduce_error(AnyVector& x, const AnyVector& b, double scale, double tolerance, bool was_estimated,
                     SolveReport& report) {
     const Coverage coverage = coverage_of(problem_.preconditioner);
-    const Refinement refinement = problem_.assurance.refinement;
-    const bool refines = refinement == Refinement::always ||
-                         (refinement == Refinement::unless_estimated && coverage != Coverage::all_errors);
+    const bool refines = needs_refinement(coverage);
     if (!refines) {
       if (coverage != Coverage::all_errors || was_estimated) return;
       const auto z = last_run_size_ > 0 ? runner_.krylov->preconditioned_residual() : std::nullopt;
@@ -299,7 +311,8 @@ class Iteration final : public Strategy {
         return;
     }
     const Index before = report.iterations;
-    const Index limit = iteration_limit() + (refines ? before : 0);
+    const Index limit =
+        iteration_limit() + (refines && (is_automatic() || !options_.max_iterations) ? before : 0);
     Outcome failure = Outcome::stagnation;
     const ForwardError error(
         problem_, backward_error_,
@@ -312,6 +325,8 @@ class Iteration final : public Strategy {
     if (!(refines ? error.refine(x, b) : error.correct_by_estimate(x, b))) report.outcome = failure;
     if (report.iterations > before) report.residual = problem_.inner->norm(b - problem_.matrix * x) / scale;
   }
+
+  bool is_automatic() const { return problem_.assurance.is_automatic; }
 
   Index iteration_limit() const {
     return options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
@@ -348,6 +363,7 @@ class Iteration final : public Strategy {
   Index estimated_columns_ = 0;          // Those of the last block that are still to come to improve().
   std::unique_ptr<Iteration> together_;  // For the last number of columns that were solved at once.
   bool solves_together_ = true;
+  std::optional<bool> may_hide_errors_;
   KrylovProblem problem_;
   KrylovRunner runner_;
   BackwardError backward_error_;

@@ -10,7 +10,7 @@ enum class Refinement : std::uint8_t { never, unless_estimated, always };
 
 /// What solve(A, b) asks of an iteration, beyond what a user's choice of method gets.
 struct Assurance {
-  bool accepts_rounding = false;  // A residual above the tolerance, if rounding explains it.
+  bool is_automatic = false;  // It then accepts a residual above the tolerance, if rounding explains that.
   Refinement refinement = Refinement::never;
 };
 

@@ -43,6 +43,25 @@ BOOST_AUTO_TEST_CASE(a_weak_seam_is_crossed) {
   BOOST_TEST(throws<la::SingularError>([&] { eval(solve(parts.first, parts.second)); }, "singular"));
 }
 
+// A step of the heat equation, with penalties that tie u(i) - lever * u(j) to a given value.
+BOOST_AUTO_TEST_CASE(a_named_method_sees_through_penalty_ties) {
+  constexpr la::Index size = la::Index{40} * 40;
+  const Links one = Links::identity(size);
+  const la::Vector<double> answer = steps<double>(size);
+  for (const double lever : {1.0, -2.0}) {
+    const Links ties = one(la::range(3, 700, 37), la::all) - lever * one(la::range(811, 1508, 37), la::all);
+    // All entries are small integers times powers of two, so b is exact.
+    const Links a = laplacian(40) + 0.125 * one + 0x1p27 * Links(transpose(ties) * ties);
+    const la::Vector<double> b = a * answer;
+    const auto product = la::linear_operator<double>(size, [&](const auto& v) { return a * v; });
+    for (const la::Solver<double>& named :
+         {solver(a, la::cg(), la::ic0()), solver(a, la::cg(), la::jacobi()), solver(a, la::cg(), la::amg()),
+          solver(a, la::minres(), la::jacobi()), solver(a, la::bicgstab(), la::ilu0()),
+          solver(a, la::gmres(), la::ilu0()), solver(product, la::cg(), preconditioner(a, la::ic0()))})
+      BOOST_TEST(close(host(solve(named, b)), host(answer), 1e-5), named.report());
+  }
+}
+
 BOOST_AUTO_TEST_CASE(single_precision_ends_at_rounding) {
   const la::SparseMatrix<float> a = cast<float>(line_laplacian(100));
   const la::Vector<float> b(100, 1);

@@ -1,0 +1,78 @@
+#include "solve/system/contrast.hpp"
+
+#include "solve/system/probe_vector.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+// Slivers give a mesh of 440,000 points rows of up to 160 times the usual norm.
+constexpr double most_over_usual = 1000;
+constexpr double most_under_usual = 100;
+
+/// Whether tiny entries lie side by side, as they do around a weakly linked region. An irregular mesh has
+/// lone ones by chance, and a regular one has sums that cancel but for rounding.
+bool has_weak_border(const LinearSystem& system, double row_norm) {
+  // A lone link counts twice, and two that meet up to four times.
+  constexpr double most_by_chance = 4;
+  const InnerProduct& inner = *system.inner();
+  const SparsePtr matrix = system.own_rows();
+  const AnyExpression magnitudes = abs_of(AnyVector(matrix->values));
+  const AnyExpression is_tiny =
+      one_where_at_most(magnitudes, 1e-6 * row_norm) - one_where_at_most(magnitudes, 1e-15 * row_norm);
+  if (inner.combined(ReduceOp::sum, reduced(ReduceOp::sum, is_tiny)) <= most_by_chance) return false;
+  const SparsePtr marks =
+      make_sparse(matrix->pattern, (unset_vector(DType::f32, matrix->values->rows) = is_tiny).state());
+  const AnyVector counts = vector_of(row_sums_of(marks), matrix->rows);
+  const AnyVector nearby =
+      vector_of(AnyExpression(Op::spones, {matrix}) * system.with_ghosts(counts), matrix->rows);
+  return inner.reduced(ReduceOp::max, hadamard_of(1.0 - one_where_at_most(counts, 0), nearby)) >
+         most_by_chance;
+}
+
+/// An operator's rows are measured by two products. One may cancel by chance, so only large rows count.
+bool has_outsize_rows(const OperatorPtr& product, const InnerProduct& inner) {
+  AnyVector probe(product->dtype, product->rows);
+  AnyVector norms(DType::f64, product->rows);
+  for (const std::uint64_t seed : {0, 1}) {
+    probe = probe_vector(product->rows, seed);
+    norms += abs_of(product * probe);
+  }
+  const double mean_logarithm = inner.reduced(ReduceOp::sum, {Op::log, {{Op::where, {norms, norms, 1.0}}}}) /
+                                static_cast<double>(inner.total_size(product->rows));
+  return inner.reduced(ReduceOp::max, norms) > most_over_usual * std::exp(mean_logarithm);
+}
+
+}  // namespace
+
+bool has_high_contrast(const LinearSystem& system, const AnyVector& weights) {
+  const InnerProduct& inner = *system.inner();
+  const double count = inner.reduced(ReduceOp::sum, {Op::sign, {weights}});
+  const double usual_norm = count / inner.reduced(ReduceOp::sum, weights);
+  return usual_norm * inner.reduced(ReduceOp::min, {Op::where, {weights, weights, HUGE_VAL}}) <
+             1 / most_over_usual ||
+         usual_norm * inner.reduced(ReduceOp::max, weights) > most_under_usual ||
+         has_weak_border(system, usual_norm);
+}
+
+bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, bool has_cycle) {
+  if (!product->system) return has_outsize_rows(product, inner);
+  const LinearSystem& system = *product->system;
+  const SparsePtr rows = system.own_rows();
+  const auto doubles = [&](const AnyExpression& value) { return unset_doubles(rows->rows) = value; };
+  AnyVector weights = doubles(row_sums_of(abs_of(rows)));
+  weights = {Op::where, {weights, 1.0 / weights, 0.0}};
+  const AnyVector diagonal_shares =
+      doubles(hadamard_of(weights, abs_of(diagonal_of(system.diagonal_block()))));
+  if (inner.reduced(ReduceOp::min, diagonal_shares) >= dominant_share) return false;
+  if (has_cycle) {
+    const AnyVector sum_shares = doubles(hadamard_of(weights, abs_of(row_sums_of(rows))));
+    if (inner.reduced(ReduceOp::max, m_matrix_misfit(sum_shares, diagonal_shares)) <= negligible_share)
+      return false;
+  }
+  // The backward error sees through an identity row, or a penalty on the diagonal, whatever its norm.
+  constexpr double fixing_share = 0.9;
+  return has_high_contrast(system,
+                           weights = hadamard_of(weights, one_where_at_most(diagonal_shares, fixing_share)));
+}
+
+}  // namespace lacuna::detail
