@@ -31,7 +31,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(new_values_and_transposes_for_each_kind_of_solver,
   }
 }
 
-// New aggregates would take more messages, and the old levels' values more iterations.
+// New aggregates would take a gather to number them, and the old levels' values more iterations.
 BOOST_AUTO_TEST_CASE(multigrid_keeps_its_aggregates_and_follows_the_values) {
   const Beam beam(60, 6, 3);
   for (const Mesh& first : {grid_of(line_laplacian(36), 3), beam.stiffness}) {
@@ -43,12 +43,12 @@ BOOST_AUTO_TEST_CASE(multigrid_keeps_its_aggregates_and_follows_the_values) {
     const la::DistributedVector<double> b = a * distribute(answer, rows);
     traffic = {};
     la::DistributedSolver<double> prepared = solver(a, la::cg(), la::amg());
-    const la::Index set_up_exchanges = traffic.halo_exchanges;
+    const la::Index set_up_gathers = traffic.gathers;
     gather(solve(prepared, b));
     const la::Index iterations = prepared.report().iterations;
     traffic = {};
     prepared.update(scaled);
-    if (rank_count() > 1) BOOST_TEST(traffic.halo_exchanges < set_up_exchanges);
+    if (rank_count() > 1) BOOST_TEST(traffic.gathers < set_up_gathers);
     BOOST_TEST(has_part_of(1024 * solve(prepared, b), host(answer), 1e-4));
     BOOST_TEST(std::abs(prepared.report().iterations - iterations) <= 1);
     BOOST_TEST(has_part_of(a * distribute(answer, rows), host(eval(first * answer))));
