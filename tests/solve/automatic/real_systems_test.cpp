@@ -52,17 +52,25 @@ void check_count(const std::string& name, const la::Method& method, double expec
 
 }  // namespace
 
+// The counts are for a test of the residual alone, which an rtol asks for.
 BOOST_AUTO_TEST_CASE(iteration_counts) {
   for (const auto& [name, count] :
        {std::pair{"mhd1280b", 47}, {"bcsstk16", 194}, {"nos3", 215}, {"1138_bus", 886}})
-    check_count(name, la::cg(), count, 0.1);
+    check_count(name, la::cg({.rtol = 1e-8}), count, 0.1);
   for (const auto& [name, count] : {std::pair{"add32", 66}, {"sherman5", 379}, {"orsirr_1", 427}})
-    check_count(name, la::gmres(), count, 0.3);
-  check_count("young1c", la::bicgstab(), 650, 0.5);
+    check_count(name, la::gmres({.rtol = 1e-8}), count, 0.3);
+  check_count("young1c", la::bicgstab({.rtol = 1e-8}), 650, 0.5);
   for (const char* name : {"west0479", "bayer10"})
     for_file(name, [](const auto& system) {
       BOOST_TEST(!system.iterate(la::gmres({.max_iterations = 300}), {}).converged());
     });
+}
+
+// A residual of 1e-8 leaves an error of a tenth in it.
+BOOST_AUTO_TEST_CASE(a_named_method_refines_a_matrix_of_high_contrast) {
+  for_file("mhd1280b", [](const auto& system) {
+    BOOST_TEST(close(host(solve(solver(system.a, la::cg(), la::jacobi()), system.b)), system.exact, 1e-6));
+  });
 }
 
 BOOST_AUTO_TEST_CASE(the_default_solves_what_is_not_singular) {
