@@ -8,19 +8,17 @@ option(LACUNA_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(LACUNA_BUILD_TESTS "Build the tests and the benchmark" OFF)
 option(LACUNA_BUILD_EXAMPLES "Build the demo and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LACUNA_BUILD_FUZZER "Build the parser's libFuzzer target, which needs Clang" OFF)
+option(LACUNA_UNITY_BUILD "Compile files in batches; OFF suits editing" ON)
+option(LACUNA_OPTIMISE_KERNELS "OFF compiles GPU code faster, for a build that will never run it" ON)
 option(LACUNA_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
-# Most of a host file's build time goes on headers, so several are compiled together. OFF suits editing.
-option(LACUNA_UNITY_BUILD "Compile host files in batches" ON)
-set(CMAKE_UNITY_BUILD ${LACUNA_UNITY_BUILD})
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
-
 include(lib/cmake/cuda.cmake)
 include(lib/cmake/options.cmake)
+include(lib/cmake/batches.cmake)
 
 if(LACUNA_MPI STREQUAL "AUTO")
   find_package(MPI QUIET COMPONENTS CXX)

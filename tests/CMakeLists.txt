@@ -23,9 +23,18 @@ endif()
 add_executable(lacuna-tests ${cuda_sources} ${test_sources} ${support_sources})
 lacuna_set_options(lacuna-tests)
 target_link_libraries(lacuna-tests PRIVATE lacuna-references ${cuda_libraries})
-set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
+set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(${support_sources} solve/system/operators_test.cpp backend/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
-set_source_files_properties(${support_sources} ${cuda_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+lacuna_batch(lacuna-tests kernels.cu ${cuda_sources})
+
+# CTest starts its first parallel run in this order, so the long tests come first.
+if(LACUNA_BUILD_PYTHON)
+  set(programs $<$<TARGET_EXISTS:lacuna-solve>:LACUNA_SOLVE=${PROJECT_BINARY_DIR}/lib/tool/lacuna-solve>
+    $<$<TARGET_EXISTS:lacuna-mpi-bench>:LACUNA_MPI_BENCH=${CMAKE_CURRENT_BINARY_DIR}/mpi/lacuna-mpi-bench>)
+  add_test(NAME python COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python ${programs}
+    ${LACUNA_MPI_TEST_ENVIRONMENT} $<TARGET_FILE:Python::Interpreter> -B -m pytest -q
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
+endif()
 
 function(lacuna_add_suite name filter environment)
   add_test(NAME ${name} COMMAND lacuna-tests --run_test=${filter} --report_level=short)
@@ -50,23 +59,12 @@ set_tests_properties(gpu-vendor-kernels PROPERTIES SKIP_RETURN_CODE 77)
 set_tests_properties(real-matrices gpu-only PROPERTIES
   SKIP_REGULAR_EXPRESSION "has passed with:\n +[0-9]+ test cases out of [0-9]+ skipped")
 
-set(routes archive git)
-if(LACUNA_BUILD_PYTHON)
-  list(APPEND routes pip)
-  set(programs $<$<TARGET_EXISTS:lacuna-solve>:LACUNA_SOLVE=${PROJECT_BINARY_DIR}/lib/tool/lacuna-solve>
-    $<$<TARGET_EXISTS:lacuna-mpi-bench>:LACUNA_MPI_BENCH=${CMAKE_CURRENT_BINARY_DIR}/mpi/lacuna-mpi-bench>)
-  add_test(NAME python COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python ${programs}
-    ${LACUNA_MPI_TEST_ENVIRONMENT} $<TARGET_FILE:Python::Interpreter> -B -m pytest -q
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
-  set_tests_properties(python PROPERTIES RUN_SERIAL ON)
-endif()
-
-foreach(route IN LISTS routes)
-  add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route} -DPYTHON=${Python_EXECUTABLE} -DHAS_MPI=${LACUNA_HAS_MPI}
+foreach(route git archive)
+  add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route} -DHAS_MPI=${LACUNA_HAS_MPI}
+    -DPYTHON=$<$<BOOL:${LACUNA_BUILD_PYTHON}>:${Python_EXECUTABLE}>
     -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCPACK=${CMAKE_CPACK_COMMAND}
     -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
-  set_tests_properties(package-from-${route} PROPERTIES RUN_SERIAL ON)
 endforeach()
 
 function(lacuna_add_misuse name source compiler)

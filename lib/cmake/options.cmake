@@ -12,6 +12,9 @@ function(lacuna_set_options target)
     list(APPEND warnings -Werror)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
   endif()
+  if(NOT LACUNA_OPTIMISE_KERNELS AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.9)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--Ofast-compile=max>")
+  endif()
   list(JOIN warnings "," joined)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
@@ -31,5 +34,5 @@ set(LACUNA_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_
 function(lacuna_add_mpi_test name ranks environment target)
   add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${target}>)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;${LACUNA_MPI_TEST_ENVIRONMENT};${environment}"
-    TIMEOUT 900 RUN_SERIAL ON SKIP_RETURN_CODE 77)
+    TIMEOUT 900 PROCESSORS ${ranks} SKIP_RETURN_CODE 77)
 endfunction()

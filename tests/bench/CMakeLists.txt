@@ -8,4 +8,5 @@ target_link_libraries(lacuna-bench PRIVATE lacuna::lacuna OpenMP::OpenMP_CXX CUD
 target_compile_options(lacuna-bench PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")
 # bsrmm and SpGEMMreuse are deprecated, but still among the vendor's fastest.
 target_compile_definitions(lacuna-bench PRIVATE DISABLE_CUSPARSE_DEPRECATED)
-set_target_properties(lacuna-bench PROPERTIES UNITY_BUILD OFF)
+list(FILTER sources INCLUDE REGEX "\\.cu$")
+lacuna_batch(lacuna-bench kernels.cu ${sources})

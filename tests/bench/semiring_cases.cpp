@@ -13,8 +13,8 @@ void semiring_cases(Report& report) {
     const double ordinary = time_repeated([&] { y = a * x; });
     const double ours = time_repeated([&] { y = product(a, x, la::min_plus); });
     // A matrix on the right takes a kernel with one thread for each row.
-    const la::Vector<double> plain = flatten(product(a, repeat_cols(x, 1), la::min_plus));
-    if (any_of(y != plain)) fail<la::Error>(name, ": the two kernels disagree");
+    const la::Vector<double> by_columns = flatten(product(a, repeat_cols(x, 1), la::min_plus));
+    if (any_of(y != by_columns)) fail<la::Error>(name, ": the two kernels disagree");
     report.add(name, {{"lacuna", ours}, {"plus-times", ordinary}});
   }
 }

@@ -1,5 +1,5 @@
-# Uses Lacuna outside the checkout. ROUTE is `archive`, for find_package on what CPack makes of this build, `git`, for
-# FetchContent on a repository of these sources, or `pip`, for a wheel of that repository in a fresh environment.
+# Uses Lacuna outside the checkout. ROUTE is `archive`, for find_package on what CPack makes of this build, or `git`, for
+# FetchContent on a repository of these sources and then, with PYTHON, for a wheel of that clone in a fresh environment.
 execute_process(COMMAND mktemp -d OUTPUT_VARIABLE work OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 function(step)
@@ -29,20 +29,33 @@ else()
   set(options -DLACUNA_URL=file://${work}/repository -DLACUNA_MPI=OFF)
   set(ENV{CUDACXX} ${work}/no-such-nvcc)
   set(ENV{LACUNA_DEVICE} cpu)
+  # The wheel is built with the same compiler and in the same folders, so ccache gives it the library's objects.
+  find_program(ccache ccache)
+  if(ccache AND PYTHON)
+    set(ENV{CMAKE_CXX_COMPILER_LAUNCHER} ${ccache})
+    set(ENV{CCACHE_DIR} ${work}/ccache)
+    set(ENV{CCACHE_DEPEND} 1)
+  endif()
 endif()
 
-if(ROUTE STREQUAL "pip")
+set(ENV{CXX} ${COMPILER})
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt ${SOURCE}/examples/demo.cpp ${SOURCE}/examples/distributed_poisson.cpp
+  DESTINATION ${work}/user)
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+set(ENV{CMAKE_BUILD_PARALLEL_LEVEL} ${cores})
+step(${CMAKE_COMMAND} -S user -B build -G ${GENERATOR} ${options})
+step(${CMAKE_COMMAND} --build build)
+step(${work}/build/user)
+
+if(ROUTE STREQUAL "git" AND PYTHON)
+  set(fetched ${work}/build/_deps/lacuna)
+  file(REMOVE_RECURSE ${fetched}-build)
   step(${PYTHON} -m venv fresh)
-  step(fresh/bin/pip wheel --quiet --no-deps --config-settings=cmake.build-type=None git+file://${work}/repository)
+  step(fresh/bin/pip wheel --quiet --no-deps --config-settings=cmake.build-type=None
+    --config-settings=build-dir=${fetched}-build ${fetched}-src)
+  file(REMOVE_RECURSE ${work}/build)  # The wheel must not need it.
   file(GLOB wheel ${work}/lacuna-*.whl)
   step(fresh/bin/pip install --quiet ${wheel})
   step(fresh/bin/python -I ${CMAKE_CURRENT_LIST_DIR}/installed.py)
-else()
-  file(COPY ${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt ${SOURCE}/examples/demo.cpp ${SOURCE}/examples/distributed_poisson.cpp
-    DESTINATION ${work}/user)
-  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
-  step(${CMAKE_COMMAND} -S user -B build -G ${GENERATOR} -DCMAKE_CXX_COMPILER=${COMPILER} ${options})
-  step(${CMAKE_COMMAND} --build build --parallel ${cores})
-  step(${work}/build/user)
 endif()
 file(REMOVE_RECURSE ${work})

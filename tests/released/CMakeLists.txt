@@ -13,8 +13,16 @@ if(LACUNA_HAS_CUDA)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 endif()
 
-# The examples call this for the project's own warnings, which a user doesn't have.
+# The examples call this for the project's own warnings, which a user doesn't have. Here it makes those that include the whole
+# library share one precompiled header.
 function(lacuna_set_options target)
+  get_target_property(source ${target} SOURCES)
+  file(STRINGS ${source} includes_all REGEX "<lacuna/lacuna.hpp>")
+  if(target STREQUAL "five-expressions")
+    target_precompile_headers(${target} PRIVATE <lacuna/lacuna.hpp>)
+  elseif(TARGET five-expressions AND includes_all AND source MATCHES "\\.cpp$")
+    target_precompile_headers(${target} REUSE_FROM five-expressions)
+  endif()
 endfunction()
 
 set(LACUNA_BUILD_TESTS ON)
