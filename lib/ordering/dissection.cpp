@@ -16,30 +16,31 @@ class Dissector {
   Dissector(const Graph& whole, int levels)
       : part_of(whole.size()), whole_(whole), leaves_(1 << (levels - 1)) {}
 
-  /// `names` are the graph's vertices in the whole one. They are put in order.
-  void divide(const Graph& graph, std::span<Vertex> names, Vertex part, int depth) {
+  /// `labels` holds the number of each of the subgraph's vertices in the whole graph. It is left in the order
+  /// of elimination.
+  void divide(const Graph& graph, std::span<Vertex> labels, Vertex part, int depth) {
     // From 100 to 400, the operations on Delaunay meshes change by under 1%.
     constexpr Vertex leaf_size = 200;
     constexpr Vertex task_size = 2000;
     constexpr int most_depth = 48;
     if (graph.size() <= leaf_size) {
-      order_by_degree(whole_, names);
-      return make_leaf(names, part);
+      order_by_degree(whole_, labels);
+      return make_leaf(labels, part);
     }
     const Sides sides = separate(graph);
     std::array<Vertices, 3> members;
     for (Vertex v = 0; v < graph.size(); ++v) members[sides[v]].push_back(v);
-    const Vertices given(names.begin(), names.end());
+    const Vertices given(labels.begin(), labels.end());
     if (members[first_half].empty() || members[second_half].empty() || depth == most_depth) {
-      std::ranges::transform(minimum_degree(graph).steps, names.begin(), [&](Vertex v) { return given[v]; });
-      return make_leaf(names, part);
+      std::ranges::transform(minimum_degree(graph).steps, labels.begin(), [&](Vertex v) { return given[v]; });
+      return make_leaf(labels, part);
     }
-    auto next = names.begin();
+    auto next = labels.begin();
     for (const Vertices& side : members)
       next = std::ranges::transform(side, next, [&](Vertex v) { return given[v]; }).out;
-    for (const Vertex v : names.last(members[separator].size())) part_of[v] = part;
+    for (const Vertex v : labels.last(members[separator].size())) part_of[v] = part;
     const auto divide_half = [&](int half) {
-      divide(subgraph(graph, members[half]), names.subspan(half * members[0].size(), members[half].size()),
+      divide(subgraph(graph, members[half]), labels.subspan(half * members[0].size(), members[half].size()),
              part < leaves_ ? 2 * part + half : part, depth + 1);
     };
     if (graph.size() > task_size) return in_parallel(2, divide_half);
@@ -50,9 +51,9 @@ class Dissector {
   Vertices part_of;
 
  private:
-  void make_leaf(std::span<const Vertex> names, Vertex part) {
+  void make_leaf(std::span<const Vertex> labels, Vertex part) {
     while (part < leaves_) part *= 2;
-    for (const Vertex v : names) part_of[v] = part;
+    for (const Vertex v : labels) part_of[v] = part;
   }
 
   const Graph& whole_;
@@ -67,31 +68,31 @@ bool is_hub(const Graph& graph, Vertex v) {
 }
 
 Order dissection(const Graph& graph) {
-  // cuDSS works through the tree's leaves side by side. 12 levels were fastest from 0.4 to 1.4 million rows.
+  // cuDSS works through the tree's leaves in parallel. 12 levels were fastest from 0.4 to 1.4 million rows.
   const int levels =
       std::clamp(static_cast<int>(std::bit_width(static_cast<unsigned>(graph.size() / 128))), 2, 12);
-  const auto place_of = [&](Vertex part) {
+  const auto position_of = [&](Vertex part) {
     const auto row = static_cast<Vertex>(std::bit_floor(static_cast<unsigned>(part)));
     return (1 << levels) - 2 * row + (part - row);
   };
   Vertices ordinary;
   Vertices hubs;
   for (Vertex v = 0; v < graph.size(); ++v) (is_hub(graph, v) ? hubs : ordinary).push_back(v);
-  // In the order of a search, neighbours are near each other in memory, and clusters grow compact.
+  // In breadth-first order, neighbours are near each other in memory, and clusters grow compact.
   Vertices given =
       (hubs.empty() ? breadth_first(graph, 0) : breadth_first(subgraph(graph, ordinary), 0)).order;
   for (Vertex& v : given) v = ordinary[v];
   const Graph whole = subgraph(graph, given);
-  Vertices names(whole.size());
-  std::iota(names.begin(), names.end(), 0);
+  Vertices labels(whole.size());
+  std::iota(labels.begin(), labels.end(), 0);
   Dissector dissector(whole, levels);
-  dissector.divide(whole, names, 1, 0);
+  dissector.divide(whole, labels, 1, 0);
 
   Order order{Vertices(graph.size()), Vertices((1 << levels) - 1)};
-  for (const Vertex part : dissector.part_of) ++order.parts[place_of(part)];
+  for (const Vertex part : dissector.part_of) ++order.parts[position_of(part)];
   Vertices next(order.parts.size());
   std::exclusive_scan(order.parts.begin(), order.parts.end(), next.begin(), 0);
-  for (const Vertex v : names) order.steps[next[place_of(dissector.part_of[v])]++] = given[v];
+  for (const Vertex v : labels) order.steps[next[position_of(dissector.part_of[v])]++] = given[v];
   std::ranges::copy(hubs, order.steps.begin() + whole.size());
   order.parts.back() += static_cast<Vertex>(hubs.size());
   return order;

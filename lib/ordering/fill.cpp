@@ -12,12 +12,12 @@ namespace {
 Vertices elimination_tree(const Graph& graph) {
   const Vertex size = graph.size();
   Vertices parent(size, size);
-  Vertices shortcut(size, size);
+  Vertices ancestor(size, size);
   for (Vertex row = 0; row < size; ++row) {
     for (Vertex v : graph.neighbours(row)) {
       while (v < row) {
-        if (shortcut[v] == size) parent[v] = row;
-        v = std::exchange(shortcut[v], row);
+        if (ancestor[v] == size) parent[v] = row;
+        v = std::exchange(ancestor[v], row);
       }
     }
   }
@@ -26,14 +26,14 @@ Vertices elimination_tree(const Graph& graph) {
 
 Vertices postorder(const Vertices& parent) {
   const auto size = static_cast<Vertex>(parent.size());
-  Vertices below(size + 1);
-  for (Vertex v = 0; v < size; ++v) below[parent[v]] += below[v] + 1;
+  Vertices descendants(size + 1);
+  for (Vertex v = 0; v < size; ++v) descendants[parent[v]] += descendants[v] + 1;
   Vertices free_end(size + 1, size);
   Vertices order(size);
   for (Vertex v = size - 1; v >= 0; --v) {
     free_end[v] = free_end[parent[v]] - 1;
     order[free_end[v]] = v;
-    free_end[parent[v]] -= below[v] + 1;
+    free_end[parent[v]] -= descendants[v] + 1;
   }
   return order;
 }
@@ -50,7 +50,8 @@ Fill fill_of(const Graph& graph, const Vertices& steps) {
     for (; unfinished[v] != v; v = unfinished[v]) unfinished[v] = unfinished[unfinished[v]];
     return v;
   };
-  // Each path adds 1 where it starts, and takes it back where it meets its row's last path, or the row.
+  // A column's count is the sum of `counts` over its subtree. So each path adds 1 where it starts, and
+  // subtracts 1 where it joins the same row's previous path, or else at the row itself.
   std::vector<Index> counts(size + 1);
   Vertices last_start(size, -1);
   for (const Vertex v : postorder(parent)) {

@@ -9,24 +9,26 @@
 namespace lacuna::detail::ordering {
 namespace {
 
-/// Builds ranges of vertices side by side. fill(first, end, part) appends their links and starts.
+/// Builds a graph in parallel. fill(first, end, part) appends the neighbours and starts of a range of
+/// vertices.
 template <class Fill>
-Graph assembled(Vertex size, Index expected_links, Fill fill) {
-  constexpr Index links_per_task = 100'000;
-  const int count = static_cast<int>(std::clamp<Index>(expected_links / links_per_task, 1, 16));
+Graph assembled(Vertex size, Index expected_edges, Fill fill) {
+  constexpr Index edges_per_task = 100'000;
+  const int count = static_cast<int>(std::clamp<Index>(expected_edges / edges_per_task, 1, 16));
   const auto first_of = [&](int part) { return static_cast<Vertex>(Index{size} * part / count); };
   std::vector<Graph> parts(count);
   in_parallel(count, [&](int part) {
     parts[part].starts.reserve(first_of(part + 1) - first_of(part) + 1);
-    parts[part].links.reserve(expected_links / count);
+    parts[part].adjacency.reserve(expected_edges / count);
     fill(first_of(part), first_of(part + 1), parts[part]);
   });
   if (count == 1) return std::move(parts.front());
   std::vector<Index> before(count + 1);
-  for (int part = 0; part < count; ++part) before[part + 1] = before[part] + std::ssize(parts[part].links);
+  for (int part = 0; part < count; ++part)
+    before[part + 1] = before[part] + std::ssize(parts[part].adjacency);
   Graph whole{std::vector<Index>(size + 1), Vertices(before.back()), {}};
   in_parallel(count, [&](int part) {
-    std::ranges::copy(parts[part].links, whole.links.begin() + before[part]);
+    std::ranges::copy(parts[part].adjacency, whole.adjacency.begin() + before[part]);
     for (Vertex k = 1; k <= parts[part].size(); ++k)
       whole.starts[first_of(part) + k] = before[part] + parts[part].starts[k];
   });
@@ -70,17 +72,17 @@ Graph contracted(const Graph& graph, const Vertices& group_of, Vertex groups) {
     next[v] = std::exchange(first[group_of[v]], v);
     weights[group_of[v]] += graph.weight(v);
   }
-  Graph coarse = assembled(groups, std::ssize(graph.links), [&](Vertex begin, Vertex end, Graph& part) {
+  Graph coarse = assembled(groups, std::ssize(graph.adjacency), [&](Vertex begin, Vertex end, Graph& part) {
     Vertices seen_by(groups, -1);
     for (Vertex group = begin; group < end; ++group) {
       seen_by[group] = group;
       for (Vertex v = first[group]; v >= 0; v = next[v]) {
         for (const Vertex w : graph.neighbours(v)) {
           const Vertex other = group_of[w];
-          if (other >= 0 && std::exchange(seen_by[other], group) != group) part.links.push_back(other);
+          if (other >= 0 && std::exchange(seen_by[other], group) != group) part.adjacency.push_back(other);
         }
       }
-      part.starts.push_back(std::ssize(part.links));
+      part.starts.push_back(std::ssize(part.adjacency));
     }
   });
   coarse.weights = std::move(weights);
@@ -91,38 +93,38 @@ Graph subgraph(const Graph& graph, const Vertices& members) {
   const auto size = static_cast<Vertex>(members.size());
   Vertices number_of(graph.size(), -1);
   for (Vertex k = 0; k < size; ++k) number_of[members[k]] = k;
-  const Index expected = (std::ssize(graph.links) / greater(graph.size(), 1) + 1) * size;
+  const Index expected = (std::ssize(graph.adjacency) / greater(graph.size(), 1) + 1) * size;
   return assembled(size, expected, [&](Vertex begin, Vertex end, Graph& part) {
     for (Vertex k = begin; k < end; ++k) {
       for (const Vertex w : graph.neighbours(members[k])) {
-        if (number_of[w] >= 0 && number_of[w] != k) part.links.push_back(number_of[w]);
+        if (number_of[w] >= 0 && number_of[w] != k) part.adjacency.push_back(number_of[w]);
       }
-      part.starts.push_back(std::ssize(part.links));
+      part.starts.push_back(std::ssize(part.adjacency));
     }
   });
 }
 
-Sweep breadth_first(const Graph& graph, Vertex start) {
+SearchOrder breadth_first(const Graph& graph, Vertex start) {
   const Vertex size = graph.size();
-  Sweep sweep{Vertices(size + 1), Vertices(size)};
+  SearchOrder search{Vertices(size + 1), Vertices(size)};
   std::vector<std::uint8_t> is_found(size);
   Vertex count = 0;
   // Without a branch, which would be mispredicted.
   const auto find = [&](Vertex v) {
-    sweep.order[count] = v;
+    search.order[count] = v;
     count += 1 - std::exchange(is_found[v], 1);
   };
   if (size > 0) find(start);
   for (Vertex k = 0, unseen = 0; k < size; ++k) {
     while (count == k) find(unseen++);
     // A mesh that is numbered at random would miss the cache at every step.
-    if (k + 16 < count) __builtin_prefetch(&graph.starts[sweep.order[k + 16]]);
-    if (k + 8 < count) __builtin_prefetch(graph.links.data() + graph.starts[sweep.order[k + 8]]);
-    for (const Vertex w : graph.neighbours(sweep.order[k])) find(w);
-    sweep.found[k] = count;
+    if (k + 16 < count) __builtin_prefetch(&graph.starts[search.order[k + 16]]);
+    if (k + 8 < count) __builtin_prefetch(graph.adjacency.data() + graph.starts[search.order[k + 8]]);
+    for (const Vertex w : graph.neighbours(search.order[k])) find(w);
+    search.found[k] = count;
   }
-  sweep.order.pop_back();
-  return sweep;
+  search.order.pop_back();
+  return search;
 }
 
 Vertex grow_clusters(const Graph& graph, Vertex most, Vertices& cluster_of) {

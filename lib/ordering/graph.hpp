@@ -14,29 +14,29 @@ using Vertices = std::vector<Vertex>;
 
 struct Graph {
   std::vector<Index> starts{0};
-  Vertices links;
-  Vertices weights;  // How many unknowns each vertex stands for. Empty if all are 1.
+  Vertices adjacency;  // Each vertex's neighbours, from starts[v] on. So each edge appears twice.
+  Vertices weights;    // How many unknowns each vertex stands for. Empty if all are 1.
 
   Vertex size() const { return static_cast<Vertex>(starts.size() - 1); }
   Vertex weight(Vertex v) const { return weights.empty() ? 1 : weights[v]; }
   std::span<const Vertex> neighbours(Vertex v) const {
-    return {links.data() + starts[v], links.data() + starts[v + 1]};
+    return {adjacency.data() + starts[v], adjacency.data() + starts[v + 1]};
   }
 };
 
-/// One vertex for each group, without loops. Vertices of group -1 are left out.
+/// One vertex for each group, without self-loops. Vertices of group -1 are left out.
 Graph contracted(const Graph& graph, const Vertices& group_of, Vertex groups);
 
 /// The graph of these vertices alone, numbered as they are listed.
 Graph subgraph(const Graph& graph, const Vertices& members);
 
-struct Sweep {
+struct SearchOrder {
   Vertices order;
-  Vertices found;  // How many were in the order once each had been visited.
+  Vertices found;  // found[k] vertices had been reached once order[k] had been visited.
 };
 
-/// It goes on through the other components.
-Sweep breadth_first(const Graph& graph, Vertex start);
+/// After the component of `start`, it searches the others.
+SearchOrder breadth_first(const Graph& graph, Vertex start);
 
 /// Connected groups of up to `most` vertices. Returns how many there are.
 Vertex grow_clusters(const Graph& graph, Vertex most, Vertices& cluster_of);

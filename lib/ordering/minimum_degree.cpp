@@ -11,7 +11,7 @@ namespace lacuna::detail::ordering {
 Order minimum_degree(const Graph& graph) {
   // Eigen's hash overflows with 32-bit indices, and it takes a row without a diagonal entry for a dense one.
   Eigen::SparseMatrix<float, Eigen::ColMajor, Index> lower(graph.size(), graph.size());
-  lower.reserve(std::ssize(graph.links) / 2 + graph.size());
+  lower.reserve(std::ssize(graph.adjacency) / 2 + graph.size());
   Vertices below;
   for (Vertex v = 0; v < graph.size(); ++v) {
     below.assign(1, v);

@@ -14,7 +14,7 @@ struct Order {
   Vertices parts;
 };
 
-/// Such vertices are eliminated last, since they would be next to everything.
+/// Whether the vertex is a dense row. Those are eliminated last, since they would fill in nearly everything.
 bool is_hub(const Graph& graph, Vertex v);
 
 /// Nested dissection, on all cores. It suits meshes.
@@ -23,11 +23,12 @@ Order dissection(const Graph& graph);
 /// Approximate minimum degree, on one core. It suits circuits and networks.
 Order minimum_degree(const Graph& graph);
 
-/// Exact minimum degree for a few vertices. Their other neighbours count, and are eliminated later.
+/// Sorts a few vertices by exact minimum degree. Neighbours that aren't members count in the degrees, but
+/// aren't eliminated.
 void order_by_degree(const Graph& graph, std::span<Vertex> members);
 
-/// For each vertex that `lacks_pivot`, a neighbour of its own whose elimination gives it one; otherwise -1.
-/// Nothing if some vertex has none.
+/// Matches each vertex that `lacks_pivot` with a different neighbour, whose elimination fills its diagonal.
+/// Other vertices get -1. Nothing if some vertex can't be matched.
 std::optional<Vertices> pivot_partners(const Graph& graph, const std::vector<std::uint8_t>& lacks_pivot);
 
 /// Moves each vertex that comes before its partner to just after it.

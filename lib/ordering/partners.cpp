@@ -6,46 +6,48 @@
 
 namespace lacuna::detail::ordering {
 
-/// A neighbour that only one open row has left goes first. Then the partners' block is triangular, and no
-/// pivot can cancel.
+/// A greedy matching, which first takes any vertex that has only one unmatched neighbour left (Karp and
+/// Sipser). The block of matched entries is then triangular, so that no pivot can cancel.
 std::optional<Vertices> pivot_partners(const Graph& graph, const std::vector<std::uint8_t>& lacks_pivot) {
   constexpr Vertex unavailable = -1;
   Vertices partner_of(graph.size(), -1);
-  const auto is_open = [&](Vertex v) {
+  const auto is_unmatched = [&](Vertex v) {
     return lacks_pivot[v] != 0 && partner_of[v] < 0 && !is_hub(graph, v);
   };
-  Vertices suitors(graph.size(), unavailable);
+  Vertices unmatched_neighbours(graph.size(), unavailable);
   Vertices ready;
   for (Vertex v = 0; v < graph.size(); ++v) {
     if (lacks_pivot[v] == 0)
-      suitors[v] = static_cast<Vertex>(std::ranges::count_if(graph.neighbours(v), is_open));
-    if (suitors[v] == 1) ready.push_back(v);
+      unmatched_neighbours[v] = static_cast<Vertex>(std::ranges::count_if(graph.neighbours(v), is_unmatched));
+    if (unmatched_neighbours[v] == 1) ready.push_back(v);
   }
-  const auto join = [&](Vertex row, Vertex partner) {
+  const auto match = [&](Vertex row, Vertex partner) {
     partner_of[row] = partner;
-    suitors[partner] = unavailable;
+    unmatched_neighbours[partner] = unavailable;
     for (const Vertex w : graph.neighbours(row)) {
-      if (suitors[w] > 0 && --suitors[w] == 1) ready.push_back(w);
+      if (unmatched_neighbours[w] > 0 && --unmatched_neighbours[w] == 1) ready.push_back(w);
     }
   };
   std::size_t next = 0;
   for (Vertex row = 0; row < graph.size(); ++row) {
     for (; next < ready.size(); ++next) {
       const Vertex v = ready[next];
-      if (suitors[v] == 1) join(*std::ranges::find_if(graph.neighbours(v), is_open), v);
+      if (unmatched_neighbours[v] == 1) match(*std::ranges::find_if(graph.neighbours(v), is_unmatched), v);
     }
-    if (!is_open(row)) continue;
+    if (!is_unmatched(row)) continue;
     Vertex best = -1;
     for (const Vertex w : graph.neighbours(row)) {
-      if (suitors[w] > 0 && (best < 0 || suitors[w] < suitors[best])) best = w;
+      if (unmatched_neighbours[w] > 0 && (best < 0 || unmatched_neighbours[w] < unmatched_neighbours[best]))
+        best = w;
     }
     if (best < 0) return std::nullopt;
-    join(row, best);
+    match(row, best);
   }
   return partner_of;
 }
 
-/// A later neighbour lies in the same part or in a separator above it, so the parts stay separated.
+/// A partner that comes later lies in the vertex's own part or in a separator above it, so the parts stay
+/// separated.
 void delay_after_partners(Order& order, const Vertices& partner_of) {
   const auto size = static_cast<Vertex>(order.steps.size());
   Vertices step_of(size);

@@ -1,5 +1,5 @@
-// Cuts a graph of clusters with the front of a breadth-first search, and thins the cut by flows on the way
-// back.
+// Multilevel bisection. The graph is coarsened into clusters, and the coarsest is cut at the front of a
+// breadth-first search. On each finer graph, a maximum flow then makes the separator smaller.
 #include "ordering/separator.hpp"
 
 #include <algorithm>
@@ -17,36 +17,37 @@ SideWeights weights_of(const Graph& graph, const Sides& sides) {
   return {static_cast<double>(weights[0]), static_cast<double>(weights[1]), static_cast<double>(weights[2])};
 }
 
-/// A lopsided cut would make the recursion deep, so it counts only if there is no other.
+/// The ratio cut, with a steep penalty on unbalanced halves, which would make the recursion deep.
 double cost_of(const SideWeights& weights) {
   const auto [first, second, between] = weights;
-  const double lopsidedness = greater(1.0, (first + second) / (4 * lesser(first, second) + 1));
-  return (between + 0.5) / (first * second + 1e-9) * (lopsidedness * lopsidedness) *
-         (lopsidedness * lopsidedness);
+  const double imbalance = greater(1.0, (first + second) / (4 * lesser(first, second) + 1));
+  return (between + 0.5) / (first * second + 1e-9) * (imbalance * imbalance) * (imbalance * imbalance);
 }
 
-/// The queue of a search separates what has been visited from what hasn't been found.
-Sides cut_at_front(const Graph& graph, const Sweep& sweep) {
+/// At each step of a search, its queue separates the visited vertices from those not yet reached. This takes
+/// the best step.
+Sides cut_at_front(const Graph& graph, const SearchOrder& search) {
   std::vector<double> before(graph.size() + 1);
-  for (Vertex k = 0; k < graph.size(); ++k) before[k + 1] = before[k] + graph.weight(sweep.order[k]);
+  for (Vertex k = 0; k < graph.size(); ++k) before[k + 1] = before[k] + graph.weight(search.order[k]);
   Vertex best = 0;
   double least = HUGE_VAL;
   for (Vertex k = 0; k < graph.size(); ++k) {
-    const double found = before[sweep.found[k]];
+    const double found = before[search.found[k]];
     const double cost = cost_of({before[k + 1], before.back() - found, found - before[k + 1]});
     if (cost < least) std::tie(least, best) = std::pair(cost, k);
   }
   Sides sides(graph.size());
   for (Vertex k = 0; k < graph.size(); ++k)
-    sides[sweep.order[k]] = k <= best ? first_half : k < sweep.found[best] ? separator : second_half;
+    sides[search.order[k]] = k <= best ? first_half : k < search.found[best] ? separator : second_half;
   return sides;
 }
 
-void thin(const Graph& graph, Sides& sides, int layers) {
+/// Replaces the separator by a minimum cut within `layers` edges of it, if that is better.
+void refine_separator(const Graph& graph, Sides& sides, int layers) {
   // On tetrahedra, 0.45 costs 15% more operations, and 0.25 saves 1%.
   constexpr double least_share = 0.35;  // Of each half that stays outside the band, so that balance is kept.
-  constexpr Index most_links =
-      4'000'000;  // Beyond this the graph is no mesh, and the flow would take seconds.
+  // Beyond this the graph is no mesh, and the flow would take seconds.
+  constexpr Index most_edges = 4'000'000;
   const SideWeights weights = weights_of(graph, sides);
   const double kept = least_share * (weights[0] + weights[1] + weights[2]);
   std::array spare{weights[0] - kept, weights[1] - kept};
@@ -65,46 +66,46 @@ void thin(const Graph& graph, Sides& sides, int layers) {
       }
     }
   }
-  Index links = 0;
-  for (const Vertex v : band) links += std::ssize(graph.neighbours(v));
-  if (band.empty() || links > most_links) return;
+  Index edges = 0;
+  for (const Vertex v : band) edges += std::ssize(graph.neighbours(v));
+  if (band.empty() || edges > most_edges) return;
   double least = cost_of(weights);
-  for (Sides& cut : lightest_cuts(graph, sides, band)) {
+  for (Sides& cut : minimum_cuts(graph, sides, band)) {
     if (const double cost = cost_of(weights_of(graph, cut)); cost < least)
       least = cost, sides = std::move(cut);
   }
 }
 
-/// Searches start in turn from anywhere, and from where the last one ended.
-Sides best_of_sweeps(const Graph& graph, int sweeps, int layers) {
+/// Every other search starts where the last one ended, which is a nearly peripheral vertex.
+Sides best_of_searches(const Graph& graph, int searches, int layers) {
   Sides best;
   double least = HUGE_VAL;
   Vertex last = graph.size() - 1;
-  for (int number = 0; number < sweeps; ++number) {
-    const Sweep sweep = breadth_first(
-        graph, number % 2 == 1 ? last : static_cast<Vertex>(Index{graph.size()} * number / sweeps));
-    last = sweep.order.back();
-    Sides sides = cut_at_front(graph, sweep);
-    thin(graph, sides, layers);
+  for (int number = 0; number < searches; ++number) {
+    const SearchOrder search = breadth_first(
+        graph, number % 2 == 1 ? last : static_cast<Vertex>(Index{graph.size()} * number / searches));
+    last = search.order.back();
+    Sides sides = cut_at_front(graph, search);
+    refine_separator(graph, sides, layers);
     if (const double cost = cost_of(weights_of(graph, sides)); cost < least)
       least = cost, best = std::move(sides);
   }
   return best;
 }
 
-Sides cut_clusters(const Graph& graph, int sweeps) {
+Sides cut_clusters(const Graph& graph, int searches) {
   // On Delaunay meshes, 100 costs up to 11% more operations, and 1600 saves up to 7%. Clusters of 4 or 16
   // change them by under 4%.
   constexpr Vertex coarsest = 400;
   constexpr Vertex cluster_size = 8;
-  if (graph.size() <= coarsest) return best_of_sweeps(graph, sweeps, 4);
+  if (graph.size() <= coarsest) return best_of_searches(graph, searches, 4);
   Vertices cluster_of;
   const Vertex clusters = grow_clusters(graph, cluster_size, cluster_of);
-  if (clusters > graph.size() / 3 * 2) return best_of_sweeps(graph, 2, 1);
-  const Sides coarse = cut_clusters(contracted(graph, cluster_of, clusters), sweeps);
+  if (clusters > graph.size() / 3 * 2) return best_of_searches(graph, 2, 1);
+  const Sides coarse = cut_clusters(contracted(graph, cluster_of, clusters), searches);
   Sides sides(graph.size());
   for (Vertex v = 0; v < graph.size(); ++v) sides[v] = coarse[cluster_of[v]];
-  thin(graph, sides, 2);
+  refine_separator(graph, sides, 2);
   return sides;
 }
 
@@ -114,7 +115,7 @@ Sides separate(const Graph& graph) {
   // Large separators cause nearly all of the operations, so small graphs get little effort. From 500 to 8000,
   // the operations change by under 8%.
   constexpr Vertex small = 2000;
-  if (graph.size() <= small) return best_of_sweeps(graph, 2, 1);
+  if (graph.size() <= small) return best_of_searches(graph, 2, 1);
   return cut_clusters(graph, std::clamp(graph.size() / small, 2, 16));
 }
 

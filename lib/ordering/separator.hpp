@@ -6,15 +6,16 @@
 
 namespace lacuna::detail::ordering {
 
-/// No link joins the two halves.
+/// No edge joins the two halves.
 enum Side : std::uint8_t { first_half, second_half, separator };
 using Sides = std::vector<Side>;
 
-/// A light separator between halves of similar weight. A half may be empty if the graph has no such cut.
+/// A vertex separator of small weight between halves of similar weight. A half may be empty if the graph has
+/// no such cut.
 Sides separate(const Graph& graph);
 
-/// The two extreme separators of least weight that differ from `sides` only within `band`. The band holds all
-/// of the separator.
-std::array<Sides, 2> lightest_cuts(const Graph& graph, const Sides& sides, const Vertices& band);
+/// Of the separators of least weight that differ from `sides` only within `band`, the nearest to each half.
+/// The band must hold all of the separator.
+std::array<Sides, 2> minimum_cuts(const Graph& graph, const Sides& sides, const Vertices& band);
 
 }  // namespace lacuna::detail::ordering

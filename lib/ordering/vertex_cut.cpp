@@ -1,5 +1,5 @@
-// A least vertex cut is a greatest flow, found by Dinic's method. Each vertex of the band has an entrance and
-// an exit, with its weight as the capacity between them.
+// A minimum vertex cut comes from a maximum flow, found by Dinic's method. Each vertex of the band has an
+// entrance and an exit, with its weight as the capacity between them.
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -43,18 +43,18 @@ class BandFlow {
     });
   }
 
-  void saturate() {
-    for (measure_from(source_); depth_[sink_] >= 0; measure_from(source_)) push_along_shortest_paths();
+  void maximise() {
+    for (label_distances(source_); distance_[sink_] >= 0; label_distances(source_)) push_blocking_flow();
   }
 
   /// Each band vertex's side, for the cut nearest to this half.
   Sides cut_near(Side half) {
     const bool is_first = half == first_half;
-    measure_from(is_first ? source_ : sink_);
+    label_distances(is_first ? source_ : sink_);
     Sides sides(source_ / 2, is_first ? second_half : first_half);
     for (Vertex k = 0; k < source_ / 2; ++k) {
-      if (depth_[is_first ? entrance(k) : exit(k)] >= 0) sides[k] = separator;
-      if (depth_[is_first ? exit(k) : entrance(k)] >= 0) sides[k] = half;
+      if (distance_[is_first ? entrance(k) : exit(k)] >= 0) sides[k] = separator;
+      if (distance_[is_first ? exit(k) : entrance(k)] >= 0) sides[k] = half;
     }
     return sides;
   }
@@ -66,27 +66,27 @@ class BandFlow {
 
   struct Arc {
     Vertex to;
-    Vertex room;
+    Vertex residual;
     Vertex reverse;
   };
 
-  /// From the sink, it walks against the arcs.
-  void measure_from(Vertex origin) {
-    depth_.assign(sink_ + 1, -1);
-    depth_[origin] = 0;
+  /// Breadth-first distances in the residual graph. From the sink, it follows the arcs backwards.
+  void label_distances(Vertex origin) {
+    distance_.assign(sink_ + 1, -1);
+    distance_[origin] = 0;
     queue_.assign(1, origin);
-    for (std::size_t k = 0; k < queue_.size() && (origin == sink_ || depth_[sink_] < 0); ++k) {
+    for (std::size_t k = 0; k < queue_.size() && (origin == sink_ || distance_[sink_] < 0); ++k) {
       const Vertex node = queue_[k];
       for (Vertex number = starts_[node]; number < starts_[node + 1]; ++number) {
         const Arc& arc = arcs_[number];
-        if ((origin == sink_ ? arcs_[arc.reverse] : arc).room == 0 || depth_[arc.to] >= 0) continue;
-        depth_[arc.to] = depth_[node] + 1;
+        if ((origin == sink_ ? arcs_[arc.reverse] : arc).residual == 0 || distance_[arc.to] >= 0) continue;
+        distance_[arc.to] = distance_[node] + 1;
         queue_.push_back(arc.to);
       }
     }
   }
 
-  void push_along_shortest_paths() {
+  void push_blocking_flow() {
     next_ = starts_;
     Vertices& path = queue_;
     path.assign(1, source_);
@@ -95,22 +95,22 @@ class BandFlow {
       if (node == sink_) {
         path.pop_back();
         Vertex amount = unlimited;
-        for (const Vertex from : path) amount = lesser(amount, arcs_[next_[from]].room);
+        for (const Vertex from : path) amount = lesser(amount, arcs_[next_[from]].residual);
         for (const Vertex from : path) {
-          arcs_[next_[from]].room -= amount;
-          arcs_[arcs_[next_[from]].reverse].room += amount;
+          arcs_[next_[from]].residual -= amount;
+          arcs_[arcs_[next_[from]].reverse].residual += amount;
         }
         path.resize(1);
         continue;
       }
       Vertex& number = next_[node];
       while (number < starts_[node + 1] &&
-             (arcs_[number].room == 0 || depth_[arcs_[number].to] != depth_[node] + 1))
+             (arcs_[number].residual == 0 || distance_[arcs_[number].to] != distance_[node] + 1))
         ++number;
       if (number < starts_[node + 1]) {
         path.push_back(arcs_[number].to);
       } else {
-        depth_[node] = -1;
+        distance_[node] = -1;
         path.pop_back();
       }
     }
@@ -121,15 +121,15 @@ class BandFlow {
   Vertices starts_;
   std::vector<Arc> arcs_;
   Vertices next_;
-  Vertices depth_;
+  Vertices distance_;
   Vertices queue_;
 };
 
 }  // namespace
 
-std::array<Sides, 2> lightest_cuts(const Graph& graph, const Sides& sides, const Vertices& band) {
+std::array<Sides, 2> minimum_cuts(const Graph& graph, const Sides& sides, const Vertices& band) {
   BandFlow flow(graph, sides, band);
-  flow.saturate();
+  flow.maximise();
   std::array cuts{sides, sides};
   for (const Side half : {first_half, second_half}) {
     const Sides inside = flow.cut_near(half);

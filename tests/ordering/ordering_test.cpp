@@ -35,8 +35,8 @@ Links random_links(la::Index size, la::Index count) {
 ordering::Graph graph_of(const Links& links) {
   ordering::Graph graph;
   for (const auto& neighbours : links) {
-    graph.links.insert(graph.links.end(), neighbours.begin(), neighbours.end());
-    graph.starts.push_back(std::ssize(graph.links));
+    graph.adjacency.insert(graph.adjacency.end(), neighbours.begin(), neighbours.end());
+    graph.starts.push_back(std::ssize(graph.adjacency));
   }
   return graph;
 }

@@ -1,6 +1,6 @@
 #include "solve/automatic/candidates.hpp"
 
-#include "solve/direct/factorisation.hpp"
+#include "solve/direct/attempts.hpp"
 
 namespace lacuna::detail {
 namespace {

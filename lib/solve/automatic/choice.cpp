@@ -3,8 +3,10 @@
 
 #include "solve/automatic/estimates.hpp"
 #include "solve/automatic/reordered.hpp"
+#include "solve/direct/costs.hpp"
 #include "solve/direct/direct.hpp"
-#include "solve/direct/triangular.hpp"
+#include "solve/direct/substitution.hpp"
+#include "solve/direct/triangle_order.hpp"
 
 namespace lacuna::detail {
 

@@ -2,6 +2,7 @@
 #include "solve/automatic/candidates.hpp"
 #include "solve/automatic/choice.hpp"
 #include "solve/automatic/slow_modes.hpp"
+#include "solve/direct/costs.hpp"
 #include "solve/direct/direct.hpp"
 #include "solve/krylov/iteration.hpp"
 #include "solve/multigrid/multigrid.hpp"

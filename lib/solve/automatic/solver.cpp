@@ -7,7 +7,7 @@
 #include "solve/automatic/columns.hpp"
 #include "solve/automatic/messages.hpp"
 #include "solve/automatic/solver_lock.hpp"
-#include "solve/direct/triangular.hpp"
+#include "solve/direct/overflow.hpp"
 
 namespace lacuna::detail {
 namespace {

@@ -6,7 +6,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// Two patterns with one fingerprint could only cost time, since factors are judged on the matrix itself.
+/// A hash of a pattern. A collision could only cost time, since factors are checked against the matrix
+/// itself.
 using Fingerprint = std::tuple<Index, Index, double>;
 
 Fingerprint fingerprint_of(const SparseState& matrix) {
@@ -18,7 +19,7 @@ Fingerprint fingerprint_of(const SparseState& matrix) {
           reduced(ReduceOp::sum, hadamard_of(sums, probe_vector(matrix.rows, 1)))};
 }
 
-/// It lets a matrix that was assembled anew find the analysis of the one before it.
+/// Lets a matrix that was assembled anew reuse the analysis of an earlier one with the same pattern.
 class RecentAnalyses final : public Cache {
  public:
   std::shared_ptr<PatternAnalysis> find(const Fingerprint& fingerprint) {
@@ -28,7 +29,7 @@ class RecentAnalyses final : public Cache {
     return found != known_.end() ? found->second.lock() : nullptr;
   }
 
-  /// The latest outlives its matrix, unless its factors are large.
+  /// The latest analysis is kept after its matrix has gone, unless its factors are large.
   void note(const Fingerprint& fingerprint, const std::shared_ptr<PatternAnalysis>& analysis) {
     constexpr double bytes_per_entry = 16;
     const auto spare_bytes = static_cast<double>(current_device().info().memory_bytes) / 32;
@@ -60,7 +61,7 @@ void PatternAnalysis::leave(const Key& key, std::shared_ptr<void> workspace) {
 }
 
 void PatternAnalysis::evict() const {
-  decltype(idle_) dropped;  // They die after the lock is released.
+  decltype(idle_) dropped;  // They are freed after the lock is released.
   const std::scoped_lock lock(mutex_);
   dropped.swap(idle_);
 }
@@ -74,7 +75,7 @@ std::shared_ptr<PatternAnalysis> analysis_of(const SparsePtr& matrix) {
   if (!analysis) {
     analysis = std::make_shared<PatternAnalysis>(plan_elimination(matrix));
     ++device.counters.analyses;
-    // It was singular, which other values may not be.
+    // These values are structurally singular, but others may not be, so the analysis isn't kept.
     if (analysis->plan.fill.entries == 0) return analysis;
   }
   recent->note(fingerprint, analysis);

@@ -6,7 +6,8 @@
 
 namespace lacuna::detail {
 
-/// What factorisations have learned about a pattern. All matrices with those entries share it.
+/// A pattern's symbolic analysis: its order of elimination, and the factorisers' idle workspaces. All
+/// matrices with that pattern share it.
 class PatternAnalysis final : public Cache {
  public:
   /// A device, and what else a factoriser's workspace depends on.

@@ -6,6 +6,5 @@
 namespace lacuna::detail {
 
 StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options);
-StrategyPtr triangular_strategy(const SparsePtr& matrix);
 
 }  // namespace lacuna::detail

@@ -16,7 +16,7 @@ HostIndices non_zero_indices(const SparsePtr& matrix) {
   return csr_indices(*formed(AnyExpression(Op::prune, {matrix}, 0.0)));
 }
 
-PatternPtr mirrored_pattern(const SparsePtr& matrix) {
+PatternPtr symmetrised_pattern(const SparsePtr& matrix) {
   return formed(abs_of(matrix) + adjoint_of(abs_of(matrix)), DType::f32)->pattern;
 }
 
@@ -47,12 +47,12 @@ bool has_irregular_degrees(const Graph& graph) {
   for (Vertex v = 0; v < graph.size(); ++v) {
     if (!is_hub(graph, v)) most = greater(most, std::ssize(graph.neighbours(v)));
   }
-  return most * graph.size() > 10 * std::ssize(graph.links);
+  return most * graph.size() > 10 * std::ssize(graph.adjacency);
 }
 
 EliminationPlan best_plan(const Graph& graph, const std::optional<Vertices>& partners) {
-  // Minimum degree takes 0.1 us a link, in which an H100 does 1e6 operations and one core 100.
-  const double operations_per_link = current_device().is_cuda() ? 1e6 : 100;
+  // Minimum degree takes 0.1 us an edge, in which an H100 does 1e6 operations and one core 100.
+  const double operations_per_edge = current_device().is_cuda() ? 1e6 : 100;
   const auto plan_with = [&](Order order) {
     if (partners) delay_after_partners(order, *partners);
     const ordering::Fill fill = fill_of(graph, order.steps);
@@ -61,7 +61,7 @@ EliminationPlan best_plan(const Graph& graph, const std::optional<Vertices>& par
   if (graph.size() < smallest_dissected) return plan_with(minimum_degree(graph));
   EliminationPlan dissected = plan_with(dissection(graph));
   if (!has_irregular_degrees(graph) &&
-      dissected.fill.operations < operations_per_link * static_cast<double>(graph.links.size()))
+      dissected.fill.operations < operations_per_edge * static_cast<double>(graph.adjacency.size()))
     return dissected;
   EliminationPlan by_degree = plan_with(minimum_degree(graph));
   // cuDSS takes only a dissection, and otherwise spends seconds on one of its own.
@@ -70,30 +70,31 @@ EliminationPlan best_plan(const Graph& graph, const std::optional<Vertices>& par
                                                                             : std::move(dissected);
 }
 
-EliminationPlan plan_for_nodes(const Pattern& mirrored) {
-  const auto block = static_cast<Vertex>(unknowns_per_node(mirrored.csr));
-  EliminationPlan plan = best_plan(graph_of_nodes(mirrored, block), std::nullopt);
-  Order rows{Vertices(mirrored.csr.rows), plan.order.value().parts};
-  for (Vertex step = 0; step < mirrored.csr.rows; ++step)
+EliminationPlan plan_for_nodes(const Pattern& symmetrised) {
+  const auto block = static_cast<Vertex>(unknowns_per_node(symmetrised.csr));
+  EliminationPlan plan = best_plan(graph_of_nodes(symmetrised, block), std::nullopt);
+  Order rows{Vertices(symmetrised.csr.rows), plan.order.value().parts};
+  for (Vertex step = 0; step < symmetrised.csr.rows; ++step)
     rows.steps[step] = plan.order->steps[step / block] * block + step % block;
   for (Vertex& part : rows.parts) part *= block;
   return {std::move(rows), {plan.fill.entries * block * block, plan.fill.operations * block * block * block}};
 }
 
-std::optional<EliminationPlan> plan_for_saddle_point(const SparsePtr& matrix, const Pattern& mirrored) {
-  // A partner gives a pivot only if both mirror images are there.
-  if (10 * mirrored.csr.nnz > 11 * matrix->pattern->csr.nnz) return std::nullopt;
-  std::vector<double> sizes(matrix->rows);
+std::optional<EliminationPlan> plan_for_saddle_point(const SparsePtr& matrix, const Pattern& symmetrised) {
+  // Eliminating j fills the diagonal of i only if both a(i, j) and a(j, i) are there, so the pattern must be
+  // nearly symmetric.
+  if (10 * symmetrised.csr.nnz > 11 * matrix->pattern->csr.nnz) return std::nullopt;
+  std::vector<double> magnitudes(matrix->rows);
   read_dense(*(unset_doubles(matrix->rows) = abs_of(diagonal_of(matrix))).state(), Layout::row_major,
-             sizes.data());
-  std::vector<std::uint8_t> lacks_pivot(sizes.size());
-  std::ranges::transform(sizes, lacks_pivot.begin(), [](double size) { return size == 0; });
-  const Graph graph = graph_of_nodes(mirrored, 1);
+             magnitudes.data());
+  std::vector<std::uint8_t> lacks_pivot(magnitudes.size());
+  std::ranges::transform(magnitudes, lacks_pivot.begin(), [](double value) { return value == 0; });
+  const Graph graph = graph_of_nodes(symmetrised, 1);
   const auto partners = pivot_partners(graph, lacks_pivot);
   return partners ? std::optional(best_plan(graph, partners)) : std::nullopt;
 }
 
-/// LU pivots, so the order in which the equations were written doesn't matter to it.
+/// LU exchanges rows, so its fill is estimated after a matching has put non-zero entries on the diagonal.
 ordering::Fill fill_after_matching(const SparsePtr& matrix) {
   HostIndices csr = non_zero_indices(matrix);
   const auto row_of = full_matching(csr, matrix->rows);
@@ -107,15 +108,15 @@ ordering::Fill fill_after_matching(const SparsePtr& matrix) {
                                                                csr.minor,
                                                                {ones.data(), std::ssize(ones)},
                                                                IndexBase::zero});
-  return plan_for_nodes(*mirrored_pattern(matched)).fill;
+  return plan_for_nodes(*symmetrised_pattern(matched)).fill;
 }
 
 }  // namespace
 
 EliminationPlan plan_elimination(const SparsePtr& matrix) {
-  const PatternPtr mirrored = mirrored_pattern(matrix);
-  if (first_bad_pivot(*matrix) < 0) return plan_for_nodes(*mirrored);
-  auto plan = plan_for_saddle_point(matrix, *mirrored);
+  const PatternPtr symmetrised = symmetrised_pattern(matrix);
+  if (first_bad_pivot(*matrix) < 0) return plan_for_nodes(*symmetrised);
+  auto plan = plan_for_saddle_point(matrix, *symmetrised);
   return plan ? std::move(*plan) : EliminationPlan{std::nullopt, fill_after_matching(matrix)};
 }
 

@@ -9,7 +9,7 @@ namespace lacuna::detail {
 inline constexpr Index smallest_dissected = 5000;
 
 struct EliminationPlan {
-  /// For pivots on the diagonal. There is none if the diagonal can't give them.
+  /// The order for pivots on the diagonal. There is none if zeros on the diagonal rule that out.
   std::optional<ordering::Order> order;
   /// Of one triangle. Without an order it is an estimate, or 0 if the matrix is singular by its structure.
   ordering::Fill fill;
@@ -18,7 +18,7 @@ struct EliminationPlan {
 /// It depends on the pattern, and on where the diagonal has zeros.
 EliminationPlan plan_elimination(const SparsePtr& matrix);
 
-/// Whether some rows share too few columns, so that no values of the non-zero entries would help.
+/// Whether some k rows have their non-zero entries in fewer than k columns, so that any values are singular.
 bool is_structurally_singular(const SparsePtr& matrix);
 
 }  // namespace lacuna::detail

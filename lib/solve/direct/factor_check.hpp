@@ -13,8 +13,9 @@ struct FactorCheck {
   bool needs_no_refinement = false;  // Then the pivots give the determinant.
 };
 
-/// Tries the factors on the scaled matrix itself. `precision` is that of its entries. Factors that are
-/// `known_stable` can only be sound, or show that the matrix is singular.
+/// Solves for a random right-hand side, and measures the residual with the scaled matrix. `precision` is that
+/// of its entries. If the factors are `known_stable`, a large residual is blamed on the matrix and not on
+/// them.
 FactorCheck check_factors(Factors& factors, const SparsePtr& scaled, double precision, bool known_stable);
 
 }  // namespace lacuna::detail

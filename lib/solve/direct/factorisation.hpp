@@ -1,9 +1,8 @@
 #pragma once
 
 #include "lacuna/solve/methods.hpp"
-#include "solve/direct/factor_check.hpp"
+#include "solve/direct/scaled_factors.hpp"
 #include "solve/system/properties.hpp"
-#include "solve/system/scaling.hpp"
 
 namespace lacuna::detail {
 
@@ -16,7 +15,7 @@ struct FactorOptions {
   const char* reason = "";  // Why solve(A, b) chose to factor, as the start of a description.
 };
 
-/// Scales a matrix, and tries ever stronger pivoting until factors pass their check.
+/// Tries ever stronger pivoting until the factors of a matrix pass their check.
 class Factorisation {
  public:
   /// Throws SingularError or OutOfMemory. The matrix must be finite.
@@ -29,46 +28,25 @@ class Factorisation {
   bool strengthen();
 
   /// Frees the factors' workspace for other values. They are computed again if they are needed.
-  void release() { factors_.reset(); }
+  void release() { factors_.release(); }
 
   double log_determinant();
   const char* name() const;
   const std::string& describe() const { return description_; }
 
  private:
-  /// One way to factor.
-  struct PivotingAttempt {
-    Factoriser factoriser;
-    Pivoting pivoting;
-    Symmetry symmetry;
-    bool analyses_anew = false;
-  };
-
-  void list_attempts();
-  void climb(std::size_t first);
-  FactorCheck try_attempt(std::size_t number);
-  FactorCheck try_scaling(std::size_t number, const AnyVector& units);
-  AnyVector units_of_solutions();
-  void require_room(const PivotingAttempt& attempt, bool follows_failure) const;
-  Factors& factors();
+  void factor_from(std::size_t first);
+  ScaledFactors& factors();
 
   SparsePtr matrix_;
   FactorOptions options_;
   Symmetry symmetry_;
   std::vector<PivotingAttempt> attempts_;
-  std::size_t attempt_ = 0;  // That gave the factors.
-  bool is_strongest_ = false;
+  std::size_t attempt_ = 0;    // The one that gave the factors.
+  bool is_strongest_ = false;  // The stronger attempts have failed.
   bool needs_no_refinement_ = false;
-  bool met_zero_pivot_ = false;
-  std::optional<Scales> scales_;  // Assigning would write its vectors.
-  FactorsPtr factors_;
+  ScaledFactors factors_;
   std::string description_;
 };
-
-/// Whether sparse matrices on the current device can be factored there. It loads cuDSS.
-bool has_gpu_factoriser();
-
-/// Whether factoring is estimated to take at most this long, the estimate's own ordering included.
-bool factors_within(const SparsePtr& matrix, double seconds, bool on_host);
 
 }  // namespace lacuna::detail

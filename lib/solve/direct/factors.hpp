@@ -3,15 +3,17 @@
 #include "dynamic/vectors.hpp"
 #include "storage/sparse.hpp"
 
-// The factorisers. They take a scaled matrix in double precision, and nothing that they return is trusted.
+// What a factoriser is given and returns. The matrix is scaled and in double precision, and its factors are
+// always checked afterwards.
 namespace lacuna::detail {
 
 enum class Symmetry : std::uint8_t { none, complex_symmetric, hermitian, definite };
 
 enum class Pivoting : std::uint8_t {
-  diagonal,  // It keeps the symmetry, and the predicted fill.
-  matched,   // Large entries are first moved to the diagonal.
-  partial
+  diagonal,   // It keeps the symmetry, and the predicted fill.
+  matched,    // Large entries are first moved to the diagonal.
+  threshold,  // A pivot is on the diagonal unless that entry is far smaller than the column's largest.
+  partial     // A pivot is the column's largest entry.
 };
 
 struct FactorJob {
@@ -19,7 +21,7 @@ struct FactorJob {
   Symmetry symmetry;
   Pivoting pivoting;
   bool is_repeatable = false;
-  bool analyses_anew = false;
+  bool analyses_anew = false;  // It doesn't reuse a matching that was found for other values.
 };
 
 class Factors {
@@ -30,24 +32,23 @@ class Factors {
   virtual void solve(const DenseState& b, const DenseState& x, bool is_adjoint) = 0;
   virtual double log_determinant() = 0;
 
-  /// Who factored it, and where.
+  /// Which library factored it, and where.
   std::string description;
 
-  bool has_replaced_pivots = false;
-  bool was_matched_earlier = false;  // For other values.
+  bool has_perturbed_pivots = false;  // Tiny ones were replaced, so these are the factors of a nearby matrix.
+  bool reuses_matching = false;       // It was found for other values, and may not suit these.
 };
 
 using FactorsPtr = std::unique_ptr<Factors>;
 
-/// Gives null if it meets a pivot of 0, or for a definite matrix one that isn't positive.
-using Factoriser = FactorsPtr (*)(const FactorJob&);
+[[noreturn]] inline void refuse_to_factor(const std::string& cause) {
+  throw SingularError("solve: the matrix " + cause, 0);
+}
+[[noreturn]] inline void refuse_indefinite() {
+  refuse_to_factor("isn't positive definite, as cholesky() needs; try ldlt() or minres()");
+}
 
-FactorsPtr host_factors(const FactorJob& job);
-FactorsPtr host_dense_factors(const FactorJob& job);
-FactorsPtr cudss_factors(const FactorJob& job);
-FactorsPtr cusolver_factors(const FactorJob& job);
-
-/// Such a matrix's factors would be nearly full anyway.
+/// Such a matrix is factored as a dense one, since its factors would be nearly full anyway.
 inline bool is_nearly_full(const SparseState& matrix) {
   return matrix.rows >= 32 && 8 * matrix.values->rows >= matrix.rows * matrix.rows;
 }

@@ -10,7 +10,7 @@ std::optional<std::vector<Index>> full_matching(const HostIndices& csr, Index si
   std::vector<Index> row_of(size, -1);
   std::vector<Index> visited(size, -1);
   std::vector<Index> ahead(csr.major.begin(), csr.major.end() - 1);
-  // A row, and the entry after the one that the search left it by.
+  // Each row on the path, with the position just after the entry that the search followed from it.
   std::vector<std::pair<Index, Index>> path;
   const auto augment = [&](Index start, Index round) {
     for (path.assign(1, {start, csr.major[start]}); !path.empty();) {
@@ -33,14 +33,14 @@ std::optional<std::vector<Index>> full_matching(const HostIndices& csr, Index si
     }
     return false;
   };
-  std::vector<Index> open;
+  std::vector<Index> unmatched;
   for (Index row = 0; row < size; ++row) {
     const bool has_diagonal =
         std::binary_search(csr.minor.begin() + csr.major[row], csr.minor.begin() + csr.major[row + 1], row);
-    has_diagonal ? void(row_of[row] = row) : open.push_back(row);
+    has_diagonal ? void(row_of[row] = row) : unmatched.push_back(row);
   }
-  for (Index round = 0; !open.empty(); ++round) {
-    if (std::erase_if(open, [&](Index row) { return augment(row, round); }) == 0) return std::nullopt;
+  for (Index round = 0; !unmatched.empty(); ++round) {
+    if (std::erase_if(unmatched, [&](Index row) { return augment(row, round); }) == 0) return std::nullopt;
   }
   return row_of;
 }

@@ -6,7 +6,8 @@
 
 namespace lacuna::detail {
 
-/// Gives each column a row of its own, or nothing if that can't be done.
+/// A perfect bipartite matching: for each column, a different row that has an entry in it. Nothing if there
+/// is none.
 std::optional<std::vector<Index>> full_matching(const HostIndices& csr, Index size);
 
 }  // namespace lacuna::detail

@@ -1,8 +1,13 @@
 // Stands in for cuda/ in a build without the CUDA toolkit.
-#include "solve/direct/factors.hpp"
+#include "solve/direct/factoriser.hpp"
 
 namespace lacuna::detail {
 
-FactorsPtr cusolver_factors(const FactorJob& /*job*/) { return nullptr; }
+constinit const Factoriser cusolver_factoriser{.factor = nullptr,
+                                               .is_on_host = false,
+                                               .is_dense = true,
+                                               .variants = {},
+                                               .costs = {},
+                                               .is_available = [] { return false; }};
 
 }  // namespace lacuna::detail

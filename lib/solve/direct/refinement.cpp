@@ -18,7 +18,8 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
   SolveReport report{{}, Outcome::stagnation};
   report.history.push_back(report.residual = norm_of(b - matrix * x) / scale);
   BackwardError backward_error(local_system(matrix));
-  // Rows whose solution is 0 may never have a small error of their own, so gains in the residual count too.
+  // Where the solution is 0, a row's backward error may never get small, so a smaller residual counts as
+  // progress too.
   double least_error = HUGE_VAL;
   for (inverse(b, next.state());; inverse(r, correction.state()), next += correction) {
     const double residual = norm_of(r = b - matrix * next) / scale;
@@ -52,7 +53,7 @@ std::optional<SolveReport> refine_block(const AnyExpression& matrix, const Apply
   const DensePtr errors = block_of(real_of(b->dtype));
   const double tolerance = default_tolerance(b->dtype);
   const auto column_sums = [](const AnyExpression& block) { return row_sums_of(adjoint_of(abs_of(block))); };
-  const auto share = [](const AnyExpression& part, const AnyExpression& whole) {
+  const auto ratio = [](const AnyExpression& part, const AnyExpression& whole) {
     return AnyExpression(Op::where, {{Op::less_equal, {part, 0.0}}, 0.0, part / whole});
   };
   const auto last_norm = [](const DensePtr& block) {
@@ -62,14 +63,14 @@ std::optional<SolveReport> refine_block(const AnyExpression& matrix, const Apply
   for (Index solves = 1;; ++solves) {
     assign_to(r, as_block(b) - matrix * as_block(x));
     assign_to(errors, abs_of(matrix) * abs_of(as_block(x)) + abs_of(as_block(b)));
-    assign_to(errors, share(abs_of(as_block(r)), as_block(errors)));
+    assign_to(errors, ratio(abs_of(as_block(r)), as_block(errors)));
     // As in BackwardError, the root mean square over the rows.
     const double error =
         std::sqrt(reduced(ReduceOp::abs_max, column_sums(hadamard_of(as_block(errors), as_block(errors)))) /
                   static_cast<double>(b->rows));
     if (error <= 2 * epsilon_of(b->dtype) || solves == most_solves || !std::isfinite(error)) {
       const double residual =
-          reduced(ReduceOp::abs_max, share(column_sums(as_block(r)), column_sums(as_block(b))));
+          reduced(ReduceOp::abs_max, ratio(column_sums(as_block(r)), column_sums(as_block(b))));
       if (!(error <= tolerance && residual <= (error <= 2 * epsilon_of(b->dtype) ? 1e-3 : tolerance)))
         return std::nullopt;
       const double left = last_norm(r);

@@ -9,7 +9,7 @@ namespace lacuna::detail {
 /// Stores an approximation of inverse(A) * b in x.
 using ApplyInverse = std::function<void(const AnyExpression& b, const DensePtr& x)>;
 
-/// It starts afresh, and leaves x alone if it finds nothing finite. The report has no name.
+/// The guess in x isn't used, and stays if no finite solution is found. The caller names the report's method.
 SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b);
 
 /// For many columns at once, with a sparse or dense matrix. It reports on the last column, and only if every

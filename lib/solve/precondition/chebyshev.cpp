@@ -1,5 +1,6 @@
-// Chebyshev's iteration from 0 as a preconditioner. Each row is divided by the sum of its sizes, which puts a
-// definite matrix's eigenvalues between 0 and 1 without an estimate that could be wrong.
+// Chebyshev's iteration from 0 as a preconditioner. Each row is divided by the sum of its entries'
+// magnitudes, which puts a definite matrix's eigenvalues between 0 and 1 without an estimate that could be
+// wrong.
 #include "base/message.hpp"
 #include "dynamic/vectors.hpp"
 #include "lacuna/solve/methods.hpp"
@@ -21,7 +22,8 @@ class Chebyshev final : public Operator {
   }
 
   void apply(const DensePtr& in, const DensePtr& out) override {
-    // The polynomial's worst factor on [lowest, 1] is then about a half.
+    // With this bound, the polynomial reduces the error by about a half or more for eigenvalues in [lowest,
+    // 1].
     const double lowest = 1 / (2.0 * static_cast<double>(degree_ * degree_));
     const double middle = (1 + lowest) / 2;
     const double radius = (1 - lowest) / 2;

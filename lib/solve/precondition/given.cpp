@@ -1,4 +1,4 @@
-// A preconditioner as an operator for the user, and the reverse.
+// Turns a preconditioner into an operator for the user, and the user's operator into a preconditioner.
 #include "solve/system/method.hpp"
 #include "solve/system/operators.hpp"
 

@@ -1,5 +1,6 @@
 #include "spectra/eigen/inverses.hpp"
 
+#include "solve/direct/costs.hpp"
 #include "solve/direct/factorisation.hpp"
 #include "solve/system/probe_vector.hpp"
 #include "solve/system/properties.hpp"

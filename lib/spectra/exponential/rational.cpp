@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/watcher.hpp"
+#include "solve/direct/costs.hpp"
 #include "solve/direct/factorisation.hpp"
 #include "spectra/exponential/methods.hpp"
 #include "spectra/exponential/modes.hpp"

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/watcher.hpp"
+#include "solve/direct/costs.hpp"
 #include "solve/direct/factorisation.hpp"
 #include "solve/system/probe_vector.hpp"
 #include "spectra/fit/direct_fit.hpp"

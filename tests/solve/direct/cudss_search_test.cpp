@@ -30,7 +30,7 @@ class Variable {
 // NOLINTEND(concurrency-mt-unsafe)
 
 bool is_tried(const fs::path& file) {
-  return std::ranges::count(la::detail::cudss::usual_places(), file) == 1;
+  return std::ranges::count(la::detail::cudss::candidate_files(), file) == 1;
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ BOOST_AUTO_TEST_CASE(wheels_conda_and_the_system_are_searched) {
     BOOST_TEST(is_tried(prefix / ("nvidia/cu" + cuda + "/lib/libcudss.so.1")));
     BOOST_TEST(!is_tried("libcudss.so.1"));
     const Variable off("LACUNA_CUDSS", "none");
-    BOOST_TEST(la::detail::cudss::usual_places().empty());
+    BOOST_TEST(la::detail::cudss::candidate_files().empty());
   }
   fs::remove_all(prefix);
 }

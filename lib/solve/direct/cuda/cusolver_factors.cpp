@@ -1,7 +1,7 @@
 // cuSOLVER's dense LU and Cholesky.
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/cuda/vendor/handles.hpp"
-#include "solve/direct/factors.hpp"
+#include "solve/direct/factoriser.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -29,7 +29,7 @@ class DenseOnGpu final : public Factors {
                                                         &on_gpu, &on_host);
     });
     const BufferPtr workspace = current_device().allocate(static_cast<Index>(on_gpu), 1);
-    // It asks for as much as the matrix has, and touches little of it.
+    // cuSOLVER asks for as many bytes as the matrix has but touches few, so they aren't initialised.
     const auto host_workspace = std::make_unique_for_overwrite<char[]>(on_host);  // NOLINT(*-c-arrays)
     call(is_cholesky_ ? "cusolverDnXpotrf" : "cusolverDnXgetrf", [&](cusolverDnHandle_t handle) {
       return is_cholesky_
@@ -78,11 +78,23 @@ class DenseOnGpu final : public Factors {
   Array<int> info_;
 };
 
-}  // namespace
-
 FactorsPtr cusolver_factors(const FactorJob& job) {
   auto factors = std::make_unique<DenseOnGpu>(job.matrix, job.symmetry == Symmetry::definite);
   return factors->factor() ? std::move(factors) : nullptr;
 }
+
+constexpr std::array cusolver_variants{FactorVariant{Pivoting::diagonal, Symmetry::definite},
+                                       FactorVariant{Pivoting::partial, Symmetry::none}};
+
+}  // namespace
+
+constinit const Factoriser cusolver_factoriser{
+    .factor = cusolver_factors,
+    .is_on_host = false,
+    .is_dense = true,
+    .variants = cusolver_variants,
+    .costs = {.operations_per_second = 1e13},  // On an H100.
+    .is_available = [] { return current_device().is_cuda(); },
+};
 
 }  // namespace lacuna::detail

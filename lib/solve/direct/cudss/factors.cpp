@@ -4,8 +4,7 @@
 #include "base/message.hpp"
 #include "solve/direct/analysis.hpp"
 #include "solve/direct/cudss/library.hpp"
-#include "solve/direct/factors.hpp"
-
+#include "solve/direct/factoriser.hpp"
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
@@ -17,7 +16,7 @@ template <class Create, class Destroy>
 CudssObject cudss_object(Create create, Destroy destroy) {
   cudss::Object object = nullptr;
   create(&object);
-  // A destructor has nobody to report a status to.
+  // The status is ignored, since a destructor can't throw.
   return {object, [destroy](cudss::Object dying) { cudss::is_shut_down() || destroy(dying); }};
 }
 
@@ -44,7 +43,7 @@ class PooledMemory {
     auto& pool = *static_cast<PooledMemory*>(context);
     try {
       BufferPtr buffer = pool.device->allocate(static_cast<Index>(bytes), 1);
-      *memory = buffer->data();  // For 0 bytes cuDSS needs null, which this is.
+      *memory = buffer->data();  // It is null for 0 bytes, as cuDSS needs.
       pool.buffers_[*memory] = std::move(buffer);
       return 0;
     } catch (...) {
@@ -83,7 +82,8 @@ class CudssWorkspace {
         cudss_object([&](cudss::Object* made) { api_.create_data(handle_.get(), made); },
                      [this](cudss::Object data) { return api_.destroy_data.unchecked(handle_.get(), data); });
     if (job.is_repeatable) set(cudss::deterministic);
-    // It is on by default. It moves columns, and cuDSS then writes out of bounds with an order of ours.
+    // Matching is on by default. It permutes columns, and cuDSS writes out of bounds if it is also given our
+    // order.
     set(cudss::matching(job.pivoting == Pivoting::matched));
 
     // With its 2 x 2 pivots, cuDSS 1.0 doesn't give what the determinant needs.
@@ -102,7 +102,8 @@ class CudssWorkspace {
   CudssWorkspace(const CudssWorkspace&) = delete;
   CudssWorkspace& operator=(const CudssWorkspace&) = delete;
 
-  /// It can outlive its context, and with that a user's stream.
+  /// The workspace can outlive its context and the user's stream, so cuDSS is given the device's present
+  /// stream.
   ~CudssWorkspace() {
     if (!cudss::is_shut_down()) api_.set_stream.unchecked(handle_.get(), memory_.device->stream());
   }
@@ -196,7 +197,7 @@ class CudssFactors final : public Factors {
   bool factor() {
     const AnyVector unused(job_.matrix->dtype(), job_.matrix->rows);
     workspace_ = std::static_pointer_cast<CudssWorkspace>(analysis_->take(key_));
-    was_matched_earlier = workspace_ && !job_.analyses_anew && job_.pivoting == Pivoting::matched;
+    reuses_matching = workspace_ && !job_.analyses_anew && job_.pivoting == Pivoting::matched;
     const bool analyses = !workspace_ || job_.analyses_anew;
     if (analyses) {
       workspace_.reset();
@@ -210,7 +211,7 @@ class CudssFactors final : public Factors {
     workspace_->run(cudss::factorise, matrix_, *unused.state(), *unused.state());
     if (workspace_->number<int>(cudss::failed_pivot) != 0) return false;
     is_reusable_ = true;
-    has_replaced_pivots = workspace_->number<int>(cudss::replaced_pivots) != 0;
+    has_perturbed_pivots = workspace_->number<int>(cudss::replaced_pivots) != 0;
 
     description =
         text("cuDSS ", cudss::library()->version, " factored it on the GPU, in double precision, into ",
@@ -260,11 +261,30 @@ class CudssFactors final : public Factors {
   bool is_reusable_ = false;  // After a failure, the workspace's state is unknown.
 };
 
-}  // namespace
-
 FactorsPtr cudss_factors(const FactorJob& job) {
   auto factors = std::make_unique<CudssFactors>(job);
   return factors->factor() ? std::move(factors) : nullptr;
 }
+
+// cuDSS 1.0's global pivoting isn't offered, since its factors can't be transposed.
+constexpr std::array cudss_variants{FactorVariant{Pivoting::diagonal, Symmetry::definite},
+                                    FactorVariant{Pivoting::diagonal, Symmetry::hermitian},
+                                    FactorVariant{Pivoting::diagonal, Symmetry::complex_symmetric},
+                                    FactorVariant{Pivoting::diagonal, Symmetry::none},
+                                    FactorVariant{Pivoting::matched, Symmetry::none}};
+
+}  // namespace
+
+constinit const Factoriser cudss_factoriser{
+    .factor = cudss_factors,
+    .is_on_host = false,
+    .is_dense = false,
+    .variants = cudss_variants,
+    // The speeds are an H100's. A mesh's factors outgrow its memory before they reach `most_operations`.
+    .costs = {.operations_per_second = 9e12, .seconds_per_entry = 1e-7, .most_operations = 2e14},
+    .is_available = [] { return current_device().is_cuda() && cudss::library() != nullptr; },
+    .how_to_install = cudss::how_to_install,
+    .falls_back_to_host = true,
+};
 
 }  // namespace lacuna::detail

@@ -85,7 +85,7 @@ const Search& first_search() {
 
 }  // namespace
 
-std::vector<fs::path> usual_places() {
+std::vector<fs::path> candidate_files() {
   if (const fs::path named = from_environment("LACUNA_CUDSS"); !named.empty()) {
     if (named == "none") return {};
     if (!fs::is_directory(named)) return {named};
@@ -111,14 +111,14 @@ std::vector<fs::path> usual_places() {
 }
 
 Search search() {
-  const std::vector<fs::path> files = usual_places();
-  // cuDSS needs the toolkit's compiler, and only our own search path may lead there.
+  const std::vector<fs::path> files = candidate_files();
+  // cuDSS needs NVRTC, which may be only on Lacuna's search path, so that is loaded first.
   if (!files.empty()) dlopen(text("libnvrtc.so.", toolkit_major_version()).c_str(), RTLD_LAZY | RTLD_LOCAL);
   std::string cause;
   std::string failure;
   for (const fs::path& path : files) {
     if (auto loaded = load(path, cause)) return {std::move(loaded), {}};
-    // Of a bare name, only the loader knows whether it found a file.
+    // For a name without a folder, only the loader's message says whether it found a file.
     std::error_code is_unreadable;
     const bool is_missing =
         path.has_parent_path() ? !fs::exists(path, is_unreadable) : cause.starts_with(path.string() + ": ");

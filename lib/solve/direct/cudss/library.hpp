@@ -98,9 +98,9 @@ const Library* library();
 bool is_shut_down();
 
 /// The files to try, in order.
-std::vector<std::filesystem::path> usual_places();
+std::vector<std::filesystem::path> candidate_files();
 
-/// Or why the one that is installed didn't load.
+/// Says how to install cuDSS, or why the installed one didn't load.
 std::string how_to_install();
 
 }  // namespace lacuna::detail::cudss

@@ -3,6 +3,7 @@
 #include <Eigen/LU>
 
 #include "base/watcher.hpp"
+#include "solve/direct/factoriser.hpp"
 #include "solve/direct/host/eigen_factors.hpp"
 
 namespace lacuna::detail {
@@ -39,8 +40,6 @@ using DenseCholesky = Eigen::LLT<Matrix>;
 template <class Matrix>
 using DenseLu = Eigen::PartialPivLU<Matrix>;
 
-}  // namespace
-
 FactorsPtr host_dense_factors(const FactorJob& job) {
   const bool is_definite = job.symmetry == Symmetry::definite;
   return with_scalar_of(job, [&]<class T>(T) {
@@ -56,5 +55,18 @@ FactorsPtr host_dense_factors(const FactorJob& job) {
     });
   });
 }
+
+constexpr std::array host_dense_variants{FactorVariant{Pivoting::diagonal, Symmetry::definite},
+                                         FactorVariant{Pivoting::partial, Symmetry::none}};
+
+}  // namespace
+
+constinit const Factoriser host_dense_factoriser{
+    .factor = host_dense_factors,
+    .is_on_host = true,
+    .is_dense = true,
+    .variants = host_dense_variants,
+    .costs = {.operations_per_second = 3e9},  // On one core.
+};
 
 }  // namespace lacuna::detail

@@ -5,8 +5,9 @@
 #include "lacuna/base/config.hpp"
 
 // Eigen's sparse LU, made safe when memory runs out. It grows its arrays with resize(), which frees the old
-// memory first, and goes on with the dangling pointer if the new isn't there. These keep the old until then,
-// and throw.
+// memory first, and goes on with the dangling pointer if the new isn't there. These replacements keep the old
+// memory until the new is there, and throw std::bad_alloc. So SparseLU's status never reports a lack of
+// memory.
 namespace lacuna::detail {
 
 template <class Vector>

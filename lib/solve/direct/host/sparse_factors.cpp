@@ -4,6 +4,7 @@
 #include "base/message.hpp"
 #include "base/watcher.hpp"
 #include "solve/direct/analysis.hpp"
+#include "solve/direct/factoriser.hpp"
 #include "solve/direct/host/eigen_factors.hpp"
 #include "solve/direct/host/eigen_lu.hpp"
 
@@ -15,14 +16,14 @@ namespace {
 template <class T>
 using HostSparse = Eigen::SparseMatrix<T, Eigen::ColMajor, Index>;
 
-/// For each row or column, where it goes.
-using Places = Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, Index>;
+/// The new position of each row or column.
+using HostPermutation = Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, Index>;
 
-/// Unlike Eigen's NaturalOrdering it is spelled out, so that Eigen can refine it.
+/// The identity. Eigen's NaturalOrdering gives an empty permutation, which SparseLU wouldn't postorder.
 struct GivenOrder {
   template <class Matrix>
-  void operator()(const Matrix& matrix, Places& places) const {
-    places.setIdentity(matrix.cols());
+  void operator()(const Matrix& matrix, HostPermutation& order) const {
+    order.setIdentity(matrix.cols());
   }
 };
 
@@ -45,28 +46,26 @@ class LuOnHost final : public EigenFactors<T> {
  public:
   using Block = Eigen::MatrixX<T>;
 
-  /// Without places, it takes the largest pivot of each column, in an order that bounds the fill for that.
+  /// With an order it uses threshold pivoting, and without one partial pivoting in COLAMD's order.
   /// The matrix is overwritten.
-  bool factor(HostSparse<T>& matrix, const Places* places) {
+  bool factor(HostSparse<T>& matrix, const HostPermutation* order) {
     // UMFPACK's default for its symmetric strategy.
-    constexpr double least_diagonal_share = 1e-3;
-    if (places != nullptr) {
-      rows_ = cols_ = *places;
+    constexpr double pivot_threshold = 1e-3;
+    if (order != nullptr) {
+      rows_ = cols_ = *order;
       lu_.isSymmetric(true);
-      lu_.setPivotThreshold(least_diagonal_share);
+      lu_.setPivotThreshold(pivot_threshold);
     } else {
       matrix.prune(T{}, 0);
       rows_.setIdentity(matrix.rows());
       Eigen::COLAMDOrdering<Index>()(matrix, cols_);
     }
-    matrix = rows_ * HostSparse<T>(matrix * Places(cols_.inverse()));
+    matrix = rows_ * HostSparse<T>(matrix * HostPermutation(cols_.inverse()));
     lu_.compute(matrix);
-    if (lu_.info() != Eigen::Success) {
-      if (lu_.lastErrorMessage().find("SINGULAR") == std::string::npos) throw std::bad_alloc();
-      return false;
-    }
+    // A lack of memory throws std::bad_alloc (see eigen_lu.hpp), so this status always means a pivot of 0.
+    if (lu_.info() != Eigen::Success) return false;
     this->description = host_description(lu_.nnzL() + lu_.nnzU(),
-                                         places != nullptr ? "threshold pivoting" : "partial pivoting");
+                                         order != nullptr ? "threshold pivoting" : "partial pivoting");
     return true;
   }
 
@@ -81,8 +80,8 @@ class LuOnHost final : public EigenFactors<T> {
     return (is_adjoint ? rows_ : cols_).transpose() * x;
   }
 
-  Places rows_;
-  Places cols_;
+  HostPermutation rows_;
+  HostPermutation cols_;
   Eigen::SparseLU<HostSparse<T>, GivenOrder> lu_;
 };
 
@@ -92,11 +91,11 @@ class LdltOnHost final : public EigenFactors<T> {
  public:
   using Block = Eigen::MatrixX<T>;
 
-  bool factor(const HostSparse<T>& matrix, const Places& places, bool must_be_definite) {
-    places_ = places;
+  bool factor(const HostSparse<T>& matrix, const HostPermutation& order, bool must_be_definite) {
+    order_ = order;
     HostSparse<T> upper(matrix.rows(), matrix.cols());
     upper.template selfadjointView<Eigen::Upper>() =
-        matrix.template selfadjointView<Eigen::Lower>().twistedBy(places);
+        matrix.template selfadjointView<Eigen::Lower>().twistedBy(order);
     ldlt_.compute(upper);
     if (ldlt_.info() != Eigen::Success || (must_be_definite && !(ldlt_.vectorD().real().array() > 0).all()))
       return false;
@@ -109,40 +108,63 @@ class LdltOnHost final : public EigenFactors<T> {
 
  private:
   Block solved(const Block& b, bool /*is_adjoint*/) override {
-    const Block x = ldlt_.solve(Block(places_ * b));
-    return places_.transpose() * x;
+    const Block x = ldlt_.solve(Block(order_ * b));
+    return order_.transpose() * x;
   }
 
-  Places places_;
+  HostPermutation order_;
   Eigen::SimplicialLDLT<HostSparse<T>, Eigen::Upper, Eigen::NaturalOrdering<Index>> ldlt_;
 };
 
-Places planned_places(const SparsePtr& matrix) {
+HostPermutation planned_permutation(const SparsePtr& matrix) {
   // The plan may be for earlier values, whose diagonal had zeros.
   auto order = analysis_of(matrix)->plan.order;
   if (!order) order = plan_elimination(matrix).order;
-  Places places(matrix->rows);
-  for (Index step = 0; step < matrix->rows; ++step) places.indices()[order.value().steps[step]] = step;
-  return places;
+  HostPermutation positions(matrix->rows);
+  for (Index step = 0; step < matrix->rows; ++step) positions.indices()[order.value().steps[step]] = step;
+  return positions;
 }
 
-}  // namespace
-
-FactorsPtr host_factors(const FactorJob& job) {
-  const bool is_planned = job.pivoting == Pivoting::diagonal;
+FactorsPtr host_sparse_factors(const FactorJob& job) {
+  const bool is_planned = job.pivoting != Pivoting::partial;
   const Symmetry symmetry = job.symmetry;
-  Places planned = is_planned ? planned_places(job.matrix) : Places();
+  HostPermutation planned = is_planned ? planned_permutation(job.matrix) : HostPermutation();
   return with_scalar_of(job, [&]<class T>(T) {
-    return Watcher::result_of([matrix = on_host<T>(*job.matrix), places = std::move(planned), is_planned,
+    return Watcher::result_of([matrix = on_host<T>(*job.matrix), order = std::move(planned), is_planned,
                                symmetry]() mutable -> FactorsPtr {
       if (symmetry == Symmetry::hermitian || symmetry == Symmetry::definite) {
         auto factors = std::make_unique<LdltOnHost<T>>();
-        return factors->factor(matrix, places, symmetry == Symmetry::definite) ? std::move(factors) : nullptr;
+        return factors->factor(matrix, order, symmetry == Symmetry::definite) ? std::move(factors) : nullptr;
       }
       auto factors = std::make_unique<LuOnHost<T>>();
-      return factors->factor(matrix, is_planned ? &places : nullptr) ? std::move(factors) : nullptr;
+      return factors->factor(matrix, is_planned ? &order : nullptr) ? std::move(factors) : nullptr;
     });
   });
 }
+
+constexpr std::array host_sparse_variants{FactorVariant{Pivoting::diagonal, Symmetry::definite},
+                                          FactorVariant{Pivoting::diagonal, Symmetry::hermitian},
+                                          FactorVariant{Pivoting::threshold, Symmetry::none},
+                                          FactorVariant{Pivoting::partial, Symmetry::none}};
+
+}  // namespace
+
+constinit const Factoriser host_sparse_factoriser{
+    .factor = host_sparse_factors,
+    .is_on_host = true,
+    .is_dense = false,
+    .variants = host_sparse_variants,
+    // The speeds are one core's, on which the most operations take hours. The slowdown was measured on a
+    // cube.
+    .costs = {.operations_per_second = 1.5e9,
+              .seconds_per_entry = 3e-7,
+              .slowdown_without_order = 8,
+              .index_bytes = sizeof(Index),
+              .most_operations = 1e13},
+    // Eigen's workspace needs an entry in each column.
+    .needs_structural_rank = true,
+    // Uneven columns push the pivots off the diagonal: a grid of 150^2 then took 100 times as long.
+    .needs_balanced_columns = true,
+};
 
 }  // namespace lacuna::detail

@@ -1,6 +1,8 @@
-// The simple preconditioners. Each is a function from a matrix to an operator.
+// ILU(0) and IC(0) as preconditioners: in which order they are factored, where, and with what shift.
 #include "base/message.hpp"
 #include "solve/direct/triangular.hpp"
+#include "solve/precondition/ilu0.hpp"
+#include "solve/precondition/parallelism.hpp"
 #include "solve/system/linear_system.hpp"
 #include "solve/system/operators.hpp"
 #include "solve/system/properties.hpp"
@@ -8,36 +10,8 @@
 namespace lacuna::detail {
 namespace {
 
-SparsePtr inverse_diagonal(const SparsePtr& matrix) {
-  require_pivots("jacobi", *matrix, false, "block_jacobi(), no preconditioner, or lu()");
-  return formed(as_diagonal(1.0 / diagonal_of(matrix)));
-}
-
-OperatorPtr build_jacobi(const SystemPtr& system) {
-  return matrix_operator(inverse_diagonal(system->diagonal_block()), "the diagonal", inverse_diagonal);
-}
-
-class BlockJacobi final : public BlockInverse {
- public:
-  BlockJacobi(const SparsePtr& entries, Index size)
-      : BlockInverse(factored({{}, no_factors(entries->dtype())}, entries, size)), size_(size) {}
-
-  bool refresh(const SystemPtr& values) override {
-    factored(factors_, values->diagonal_block(), size_);
-    return true;
-  }
-
- private:
-  static SolvePayload factored(const SolvePayload& factors, const SparsePtr& entries, Index size) {
-    factor_blocks(TreeOf({Op::block_diagonal, {AnyExpression(Op::diagonal_blocks, {entries}, size)}}),
-                  factors, nullptr);
-    return factors;
-  }
-
-  Index size_;
-};
-
-/// For a Hermitian matrix, ILU(0) gives L = adjoint(U) * inverse(diagonal(U)). IC(0) is that, made exact.
+/// For a Hermitian matrix, ILU(0) gives L = adjoint(U) * inverse(diagonal(U)). IC(0) forms L from U in that
+/// way, so that rounding leaves the product Hermitian.
 OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
   const char* name = is_cholesky ? "ic0" : "ilu0";
   // A diagonal entry that isn't stored counts as a stored 0, which elimination may fill.
@@ -45,7 +19,8 @@ OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
       formed(matrix + 0.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
   const PatternPtr lower_pattern = formed(lower_part(factors))->pattern;
   factor_incompletely(*factors, lower_pattern);
-  // A pivot can cancel on a definite or a singular matrix, but not once the diagonal dominates (Manteuffel).
+  // Even a definite matrix can lose a pivot to cancellation. The diagonal is then enlarged until none is
+  // lost, as must happen once it dominates (Manteuffel's shift).
   const auto has_lost_pivot = [&] {
     return first_bad_pivot(*factors, is_cholesky) >= 0 ||
            reduced(ReduceOp::max, 16 * epsilon_of(matrix->dtype()) * abs_of(diagonal_of(matrix)) -
@@ -68,18 +43,18 @@ OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
                            text(name, ", whose rows were ordered and factored on the device"));
 }
 
-/// Null if another order wouldn't help, or meets a bad pivot.
+/// Factors in a multicolour order, for a GPU. Null if that order wouldn't help, or meets a bad pivot.
 OperatorPtr interleaved_factors(const SparsePtr& matrix, bool is_cholesky) {
-  // Without a diagonal, the given order is what makes the pivots.
+  // Where the diagonal has a 0, earlier rows must fill it, which another order may prevent.
   if (!current_device().info().is_gpu || first_bad_pivot(*matrix) >= 0) return nullptr;
-  const SparsePtr links = is_cholesky ? matrix : formed(matrix + adjoint_of(matrix));
-  const SparsePtr order = shallow_permutation(formed(lower_part(links))->pattern);
+  const SparsePtr mirrored = is_cholesky ? matrix : formed(matrix + adjoint_of(matrix));
+  const SparsePtr order = cyclic_colouring(formed(lower_part(mirrored))->pattern);
   if (!order) return nullptr;
-  const SparsePtr there = formed(order, matrix->dtype());
-  const SparsePtr back = formed(adjoint_of(there));
+  const SparsePtr permutation = formed(order, matrix->dtype());
+  const SparsePtr back = formed(adjoint_of(permutation));
   try {
-    const OperatorPtr inverse = incomplete_factors(formed(there * formed(matrix * back)), is_cholesky);
-    return composed_operator({there, inverse, back}, matrix->rows,
+    const OperatorPtr inverse = incomplete_factors(formed(permutation * formed(matrix * back)), is_cholesky);
+    return composed_operator({permutation, inverse, back}, matrix->rows,
                              inverse->describe() + ", interleaved so that many run at once");
   } catch (const SingularError&) {
     return nullptr;
@@ -121,7 +96,7 @@ OperatorPtr incomplete_inverse(const SparsePtr& matrix, bool is_cholesky, bool m
   return reordered ? reordered : incomplete_factors(matrix, is_cholesky);
 }
 
-Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
+Preconditioner incomplete_preconditioner(bool is_cholesky, bool may_reorder) {
   return Preconditioner({[=](const SystemPtr& system) {
     const SparsePtr matrix = system->diagonal_block();
     if (is_cholesky && !is_hermitian(matrix))
@@ -141,17 +116,9 @@ Preconditioner incomplete(bool is_cholesky, bool may_reorder) {
 
 namespace lacuna {
 
-Preconditioner jacobi() { return Preconditioner({.build = detail::build_jacobi, .ignores_order = true}); }
-
-Preconditioner block_jacobi(Index block_size) {
-  return Preconditioner({[=](const detail::SystemPtr& system) {
-    return std::make_shared<detail::BlockJacobi>(system->diagonal_block(), block_size);
-  }});
-}
-
-Preconditioner ilu0() { return detail::incomplete(false, true); }
-Preconditioner ic0() { return detail::incomplete(true, true); }
-Preconditioner ilu0_natural() { return detail::incomplete(false, false); }
-Preconditioner ic0_natural() { return detail::incomplete(true, false); }
+Preconditioner ilu0() { return detail::incomplete_preconditioner(false, true); }
+Preconditioner ic0() { return detail::incomplete_preconditioner(true, true); }
+Preconditioner ilu0_natural() { return detail::incomplete_preconditioner(false, false); }
+Preconditioner ic0_natural() { return detail::incomplete_preconditioner(true, false); }
 
 }  // namespace lacuna

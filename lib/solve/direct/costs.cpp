@@ -1,0 +1,65 @@
+#include "solve/direct/costs.hpp"
+
+#include "base/message.hpp"
+#include "solve/direct/analysis.hpp"
+#include "solve/direct/host/memory.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+double factor_bytes(const SparsePtr& matrix, const Factoriser& factoriser, bool has_two_triangles) {
+  const auto element = static_cast<double>(size_of(widened(matrix->dtype())));
+  return analysis_of(matrix)->plan.fill.entries *
+         ((has_two_triangles ? 2 : 1) * element + factoriser.costs.index_bytes);
+}
+
+double memory_bytes_for(const Factoriser& factoriser) {
+  return static_cast<double>(factoriser.is_on_host ? host_memory_bytes()
+                                                   : current_device().info().memory_bytes);
+}
+
+/// A sentence for each sparse factoriser that is missing.
+std::string advice_on_installing() {
+  std::string advice;
+  for (const Factoriser* factoriser : all_factorisers) {
+    if (!factoriser->is_dense && factoriser->how_to_install != nullptr && !factoriser->is_available())
+      advice += ". " + factoriser->how_to_install();
+  }
+  return advice;
+}
+
+}  // namespace
+
+bool factors_within(const SparsePtr& matrix, double seconds, bool on_host) {
+  const Factoriser& factoriser = *factorisers_for(is_nearly_full(*matrix), on_host).front();
+  if (factoriser.is_on_host != on_host) return false;
+  const FactorCosts& costs = factoriser.costs;
+  const auto rows = static_cast<double>(matrix->rows);
+  if (factoriser.is_dense) return rows * rows * rows / 3 <= seconds * costs.operations_per_second;
+  const double left = seconds - costs.seconds_per_entry * static_cast<double>(matrix->values->rows);
+  if (left <= 0) return false;
+  // A structurally singular matrix has no predicted fill, so it passes, and the factorisation refuses it.
+  const auto analysis = analysis_of(matrix);
+  const double operations =
+      analysis->plan.fill.operations * (analysis->plan.order ? 1 : costs.slowdown_without_order);
+  return operations <= left * costs.operations_per_second &&
+         factor_bytes(matrix, factoriser, false) <= memory_bytes_for(factoriser);
+}
+
+void require_affordable(const SparsePtr& matrix, const PivotingAttempt& attempt) {
+  const Factoriser& factoriser = *attempt.factoriser;
+  if (factoriser.is_dense) return;
+  const double operations = analysis_of(matrix)->plan.fill.operations;
+  const double bytes = factor_bytes(matrix, factoriser, attempt.variant.symmetry == Symmetry::none);
+  if (bytes <= memory_bytes_for(factoriser) && operations <= factoriser.costs.most_operations) return;
+  fail<OutOfMemory>("solve: the factors of these ", matrix->rows, " rows would fill in to about ",
+                    std::ceil(bytes / 1e8) / 10, " GB, and take ", operations, " operations on the ",
+                    factoriser.is_on_host ? "host" : "GPU", "; iterate instead", advice_on_installing());
+}
+
+bool is_host_fallback_affordable(const SparsePtr& matrix) {
+  constexpr double most_operations = 2e11;  // One core takes minutes for these.
+  return analysis_of(matrix)->plan.fill.operations <= most_operations;
+}
+
+}  // namespace lacuna::detail

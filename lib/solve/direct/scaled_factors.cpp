@@ -1,0 +1,123 @@
+#include "solve/direct/scaled_factors.hpp"
+
+#include "solve/system/probe_vector.hpp"
+#include "solve/system/properties.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+/// `units` is a guess at the columns' scales.
+Scales scales_for(const SparsePtr& matrix, Symmetry symmetry, const AnyVector& units) {
+  // Each sweep halves the logarithm of the spread of the rows' norms.
+  constexpr int sweeps = 6;
+  if (symmetry == Symmetry::definite)
+    return symmetric_scales(
+        matrix, unset_doubles(matrix->rows) = 1.0 / AnyExpression(Op::sqrt, {abs_of(diagonal_of(matrix))}),
+        0);
+  return symmetry == Symmetry::none ? equilibrating_scales(matrix, units)
+                                    : symmetric_scales(matrix, units, sweeps);
+}
+
+AnyVector balanced_units(const SparsePtr& matrix, Symmetry symmetry) {
+  const auto root = [](const AnyExpression& value) { return AnyExpression(Op::sqrt, {value}); };
+  const Scales scales = balancing_scales(matrix);
+  return symmetry == Symmetry::none
+             ? scales.cols
+             : vector_of(hadamard_of(root(scales.rows), root(scales.cols)), matrix->rows);
+}
+
+}  // namespace
+
+/// A small condition number in any scaling proves that the matrix isn't singular. Equilibration is misled by
+/// badly scaled columns, so if it does badly, balancing is tried too. Both miss units of the unknowns that
+/// change smoothly, or from one region to the next. The magnitudes of solutions reveal those, and are tried
+/// last.
+FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) {
+  constexpr double good_enough = 1e6;
+  const Symmetry symmetry = attempt.variant.symmetry;
+  const bool starts_balanced =
+      attempt.factoriser->needs_balanced_columns && symmetry == Symmetry::none && has_uneven_columns(matrix_);
+  const auto units_for = [&](bool is_balanced) {
+    return is_balanced ? balanced_units(matrix_, symmetry) : AnyVector(unset_doubles(matrix_->rows) = 1.0);
+  };
+  const AnyVector first = units_for(starts_balanced);
+  FactorCheck best = try_scaling(attempt, is_last, first);
+  const bool is_sound = best.finding == FactorCheck::Finding::sound;
+  if ((is_sound && best.condition < good_enough) || symmetry == Symmetry::definite) return best;
+  if (starts_balanced ? !is_sound : has_uneven_columns(matrix_)) {
+    const FactorCheck other = try_scaling(attempt, is_last, units_for(!starts_balanced));
+    if (other.finding > best.finding ||
+        (other.finding == best.finding && (!is_sound || other.condition <= best.condition))) {
+      best = other;
+    } else if (is_sound) {
+      best = try_scaling(attempt, is_last, first);
+    }
+  }
+  // A symmetric scaling treats rows and columns alike, so it can't miss the units of the unknowns.
+  if (best.finding != FactorCheck::Finding::singular || symmetry != Symmetry::none) return best;
+  // Badly scaled factors give only rough units, so this repeats while the condition number falls steeply.
+  for (double before = HUGE_VAL; factors_;) {
+    const AnyVector units = units_of_solutions();
+    if (!(reduced(ReduceOp::min, units) > 0) || !std::isfinite(reduced(ReduceOp::max, units))) break;
+    const FactorCheck next = try_scaling(attempt, is_last, units);
+    if (next.finding == FactorCheck::Finding::sound) return next;
+    // A singular matrix's estimate is about 1 / epsilon in any good scaling, so only a far larger one is
+    // worth another round.
+    if (!(next.condition > 1e20 && next.condition < std::exchange(before, next.condition) / 1e3)) break;
+  }
+  return best;
+}
+
+/// Power steps on |inverse(A)| * |A|, whose leading eigenvector gives the least condition number (Bauer,
+/// 1963).
+AnyVector ScaledFactors::units_of_solutions() {
+  const Index size = matrix_->rows;
+  const SparsePtr magnitudes = formed(abs_of(matrix_), DType::f64);
+  const AnyVector x = unset_vector(widened(matrix_->dtype()), size);
+  AnyVector units = vector_of(scales_.value().cols, size);
+  for (int step = 0; step < 2; ++step) {
+    const AnyVector terms = vector_of(magnitudes * units, size);
+    // Two right-hand sides, so that no unknown is small by chance.
+    for (const std::uint64_t seed : {0, 1}) {
+      solve(hadamard_of(terms, probe_vector(size, seed)), x.state(), false);
+      units += abs_of(x);
+    }
+  }
+  return units;
+}
+
+FactorCheck ScaledFactors::try_scaling(const PivotingAttempt& attempt, bool is_last, const AnyVector& units) {
+  const auto [pivoting, symmetry] = attempt.variant;
+  factors_.reset();
+  const Scales& scales = scales_.emplace(scales_for(matrix_, symmetry, units));
+  const DType wide = widened(matrix_->dtype());
+  const SparsePtr scaled = scaled_copy(*(matrix_->dtype() == wide ? matrix_ : formed(matrix_, wide)),
+                                       scales.rows, scales.cols, wide);
+  FactorsPtr made =
+      attempt.factoriser->factor({scaled, symmetry, pivoting, is_repeatable_, attempt.analyses_anew});
+  met_zero_pivot_ = !made;
+  if (!made && symmetry == Symmetry::definite) refuse_indefinite();
+  if (!made) return {is_last ? FactorCheck::Finding::singular : FactorCheck::Finding::unstable};
+  const FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last);
+  factors_ = std::move(made);
+  return check;
+}
+
+void ScaledFactors::solve(const AnyExpression& b, const DensePtr& x, bool is_adjoint) {
+  const auto scaled = [&](const AnyVector& scales, const AnyExpression& block) {
+    return x->cols == 1 ? hadamard_of(scales, block) : as_diagonal(scales) * block;
+  };
+  const Scales& scales = scales_.value();
+  const DensePtr right = unset_columns(widened(matrix_->dtype()), x->rows, x->cols);
+  const DensePtr left = unset_columns(right->dtype, x->rows, x->cols);
+  assign_to(right, scaled(is_adjoint ? scales.cols : scales.rows, b));
+  factors_->solve(*right, *left, is_adjoint);
+  assign_to(x, scaled(is_adjoint ? scales.rows : scales.cols, as_block(left)));
+}
+
+double ScaledFactors::log_determinant() {
+  const double of_scaled = factors_->log_determinant();
+  return of_scaled - log_of_product(scales_.value().rows) - log_of_product(scales_.value().cols);
+}
+
+}  // namespace lacuna::detail
