@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import operator
 
 import lacuna as la
 import numpy as np
@@ -201,3 +202,11 @@ def test_dlpacks_rules():
     assert list(x) == [1, 2]
     for chosen in (torch.from_dlpack(x > 1), cupy.from_dlpack(x > 1), (x > 1).to_torch(), (x > 1).to_cupy()):
         assert str(chosen.dtype).endswith("bool") and chosen.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "pow", "matmul", "lt", "eq"])
+def test_cupys_operators_give_expressions(name):
+    a, x, apply = np.array([[1.0, 2], [3, 4]]), np.array([[2.0, 2], [1, 5]]), getattr(operator, name)
+    result = apply(cupy.asarray(a), la.Array(x))
+    assert isinstance(result, la.DenseExpression)
+    assert_close(result, apply(a, x))

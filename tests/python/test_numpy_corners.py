@@ -1,5 +1,7 @@
 """Scalars, branch cuts and memory order, where a value that differs from NumPy's is easily missed."""
 
+import operator
+
 import lacuna as la
 import numpy as np
 import pytest
@@ -122,3 +124,45 @@ def test_new_axes_are_views(random):
     assert_close(array, d)
     with pytest.raises(la.ShapeError, match="1 or 2 dimensions"):
         array[None]
+
+
+@pytest.mark.parametrize("name", ["iadd", "isub", "imul", "itruediv", "ipow", "imatmul", "iand", "ior", "ixor"])
+@pytest.mark.parametrize("make", [la.Array, lambda values: la.Array(values) * la.Array(values != 0), la.SparseMatrix])
+def test_numpys_arrays_are_written_in_place(random, name, make):
+    whole, other = random(3, 4) + 2, random(3, 3) + 2
+    if name in ("iand", "ior", "ixor"):
+        whole, other = whole.real > 2, other.real > 2
+    expected, target = whole.copy(), whole[:, 1:]
+    getattr(operator, name)(expected[:, 1:], other)
+    assert getattr(operator, name)(target, make(other)) is target
+    assert_close(whole, expected)
+
+
+def test_numpy_keeps_its_own_rules_in_place():
+    narrow, counts, x = np.ones((2, 2), np.float32), np.array([7, 9]), la.Array([2.0, 4.0])
+    narrow += x
+    narrow %= x
+    narrow @= la.linear_operator((2, 2), lambda v: 2 * v, lambda v: 2 * v, dtype=np.float32)
+    assert narrow.dtype == np.float32 and narrow.tolist() == [[2, 2], [2, 2]]
+    with pytest.raises(TypeError):
+        counts += x
+    with pytest.raises(ValueError):
+        narrow @= la.SparseMatrix(np.ones((2, 1)))
+    assert counts.tolist() == [7, 9] and narrow.tolist() == [[2, 2], [2, 2]]
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "pow", "matmul", "lt", "le", "gt", "ge", "eq", "ne"])
+def test_numpys_operators_give_expressions(name):
+    a, x, apply = np.array([[1.0, 2], [3, 4]]), np.array([[2.0, 2], [1, 5]]), getattr(operator, name)
+    for left in (a,) if name == "matmul" else (a, np.float64(2), np.array(2.0)):
+        result = apply(left, la.Array(x))
+        assert isinstance(result, la.DenseExpression)
+        assert_close(result, apply(left, x))
+
+
+def test_other_ufuncs_are_refused():
+    x = la.Array([1.0, 2])
+    assert x.__array_ufunc__ is None  # CuPy's operators defer only to this.
+    for work in (lambda: np.sin(x), lambda: np.hypot(np.ones(2), x), lambda: np.add.reduce(x), lambda: np.add(1, 1, out=x)):
+        with pytest.raises(TypeError):
+            work()

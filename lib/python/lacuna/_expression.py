@@ -11,6 +11,7 @@ import numpy as np
 from lacuna import _core, _errors, _indexing, _inputs, _outputs, _pending, _promotion, _terms, _views
 from lacuna._core import Kind, Term
 from lacuna._streams import ordered
+from lacuna._ufuncs import UfuncOverride
 
 
 class Expression(_pending.Value):
@@ -21,7 +22,7 @@ class Expression(_pending.Value):
     """
 
     # With these, the other libraries leave an operation to the reflected operators here.
-    __array_ufunc__ = None
+    __array_ufunc__ = UfuncOverride()
     __array_priority__ = 1000.0
 
     _is_mask = False  # It holds 1 and 0, which stand for True and False.
