@@ -99,6 +99,19 @@ def test_badly_scaled_rows():
     np.testing.assert_allclose(la.solve(scaled, scaled @ x), x, rtol=1e-6)
 
 
+@pytest.mark.parametrize("keeps_columns", [True, False])
+@pytest.mark.parametrize("scale", [1e9, 1e15, 1e-12])
+def test_an_operator_with_identity_rows_beside_scaled_ones(keeps_columns, scale):
+    inner = np.pad(np.ones((44, 44)), 1).ravel()
+    line = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(46, 46))
+    grid, chosen = sp.kronsum(line, line), sp.diags_array(inner)
+    plain = (chosen @ (grid if keeps_columns else grid @ chosen) + sp.diags_array(1 - inner)).tocsc()
+    weights, values = np.where(inner, scale, 1), np.random.default_rng(3).uniform(1, 2, inner.size)
+    operator = sla.aslinearoperator(sp.diags_array(weights) @ plain)
+    for b in ((1 - inner) * values, plain @ values):
+        np.testing.assert_allclose(la.solve(operator, weights * b), sla.spsolve(plain, b), rtol=1e-7, atol=1e-9)
+
+
 def test_block_solves(random):
     blocks, b = random(5, 3, 3) + 4 * np.eye(3, dtype=np.float32), random(15)
     for given in (blocks, [*blocks[:3], scipy.linalg.block_diag(*blocks[3:])], [sp.csr_array(block) for block in blocks]):

@@ -28,7 +28,7 @@ class OperatorChoice final : public Strategy {
     Index iterations = 0;
     for (std::size_t count = 0; count < ways_.size(); ++count) {
       try {
-        report = current().improve(x = guess, b);
+        report = attempt(x = guess, b);
         report.iterations = iterations += report.iterations;
         report.method = tried += (tried.empty() ? "" : ", then ") + report.method;
         if (report.converged()) return report;
@@ -63,7 +63,20 @@ class OperatorChoice final : public Strategy {
   struct Way {
     std::optional<Method> method;  // Without one, the entries are found and solved with.
     StallLimit stall_limit = {};
+    bool equilibrates =
+        false;  // By dividing the rows, or where that would spoil symmetry, by preconditioning.
   };
+
+  static bool divides_rows(const Way& way) {
+    return way.equilibrates && way.method && !state_of(*way.method).descriptor->needs_symmetry;
+  }
+
+  SolveReport attempt(AnyVector& x, const AnyVector& b) {
+    if (!divides_rows(ways_[number_])) return current().improve(x, b);
+    SolveReport report = current().improve(x, vector_of(b / AnyVector(row_norms_), product_->rows));
+    report.residual = norm_of(b - times(x)) / norm_of(b);
+    return report;
+  }
 
   AnyVector times(const AnyVector& vector) const {
     return unset_vector(dtype_, product_->rows) = product_ * (unset_vector(dtype_, product_->rows) = vector);
@@ -78,6 +91,32 @@ class OperatorChoice final : public Strategy {
     return std::hypot(reduced(ReduceOp::sum, {Op::real, {terms}}),
                       reduced(ReduceOp::sum, {Op::imag, {terms}})) <=
            std::sqrt(epsilon_of(dtype_)) * norm_of(au);
+  }
+
+  /// Estimates of the rows' norms, from products with random signs. Null unless they differ greatly.
+  DensePtr uneven_row_norms() const {
+    // Chance alone then spreads a mesh's estimates far less than the contrast that counts.
+    constexpr Index probes = 8;
+    constexpr double least_contrast = 1000;
+    const Index rows = product_->rows;
+    AnyVector norms(DType::f64, rows);
+    for (Index k = 0; k < probes; ++k)
+      norms += abs_of(times(probe_vector(rows, static_cast<std::uint64_t>(2 * k * rows)))) / probes;
+    const double largest = reduced(ReduceOp::max, norms);
+    norms = {Op::where, {norms, norms, largest}};
+    if (!std::isfinite(largest) || largest <= least_contrast * reduced(ReduceOp::min, norms)) return nullptr;
+    return (unset_vector(real_of(dtype_), rows) = norms).state();
+  }
+
+  /// The operator, or without one the identity, with each row divided by its norm.
+  OperatorPtr over_row_norms(const OperatorPtr& product) const {
+    return function_operator(
+        dtype_, {product_->rows, product_->rows},
+        product ? product->describe() + " with equilibrated rows" : "the inverses of its rows' norms",
+        !product || product->can_be_captured,
+        [product, norms = AnyVector(row_norms_)](const DensePtr& in, const DensePtr& out) {
+          assign_to(out, (product ? product * AnyVector(in) : AnyExpression(AnyVector(in))) / norms);
+        });
   }
 
   void list_ways() {
@@ -100,19 +139,29 @@ class OperatorChoice final : public Strategy {
     constexpr Index longest_line = 20'000;
     if (!is_hermitian && rows > most_formed_rows && rows <= longest_line)
       ways_.push_back({short_restart, {2 * rows, static_cast<double>(rows)}});
+    // A step that corrects a small row, such as one of the identity, can leave far more residual in the large
+    // rows beside it, so a method that sees the rows as given never takes it.
+    if (rows > always_formed_rows) row_norms_ = uneven_row_norms();
+    if (row_norms_) {
+      std::vector<Way> equilibrated = ways_;
+      for (Way& way : equilibrated) way.equilibrates = true;
+      ways_.insert(ways_.begin(), equilibrated.begin(), equilibrated.end());
+    }
     if (rows <= most_formed_rows) ways_.insert(ways_.begin() + (rows <= always_formed_rows ? 0 : 1), Way{});
   }
 
   Strategy& current() {
     const Way& way = ways_[number_];
     if (way.method) {
-      if (!current_)
-        current_ = iterative_strategy(state_of(*way.method),
-                                      {.dtype = dtype_,
-                                       .matrix = product_,
-                                       .preconditioner = nullptr,
-                                       .assurance = {true, Refinement::always}},
-                                      way.stall_limit);
+      if (current_) return *current_;
+      KrylovProblem problem{dtype_, product_, nullptr};
+      problem.assurance = {true, Refinement::always};
+      if (divides_rows(way)) {
+        problem.matrix = over_row_norms(product_);
+      } else if (way.equilibrates) {
+        problem.preconditioner = over_row_norms(nullptr);
+      }
+      current_ = iterative_strategy(state_of(*way.method), problem, way.stall_limit);
       return *current_;
     }
     // An operator may read data that changes between solves.
@@ -134,6 +183,7 @@ class OperatorChoice final : public Strategy {
   std::vector<Way> ways_;
   std::size_t number_ = 0;
   StrategyPtr current_;
+  DensePtr row_norms_;
   DensePtr sample_;  // A product with the operator whose entries were found.
 };
 
