@@ -1,6 +1,7 @@
 #include "solve/automatic/choice.hpp"
 #include "solve/system/backward_error.hpp"
 #include "solve/system/properties.hpp"
+#include "solve/system/sensitivity.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -41,6 +42,7 @@ class InDoublePrecision final : public Strategy {
     const SystemPtr wide = converted(*values, wide_->dtype());
     if (!iterations_->refresh(wide)) return false;
     wide_ = wide;
+    is_sensitive_.reset();
     backward_error_ = BackwardError(wide);
     return true;
   }
@@ -48,19 +50,32 @@ class InDoublePrecision final : public Strategy {
   std::string describe() const override { return "It works in double precision. " + iterations_->describe(); }
 
  private:
-  /// Whether the rounded answer leaves a residual of a tenth of b, with the rows equilibrated. The entries'
-  /// own rounding then changes the answer as much, so the matrix is singular to working precision.
+  /// Whether the matrix is singular to working precision. That costs solves, so it is tested only if the
+  /// rounded answer leaves a residual of a tenth of b, with the rows equilibrated.
   bool is_spoilt_by_rounding(const AnyVector& x, const AnyVector& b, const AnyVector& r) {
     constexpr double most_error = 1e-4;
     return backward_error_.measure(x, b, r, BackwardError::Floor::where_needed, 0.1 / most_error).mean >
                2 * most_error &&
            wide_->inner()->holds_anywhere(precision_of(formed(wide_->own_rows(), narrowed(wide_->dtype()))) >
-                                          epsilon_of(DType::f64));
+                                          epsilon_of(DType::f64)) &&
+           is_sensitive(x);
+  }
+
+  bool is_sensitive(const AnyVector& x) {
+    const auto solve = [&](const AnyVector& right) {
+      AnyVector left(wide_->dtype(), wide_->rows());
+      const bool is_solved =
+          wide_->inner()->norm(right) == 0 || iterations_->improve(left, right).converged();
+      return is_solved ? std::optional(left) : std::nullopt;
+    };
+    if (!is_sensitive_) is_sensitive_ = is_decided_by_rounding(*wide_, x, solve);
+    return *is_sensitive_;
   }
 
   SystemPtr wide_;
   StrategyPtr iterations_;
   BackwardError backward_error_;
+  std::optional<bool> is_sensitive_;
 };
 
 }  // namespace

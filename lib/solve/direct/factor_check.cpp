@@ -1,6 +1,7 @@
 #include "solve/direct/factor_check.hpp"
 
 #include "solve/system/probe_vector.hpp"
+#include "solve/system/sensitivity.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -93,7 +94,10 @@ FactorCheck check_factors(Factors& factors, const SparsePtr& scaled, double prec
   // Both are lower bounds.
   const double condition = greater(is_stable ? trial.condition_estimate(x) : 0,
                                    is_nonsingular ? 0 : trial.condition_lower_bound(x));
-  if (!(condition * precision < 1)) return {Finding::singular, condition};
+  const auto solve = [&](const AnyVector& right) { return std::optional(trial.solved(right)); };
+  if (!(condition * epsilon_of(DType::f64) < 1) ||
+      (condition * precision >= 1 && (!is_stable || is_decided_by_rounding(*local_system(scaled), x, solve))))
+    return {Finding::singular, condition};
   return {is_stable ? Finding::sound : Finding::unstable, condition, is_accurate};
 }
 

@@ -205,7 +205,7 @@ class Iteration final : public Strategy {
     Corrections corrections;
     runner_.restart_rate(report);
     last_run_size_ = 0;
-    for (;;) {
+    for (bool is_first_run = true;; is_first_run = false) {
       const double before = report.residual;
       const bool can_go_on = report.outcome == Outcome::converged && report.iterations < limit;
       // What the next run works on, and by how much it is to shrink that.
@@ -251,6 +251,9 @@ class Iteration final : public Strategy {
       if ((has_converged || is_stuck) && after > enough && after > before / 2 &&
           is_at_rounding(next, x, b, tolerance * scale))
         enough = 4 * after;
+      // MINRES leaves rounding that grows with the condition number squared, which may exceed b. It is rough,
+      // so a second run removes it.
+      const bool may_recover = is_first_run && has_converged;
       if (is_usable) {
         x = next;
         report.residual = after;
@@ -261,8 +264,8 @@ class Iteration final : public Strategy {
         report.outcome = runner_.why_stopped();
       } else if (!is_usable || (status == Status::broke_down && after > before / 2)) {
         report.outcome = Outcome::breakdown;
-      } else if (!corrects && after > enough && after > before * (has_converged ? 0.9 : 0.9999) &&
-                 report.iterations < limit) {
+      } else if (!corrects && !may_recover && after > enough &&
+                 after > before * (has_converged ? 0.9 : 0.9999) && report.iterations < limit) {
         report.outcome = Outcome::stagnation;
       }
     }
