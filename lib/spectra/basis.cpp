@@ -31,10 +31,10 @@ Eigen::VectorXcd Basis::project_out(Index number, Index recent) {
     return std::make_shared<DenseState>(part_of(*numbers_, {first, count, 1}, {0, 1, 1}));
   };
   AnyVector w = column(number);
-  const auto subtract = [&](Index count, Index place) {
+  const auto subtract = [&](Index count, Index position) {
     if (count == 0) return;
     const AnyExpression others = as_matrix(columns_of(vectors_, number - count, count));
-    AnyVector along(numbers(place, count));
+    AnyVector along(numbers(position, count));
     along = adjoint_of(others) * (metric_ ? (image_ = *metric_ * w) : w);
     w -= others * along;
   };
@@ -49,9 +49,9 @@ Eigen::VectorXcd Basis::project_out(Index number, Index recent) {
   return found;
 }
 
-/// Returns the coordinates that it took away.
-Eigen::VectorXcd Basis::project_out_aside(Index number) {
-  const Index count = lesser(aside_, number);
+/// Returns the Gram-Schmidt coefficients.
+Eigen::VectorXcd Basis::project_out_deflated(Index number) {
+  const Index count = lesser(deflated_, number);
   Eigen::VectorXcd taken = Eigen::VectorXcd::Zero(number + 1);
   if (count == 0) return taken;
   AnyVector w = column(number);
@@ -66,7 +66,7 @@ Eigen::VectorXcd Basis::project_out_aside(Index number) {
   return taken;
 }
 
-/// False if nothing but rounding is left.
+/// Orthogonalises the column as often as it needs, and normalises it. False if only rounding is left.
 bool Basis::settle(Index number, Index recent, Eigen::VectorXcd& coordinates) {
   coordinates = Eigen::VectorXcd::Zero(number + 1);
   for (int round = 0; round < 3; ++round, recent = 0) {
@@ -75,7 +75,7 @@ bool Basis::settle(Index number, Index recent, Eigen::VectorXcd& coordinates) {
     coordinates.segment(number - recent, recent) += found.tail(recent);
     const double left = found(number).real();
     if (number >= dimension_ || left <= greater(0x1p-51 * coordinates.stableNorm(), 0x1p-1022)) return false;
-    // A pass that took away less than it left has lost no digits.
+    // Twice is enough (Kahan): a pass that removed less than it left has lost no digits.
     if (found.head(number).stableNorm() > left) continue;
     coordinates(number) = left;
     column(number) = (1 / left) * column(number);
@@ -85,14 +85,14 @@ bool Basis::settle(Index number, Index recent, Eigen::VectorXcd& coordinates) {
 }
 
 Eigen::VectorXcd Basis::orthonormalise(Index number, Index recent) {
-  const Eigen::VectorXcd along_aside = project_out_aside(number);
+  const Eigen::VectorXcd along_deflated = project_out_deflated(number);
   Eigen::VectorXcd coordinates;
   if (settle(number, lesser(recent, number), coordinates)) {
-    project_out_aside(number);
+    project_out_deflated(number);
   } else {
     draw(number);
   }
-  return coordinates + along_aside;
+  return coordinates + along_deflated;
 }
 
 void Basis::draw(Index number) {
@@ -101,7 +101,7 @@ void Basis::draw(Index number) {
   if (weights_) column(number) = hadamard_of(*weights_, column(number));
   if (Eigen::VectorXcd unused; !settle(number, 0, unused))
     throw SingularError("eigsh: the mass matrix isn't positive definite", 0);
-  project_out_aside(number);
+  project_out_deflated(number);
 }
 
 void Basis::rotate(const HostMatrix& combinations, Index from) {

@@ -25,12 +25,13 @@ class Basis {
   void seed(std::uint64_t number) { draws_ = number << 32U; }
   Index dimension() const { return dimension_; }
 
-  /// The first columns belong to huge values, so the later ones are kept free of them far below rounding.
-  void set_aside(Index count) { aside_ = count; }
+  /// Deflation: the first columns belong to huge values, so later ones are orthogonalised against them
+  /// repeatedly, until far less than rounding is left.
+  void deflate(Index count) { deflated_ = count; }
 
-  /// Makes column `number` orthonormal to those before it, and returns its coordinates as it was. If they
-  /// span it, the last is 0, and a random direction takes its place. Most of it lies along the `recent` last
-  /// columns.
+  /// Orthonormalises column `number` against those before it, and returns its Gram-Schmidt coefficients
+  /// followed by its remaining norm. If nothing remains, that is 0 and a random direction replaces the
+  /// column. The last `recent` columns, along which most of it lies, are projected out first.
   Eigen::VectorXcd orthonormalise(Index number, Index recent);
 
   /// Makes the column a random direction that is orthonormal to those before it, if there is one.
@@ -40,18 +41,18 @@ class Basis {
   void rotate(const HostMatrix& combinations, Index from = 0);
 
  private:
-  /// Returns the coordinates that it took away, and then the norm that is left. Waits.
+  /// One pass of Gram-Schmidt. Returns the coefficients, and then the norm that is left. Waits.
   Eigen::VectorXcd project_out(Index number, Index recent);
-  Eigen::VectorXcd project_out_aside(Index number);
+  Eigen::VectorXcd project_out_deflated(Index number);
   bool settle(Index number, Index recent, Eigen::VectorXcd& coordinates);
 
   DensePtr vectors_;
   std::optional<AnyExpression> metric_;
   AnyVector image_;   // A column times the metric.
-  DensePtr numbers_;  // What project_out() reads in one piece.
+  DensePtr numbers_;  // The coefficients and the norm, which one transfer brings to the host.
   std::optional<AnyExpression> weights_;
   Index dimension_;
-  Index aside_ = 0;
+  Index deflated_ = 0;
   std::uint64_t draws_ = 0;
 };
 

@@ -23,11 +23,11 @@ AnyExpression in_each_column(const AnyExpression& vector, Index cols);
 Eigen::VectorXd column_norms(const AnyExpression& block, Index cols);
 Eigen::VectorXcd column_dots(const AnyExpression& left, const AnyExpression& right, Index cols);
 
-/// Makes the largest element of each vector real and positive, and turns the left vectors with them.
+/// Makes the largest element of each vector real and positive, and gives the left vectors the same factors.
 void fix_phases(const Spectrum& found);
 
-/// A projection leaves 1e-16 of what it took away, which matters beside a huge value. So this repeats it
-/// while the size that it reports keeps falling.
+/// A projection leaves 1e-16 of the part that it removes, which matters beside a huge value. So this repeats
+/// `project`, which returns the norm of that part, while the norm keeps falling.
 void project_until_settled(const std::function<double()>& project);
 
 }  // namespace lacuna::detail

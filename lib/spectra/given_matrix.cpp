@@ -56,21 +56,21 @@ void GivenMatrix::form_entries(const char* name) {
   epsilon = epsilon_of(dtype);
 }
 
-AnyVector GivenMatrix::measure_rows() {
+AnyVector GivenMatrix::find_row_norms() {
   if (entries) return unset_doubles(rows) = row_sums_of(abs_of(entries));
   constexpr Index count = 4;
   const DensePtr probes = dense_allocated(current_device(), dtype, cols, count, Layout::col_major);
   const DensePtr images = dense_allocated(current_device(), dtype, rows, count, Layout::col_major);
   assign_to(probes, random_block(dtype, cols, count, 0));
   assign_to(images, product() * as_matrix(probes));
-  const AnyVector sizes = unset_doubles(rows) = row_sums_of(abs_of(as_matrix(images)));
-  const double whole = norm_of(sizes);
+  const AnyVector norms = unset_doubles(rows) = row_sums_of(abs_of(as_matrix(images)));
+  const double whole = norm_of(norms);
   if (!std::isfinite(whole)) fail<Error>("a product with the matrix gave a NaN or an infinity");
   // An operator that hides an iteration is linear only to that iteration's tolerance.
   const AnyVector sum = vector_of(row_sums_of(as_matrix(probes)), cols);
   const double unexplained = norm_of(product() * sum - vector_of(row_sums_of(as_matrix(images)), rows));
   if (whole > 0) epsilon = std::clamp(unexplained / whole, epsilon, 1e-5);
-  return sizes;
+  return norms;
 }
 
 bool GivenMatrix::is_hermitian() const {

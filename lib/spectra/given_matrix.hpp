@@ -19,19 +19,19 @@ struct GivenMatrix {
   AnyExpression product() const { return entries ? AnyExpression(entries) : AnyExpression(given); }
   GivenMatrix adjoint() const;
 
-  /// Of an operator, from a product with each column of the identity.
+  /// Finds an operator's entries, from a product with each column of the identity.
   void form_entries(const char* name);
-  /// The sums of each row's magnitudes. An operator's are estimated from a few products, which also show
-  /// its true `epsilon`. Waits.
-  AnyVector measure_rows();
+  /// The rows' 1-norms. An operator's are estimated from a few products, which also show its true `epsilon`.
+  /// Waits.
+  AnyVector find_row_norms();
 
-  /// Of an operator, from a pair of products. Waits.
+  /// An operator is tested with a pair of products. Waits.
   bool is_hermitian() const;
 
   DType dtype;
   Index rows;
   Index cols;
-  double epsilon;     // Of a product.
+  double epsilon;     // The relative rounding error of a product.
   SparsePtr entries;  // If there are none, the operator is used.
   OperatorPtr given;
 };

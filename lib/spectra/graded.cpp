@@ -19,15 +19,15 @@ std::pair<DensePtr, double> working_copy(const DensePtr& matrix) {
 }
 
 Spectrum plain_decomposition(const DensePtr& matrix, Spectrum (*on_gpu)(const DensePtr&),
-                             SmallSpectrum (*on_host)(const HostMatrix&)) {
+                             HostSpectrum (*on_host)(const HostMatrix&)) {
   const auto [copy, unit] = working_copy(matrix);
   Spectrum found;
   if (current_device().is_cuda()) {
     found = on_gpu(copy);
   } else {
-    const SmallSpectrum small = on_host(downloaded(copy));
-    found = {uploaded(small.values, DType::f64), uploaded(small.vectors, copy->dtype),
-             uploaded(small.left, copy->dtype)};
+    const HostSpectrum host = on_host(downloaded(copy));
+    found = {uploaded(host.values, DType::f64), uploaded(host.vectors, copy->dtype),
+             uploaded(host.left, copy->dtype)};
   }
   assign_to(found.values, unit * as_matrix(found.values));
   return found;
@@ -39,13 +39,14 @@ bool has_uneven_rows(const AnyExpression& matrix, Index rows) {
          tier_ratio * reduced(ReduceOp::max, sums);
 }
 
-/// Of values that fall in magnitude.
+/// The values descend in magnitude. A tier is those from `first` on that lie within tier_ratio of it.
 Index end_of_tier(const Eigen::VectorXd& values, Index first) {
   return first +
          (values.tail(values.size() - first).array().abs() >= tier_ratio * std::abs(values(first))).count();
 }
 
-/// Turns the right vectors until the matrix takes those from `done` on to nothing along the first left ones.
+/// Rotates the right vectors by small angles, until the images of those from `done` on are orthogonal to the
+/// first `done` left vectors.
 void decouple(const AnyExpression& matrix, const DensePtr& left, const DensePtr& right,
               const Eigen::VectorXd& values, Index done) {
   const Index rest = right->cols - done;
@@ -75,7 +76,7 @@ Spectrum in_order(const Eigen::VectorXd& values, const Spectrum& found, const Po
 Spectrum graded_eigh(const DensePtr& matrix) {
   const Index size = matrix->rows;
   const AnyExpression a = as_matrix(matrix);
-  Spectrum tail = plain_decomposition(matrix, cusolver_eigh, small_eigh);
+  Spectrum tail = plain_decomposition(matrix, cusolver_eigh, host_eigh);
   if (!has_uneven_rows(a, size)) return tail;
   Eigen::VectorXd values(size);
   const DensePtr vectors = block_of(as_matrix(tail.vectors), size, size);
@@ -92,7 +93,7 @@ Spectrum graded_eigh(const DensePtr& matrix) {
     const AnyExpression small = as_matrix(columns_of(vectors, done, size - done));
     const DensePtr image = block_of(a * small, size, size - done);
     tail = plain_decomposition(block_of(adjoint_of(small) * as_matrix(image), size - done, size - done),
-                               cusolver_eigh, small_eigh);
+                               cusolver_eigh, host_eigh);
   }
 }
 
@@ -100,7 +101,7 @@ Spectrum graded_svd(const DensePtr& matrix) {
   const Index rows = matrix->rows;
   const Index size = matrix->cols;
   const AnyExpression a = as_matrix(matrix);
-  Spectrum found = plain_decomposition(matrix, cusolver_svd, small_svd);
+  Spectrum found = plain_decomposition(matrix, cusolver_svd, host_svd);
   if (!has_uneven_rows(a, rows) && !has_uneven_rows(adjoint_of(a), size)) return found;
   Eigen::VectorXd values = downloaded(found.values).real();
   DensePtr image = matrix;
@@ -123,7 +124,7 @@ Spectrum graded_svd(const DensePtr& matrix) {
       assign_to(image, as_matrix(image) - large * along);
       return reduced(ReduceOp::abs_max, along);
     });
-    const Spectrum tail = plain_decomposition(image, cusolver_svd, small_svd);
+    const Spectrum tail = plain_decomposition(image, cusolver_svd, host_svd);
     rotation = tail.vectors;
     assign_to(rest, as_matrix(rest) * as_matrix(rotation));
     values.tail(size - done) = downloaded(tail.values).real();
@@ -143,7 +144,7 @@ std::pair<DensePtr, DensePtr> householder_qr(const DensePtr& matrix) {
   if (current_device().is_cuda()) {
     factors = cusolver_qr(copy);
   } else {
-    const auto [q, r] = small_qr(downloaded(copy));
+    const auto [q, r] = host_qr(downloaded(copy));
     factors = {uploaded(q, copy->dtype), uploaded(r, copy->dtype)};
   }
   assign_to(factors.second, unit * as_matrix(factors.second));

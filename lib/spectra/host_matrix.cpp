@@ -15,23 +15,23 @@ void require_success(Eigen::ComputationInfo info) {
 }
 
 template <class Matrix>
-SmallSpectrum eigh_of_lower(const Matrix& matrix) {
+HostSpectrum eigh_of_lower(const Matrix& matrix) {
   const Eigen::SelfAdjointEigenSolver<Matrix> solver(matrix);
   require_success(solver.info());
   return {solver.eigenvalues(), solver.eigenvectors()};
 }
 
-/// Exchanges the eigenvalues at `place` and after it.
-void exchange(SchurForm& form, Index place) {
+/// Exchanges the eigenvalues at `position` and after it.
+void exchange(SchurForm& form, Index position) {
   HostMatrix& t = form.triangle;
-  const Eigen::Vector2cd values = t.diagonal().segment<2>(place);
+  const Eigen::Vector2cd values = t.diagonal().segment<2>(position);
   Eigen::JacobiRotation<std::complex<double>> rotation;
-  rotation.makeGivens(t(place, place + 1), values(1) - values(0));
-  t.applyOnTheLeft(place, place + 1, rotation.adjoint());
-  t.applyOnTheRight(place, place + 1, rotation);
-  form.vectors.applyOnTheRight(place, place + 1, rotation);
-  t(place + 1, place) = 0;
-  t.diagonal().segment<2>(place) = values.reverse();
+  rotation.makeGivens(t(position, position + 1), values(1) - values(0));
+  t.applyOnTheLeft(position, position + 1, rotation.adjoint());
+  t.applyOnTheRight(position, position + 1, rotation);
+  form.vectors.applyOnTheRight(position, position + 1, rotation);
+  t(position + 1, position) = 0;
+  t.diagonal().segment<2>(position) = values.reverse();
 }
 
 /// Eigen's complex arithmetic squares its operands.
@@ -67,21 +67,21 @@ DensePtr uploaded(const HostMatrix& values, DType dtype) {
       {is_complex(dtype) ? static_cast<const void*>(values.data()) : parts.data(), values.size()});
 }
 
-SmallSpectrum small_eigh(const HostMatrix& matrix) {
+HostSpectrum host_eigh(const HostMatrix& matrix) {
   if ((matrix.imag().array() == 0).all()) return eigh_of_lower<Eigen::MatrixXd>(matrix.real().transpose());
   const double unit = unit_of(matrix);
-  SmallSpectrum found = eigh_of_lower<HostMatrix>(matrix.adjoint() * (1 / unit));
+  HostSpectrum found = eigh_of_lower<HostMatrix>(matrix.adjoint() * (1 / unit));
   found.values *= unit;
   return found;
 }
 
-SmallSpectrum small_svd(const HostMatrix& matrix) {
+HostSpectrum host_svd(const HostMatrix& matrix) {
   const double unit = unit_of(matrix);
   const Eigen::JacobiSVD<HostMatrix> svd(matrix * (1 / unit), Eigen::ComputeThinU | Eigen::ComputeThinV);
   return {unit * svd.singularValues(), svd.matrixV(), svd.matrixU()};
 }
 
-std::pair<HostMatrix, HostMatrix> small_qr(const HostMatrix& matrix) {
+std::pair<HostMatrix, HostMatrix> host_qr(const HostMatrix& matrix) {
   const double unit = unit_of(matrix);
   const Index thin = lesser(matrix.rows(), matrix.cols());
   const Eigen::HouseholderQR<HostMatrix> qr(matrix * (1 / unit));
@@ -92,7 +92,7 @@ std::pair<HostMatrix, HostMatrix> small_qr(const HostMatrix& matrix) {
 SchurForm sorted_schur(const HostMatrix& matrix, bool is_hermitian, const Score& score) {
   const Index size = matrix.rows();
   if (is_hermitian) {
-    const SmallSpectrum found = small_eigh(matrix);
+    const HostSpectrum found = host_eigh(matrix);
     std::vector<Index> order(static_cast<std::size_t>(size));
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](Index k) { return score(found.values(k)); });
@@ -106,8 +106,8 @@ SchurForm sorted_schur(const HostMatrix& matrix, bool is_hermitian, const Score&
   SchurForm form{schur.matrixT(), schur.matrixU()};
   const auto score_at = [&](Index k) { return score(unit * form.triangle(k, k)); };
   for (Index next = 1; next < size; ++next) {
-    for (Index place = next; place > 0 && score_at(place) > score_at(place - 1); --place)
-      exchange(form, place - 1);
+    for (Index position = next; position > 0 && score_at(position) > score_at(position - 1); --position)
+      exchange(form, position - 1);
   }
   form.triangle *= unit;
   return form;

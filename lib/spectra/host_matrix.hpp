@@ -20,18 +20,18 @@ inline AnyExpression as_operand(const HostMatrix& values, DType dtype) {
   return as_matrix(uploaded(values, dtype));
 }
 
-/// Without `left`, they are eigenvalues.
-struct SmallSpectrum {
+/// Eigenpairs, or with `left` singular triplets.
+struct HostSpectrum {
   Eigen::VectorXd values;
   HostMatrix vectors;
   HostMatrix left = {};
 };
 
 /// Reads the upper triangle. The values ascend.
-SmallSpectrum small_eigh(const HostMatrix& matrix);
+HostSpectrum host_eigh(const HostMatrix& matrix);
 /// The values descend.
-SmallSpectrum small_svd(const HostMatrix& matrix);
-std::pair<HostMatrix, HostMatrix> small_qr(const HostMatrix& matrix);
+HostSpectrum host_svd(const HostMatrix& matrix);
+std::pair<HostMatrix, HostMatrix> host_qr(const HostMatrix& matrix);
 
 /// The matrix is vectors * triangle * adjoint(vectors).
 struct SchurForm {

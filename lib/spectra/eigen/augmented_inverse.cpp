@@ -35,7 +35,7 @@ class AugmentedInverse {
     }
   }
 
-  /// Its values are d^2 / (s^2 + d^2).
+  /// The product with an operator whose eigenvalues are d^2 / (s^2 + d^2).
   AnyExpression product(const AnyVector& x) {
     solve(x, rows_);
     return -damping_ * part_of_solution(rows_, cols_);
@@ -51,7 +51,8 @@ class AugmentedInverse {
             }};
   }
 
-  /// In proportion. For a value of 0, any vector outside the matrix's range will do.
+  /// The left singular vector, up to a factor. For a value of 0, any vector outside the matrix's range will
+  /// do.
   AnyExpression left_vector(const AnyVector& right, bool is_null, std::uint64_t seed) {
     solve(is_null ? probe_vector(rows_, seed) : right, is_null ? 0 : rows_);
     for (int step = 0; is_null && step < 4; ++step)
@@ -85,7 +86,7 @@ Residuals confirm_triplets(SingularProblem& problem, AugmentedInverse& inverse, 
   const Index count = problem.monitor.count();
   const Eigen::VectorXd values =
       column_norms(as_matrix(block_of(a.product() * right.first(count), a.rows, count)), count);
-  // Those of the values that are 0 come last, since they must give way to the others.
+  // The left vectors of values that are 0 come last, so that they are orthogonalised against the others.
   const Positions order = by_falling(values);
   Basis left(a.dtype, a.rows, count);
   for (Index j = 0; j < count; ++j) {
@@ -102,7 +103,7 @@ void invert_augmented(SingularProblem& problem) {
   constexpr int most_moves = 4;
   const Index count = problem.monitor.count();
   const GivenMatrix& a = problem.a;
-  double damping = 1e-13 * problem.least_line_size();
+  double damping = 1e-13 * problem.least_row_or_column_norm();
   double rounding = damping / 50;
   for (int moves = 0;; ++moves) {
     problem.monitor.begin("Lanczos on the inverse of the augmented matrix");

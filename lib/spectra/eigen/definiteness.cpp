@@ -46,13 +46,13 @@ bool has_cholesky_factors(const AnyExpression& matrix) {
 
 }  // namespace
 
-Definiteness definiteness_of(const GivenMatrix& matrix, const AnyVector& row_sizes) {
+Definiteness definiteness_of(const GivenMatrix& matrix, const AnyVector& row_norms) {
   // Below this, factors take less time than Lanczos.
   constexpr Index least_iterated_rows = 1000;
   const SparsePtr& entries = matrix.entries;
   AnyVector scales = unset_doubles(matrix.rows) =
-      entries ? AnyExpression(Op::real, {diagonal_of(entries)}) : AnyExpression(row_sizes);
-  if (entries && reduced(ReduceOp::min, {Op::where, {scales, scales, -1.0 * row_sizes}}) < 0)
+      entries ? AnyExpression(Op::real, {diagonal_of(entries)}) : AnyExpression(row_norms);
+  if (entries && reduced(ReduceOp::min, {Op::where, {scales, scales, -1.0 * row_norms}}) < 0)
     return {Is::indefinite};
   scales = 1.0 / AnyExpression(Op::sqrt, {{Op::where, {scales, scales, 1.0}}});
   const SparsePtr scaled = entries ? scaled_copy(*entries, scales, scales, matrix.dtype) : nullptr;

@@ -11,7 +11,7 @@ struct Definiteness {
   bool is_well_conditioned = false;  // After scaling, so that CG takes a few dozen steps.
 };
 
-/// Of a Hermitian matrix. An operator that is too ill-conditioned to tell counts as definite. Waits.
-Definiteness definiteness_of(const GivenMatrix& matrix, const AnyVector& row_sizes);
+/// For a Hermitian matrix. An operator that is too ill-conditioned to tell counts as definite. Waits.
+Definiteness definiteness_of(const GivenMatrix& matrix, const AnyVector& row_norms);
 
 }  // namespace lacuna::detail

@@ -40,7 +40,7 @@ class GeneralSearch {
   }
 
   Spectrum run(bool is_small) {
-    monitor_.set_patience(60);  // By then the basis has long been at its widest.
+    monitor_.set_stall_limit(60);  // By then the basis has long been at its widest.
     const auto is_drifting = [&] { return symmetrised().has_value(); };
     const auto has_result = [&] { return found_.vectors != nullptr; };
     monitor_.try_in_turn(

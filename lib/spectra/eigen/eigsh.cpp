@@ -38,7 +38,7 @@ AnyExpression real_diagonal(const SparsePtr& matrix) { return {Op::real, {diagon
 OperatorPtr multigrid_for(const HermitianProblem& problem) {
   const SparsePtr& k = problem.k.entries;
   if (reduced(ReduceOp::min, real_diagonal(k) - 1e-6 * row_sums_of(abs_of(k))) < 0) return nullptr;
-  return multigrid_operator(local_system(formed(k + as_diagonal(1e-9 * problem.row_sizes))),
+  return multigrid_operator(local_system(formed(k + as_diagonal(1e-9 * problem.row_norms))),
                             {.is_hermitian = true, .expects_updates = false});
 }
 
@@ -47,18 +47,18 @@ AnyVector stiffly_linked(const HermitianProblem& problem) {
   // LOBPCG missed a rigid mode of steel beside gel at 1e6. The slivers of a random mesh reach 2e3.
   constexpr double most_ratio = 1e5;
   const Index rows = problem.k.rows;
-  // A penalty adds the same to both of these, and a link doesn't.
+  // (K x) / x for a random x. A diagonal penalty gives the same for any x, and a stiff link doesn't.
   const auto response = [&](std::uint64_t seed) {
     const AnyVector x =
-        vector_of(probe_vector(rows, seed) / AnyExpression(Op::sqrt, {problem.mass_sizes}), rows);
+        vector_of(probe_vector(rows, seed) / AnyExpression(Op::sqrt, {problem.mass_norms}), rows);
     return vector_of(problem.k.product() * x / x, rows);
   };
-  const AnyExpression links = abs_of(response(0) - response(1)) - 100 * problem.epsilon() * problem.row_sizes;
-  return vector_of({Op::less, {most_ratio * problem.least_ratio * problem.mass_sizes, links}}, rows);
+  const AnyExpression links = abs_of(response(0) - response(1)) - 100 * problem.epsilon() * problem.row_norms;
+  return vector_of({Op::less, {most_ratio * problem.least_ratio * problem.mass_norms, links}}, rows);
 }
 
-/// LOBPCG starts in the soft part, and finds a stiff part's low modes only if the soft one drags it along.
-/// Factors overlook nothing, so they are worth the more time, the less it does.
+/// LOBPCG's start lies in the soft part, so it finds a stiff part's low modes only if a load on the soft part
+/// moves the stiff one. Factors overlook nothing: the less it moves, the longer they may take.
 bool may_overlook_modes(const HermitianProblem& problem) {
   const Index rows = problem.k.rows;
   const AnyVector stiff = stiffly_linked(problem);
@@ -66,7 +66,7 @@ bool may_overlook_modes(const HermitianProblem& problem) {
   if (!problem.has_entries() || can_be_factored(problem.k.entries, 3)) return true;
   const OperatorPtr multigrid = multigrid_for(problem);
   if (!multigrid) return true;
-  const AnyVector roots = vector_of({Op::sqrt, {problem.mass_sizes}}, rows);
+  const AnyVector roots = vector_of({Op::sqrt, {problem.mass_norms}}, rows);
   const AnyVector load = unset_vector(problem.k.dtype, rows) =
       hadamard_of(1.0 - stiff, hadamard_of(roots, abs_of(probe_vector(rows, 0))));
   const AnyVector motion = vector_of(hadamard_of(roots, abs_of(multigrid * load)), rows);
@@ -85,14 +85,14 @@ bool is_definite_under_constraints(const HermitianProblem& problem) {
   GivenMatrix blocks = problem.k;
   blocks.entries =
       formed(scaled_copy(*k, own, own, k->dtype()) - scaled_copy(*k, multipliers, multipliers, k->dtype()));
-  return definiteness_of(blocks, blocks.measure_rows()).is != Definiteness::Is::indefinite;
+  return definiteness_of(blocks, blocks.find_row_norms()).is != Definiteness::Is::indefinite;
 }
 
-/// For an operator whose rows differ in size, as with penalties.
+/// A diagonal preconditioner for an operator whose rows differ in norm, as with penalties.
 OperatorPtr row_scaling_for(const HermitianProblem& problem) {
   return function_operator(problem.k.dtype, {problem.k.rows, problem.k.rows}, "a scaling", false,
-                           [sizes = problem.row_sizes](const DensePtr& in, const DensePtr& out) {
-                             assign_to(out, AnyVector(in) / sizes);
+                           [norms = problem.row_norms](const DensePtr& in, const DensePtr& out) {
+                             assign_to(out, AnyVector(in) / norms);
                            });
 }
 

@@ -7,7 +7,7 @@
 namespace lacuna::detail {
 namespace {
 
-/// Penalties at the other end of the spectrum would take all of the basis.
+/// Condenses the penalty rows, whose huge values would fill the basis though the other end is wanted.
 std::optional<Condensation> unwanted_penalties(const Pencil& pencil, Which which) {
   // Leaving out their inertia changes a value by the inverse of this, squared.
   constexpr double least_penalty = 1e5;
@@ -21,7 +21,7 @@ std::optional<Condensation> unwanted_penalties(const Pencil& pencil, Which which
   if (found.dimension == a->rows || found.dimension < pencil.monitor.count()) return std::nullopt;
   // Their values must be far from the others', or their inertia counts.
   const double least_dropped = reduced(ReduceOp::min, {Op::where, {found.kept, HUGE_VAL, diagonal}});
-  const double largest_kept = reduced(ReduceOp::max, hadamard_of(found.kept, pencil.row_sizes));
+  const double largest_kept = reduced(ReduceOp::max, hadamard_of(found.kept, pencil.row_norms));
   return least_dropped > least_penalty * largest_kept ? std::optional(found) : std::nullopt;
 }
 
@@ -42,8 +42,8 @@ DensePtr real_basis_of(const DensePtr& vectors) {
       dense_allocated(current_device(), DType::f64, vectors->rows, 2 * count, Layout::col_major);
   assign_to(columns_of(parts, 0, count), {Op::real, {as_matrix(vectors)}});
   assign_to(columns_of(parts, count, count), {Op::imag, {as_matrix(vectors)}});
-  const SmallSpectrum gram =
-      small_eigh(downloaded(adjoint_of(as_matrix(parts)) * as_matrix(parts), 2 * count, 2 * count));
+  const HostSpectrum gram =
+      host_eigh(downloaded(adjoint_of(as_matrix(parts)) * as_matrix(parts), 2 * count, 2 * count));
   if (gram.values(count) < 1e-2) return nullptr;
   const Eigen::VectorXcd weights = gram.values.tail(count).array().rsqrt();
   return block_of(
@@ -54,12 +54,12 @@ DensePtr real_basis_of(const DensePtr& vectors) {
 }  // namespace
 
 bool GeneralProblem::solve(Which which, std::complex<double> shift) {
-  // A basis shows only part of a value's sensitivity, so even this much is a warning.
+  // The projected matrix underestimates a value's condition number, so even this much needs a check.
   constexpr double most_trusted_condition = 30;
   const auto find = [&] { which == Which::nearest ? shift_and_invert(shift) : iterate(which, shift); };
   find();
   if (condition_ <= most_trusted_condition) return true;
-  // Rounding differs from another start, and so do values that it has decided.
+  // A second search from another start rounds differently, so values that rounding decides don't repeat.
   const Eigen::VectorXcd first = values;
   ++seed_;
   find();
@@ -70,7 +70,7 @@ bool GeneralProblem::solve(Which which, std::complex<double> shift) {
         1e-4 * std::abs(values(j)) + 1e5 * rounding_(j) + monitor.tolerance(std::abs(values(j)));
     const double distance = (first.array() - values(j)).abs().minCoeff();
     is_sharp = is_sharp && distance <= 10 * monitor.tolerance(std::abs(values(j))) + rounding_(j);
-    // The last may be either of two that tie.
+    // The last value may differ, if two tie for that position.
     const bool is_found_again =
         distance <= slack || (std::abs(score(values(j)) - score(first(first.size() - 1))) <= slack / 100);
     if (!is_found_again)
@@ -178,7 +178,7 @@ Residuals GeneralProblem::confirm(const KrylovSchur& process, const Basis& schur
   return actual;
 }
 
-/// Of a real matrix, whose real values come out of complex arithmetic with noise in their imaginary parts.
+/// For a real matrix, whose real values come out of complex arithmetic with noise in their imaginary parts.
 void GeneralProblem::make_real_pairs_real(const SpectralTransform& transform) {
   const auto noise = [&](Index j) {
     return greater(greater(monitor.tolerance(std::abs(values(j))), transform.rounding),

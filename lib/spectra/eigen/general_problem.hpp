@@ -30,8 +30,8 @@ class GeneralProblem : public Pencil {
   void make_real_pairs_real(const SpectralTransform& transform);
 
   std::uint64_t seed_ = 0;
-  double condition_ = 1;      // The largest of the values'.
-  Eigen::VectorXd rounding_;  // Of each pair's residual.
+  double condition_ = 1;      // The largest condition number of a value.
+  Eigen::VectorXd rounding_;  // What rounding may leave in each pair's residual.
 };
 
 }  // namespace lacuna::detail

@@ -38,7 +38,7 @@ class GolubKahan final : public RestartedProcess {
     Eigen::VectorXd residuals = Eigen::VectorXd::Zero(size);
     parts_ = {};
     if (active == 0) return {values_, residuals};
-    const SmallSpectrum found = small_svd(projected_.bottomRightCorner(active, active));
+    const HostSpectrum found = host_svd(projected_.bottomRightCorner(active, active));
     const Positions order = by_falling(found.values.unaryExpr([&](double value) { return score(value); }));
     parts_ = {found.values(order), found.vectors(Eigen::indexing::all, order),
               found.left(Eigen::indexing::all, order)};
@@ -62,9 +62,9 @@ class GolubKahan final : public RestartedProcess {
     kept_ = count;
   }
 
-  void set_aside(Index count) override {
+  void deflate(Index count) override {
     const auto polish = [&](Basis& to, const GivenMatrix& matrix, const Basis& from) {
-      for (Index j = aside_; j < count; ++j) {
+      for (Index j = deflated_; j < count; ++j) {
         to.column(j) = matrix.product() * from.column(j);
         to.orthonormalise(j, 0);
       }
@@ -73,13 +73,13 @@ class GolubKahan final : public RestartedProcess {
       polish(right_, problem_.adjoint, left_);
       polish(left_, problem_.a, right_);
     }
-    left_.set_aside(aside_ = count);
-    right_.set_aside(count);
+    left_.deflate(deflated_ = count);
+    right_.deflate(count);
     restart(count);
   }
 
   Residuals confirm(const Positions& wanted) const {
-    const Index end = greater(std::ranges::max(wanted) + 1, aside_);
+    const Index end = greater(std::ranges::max(wanted) + 1, deflated_);
     return problem_.confirm(columns_at(left_.vectors(), wanted), columns_at(right_.vectors(), wanted),
                             left_.first(end), right_.first(end));
   }
@@ -90,10 +90,10 @@ class GolubKahan final : public RestartedProcess {
   Basis right_;
   HostMatrix projected_;
   Eigen::VectorXcd values_;
-  SmallSpectrum parts_;  // Of the vectors that aren't locked.
+  HostSpectrum parts_;  // The SVD of the projected matrix, without the locked vectors.
   Index kept_ = 0;
   Index locked_ = 0;
-  Index aside_ = 0;
+  Index deflated_ = 0;
 };
 
 }  // namespace

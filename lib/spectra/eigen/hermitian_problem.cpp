@@ -8,10 +8,10 @@ namespace {
 
 using Is = Definiteness::Is;
 
-SmallSpectrum projected_eigh(const DensePtr& matrix) {
+HostSpectrum projected_eigh(const DensePtr& matrix) {
   const HostMatrix projected = downloaded(matrix);
   const Eigen::VectorXd magnitudes = projected.diagonal().cwiseAbs();
-  if (magnitudes.maxCoeff() <= 1e4 * magnitudes.minCoeff()) return small_eigh(projected);
+  if (magnitudes.maxCoeff() <= 1e4 * magnitudes.minCoeff()) return host_eigh(projected);
   const Spectrum found = graded_eigh(uploaded(projected / 2 + projected.adjoint() / 2, matrix->dtype));
   return {downloaded(found.values).real(), downloaded(found.vectors)};
 }
@@ -21,12 +21,12 @@ SmallSpectrum projected_eigh(const DensePtr& matrix) {
 HermitianProblem::HermitianProblem(GivenMatrix stiffness, std::optional<GivenMatrix> mass, Monitor& watcher)
     : Pencil(std::move(stiffness), std::move(mass), true, watcher) {
   if (!m) return;
-  if (has_entries() && reduced(ReduceOp::min, mass_sizes) == 0)
-    massless.emplace(k.entries, AnyExpression(Op::where, {mass_sizes, 0.0, 1.0}));
+  if (has_entries() && reduced(ReduceOp::min, mass_norms) == 0)
+    massless.emplace(k.entries, AnyExpression(Op::where, {mass_norms, 0.0, 1.0}));
   if (massless && massless->dimension < monitor.count())
     fail<ShapeError>("eigsh: ", monitor.count(), " values were asked for, but only ", massless->dimension,
                      " unknowns have mass");
-  mass_kind = definiteness_of(filled_mass(), mass_sizes);
+  mass_kind = definiteness_of(filled_mass(), mass_norms);
   if (mass_kind.is == Is::definite) {
     metric_ = m->product();
     return;
@@ -37,7 +37,7 @@ HermitianProblem::HermitianProblem(GivenMatrix stiffness, std::optional<GivenMat
     fail<Error>("eigsh: the mass matrix isn't positive definite, and then both matrices need their entries");
   GivenMatrix mixture = k;
   if (mass_kind.is == Is::semidefinite) mixture.entries = formed(m->entries + k.entries / least_ratio);
-  if (definiteness_of(mixture, row_sizes).is != Is::definite)
+  if (definiteness_of(mixture, row_norms).is != Is::definite)
     fail<Error>("eigsh: neither the matrix nor the mass matrix is positive definite; use eigs()");
   metric_ = mixture.product();
 }
@@ -52,10 +52,10 @@ GivenMatrix HermitianProblem::filled_mass() const {
 Basis HermitianProblem::basis(Index capacity) const {
   Basis made(k.dtype, k.rows, capacity, metric_);
   if (!m) return made;
-  const AnyExpression sizes = mass_kind.is == Is::definite     ? AnyExpression(mass_sizes)
-                              : mass_kind.is == Is::indefinite ? AnyExpression(row_sizes)
-                                                               : mass_sizes + row_sizes / least_ratio;
-  made.draw_with(vector_of({Op::where, {sizes, 1.0 / AnyExpression(Op::sqrt, {sizes}), 0.0}}, k.rows),
+  const AnyExpression norms = mass_kind.is == Is::definite     ? AnyExpression(mass_norms)
+                              : mass_kind.is == Is::indefinite ? AnyExpression(row_norms)
+                                                               : mass_norms + row_norms / least_ratio;
+  made.draw_with(vector_of({Op::where, {norms, 1.0 / AnyExpression(Op::sqrt, {norms}), 0.0}}, k.rows),
                  massless ? massless->dimension : k.rows);
   return made;
 }
@@ -78,7 +78,7 @@ Residuals HermitianProblem::confirm(const AnyExpression& vectors) {
   const DensePtr image = block(count);
   assign_to(given, vectors);
   assign_to(image, (m && mass_kind.is == Is::indefinite ? *m : k).product() * as_matrix(given));
-  const SmallSpectrum best =
+  const HostSpectrum best =
       projected_eigh(block_of(adjoint_of(as_matrix(given)) * as_matrix(image), count, count));
   assign_to(x, as_matrix(given) * as_operand(best.vectors, k.dtype));
   assign_to(kx, k.product() * as_matrix(x));

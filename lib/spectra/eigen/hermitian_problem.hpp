@@ -8,7 +8,7 @@ namespace lacuna::detail {
 /// A Hermitian pencil, with an inner product in which its vectors are orthogonal.
 class HermitianProblem : public Pencil {
  public:
-  /// Throws Error if it has none.
+  /// Throws Error if neither matrix, nor their sum, gives such an inner product.
   HermitianProblem(GivenMatrix stiffness, std::optional<GivenMatrix> mass, Monitor& watcher);
 
   DensePtr block(Index cols) const {
@@ -43,7 +43,7 @@ void shift_and_invert(HermitianProblem& problem, double shift);
 /// `expects_definite`, it looks no further than a little below 0.
 void invert_at_edge(HermitianProblem& problem, Which which, bool expects_definite);
 
-/// The number of vectors that it works on.
+/// The number of Ritz vectors that LOBPCG iterates on, to find `count`.
 Index lobpcg_block_size(Index count);
 /// With `needs_definite`, it returns false as soon as the matrix shows that it isn't.
 bool lobpcg(HermitianProblem& problem, const OperatorPtr& preconditioner, const char* name,

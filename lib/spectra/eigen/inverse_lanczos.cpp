@@ -6,7 +6,7 @@ namespace lacuna::detail {
 namespace {
 
 bool converges_on(HermitianProblem& problem, const ShiftedInverse& shifted, double target,
-                  std::function<bool(const RitzValues&)> is_hopeless = {}) {
+                  std::function<bool(const RitzValues&)> should_abandon = {}) {
   const Index count = problem.monitor.count();
   const Multiply multiply = [&](const AnyVector& x, AnyVector y) {
     y = shifted.inverse * problem.times_mass(x);
@@ -26,11 +26,12 @@ bool converges_on(HermitianProblem& problem, const ShiftedInverse& shifted, doub
   return restart_until_converged(
       process,
       {score_for(Which::nearest, target), shifted.transform(), confirm, problem.takes_whole_space,
-       problem.start != nullptr, std::move(is_hopeless)},
+       problem.start != nullptr, std::move(should_abandon)},
       problem.monitor);
 }
 
-/// The least of the diagonal's Rayleigh quotients, times the sign. No value at the edge is beyond it.
+/// The least of the unit vectors' Rayleigh quotients, each times the sign. It bounds the extreme eigenvalue
+/// from inside the spectrum.
 double edge_of_diagonal(const HermitianProblem& problem, double sign) {
   const auto diagonal = [&](const SparsePtr& matrix) {
     return vector_of({Op::real, {diagonal_of(matrix)}}, matrix->rows);

@@ -33,7 +33,7 @@ std::optional<int> refinements_needed(Factorisation& factors, const SparsePtr& m
   return std::nullopt;
 }
 
-/// With the distance from the shift to the nearest value, by inverse iteration.
+/// The shifted inverse, and the distance from the shift to the nearest value, by inverse iteration.
 std::pair<ShiftedInverse, double> inverse_at(const Pencil& pencil, std::complex<double> shift,
                                              const ShiftSearch& search) {
   const AnyExpression shifted = pencil.k.entries - shift * pencil.mass_entries();

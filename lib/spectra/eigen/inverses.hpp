@@ -22,7 +22,7 @@ struct ShiftedInverse {
 
   OperatorPtr inverse;
   std::complex<double> shift;
-  double rounding;  // Of the value that is nearest to the shift.
+  double rounding;  // The rounding error of the value that is nearest to the shift.
 };
 
 /// Where to look for a shift whose matrix has factors, and isn't singular to working precision.
@@ -43,7 +43,7 @@ class Condensation {
   /// `dropped` is 1 for each such unknown, and otherwise 0.
   Condensation(SparsePtr stiffness, const AnyExpression& dropped);
 
-  /// Of a vector that is 0 at the dropped unknowns. It factors when it is first used.
+  /// Fills in the dropped unknowns of a vector that is 0 there. It factors when it is first used.
   AnyExpression extended(const AnyVector& x);
 
   AnyVector kept;

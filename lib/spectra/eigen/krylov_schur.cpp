@@ -29,7 +29,7 @@ RitzValues KrylovSchur::grow(Index locked, Index size, const Score& score) {
   RitzValues ritz{form_.triangle.diagonal(), couplings.cwiseAbs().transpose()};
   if (is_hermitian_) return ritz;
 
-  const Index plain = size - aside_;
+  const Index plain = size - deflated_;
   const double rounding =
       plain > 0 ? 1e-13 * form_.triangle.bottomRightCorner(plain, plain).cwiseAbs().maxCoeff() : 0;
   eigenvectors_ = eigenvectors_of_triangle(form_.triangle, rounding);
@@ -58,16 +58,16 @@ void KrylovSchur::restart(Index count) {
   kept_ = count;
 }
 
-void KrylovSchur::set_aside(Index count) {
+void KrylovSchur::deflate(Index count) {
   const AnyVector image = unset_vector(basis_.dtype(), basis_.rows());
   for (int round = 0; round < 2; ++round) {
-    for (Index j = aside_; j < count; ++j) {
+    for (Index j = deflated_; j < count; ++j) {
       multiply_(basis_.column(j), image);
       basis_.column(j) = image / projected_(j, j);
       basis_.orthonormalise(j, 0);
     }
   }
-  basis_.set_aside(aside_ = count);
+  basis_.deflate(deflated_ = count);
   restart(count);
 }
 

@@ -22,7 +22,7 @@ class KrylovSchur final : public RestartedProcess {
   RitzValues grow(Index locked, Index size, const Score& score) override;
   void keep(Index count) override;
   void restart(Index count) override;
-  void set_aside(Index count) override;
+  void deflate(Index count) override;
 
   /// Starts again from this vector.
   void start_from(const AnyExpression& vector);
@@ -31,7 +31,7 @@ class KrylovSchur final : public RestartedProcess {
   /// Fills `into` with these vectors times the operator, which damps their rounding, made orthonormal.
   void purify(const Positions& positions, const Multiply& multiply, Basis& into) const;
 
-  // Of the last grow().
+  // These describe the last grow().
   const Basis& basis() const { return basis_; }
   const SchurForm& form() const { return form_; }
   /// For an operator that isn't Hermitian: the triangle's eigenvectors, and how sensitive each value is.
@@ -42,13 +42,13 @@ class KrylovSchur final : public RestartedProcess {
   Basis basis_;
   bool is_hermitian_;
   Multiply multiply_;
-  HostMatrix projected_;  // The operator times the basis is the basis, with one more vector, times this.
+  HostMatrix projected_;  // H in Arnoldi's relation A * V(:, 1:m) = V(:, 1:m+1) * H.
   SchurForm form_;
   HostMatrix eigenvectors_;
   Eigen::VectorXd conditions_;
   Index kept_ = 0;
   Index locked_ = 0;
-  Index aside_ = 0;
+  Index deflated_ = 0;
 };
 
 /// A vector with an equal part along each column. Waits.

@@ -8,7 +8,7 @@
 namespace lacuna::detail {
 namespace {
 
-// With fewer rows, a step costs its launches, whatever the size of the basis.
+// With fewer rows, kernel launches dominate a step, so a filter saves nothing.
 constexpr Index least_filtered_rows = 10'000;
 
 /// Chebyshev's polynomial in sign * A. It stays within 1 up to `cut` and grows from there, so it has the same
@@ -36,7 +36,7 @@ struct Filter {
   SpectralTransform transform(double epsilon) const {
     using Value = SpectralTransform::Value;
     const double range = highest - lowest;
-    // Below the cut many values share a height, and any that keeps their order will do.
+    // The polynomial has no inverse below the cut, so any map that keeps the order will do there.
     const auto value = [*this](Value own) -> Value {
       const double height = own.real();
       return sign * (cut + (cut - lowest) / 2 *
@@ -47,8 +47,8 @@ struct Filter {
   }
 };
 
-/// From one round on A itself. The start vector's weights on the Ritz values tell how many eigenvalues are
-/// above each.
+/// Chooses the filter from one round of Lanczos on A itself. The start vector's weights on the Ritz values
+/// estimate how many eigenvalues are above each.
 std::optional<Filter> filter_from(const RitzValues& ritz, const HostMatrix& vectors, double sign, Index count,
                                   Index rows) {
   constexpr int highest_degree = 25;

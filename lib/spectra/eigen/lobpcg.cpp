@@ -32,9 +32,9 @@ class Lobpcg {
         next_(problem, width_),
         residuals_(problem.block(width_)) {
     assign_to(residuals_, random_block(dtype(), problem.k.rows, width_, 0));
-    // The rows' sizes keep the start from being dominated by penalties.
-    const double least = reduced(ReduceOp::min, problem.row_sizes);
-    assign_to(residuals_, as_matrix(residuals_) / (in_each_column(problem.row_sizes, width_) / least));
+    // Dividing by the rows' norms keeps penalties from dominating the start.
+    const double least = reduced(ReduceOp::min, problem.row_norms);
+    assign_to(residuals_, as_matrix(residuals_) / (in_each_column(problem.row_norms, width_) / least));
     if (problem.start) {
       const Index given = lesser(problem.start->cols, problem.monitor.count());
       const DensePtr guesses = problem.block(given);
@@ -45,16 +45,16 @@ class Lobpcg {
     if (size_ < width_) problem.monitor.give_up(Outcome::breakdown);
   }
 
-  /// Moves to the best vectors of the space.
+  /// The Rayleigh-Ritz step.
   Residuals improve() {
-    const SmallSpectrum best =
-        small_eigh(downloaded(adjoint_of(first(space_.s, size_)) * first(space_.ks, size_), size_, size_));
+    const HostSpectrum best =
+        host_eigh(downloaded(adjoint_of(first(space_.s, size_)) * first(space_.ks, size_), size_, size_));
     HostMatrix combinations = best.vectors.leftCols(width_);
     if (const Index others = size_ - width_; others > 0) {
       // The steps are the parts of the new vectors outside the old, made orthogonal to the new.
       const HostMatrix steps = best.vectors.bottomRightCorner(others, others).adjoint() *
                                best.vectors.block(width_, locked_, others, width_ - locked_);
-      const HostMatrix orthonormal = best.vectors.rightCols(others) * small_qr(steps).first;
+      const HostMatrix orthonormal = best.vectors.rightCols(others) * host_qr(steps).first;
       combinations.conservativeResize(size_, width_ + orthonormal.cols());
       combinations.rightCols(orthonormal.cols()) = orthonormal;
     }
@@ -142,12 +142,12 @@ class Lobpcg {
       const Eigen::ArrayXd squares = gram.diagonal().real();
       if (squares.minCoeff() < 0) problem_.monitor.give_up(Outcome::breakdown);
       const Eigen::VectorXcd scales = (squares > 0).select(squares.rsqrt(), 0);
-      const SmallSpectrum parts = small_eigh(scales.asDiagonal() * gram * scales.asDiagonal());
+      const HostSpectrum parts = host_eigh(scales.asDiagonal() * gram * scales.asDiagonal());
       const Index kept = (parts.values.array() > 1e-13).count();
       if (kept == 0) return;
       const Eigen::VectorXcd weights = parts.values.tail(kept).array().rsqrt();
       const HostMatrix transform = scales.asDiagonal() * parts.vectors.rightCols(kept) * weights.asDiagonal();
-      // Rounding grows by the size of what cancelled.
+      // Cancellation magnifies rounding, so a nearly dependent block takes another round.
       const bool is_clean = parts.values(count - kept) > 1e-3 && (downloaded(along) * transform).norm() < 1e3;
       const DensePtr out = is_clean ? columns_of(space_.s, size_, kept) : problem_.block(kept);
       assign_to(out, as_matrix(w) * as_operand(transform, dtype()));
@@ -167,7 +167,7 @@ class Lobpcg {
   SearchSpace space_;
   SearchSpace next_;
   DensePtr residuals_;
-  Index size_ = 0;    // Of the space.
+  Index size_ = 0;    // The number of vectors in the space.
   Index locked_ = 0;  // These vectors stay in the space, but get no new directions.
   double lowest_ = 0;
 };

@@ -9,7 +9,7 @@ namespace lacuna::detail {
 struct Residuals {
   Eigen::VectorXd norms;
   Eigen::VectorXd allowed;
-  Eigen::VectorXd scales;         // That each is reported relative to.
+  Eigen::VectorXd scales;         // Each norm is reported relative to its scale.
   Eigen::VectorXd rounding = {};  // What rounding may leave. Estimates don't have it.
 
   Index converged() const { return (norms.array() <= allowed.array()).count(); }
@@ -40,7 +40,7 @@ class Monitor {
   /// Runs those that apply until one succeeds. One that is slow gives way if a later one applies.
   void try_in_turn(const std::vector<Attempt>& attempts);
 
-  void set_patience(Index iterations) { stall_limit_ = iterations; }
+  void set_stall_limit(Index iterations) { stall_limit_ = iterations; }
 
   void begin(std::string method);
   void note(const Residuals& residuals);
@@ -63,8 +63,8 @@ class Monitor {
   double default_rtol_;
   double rtol_;
   Index converged_ = 0;
-  Index stall_limit_ =
-      200;  // LOBPCG with multigrid took under 30 on grids and meshes, and Lanczos under 100.
+  // LOBPCG with multigrid took under 30 on grids and meshes, and Lanczos under 100.
+  Index stall_limit_ = 200;
   SolveReport report_;
   std::function<bool()> has_other_method_;
 };
@@ -72,7 +72,7 @@ class Monitor {
 /// What rounding may leave in a residual, relative to the matrix's size, when products have this precision.
 inline double rounding_level(double epsilon) { return greater(1e-12, 16 * epsilon); }
 
-/// The share of that by which values must differ to be told apart.
+/// Two values can be told apart if they differ by this fraction of rounding_level().
 inline double resolved_share(double epsilon) { return lesser(1.0, 64 * epsilon / rounding_level(epsilon)); }
 
 }  // namespace lacuna::detail

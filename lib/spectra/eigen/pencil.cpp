@@ -11,18 +11,19 @@ double least_positive(const AnyExpression& values) {
   return reduced(ReduceOp::min, {Op::where, {{Op::less, {0.0, values}}, values, HUGE_VAL}});
 }
 
-bool spans_more_than(const AnyVector& sizes, double ratio) {
-  return reduced(ReduceOp::max, sizes) > ratio * least_positive(sizes);
+bool spans_more_than(const AnyVector& norms, double ratio) {
+  return reduced(ReduceOp::max, norms) > ratio * least_positive(norms);
 }
 
-/// A row's sum has its neighbours' units in it. These sizes have only its own.
-void remove_units(const SparsePtr& matrix, AnyVector& sizes) {
+/// A row's 1-norm depends on the units of its neighbours. This replaces it by the diagonal of a symmetric
+/// equilibration, which has only the row's own units.
+void remove_units(const SparsePtr& matrix, AnyVector& norms) {
   constexpr int sweeps = 8;
   const AnyVector diagonal = unset_doubles(matrix->rows) = abs_of(diagonal_of(matrix));
   const AnyVector start = unset_doubles(matrix->rows) =
-      1.0 / AnyExpression(Op::sqrt, {{Op::where, {diagonal, diagonal, {Op::where, {sizes, sizes, 1.0}}}}});
+      1.0 / AnyExpression(Op::sqrt, {{Op::where, {diagonal, diagonal, {Op::where, {norms, norms, 1.0}}}}});
   const AnyVector scales = symmetric_scales(matrix, start, sweeps).rows;
-  sizes = {Op::where, {sizes, 1.0 / scales / scales, 0.0}};
+  norms = {Op::where, {norms, 1.0 / scales / scales, 0.0}};
 }
 
 }  // namespace
@@ -32,18 +33,18 @@ Pencil::Pencil(GivenMatrix stiffness, std::optional<GivenMatrix> mass, bool herm
       m(std::move(mass)),
       is_hermitian(hermitian),
       monitor(watcher),
-      row_sizes(k.measure_rows()),
-      mass_sizes(m ? m->measure_rows()
+      row_norms(k.find_row_norms()),
+      mass_norms(m ? m->find_row_norms()
                    : AnyVector(dense_filled(DType::f64, k.rows, 1, Layout::row_major, 1))) {
-  is_uneven = spans_more_than(row_sizes, is_hermitian ? 1e6 : 1e4) || (m && spans_more_than(mass_sizes, 1e4));
+  is_uneven = spans_more_than(row_norms, is_hermitian ? 1e6 : 1e4) || (m && spans_more_than(mass_norms, 1e4));
   if (is_uneven && is_hermitian) {
-    if (k.entries) remove_units(k.entries, row_sizes);
-    if (m && m->entries) remove_units(m->entries, mass_sizes);
+    if (k.entries) remove_units(k.entries, row_norms);
+    if (m && m->entries) remove_units(m->entries, mass_norms);
   }
-  least_ratio = least_positive({Op::where, {mass_sizes, row_sizes / mass_sizes, 0.0}});
+  least_ratio = least_positive({Op::where, {mass_norms, row_norms / mass_norms, 0.0}});
   if (least_ratio == HUGE_VAL) least_ratio = 1;
-  row_sizes = {Op::where,
-               {row_sizes, row_sizes, least_ratio * AnyExpression(Op::where, {mass_sizes, mass_sizes, 1.0})}};
+  row_norms = {Op::where,
+               {row_norms, row_norms, least_ratio * AnyExpression(Op::where, {mass_norms, mass_norms, 1.0})}};
 }
 
 std::pair<Eigen::VectorXd, Eigen::VectorXd> Pencil::balanced_norms(const AnyExpression& x,
@@ -51,18 +52,18 @@ std::pair<Eigen::VectorXd, Eigen::VectorXd> Pencil::balanced_norms(const AnyExpr
                                                                    const AnyExpression& r,
                                                                    const Eigen::VectorXd& magnitudes) const {
   const Index count = magnitudes.size();
-  AnyExpression sizes = in_each_column(row_sizes, count);
+  AnyExpression scales = in_each_column(row_norms, count);
   if (m || is_uneven)
-    sizes =
-        sizes + hadamard_of(in_each_row(magnitudes, DType::f64, k.rows), in_each_column(mass_sizes, count));
+    scales =
+        scales + hadamard_of(in_each_row(magnitudes, DType::f64, k.rows), in_each_column(mass_norms, count));
   // A Hermitian pencil is balanced from both sides, so that it stays so.
-  if (is_uneven && is_hermitian) sizes = {Op::sqrt, {sizes}};
+  if (is_uneven && is_hermitian) scales = {Op::sqrt, {scales}};
   const auto weighted = [&](const AnyExpression& rows) {
-    return column_norms(is_uneven ? rows / sizes : rows, count);
+    return column_norms(is_uneven ? rows / scales : rows, count);
   };
   const Eigen::VectorXd unit = m || is_uneven ? weighted(mx) : Eigen::VectorXd::Ones(count);
   return {weighted(r).cwiseQuotient(unit),
-          column_norms(is_uneven && !is_hermitian ? x : hadamard_of(sizes, x), count).cwiseQuotient(unit)};
+          column_norms(is_uneven && !is_hermitian ? x : hadamard_of(scales, x), count).cwiseQuotient(unit)};
 }
 
 Residuals Pencil::measure(const DensePtr& x, const DensePtr& mx, const DensePtr& r,
@@ -74,7 +75,7 @@ Residuals Pencil::measure(const DensePtr& x, const DensePtr& mx, const DensePtr&
   if (is_uneven && is_hermitian) {
     // Where a stiff link's terms cancel, their rounding is in the value, and so in every row's residual.
     const Eigen::VectorXcd stiffness =
-        column_dots(first(x), hadamard_of(in_each_column(row_sizes, count), first(x)), count);
+        column_dots(first(x), hadamard_of(in_each_column(row_norms, count), first(x)), count);
     rounding = rounding.cwiseMax(8 * epsilon() *
                                  stiffness.cwiseQuotient(column_dots(first(x), first(mx), count)).cwiseAbs());
   }
@@ -89,8 +90,8 @@ Residuals Pencil::measure(const DensePtr& x, const DensePtr& mx, const DensePtr&
 }
 
 void Pencil::excuse_normwise_rounding() {
-  if (!m && !spans_more_than(row_sizes, 1e6))
-    least_rounding_ = 16 * epsilon() * reduced(ReduceOp::max, row_sizes);
+  if (!m && !spans_more_than(row_norms, 1e6))
+    least_rounding_ = 16 * epsilon() * reduced(ReduceOp::max, row_norms);
 }
 
 double Pencil::rounding_of(const AnyVector& x) const {

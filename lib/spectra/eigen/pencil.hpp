@@ -15,12 +15,12 @@ class Pencil {
   SparsePtr mass_entries() const { return m ? m->entries : sparse_identity(k.dtype, k.rows); }
   double epsilon() const { return greater(k.epsilon, m ? m->epsilon : 0); }
 
-  /// Judges the first columns of r = K x - M x values, each row on its own scale. `most_rounding` is what
-  /// rounding may excuse, unless less can't be reached. Waits.
+  /// Judges the first columns of r = K x - M x values, each row on its own scale. Rounding excuses a residual
+  /// of at most `most_rounding`, unless the precision allows none that small. Waits.
   Residuals measure(const DensePtr& x, const DensePtr& mx, const DensePtr& r,
                     const Eigen::VectorXd& magnitudes, double most_rounding = HUGE_VAL) const;
 
-  /// What rounding the entries would change a small value by, if this were its vector. Waits.
+  /// How far rounding the entries would move an eigenvalue near 0 that has this vector. Waits.
   double rounding_of(const AnyVector& x) const;
 
   /// For methods that multiply mixtures of all vectors by K, and so spread the largest rows' rounding.
@@ -30,15 +30,16 @@ class Pencil {
   std::optional<GivenMatrix> m;
   bool is_hermitian;
   Monitor& monitor;
-  AnyVector row_sizes;     // Of K, none of them 0. Rounding in a row of a product is relative to its own.
-  AnyVector mass_sizes;    // Of M's rows.
-  double least_ratio = 1;  // Of the two.
+  AnyVector row_norms;     // K's, none of them 0. They set the rounding in each row of a product.
+  AnyVector mass_norms;    // Those of M's rows.
+  double least_ratio = 1;  // The least of row_norms / mass_norms.
   bool is_uneven = false;  // Whether the rows differ so much that a plain norm would hide some.
   DensePtr start;          // The user's vectors, if any.
   bool takes_whole_space = false;
 
  private:
-  /// The norms of each column of r and of x, with the weights that balance the rows, over those of M x.
+  /// For each column, the norm of r and that of the terms of K x and value * M x, both relative to the norm
+  /// of M x. Uneven rows are weighted to balance them.
   std::pair<Eigen::VectorXd, Eigen::VectorXd> balanced_norms(const AnyExpression& x, const AnyExpression& mx,
                                                              const AnyExpression& r,
                                                              const Eigen::VectorXd& magnitudes) const;

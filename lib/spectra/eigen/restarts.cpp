@@ -3,8 +3,8 @@
 namespace lacuna::detail {
 namespace {
 
-// Values within this of the largest are set aside together.
-constexpr double aside_ratio = 1e-3;
+// Values of at least this fraction of the largest are deflated together.
+constexpr double deflation_ratio = 1e-3;
 
 Index end_of(const Positions& positions) { return std::ranges::max(positions) + 1; }
 
@@ -16,10 +16,10 @@ class Restarts {
   bool run() {
     for (;; monitor_.require_more_allowed()) {
       grow([&](std::complex<double> own) { return goal_.score(goal_.transform.value(own)); });
-      if (goal_.is_hopeless && goal_.is_hopeless(ritz_)) return false;
+      if (goal_.should_abandon && goal_.should_abandon(ritz_)) return false;
       const Positions wanted = choose();
       const Index end = greater(end_of(wanted), locked_);
-      const Residuals estimate{ritz_.residuals(wanted), caution_ * allowed_(wanted),
+      const Residuals estimate{ritz_.residuals(wanted), safety_factor_ * allowed_(wanted),
                                ritz_.values(wanted).cwiseAbs().cwiseMax(allowed_(wanted))};
       const bool is_unchanged = confirmed_ && end == locked_ && wanted == confirmed_positions_;
       monitor_.step(is_unchanged ? *confirmed_ : estimate);
@@ -45,8 +45,9 @@ class Restarts {
                                        : 0;
   }
 
-  /// In a crowded complex spectrum, a small basis converges to the values that stick out, wanted or not. On
-  /// the Liouvillian of five spins, 30 vectors missed the second of four.
+  /// The extra basis vectors that slow convergence earns. In a crowded complex spectrum, a small basis
+  /// converges to the outlying values, wanted or not. On the Liouvillian of five spins, 30 vectors missed the
+  /// second of four.
   Index widening() const {
     constexpr Index rounds_per_step = 6;
     return process_.is_hermitian() ? 0
@@ -56,10 +57,10 @@ class Restarts {
   void grow(const Score& score) {
     const Index dimension = process_.dimension();
     const Index size = basis_size_for(monitor_.count(), dimension) + widening() +
-                       greater(aside_, locked_ - monitor_.count());
+                       greater(deflated_, locked_ - monitor_.count());
     ritz_ = process_.grow(locked_, goal_.takes_whole_space ? dimension : lesser(size, dimension), score);
     const SpectralTransform& transform = goal_.transform;
-    const double noise = 4 * transform.epsilon * largest_from(confirmed_ ? locked_ : aside_);
+    const double noise = 4 * transform.epsilon * largest_from(confirmed_ ? locked_ : deflated_);
     allowed_ = ritz_.values.unaryExpr([&](std::complex<double> own) {
       const double asked = transform.residual(own, monitor_.tolerance(std::abs(transform.value(own))));
       return greater(std::fmin(asked, transform.most_relative_residual * std::abs(own)),
@@ -72,7 +73,7 @@ class Restarts {
     return greater(monitor_.tolerance(std::abs(value_at(position))), rounding_);
   }
 
-  /// By more than the tolerance can tell apart.
+  /// Whether the first value scores higher than the other, by more than the tolerance.
   bool is_better(Index position, Index other) const {
     return goal_.score(value_at(position)) > goal_.score(value_at(other)) + 2 * slack_at(other) &&
            std::abs(ritz_.values(position) - ritz_.values(other)) > 2 * allowed_(other);
@@ -93,8 +94,9 @@ class Restarts {
     return wanted;
   }
 
-  /// A missed copy of a locked value would be part of the next Ritz vector, and show in its residual. It
-  /// would also converge about as soon as its twin did. A copy of the last would only tie with it.
+  /// Whether the search since the last restart shows that no copy of a locked value was missed. Such a copy
+  /// would be part of the next Ritz vector and show in its residual, and would converge about as soon as the
+  /// first did. A copy of the last wanted value doesn't matter.
   bool rules_out_copies(const Positions& wanted) const {
     constexpr double least_seen_share = 3e-3;
     if (is_exact() || monitor_.report().iterations >= end_of_search_) return true;
@@ -108,7 +110,7 @@ class Restarts {
            greater(widening() > 0 ? 0 : least_seen_share * gap, allowed_(locked_));
   }
 
-  /// True if that ends the search.
+  /// Computes the true residuals, and returns whether the search is over.
   bool confirm(const Positions& wanted, Index end) {
     const Residuals actual = goal_.confirm(wanted);
     monitor_.note(actual);
@@ -133,48 +135,49 @@ class Restarts {
     return false;
   }
 
-  /// After the estimates were too hopeful.
+  /// For true residuals that exceed their estimates: deflates dominant values, or tightens the tolerance.
   void recover(const Positions& wanted, Index end) {
-    const Eigen::ArrayXd magnitudes = ritz_.values.tail(ritz_.values.size() - aside_).cwiseAbs();
-    const double least_aside = aside_ratio * largest_from(aside_);
+    const Eigen::ArrayXd magnitudes = ritz_.values.tail(ritz_.values.size() - deflated_).cwiseAbs();
+    const double least_deflated = deflation_ratio * largest_from(deflated_);
     const bool has_dominant_values =
-        ritz_.values(wanted).cwiseAbs().minCoeff() < least_aside &&
-        (is_exact() || 4 * (magnitudes >= least_aside).count() <= 3 * magnitudes.size());
+        ritz_.values(wanted).cwiseAbs().minCoeff() < least_deflated &&
+        (is_exact() || 4 * (magnitudes >= least_deflated).count() <= 3 * magnitudes.size());
     confirmed_.reset();
-    if (has_dominant_values && set_aside_from(least_aside)) return;
-    const bool has_failed_before = caution_ < 1;
-    caution_ *= 0.03;
-    if (is_exact() || caution_ < 1e-8) monitor_.give_up(Outcome::stagnation);
-    if (locked_ > aside_ && (has_failed_before || end == locked_)) process_.restart(locked_ = aside_);
+    if (has_dominant_values && deflate_from(least_deflated)) return;
+    const bool has_failed_before = safety_factor_ < 1;
+    safety_factor_ *= 0.03;
+    if (is_exact() || safety_factor_ < 1e-8) monitor_.give_up(Outcome::stagnation);
+    if (locked_ > deflated_ && (has_failed_before || end == locked_)) process_.restart(locked_ = deflated_);
   }
 
-  /// Rounding relative to the largest values swamps far smaller ones, until the largest are out of the way.
-  bool set_aside_from(double least) {
+  /// Deflates the values of magnitude `least` or more, whose rounding swamps far smaller ones. False if it
+  /// finds none.
+  bool deflate_from(double least) {
     constexpr int most_idle_rounds = 20;
-    const Index most_aside = monitor_.count() + 100;
-    const Index before = aside_;
-    process_.restart(locked_ = aside_);
-    for (int idle = 0; idle < most_idle_rounds && aside_ < process_.dimension(); ++idle) {
+    const Index most_deflated = monitor_.count() + 100;
+    const Index before = deflated_;
+    process_.restart(locked_ = deflated_);
+    for (int idle = 0; idle < most_idle_rounds && deflated_ < process_.dimension(); ++idle) {
       grow([](std::complex<double> own) { return std::abs(own); });
       const Index size = ritz_.values.size();
-      const double largest = largest_from(aside_);
-      Index end = aside_;
+      const double largest = largest_from(deflated_);
+      Index end = deflated_;
       const auto is_settled = [&](std::complex<double> own, double residual) {
         return residual <=
                greater(64 * goal_.transform.epsilon * largest, goal_.transform.residual(own, rounding_));
       };
-      while (end < size && std::abs(ritz_.values(end)) >= greater(least, aside_ratio * largest) &&
+      while (end < size && std::abs(ritz_.values(end)) >= greater(least, deflation_ratio * largest) &&
              is_settled(ritz_.values(end), ritz_.residuals(end)))
         ++end;
-      if (largest < least || (!is_exact() && end > most_aside)) break;
-      process_.keep(end > aside_ ? end : lesser((aside_ + size) / 2 + 1, size - 1));
-      if (end == aside_) continue;
-      process_.set_aside(locked_ = aside_ = end);
+      if (largest < least || (!is_exact() && end > most_deflated)) break;
+      process_.keep(end > deflated_ ? end : lesser((deflated_ + size) / 2 + 1, size - 1));
+      if (end == deflated_) continue;
+      process_.deflate(locked_ = deflated_ = end);
       idle = 0;
     }
-    process_.restart(aside_);
-    if (aside_ == before && is_exact()) monitor_.give_up(Outcome::stagnation);
-    return aside_ > before;
+    process_.restart(deflated_);
+    if (deflated_ == before && is_exact()) monitor_.give_up(Outcome::stagnation);
+    return deflated_ > before;
   }
 
   RestartedProcess& process_;
@@ -183,9 +186,9 @@ class Restarts {
   RitzValues ritz_;
   Eigen::VectorXd allowed_;  // The residual that will do for each.
   Index locked_ = 0;
-  Index aside_ = 0;  // The first of the locked ones.
+  Index deflated_ = 0;  // This many of the locked vectors, the first ones, are deflated.
   double rounding_;
-  double caution_ = 1;  // It shrinks when the estimates were too hopeful.
+  double safety_factor_ = 1;  // On the tolerance. It shrinks when true residuals exceed their estimates.
   std::optional<Residuals> confirmed_;
   Positions confirmed_positions_;
   Index stall_limit_ = 0;

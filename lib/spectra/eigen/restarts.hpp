@@ -16,7 +16,7 @@ class RestartedProcess {
  public:
   virtual ~RestartedProcess() = default;
 
-  /// Of the space that it searches.
+  /// The dimension of the space that it searches.
   virtual Index dimension() const = 0;
   virtual bool is_hermitian() const = 0;
   /// Fills the basis up to `size` vectors. The first `locked` are taken as exact, and stay as they are.
@@ -25,11 +25,12 @@ class RestartedProcess {
   virtual void keep(Index count) = 0;
   /// Drops all but the first vectors, and goes on in a random direction.
   virtual void restart(Index count) = 0;
-  /// After keep(count): makes those vectors right in their small elements too, and restarts beside them.
-  virtual void set_aside(Index count) = 0;
+  /// After keep(count): refines those vectors until their small elements are accurate too, and restarts in
+  /// their orthogonal complement.
+  virtual void deflate(Index count) = 0;
 };
 
-/// With a whole space's vectors, one round is exact.
+/// A small space gets a complete basis, so that one round is exact.
 inline Index basis_size_for(Index count, Index dimension) {
   const Index usual = greater<Index>(2 * count + 10, 30);
   return dimension <= 2 * usual ? dimension : usual;
@@ -39,7 +40,7 @@ inline Index basis_size_for(Index count, Index dimension) {
 struct SpectralTransform {
   using Value = std::complex<double>;
 
-  double epsilon;       // Of a product.
+  double epsilon;       // The relative rounding error of a product.
   double rounding = 0;  // The least error that the problem's values can have.
   /// An inverse's residuals say little about the true ones, and a few more steps make them this small.
   double most_relative_residual = HUGE_VAL;
@@ -50,17 +51,17 @@ struct SpectralTransform {
 };
 
 struct RestartGoal {
-  Score score;  // Of the problem's values.
+  Score score;  // Ranks the problem's values, the highest first.
   SpectralTransform transform;
   /// Takes the result from these vectors of the basis, the best first, and gives its true residuals.
   std::function<Residuals(const Positions&)> confirm;
   bool takes_whole_space = false;
-  bool has_given_start = false;  // Which may lack a wanted vector.
-  std::function<bool(const RitzValues&)> is_hopeless = {};
+  bool has_given_start = false;  // The user's start vectors may miss a wanted eigenvector.
+  std::function<bool(const RitzValues&)> should_abandon = {};
 };
 
-/// Returns once the last confirmed result has converged and lacks no repeated value, or false if the goal
-/// found it hopeless.
+/// Returns true once the last confirmed result has converged and lacks no copy of a repeated value, or false
+/// if the goal's should_abandon() says so.
 bool restart_until_converged(RestartedProcess& process, const RestartGoal& goal, Monitor& monitor);
 
 /// For any but Which::nearest, the shift is ignored.

@@ -20,7 +20,7 @@ double off_diagonal_sum(const SparsePtr& matrix) {
   return reduced(ReduceOp::sum, row_sums_of(off_diagonal_magnitudes(matrix)));
 }
 
-/// Only the differences of the logarithms are raised, since the factors themselves may overflow.
+/// It exponentiates only differences of the logarithms, since the factors themselves may overflow.
 Similarity similarity_with(const SparsePtr& given, const AnyVector& logarithms) {
   const SparsePtr matrix = formed({Op::prune, {given}, 0.0});
   const SparsePtr ones = formed({Op::spones, {abs_of(matrix)}}, DType::f64);
@@ -37,7 +37,7 @@ std::optional<Similarity> balanced_similarity(const SparsePtr& matrix) {
   const Index size = matrix->rows;
   const SparsePtr rows = off_diagonal_magnitudes(matrix);
   const SparsePtr cols = formed(adjoint_of(rows));
-  // With the diagonal, a triangular matrix isn't scaled without end.
+  // Counting the diagonal keeps a triangular matrix from being scaled without end.
   const AnyVector diagonal = unset_doubles(size) = abs_of(diagonal_of(matrix));
   AnyVector scales(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
   const double before = reduced(ReduceOp::sum, rows * scales);
@@ -63,7 +63,7 @@ std::optional<Similarity> symmetrising_similarity(const SparsePtr& matrix) {
   const SparsePtr ones = formed({Op::spones, {magnitudes}});
   const SparsePtr mutual = formed(hadamard_of(ones, adjoint_of(ones)));
   const SparsePtr of_entries = formed(hadamard_of(mutual, mapped_entries(Op::log, magnitudes)));
-  // A link without a mirror image is to shrink by 100, where that hardly disturbs the others.
+  // An entry whose transposed one is 0 should shrink by 100, but with a low weight in the fit.
   const SparsePtr one_way = formed(1e-4 * (ones - mutual));
   const SparsePtr wanted = formed(0.5 * of_entries + std::log(100.0) * one_way);
   const SparsePtr weights = formed(mutual + one_way + adjoint_of(one_way));

@@ -8,7 +8,7 @@ namespace lacuna::detail {
 
 struct Similarity {
   SparsePtr matrix;
-  AnyVector logarithms;  // Of the factors that turn its vectors into the given matrix's.
+  AnyVector logarithms;  // Of the diagonal that turns its eigenvectors into the given matrix's.
 };
 
 /// Osborne's balancing, which makes each row about as large as its column. Nothing if it gains little.

@@ -16,7 +16,7 @@ Eigen::VectorXd norms_beside(const AnyExpression& known, const DensePtr& block) 
   return column_norms(as_matrix(block), block->cols);
 }
 
-/// Of matrix * from = values * to: the residuals, and the sizes of the terms that were rounded in them.
+/// For matrix * from = values * to: the norms of the residuals, and of the terms that were rounded in them.
 std::pair<Eigen::VectorXd, Eigen::VectorXd> one_side(const GivenMatrix& matrix, const DensePtr& from,
                                                      const DensePtr& to, const Eigen::VectorXd& values,
                                                      const AnyExpression& known) {
@@ -37,11 +37,11 @@ std::pair<Eigen::VectorXd, Eigen::VectorXd> one_side(const GivenMatrix& matrix, 
 
 }  // namespace
 
-double SingularProblem::least_line_size() {
-  const auto least_of = [](const AnyVector& sizes) {
-    return reduced(ReduceOp::min, {Op::where, {sizes, sizes, HUGE_VAL}});
+double SingularProblem::least_row_or_column_norm() {
+  const auto least_of = [](const AnyVector& norms) {
+    return reduced(ReduceOp::min, {Op::where, {norms, norms, HUGE_VAL}});
   };
-  const double least = lesser(least_of(a.measure_rows()), least_of(adjoint.measure_rows()));
+  const double least = lesser(least_of(a.find_row_norms()), least_of(adjoint.find_row_norms()));
   return least < HUGE_VAL ? least : 1;
 }
 
@@ -58,7 +58,7 @@ Residuals SingularProblem::confirm(const DensePtr& left, const DensePtr& right,
   const Eigen::VectorXd absolute = Eigen::VectorXd::Constant(count, monitor.atol());
   const double level = rounding_level(a.epsilon);
   // The vector of an empty row or column has no terms of its own.
-  const double least = least_line_size();
+  const double least = least_row_or_column_norm();
   Residuals worse = monitor.judged(of_left, values, level * left_terms.cwiseMax(least), absolute);
   const Residuals other = monitor.judged(of_right, values, level * right_terms.cwiseMax(least), absolute);
   for (Index j = 0; j < count; ++j) {

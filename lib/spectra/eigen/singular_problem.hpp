@@ -12,8 +12,8 @@ struct SingularProblem {
   Residuals confirm(const DensePtr& left, const DensePtr& right, const AnyExpression& known_left,
                     const AnyExpression& known_right);
 
-  /// The least sum of a row's or column's magnitudes that isn't 0. Waits.
-  double least_line_size();
+  /// The least 1-norm that isn't 0. Waits.
+  double least_row_or_column_norm();
 
   GivenMatrix a;
   GivenMatrix adjoint;

@@ -20,7 +20,7 @@ Spectrum singular_triplets(DType dtype, const SystemMatrix& matrix, Index count,
     return {uploaded(HostMatrix(0, 1), DType::f64), uploaded(HostMatrix(a.cols, 0), a.dtype),
             uploaded(HostMatrix(a.rows, 0), a.dtype), monitor.report()};
   const std::optional<Selection> order = a.prepare(true);
-  if (!a.entries) a.measure_rows();
+  if (!a.entries) a.find_row_norms();
   const bool is_wide = a.rows < a.cols;
   SingularProblem problem{a, a.adjoint(), monitor,
                           start_block("svds", options.start, a.dtype, a.cols, order)};

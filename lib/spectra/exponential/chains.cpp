@@ -17,10 +17,10 @@ std::vector<double> real_parts_on_host(const AnyExpression& value, Index size) {
   return values;
 }
 
-std::vector<Index> connected_parts(const SparsePtr& sizes) {
-  const HostIndices csr = csr_indices(*formed({Op::prune, {sizes + adjoint_of(sizes)}, 0.0}));
+std::vector<Index> connected_parts(const SparsePtr& magnitudes) {
+  const HostIndices csr = csr_indices(*formed({Op::prune, {magnitudes + adjoint_of(magnitudes)}, 0.0}));
   const ordering::Graph graph{csr.major, {csr.minor.begin(), csr.minor.end()}, {}};
-  // With a loop, a lone vertex would be taken for a left-over one.
+  // Contracting each vertex onto itself removes the loops, which would hide that a vertex is isolated.
   ordering::Vertices own(graph.size());
   std::iota(own.begin(), own.end(), 0);
   ordering::Vertices part_of;
@@ -28,7 +28,7 @@ std::vector<Index> connected_parts(const SparsePtr& sizes) {
   return {part_of.begin(), part_of.end()};
 }
 
-/// It has a 1 in each of these columns, in the row of that unknown's part.
+/// An indicator matrix, with a 1 at (part_of[state], state) for each of the given states.
 SparsePtr part_marks(const std::vector<Index>& states, const std::vector<Index>& part_of, Index parts) {
   std::vector<Index> rows;
   rows.reserve(states.size());
@@ -45,12 +45,12 @@ SparsePtr part_marks(const std::vector<Index>& states, const std::vector<Index>&
 
 }  // namespace
 
-AnyVector unlike_rates(const SparsePtr& matrix) {
+AnyVector generator_misfit(const SparsePtr& matrix) {
   const Index size = matrix->rows;
-  const AnyVector sizes = vector_of(row_sums_of(adjoint_of(abs_of(matrix))), size);
+  const AnyVector norms = vector_of(row_sums_of(adjoint_of(abs_of(matrix))), size);
   const AnyVector leaks = vector_of(abs_of(row_sums_of(adjoint_of(matrix))), size);
-  const AnyVector outflows = vector_of(abs_of(sizes + 2.0 * vector_of(diagonal_of(matrix), size)), size);
-  return vector_of(leaks + outflows - 16 * epsilon_of(DType::f64) * sizes, size);
+  const AnyVector outflows = vector_of(abs_of(norms + 2.0 * vector_of(diagonal_of(matrix), size)), size);
+  return vector_of(leaks + outflows - 16 * epsilon_of(DType::f64) * norms, size);
 }
 
 std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseFactory& inverse_of) {
@@ -58,8 +58,8 @@ std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseF
   const AnyVector exits = vector_of(abs_of(diagonal_of(matrix)), size);
   if (reduced(ReduceOp::max, exits) < least_chain_speed) return std::nullopt;
   const std::vector<double> rates = real_parts_on_host(exits, size);
-  const std::vector<double> of_columns = real_parts_on_host(unlike_rates(matrix), size);
-  const std::vector<double> of_rows = real_parts_on_host(unlike_rates(formed(adjoint_of(matrix))), size);
+  const std::vector<double> of_columns = real_parts_on_host(generator_misfit(matrix), size);
+  const std::vector<double> of_rows = real_parts_on_host(generator_misfit(formed(adjoint_of(matrix))), size);
   const std::vector<Index> part_of = connected_parts(formed(abs_of(matrix)));
   const auto parts = static_cast<std::size_t>(std::ranges::max(part_of) + 1);
   std::vector<double> speeds(parts);
@@ -98,7 +98,7 @@ FastChains::FastChains(const SparsePtr& matrix, const InverseFactory& inverse_of
   const AnyVector speed = vector_of(adjoint_of(members_) * speed_of_part, size);
   has_residual_ = {Op::where, {{Op::less, {speed, 1e12}}, 1.0, 0.0}};
 
-  // The leak must be in a likely state, which the others reach soon. A short time shows one.
+  // The leak must be in a likely state, which the others reach soon. One short backward Euler step finds it.
   const AnyVector time = vector_of({Op::where, {speed, least_chain_speed / speed, 0.0}}, size);
   const AnyVector forwards =
       vector_of(hadamard_of(time, vector_of(row_sums_of(adjoint_of(sums_)), size)), size);

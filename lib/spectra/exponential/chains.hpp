@@ -7,8 +7,8 @@ namespace lacuna::detail {
 using StepInverse = std::function<void(const AnyExpression&, const DensePtr&)>;
 using InverseFactory = std::function<StepInverse(const SparsePtr&)>;
 
-/// Above 0 for each column that doesn't hold the rates of a Markov chain, which add up to 0.
-AnyVector unlike_rates(const SparsePtr& matrix);
+/// Positive for each column that isn't one of a Markov generator, whose rates add up to 0.
+AnyVector generator_misfit(const SparsePtr& matrix);
 
 /// The connected parts of a matrix that are fast Markov chains, whose rows or columns add up to 0. Rounding
 /// would lose the I in I - c * A, which alone keeps it from being singular. So one state of each chain gets a
@@ -20,7 +20,7 @@ class FastChains {
 
   /// `shifted` is I - c * A.
   StepInverse inverse(const SparsePtr& shifted, double c, const InverseFactory& inverse_of) const;
-  /// Takes from the residual of x the rounding that would change what the chains conserve.
+  /// Removes from the residual of x the rounding that would change the chains' conserved sums.
   void mend(AnyVector& residual, const AnyVector& b_less_x) const;
 
  private:
@@ -29,10 +29,10 @@ class FastChains {
 
   // These three have a row for each part.
   SparsePtr members_;
-  SparsePtr sums_;     // The members, if the columns add up to 0.
-  SparsePtr grounds_;  // Otherwise the state that leaks.
+  SparsePtr sums_;     // The part's members, if its columns add up to 0.
+  SparsePtr grounds_;  // The state that leaks, if its rows do instead.
   AnyVector leaks_;
-  AnyVector has_residual_;  // That is more than rounding.
+  AnyVector has_residual_;  // 1 where the rates are slow enough for a residual to exceed rounding.
 };
 
 }  // namespace lacuna::detail

@@ -11,17 +11,17 @@ namespace {
 // Enough for double precision at a norm of 1/16.
 constexpr int scaled_degree = 10;
 
-/// They bring the norm to 1/16. Even a small matrix takes four steps for each row, so that the far end of a
-/// chain is reached to full accuracy.
+/// Enough squarings to start from a norm of 1/16. Even a matrix of small norm gets four steps for each row,
+/// so that the far end of a chain is reached to full accuracy.
 int squarings_for(const SparsePtr& matrix) {
   const double largest = greater(reduced(ReduceOp::abs_max, matrix), 0.25);
   return static_cast<int>(std::ceil(std::log2(largest) + std::log2(static_cast<double>(matrix->rows)) + 4));
 }
 
-bool conserves_sums(const SparsePtr& matrix) { return reduced(ReduceOp::max, unlike_rates(matrix)) <= 0; }
+bool conserves_sums(const SparsePtr& matrix) { return reduced(ReduceOp::max, generator_misfit(matrix)) <= 0; }
 
-/// An exponential whose diagonal is held apart, both as it is and less 1. A slow rate would vanish beside the
-/// 1, and what has decayed would vanish without it.
+/// An exponential whose diagonal d is stored separately, both as d and as d - 1. In d a slow rate would be
+/// rounded away, and in d - 1 a value that has decayed.
 class SquaredMatrix {
  public:
   /// Starts with the exponential of `scale` times the matrix.

@@ -40,7 +40,7 @@ class ExponentialAction {
     by_columns(in, out, [&](AnyVector& x) {
       if (is_stiff() && rational().advance(x, lesser(polynomial_seconds(), dense_seconds()))) return;
       if (dense_seconds() < polynomial_seconds() && applies_dense(x.state(), x.state())) return;
-      line() ? advance_by_chebyshev(a_, line().value(), x) : advance_by_series(a_, disc(), x);
+      interval() ? advance_by_chebyshev(a_, interval().value(), x) : advance_by_series(a_, disc(), x);
     });
   }
 
@@ -65,7 +65,7 @@ class ExponentialAction {
           order_ ? AnyExpression(Op::select, {given}, Selections{*order_, {true, {}, {}}})
                  : AnyExpression(given);
       const double largest = reduced(ReduceOp::abs_max, x);
-      // The methods need room above x for its products.
+      // Scaling a huge x down keeps its products from overflowing.
       const double unit = largest > 1e250 ? 0x1p150 : 1;
       if (unit != 1) x = x / unit;
       if (largest > 0) advance(x);
@@ -88,20 +88,20 @@ class ExponentialAction {
   RationalSteps& rational() { return rational_ ? *rational_ : rational_.emplace(a_, disc()); }
 
   /// Set if Chebyshev polynomials are faster than the series by enough to matter.
-  const std::optional<SpectralLine>& line() {
+  const std::optional<SpectralInterval>& interval() {
     const double products = series_products(disc());
-    if (std::exchange(knows_line_, true) || products < 200 || products * product_seconds(a_) < 0.02)
-      return line_;
-    line_ = spectral_line(a_);
-    if (line_ && 2 * chebyshev_products(*line_) > products) line_.reset();
-    return line_;
+    if (std::exchange(knows_interval_, true) || products < 200 || products * product_seconds(a_) < 0.02)
+      return interval_;
+    interval_ = spectral_interval(a_);
+    if (interval_ && 2 * chebyshev_products(*interval_) > products) interval_.reset();
+    return interval_;
   }
 
   double polynomial_products() {
-    return line() ? chebyshev_products(line().value()) : series_products(disc());
+    return interval() ? chebyshev_products(interval().value()) : series_products(disc());
   }
   double polynomial_seconds() { return polynomial_products() * product_seconds(a_); }
-  /// Fewer products take less time than the solves would.
+  /// Below 7000 products, a polynomial is faster than the solves of rational steps.
   bool is_stiff() { return polynomial_products() > 7000; }
   double stepping_seconds() {
     return is_stiff() ? lesser(polynomial_seconds(), rational().usual_seconds()) : polynomial_seconds();
@@ -116,8 +116,8 @@ class ExponentialAction {
   std::optional<Selection> order_;
   double mean_rate_ = 0;
   std::optional<SpectralDisc> disc_;
-  std::optional<SpectralLine> line_;
-  bool knows_line_ = false;
+  std::optional<SpectralInterval> interval_;
+  bool knows_interval_ = false;
   std::optional<RationalSteps> rational_;
   std::optional<double> dense_seconds_;
   DensePtr dense_;

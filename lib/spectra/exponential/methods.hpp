@@ -27,19 +27,19 @@ void advance_by_series(const GivenMatrix& matrix, const SpectralDisc& disc, AnyV
 double series_products(const SpectralDisc& disc);
 
 /// A piece of the real or the imaginary axis that holds the eigenvalues.
-struct SpectralLine {
+struct SpectralInterval {
   std::complex<double> centre;
   double half_length;
   bool is_real;
 };
 
-/// Nothing unless the matrix is Hermitian or skew-Hermitian, and the line short enough.
-std::optional<SpectralLine> spectral_line(const GivenMatrix& matrix);
+/// Nothing unless the matrix is Hermitian or skew-Hermitian, and the interval short enough.
+std::optional<SpectralInterval> spectral_interval(const GivenMatrix& matrix);
 
 /// The same with Chebyshev polynomials. They take far fewer products, but what decays keeps only an error
 /// that is small beside its start.
-void advance_by_chebyshev(const GivenMatrix& matrix, const SpectralLine& line, AnyVector& x);
-double chebyshev_products(const SpectralLine& line);
+void advance_by_chebyshev(const GivenMatrix& matrix, const SpectralInterval& interval, AnyVector& x);
+double chebyshev_products(const SpectralInterval& interval);
 
 /// x = exp(A) * x for a stiff matrix, in steps that solve with I - c * A.
 class RationalSteps {
@@ -58,8 +58,8 @@ class RationalSteps {
   struct Split {
     AnyVector rest;
     AnyVector modes_at_end;
-    AnyVector mode_sizes;
-    double largest;  // In the start.
+    AnyVector mode_magnitudes;
+    double largest;  // The start's largest magnitude.
     int modes = 0;
   };
 
@@ -77,9 +77,9 @@ class RationalSteps {
 
   GivenMatrix a_;
   double norm_;
-  double growth_;     // The largest real part on the diagonal.
-  double reach_;      // No mode that outlasts the time is faster.
-  double shift_ = 0;  // It steps with A - shift * I.
+  double growth_;           // The largest real part on the diagonal.
+  double frequency_bound_;  // It bounds |eigenvalue| for the modes that don't decay away.
+  double shift_ = 0;        // It steps with A - shift * I.
   std::optional<FastChains> chains_;
   bool knows_chains_ = false;
   bool factors_ = false;

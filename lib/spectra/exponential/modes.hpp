@@ -4,13 +4,13 @@
 
 namespace lacuna::detail {
 
-/// The eigenvectors that a vector is made of, as far as `most` products show them to rounding. The operator's
-/// norm is about 1. Waits.
+/// The eigenvectors in a vector that `most` Arnoldi steps resolve to rounding. The operator's norm is about
+/// 1. Waits.
 class RitzModes {
  public:
   struct Mode {
     std::complex<double> value;
-    Eigen::VectorXcd part;  // Of the vector, in an orthonormal basis.
+    Eigen::VectorXcd part;  // The vector's component along it, in the Arnoldi basis.
   };
 
   RitzModes(const std::function<void(const AnyVector&, AnyVector&)>& apply, const AnyVector& y, Index most);

@@ -18,7 +18,7 @@ namespace {
 constexpr int rational_terms = 8;
 constexpr double rational_pole = 0.23437315960558355;
 constexpr double first_steps = 8;
-// Each keeps the modes that are about as fast as the steps.
+// Each band-pass filter, 4 Z (I - Z), keeps the modes whose rate is about the number of steps.
 constexpr int band_filters = 8;
 
 double largest_of(const AnyExpression& value) { return reduced(ReduceOp::abs_max, value); }
@@ -28,9 +28,9 @@ SparsePtr shifted_for(const SparsePtr& a, double steps, double shift) {
                 rational_pole / steps * AnyExpression(a));
 }
 
-/// How fast a mode that outlasts the time can be, by Gershgorin's discs. Little of a disc that touches the
-/// imaginary axis is near to it.
-double reach_of_discs(const SparsePtr& a) {
+/// Bounds |eigenvalue| for the modes that don't decay away, by the parts of Gershgorin's discs that lie to
+/// the right of -deepest_decay.
+double gershgorin_frequency_bound(const SparsePtr& a) {
   constexpr double deepest_decay = 45;
   const AnyVector centres = vector_of(diagonal_of(a), a->rows);
   const AnyVector radii = vector_of(abs_of(row_sums_of(abs_of(a)) - abs_of(centres)), a->rows);
@@ -42,14 +42,16 @@ double reach_of_discs(const SparsePtr& a) {
 }
 
 /// Bendixson's bounds, from the Hermitian and skew parts: how far up and to the right an eigenvalue can lie.
-double reach_of(const GivenMatrix& a) {
+double frequency_bound(const GivenMatrix& a) {
   const SparsePtr adjoint = formed(adjoint_of(a.entries));
   const AnyVector diagonal = vector_of({Op::real, {diagonal_of(a.entries)}}, a.rows);
   const AnyVector sums = vector_of(row_sums_of(abs_of(formed(a.entries + adjoint))), a.rows);
   const double right = reduced(ReduceOp::max, diagonal - abs_of(diagonal) + 0.5 * sums);
   const double up = 0.5 * largest_of(row_sums_of(abs_of(formed(a.entries - adjoint))));
   const double reach = greater(right, 0.0) + up;
-  return up > 0 ? lesser(reach, lesser(reach_of_discs(a.entries), reach_of_discs(adjoint))) : reach;
+  return up > 0 ? lesser(reach,
+                         lesser(gershgorin_frequency_bound(a.entries), gershgorin_frequency_bound(adjoint)))
+                : reach;
 }
 
 }  // namespace
@@ -58,7 +60,7 @@ RationalSteps::RationalSteps(GivenMatrix matrix, const SpectralDisc& disc)
     : a_(std::move(matrix)),
       norm_(std::abs(disc.centre) + disc.radius),
       growth_(reduced(ReduceOp::max, {Op::real, {diagonal_of(a_.entries)}})),
-      reach_(lesser(norm_, reach_of(a_))) {
+      frequency_bound_(lesser(norm_, frequency_bound(a_))) {
   // Hundreds of solves share each set of factors, so they may take as long as 100 solves by multigrid.
   const SparsePtr shifted = shifted_for(a_.entries, first_steps, 0);
   stays_on_host_ = factors_within(shifted, 0.01, true);
@@ -90,7 +92,8 @@ const RationalSteps::Inverse& RationalSteps::inverse_for(double steps) {
                                     : inverse_of(shifted);
 }
 
-/// A second solve gives back the digits that I lost beside A, or that an iteration left out.
+/// Solves with I - c * A. Refinement restores the digits of I that were lost in forming that matrix, or that
+/// an iteration left out.
 void RationalSteps::solve(double steps, const AnyVector& b, AnyVector& x, bool refines) {
   const Inverse& inverse = inverse_for(steps);
   inverse(b, x.state());
@@ -130,8 +133,9 @@ AnyVector RationalSteps::after_steps(const AnyVector& start, double steps, AnyVe
   return x;
 }
 
-/// y is what the filters and `taken` trapezoidal steps have left of the rest. Any multiple of an eigenvector
-/// may be split off, so an error in its share only leaves a part for the next check.
+/// Moves the oscillating modes that Arnoldi finds in y out of split.rest. y is split.rest after the band-pass
+/// filters and `taken` trapezoidal steps. Any multiple of an eigenvector may be split off, so an error in its
+/// coefficient only leaves a part for the next check.
 void RationalSteps::take_modes(Split& split, double steps, Index taken, AnyVector& y,
                                const AnyVector& allowed) {
   const Index room = greater<Index>(16, (Index{1} << 27) / a_.rows);
@@ -141,7 +145,7 @@ void RationalSteps::take_modes(Split& split, double steps, Index taken, AnyVecto
     const std::complex<double> z = mode.value;
     const std::complex<double> rate = (1.0 - 1.0 / z) * (steps / rational_pole);
     const double frequency = is_complex(a_.dtype) ? std::abs(rate.imag()) : rate.imag();
-    // Far from the steps' speed, z has too few of the rate's digits.
+    // If the rate is far above the number of steps, z holds too few of its digits.
     const double rounding = 1e-15 * std::abs(rate / z);
     const bool has_died = rate.real() + rounding < -100;
     if (!(frequency > 1e-3 * std::abs(rate) + 1) || !(has_died || (std::abs(z) > 0.03 && rounding < 1e-2)) ||
@@ -156,7 +160,7 @@ void RationalSteps::take_modes(Split& split, double steps, Index taken, AnyVecto
     y -= part;
     const AnyVector at_start = found.part(mode, share);
     split.rest -= at_start;
-    split.mode_sizes += abs_of(at_start);
+    split.mode_magnitudes += abs_of(at_start);
     if (!has_died) split.modes_at_end += found.part(mode, share * std::exp(rate + shift_));
     ++split.modes;
   }
@@ -189,7 +193,8 @@ bool RationalSteps::decays_in_time(Split& split, double steps, const AnyVector& 
     }
     if (excess <= 1) return true;
     const double left = limit - static_cast<double>(taken);
-    // Decay only slows down, once a front has had the time to cross the matrix.
+    // Once a front has had the time to cross the matrix, decay can only slow down, so its rate is
+    // extrapolated.
     const bool is_too_slow =
         taken > 512 + a_.rows && !(std::log(excess) * batch < left * std::log(before / excess));
     if (left <= 0 || is_too_slow || !(excess < 1e100)) return false;
@@ -201,15 +206,17 @@ bool RationalSteps::decays_in_time(Split& split, double steps, const AnyVector& 
   }
 }
 
-/// The least speed, above what these steps show, at which the rest doesn't decay in time.
+/// The least number of steps, beyond those that were taken, at whose rate split.rest has a mode that doesn't
+/// decay.
 std::optional<double> RationalSteps::lasting_speed(Split& split, double steps, const AnyVector& peaks,
                                                    double most_solves) {
   std::optional<double> least;
   int failures = 0;
-  // A comparison shows modes up to 4 * steps. Each check covers the next 16 times faster ones. A check may
-  // fail for a mode that the next one splits off.
-  for (double faster = 4 * steps; faster < reach_ && failures < 2; faster *= 16) {
-    const double speed = greater(lesser(faster, std::exp2(std::ceil(std::log2(reach_ / 16)))), 4 * steps);
+  // Comparing two runs shows the modes with rates up to 4 * steps. Each check covers a further factor of 16.
+  // One may fail for a mode that the next splits off.
+  for (double faster = 4 * steps; faster < frequency_bound_ && failures < 2; faster *= 16) {
+    const double speed =
+        greater(lesser(faster, std::exp2(std::ceil(std::log2(frequency_bound_ / 16)))), 4 * steps);
     const bool decays = decays_in_time(split, speed, peaks, most_solves);
     if (decays) continue;
     ++failures;
@@ -262,7 +269,7 @@ bool RationalSteps::search(AnyVector& x, double most_solves) {
     AnyVector fine = after_steps(split.rest, steps, peaks);
     if (split.modes > 0) {
       fine += std::exp(-shift_) * split.modes_at_end;
-      peaks += split.mode_sizes;
+      peaks += split.mode_magnitudes;
     }
     const double size = largest_of(fine);
     if (!(size < 1e300) && steps >= 1024) return false;

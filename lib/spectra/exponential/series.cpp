@@ -21,13 +21,13 @@ int series_degree(double norm) {
 
 /// Collatz and Wielandt's bound on the spectral radius. It finds `units` for the unknowns that balance the
 /// matrix, so a norm that comes from uneven ones doesn't count.
-double balanced_norm(const SparsePtr& sizes, AnyVector& units) {
+double balanced_norm(const SparsePtr& magnitudes, AnyVector& units) {
   constexpr int most_sweeps = 40;
   const auto root = [](const AnyExpression& value) { return AnyExpression(Op::sqrt, {value}); };
-  AnyVector sums = unset_doubles(sizes->rows);
+  AnyVector sums = unset_doubles(magnitudes->rows);
   double least = HUGE_VAL;
   for (int sweep = 0, idle = 0; sweep < most_sweeps; ++sweep) {
-    sums = sizes * units;
+    sums = magnitudes * units;
     const double bound = reduced(ReduceOp::max, sums / units);
     idle = bound < 0.9 * least ? 0 : idle + 1;
     least = lesser(least, bound);
@@ -98,7 +98,7 @@ void advance_by_series(const GivenMatrix& matrix, const SpectralDisc& disc, AnyV
     }
     return false;
   };
-  // The centre's own factor must stay in range too, if the result is.
+  // Each step's factor exp(centre / steps) must stay in range too.
   double steps = std::ceil(
       greater(greater(disc.radius / step_norm, lesser(std::abs(disc.centre.real()) / 300, 8.0)), 1.0));
   for (double taken = 0; taken < steps;) {

@@ -24,23 +24,24 @@ AnyVector or_else(const AnyExpression& value, Index size, double instead_of_zero
   return vector_of({Op::where, {known, known, instead_of_zero}}, size);
 }
 
-/// Scales that give the columns even sizes, whatever the rows weigh. Sweeps alone remember their start, so it
-/// tries several, and takes the one that leaves the fewest tiny entries.
+/// Column scales that equilibrate the matrix, whatever its rows' weights. The result of alternating row and
+/// column scaling depends on its start, so this tries three, and takes the one that leaves the fewest tiny
+/// entries.
 AnyVector even_column_scales(const SparsePtr& matrix) {
   constexpr int sweeps = 3;
   const Index rows = matrix->rows;
   const Index cols = matrix->cols;
-  const SparsePtr sizes = formed({Op::prune, {abs_of(matrix)}, 0.0});
-  const SparsePtr both = augmented(AnyVector(DType::f64, rows), sizes, AnyVector(DType::f64, cols));
+  const SparsePtr magnitudes = formed({Op::prune, {abs_of(matrix)}, 0.0});
+  const SparsePtr both = augmented(AnyVector(DType::f64, rows), magnitudes, AnyVector(DType::f64, cols));
   std::optional<AnyVector> best;
   double most = 0;
   for (AnyVector scales :
-       {all_ones(cols), vector_of(1.0 / or_else(adjoint_of(sizes) * all_ones(rows), cols, 1), cols),
-        rows_of(balancing_scales(both).cols.state(), rows, cols)}) {
-    const auto row_scales = [&] { return vector_of(1.0 / or_else(sizes * scales, rows, 1), rows); };
+       {all_ones(cols), vector_of(1.0 / or_else(adjoint_of(magnitudes) * all_ones(rows), cols, 1), cols),
+        elements_of(balancing_scales(both).cols, rows, cols)}) {
+    const auto row_scales = [&] { return vector_of(1.0 / or_else(magnitudes * scales, rows, 1), rows); };
     for (int sweep = 0; sweep < sweeps; ++sweep)
-      scales = 1.0 / or_else(adjoint_of(sizes) * row_scales(), cols, 1);
-    const SparsePtr scaled = formed(as_diagonal(row_scales()) * sizes * as_diagonal(scales));
+      scales = 1.0 / or_else(adjoint_of(magnitudes) * row_scales(), cols, 1);
+    const SparsePtr scaled = formed(as_diagonal(row_scales()) * magnitudes * as_diagonal(scales));
     const double score = reduced(ReduceOp::sum, {Op::log, {AnyVector(scaled->values) + 1e-300}});
     if (best && !(score > most)) continue;
     best.emplace(scales);
@@ -101,8 +102,8 @@ class AugmentedSystem {
   }
 
  private:
-  AnyVector upper(const AnyVector& z) const { return rows_of(z.state(), 0, rows_); }
-  AnyVector lower(const AnyVector& z) const { return rows_of(z.state(), rows_, cols_); }
+  AnyVector upper(const AnyVector& z) const { return elements_of(z, 0, rows_); }
+  AnyVector lower(const AnyVector& z) const { return elements_of(z, rows_, cols_); }
   AnyVector joined(const AnyExpression& first, const AnyExpression& second) const {
     const AnyVector z(balanced_->dtype(), rows_ + cols_);
     upper(z) = first;
@@ -116,8 +117,8 @@ class AugmentedSystem {
 
   AnyVector swapped(const AnyVector& z) const {
     const AnyVector result = unset_vector(z.dtype(), rows_ + cols_);
-    rows_of(result.state(), 0, cols_) = lower(z);
-    rows_of(result.state(), cols_, rows_) = upper(z);
+    elements_of(result, 0, cols_) = lower(z);
+    elements_of(result, cols_, rows_) = upper(z);
     return result;
   }
 
@@ -133,9 +134,10 @@ class AugmentedSystem {
     return std::nullopt;
   }
 
-  /// Rows of this weight get the regularisation as it is given.
+  /// Factors the system whose D is added_.of_rows in the rows of this weight. False if that is unusable.
   bool can_factor(double weight) {
-    // Refinement undoes both changes. The first lets constraints repeat, and the second columns.
+    // Regularising the first block allows dependent constraints, and the second dependent columns. Refinement
+    // undoes both.
     const double least_diagonal = fits_ ? lesser(1e-11, added_.of_rows) : 0;
     const AnyVector ratios = vector_of({Op::clamp, {weight / weights_, 1e-100, 1e100}}, rows_);
     diagonal_ = added_.of_rows * hadamard_of(ratios, ratios);
@@ -185,7 +187,7 @@ class AugmentedSystem {
                                              : share(largest(balanced_ * lower(step)), largest(lower(z))));
       if (change < 1e-15 || (taken > 1 && !(change < 0.7 * before))) break;
     }
-    // What rounded entries leave of a null vector's image is never fitted.
+    // With rounded entries, a null vector's image is about 1e-7 rather than 0, and that part is never fitted.
     const double tolerance = added_.is_rounded && !is_unique_ ? 1e-6 : 1e-10;
     const double error =
         fits_ ? largest(abs_of(upper(r)) / (abs_of(upper(right)) + greater(largest(lower(z)), 1e-300)))
@@ -215,8 +217,8 @@ class AugmentedFit final : public DirectFit {
  public:
   AugmentedFit(SparsePtr matrix, double precision)
       : matrix_(std::move(matrix)),
-        // A larger part for the rows needs less pivoting, and Björck (1967) finds the least singular value
-        // best. It takes long to find that a system is singular, so the one for full rank comes late.
+        // A larger of_rows needs less pivoting, though Björck (1967) finds the least singular value best.
+        // Proving a system singular takes long, so the attempt that needs full rank comes late.
         attempts_{{precision > 1e-10 ? Regularisation{1e-2, 1e-6, true} : Regularisation{1e-2, 1e-11},
                    {1e-10, 1e-10},
                    {1e-7, 0},
@@ -280,10 +282,10 @@ class DampedAugmentedFit final : public DirectFit {
     const Index rows = matrix_->rows;
     const Index cols = matrix_->cols;
     if (is_slight_) {
-      const AnyVector centre = vector_of(rows_of(b.state(), rows, cols) / damp_, cols);
-      const auto undamped = plain_.solve(vector_of(rows_of(b.state(), 0, rows) - matrix_ * centre, rows));
+      const AnyVector centre = vector_of(elements_of(b, rows, cols) / damp_, cols);
+      const auto undamped = plain_.solve(vector_of(elements_of(b, 0, rows) - matrix_ * centre, rows));
       const auto both = undamped ? wide_.solve(vector_of(matrix_ * *undamped, rows)) : std::nullopt;
-      if (both) return vector_of(centre + rows_of(both->state(), 0, cols), cols);
+      if (both) return vector_of(centre + elements_of(*both, 0, cols), cols);
       // Its singular values leave no gap above rounding, so the problem itself is that sensitive.
       is_slight_ = false;
     }

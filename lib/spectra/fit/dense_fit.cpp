@@ -1,4 +1,4 @@
-// Peters and Wilkinson's least squares. Complete pivoting gives A = L * D * U, in which D takes the sizes of
+// Peters and Wilkinson's least squares. Complete pivoting gives A = L * D * U, in which D takes the scale of
 // heavy rows and uneven columns, and L and U are well conditioned. The pseudo-inverse is the product of
 // theirs.
 #include <Eigen/QR>
@@ -9,8 +9,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// Elimination that tells rounding from small entries by the terms that each entry was made of. So the rank
-/// doesn't depend on the units of rows or columns.
+/// Elimination that compares each entry with the terms that were summed into it, to tell rounding from a
+/// small entry. So the rank doesn't depend on the units of rows or columns.
 template <class T>
 class CompletePivoting {
  public:
@@ -22,7 +22,7 @@ class CompletePivoting {
         precision_(precision),
         rows_(Numbers::LinSpaced(a_.rows(), 0, a_.rows() - 1)),
         cols_(Numbers::LinSpaced(a_.cols(), 0, a_.cols() - 1)),
-        largest_(sizes(a_).colwise().maxCoeff()),
+        largest_(magnitudes(a_).colwise().maxCoeff()),
         squares_(lesser(a_.rows(), a_.cols()), lesser(a_.rows(), a_.cols())) {
     while (rank_ < squares_.rows() && finds_pivot()) {
       Watcher::tell();
@@ -41,7 +41,7 @@ class CompletePivoting {
   Block lower() const { return a_.leftCols(rank_).template triangularView<Eigen::UnitLower>(); }
   Block upper() const { return a_.topRows(rank_).template triangularView<Eigen::UnitUpper>(); }
   Eigen::VectorX<T> pivots() const { return a_.diagonal().head(rank_); }
-  /// The given numbers of the factors' rows and columns.
+  /// The original indices of the factors' rows and columns.
   const Numbers& rows() const { return rows_; }
   const Numbers& cols() const { return cols_; }
 
@@ -50,7 +50,7 @@ class CompletePivoting {
 
   /// Within a factor of 1.5 of the magnitudes, and much faster for complex numbers.
   template <class Part>
-  static auto sizes(const Part& part) {
+  static auto magnitudes(const Part& part) {
     if constexpr (std::is_same_v<T, double>) {
       return part.cwiseAbs();
     } else {
@@ -66,13 +66,13 @@ class CompletePivoting {
     return greater(4 * precision_, (32 + 4 * std::sqrt(static_cast<double>(rank_))) * epsilon);
   }
 
-  /// Moves the largest entry that is left to the next place on the diagonal.
+  /// Complete pivoting: moves the largest remaining entry to the next position on the diagonal.
   bool finds_pivot() {
     Index row = 0;
     Index col = 0;
     if (!(largest_.tail(cols_left()).maxCoeff(&col) > 0)) return false;
     col += rank_;
-    sizes(a_.col(col).tail(rows_left())).maxCoeff(&row);
+    magnitudes(a_.col(col).tail(rows_left())).maxCoeff(&row);
     row += rank_;
     a_.row(rank_).swap(a_.row(row));
     a_.col(rank_).swap(a_.col(col));
@@ -118,9 +118,9 @@ class CompletePivoting {
     // With less of a margin, the entries that remain would be no larger than the change.
     const Eigen::MatrixXd bounds = 64 * tolerance() * rounding_scale(rows_left(), cols_left());
     auto rest = a_.bottomRightCorner(rows_left(), cols_left());
-    rest = (sizes(rest).array() <= bounds.array()).select(T{}, rest);
+    rest = (magnitudes(rest).array() <= bounds.array()).select(T{}, rest);
     rest(0, 0) = 0;
-    largest_.tail(cols_left()) = sizes(rest).colwise().maxCoeff();
+    largest_.tail(cols_left()) = magnitudes(rest).colwise().maxCoeff();
   }
 
   /// A heavy row that repeats others must cancel exactly, or its residual would outweigh the light rows.
@@ -128,17 +128,18 @@ class CompletePivoting {
     constexpr double share = 8 * epsilon;
     const Index k = rank_;
     auto below = a_.col(k).tail(rows_left() - 1);
-    const Eigen::VectorXd pivots = share * sizes(a_.diagonal().head(k));
+    const Eigen::VectorXd pivots = share * magnitudes(a_.diagonal().head(k));
     Eigen::VectorXd bounds = Eigen::VectorXd::Zero(below.size());
     for (Index j = 0; j < k; ++j) {
-      if (a_(j, k) != T{}) bounds += pivots(j) * std::abs(a_(j, k)) * sizes(a_.col(j).tail(below.size()));
+      if (a_(j, k) != T{})
+        bounds += pivots(j) * std::abs(a_(j, k)) * magnitudes(a_.col(j).tail(below.size()));
     }
-    below = (sizes(below).array() <= bounds.array()).select(T{}, below);
-    const Eigen::VectorXd along = pivots.cwiseProduct(sizes(a_.row(k).head(k)).transpose());
+    below = (magnitudes(below).array() <= bounds.array()).select(T{}, below);
+    const Eigen::VectorXd along = pivots.cwiseProduct(magnitudes(a_.row(k).head(k)).transpose());
     for (Index j = k + 1; j < a_.cols(); ++j) {
-      if (a_(k, j) == T{} || std::abs(a_(k, j)) > along.dot(sizes(a_.col(j).head(k)))) continue;
+      if (a_(k, j) == T{} || std::abs(a_(k, j)) > along.dot(magnitudes(a_.col(j).head(k)))) continue;
       a_(k, j) = 0;
-      largest_(j) = sizes(a_.col(j).tail(rows_left())).maxCoeff();
+      largest_(j) = magnitudes(a_.col(j).tail(rows_left())).maxCoeff();
     }
   }
 
@@ -152,7 +153,7 @@ class CompletePivoting {
       if (a_(k, j) == T{}) continue;
       auto column = a_.col(j).tail(rows_left());
       column -= a_(k, j) * below;
-      largest_(j) = rows_left() > 0 ? sizes(column).maxCoeff() : 0;
+      largest_(j) = rows_left() > 0 ? magnitudes(column).maxCoeff() : 0;
       a_(k, j) /= pivot;
     }
     squares_.row(k).head(k) = a_.row(k).head(k).cwiseAbs2();
@@ -164,7 +165,7 @@ class CompletePivoting {
   Numbers rows_;
   Numbers cols_;
   Eigen::RowVectorXd largest_;  // In each column of the Schur complement.
-  Eigen::MatrixXd squares_;     // Of L and U, beside the pivots so far.
+  Eigen::MatrixXd squares_;     // The squared magnitudes of L and U, for the pivots so far.
   Index rank_ = 0;
 };
 
@@ -253,7 +254,7 @@ class DenseFit final : public DirectFit {
   Eigen::VectorX<Index> cols_;
   Column pivots_;
   Block lower_;
-  Block upper_;  // Its adjoint.
+  Block upper_;  // The adjoint of U.
   double damp_;
   std::unique_ptr<DenseFit> damped_;
   // These overwrite lower_ and upper_.
@@ -279,7 +280,7 @@ std::unique_ptr<DirectFit> dense_fit(const SparsePtr& matrix, double damp, doubl
 }
 
 double dense_fit_seconds(DType dtype, Index rows, Index cols) {
-  // It holds three copies.
+  // The fit holds three dense copies of the matrix.
   constexpr double most_elements = 0x1p27;
   if (static_cast<double>(rows) * static_cast<double>(cols) > most_elements) return HUGE_VAL;
   // 800 x 600 took 0.6 s on one core.

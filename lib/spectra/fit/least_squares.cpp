@@ -4,12 +4,12 @@
 #include <bit>
 
 #include "base/message.hpp"
+#include "solve/krylov/lsmr.hpp"
 #include "solve/system/method.hpp"
 #include "solve/system/probe_vector.hpp"
 #include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 #include "spectra/fit/direct_fit.hpp"
-#include "spectra/fit/lsmr.hpp"
 #include "spectra/fit/uneven_fit.hpp"
 #include "spectra/operator_entries.hpp"
 #include "spectra/work_times.hpp"
@@ -17,13 +17,13 @@
 namespace lacuna::detail {
 namespace {
 
-// In seconds. A direct method needs no judging, which is worth the first. It may take the second to settle a
-// doubt, and the third where the alternative is a refusal.
+// The seconds that a direct method may take: in place of LSMR, to settle a doubtful answer of LSMR, and where
+// the alternative is a refusal.
 constexpr double quick_fit_time = 0.1;
 constexpr double doubtful_fit_time = 2;
 constexpr double last_fit_time = 100;
 
-// Scaling needs a second solve to show that x is unique, so it doesn't pay for less.
+// Scaling the columns needs a second solve to show that x is unique, so it doesn't pay for a smaller spread.
 constexpr double least_scaled_spread = 30;
 
 class LeastSquares final : public Strategy {
@@ -45,7 +45,7 @@ class LeastSquares final : public Strategy {
     };
     AnyVector x = unset_vector(a.dtype, a.cols) = ordered(guess);
     const AnyVector b(a.dtype, matrix_.damped_rows());
-    const AnyVector own = rows_of(b.state(), 0, a.rows) = ordered(right);
+    const AnyVector own = elements_of(b, 0, a.rows) = ordered(right);
     SolveReport report = a.cols > 0 ? solve(x, b) : SolveReport{"LSMR", Outcome::converged, 0, 0, {1}};
     report.residual = norm_of(own - a.product() * x) / norm_of(own);
     const AnyVector result = unset_vector(guess.dtype(), a.cols) =
@@ -82,7 +82,7 @@ class LeastSquares final : public Strategy {
       }
       return factored.has_value();
     };
-    // Whoever counts or watches the iterations gets them.
+    // A user who limits or watches the iterations expects LSMR to run.
     if (options_.max_iterations || options_.callback || !has_factored(0))
       report = iterate(x, start, b, has_factored);
     if (!factored) return report;
@@ -138,9 +138,9 @@ class LeastSquares final : public Strategy {
       has_settled = run(is_scaled = false);
     }
     const double loose = 100 * greater(options_.rtol.value_or(1e-8), precision_);
-    // Once the heavy rows are fitted, a new start sees lighter ones.
+    // Once the heavy rows are fitted, a restart on the residual fits the lighter ones.
     for (int restarts = 0; report.converged(); ++restarts) {
-      const LineFit fit = fit_of_lines(matrix_, scales_, x, rows_of(b.state(), 0, a.rows));
+      const ComponentwiseFit fit = componentwise_fit(matrix_, scales_, x, elements_of(b, 0, a.rows));
       if (fit.is_even) return report;
       double error = fit.row_error;
       // A small gradient shows a fit only if the iteration sees all the rows that matter.
@@ -180,7 +180,7 @@ class LeastSquares final : public Strategy {
             {}};
   }
 
-  /// What LSMR finds for the product with a known x.
+  /// LSMR's solution for the right-hand side A * known.
   AnyVector found_again(const AnyVector& known, LsmrJob job, const Callback& goes_on) const {
     job.callback = goes_on;
     job.backward_error = greater(1e-12, precision_);
@@ -201,8 +201,8 @@ class LeastSquares final : public Strategy {
     const AnyVector known = unset_vector(a.dtype, a.cols) =
         AnyExpression(Op::where, {is_used, hadamard_of(scales_.values, probe_vector(a.cols, 0)), 0.0});
     LsmrJob job = job_for(true);
-    // A null vector's gradient has the square of damp, so a small one doesn't settle it when there is a
-    // residual.
+    // Along a null vector the gradient is only damp^2 * x, which a residual's rounding can hide. So slight
+    // damping is left out of this test.
     if (matrix_.damp > 0) {
       const double least_share = lesser(1e3 * std::sqrt(greater(1e-12, precision_)), 0.1);
       job.a = damped(vector_of(
@@ -216,14 +216,15 @@ class LeastSquares final : public Strategy {
     return *is_unique_;
   }
 
-  /// How much LSMR leaves of each row, in a system that has a solution. It isn't small if the light rows
-  /// decide a part of x, as where they alone link two regions.
+  /// The componentwise backward error that LSMR leaves on a consistent system. It isn't small if the light
+  /// rows decide a part of x, as where they alone link two regions.
   double unseen_share(const Callback& goes_on) {
     if (unseen_share_) return *unseen_share_;
     const GivenMatrix& a = matrix_.a;
     const AnyVector known = unset_vector(a.dtype, a.cols) = probe_vector(a.cols, 0);
     const AnyVector b = vector_of(a.product() * known, a.rows);
-    unseen_share_ = fit_of_lines(matrix_, scales_, found_again(known, job_for(false), goes_on), b).row_error;
+    unseen_share_ =
+        componentwise_fit(matrix_, scales_, found_again(known, job_for(false), goes_on), b).row_error;
     return *unseen_share_;
   }
 
@@ -244,16 +245,16 @@ class LeastSquares final : public Strategy {
     return function_operator(
         a.dtype, {a.rows + a.cols, a.cols}, "the damped matrix", false,
         [weighted, &a](const DensePtr& in, const DensePtr& out) {
-          rows_of(out, 0, a.rows) = a.product() * AnyVector(in);
-          rows_of(out, a.rows, a.cols) = weighted(AnyVector(in));
+          elements_of(AnyVector(out), 0, a.rows) = a.product() * AnyVector(in);
+          elements_of(AnyVector(out), a.rows, a.cols) = weighted(AnyVector(in));
         },
         [this, weighted, &a](const DensePtr& in, const DensePtr& out) {
-          AnyVector{out} =
-              matrix_.adjoint.product() * rows_of(in, 0, a.rows) + weighted(rows_of(in, a.rows, a.cols));
+          AnyVector{out} = matrix_.adjoint.product() * elements_of(AnyVector(in), 0, a.rows) +
+                           weighted(elements_of(AnyVector(in), a.rows, a.cols));
         });
   }
 
-  /// Null if an operator's would take longer than this, or not fit.
+  /// The matrix's entries. Null if finding an operator's would take longer than this, or they wouldn't fit.
   SparsePtr entries_within(double seconds) {
     const GivenMatrix& a = matrix_.a;
     if (entries_) return entries_;
@@ -266,7 +267,7 @@ class LeastSquares final : public Strategy {
     return entries_;
   }
 
-  /// With the factors that it has, or new ones that take at most this long.
+  /// Solves with the factors that it has, or with new ones that take at most this long.
   std::optional<AnyVector> solve_directly(const AnyVector& start, const AnyVector& b, double seconds) {
     const GivenMatrix& a = matrix_.a;
     if (direct_) {
@@ -304,8 +305,8 @@ class LeastSquares final : public Strategy {
     AnyVector x = matrix_.damp > 0 ? AnyVector(a.dtype, a.cols) : vector_of(start, a.cols);
     const AnyVector r = unset_vector(a.dtype, matrix_.damped_rows());
     for (int solves = 0; solves < most_solves; ++solves) {
-      rows_of(r.state(), 0, a.rows) = rows_of(b.state(), 0, a.rows) - entries_ * x;
-      if (matrix_.damp > 0) rows_of(r.state(), a.rows, a.cols) = -matrix_.damp * x;
+      elements_of(r, 0, a.rows) = elements_of(b, 0, a.rows) - entries_ * x;
+      if (matrix_.damp > 0) elements_of(r, a.rows, a.cols) = -matrix_.damp * x;
       const std::optional<AnyVector> step = direct_->solve(r);
       if (!step) return std::nullopt;
       x += *step;

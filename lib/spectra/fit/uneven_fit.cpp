@@ -6,11 +6,11 @@
 namespace lacuna::detail {
 namespace {
 
-// Within this share of the largest, a row or column still counts in a norm.
-constexpr double least_line_share = 1e-3;
+// A row or column below this fraction of the largest hardly counts in a norm.
+constexpr double least_visible_share = 1e-3;
 
-double count_above(const AnyVector& sizes, double bound) {
-  return reduced(ReduceOp::sum, {Op::less, {bound, sizes}});
+double count_above(const AnyVector& magnitudes, double bound) {
+  return reduced(ReduceOp::sum, {Op::less, {bound, magnitudes}});
 }
 
 double mean_share(const AnyExpression& error, const AnyExpression& size, Index count) {
@@ -22,20 +22,20 @@ AnyVector product_with_probe(const GivenMatrix& a, const AnyExpression& probe) {
   return vector_of(a.product() * (unset_vector(a.dtype, a.cols) = probe), a.rows);
 }
 
-/// About abs(A) * sizes. An operator shows it in products with random signs.
-AnyVector term_sizes(const GivenMatrix& a, const AnyVector& sizes) {
+/// About abs(A) * magnitudes. For an operator, it is estimated from products with random signs.
+AnyVector term_magnitudes(const GivenMatrix& a, const AnyVector& magnitudes) {
   // The estimates of a million equal rows then lie within a factor of 10.
   constexpr int probes = 12;
-  if (a.entries) return vector_of(abs_of(a.entries) * sizes, a.rows);
+  if (a.entries) return vector_of(abs_of(a.entries) * magnitudes, a.rows);
   AnyVector sum(DType::f64, a.rows);
   for (int k = 0; k < probes; ++k) {
-    const AnyVector signs = rows_of(probe_vector(a.cols + k, k % 2).state(), k, a.cols);
-    sum += abs_of(product_with_probe(a, hadamard_of(sizes, signs))) / probes;
+    const AnyVector signs = elements_of(probe_vector(a.cols + k, k % 2), k, a.cols);
+    sum += abs_of(product_with_probe(a, hadamard_of(magnitudes, signs))) / probes;
   }
   return sum;
 }
 
-AnyVector unit_sizes(Index count) {
+AnyVector unit_magnitudes(Index count) {
   return AnyVector(dense_filled(DType::f64, count, 1, Layout::row_major, 1));
 }
 
@@ -57,7 +57,7 @@ ColumnScales column_scales(const FitMatrix& matrix) {
   if (adjoint.entries) {
     norms = {Op::row_reduction, {adjoint.entries}, RowReduction{RowReduction::Of::norm}, DType::f64};
   } else {
-    norms = term_sizes(adjoint, unit_sizes(adjoint.cols));
+    norms = term_magnitudes(adjoint, unit_magnitudes(adjoint.cols));
     const double size = norm_of(norms);
     if (!std::isfinite(size)) fail<Error>("lsmr: a product with the matrix gave a NaN or an infinity");
     const AnyVector rounding = rounding_of_products(adjoint);
@@ -66,27 +66,27 @@ ColumnScales column_scales(const FitMatrix& matrix) {
     norms = {Op::where, {{Op::less, {norms, 1e3 * rounding}}, 0.0, norms}};
   }
   const double largest = cols > 0 ? reduced(ReduceOp::max, norms) + matrix.damp : 0;
-  if (!(largest > 1e-300)) return {unit_sizes(cols), 1, epsilon};
+  if (!(largest > 1e-300)) return {unit_magnitudes(cols), 1, epsilon};
   norms = 1.0 / AnyExpression(Op::where, {{Op::less, {norms, 1e-300}}, largest, norms + matrix.damp});
   return {norms, largest * reduced(ReduceOp::max, norms), epsilon};
 }
 
-LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const AnyVector& x,
-                     const AnyVector& b) {
+ComponentwiseFit componentwise_fit(const FitMatrix& matrix, const ColumnScales& scales, const AnyVector& x,
+                                   const AnyVector& b) {
   const auto& [a, adjoint, damp] = matrix;
-  const AnyVector row_sizes = term_sizes(a, unit_sizes(a.cols));
-  const double bound = least_line_share * reduced(ReduceOp::max, row_sizes);
-  const double rows = count_above(row_sizes, 0);
-  const double large_rows = count_above(row_sizes, bound);
-  if (large_rows == rows && scales.spread * least_line_share < 1) return {};
+  const AnyVector row_norms = term_magnitudes(a, unit_magnitudes(a.cols));
+  const double bound = least_visible_share * reduced(ReduceOp::max, row_norms);
+  const double rows = count_above(row_norms, 0);
+  const double large_rows = count_above(row_norms, bound);
+  if (large_rows == rows && scales.spread * least_visible_share < 1) return {};
 
-  // As in a BackwardError, the usual size of x stands in where the solution dies away. Both the given units
-  // and the scaled ones must allow it.
+  // As in a BackwardError, x's root mean square stands in where the solution dies away. It is the lesser of
+  // those in the given units and in the scaled ones.
   const double root = std::sqrt(static_cast<double>(a.cols));
   const AnyExpression usual(Op::minimum,
                             {norm_of(x / scales.values) / root * scales.values, norm_of(x) / root});
-  const AnyVector x_sizes = vector_of(abs_of(x) + usual, a.cols);
-  const AnyVector terms = vector_of(term_sizes(a, x_sizes) + abs_of(b), a.rows);
+  const AnyVector x_magnitudes = vector_of(abs_of(x) + usual, a.cols);
+  const AnyVector terms = vector_of(term_magnitudes(a, x_magnitudes) + abs_of(b), a.rows);
   const AnyVector r = vector_of(b - a.product() * x, a.rows);
   // A mean over many rows would hide the one that links two regions.
   const double worst_row = reduced(ReduceOp::max, abs_of(r) / (terms + std::numeric_limits<double>::min()));
@@ -94,7 +94,7 @@ LineFit fit_of_lines(const FitMatrix& matrix, const ColumnScales& scales, const 
           damp < bound && large_rows < lesser(rows, static_cast<double>(a.cols)),
           greater(mean_share(r, terms, a.rows), worst_row / 30),
           mean_share(adjoint.product() * r - damp * (damp * x),
-                     term_sizes(adjoint, terms) + damp * (damp * x_sizes), a.cols)};
+                     term_magnitudes(adjoint, terms) + damp * (damp * x_magnitudes), a.cols)};
 }
 
 }  // namespace lacuna::detail

@@ -9,9 +9,9 @@ namespace lacuna::detail {
 struct LsmrJob {
   AnyExpression a;
   AnyExpression adjoint;
-  std::optional<AnyVector> scales;  // Of the columns, in the matrix's type.
-  double epsilon;                   // Of a product.
-  double backward_error;            // That must be reached.
+  std::optional<AnyVector> scales;  // They multiply the columns, and have the matrix's type.
+  double epsilon;                   // The relative rounding error of a product.
+  double backward_error;            // The tolerance.
   /// If set, it goes on until x changes by less than this share while the backward error falls eightfold, or
   /// until that is rounding.
   std::optional<double> change;

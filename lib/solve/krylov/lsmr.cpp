@@ -1,11 +1,10 @@
 // Fong and Saunders' LSMR.
-#include "spectra/fit/lsmr.hpp"
+#include "solve/krylov/lsmr.hpp"
 
 #include <array>
 
 #include "base/watcher.hpp"
 #include "solve/system/inner_product.hpp"
-#include "spectra/fit/uneven_fit.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -25,48 +24,48 @@ class Bidiagonalisation {
       : job_(job),
         u_(start),
         unscaled_(unset_vector(start.dtype(), job.scales ? cols : 0)),
-        norms_(unset_doubles(2 * Index{ahead}).state()) {
+        norms_(unset_doubles(2 * Index{ahead})) {
     for (int k = 0; k < ahead; ++k) v_.push_back(unset_vector(start.dtype(), cols));
   }
 
   Step next() {
-    const int place = static_cast<int>(taken_ % ahead);
-    if (place == 0) {
+    const int position = static_cast<int>(taken_ % ahead);
+    if (position == 0) {
       for (int k = 0; k < ahead; ++k) enqueue(k, taken_ + k == 0);
-      read_dense(*norms_, Layout::row_major, known_.data());
+      read_dense(*norms_.state(), Layout::row_major, known_.data());
     }
     ++taken_;
-    const double beta = known_.at(2 * static_cast<std::size_t>(place));
-    return {beta, beta == 0 ? 0 : known_.at(2 * static_cast<std::size_t>(place) + 1), v_[place]};
+    const double beta = known_.at(2 * static_cast<std::size_t>(position));
+    return {beta, beta == 0 ? 0 : known_.at(2 * static_cast<std::size_t>(position) + 1), v_[position]};
   }
 
  private:
   static constexpr int ahead = 4;
 
-  void enqueue(int place, bool is_first) {
-    const int before = (place + ahead - 1) % ahead;
-    const auto norm_at = [&](int k) { return rows_of(norms_, k, 1).state(); };
+  void enqueue(int position, bool is_first) {
+    const int before = (position + ahead - 1) % ahead;
+    const auto norm_at = [&](int k) { return elements_of(norms_, k, 1).state(); };
     const auto scalar = [&](int k) { return AnyExpression(Kind::scalar, norm_at(k)); };
     const InnerProduct inner;
     inner.run({with_norm(u_, is_first ? AnyExpression(u_) : job_.a * v_[before] - scalar(2 * before + 1) * u_,
-                         norm_at(2 * place))});
-    const AnyExpression beta = scalar(2 * place);
-    const AnyExpression alpha = scalar(2 * place + 1);
+                         norm_at(2 * position))});
+    const AnyExpression beta = scalar(2 * position);
+    const AnyExpression alpha = scalar(2 * position + 1);
     u_ = u_ / beta;
     const AnyExpression image =
         job_.scales ? hadamard_of(*job_.scales, job_.adjoint * u_) : job_.adjoint * u_;
     // With scales, the next step divides by alpha, which saves a pass.
-    const AnyVector& next = job_.scales ? unscaled_ : v_[place];
+    const AnyVector& next = job_.scales ? unscaled_ : v_[position];
     const AnyExpression last = job_.scales ? beta / scalar(2 * before + 1) * unscaled_ : beta * v_[before];
-    inner.run({with_norm(next, is_first ? image : image - last, norm_at(2 * place + 1))});
-    v_[place] = (job_.scales ? hadamard_of(*job_.scales, next) : AnyExpression(next)) / alpha;
+    inner.run({with_norm(next, is_first ? image : image - last, norm_at(2 * position + 1))});
+    v_[position] = (job_.scales ? hadamard_of(*job_.scales, next) : AnyExpression(next)) / alpha;
   }
 
   const LsmrJob& job_;
   AnyVector u_;
   AnyVector unscaled_;  // The latest v of the scaled matrix, times alpha.
   std::vector<AnyVector> v_;
-  DensePtr norms_;
+  AnyVector norms_;
   std::array<double, 2 * std::size_t{ahead}> known_{};
   Index taken_ = 0;
 };
@@ -78,7 +77,7 @@ struct LsmrRotations {
   double rho_bar = 1;
   double c_bar = 1;
   double s_bar = 0;
-  double gradient = 1;  // Its size is norm(adjoint(A) * r).
+  double gradient = 1;  // Its magnitude is norm(adjoint(A) * r).
   double residual = 1;  // LSQR's, which is a little less than this method's.
 
   struct Factors {
@@ -128,7 +127,7 @@ class StoppingRule {
     return false;
   }
 
-  /// For an x that wasn't as good as estimated. False if more iterations won't help.
+  /// Halves the goal, after x proved worse than its estimate. False if more iterations won't help.
   bool can_tighten() {
     goal_ /= 2;
     return goal_ >= 1e-4 * lesser(wanted_, job_.change ? rounding_ : wanted_);
@@ -160,7 +159,7 @@ class StoppingRule {
 
 /// The recurrences only estimate the backward error. This computes it.
 bool is_confirmed(const LsmrJob& job, double a_norm, const AnyVector& x, const AnyVector& b) {
-  // They drift by up to the condition number times rounding.
+  // The recurrences drift by up to the condition number times rounding.
   const double tolerance = job.change ? greater(job.backward_error, 1e-10) : job.backward_error;
   const AnyVector r = vector_of(b - job.a * x, b.state()->rows);
   const double r_norm = norm_of(r);
