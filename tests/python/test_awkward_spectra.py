@@ -1,10 +1,13 @@
 """Eigenvalue problems with a known answer, of kinds that mislead a Krylov method or LOBPCG."""
 
+from functools import reduce
+
 import lacuna as la
 import numpy as np
 import pytest
 import scipy.linalg as sl
 import scipy.sparse as sp
+import scipy.sparse.linalg as sla
 from numpy.testing import assert_allclose
 
 
@@ -25,6 +28,24 @@ def test_a_stiff_loose_part_has_the_lowest_mode(stiffness, lowest):
     part = stiffness * np.array([[1, -1], [-1, 1]]) + lowest * np.eye(2)
     values, _ = la.eigsh(sp.block_diag([sp.kronsum(line, line), part]), 2, which="smallest")
     assert_allclose(values, [lowest, 4 - 4 * np.cos(np.pi / 47)], rtol=1e-7, atol=1e-15 * stiffness)
+
+
+@pytest.mark.parametrize("node", [77, 5461])
+def test_a_stiff_pair_on_a_weak_spring(node):
+    """A grid of seven dimensions is small, but too costly to factor. In the reference, the pair is one rigid body."""
+    grid, tie, own, spring = reduce(sp.kronsum, [chain(np.ones(5))] * 7), 2.0**40, 2.0**-10, 2.0**-12
+    size = grid.shape[0]
+
+    def attached(part, weight):
+        link = sp.csr_array(([1, -weight], ([0, 0], [node, size])), shape=(1, size + len(part)))
+        return sp.block_diag([grid, part]) + spring * link.T @ link
+
+    expected, modes = sla.eigsh(attached(np.array([[own]]), 0.5**0.5), 2, which="SA", v0=np.ones(size + 1))
+    matrix = attached(tie * np.array([[1, -1], [-1, 1]]) + own * np.eye(2), 1)
+    values, vectors = la.eigsh(matrix, 2, which="smallest", max_iterations=50)
+    assert values[0] == pytest.approx(expected[0], abs=2e-16 * tie)
+    assert values[1] == pytest.approx(expected[1], rel=1e-10)
+    assert_allclose(abs(vectors[:size]), abs(modes[:size]), atol=2e-8)
 
 
 @pytest.mark.parametrize("size", [10, 150])

@@ -10,6 +10,10 @@ namespace {
 // Blocks of a multiple of this many columns are read in whole sectors.
 constexpr Index column_group = 4;
 
+// A vector that once moved a stiff link keeps that link's rounding in its updated product, which stalls the
+// link's own mode. So with uneven rows the products are computed anew this often, which adds 40% to them.
+constexpr Index product_refresh_period = 5;
+
 /// The Ritz vectors X, then the last steps P, then the new directions W, with their products.
 struct SearchSpace {
   SearchSpace(const HermitianProblem& problem, Index width)
@@ -67,6 +71,7 @@ class Lobpcg {
     if (problem_.m) rotate(&SearchSpace::ms);
     std::swap(space_, next_);
     size_ = combinations.cols();
+    if (problem_.is_uneven && ++steps_ % product_refresh_period == 0) multiply(0, size_);
     lowest_ = best.values(0);
     return measure(best.values.head(width_));
   }
@@ -169,6 +174,7 @@ class Lobpcg {
   DensePtr residuals_;
   Index size_ = 0;    // The number of vectors in the space.
   Index locked_ = 0;  // These vectors stay in the space, but get no new directions.
+  Index steps_ = 0;
   double lowest_ = 0;
 };
 
