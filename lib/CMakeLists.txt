@@ -22,13 +22,13 @@ add_library(lacuna::lacuna ALIAS lacuna)
 lacuna_add_sources(lacuna-statements ${statements})
 lacuna_add_sources(lacuna ${solvers})
 
-# These batches are fixed, so that a new file changes no other kernel's neighbours. There are enough to keep a workstation's
-# cores busy, and each ends with its one file whose constants have common names. A file that isn't listed is compiled alone.
+# Unoptimised kernels take less time than their headers. Optimised ones take much more, and in batches they would leave a
+# workstation's cores idle. Each batch ends with its one file whose constants have common names. Other files are compiled alone.
 function(lacuna_batch_kernels name)
   list(TRANSFORM ARGN REPLACE ".+" "backend/cuda/\\0.cu" OUTPUT_VARIABLE sources)
   lacuna_batch(lacuna-statements ${name}.cu ${sources})
 endfunction()
-if(LACUNA_HAS_CUDA)
+if(LACUNA_HAS_CUDA AND NOT LACUNA_OPTIMISE_KERNELS)
   lacuna_batch_kernels(blocks blocks/register_lu_f32 blocks/register_lu_c128 blocks/on_chip_lu blocks/review blocks/substitution)
   lacuna_batch_kernels(panels blocks/register_lu_f64 blocks/register_lu_c64 vendor/panel_lu vendor/lu)
   lacuna_batch_kernels(formulas_single formula_spmv/f32 formula_spmv/f32_c64 formula_spmv/c64 layout_change)

@@ -31,6 +31,11 @@ function(lacuna_add_sources target)
   list(FILTER sources EXCLUDE REGEX "/no_cuda\\.cpp$")
   target_sources(${target} PRIVATE ${sources})
 
+  # CMake 3.31 and later would batch the kernels' files too, whose private names may clash.
+  set(kernels ${sources})
+  list(FILTER kernels INCLUDE REGEX "\\.cu$")
+  set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
   set(host ${sources})
   list(FILTER host INCLUDE REGEX "/cuda/.*\\.cpp$")
   list(SORT host)
