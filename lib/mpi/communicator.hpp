@@ -49,7 +49,7 @@ class Communicator {
   /// makes here first asks whether all ranks are still with it, so none waits for one that has left.
   void together(const std::function<void()>& work);
 
-  /// That question. It does nothing outside together().
+  /// Asks whether any rank has thrown. It does nothing outside together().
   void agree();
 
   /// All ranks get the same bits, from about log2(size) messages each.

@@ -17,8 +17,7 @@ enum class Role : std::uint8_t {
   factors
 };
 
-// In seconds. After one failure, a few seconds of factoring beat further tries. At the end, minutes beat no
-// answer.
+// The longest factorisations, in seconds, that are tried after one iteration has failed, and after all have.
 inline constexpr double quick_factors = 4;
 inline constexpr double last_resort = 200;
 

@@ -6,8 +6,8 @@ namespace lacuna::detail {
 
 void solve_in_groups(Strategy& strategy, DType dtype, const DensePtr& in, const DensePtr& out,
                      SolveReport& report, const ColumnSolve& solve_column) {
-  // Eight columns read an iteration's matrices an eighth as often, and more would mostly add memory.
-  // Factors gain from any number.
+  // Iterating on eight columns at once reads the matrices an eighth as often, and more columns would mostly
+  // add memory. Factors gain from any number.
   constexpr Index most_iterated = 8;
   constexpr Index most_elements = Index{1} << 25;
   for (Index first = 0, count = 0; first < in->cols; first += count) {

@@ -203,7 +203,7 @@ class Fallbacks final : public Strategy {
   }
 
   Refinement refinement_for(Role role, const OperatorPtr& preconditioner) {
-    // A singular saddle point has no one answer to settle on.
+    // Refinement can't converge on a singular saddle point, which has many solutions.
     if (role == Role::probe || facts_->is_dominant || (singularity_ && !facts_->has_diagonal))
       return Refinement::never;
     if (role != Role::multigrid || has_weak_links_ || !cycle_shows_slow_modes(*facts_, preconditioner))
@@ -225,7 +225,7 @@ class Fallbacks final : public Strategy {
   /// Solves for a random right-hand side. That has a part along every eigenvector, so the size of the answer
   /// estimates the norm of the inverse.
   bool is_well_conditioned() {
-    // On rows of norm 1. A residual of 1e-8 then leaves an error of about 1e-5 at most.
+    // With rows of norm 1, a residual of 1e-8 then leaves an error of about 1e-5 at most.
     constexpr double most_gain = 1e3;
     if (facts_->is_dominant) return true;
     const Index size = facts_->system->rows();
@@ -260,8 +260,8 @@ class Fallbacks final : public Strategy {
                      facts_->system->rows());
   }
 
-  /// The method may see a scaled system. While its answer doesn't pass on the given one, it solves for a
-  /// correction.
+  /// The method may work on a scaled system. If its answer fails the tests on the given system, it solves for
+  /// a correction.
   SolveReport attempt(AnyVector& x, const AnyVector& b) {
     constexpr int most_corrections = 2;
     if (has_factors() || sees_given_system()) return current_->improve(x, b);
@@ -279,8 +279,8 @@ class Fallbacks final : public Strategy {
       whole.residual = inner().norm(r = b - facts.system->product() * x);
       whole.residual /= inner().norm(b);
       if (!whole.converged()) return whole;
-      // A huge row whose terms cancel may leave more than the tolerance by itself, so at last only rows
-      // count.
+      // Rounding in one huge row may by itself keep norm(r) above the tolerance, so the last round tests only
+      // the backward error.
       const bool is_last = round >= most_corrections;
       if (whole.residual <= tolerance || is_last) {
         const BackwardError::Errors errors = backward_error.measure(

@@ -9,7 +9,7 @@ class KeptSolver final : public Cache {
  public:
   KeptSolver(OperatorPtr solver, Index version) : version_(version) { held_.offer(std::move(solver)); }
 
-  /// One that failed has used up its methods.
+  /// A solver that has failed has no methods left to try, so it isn't used again.
   OperatorPtr for_version(Index version) const {
     auto solver = held_.get<Operator>();
     return solver && version == version_ && !has_failed(*solver) ? solver : nullptr;

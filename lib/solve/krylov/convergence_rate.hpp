@@ -13,29 +13,29 @@ namespace lacuna::detail {
 class ConvergenceRate {
  public:
   void note(Index iterations, double residual) {
-    looks_.push_back({iterations, looks_.empty() ? residual : lesser(residual, looks_.back().least)});
+    samples_.push_back({iterations, samples_.empty() ? residual : lesser(residual, samples_.back().least)});
   }
 
-  /// If it goes on as in its second half. Infinite if that gained nothing.
+  /// Extrapolates the rate of the latter half of the iterations so far. Infinite if they made no progress.
   double iterations_to(double residual) const {
-    if (looks_.size() < 2) return HUGE_VAL;
-    const Look& last = looks_.back();
-    const Look& middle =
-        *(std::partition_point(looks_.begin() + 1, looks_.end() - 1,
-                               [&](const Look& look) { return 2 * look.iterations <= last.iterations; }) -
-          1);
+    if (samples_.size() < 2) return HUGE_VAL;
+    const Sample& last = samples_.back();
+    const Sample& middle = *(
+        std::partition_point(samples_.begin() + 1, samples_.end() - 1,
+                             [&](const Sample& sample) { return 2 * sample.iterations <= last.iterations; }) -
+        1);
     if (!(last.least < middle.least)) return HUGE_VAL;
     return static_cast<double>(last.iterations - middle.iterations) * std::log(residual / last.least) /
            std::log(last.least / middle.least);
   }
 
  private:
-  struct Look {
+  struct Sample {
     Index iterations;
     double least;
   };
 
-  std::vector<Look> looks_;
+  std::vector<Sample> samples_;
 };
 
 /// An iteration gives up once it has run for `least_iterations`, if it seems to need `most_remaining` more.

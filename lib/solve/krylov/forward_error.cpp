@@ -40,7 +40,7 @@ bool ForwardError::correct_by_estimate(AnyVector& x, const AnyVector& b) const {
 }
 
 bool ForwardError::refine(AnyVector& x, const AnyVector& b) const {
-  // A step that dwarfs an answer with so small a residual is along a null vector.
+  // With so small a residual, a correction this much larger than the answer must lie along a null vector.
   constexpr double most_step = 1e3;
   const InnerProduct& inner = *problem_.inner;
   const double epsilon = epsilon_of(problem_.dtype);
@@ -49,7 +49,8 @@ bool ForwardError::refine(AnyVector& x, const AnyVector& b) const {
   for (int round = 0; round < most_error_corrections; ++round) {
     AnyVector r = residual(x, b);
     const double backward_error = drop_rounding(r, x, b);
-    // It aims at a few rows' rounding in all, which even a singular matrix allows if b is consistent.
+    // The goal is a residual at the level of rounding, which even a singular matrix allows if b is
+    // consistent.
     const double reduction =
         16 * epsilon / (backward_error * std::sqrt(static_cast<double>(problem_.total_size())));
     if (reduction >= 1) return true;

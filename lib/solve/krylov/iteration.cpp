@@ -1,4 +1,5 @@
-// Runs a Krylov method anew from the true residual until that is small, and then until the error is.
+// Restarts a Krylov method from the true residual until the backward error is small, and then reduces the
+// forward error.
 #include "solve/krylov/iteration.hpp"
 
 #include "base/message.hpp"
@@ -10,8 +11,9 @@
 namespace lacuna::detail {
 namespace {
 
-/// Once the residual is small as a whole, the rows that it hid are corrected, the largest first. So a
-/// correction gains if their residual shrinks, though the mean error may not.
+/// Tracks the restarts that follow once norm(r) is small. They solve for the rows whose residual the larger
+/// rows hid, from the largest down. So a restart makes progress if the remaining rows' residual shrinks, even
+/// if the mean error doesn't.
 struct Corrections {
   double least_residual = HUGE_VAL;
   double least_error = HUGE_VAL;
@@ -19,10 +21,10 @@ struct Corrections {
 
   bool have_begun() const { return least_error < HUGE_VAL; }
 
-  /// With an answer that `would_do`, only a smaller error is worth more work.
-  bool are_gaining(double residual, double error, bool would_do) {
+  /// Whether to restart again. If the answer is acceptable already, only a smaller error counts as progress.
+  bool make_progress(double residual, double error, bool is_acceptable) {
     const double enough = was_cut_short ? 0.99 : 0.5;
-    const bool gains = error < enough * least_error || (!would_do && residual < enough * least_residual);
+    const bool gains = error < enough * least_error || (!is_acceptable && residual < enough * least_residual);
     least_residual = lesser(least_residual, residual);
     least_error = lesser(least_error, error);
     return gains && residual > 0;
@@ -49,13 +51,14 @@ class Iteration final : public Strategy {
         std::exchange(estimated_columns_, greater<Index>(estimated_columns_ - 1, 0)) > 0;
     SolveReport report = reduce_residual(x, b, scale, tolerance, {method_.descriptor->name});
     if (report.outcome == Outcome::stagnation || report.outcome == Outcome::breakdown)
-      retry_on_even_rows(x, b, scale, tolerance, report);
+      retry_with_equilibrated_rows(x, b, scale, tolerance, report);
     if (report.converged())
       reduce_error(x, b, scale, tolerance, was_estimated && report.iterations == 0, report);
     return report;
   }
 
-  /// The columns, each of norm 1, are one long vector to the method, and a block to the matrix.
+  /// The columns are scaled to a norm of 1. The method treats them as one long vector, and the matrix
+  /// multiplies them as a block.
   std::optional<SolveReport> iterate_columns(const DensePtr& b, const DensePtr& x) override {
     if (!prepare_together(b->cols)) return std::nullopt;
     const auto count = static_cast<double>(b->cols);
@@ -80,7 +83,7 @@ class Iteration final : public Strategy {
     assign_to(x, columns_times(found, std::sqrt(count) * sizes));
     estimated_columns_ = 0;
     if (const auto z = krylov.preconditioned_residual(); z && runner_.has_costly_steps()) {
-      // By the mean of the smallest column, which spares each its own estimate.
+      // One estimate of the error, relative to the smallest column's mean magnitude, serves all columns.
       const double mean = reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(as_block(found))))) /
                           static_cast<double>(b->rows);
       if (z->factor * reduced(ReduceOp::abs_max, abs_of(z->vector) / (abs_of(krylov.x) + mean)) <=
@@ -155,10 +158,11 @@ class Iteration final : public Strategy {
     return false;
   }
 
-  /// A step that mends a small row, such as one of the identity, can leave far more residual in the large
-  /// rows beside it, so the method never takes it. On rows of equal size it does, and can then finish.
-  void retry_on_even_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
-                          SolveReport& report) {
+  /// GMRES and BiCGSTAB can stall if the rows' norms differ greatly: correcting a small row, such as one of
+  /// the identity, raises the residual of its large neighbours. So they get a second try with equilibrated
+  /// rows.
+  void retry_with_equilibrated_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
+                                    SolveReport& report) {
     constexpr double least_contrast = 100;
     const SystemPtr& system = problem_.matrix->system;
     // solve(A, b) has better methods to go on to.
@@ -208,7 +212,7 @@ class Iteration final : public Strategy {
     for (bool is_first_run = true;; is_first_run = false) {
       const double before = report.residual;
       const bool can_go_on = report.outcome == Outcome::converged && report.iterations < limit;
-      // What the next run works on, and by how much it is to shrink that.
+      // The relative norm of the next run's right-hand side, and the factor by which it is to shrink that.
       double start = before;
       double reduction = tolerance / before;
       const bool corrects = before <= enough;
@@ -220,12 +224,12 @@ class Iteration final : public Strategy {
         const BackwardError::Errors errors = measure(BackwardError::Floor::where_known);
         if (errors.mean <= (corrections.have_begun() ? row_tolerance : BackwardError::lenient(row_tolerance)))
           return ended(report, Outcome::converged);
-        const bool would_do = measure(BackwardError::Floor::where_needed).mean <= row_tolerance;
+        const bool is_acceptable = measure(BackwardError::Floor::where_needed).mean <= row_tolerance;
         BackwardError::keep_unsolved(r, errors, row_tolerance / 4);
         start = inner.norm(r) / scale;
         reduction = greater(row_tolerance / (8 * errors.mean), epsilon_of(problem_.dtype));
-        if (!corrections.are_gaining(start, errors.mean, would_do) || !can_go_on) {
-          if (would_do) return ended(report, Outcome::converged);
+        if (!corrections.make_progress(start, errors.mean, is_acceptable) || !can_go_on) {
+          if (is_acceptable) return ended(report, Outcome::converged);
           if (can_go_on) return ended(report, Outcome::stagnation);
         }
       }
@@ -245,7 +249,8 @@ class Iteration final : public Strategy {
                              (status != Status::broke_down || after < before);
       const bool has_converged = is_usable && status == Status::converged;
       last_run_size_ = has_converged && !corrects ? start * scale : 0;
-      // GMRES may restart before it converges, so for it the sign of rounding is a run that gains nothing.
+      // GMRES may reach its restart without converging. A whole run without progress then suggests that
+      // rounding is the limit.
       const bool is_stuck =
           is_usable && status == Status::at_limit && after > before * 0.9999 && report.iterations < limit;
       if ((has_converged || is_stuck) && after > enough && after > before / 2 &&
@@ -271,8 +276,8 @@ class Iteration final : public Strategy {
     }
   }
 
-  /// The most relative residual on rows of equal size. Beyond it, an iteration can't tell an ill-conditioned
-  /// matrix from a singular one.
+  /// The largest relative residual that is accepted once the rows are equilibrated. With more, an iteration
+  /// can't tell an ill-conditioned matrix from a singular one.
   double most_balanced_residual(bool is_rounding) const {
     return is_rounding || real_of(problem_.dtype) == DType::f32 ? 1e-2 : 1e-4;
   }
@@ -335,7 +340,8 @@ class Iteration final : public Strategy {
     return options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
   }
 
-  /// It pays where matrices are most of what an iteration reads. GMRES would need too much memory.
+  /// Sets up for iterating on several columns at once. That pays if reading matrices takes most of an
+  /// iteration. GMRES would need too much memory.
   bool prepare_together(Index columns) {
     constexpr Index long_row = 20;
     if (together_ && together_->problem_.matrix->rows == columns * problem_.matrix->rows) return true;
@@ -362,8 +368,8 @@ class Iteration final : public Strategy {
   MethodChoice method_;
   const IterationOptions& options_;
   StallLimit stall_limit_;
-  double last_run_size_ = 0;  // The norm of the residual that the last run began with, if that was all of it.
-  Index estimated_columns_ = 0;          // Those of the last block that are still to come to improve().
+  double last_run_size_ = 0;     // The norm that the last run started from, or 0 if it left out some rows.
+  Index estimated_columns_ = 0;  // The columns still to come whose error is known to be small.
   std::unique_ptr<Iteration> together_;  // For the last number of columns that were solved at once.
   bool solves_together_ = true;
   std::optional<bool> may_hide_errors_;

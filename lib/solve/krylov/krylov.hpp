@@ -61,7 +61,7 @@ class Krylov {
     AnyExpression vector;
   };
 
-  /// The preconditioner times the last residual, but for signs, if the method has that anyway.
+  /// M * r for the last residual, up to signs, if the method has computed it anyway.
   virtual std::optional<Multiple> preconditioned_residual() const { return std::nullopt; }
 
   AnyVector x;

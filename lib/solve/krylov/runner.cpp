@@ -5,8 +5,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// A look at the device takes about as long as a small iteration, and on average half a batch is wasted at
-/// the end.
+/// Reading the status from the device takes about as long as a small iteration, so it is read once for each
+/// batch. On average, half of the last batch is wasted.
 constexpr Index batch_size = 10;
 
 }  // namespace
@@ -16,7 +16,7 @@ Status KrylovRunner::run(double tolerance, Index limit, double start, SolveRepor
   Control control{Status::running, problem_.dtype, 0, limit, tolerance, 1, history_.data()};
   krylov->x = 0;
   krylov->start(control);
-  // The CPU has nothing to wait for, and an operator that may wait costs more than a look.
+  // Batches save nothing on the CPU, or with an operator that waits anyway.
   const Index batch = options_.callback || !device.is_cuda() || !replays() ? 1 : batch_size;
   Index saved = 0;
   has_given_up_ = false;
@@ -26,7 +26,8 @@ Status KrylovRunner::run(double tolerance, Index limit, double start, SolveRepor
     if (is_whole) {
       krylov->iterate_in_one_kernel();
     } else if (has_costly_steps()) {
-      // A wasted iteration costs more than many looks, so it goes only as far as it will surely need to.
+      // A wasted iteration costs more than many reads of the status, so it runs only as many as it will
+      // surely need.
       const double remaining = rate_.iterations_to(tolerance * start);
       const auto sure =
           static_cast<Index>(std::isfinite(remaining) ? std::clamp(0.7 * remaining, 1.0, 1e3) : 3);

@@ -76,7 +76,8 @@ FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_c
 
 FinestMatrix finest_matrix(const LinearSystem& given, bool is_hermitian, bool seeks_constant) {
   const DType dtype = widened(given.dtype());
-  // A history of its own, so that these few products don't count towards a change of format.
+  // A new matrix on the same arrays, so that the set-up's few products don't count towards changing the
+  // user's format.
   const SystemPtr a = given.mapped(
       [&](const ColumnBlock& block) {
         const SparsePtr& entries = block.entries;

@@ -98,7 +98,8 @@ Cycle Hierarchy::cycle(Index columns) const {
 
 Coverage Hierarchy::coverage() {
   if (coverage_) return *coverage_;
-  // An eigenvalue of 100 times the noise gives the first, and is beyond a cycle in single precision.
+  // An eigenvalue of 100 times the noise gives a share of 0.01. A cycle in single precision can't resolve a
+  // smaller one.
   const double most_share = request_.resolves_weak_links ? 0.3 : 0.01;
   const DensePtr& shares = values_.null_shares;
   const Coverage below = replicated_ ? replicated_->coverage()

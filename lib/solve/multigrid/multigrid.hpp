@@ -10,7 +10,7 @@ struct MultigridRequest {
   AmgOptions options = {};
   DensePtr near_null_vectors = {};        // This process's rows.
   std::optional<bool> is_hermitian = {};  // If the caller has found out.
-  bool expects_updates = true;            // Otherwise the symbolic products aren't kept until the first.
+  bool expects_updates = true;            // If not, the patterns of the sparse products are freed.
   /// Whether it resolves all that double precision can. A singular matrix may then defeat it.
   bool resolves_weak_links = false;
   std::optional<CoarseningMethod> coarsening = {};  // By default it follows from the near null space.

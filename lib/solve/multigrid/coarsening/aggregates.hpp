@@ -10,7 +10,8 @@ struct Link {
   std::uint8_t bits;
 
   LACUNA_INLINE int weight() const { return bits & full; }
-  /// Whether it is strong for the other node too. Only such links found aggregates, which so stop at a jump.
+  /// Whether it is strong for both nodes. Aggregates grow only along such links, so they stop where a
+  /// coefficient jumps.
   LACUNA_INLINE bool is_mutual() const { return bits > full; }
 };
 

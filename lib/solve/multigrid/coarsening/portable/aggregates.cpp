@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint32_t no_root = 0;
 constexpr std::uint32_t is_root = ~0U;
 
-/// Distinct for distinct nodes, since each step can be undone.
+/// A bijective hash, so no two nodes have the same priority.
 LACUNA_INLINE std::uint32_t priority_of(Index node) {
   constexpr std::uint32_t low_bits = 0x7fffffff;
   std::uint32_t bits = static_cast<std::uint32_t>(node) * 0x9e3779b1U & low_bits;
@@ -65,7 +65,7 @@ void find_links(Device& device, NodeGraph graph, const std::uint8_t* is_settled,
 /// A node becomes a root once it has the highest key within two links, and gives up once a root is that near.
 template <int Lanes>
 void choose_roots(Device& device, CsrView csr, const Link* links, std::uint32_t* keys) {
-  // Meshes take 8 to 12 rounds, and a late round costs less than a look.
+  // Meshes take 8 to 12 rounds, and an extra round costs less than asking the device whether it has finished.
   constexpr int rounds_per_look = 4;
   constexpr int first_look = 8;
   const auto highest_nearby = filled_with_bytes<std::uint32_t>(device, csr.rows, 1);

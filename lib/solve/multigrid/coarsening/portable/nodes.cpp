@@ -44,28 +44,30 @@ Aggregates aggregate_nodes(Device& device, const Level& level, const SparseState
   return aggregate(*graph, is_settled.data(), Coupling::all_entries, strength * strength);
 }
 
-/// Each row of an aggregate has an entry for each mode.
-PatternPtr tentative_pattern(Device& device, const Aggregates& aggregates, Index block_size, Index modes) {
+/// Each row of an aggregate has an entry for each near-null vector.
+PatternPtr tentative_pattern(Device& device, const Aggregates& aggregates, Index block_size,
+                             Index null_vectors) {
   const Index rows = aggregates.of_node.size * block_size;
   const std::int32_t* of_node = aggregates.of_node.data();
   const Array<Index> sums = prefix_sums(
-      device, rows, [=] LACUNA_HD(Index row) { return of_node[row / block_size] < 0 ? 0 : modes; });
-  const PatternBuilder builder(device, rows, aggregates.count * modes, total_of(sums));
+      device, rows, [=] LACUNA_HD(Index row) { return of_node[row / block_size] < 0 ? 0 : null_vectors; });
+  const PatternBuilder builder(device, rows, aggregates.count * null_vectors, total_of(sums));
   builder.copy_offsets(sums.data());
   const CsrView csr = builder.csr();
   std::int32_t* columns = builder.columns();
   for_each(device, rows, [=] LACUNA_HD(Index row) {
     for (Index k = 0; k < csr.length(row); ++k)
-      columns[csr.offsets[row] + k] = static_cast<std::int32_t>(of_node[row / block_size] * modes + k);
+      columns[csr.offsets[row] + k] = static_cast<std::int32_t>(of_node[row / block_size] * null_vectors + k);
   });
   return builder.finish();
 }
 
-/// Gram-Schmidt in each aggregate, twice over: modes = Q * coarse_modes. A lane keeps to its own rows of Q.
-/// A mode that adds nothing in an aggregate, as a rotation about a line of nodes doesn't, gets a zero column.
+/// Gram-Schmidt in each aggregate, twice over: null_vectors = Q * coarse_vectors. A lane keeps to its own
+/// rows of Q. A vector that adds nothing in an aggregate, as a rotation about a line of nodes doesn't, gets a
+/// zero column.
 template <class W>
 void orthonormalise(Device& device, CsrView tentative, CsrView members, const std::uint8_t* is_settled,
-                    Index count, const W* modes, W* q, W* coarse_modes) {
+                    Index count, const W* null_vectors, W* q, W* coarse_vectors) {
   constexpr double least_share = 1e-9;
   for_each<warp_lanes>(device, members.rows / count, [=] LACUNA_HD(Index aggregate) {
     const auto over_rows = [&](auto term) {
@@ -79,10 +81,11 @@ void orthonormalise(Device& device, CsrView tentative, CsrView members, const st
       return std::sqrt(
           real_part(over_rows([&](Index /*row*/, W* own) { return conjugate(own[k]) * own[k]; })));
     };
-    W* factor = coarse_modes + aggregate * count * count;
+    W* factor = coarse_vectors + aggregate * count * count;
     for (Index k = 0; k < count; ++k) {
-      over_rows(
-          [&](Index row, W* own) { return own[k] = is_settled[row] != 0 ? W{} : modes[row * count + k]; });
+      over_rows([&](Index row, W* own) {
+        return own[k] = is_settled[row] != 0 ? W{} : null_vectors[row * count + k];
+      });
       const double before = norm_of_column(k);
       for (Index step = 0; step < 2 * k; ++step) {
         const Index j = step % k;
@@ -109,27 +112,28 @@ struct Tentative {
 Tentative tentative_interpolation(const Level& level, const SparseState& hermitian,
                                   const NearNullSpace& space, double strength) {
   Device& device = current_device();
-  const DensePtr& modes = space.vectors;
-  const Index count = modes->cols;
+  const DensePtr& null_vectors = space.vectors;
+  const Index count = null_vectors->cols;
   const Aggregates aggregates = hermitian.rows > 0
                                     ? aggregate_nodes(device, level, hermitian, space.block_size, strength)
                                     : Aggregates{};
   if (aggregates.count == 0 || aggregates.count * count >= hermitian.rows)
-    return {sparse_zero(device, modes->dtype, hermitian.rows, 0),
-            dense_allocated(device, modes->dtype, 0, count, Layout::row_major)};
+    return {sparse_zero(device, null_vectors->dtype, hermitian.rows, 0),
+            dense_allocated(device, null_vectors->dtype, 0, count, Layout::row_major)};
   const PatternPtr pattern = tentative_pattern(device, aggregates, space.block_size, count);
-  const SparsePtr tentative = make_sparse(pattern, unset_vector(modes->dtype, pattern->csr.nnz).state());
-  const DensePtr coarse_modes =
-      dense_filled(modes->dtype, aggregates.count * count, count, Layout::row_major, 0);
+  const SparsePtr tentative =
+      make_sparse(pattern, unset_vector(null_vectors->dtype, pattern->csr.nnz).state());
+  const DensePtr coarse_vectors =
+      dense_filled(null_vectors->dtype, aggregates.count * count, count, Layout::row_major, 0);
   const auto members = transposed_pattern(pattern);
   const auto factor = [&]<class W>(W) {
     orthonormalise(device, pattern->csr, members->pattern->csr, level.is_settled.data(), count,
-                   static_cast<const W*>(modes->data), static_cast<W*>(tentative->values->data),
-                   static_cast<W*>(coarse_modes->data));
+                   static_cast<const W*>(null_vectors->data), static_cast<W*>(tentative->values->data),
+                   static_cast<W*>(coarse_vectors->data));
   };
-  is_complex(modes->dtype) ? factor(Complex<double>{}) : factor(double{});
+  is_complex(null_vectors->dtype) ? factor(Complex<double>{}) : factor(double{});
   pattern->evict();
-  return {tentative, coarse_modes, aggregates.has_hubs};
+  return {tentative, coarse_vectors, aggregates.has_hubs};
 }
 
 /// One damped Jacobi step: P = T - 4/3 * D^-1 * A * T.
