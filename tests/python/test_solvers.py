@@ -112,6 +112,23 @@ def test_an_operator_with_identity_rows_beside_scaled_ones(keeps_columns, scale)
         np.testing.assert_allclose(la.solve(operator, weights * b), sla.spsolve(plain, b), rtol=1e-7, atol=1e-9)
 
 
+def test_an_operator_with_penalty_ties_is_iterated_on_as_given():
+    grid, ends = laplacian(46), np.random.default_rng(3).permutation(46**2)[:40]
+    ties = sp.csr_array((np.tile([1.0, -1], 20), (np.repeat(np.arange(20), 2), ends)), shape=(20, 46**2))
+    matrix, b = grid + 2.0**26 * ties.T @ ties, np.ones(46**2)
+    solver = la.solver(sla.aslinearoperator(matrix))
+    np.testing.assert_allclose(solver.solve(b), sla.spsolve(matrix.tocsc(), b), rtol=1e-6)
+    assert solver.report.iterations < 600
+
+
+def test_an_operators_penalties_do_not_hide_that_it_is_unsymmetric():
+    held = 1e30 * (np.arange(46**2) % 50 == 0)
+    matrix = laplacian(46) + sp.diags_array([np.full(46**2 - 1, -0.3), held + 0.3], offsets=[-1, 0])
+    solver = la.solver(sla.aslinearoperator(matrix))
+    np.testing.assert_allclose(solver.solve(held + 1), sla.spsolve(matrix.tocsc(), held + 1), rtol=1e-6)
+    assert solver.report.method.startswith("GMRES")
+
+
 def test_block_solves(random):
     blocks, b = random(5, 3, 3) + 4 * np.eye(3, dtype=np.float32), random(15)
     for given in (blocks, [*blocks[:3], scipy.linalg.block_diag(*blocks[3:])], [sp.csr_array(block) for block in blocks]):

@@ -82,15 +82,20 @@ class OperatorChoice final : public Strategy {
     return unset_vector(dtype_, product_->rows) = product_ * (unset_vector(dtype_, product_->rows) = vector);
   }
 
+  /// It is tested in a symmetric scaling, so that large rows don't hide the others.
   bool seems_hermitian() const {
-    const AnyVector u = probe_vector(product_->rows, 0);
-    const AnyVector v = probe_vector(product_->rows, 1);
+    const auto balanced = [&](const AnyVector& vector) {
+      return row_norms_ ? vector_of(vector / AnyExpression(Op::sqrt, {AnyVector(row_norms_)}), product_->rows)
+                        : vector;
+    };
+    const AnyVector u = balanced(probe_vector(product_->rows, 0));
+    const AnyVector v = balanced(probe_vector(product_->rows, 1));
     const AnyVector au = times(u);
     const AnyExpression difference = hadamard_of(v, au) - hadamard_of(u, {Op::conj, {times(v)}});
     const AnyVector terms = vector_of(difference, product_->rows);
     return std::hypot(reduced(ReduceOp::sum, {Op::real, {terms}}),
                       reduced(ReduceOp::sum, {Op::imag, {terms}})) <=
-           std::sqrt(epsilon_of(dtype_)) * norm_of(au);
+           std::sqrt(epsilon_of(dtype_)) * norm_of(balanced(au));
   }
 
   /// Estimates of the rows' norms, from products with random signs. Null unless they differ greatly.
@@ -106,6 +111,14 @@ class OperatorChoice final : public Strategy {
     norms = {Op::where, {norms, norms, largest}};
     if (!std::isfinite(largest) || largest <= least_contrast * reduced(ReduceOp::min, norms)) return nullptr;
     return (unset_vector(real_of(dtype_), rows) = norms).state();
+  }
+
+  /// They may be penalty ties. As given, each adds a large eigenvalue, which costs little. Equilibrated, each
+  /// adds a tiny one: 20 ties on a grid then took CG 5 times as many iterations, and GMRES 25 times.
+  bool has_few_large_rows() const {
+    const AnyVector norms(row_norms_);
+    return 2 * reduced(ReduceOp::sum, {Op::less, {100 * reduced(ReduceOp::min, norms), norms}}) <
+           static_cast<double>(product_->rows);
   }
 
   /// The operator, or without one the identity, with each row divided by its norm.
@@ -126,6 +139,7 @@ class OperatorChoice final : public Strategy {
     const Index rows = product_->rows;
     IterationOptions options;
     if (rows <= most_formed_rows) options.max_iterations = 2 * rows + 100;
+    if (rows > always_formed_rows) row_norms_ = uneven_row_norms();
     const bool is_hermitian = seems_hermitian();
     if (is_hermitian) {
       ways_ = {{cg(options)}, {minres(options)}};
@@ -141,11 +155,10 @@ class OperatorChoice final : public Strategy {
       ways_.push_back({short_restart, {2 * rows, static_cast<double>(rows)}});
     // A step that corrects a small row, such as one of the identity, can leave far more residual in the large
     // rows beside it, so a method that sees the rows as given never takes it.
-    if (rows > always_formed_rows) row_norms_ = uneven_row_norms();
     if (row_norms_) {
       std::vector<Way> equilibrated = ways_;
       for (Way& way : equilibrated) way.equilibrates = true;
-      ways_.insert(ways_.begin(), equilibrated.begin(), equilibrated.end());
+      ways_.insert(ways_.begin() + (has_few_large_rows() ? 1 : 0), equilibrated.begin(), equilibrated.end());
     }
     if (rows <= most_formed_rows) ways_.insert(ways_.begin() + (rows <= always_formed_rows ? 0 : 1), Way{});
   }
