@@ -15,12 +15,12 @@ template <class N>
 using ArgsOf = decltype(N::args);
 
 template <class N, std::size_t I>
-using ArgOf = std::tuple_element_t<I, ArgsOf<N>>;
+using ArgOf = std::remove_cvref_t<decltype(part_at<I>(std::declval<ArgsOf<N>>()))>;
 
 template <class Tuple>
 inline constexpr bool has_sparse = false;
-template <class... Args>
-inline constexpr bool has_sparse<std::tuple<Args...>> = ((Args::kind == Kind::sparse) || ...);
+template <class Sequence, class... Args>
+inline constexpr bool has_sparse<Parts<Sequence, Args...>> = ((Args::kind == Kind::sparse) || ...);
 
 /// Whether a formula can compute this node from its operands' values at one position.
 template <class N>
@@ -39,7 +39,7 @@ constexpr bool has_nonlinear_top() {
   } else if constexpr (!is_linear(N::op)) {
     return true;
   } else {
-    return []<class... Args>(std::tuple<Args...>* /*args*/) {
+    return []<class Sequence, class... Args>(Parts<Sequence, Args...>* /*args*/) {
       return (has_nonlinear_top<Args>() || ...) ||
              (N::op == Op::divide && is_array(ArgOf<N, sizeof...(Args) - 1>::kind));
     }(static_cast<ArgsOf<N>*>(nullptr));
@@ -66,8 +66,8 @@ inline constexpr bool joins_formula = Top || (std::is_same_v<Compiler, CudaCompi
 template <class Compiler, bool Top, class N>
 auto inputs_of(const N& node) {
   if constexpr (joins_formula<Compiler, N, Top>) {
-    return std::apply([](const auto&... args) { return std::tuple_cat(inputs_of<Compiler, false>(args)...); },
-                      node.args);
+    return node.args.apply(
+        [](const auto&... args) { return std::tuple_cat(inputs_of<Compiler, false>(args)...); });
   } else {
     return std::tuple<const N*>{&node};
   }
@@ -90,9 +90,9 @@ auto formula_of([[maybe_unused]] const N& node) {
         return CallFormula<Compiler, N::op, T, decltype(N::payload), Children...>{node.payload,
                                                                                   {{children}...}};
       };
-      return assemble(formula_of<Compiler, false, first_input(Is), ProductInput>(std::get<Is>(node.args))...);
+      return assemble(formula_of<Compiler, false, first_input(Is), ProductInput>(part_at<Is>(node.args))...);
     }
-    (std::make_index_sequence<std::tuple_size_v<ArgsOf<N>>>{});
+    (std::make_index_sequence<ArgsOf<N>::count>{});
   } else {
     return InputFormula<First, T, N::kind, First == ProductInput>{};
   }
@@ -154,9 +154,9 @@ int describe(Tree& tree, const N& node) {
         [&](const auto*... inputs) { return describe_formula<Compiler>(tree, node, inputs...); },
         inputs_of<Compiler, true>(node));
   } else {
-    const auto args = std::apply(
-        [&](const auto&... arg) { return std::array<int, sizeof...(arg)>{describe<Compiler>(tree, arg)...}; },
-        node.args);
+    const auto args = node.args.apply([&](const auto&... arg) {
+      return std::array<int, sizeof...(arg)>{describe<Compiler>(tree, arg)...};
+    });
     return tree.node(N::op, N::kind, dtype, args, node.payload);
   }
 }

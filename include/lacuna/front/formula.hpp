@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "lacuna/base/parts.hpp"
 #include "lacuna/kernels/compiled_map.hpp"
 #include "lacuna/kernels/functions.hpp"
 
@@ -12,18 +13,6 @@
 
 // A formula is the element-wise top of an expression as a functor that runs in a kernel.
 namespace lacuna::detail {
-
-/// One element of a tuple for kernels. std::tuple's accessors are host functions.
-template <std::size_t I, class T>
-struct Part {
-  T value;
-};
-
-template <class Sequence, class... Ts>
-struct Parts;
-
-template <std::size_t... Is, class... Ts>
-struct Parts<std::index_sequence<Is...>, Ts...> : Part<Is, Ts>... {};
 
 /// What a formula reads for one element.
 template <class X>
@@ -63,7 +52,7 @@ struct CallFormula {
   static constexpr bool is_stateless = std::is_empty_v<Functor> && (Children::is_stateless && ...);
 
   Functor functor;
-  Parts<std::index_sequence_for<Children...>, Children...> children;
+  PartsOf<Children...> children;
 
   LACUNA_INLINE static bool is_destination(const MapInput* /*inputs*/) { return false; }
 

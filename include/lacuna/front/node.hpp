@@ -2,8 +2,8 @@
 
 #include <array>
 #include <complex>
-#include <tuple>
 
+#include "lacuna/base/parts.hpp"
 #include "lacuna/base/payloads.hpp"
 #include "lacuna/front/operand.hpp"
 #include "lacuna/front/scalar.hpp"
@@ -36,7 +36,7 @@ struct Node : Operand {
   static constexpr Op op = TheOp;
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the check misses a move in a pack.
-  Node(Held held, Args... operands) : payload(std::move(held)), args(std::move(operands)...) {}
+  Node(Held held, Args... operands) : payload(std::move(held)), args{{std::move(operands)}...} {}
   Node(const Node&) = default;
   Node(Node&&) noexcept(std::is_nothrow_move_constructible_v<Held>) = default;
   // A node isn't a destination: `x({0, 1}) = y({0, 1})` must not compile and do nothing.
@@ -55,7 +55,7 @@ struct Node : Operand {
   }
 
   Held payload;
-  std::tuple<Args...> args;
+  PartsOf<Args...> args;
 };
 
 /// The base of what mpi.hpp adds to expressions. Each has a `leaf()` for nodes to hold, which can

@@ -72,7 +72,7 @@ struct WritableSelection : N {
   template <class Compiler, class E>
   WritableSelection& store(const E& value, Combine combine) {
     const auto write = [&](const Tree& tree) {
-      evaluate_selected(tree, std::get<0>(this->args).held, this->payload, combine);
+      evaluate_selected(tree, part_at<0>(this->args).held, this->payload, combine);
     };
     if constexpr (Expression<E>) {
       with_tree<Compiler, std::conditional_t<N::kind == Kind::sparse, Matrix<typename N::value_type>, N>>(

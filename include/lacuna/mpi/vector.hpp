@@ -49,7 +49,7 @@ void join_partitions_in(const E& operand, PartitionPtr& found) {
   if constexpr (std::derived_from<E, DistributedOperand>) {
     join_partitions("element-wise operation", found, operand.leaf().rows());
   } else if constexpr (is_distributed<E>) {
-    std::apply([&](const auto&... args) { (join_partitions_in(args, found), ...); }, operand.args);
+    operand.args.apply([&](const auto&... args) { (join_partitions_in(args, found), ...); });
   }
 }
 
