@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = re.findall(r"^\| `([\w/]+)/` \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), re.MULTILINE)
+MANUAL = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+LAYERS: list[str] = re.findall(r"^\| `([\w/]+)/` \|", MANUAL, re.MULTILINE)
 FORBIDDEN = {("plan", "lower")}  # The planner sees programs, however they were made.
 
 
