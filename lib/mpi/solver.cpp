@@ -100,8 +100,11 @@ class SolverAcrossRanks final : public DistributedInverse {
 
   void update_across(const DistributedPtr& matrix) {
     const QueueLock lock(current_device());
-    require_finite(matrix->own);
-    require_finite(matrix->ghost);
+    // All ranks must drop the adjoint, or none.
+    matrix->communicator().together([&] {
+      require_finite(matrix->own);
+      require_finite(matrix->ghost);
+    });
     adjoint_.reset();
     const bool may_keep = strategy_ && partition_->communicator == matrix->rows->communicator;
     const SystemPtr same_pattern = may_keep ? on_patterns_of(*system_, *matrix) : nullptr;

@@ -58,6 +58,17 @@ class DistributedSystem final : public LinearSystem, public std::enable_shared_f
   bool is_hermitian() const override { return properties().is_hermitian; }
   bool has_uneven_columns() const override { return properties().has_uneven_columns; }
 
+  bool is_triangular() const override {
+    const std::vector<Index>& ghosts = matrix().halo->ghosts();
+    const auto is_only = [&](bool is_lower) {
+      const bool has_other_ghosts = !ghosts.empty() && (is_lower ? ghosts.back() >= matrix().cols->end()
+                                                                 : ghosts.front() < matrix().cols->first());
+      return !inner()->holds_anywhere(has_other_ghosts ||
+                                      !has_only_triangle(matrix().own->pattern->csr, is_lower));
+    };
+    return is_only(true) || is_only(false);
+  }
+
   SystemPtr mapped(const BlockFunction& function, const std::optional<AnyVector>& by_column) const override {
     const auto ghosts = by_column ? std::optional(matrix().halo->fetch(*by_column)) : std::nullopt;
     return distributed_system(with_blocks(

@@ -137,6 +137,8 @@ BOOST_AUTO_TEST_CASE(the_choice_knows_waves_and_penalty_ties) {
     return prepared.report().method;
   };
   BOOST_TEST(check(plain - 0.5625 * one, {}, {}).starts_with("L"));  // LU or LDLT, with no iteration first.
+  for (const Mesh& triangle : {Mesh(tril(plain)), Mesh(triu(plain))})
+    BOOST_TEST(check(triangle, {}, {}) == "substitution");
   const Mesh ties = one(la::range(3, 2000, 97), la::all) + 2 * one(la::range(2203, 4200, 97), la::all);
   const Mesh tied = plain + 0.125 * one + 0x1p27 * Mesh(transpose(ties) * ties);
   check(tied, {}, {});

@@ -55,6 +55,42 @@ BOOST_AUTO_TEST_CASE(multigrid_keeps_its_aggregates_and_follows_the_values) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(multigrid_drops_aggregates_that_a_weak_seam_would_cross) {
+  constexpr la::Index side = 120;
+  const la::Partition rows = uneven(side * side);
+  const Mesh steps = differences(side, false);
+  const Mesh one = Mesh::identity(side);
+  la::Vector<double> held(side * side);
+  held(la::range(0, side)) += 1;
+  const auto with_seam = [&](double weight) {
+    la::Vector<double> weights(side - 1, 1);
+    weights.set(100, weight);
+    return distribute(Mesh(kron(Mesh(transpose(steps) * diagonal_matrix(weights) * steps), one) +
+                           kron(one, Mesh(transpose(steps) * steps)) + diagonal_matrix(held)),
+                      rows, rows);
+  };
+  for (la::DistributedSolver<double> prepared :
+       {solver(with_seam(1)), solver(with_seam(1), la::cg(), la::amg())}) {
+    prepared.update(with_seam(0x1p-33));
+    BOOST_TEST(has_part_of(solve(prepared, distribute(held, rows)), Reference::Ones(side * side, 1), 1e-4));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_transpose_outlasts_an_update_that_one_rank_refuses) {
+  const Mesh flow = laplacian(12, 0.5);
+  const auto a = distribute(flow, MPI_COMM_WORLD);
+  const la::Vector<double> answer = steps<double>(flow.rows());
+  const la::DistributedVector<double> b = transpose(a) * distribute(answer, MPI_COMM_WORLD);
+  la::Vector<double> shifts(flow.rows());
+  shifts.set(flow.rows() - 1, test::nan);
+  la::DistributedSolver<double> prepared = solver(a, la::gmres(), la::jacobi());
+  for (int round = 0; round < 2; ++round) {
+    BOOST_TEST(has_part_of(solve(transpose(prepared), b), host(answer), 1e-6));
+    BOOST_TEST(throws<la::SingularError>(
+        [&] { prepared.update(distribute(Mesh(flow + diagonal_matrix(shifts)), MPI_COMM_WORLD)); }, "NaN"));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(another_pattern_or_a_refused_update) {
   const Mesh plain = laplacian(12);
   const la::Partition rows = la::Partition::even(MPI_COMM_WORLD, plain.rows());

@@ -33,13 +33,21 @@ StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable
   return nullptr;
 }
 
+/// A small matrix, or a triangular one, whose substitution is sequential. A diagonal one takes a single
+/// iteration.
+bool is_better_gathered(const LinearSystem& system) {
+  const Index entries = system.total_entries();
+  return system.total_rows() <= most_gathered_rows ||
+         (entries > system.total_rows() && entries <= most_gathered_entries && system.is_triangular());
+}
+
 }  // namespace
 
 StrategyPtr automatic_strategy(const SystemPtr& system, bool is_repeatable) {
   require_finite(system->own_rows());
   if (system->is_local()) {
     if (StrategyPtr direct = quick_direct_strategy(*system, is_repeatable)) return direct;
-  } else if (system->total_rows() <= most_gathered_rows) {
+  } else if (is_better_gathered(*system)) {
     return system->gathered(
         [&](const SparsePtr& whole) { return automatic_strategy(local_system(whole), is_repeatable); });
   }

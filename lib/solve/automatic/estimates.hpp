@@ -6,6 +6,9 @@
 // How long iterations take, and when they are given up.
 namespace lacuna::detail {
 
+/// One process gathers a distributed matrix of up to this many entries, which need about 3 GB on its host.
+inline constexpr Index most_gathered_entries = 50'000'000;
+
 /// Estimates in seconds, on the current device. All processes get the same.
 struct SolveTimes {
   double iteration;      // With a diagonal preconditioner.

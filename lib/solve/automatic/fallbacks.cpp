@@ -13,9 +13,6 @@
 namespace lacuna::detail {
 namespace {
 
-// One process gathers a distributed matrix of up to this many entries, which need about 3 GB on its host.
-constexpr Index most_gathered_entries = 50'000'000;
-
 /// A method that fails isn't tried again, unless it is the last.
 class Fallbacks final : public Strategy {
  public:

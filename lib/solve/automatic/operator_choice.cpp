@@ -22,7 +22,6 @@ class OperatorChoice final : public Strategy {
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
     if (ways_.empty()) list_ways();
     const AnyVector guess = vector_of(x, product_->rows);
-    std::exception_ptr singularity;
     SolveReport report;
     std::string tried;
     Index iterations = 0;
@@ -31,16 +30,17 @@ class OperatorChoice final : public Strategy {
         report = attempt(x = guess, b);
         report.iterations = iterations += report.iterations;
         report.method = tried += (tried.empty() ? "" : ", then ") + report.method;
-        if (report.converged()) return report;
+        if (!ways_[number_].method) singularity_ = nullptr;
+        if (report.converged() && (!singularity_ || is_clear_of_rounding(x, b, report))) return report;
       } catch (const SingularError&) {
         // The system may still have solutions, which an iteration finds.
         if (ways_[number_].method) throw;
-        singularity = std::current_exception();
+        singularity_ = std::current_exception();
       }
       number_ = (number_ + 1) % ways_.size();
       current_.reset();
     }
-    if (singularity) std::rethrow_exception(singularity);
+    if (singularity_) std::rethrow_exception(singularity_);
     return report;
   }
 
@@ -76,6 +76,14 @@ class OperatorChoice final : public Strategy {
     SolveReport report = current().improve(x, vector_of(b / AnyVector(row_norms_), product_->rows));
     report.residual = norm_of(b - times(x)) / norm_of(b);
     return report;
+  }
+
+  /// On a singular matrix, a huge x would let rounding explain or hide any residual.
+  bool is_clear_of_rounding(const AnyVector& x, const AnyVector& b, const SolveReport& report) const {
+    const AnyVector probe = probe_vector(product_->rows, 0);
+    const double rounding =
+        epsilon_of(dtype_) * norm_of(times(probe)) / norm_of(probe) * norm_of(x) / norm_of(b);
+    return greater(report.residual, rounding) <= 10 * default_tolerance(dtype_);
   }
 
   AnyVector times(const AnyVector& vector) const {
@@ -196,6 +204,7 @@ class OperatorChoice final : public Strategy {
   std::vector<Way> ways_;
   std::size_t number_ = 0;
   StrategyPtr current_;
+  std::exception_ptr singularity_;  // From the last factorisation of its entries.
   DensePtr row_norms_;
   DensePtr sample_;  // A product with the operator whose entries were found.
 };

@@ -17,10 +17,11 @@ AnyVector ForwardError::residual(const AnyVector& x, const AnyVector& b) const {
   return unset_vector(problem_.dtype, problem_.matrix->rows) = b - problem_.matrix * x;
 }
 
-double ForwardError::drop_rounding(AnyVector& r, const AnyVector& x, const AnyVector& b) const {
+BackwardError::Errors ForwardError::drop_rounding(AnyVector& r, const AnyVector& x,
+                                                  const AnyVector& b) const {
   const BackwardError::Errors errors = backward_error_.measure(x, b, r, BackwardError::Floor::where_known);
   BackwardError::keep_unsolved(r, errors, epsilon_of(problem_.dtype));
-  return problem_.inner->norm(r) > 0 ? errors.mean : 0;
+  return {problem_.inner->norm(r) > 0 ? errors.mean : 0, errors.rows};
 }
 
 bool ForwardError::correct_by_estimate(AnyVector& x, const AnyVector& b) const {
@@ -30,10 +31,16 @@ bool ForwardError::correct_by_estimate(AnyVector& x, const AnyVector& b) const {
   for (int round = 0;; ++round) {
     AnyVector r = residual(x, b);
     const double error = relative_change(*problem_.inner, d = problem_.preconditioner * r, x);
-    if (error <= goal || drop_rounding(r, x, b) == 0) return true;
+    if (error <= goal) return true;
+    const auto [backward_error, row_errors] = drop_rounding(r, x, b);
+    if (backward_error == 0) return true;
     if (round == most_error_corrections || !(error < before / 2) ||
-        !solve_(d, r, greater(goal / (30 * error), tolerance_)))
-      return error <= most_rounding_error;
+        !solve_(d, r, greater(goal / (30 * error), tolerance_))) {
+      // With only rounding left in every row, the answer is as good as dense LU's, and needs just one digit.
+      const bool is_stable =
+          problem_.inner->reduced(ReduceOp::max, row_errors) <= 8 * epsilon_of(problem_.dtype);
+      return error <= (is_stable ? 0.1 : most_rounding_error);
+    }
     x += d;
     before = error;
   }
@@ -46,9 +53,12 @@ bool ForwardError::refine(AnyVector& x, const AnyVector& b) const {
   const double epsilon = epsilon_of(problem_.dtype);
   AnyVector d = unset_vector(problem_.dtype, problem_.matrix->rows);
   double before = HUGE_VAL;
-  for (int round = 0; round < most_error_corrections; ++round) {
+  bool was_small = false;  // The last step.
+  for (int round = 0; round < most_error_corrections + (was_small ? 1 : 0); ++round) {
     AnyVector r = residual(x, b);
-    const double backward_error = drop_rounding(r, x, b);
+    const auto [backward_error, row_errors] = drop_rounding(r, x, b);
+    // A small step proves nothing about a row that it left unsolved, because larger rows hid that one.
+    if (was_small && inner.reduced(ReduceOp::max, row_errors) <= 256 * epsilon) return true;
     // The goal is a residual at the level of rounding, which even a singular matrix allows if b is
     // consistent.
     const double reduction =
@@ -59,8 +69,9 @@ bool ForwardError::refine(AnyVector& x, const AnyVector& b) const {
     if (!(step <= most_step)) return false;
     if (step > before / 2) return backward_error <= 4 * epsilon;
     x += d;
-    if (step <= goal_for(tolerance_)) return true;
-    before = step;
+    const bool is_small = step <= goal_for(tolerance_);
+    if (std::exchange(was_small, is_small) && is_small) return true;
+    before = is_small ? HUGE_VAL : step;
   }
   return false;
 }

@@ -38,8 +38,8 @@ class ForwardError {
   AnyVector residual(const AnyVector& x, const AnyVector& b) const;
 
   /// Zeroes the rows of r that are only rounding, since a penalty row's would hide the others. Returns the
-  /// rows' mean backward error, or 0 if none is left.
-  double drop_rounding(AnyVector& r, const AnyVector& x, const AnyVector& b) const;
+  /// rows' backward errors, with a mean of 0 if no row is left.
+  BackwardError::Errors drop_rounding(AnyVector& r, const AnyVector& x, const AnyVector& b) const;
 
   const KrylovProblem& problem_;
   BackwardError& backward_error_;

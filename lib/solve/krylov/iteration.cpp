@@ -302,7 +302,7 @@ class Iteration final : public Strategy {
     if (is_automatic())
       return refinement == Refinement::always || (refinement == Refinement::unless_estimated && !has_cycle);
     if (options_.rtol || options_.atol > 0) return false;
-    if (!may_hide_errors_) may_hide_errors_ = may_hide_errors(problem_.matrix, *problem_.inner, has_cycle);
+    if (!may_hide_errors_) may_hide_errors_ = may_hide_errors(problem_.matrix, *problem_.inner, coverage);
     return *may_hide_errors_;
   }
 

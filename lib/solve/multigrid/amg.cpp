@@ -1,21 +1,18 @@
-// amg(): its options, and its second try for weak links.
+// amg(): its options, and its second tries where it finds a null space.
 #include "base/message.hpp"
 #include "solve/multigrid/multigrid.hpp"
-#include "solve/system/abilities.hpp"
+#include "solve/system/contrast.hpp"
+#include "solve/system/operators.hpp"
 #include "solve/system/properties.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 /// Null unless what the usual levels take for a null space turns out to be a weakly linked region.
-OperatorPtr resolving_weak_links(const SystemPtr& system, const OperatorPtr& usual,
-                                 const AmgOptions& options) {
-  const DType dtype = system->dtype();
-  if (dtype != widened(dtype) || coverage_of(usual) != Coverage::all_but_null_space) return nullptr;
-  // Rows that all add up to 0 are plainly singular.
-  const SparsePtr matrix = system->own_rows();
-  if (system->inner()->reduced(ReduceOp::max, abs_of(row_sums_of(matrix)) -
-                                                  16 * epsilon_of(dtype) * row_sums_of(abs_of(matrix))) <= 0)
+OperatorPtr resolving_weak_links(const SystemPtr& system, const AmgOptions& options) {
+  // Entries that were rounded to single precision can't tell a weak link from none.
+  if (rows_add_up_to_zero(*system) ||
+      system->inner()->holds_anywhere(precision_of(system->own_rows()) > epsilon_of(DType::f64)))
     return nullptr;
   try {
     OperatorPtr fine;
@@ -25,6 +22,25 @@ OperatorPtr resolving_weak_links(const SystemPtr& system, const OperatorPtr& usu
   } catch (const SingularError&) {
     return nullptr;
   }
+}
+
+/// Unknowns in very different units can look like a null space too.
+OperatorPtr on_balanced_matrix(const LinearSystem& system, const AmgOptions& options) {
+  const Scales scales = balancing_scales(system);
+  const OperatorPtr cycle = multigrid_operator(rescaled(system, scales.rows, scales.cols), {options});
+  const auto diagonal = [&](const AnyVector& side) { return formed(as_diagonal(side), system.dtype()); };
+  return composed_operator({diagonal(scales.rows), cycle, diagonal(scales.cols)}, system.rows(),
+                           cycle->describe());
+}
+
+OperatorPtr build_amg(const SystemPtr& system, const DensePtr& modes, const AmgOptions& options) {
+  require_finite(system->own_rows());
+  const OperatorPtr usual = multigrid_operator(system, {options, modes});
+  if (system->inner()->holds_anywhere(modes != nullptr) || coverage_of(usual) != Coverage::all_but_null_space)
+    return usual;
+  if (system->has_uneven_columns()) return on_balanced_matrix(*system, options);
+  const OperatorPtr fine = resolving_weak_links(system, options);
+  return fine ? fine : usual;
 }
 
 void check_amg_options(const AmgOptions& options) {
@@ -52,14 +68,7 @@ Preconditioner multigrid_choice(const DensePtr& modes, const AmgOptions& options
     if (!std::isfinite(reduced(ReduceOp::abs_max, {Kind::matrix, modes})))
       fail<Error>("amg: the modes have a NaN or an infinity");
   }
-  const auto build = [=](const SystemPtr& system) {
-    require_finite(system->own_rows());
-    const OperatorPtr usual = multigrid_operator(system, {options, modes});
-    const OperatorPtr fine = system->inner()->holds_anywhere(modes != nullptr)
-                                 ? nullptr
-                                 : resolving_weak_links(system, usual, options);
-    return fine ? fine : usual;
-  };
+  const auto build = [=](const SystemPtr& system) { return build_amg(system, modes, options); };
   return Preconditioner({.build = build, .ignores_order = !modes && options.block_size == 0});
 }
 

@@ -41,7 +41,7 @@ void choose_formats(const std::vector<CycleLevel>& levels) {
 
 /// The share of a row's norm that rounding may have left in its sum, with room for a few levels.
 double noise_of(DType given, bool resolves_weak_links) {
-  if (resolves_weak_links) return 2 * epsilon_of(given);
+  if (resolves_weak_links) return 2 * epsilon_of(widened(given));
   return real_of(given) == DType::f32 ? 2e-7 : 1e-12;
 }
 
@@ -168,6 +168,8 @@ std::optional<HierarchyValues> Hierarchy::compute(const LinearSystem& system, Ne
       const SplitMatrix split = split_of(
           method_.reads_ghosts ? level->subdomain.matrix : level->a->diagonal_block(), traits.is_hermitian);
       if (is_first ? add_coarsening(*level, split, *space) : number < coarsenings_.size()) {
+        if (!is_first && inner_->holds_anywhere(coarsenings_[number].is_outdated(*level, split)))
+          return std::nullopt;
         p = coarsenings_[number].interpolation(*level, split, Side::right);
         r = (split.skew ? coarsenings_[number].interpolation(*level, split, Side::left) : p)->adjoint();
       }

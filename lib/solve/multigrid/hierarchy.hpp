@@ -36,7 +36,7 @@ class Hierarchy {
   /// The request names a coarsening and a smoother. Its near-null vectors are ignored.
   Hierarchy(const LinearSystem& system, NearNullSpace space, MultigridRequest request);
 
-  /// As Operator::refresh. The aggregates stay.
+  /// As Operator::refresh. The aggregates stay, so it refuses values that they no longer suit.
   bool refresh(const LinearSystem& system);
 
   const HierarchyValues& values() const { return values_; }

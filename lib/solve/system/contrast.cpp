@@ -9,16 +9,26 @@ namespace {
 constexpr double most_over_usual = 1000;
 constexpr double most_under_usual = 100;
 
+/// 1 for each entry of at most `share` times a row's norm. Sums that cancel but for rounding don't count.
+AnyExpression tiny_entries(const SparsePtr& matrix, double row_norm, double share) {
+  const AnyExpression magnitudes = abs_of(AnyVector(matrix->values));
+  return one_where_at_most(magnitudes, share * row_norm) - one_where_at_most(magnitudes, 1e-15 * row_norm);
+}
+
+/// The harmonic mean of the norms of the rows that have a weight.
+double usual_norm_of(const InnerProduct& inner, const AnyVector& weights) {
+  const double count = inner.reduced(ReduceOp::sum, {Op::sign, {weights}});
+  return count / inner.reduced(ReduceOp::sum, weights);
+}
+
 /// Whether tiny entries lie side by side, as they do around a weakly linked region. An irregular mesh has
-/// lone ones by chance, and a regular one has sums that cancel but for rounding.
+/// lone ones by chance.
 bool has_weak_border(const LinearSystem& system, double row_norm) {
   // A lone link counts twice, and two that meet up to four times.
   constexpr double most_by_chance = 4;
   const InnerProduct& inner = *system.inner();
   const SparsePtr matrix = system.own_rows();
-  const AnyExpression magnitudes = abs_of(AnyVector(matrix->values));
-  const AnyExpression is_tiny =
-      one_where_at_most(magnitudes, 1e-6 * row_norm) - one_where_at_most(magnitudes, 1e-15 * row_norm);
+  const AnyExpression is_tiny = tiny_entries(matrix, row_norm, 1e-6);
   if (inner.combined(ReduceOp::sum, reduced(ReduceOp::sum, is_tiny)) <= most_by_chance) return false;
   const SparsePtr marks =
       make_sparse(matrix->pattern, (unset_vector(DType::f32, matrix->values->rows) = is_tiny).state());
@@ -46,17 +56,26 @@ bool has_outsize_rows(const OperatorPtr& product, const InnerProduct& inner) {
 
 bool has_high_contrast(const LinearSystem& system, const AnyVector& weights) {
   const InnerProduct& inner = *system.inner();
-  const double count = inner.reduced(ReduceOp::sum, {Op::sign, {weights}});
-  const double usual_norm = count / inner.reduced(ReduceOp::sum, weights);
+  const double usual_norm = usual_norm_of(inner, weights);
   return usual_norm * inner.reduced(ReduceOp::min, {Op::where, {weights, weights, HUGE_VAL}}) <
              1 / most_over_usual ||
          usual_norm * inner.reduced(ReduceOp::max, weights) > most_under_usual ||
          has_weak_border(system, usual_norm);
 }
 
-bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, bool has_cycle) {
+bool rows_add_up_to_zero(const LinearSystem& system) {
+  const SparsePtr rows = system.own_rows();
+  return system.inner()->reduced(
+             ReduceOp::max,
+             abs_of(row_sums_of(rows)) - 16 * epsilon_of(system.dtype()) * row_sums_of(abs_of(rows))) <= 0;
+}
+
+bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, Coverage coverage) {
+  const bool has_cycle = coverage == Coverage::all_errors;
   if (!product->system) return has_outsize_rows(product, inner);
   const LinearSystem& system = *product->system;
+  // What multigrid takes for a null space may be a weakly linked region.
+  if (coverage == Coverage::all_but_null_space) return !rows_add_up_to_zero(system);
   const SparsePtr rows = system.own_rows();
   const auto doubles = [&](const AnyExpression& value) { return unset_doubles(rows->rows) = value; };
   AnyVector weights = doubles(row_sums_of(abs_of(rows)));
@@ -71,8 +90,14 @@ bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, bool
   }
   // The backward error sees through an identity row, or a penalty on the diagonal, whatever its norm.
   constexpr double fixing_share = 0.9;
-  return has_high_contrast(system,
-                           weights = hadamard_of(weights, one_where_at_most(diagonal_shares, fixing_share)));
+  weights = hadamard_of(weights, one_where_at_most(diagonal_shares, fixing_share));
+  if (has_high_contrast(system, weights)) return true;
+  // Only a cycle sees a region that hangs on a lone weak link. Links above this share leave a residual that
+  // shows.
+  constexpr double weak_share = 1e-4;
+  return !has_cycle &&
+         inner.holds_anywhere(
+             reduced(ReduceOp::sum, tiny_entries(rows, usual_norm_of(inner, weights), weak_share)) > 0);
 }
 
 }  // namespace lacuna::detail

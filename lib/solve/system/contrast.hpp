@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solve/system/abilities.hpp"
 #include "solve/system/linear_system.hpp"
 
 // Signs that a matrix has parts of very different stiffness, so that a small residual may hide a large error.
@@ -27,8 +28,11 @@ inline constexpr double dominant_share = 0.5005;
 /// the rows' 1-norms, or 0 for a row that is to be left out.
 bool has_high_contrast(const LinearSystem& system, const AnyVector& weights);
 
-/// Whether an iteration's answer needs refinement to be trusted. `has_cycle` says that multigrid estimates
-/// its error.
-bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, bool has_cycle);
+/// Such a matrix is plainly singular.
+bool rows_add_up_to_zero(const LinearSystem& system);
+
+/// Whether an iteration's answer needs refinement to be trusted, given what its preconditioner shows of the
+/// error.
+bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, Coverage coverage);
 
 }  // namespace lacuna::detail

@@ -36,6 +36,10 @@ class LocalSystem final : public LinearSystem {
   bool is_hermitian() const override { return detail::is_hermitian(matrix_); }
   bool has_uneven_columns() const override { return detail::has_uneven_columns(matrix_); }
 
+  bool is_triangular() const override {
+    return has_only_triangle(matrix_->pattern->csr, true) || has_only_triangle(matrix_->pattern->csr, false);
+  }
+
   SystemPtr mapped(const BlockFunction& function, const std::optional<AnyVector>& by_column) const override {
     return local_system(function({matrix_, true, by_column}));
   }

@@ -71,6 +71,7 @@ class LinearSystem {
   // As in properties.hpp.
   virtual bool is_hermitian() const = 0;
   virtual bool has_uneven_columns() const = 0;
+  virtual bool is_triangular() const = 0;
 
   /// The matrix whose blocks are a function of these. Their shapes stay.
   virtual SystemPtr mapped(const BlockFunction& function,

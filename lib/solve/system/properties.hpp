@@ -25,6 +25,9 @@ Index first_bad_pivot(const SparseState& matrix, bool must_be_positive = false);
 /// Throws SingularError for such a row, with advice on what to use `instead`.
 void require_pivots(const char* name, const SparseState& matrix, bool must_be_positive, const char* instead);
 
+/// Whether no entry is stored on the other side of the diagonal.
+bool has_only_triangle(const CsrView& csr, bool is_lower);
+
 /// Throws SingularError for a NaN or an infinity.
 void require_finite(const SparsePtr& matrix);
 

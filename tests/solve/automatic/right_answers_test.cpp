@@ -43,6 +43,18 @@ BOOST_AUTO_TEST_CASE(a_weak_seam_is_crossed) {
   BOOST_TEST(throws<la::SingularError>([&] { eval(solve(parts.first, parts.second)); }, "singular"));
 }
 
+BOOST_AUTO_TEST_CASE(an_update_that_opens_a_weak_seam) {
+  const auto [joined, b] = grid_with_seam(160, 150, 1);
+  for (la::Solver<double> prepared : {solver(joined), solver(joined, la::cg(), la::amg())}) {
+    // With 2 as the weight, the difference has the same pattern, and is 0 off the seam.
+    const Links seam = grid_with_seam(160, 150, 2).first - joined;
+    Links a = joined;
+    a.update_values([&](auto values) { values = values + (0x1p-36 - 1) * seam.values(); });
+    prepared.update(a);
+    BOOST_TEST(norm(solve(prepared, b) - 1, la::Norm::inf).value() < 1e-3);
+  }
+}
+
 // A step of the heat equation, with penalties that tie u(i) - lever * u(j) to a given value.
 BOOST_AUTO_TEST_CASE(a_named_method_sees_through_penalty_ties) {
   constexpr la::Index size = la::Index{40} * 40;

@@ -112,6 +112,25 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(update_keeps_the_analyses, T, Types) {
   }
 }
 
+// A grid with one field, or three uncoupled ones. Aggregates from the first matrix would cross the second's
+// weak links.
+BOOST_AUTO_TEST_CASE(an_update_drops_aggregates_that_no_longer_suit) {
+  const Mesh line = line_laplacian(48);
+  const Mesh one = Mesh::identity(48);
+  for (const la::Index fields : {1, 3}) {
+    const la::Preconditioner kind = la::amg({.block_size = fields});
+    const auto grid = [&](double across) {
+      return Mesh(kron(Mesh(kron(line, one) + across * kron(one, line)), Mesh::identity(fields)));
+    };
+    Mesh a = grid(1);
+    auto prepared = solver(a, la::cg(), kind);
+    const Mesh layered = grid(1e-4);
+    a.update_values([&](auto values) { values = layered.values(); });
+    prepared.update(a);
+    BOOST_TEST(iterations_to_steps(a, prepared) == iterations_to_steps(a, solver(a, la::cg(), kind)));
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(columns_are_solved_together, T, Types) {
   for (const auto& [mesh, method] :
        {std::pair{laplacian(30), la::cg()}, {laplacian(30, 2), la::bicgstab()}}) {

@@ -1,6 +1,7 @@
 #include "solve/direct/triangle_order.hpp"
 
 #include "solve/direct/dependent_rows.hpp"
+#include "solve/system/properties.hpp"
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
@@ -44,15 +45,9 @@ TriangleOrder order_rows(const PatternPtr& pattern) {
   using Side = TriangleOrder::Side;
   Device& device = pattern->device();
   const CsrView csr = pattern->csr;
-  const auto reaches_beyond = [&](bool is_lower) {
-    return find_first(device, csr.rows, [=] LACUNA_HD(Index row) {
-             return csr.length(row) > 0 && (is_lower ? csr.columns[csr.offsets[row + 1] - 1] > row
-                                                     : csr.columns[csr.offsets[row]] < row);
-           }) >= 0;
-  };
-  const Side side = !reaches_beyond(true)    ? Side::lower
-                    : !reaches_beyond(false) ? Side::upper
-                                             : Side::neither;
+  const Side side = has_only_triangle(csr, true)    ? Side::lower
+                    : has_only_triangle(csr, false) ? Side::upper
+                                                    : Side::neither;
   if (side == Side::neither) return {};
   Array<std::uint32_t> levels = levels_of_rows(device, csr, side == Side::lower);
   TriangleOrder order{side, {device.sort(levels, bits_for(csr.rows + 1)).buffer, csr.rows}};

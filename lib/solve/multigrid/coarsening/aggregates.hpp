@@ -30,6 +30,12 @@ enum class Coupling : std::uint8_t { negative_entries, all_entries };
 Aggregates aggregate(const SparseState& graph, const std::uint8_t* is_settled, Coupling coupling,
                      double strength);
 
+/// Whether new values on the same pattern have made the aggregates unfit: a strong link has become far
+/// weaker, or a node that was left out now depends on its neighbours. The coarse levels would then miss a
+/// slow mode. Waits.
+bool are_outdated(const Aggregates& aggregates, const SparseState& graph, const std::uint8_t* is_settled,
+                  Coupling coupling);
+
 /// The weights of the links from one node to the first few aggregates that it meets.
 class Tally {
  public:

@@ -24,6 +24,8 @@ struct Coarsening {
   Index coarse_rows = 0;  // Of this process.
   /// The matrix that takes a vector of the next level to this one.
   std::function<SystemPtr(const Level&, const SplitMatrix&, Side)> interpolation = {};
+  /// Whether this process's aggregates don't suit the level's new values.
+  std::function<bool(const Level&, const SplitMatrix&)> is_outdated = {};
   NearNullSpace near_null_space = {};  // Of the next level.
 };
 

@@ -131,6 +131,13 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
   }
 }
 
+bool has_only_triangle(const CsrView& csr, bool is_lower) {
+  return find_first(current_device(), csr.rows, [=] LACUNA_HD(Index row) {
+           return csr.length(row) > 0 && (is_lower ? csr.columns[csr.offsets[row + 1] - 1] > row
+                                                   : csr.columns[csr.offsets[row]] < row);
+         }) < 0;
+}
+
 void require_finite(const SparsePtr& matrix) {
   if (!std::isfinite(reduced(ReduceOp::abs_max, matrix)))
     throw SingularError("solve: the matrix has a NaN or an infinity", 0);

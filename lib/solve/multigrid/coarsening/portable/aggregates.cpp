@@ -132,14 +132,57 @@ Index number_aggregates(Device& device, Index nodes, const double* strongest, st
   return total_of(sums);
 }
 
+template <int Lanes>
+void flag_outdated_rows(Device& device, NodeGraph graph, const std::uint8_t* is_settled, const Link* links,
+                        const std::int32_t* of_node, unsigned* flag) {
+  // Up to this, old aggregates cost iterations, but a cycle still shows the error to within as much.
+  constexpr double most_weakening = 30;
+  // Of the diagonal. A settled row has at most 0.2, and a graph of nodes holds squares.
+  const double most_left_out = graph.coupling == Coupling::all_entries ? 0.05 : 0.5;
+  for_each<Lanes>(device, graph.rows, [=] LACUNA_HD(Index row) {
+    if (is_settled[row] != 0 || graph.is_hub(row)) return;
+    if (of_node[row] < 0) {
+      const auto excess = sum_over_lanes<Lanes, double>(
+          graph.offsets[row], graph.offsets[row + 1], [&](Index entry, double sum) {
+            return sum + (graph.columns[entry] == row ? -most_left_out * graph.size(entry)
+                                                      : greater(graph.pull(row, entry), 0.0));
+          });
+      if (is_first_lane<Lanes>() && excess > 0) atomic_write(flag, 1U);
+      return;
+    }
+    const double strongest =
+        largest_in_row<Lanes, double>(graph, row, [&](Index entry) { return graph.pull(row, entry); });
+    const double factor =
+        graph.coupling == Coupling::all_entries ? most_weakening * most_weakening : most_weakening;
+    const int has_weakened = largest_in_row<Lanes, int>(graph, row, [&](Index entry) {
+      const int weight = links[entry].weight();
+      return weight > 0 && factor * Link::full * graph.pull(row, entry) <= weight * strongest ? 1 : 0;
+    });
+    if (is_first_lane<Lanes>() && has_weakened != 0) atomic_write(flag, 1U);
+  });
+}
+
+/// No node of a mesh has this many neighbours, on any level.
+Index hub_length_for(const CsrView& csr) { return greater<Index>(256, 16 * ceil_div(csr.nnz, csr.rows)); }
+
 }  // namespace
+
+bool are_outdated(const Aggregates& aggregates, const SparseState& graph, const std::uint8_t* is_settled,
+                  Coupling coupling) {
+  Device& device = current_device();
+  const CsrView csr = graph.pattern->csr;
+  const auto flag = filled_with_bytes<unsigned>(device, 1, 0);
+  by_row_length(csr, flag_outdated_rows<1>, flag_outdated_rows<4>, flag_outdated_rows<16>)(
+      device, {WideMatrix(graph), coupling, aggregates.has_hubs ? hub_length_for(csr) : 0}, is_settled,
+      aggregates.links.data(), aggregates.of_node.data(), flag.data());
+  return device.read(flag.data()) != 0;
+}
 
 Aggregates aggregate(const SparseState& graph, const std::uint8_t* is_settled, Coupling coupling,
                      double strength) {
   Device& device = current_device();
   const CsrView csr = graph.pattern->csr;
-  // No node of a mesh has this many neighbours, on any level.
-  const Index hub_length = greater<Index>(256, 16 * ceil_div(csr.nnz, csr.rows));
+  const Index hub_length = hub_length_for(csr);
   const bool has_hubs = csr.rows > hub_length && has_row_beyond(device, csr, hub_length);
   const auto strongest = device.array<double>(csr.rows);
   const auto keys = device.array<std::uint32_t>(csr.rows);

@@ -21,8 +21,7 @@ SparsePtr node_of_unknown(Device& device, Index rows, Index block_size) {
 }
 
 /// Two nodes are coupled by the sum of the squares of their block's scaled entries.
-Aggregates aggregate_nodes(Device& device, const Level& level, const SparseState& matrix, Index block_size,
-                           double strength) {
+SparsePtr node_graph(Device& device, const Level& level, const SparseState& matrix, Index block_size) {
   const WideMatrix a(matrix);
   const AnyVector values = unset_doubles(a.nnz);
   double* squares = doubles_of(values);
@@ -33,15 +32,38 @@ Aggregates aggregate_nodes(Device& device, const Level& level, const SparseState
   });
   const SparsePtr nodes = node_of_unknown(device, a.rows, block_size);
   // Rows first, since a product is slow for its size where the right factor has short rows.
-  const SparsePtr graph =
-      formed(formed(formed(adjoint_of(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
+  return formed(formed(formed(adjoint_of(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
+}
+
+/// The same values for a graph whose pattern is known, which takes no sparse product.
+SparsePtr recomputed_node_graph(const PatternPtr& pattern, const Level& level, const SparseState& matrix,
+                                Index block_size) {
+  const WideMatrix a(matrix);
+  const CsrView graph = pattern->csr;
+  const AnyVector values = unset_doubles(graph.nnz);
+  double* squares = doubles_of(values);
+  const double* scales = doubles_of(level.scales);
+  for_each_entry(current_device(), graph, [=] LACUNA_HD(Index node, Index link) {
+    double sum = 0;
+    for (Index k = 0; k < block_size * block_size; ++k) {
+      const Index row = node * block_size + k / block_size;
+      const Index col = graph.columns[link] * block_size + k % block_size;
+      const Index entry = a.find(row, col);
+      const double size = entry < 0 ? 0 : scales[row] * a.size(entry) * scales[col];
+      sum += size * size;
+    }
+    squares[link] = sum;
+  });
+  return make_sparse(pattern, values.state());
+}
+
+Array<std::uint8_t> settled_nodes(const Level& level, Index block_size) {
   const std::uint8_t* row_is_settled = level.is_settled.data();
-  const auto is_settled = tabulate<std::uint8_t>(device, graph->rows, [=] LACUNA_HD(Index node) {
+  return tabulate<std::uint8_t>(current_device(), level.a->rows() / block_size, [=] LACUNA_HD(Index node) {
     bool all_are = true;
     for (Index k = 0; k < block_size; ++k) all_are = all_are && row_is_settled[node * block_size + k] != 0;
     return all_are;
   });
-  return aggregate(*graph, is_settled.data(), Coupling::all_entries, strength * strength);
 }
 
 /// Each row of an aggregate has an entry for each near-null vector.
@@ -105,7 +127,8 @@ void orthonormalise(Device& device, CsrView tentative, CsrView members, const st
 struct Tentative {
   SparsePtr matrix;
   DensePtr coarse_vectors;
-  bool has_hubs = false;
+  Aggregates aggregates = {};
+  PatternPtr graph = {};
 };
 
 /// It has no columns if this process's nodes don't merge.
@@ -114,9 +137,11 @@ Tentative tentative_interpolation(const Level& level, const SparseState& hermiti
   Device& device = current_device();
   const DensePtr& null_vectors = space.vectors;
   const Index count = null_vectors->cols;
-  const Aggregates aggregates = hermitian.rows > 0
-                                    ? aggregate_nodes(device, level, hermitian, space.block_size, strength)
-                                    : Aggregates{};
+  const SparsePtr graph =
+      hermitian.rows > 0 ? node_graph(device, level, hermitian, space.block_size) : nullptr;
+  const Aggregates aggregates = graph ? aggregate(*graph, settled_nodes(level, space.block_size).data(),
+                                                  Coupling::all_entries, strength * strength)
+                                      : Aggregates{};
   if (aggregates.count == 0 || aggregates.count * count >= hermitian.rows)
     return {sparse_zero(device, null_vectors->dtype, hermitian.rows, 0),
             dense_allocated(device, null_vectors->dtype, 0, count, Layout::row_major)};
@@ -133,7 +158,7 @@ Tentative tentative_interpolation(const Level& level, const SparseState& hermiti
   };
   is_complex(null_vectors->dtype) ? factor(Complex<double>{}) : factor(double{});
   pattern->evict();
-  return {tentative, coarse_vectors, aggregates.has_hubs};
+  return {tentative, coarse_vectors, aggregates, graph->pattern};
 }
 
 /// One damped Jacobi step: P = T - 4/3 * D^-1 * A * T.
@@ -153,10 +178,16 @@ Coarsening coarsen_nodes(const Level& level, const SplitMatrix& split, const Nea
   const Tentative own = tentative_interpolation(level, *split.hermitian, space, strength);
   const SystemPtr tentative = level.a->block_diagonal(own.matrix);
   // Smoothing would spread a hub's row over the whole coarse matrix, and is unstable in a flow.
-  const bool smooths = !split.skew && !level.a->inner()->holds_anywhere(own.has_hubs);
+  const bool smooths = !split.skew && !level.a->inner()->holds_anywhere(own.aggregates.has_hubs);
   return {own.matrix->cols,
           [=](const Level& now, const SplitMatrix& /*split*/, Side /*side*/) {
             return smooths ? smoothed_interpolation(now, *tentative) : SystemPtr(tentative);
+          },
+          [aggregates = own.aggregates, graph = own.graph, size = space.block_size](const Level& updated,
+                                                                                    const SplitMatrix& now) {
+            return graph &&
+                   are_outdated(aggregates, *recomputed_node_graph(graph, updated, *now.hermitian, size),
+                                settled_nodes(updated, size).data(), Coupling::all_entries);
           },
           {own.coarse_vectors->cols, own.coarse_vectors}};
 }

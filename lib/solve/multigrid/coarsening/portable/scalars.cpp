@@ -158,7 +158,8 @@ Coarsening coarsen_scalars(const Level& level, const SplitMatrix& split, const N
   const PatternPtr pattern = rows > 0 && aggregates.count > 0
                                  ? interpolation_pattern(device, split.hermitian->pattern->csr, aggregates)
                                  : nullptr;
-  return {coarse_rows, [=](const Level& /*level*/, const SplitMatrix& now, Side side) {
+  return {coarse_rows,
+          [=](const Level& /*level*/, const SplitMatrix& now, Side side) {
             const DType dtype = now.hermitian->dtype();
             if (!pattern) return assemble(sparse_zero(current_device(), dtype, rows, aggregates.count));
             const AnyVector weights =
@@ -168,6 +169,10 @@ Coarsening coarsen_scalars(const Level& level, const SplitMatrix& split, const N
                         aggregates.links.data(), aggregates.of_node.data(), pattern->csr,
                         doubles_of(weights));
             return assemble(make_sparse(pattern, weights.state()));
+          },
+          [=](const Level& updated, const SplitMatrix& now) {
+            return rows > 0 && are_outdated(aggregates, *now.hermitian, updated.is_settled.data(),
+                                            Coupling::negative_entries);
           }};
 }
 
