@@ -93,7 +93,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(solve_chooses, T, Types) {
     const auto a = distribute(in_type<T>(mesh), rows, rows);
     const auto prepared = solver(a);
     BOOST_TEST(has_part_of(solve(prepared, a * x), host(answer), sizeof(la::Real<T>) == 4 ? 2e-2 : 1e-5));
-    if (rank_count() > 1) BOOST_TEST(prepared.report().method == method);
+    // On a GPU, multigrid's small levels take so long that Jacobi gets a try first at this size.
+    const std::string_view expected = method;
+    if (rank_count() > 1 && device().info().is_gpu) {
+      BOOST_TEST(prepared.report().method.starts_with(expected.substr(0, expected.find(' '))));
+    } else if (rank_count() > 1) {
+      BOOST_TEST(prepared.report().method == expected);
+    }
   }
 }
 

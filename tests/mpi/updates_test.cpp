@@ -83,7 +83,7 @@ BOOST_AUTO_TEST_CASE(a_transpose_outlasts_an_update_that_one_rank_refuses) {
   const la::DistributedVector<double> b = transpose(a) * distribute(answer, MPI_COMM_WORLD);
   la::Vector<double> shifts(flow.rows());
   shifts.set(flow.rows() - 1, test::nan);
-  la::DistributedSolver<double> prepared = solver(a, la::gmres(), la::jacobi());
+  la::DistributedSolver<double> prepared = solver(a, la::gmres(), la::amg());
   for (int round = 0; round < 2; ++round) {
     BOOST_TEST(has_part_of(solve(transpose(prepared), b), host(answer), 1e-6));
     BOOST_TEST(throws<la::SingularError>(

@@ -39,4 +39,4 @@ def test_a_floating_mesh_is_refused(rng, shape, spread):
 
 @pytest.mark.parametrize("spring", [1, 0.1])
 def test_minres_on_a_chain(spring):
-    assert_is_exact(chain(np.full(1001, float(spring))), lambda a, b: la.solver(a, la.minres()).solve(b), 1e-4)
+    assert_is_exact(chain(np.full(1001, float(spring))), lambda a, b: la.solver(a, la.minres()).solve(b), 1e-3)

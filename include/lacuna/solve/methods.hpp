@@ -67,6 +67,10 @@ class Method {
  public:
   Method() = default;
   explicit Method(detail::MethodChoice choice) : choice_(std::move(choice)) {}
+  // A move copies, so that the source keeps its descriptor.
+  Method(const Method&) = default;
+  Method& operator=(const Method&) = default;
+  ~Method() = default;
 
   friend const detail::MethodChoice& state_of(const Method& method) { return method.choice_; }
 
