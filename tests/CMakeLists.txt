@@ -28,6 +28,14 @@ set_source_files_properties(${support_sources} solve/system/operators_test.cpp b
 lacuna_batch(lacuna-tests kernels.cu ${cuda_sources})
 
 # CTest starts its first parallel run in this order, so the long tests come first.
+foreach(route git archive)
+  add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route} -DHAS_MPI=${LACUNA_HAS_MPI}
+    -DPYTHON=$<$<BOOL:${LACUNA_BUILD_PYTHON}>:${Python_EXECUTABLE}>
+    -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCPACK=${CMAKE_CPACK_COMMAND}
+    -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+endforeach()
+
 if(LACUNA_BUILD_PYTHON)
   set(programs $<$<TARGET_EXISTS:lacuna-solve>:LACUNA_SOLVE=${PROJECT_BINARY_DIR}/lib/tool/lacuna-solve>
     $<$<TARGET_EXISTS:lacuna-mpi-bench>:LACUNA_MPI_BENCH=${CMAKE_CURRENT_BINARY_DIR}/mpi/lacuna-mpi-bench>)
@@ -58,14 +66,6 @@ lacuna_add_suite(gpu-vendor-kernels "*" "LACUNA_KERNELS=vendor;LACUNA_TEST_MODE=
 set_tests_properties(gpu-vendor-kernels PROPERTIES SKIP_RETURN_CODE 77)
 set_tests_properties(real-matrices gpu-only PROPERTIES
   SKIP_REGULAR_EXPRESSION "has passed with:\n +[0-9]+ test cases out of [0-9]+ skipped")
-
-foreach(route git archive)
-  add_test(NAME package-from-${route} COMMAND ${CMAKE_COMMAND} -DROUTE=${route} -DHAS_MPI=${LACUNA_HAS_MPI}
-    -DPYTHON=$<$<BOOL:${LACUNA_BUILD_PYTHON}>:${Python_EXECUTABLE}>
-    -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCPACK=${CMAKE_CPACK_COMMAND}
-    -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
-endforeach()
 
 function(lacuna_add_misuse name source compiler)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -DCOMPILER=${compiler} "-DFLAGS=-I${PROJECT_SOURCE_DIR}/include;${ARGN}"

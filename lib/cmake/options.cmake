@@ -36,3 +36,10 @@ function(lacuna_add_mpi_test name ranks environment target)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;${LACUNA_MPI_TEST_ENVIRONMENT};${environment}"
     TIMEOUT 900 PROCESSORS ${ranks} SKIP_RETURN_CODE 77)
 endfunction()
+
+# For a program whose speed matters only on a GPU.
+function(lacuna_optimise_with_kernels target)
+  if(NOT LACUNA_OPTIMISE_KERNELS)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  endif()
+endfunction()

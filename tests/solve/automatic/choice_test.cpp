@@ -1,4 +1,5 @@
 // What solve(A, b) chooses, and what it keeps.
+#include "solve/direct/attempts.hpp"
 #include "support/meshes.hpp"
 
 BOOST_AUTO_TEST_SUITE(large_choices)
@@ -65,6 +66,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_set_up_is_kept_until_the_matrix_changes, T, Ty
     BOOST_TEST(close(host(solve(a, b)), first / 4, 1e-4));
   }
   BOOST_TEST(device().counters.live_bytes - bytes_before < 100'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_skew_system_falls_back) {
+  // A cube's factors would take too long on the host.
+  const la::SparseMatrix<double> cube =
+      grid_of(line_laplacian(40), 3) + 4 * la::SparseMatrix<double>::identity(64'000);
+  const la::SparseMatrix<double> a = la::block_matrix<2, 2>(0, cube, -cube, 0);
+  const auto chosen = solver(a);
+  BOOST_TEST(norm(solve(chosen, a * la::Vector<double>(a.rows(), 1)) - 1, la::Norm::inf).value() < 1e-4);
+  BOOST_TEST(chosen.report().method == (la::detail::has_gpu_factoriser() ? "LU" : "BiCGSTAB, then GMRES"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

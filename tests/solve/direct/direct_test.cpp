@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(a_triangle_is_analysed_once_and_never_stale) {
   BOOST_TEST(matches(solve(l, r), column({0.5, 1})));
 }
 
-BOOST_AUTO_TEST_CASE(large_systems_iterate_and_fall_back) {
+BOOST_AUTO_TEST_CASE(large_systems_iterate) {
   const auto method_for = [](const la::SparseMatrix<double>& a) {
     const auto chosen = solver(a);
     BOOST_TEST(norm(solve(chosen, a * la::Vector<double>(a.rows(), 1)) - 1, la::Norm::inf).value() < 1e-4);
@@ -77,11 +77,6 @@ BOOST_AUTO_TEST_CASE(large_systems_iterate_and_fall_back) {
   BOOST_TEST(method_for(a) == "CG");
   BOOST_TEST(method_for(laplacian(250, 1) + one) == "BiCGSTAB");
   BOOST_TEST(method_for(blockdiag(a, -2 * one)) != "LU");
-  // A cube's factors would take too long on the host.
-  const la::SparseMatrix<double> cube =
-      grid_of(line_laplacian(40), 3) + 4 * la::SparseMatrix<double>::identity(64'000);
-  BOOST_TEST(method_for(la::block_matrix<2, 2>(0, cube, -cube, 0)) ==
-             (la::detail::has_gpu_factoriser() ? "LU" : "BiCGSTAB, then GMRES"));
   BOOST_TEST(
       throws<la::SingularError>([&] { solver(a - diagonal_matrix(row_sums(a))); }, "every row adds up to 0"));
 }
