@@ -154,7 +154,7 @@ class SolverAcrossRanks final : public DistributedInverse {
       const AnyExpression real_part = solution({Op::real, {b}}, is_adjoint);
       return real_part + std::complex<double>(0, 1) * solution({Op::imag, {b}}, is_adjoint);
     }
-    const AnyVector x = improved(0.0, b, is_adjoint);
+    AnyExpression x = improved(0.0, b, is_adjoint);
     require_converged(report_, method_);
     return x;
   }

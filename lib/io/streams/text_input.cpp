@@ -5,7 +5,7 @@ namespace {
 
 // Blocks start small, so that a small file costs little.
 constexpr std::size_t first_block_size = 1 << 14;
-constexpr std::size_t block_size = 1 << 22;
+constexpr std::size_t text_block_bytes = 1 << 22;
 constexpr std::size_t longest_line = 1 << 24;
 
 }  // namespace
@@ -21,7 +21,7 @@ TextInput::TextInput(ByteInput& bytes) : bytes_(bytes), buffer_(first_block_size
 std::string_view TextInput::next_block(Index lines_read) {
   std::memmove(buffer_.data(), buffer_.data() + block_end_, filled_ - block_end_);
   filled_ -= block_end_;
-  if (block_end_ > 0 && buffer_.size() < block_size && filled_ + block_end_ == buffer_.size())
+  if (block_end_ > 0 && buffer_.size() < text_block_bytes && filled_ + block_end_ == buffer_.size())
     buffer_.resize(4 * buffer_.size());
   for (;;) {
     const std::size_t count = bytes_.read(buffer_.data() + filled_, buffer_.size() - filled_);

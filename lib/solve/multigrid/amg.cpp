@@ -35,7 +35,7 @@ OperatorPtr on_balanced_matrix(const LinearSystem& system, const AmgOptions& opt
 
 OperatorPtr build_amg(const SystemPtr& system, const DensePtr& modes, const AmgOptions& options) {
   require_finite(system->own_rows());
-  const OperatorPtr usual = multigrid_operator(system, {options, modes});
+  OperatorPtr usual = multigrid_operator(system, {options, modes});
   if (system->inner()->holds_anywhere(modes != nullptr) || coverage_of(usual) != Coverage::all_but_null_space)
     return usual;
   if (system->has_uneven_columns()) return on_balanced_matrix(*system, options);

@@ -84,7 +84,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(it_is_hermitian_and_repeats_its_bits, T, Types) {
   const Reference products = r.adjoint() * z;
   BOOST_TEST(close(products, products.adjoint(), 1e-5));
   BOOST_TEST(products(0, 0).real() > 0);
-  BOOST_TEST(close(host(preconditioner(a, la::amg()) * Of<T>::matrix(r)), z, 0));
+  // cuSPARSE's sparse product doesn't repeat its bits.
+  BOOST_TEST(close(host(preconditioner(a, la::amg()) * Of<T>::matrix(r)), z,
+                   device().info().prefers_vendor ? 1e-5 : 0));
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(update_keeps_the_analyses, T, Types) {
