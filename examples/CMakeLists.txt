@@ -22,9 +22,16 @@ lacuna_add_example(lacuna-demo demo.cpp "All five results are right")
 set_target_properties(lacuna-demo PROPERTIES LINK_LIBRARIES lacuna-statements)
 lacuna_add_example(five-expressions five_expressions.cpp "= 2, .* = 6.5, .* = 6, .* = 4, .* = 0.25")
 target_precompile_headers(five-expressions PRIVATE <lacuna/lacuna.hpp>) # Those below reuse it.
-lacuna_add_example(pagerank pagerank.cpp "0.3502 0.1884 0.3654 0.03959 0.05642")
+# nvcc takes up to 16 s for each of these, which would leave a core idle if they came last.
+lacuna_add_example(from-cusparse from_cusparse.cu "7, 6, 19., which adds up to 32")
+if(LACUNA_HAS_CUDA)
+  target_link_libraries(from-cusparse PRIVATE CUDA::cusparse)
+endif()
+lacuna_add_example(beside-cuda beside_cuda.cu "add up to 224")
 lacuna_add_example(projected-gradient projected_gradient.cu "x = 0 1 1, loss 12.5")
 lacuna_add_example(blocks-from-kernel blocks_from_kernel.cu "^0 blocks failed. h is from 0.5 to 0.5")
+
+lacuna_add_example(pagerank pagerank.cpp "0.3502 0.1884 0.3654 0.03959 0.05642")
 lacuna_add_example(galerkin galerkin.cpp "e-1[0-9].leading coefficients 0.283955 0.283955 0.283955")
 lacuna_add_example(complex-bsr complex_bsr.cpp ".-7.5,6. .6.5,8. .0.5,4. .-7.5,0.")
 lacuna_add_example(graph-convolution graph_convolution.cpp "1 0 0.8165 0 0 0")
@@ -53,7 +60,6 @@ lacuna_add_example(decay-chain decay_chain.cpp "^0.999845 of the uranium is left
 lacuna_add_example(wave-packet wave_packet.cpp "is 0.167025, and the norm 1\\.")
 lacuna_add_example(penalty-rows penalty_rows.cpp "u.4. = 5, and the ends carry 1")
 lacuna_add_example(convert-files convert_files.cpp "trace is 13\n")
-lacuna_add_example(beside-cuda beside_cuda.cu "add up to 224")
 
 find_package(Eigen3 REQUIRED NO_MODULE)
 lacuna_add_example(eigen-solve eigen_solve.cpp "x = 1 2 3")
@@ -61,10 +67,6 @@ target_link_libraries(eigen-solve PRIVATE Eigen3::Eigen)
 set_target_properties(eigen-solve PROPERTIES DISABLE_PRECOMPILE_HEADERS ON) # Its one header must be enough.
 
 lacuna_add_example(tutorial tutorial.cpp "centre is at 25.*differs by 0")
-lacuna_add_example(from-cusparse from_cusparse.cu "7, 6, 19., which adds up to 32")
-if(LACUNA_HAS_CUDA)
-  target_link_libraries(from-cusparse PRIVATE CUDA::cusparse)
-endif()
 
 if(LACUNA_HAS_MPI)
   add_executable(distributed-poisson distributed_poisson.cpp)
