@@ -46,6 +46,7 @@ lacuna_add_example(frequency-sweep frequency_sweep.cpp "10 the corner.s amplitud
 lacuna_add_example(adjoint-gradient adjoint_gradient.cpp "add up to -2687.12, .* gives -2687.12")
 lacuna_add_example(own-cg own_cg.cpp "^200 200")
 lacuna_add_example(captured-cg captured_cg.cpp "adds up to 200")
+lacuna_add_example(pdhg pdhg.cpp "costs 14, after.*3 steps")
 lacuna_add_example(fewer-bytes fewer_bytes.cpp "add up to 1200, from a table.*differs by 0\\.")
 lacuna_add_example(shortest-paths shortest_paths.cpp "is 145 away, and 0 distances")
 lacuna_add_example(connected-components connected_components.cpp "are 7 components, and 0 edges")
@@ -82,4 +83,7 @@ if(LACUNA_BUILD_PYTHON AND LACUNA_BUILD_TESTS)
   add_test(NAME example-from-python COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/from_python.py)
   set_tests_properties(example-from-python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python
     PASS_REGULAR_EXPRESSION "centre is at 736.66, and r adds up to -9801")
+  add_test(NAME example-pdhg-python COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/pdhg.py)
+  set_tests_properties(example-pdhg-python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python
+    PASS_REGULAR_EXPRESSION "costs 14.0000")
 endif()

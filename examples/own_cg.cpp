@@ -1,4 +1,4 @@
-// Conjugate gradients as a user writes them, for any scalar type. Only the stopping test waits.
+// Conjugate gradients as a user writes them, for any scalar type. The whole loop runs on the device.
 #include <iostream>
 #include <lacuna/lacuna.hpp>
 
@@ -8,15 +8,16 @@ template <la::ScalarType T>
 la::Vector<T> conjugate_gradients(const la::SparseMatrix<T>& A, const la::Vector<T>& b, double rtol) {
   la::Vector<T> x(b.size()), r = b, p = b, q;
   la::Scalar<T> rho = dot(r, r);
-  const double goal = rtol * norm(b).value();
-  for (int k = 0; k < 1000 && (k % 10 != 0 || norm(r).value() > goal); ++k) {
+  const auto goal = rtol * rtol * real(rho);
+  la::iterate({.max_iterations = 1000}, [&] {
     q = A * p;
     const la::Scalar<T> alpha = rho / dot(p, q);
     x += alpha * p;
     r -= alpha * q;
     const la::Scalar<T> before = std::exchange(rho, dot(r, r));
     p = r + rho / before * p;
-  }
+    return real(rho) <= goal;
+  });
   return x;
 }
 

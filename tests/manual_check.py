@@ -31,7 +31,8 @@ def problems_of(page: Path, examples: list[str]) -> Iterator[str]:
 
 
 def main() -> int:
-    examples = [squeezed(path.read_text(encoding="utf-8")) for path in (ROOT / "examples").glob("*.*")]
+    sources = [*(ROOT / "examples").glob("*.*"), ROOT / "lib/solve/krylov/cg.cpp"]
+    examples = [squeezed(path.read_text(encoding="utf-8")) for path in sources]
     pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     problems = [f"{page.name}: {problem}" for page in pages for problem in problems_of(page, examples)]
     print("\n".join(problems) or f"{len(pages)} pages are in order.")

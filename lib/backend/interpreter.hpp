@@ -30,8 +30,7 @@ struct NarrowingSink : Sink {
     if (type == dtype_of<T>) return Sink::put<Reduces>(at, value, partial);
     if (array.data != nullptr) store_as(array, type, at, value);
     if (!Reduces || reduction.op == ReduceOp::none) return;
-    if (reduction.op != ReduceOp::dot && reduction.op != ReduceOp::dot_reversed)
-      return reduction.add(partial, at, value);
+    if (reduction.partner.data == nullptr) return reduction.add_pair(partial, value, value);
     using Wide = Complex<double>;
     const Wide product = conjugate(load_as<Wide>(reduction.partner, type, at)) * convert<Wide>(value);
     partial.first += product.re;
@@ -89,12 +88,17 @@ constexpr bool is_below(DType type) {
 template <class T>
 inline constexpr TypeSet types_below = types_where(is_below<dtype_of<T>>);
 
-/// How an interpreter handles long functions, such as exp.
-enum class FunctionSet : std::uint8_t {
-  calls,
-  inlines,  // The common ones are inlined for each element of a batch, so that their steps overlap.
-  brief     // It has no long function and only one type, so that its code is short.
-};
+template <FunctionSet Takes, class Batch, class T, int N>
+LACUNA_INLINE void load_input(const FormulaInput& input, const Batch& at, T (&loaded)[N]) {
+  if (Takes == FunctionSet::brief || types_below<T> == TypeSet{} || input.dtype == dtype_of<T>) {
+    load_elements<T>(input, at, loaded);
+  } else if constexpr (types_below<T> != TypeSet{}) {
+    dispatch_unchecked<types_below<T>>(
+        input.dtype, [&](auto stored) { load_elements<decltype(stored)>(input, at, loaded); });
+  }
+  LACUNA_UNROLL
+  for (int n = 0; n < N; ++n) loaded[n] = conjugate(loaded[n], input.conjugated);
+}
 
 /// T must be wide enough to hold every value of the formula exactly.
 template <class T, FunctionSet Takes = FunctionSet::calls>
@@ -133,7 +137,8 @@ struct Interpreter {
 
   template <class Batch, int N>
   LACUNA_INLINE void evaluate(const Batch& at, const T (&products)[N], T (&a)[N]) const {
-    T stack[Instructions::most_depth][N];
+    T stack[Instructions::most_depth + Instructions::most_registers][N];
+    constexpr int to_register = Instructions::most_depth - Instruction::first_register;
     int depth = 0;
     LACUNA_UNROLL
     for (int n = 0; n < N; ++n) a[n] = T{};
@@ -145,11 +150,13 @@ struct Interpreter {
       T b[N] = {};
       T c[N] = {};
       const auto fetch = [&](int source, T(&to)[N]) {
-        source == Instruction::from_stack ? copy(to, stack[--depth]) : load(source, at, products, to);
+        source < Instruction::first_register
+            ? load(source, at, products, to)
+            : copy_batch(to, stack[source == Instruction::from_stack ? --depth : source + to_register]);
       };
       if (next.op == Op::leaf) {
-        if (next.pushes) copy(stack[depth++], a);
-        load(next.others[0], at, products, a);
+        if (next.pushes) copy_batch(stack[depth++], a);
+        fetch(next.others[0], a);
         continue;
       }
       if (next.arity > 1) {
@@ -158,7 +165,8 @@ struct Interpreter {
         if (next.position > 0) exchange(a, b);
         if (next.position > 1) exchange(b, c);
       }
-      apply(next, a, b, c);
+      apply_function<Takes>(next.op, next.type, a, b, c);
+      if (next.keeps != 0) copy_batch(stack[next.keeps + to_register], a);
     }
   }
 
@@ -176,17 +184,11 @@ struct Interpreter {
   };
 
   template <int N>
-  LACUNA_INLINE static void copy(T (&to)[N], const T (&from)[N]) {
-    LACUNA_UNROLL
-    for (int n = 0; n < N; ++n) to[n] = from[n];
-  }
-
-  template <int N>
   LACUNA_INLINE static void exchange(T (&a)[N], T (&b)[N]) {
     T old[N];
-    copy(old, a);
-    copy(a, b);
-    copy(b, old);
+    copy_batch(old, a);
+    copy_batch(a, b);
+    copy_batch(b, old);
   }
 
   template <class Batch, int N>
@@ -207,38 +209,7 @@ struct Interpreter {
       for (int n = 0; n < N; ++n) loaded[n] = is_product ? scaled(given, products[n]) : given;
       return;
     }
-    if (Takes == FunctionSet::brief || types_below<T> == TypeSet{} || input.dtype == dtype_of<T>) {
-      load_elements<T>(input, at, loaded);
-    } else if constexpr (types_below<T> != TypeSet{}) {
-      dispatch_unchecked<types_below<T>>(
-          input.dtype, [&](auto stored) { load_elements<decltype(stored)>(input, at, loaded); });
-    }
-    LACUNA_UNROLL
-    for (int n = 0; n < N; ++n) loaded[n] = conjugate(loaded[n], input.conjugated);
-  }
-
-  template <int N>
-  LACUNA_INLINE static void apply(const Instruction& next, T (&a)[N], const T (&b)[N], const T (&c)[N]) {
-    if (Takes != FunctionSet::brief && !std::same_as<T, float> && next.type != dtype_of<T>) {
-      LACUNA_UNROLL
-      for (int n = 0; n < N; ++n) {
-        a[n] = !ComplexLike<T> && next.op == Op::cast
-                   ? convert<T>(convert<float>(a[n]))
-                   : call_in_type<false>(next.op, next.type, a[n], b[n], c[n]);
-      }
-      return;
-    }
-    with_function(next.op, [&](auto known) {
-      constexpr Op op = decltype(known)::value;
-      LACUNA_UNROLL
-      for (int n = 0; n < N; ++n) {
-        if constexpr (Takes == FunctionSet::inlines && code_length<op> == CodeLength::inlined) {
-          a[n] = evaluate_function<op>(a[n], b[n], c[n]);
-        } else if constexpr (Takes != FunctionSet::brief || !is_long_function<op, T>) {
-          a[n] = call_function<op>(a[n], b[n], c[n]);
-        }
-      }
-    });
+    load_input<Takes>(input, at, loaded);
   }
 
   int array_count = 0;

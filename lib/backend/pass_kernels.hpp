@@ -14,6 +14,8 @@ namespace lacuna::detail {
 
 struct Lookup;
 struct BoundInput;
+struct ResidentLoop;
+struct Sweep;
 enum class BuiltinRing : std::uint8_t;
 
 inline bool runs_by_columns(const Strided& array) {
@@ -42,48 +44,6 @@ struct MapFunction {
   std::shared_ptr<const std::vector<BoundInput>> computed = {};  // Only in a pass without a product.
 };
 
-/// Arithmetic on Scalars, which are numbered as cells.
-struct ScalarSteps {
-  static constexpr int capacity = 5;
-  static constexpr int most_cells = 3 * capacity;
-
-  struct Cell {
-    void* address;
-    DType dtype;
-    bool is_read;  // Before any step writes it.
-    bool is_written;
-  };
-  struct Step {
-    Op op;
-    DType type;
-    std::int8_t result;
-    std::int8_t operands[2];  // -1 for the number.
-    Complex<double> number;
-  };
-
-  int count = 0;
-  int cell_count = 0;
-  Cell cells[most_cells] = {};
-  Step steps[capacity] = {};
-};
-
-/// One sweep over vectors with several outputs: for each element its sums run in order, and each may store an
-/// array, feed a reduction, or both. A sum may read what an earlier one stored at the same element.
-struct StagedPass {
-  static constexpr int capacity = 3;
-
-  struct Stage {
-    LinearTerms terms;
-    Sink sink;
-  };
-
-  DType dtype = DType::f64;
-  Index size = 0;
-  int count = 0;
-  Stage stages[capacity];
-  ScalarSteps before = {};  // They run first, and the stages' weights may be their results.
-};
-
 /// The memory that a pass needs besides its operands. Most need none, and those of one queue share theirs.
 struct Workspace {
   BufferPtr buffer;
@@ -105,8 +65,11 @@ class PassKernels {
   virtual void plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                             const Lookup& sparse) = 0;
 
-  /// With a reduction or scalar steps, it needs the workspace of a pass with a reduction.
-  virtual void staged(const StagedPass& pass, const Workspace& workspace) = 0;
+  /// It needs the workspace of a pass with a reduction.
+  virtual void sweep(const Sweep& program, const Workspace& workspace) = 0;
+
+  /// The CPU has this only to test the programs that a GPU would get.
+  virtual void resident(const ResidentLoop& program) = 0;
 };
 
 }  // namespace lacuna::detail

@@ -41,4 +41,11 @@ inline void check_block_size(const char* operation, Index rows, Index cols, Inde
   }
 }
 
+/// Indents every line but the first.
+inline std::string indented(const std::string& lines, std::size_t spaces) {
+  std::string result;
+  for (const char letter : lines) result.append(1, letter).append(letter == '\n' ? spaces : 0, ' ');
+  return result;
+}
+
 }  // namespace lacuna::detail

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/host_memory.hpp"
+#include "base/watcher.hpp"
 #include "device/device.hpp"
 
 namespace lacuna::detail {
@@ -41,10 +42,8 @@ class CpuDevice final : public Device {
     values = sort_keys(keys, values.data(), bits);
   }
 
-  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
-              CaptureKind /*kind*/) override {
-    statements();
-    return in_sequence(submitted);
+  void repeat(const LoopLaunch& loop) override {
+    for (; *loop.running != 0; Watcher::tell()) loop.body();
   }
 
  private:

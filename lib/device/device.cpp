@@ -3,6 +3,7 @@
 #include "base/message.hpp"
 #include "device/deferred_error.hpp"
 #include "device/recording.hpp"
+#include "device/rehearsal.hpp"
 
 namespace lacuna::detail {
 
@@ -96,13 +97,27 @@ Recording* Device::recording() const {
 }
 
 void Device::require_not_capturing(const char* what) const {
-  if (recording() != nullptr) {
-    fail<DeviceError>("capture: this statement has to ", what,
-                      ", which a graph can't do; move it before the capture");
-  }
+  if (Recording* capture = recording()) capture->refuse(what);
+  if (Rehearsal* rehearsal = Rehearsal::active()) rehearsal->note_host_work();
 }
 
-void Device::begin_captured_work() const { recording()->begin_work(); }
+void Device::analyse(const char* what, const std::function<void()>& work) const {
+  if (recording() != nullptr && recording()->kind() == CaptureKind::explanation)
+    return Recording::aside(work);
+  require_not_capturing(what);
+  work();
+}
+
+void Device::submit_waiting(const char* what, Task work) {
+  if (Recording* capture = recording()) return capture->add_waiting(what, std::move(work));
+  require_not_capturing(what);
+  work();
+}
+
+bool Device::begin_captured_work() const {
+  recording()->begin_work();
+  return is_cuda() && recording()->makes_graph();  // A CUDA stream records the launches itself.
+}
 
 void Device::add_to_capture(Task task) const { recording()->add(std::move(task)); }
 

@@ -32,12 +32,18 @@ class Buffer {
 
   Device& device() const { return *device_; }
   void* data() const { return data_; }
+  Index owned_bytes() const { return owned_bytes_; }
+
+  /// Whether the user has its address. On the CPU, their code may then use it between any two statements.
+  bool is_lent() const { return is_lent_; }
+  void lend() { is_lent_ = true; }
 
  private:
   friend class Device;
   std::shared_ptr<Device> device_;
   void* data_;
   Index owned_bytes_;
+  std::atomic<bool> is_lent_ = false;
 };
 using BufferPtr = std::shared_ptr<Buffer>;
 
@@ -61,6 +67,7 @@ struct DeviceInfo {
   Index memory_bytes = Index{16} << 30;  // It only bounds caches, so the CPU needs no exact figure.
   bool has_fast_tensor_cores = false;    // In double precision.
   bool has_memory_pools = true;
+  bool launches_cooperatively = true;
 };
 
 /// What tests and benchmarks observe. A vendor call counts as one launch.
@@ -91,8 +98,20 @@ class Cache {
 
 enum class CaptureKind : std::uint8_t {
   requested,  // By capture(). It also takes the user's own kernels on the context's stream.
-  internal,   // By a solver. It must not show to any other code.
-  foreign     // By the user, through CUDA itself. Lacuna doesn't see the replays.
+  internal,   // By the library. It must not show to any other code.
+  foreign,    // By the user, through CUDA itself. Lacuna doesn't see the replays.
+  // These only list their tasks, and make no graph.
+  loop_body,    // By iterate(). The user's own kernels become tasks too.
+  explanation,  // By explain(). It runs nothing, so it may list work that waits.
+  solver_step   // By a solver. If it lists work that waits, the host runs the loop.
+};
+
+/// Runs `body` while *running isn't 0.
+struct LoopLaunch {
+  const double* running;
+  Task body;
+  int copies;      // Of the body in a graph. More than one needs kernels that heed a Guard.
+  int* last_copy;  // For that guard.
 };
 
 /// A memory space with an ordered queue of work: the CPU, or one CUDA stream.
@@ -161,20 +180,41 @@ class Device : public std::enable_shared_from_this<Device> {
     if constexpr (std::is_same_v<Work, Task>) {
       if (!work) return;
     }
-    const bool is_captured = recording() != nullptr;
-    if (is_captured) begin_captured_work();
-    // A CUDA stream records the launches itself.
-    if (!is_captured || is_cuda()) work();
-    if (is_captured) add_to_capture(work);
+    if (recording() == nullptr) return work();
+    if (begin_captured_work()) work();
+    add_to_capture(work);
   }
+
+  /// The same for work that may wait, which only some captures can hold. `what` ends the sentence "it has
+  /// to".
+  void submit_waiting(const char* what, Task work);
 
   /// The capture that this thread is making on this device, if any.
   Recording* recording() const;
+
+  /// For whatever needs the host. `what` ends the sentence "it has to". A loop that meets this stays on the
+  /// host.
   void require_not_capturing(const char* what) const;
 
-  /// Calls `statements` without running their work, and returns a task that runs it.
-  virtual Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
-                      CaptureKind kind) = 0;
+  /// Runs an analysis that depends on no statement's result. An explanation is interrupted for it.
+  void analyse(const char* what, const std::function<void()>& work) const;
+
+  /// Calls `statements` without running their launches, and returns a task that runs those. The CPU has no
+  /// launches to capture, and returns none.
+  virtual Task record(const std::function<void()>& statements, CaptureKind /*kind*/) {
+    statements();
+    return {};
+  }
+
+  /// Calls `statements`, and holds back what other code launches meanwhile, for take_foreign_work().
+  virtual void watch(const std::function<void()>& statements) { statements(); }
+  virtual Task take_foreign_work() { return {}; }
+
+  /// Interrupts any capture, so that what `work` launches runs at once.
+  virtual void interrupt_capture(const std::function<void()>& work) { work(); }
+
+  /// On a GPU, this must be captured.
+  virtual void repeat(const LoopLaunch& loop) = 0;
 
   /// While capturing, a number that changes whenever anyone adds work.
   virtual std::uint64_t capture_position() { return 0; }
@@ -203,7 +243,7 @@ class Device : public std::enable_shared_from_this<Device> {
   friend class Buffer;
   void* acquire_within_limit(Index bytes);
   void empty_caches();
-  void begin_captured_work() const;
+  bool begin_captured_work() const;
   void add_to_capture(Task task) const;
 
   DeviceInfo info_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <complex>
+#include <unordered_map>
 #include <vector>
 
 #include "lacuna/ir/type_rules.hpp"
@@ -8,10 +8,11 @@
 #include "lacuna/run/fill.hpp"
 #include "run/context_state.hpp"
 
-// Expressions whose kind and scalar type are known at run time, so that code such as the solvers reads as
-// maths and is compiled once. They follow the typed nodes' rules, and make the same trees.
+// Expressions whose kind and scalar type are known at run time, so that the solvers and Python read as maths
+// and are compiled once. They follow the typed nodes' rules, and make the same trees.
 namespace lacuna::detail {
 
+/// A node of the graph, which never changes. Copies share it, and a node that is used twice is computed once.
 class AnyExpression {
  public:
   AnyExpression(double number) : AnyExpression(std::complex<double>(number)) {}
@@ -21,18 +22,55 @@ class AnyExpression {
   AnyExpression(const OperatorPtr& matrix);
   AnyExpression(Kind kind, const DensePtr& state);
 
-  /// Any operation. `given` is as for infer(). Throws Error where the typed node wouldn't compile.
+  /// Any operation. `given` is as for infer(). Throws Error where the typed node wouldn't compile, and
+  /// ShapeError where its statement would.
   AnyExpression(Op op, std::vector<AnyExpression> operands, Payload payload = {}, DType given = DType::f32);
 
+  Op op() const;
+  Signature signature() const;
   Kind kind() const { return signature().kind; }
   DType dtype() const { return signature().dtype; }
-  Signature signature() const;
+
+  /// A container's are those that it has now.
+  Extents extents() const;
+  Index rows() const { return extents().rows; }
+  Index cols() const { return extents().cols; }
+
+  /// The most operations between it and an operand.
+  int depth() const;
+  const Payload& payload() const;
+  std::span<const AnyExpression> operands() const;
+  const void* identity() const { return node_.get(); }
+  bool has_other_owners() const { return node_.use_count() > 1; }
 
   /// Adds its nodes, and returns the number of the last.
   int describe(Tree& tree) const;
 
+  // As friends, these aren't found for the pointers that convert to an expression.
+  friend AnyExpression operator<(const AnyExpression& a, const AnyExpression& b) {
+    return {Op::less, {a, b}};
+  }
+  friend AnyExpression operator>(const AnyExpression& a, const AnyExpression& b) {
+    return {Op::less, {b, a}};
+  }
+  friend AnyExpression operator<=(const AnyExpression& a, const AnyExpression& b) {
+    return {Op::less_equal, {a, b}};
+  }
+  friend AnyExpression operator>=(const AnyExpression& a, const AnyExpression& b) {
+    return {Op::less_equal, {b, a}};
+  }
+  friend AnyExpression operator&&(const AnyExpression& a, const AnyExpression& b) {
+    return {Op::both, {a, b}};
+  }
+  friend AnyExpression operator||(const AnyExpression& a, const AnyExpression& b) {
+    return {Op::either, {a, b}};
+  }
+  friend AnyExpression operator!(const AnyExpression& mask) { return {Op::equal, {mask, 0.0}}; }
+
  private:
   struct AnyNode;
+  class Describer;
+
   std::shared_ptr<const AnyNode> node_;
 };
 
@@ -41,59 +79,19 @@ struct TreeOf : Tree {
   explicit TreeOf(const AnyExpression& expression) : Tree(current_device()) { expression.describe(*this); }
 };
 
-AnyExpression operator+(const AnyExpression& a, const AnyExpression& b);
-AnyExpression operator-(const AnyExpression& a, const AnyExpression& b);
-/// Scaling, or the matrix product.
-AnyExpression operator*(const AnyExpression& a, const AnyExpression& b);
-/// Element by element.
-AnyExpression operator/(const AnyExpression& a, const AnyExpression& b);
-
-// Shorthands. Their names differ from the typed functions', which would otherwise be hidden in this
-// namespace.
-AnyExpression hadamard_of(const AnyExpression& a, const AnyExpression& b);
-AnyExpression adjoint_of(const AnyExpression& matrix);
-AnyExpression abs_of(const AnyExpression& value);
-AnyExpression diagonal_of(const AnyExpression& matrix);
-AnyExpression row_sums_of(const AnyExpression& matrix);
-AnyExpression as_diagonal(const AnyExpression& vector);
-AnyExpression lower_part(const AnyExpression& matrix, Index highest = 0);
-AnyExpression upper_part(const AnyExpression& matrix);
-
-/// A vector if the array has one column, and otherwise a matrix.
-inline AnyExpression as_block(const DensePtr& array) {
-  return {array->cols == 1 ? Kind::vector : Kind::matrix, array};
-}
-
-// These narrow to the destination's type if they have to.
-void assign_to(const DensePtr& destination, const AnyExpression& value);
-void assign_to(const SparsePtr& destination, const AnyExpression& value);
-SparsePtr formed(const AnyExpression& matrix, DType dtype);
-inline SparsePtr formed(const AnyExpression& matrix) { return formed(matrix, matrix.dtype()); }
-
-// These wait.
-double reduced(ReduceOp op, const AnyExpression& value);
-inline double norm_of(const AnyExpression& value) { return reduced(ReduceOp::norm, value); }
-
-/// A vector with reference semantics, as a view has.
-class AnyVector : public AnyExpression {
+/// Rebuilds graphs with some of their nodes replaced. Nodes that the graphs share stay shared.
+class Rewriter {
  public:
-  AnyVector(DType dtype, Index size) : AnyVector(dense_filled(dtype, size, 1, Layout::row_major, 0)) {}
-  explicit AnyVector(DensePtr state) : AnyExpression(Kind::vector, state), state_(std::move(state)) {}
-  AnyVector(const AnyVector&) = default;
-  ~AnyVector() = default;
+  /// `replacement` gives nothing for a node that is to stay.
+  explicit Rewriter(std::function<std::optional<AnyExpression>(const AnyExpression&)> replacement)
+      : replacement_(std::move(replacement)) {}
 
-  const DensePtr& state() const { return state_; }
-
-  /// Narrows if it has to. A number fills the vector.
-  AnyVector& operator=(const AnyExpression& value);
-  AnyVector& operator=(const AnyVector& other) {
-    return this == &other ? *this : *this = static_cast<const AnyExpression&>(other);
-  }
-  AnyVector& operator+=(const AnyExpression& value) { return *this = *this + value; }
-  AnyVector& operator-=(const AnyExpression& value) { return *this = *this - value; }
+  AnyExpression operator()(const AnyExpression& expression);
 
  private:
-  DensePtr state_;
+  std::function<std::optional<AnyExpression>(const AnyExpression&)> replacement_;
+  std::unordered_map<const void*, std::pair<AnyExpression, AnyExpression>>
+      done_;  // Each node, and what it became.
 };
 
 }  // namespace lacuna::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "storage/dense.hpp"
 
 // Vectors that both statements and portable loops work on.

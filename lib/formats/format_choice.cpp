@@ -7,9 +7,6 @@
 namespace lacuna::detail {
 namespace {
 
-// Analysis and packing take 530 to 980 microseconds where a product then saves 35 to 100.
-constexpr Index products_before_layout = 16;
-
 // Packing new values moves twice the bytes of a product, of which it then saves about a third.
 constexpr Index products_before_packing = 6;
 

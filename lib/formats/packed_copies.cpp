@@ -3,6 +3,7 @@
 #include <array>
 
 #include "device/recording.hpp"
+#include "device/rehearsal.hpp"
 #include "formats/packed_values.hpp"
 #include "formats/row_profile.hpp"
 #include "formats/slicing.hpp"
@@ -91,6 +92,7 @@ class PackedCopies final : public Cache {
     Orientation& orientation = up_to_date(transposed, true);
     ++orientation.products;
     ++orientation.products_since_change;
+    if (device.info().is_gpu && orientation.products <= products_before_layout) foresee_reuse(transposed);
     // A better format replaces a copy in CSR order, and the two are never held together.
     if (takes_packed && orientation.packed && orientation.packed->format != choice.format)
       orientation.packed.reset();
@@ -196,6 +198,24 @@ class PackedCopies final : public Cache {
     }
   };
 
+  /// A recorded loop builds no layout. So if it may run long, its matrices count as reused from its first
+  /// iteration on.
+  void foresee_reuse(bool transposed) {
+    Rehearsal* rehearsal = Rehearsal::active();
+    if (rehearsal == nullptr || rehearsal->iterations_left() < 2 * products_before_layout ||
+        history_.policy.fixed)
+      return;
+    rehearsal->at_end([weak = std::weak_ptr(shared()), transposed](const Rehearsal& done) {
+      const std::shared_ptr<PackedCopies> self = weak.lock();
+      if (!self || done.has_written(&self->history_)) return false;
+      const std::scoped_lock lock(self->history_.mutex);
+      Orientation& orientation = self->orientations_[transposed ? 1 : 0];
+      orientation.products += products_before_layout;
+      orientation.products_since_change += products_before_layout;
+      return true;
+    });
+  }
+
   void note_built(MatrixFacts& facts, const PackedValuesPtr& copy) const {
     if (copy) {
       facts.built = copy->format;
@@ -286,6 +306,10 @@ class PackedCopies final : public Cache {
     return packed;
   }
 
+  static void submit_packing(Device& device, const PackedValuesPtr& packed) {
+    device.submit([&device, packed] { packed->pack(device); });
+  }
+
   void refresh(Device& device, const PackedValuesPtr& packed) {
     // The lock is held while packing, since on the CPU other threads may be about to read the copy.
     const std::scoped_lock lock(history_.mutex);
@@ -294,8 +318,10 @@ class PackedCopies final : public Cache {
       // A solver can capture again. A user's graph goes on, with the kernel reading CSR.
       if (packed->compact && capture->is_internal())
         capture->require([packed] { return !packed->is_given_up; }, "a format was given up");
-      if (packed->captured_version != history_.captured_version)
-        device.submit([&device, packed] { packed->pack(device); });
+      if (packed->captured_version != history_.captured_version) submit_packing(device, packed);
+      capture->between_iterations([self = shared(), &device, packed, then = history_.captured_version] {
+        if (self->history_.captured_version != then) submit_packing(device, packed);
+      });
     } else if (packed->version != history_.version) {
       packed->pack(device);
       packed->version = history_.version;

@@ -16,4 +16,7 @@ struct RowProfile {
 Index longest_row_of(const PatternPtr& pattern);
 std::shared_ptr<const RowProfile> row_profile_of(const PatternPtr& pattern);
 
+/// Nothing unless it is cached.
+std::optional<Index> known_longest_row(const PatternPtr& pattern);
+
 }  // namespace lacuna::detail

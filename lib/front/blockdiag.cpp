@@ -1,6 +1,6 @@
 #include "lacuna/front/blockdiag.hpp"
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/message.hpp"
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "lacuna/front/row_reductions.hpp"
 #include "storage/sequences.hpp"
 
@@ -78,8 +78,7 @@ Index position_of(ReduceOp extreme, const DensePtr& vector) {
 Indices Indices::operator()(const Selector& positions) const {
   using namespace detail;  // NOLINT(google-build-using-namespace)
   return list_from(
-      "Indices",
-      {Op::select, {as_doubles(*this)}, Selections{selection_of(positions), selection_of(Selector(all))}});
+      "Indices", select(as_doubles(*this), Selections{selection_of(positions), selection_of(Selector(all))}));
 }
 
 }  // namespace lacuna

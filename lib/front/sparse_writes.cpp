@@ -3,7 +3,7 @@
 #include "storage/sparse_writes.hpp"
 
 #include "base/message.hpp"
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "lacuna/front/selection.hpp"
 #include "storage/patterns.hpp"
 #include "storage/sparse_algebra.hpp"

@@ -34,7 +34,7 @@ class Frame {
   int values_of(int sparse_operand) const { return number_in(dense_, (*sparse_[sparse_operand])->values); }
 
   /// The number of a leaf's array, matrix or block values, or of an operator's matrix; otherwise -1.
-  int operand_of(const TreeNode& node) const { return operands_[tree_.number_of(node)]; }
+  int operand_of(int node) const { return operands_[node]; }
 
   void make_room(int dense_slots, int sparse_slots);
 

@@ -63,9 +63,7 @@ struct Output {
   DenseRef partner = {};
   SparseSlotPtr entries_of = {};  // The matrix whose stored values are reduced.
 
-  bool also_stores = false;  // Of a reduction.
-
-  bool stores() const { return reduce == ReduceOp::none || also_stores; }
+  bool stores() const { return reduce == ReduceOp::none; }
 };
 
 struct Sum {
@@ -82,10 +80,11 @@ struct Computation {
 };
 
 struct MapOperand {
-  DenseRef array;  // Without a slot, a number or a computation.
+  DenseRef array = {};  // Without a slot, a number, a computation or the product.
   int number_node = -1;
   bool is_scalar = false;
   std::optional<Computation> computation = {};
+  bool is_product = false;
 };
 
 /// An element-wise function. A product stands in for the formula's product input.
@@ -120,6 +119,7 @@ struct Routine {
   std::function<Task(Frame&)> prepare;
   std::string why = {};
   bool reads_only_own_entry = false;  // Whether the output may be an input with the same pattern.
+  bool waits = false;
 };
 
 using Operation = std::variant<Sum, Map, BlockSolve, Routine>;

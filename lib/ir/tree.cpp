@@ -123,6 +123,8 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
     case Op::sort:
     case Op::cumsum:
       return set_shape(node, first.rows, first.cols);
+    case Op::reduction:
+      return;
     case Op::reshape: {
       const auto [rows, cols] = node.held<Extents>();
       check_dimensions("reshape", rows, cols);
@@ -209,6 +211,24 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
   }
 }
 
+/// By their bits, since 0 isn't -0.
+bool is_same_operand(std::complex<double> a, std::complex<double> b) {
+  using Bits = std::array<std::uint64_t, 2>;
+  return std::bit_cast<Bits>(a) == std::bit_cast<Bits>(b);
+}
+
+/// Each mention of a view, such as x(range(0, n)), has a state of its own.
+bool is_same_operand(const DensePtr& a, const DensePtr& b) {
+  return a == b || (a->is_view && b->is_view && a->buffer == b->buffer && a->data == b->data &&
+                    a->rows == b->rows && a->cols == b->cols && a->row_stride == b->row_stride &&
+                    a->col_stride == b->col_stride && a->layout == b->layout);
+}
+
+template <class State>
+bool is_same_operand(const std::shared_ptr<State>& a, const std::shared_ptr<State>& b) {
+  return a == b;
+}
+
 }  // namespace
 
 Tree::Tree(Device& device) : device_(device), nodes_(arena_.get()), args_(arena_.get()) {
@@ -218,7 +238,47 @@ Tree::Tree(Device& device) : device_(device), nodes_(arena_.get()), args_(arena_
 
 Tree::~Tree() = default;
 
+template <class Held>
+int Tree::find_leaf(Kind kind, DType dtype, const Held& held) const {
+  for (const TreeNode& node : nodes_) {
+    const auto* own = std::get_if<Held>(&node.payload);
+    if (own != nullptr && node.kind == kind && node.dtype == dtype && is_same_operand(*own, held))
+      return number_of(node);
+  }
+  return -1;
+}
+
+/// An equal node comes after its operands, so there is usually nothing to search.
+int Tree::find_node(Op op, DType dtype, std::span<const int> args, const Payload& payload) const {
+  for (const TreeNode& node : nodes().subspan(args.empty() ? 0 : std::ranges::max(args) + 1)) {
+    if (node.op == op && node.dtype == dtype &&
+        std::ranges::equal(args, std::span(args_).subspan(node.first_arg, node.arg_count)) &&
+        node.payload == payload)
+      return number_of(node);
+  }
+  return -1;
+}
+
+int Tree::stand_in(Kind kind, DType dtype, Extents extents, const BlockShapePtr& block_shape) {
+  TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
+  set_shape(node, extents.rows, extents.cols);
+  node.block_shape = block_shape;
+  return number_of(node);
+}
+
+void Tree::copy(const Tree& other) {
+  nodes_ = other.nodes_;
+  args_ = other.args_;
+}
+
+void Tree::make_leaf(int number) {
+  TreeNode& node = nodes_[static_cast<std::size_t>(number)];
+  node.op = Op::leaf;
+  node.arg_count = 0;
+}
+
 int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
+  if (const int known = find_leaf(kind, dtype, number); known >= 0) return known;
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   node.payload.emplace<std::complex<double>>(number);
   return number_of(node);
@@ -226,6 +286,7 @@ int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
 
 int Tree::leaf(Kind kind, DType dtype, const DensePtr& state) {
   require_held(state);
+  if (const int known = find_leaf(kind, dtype, state); known >= 0) return known;
   if (kind == Kind::scalar && !state->buffer)
     fail<ShapeError>("Scalar: an operand was moved from, and has no value");
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
@@ -238,6 +299,7 @@ int Tree::leaf(Kind kind, DType dtype, const DensePtr& state) {
 
 int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
   require_held(state);
+  if (const int known = find_leaf(kind, dtype, state); known >= 0) return known;
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   auto& held = node.payload.emplace<SparsePtr>(state);
   if (!state->pattern) held = sparse_zero(device_, dtype, 0, 0);
@@ -247,17 +309,20 @@ int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
 
 int Tree::leaf(Kind kind, DType dtype, const BlocksPtr& state) {
   require_held(state);
+  if (const int known = find_leaf(kind, dtype, state); known >= 0) return known;
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   node.payload.emplace<BlocksPtr>(state);
   set_block_shape(node, state->shape);
   return number_of(node);
 }
 
-int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload /*none*/) {
+int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload none) {
+  if (const int known = find_node(op, dtype, args, none); known >= 0) return known;
   return link(nodes_.emplace_back(op, kind, dtype), args);
 }
 
 int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, const Payload& payload) {
+  if (const int known = find_node(op, dtype, args, payload); known >= 0) return known;
   TreeNode& made = nodes_.emplace_back(op, kind, dtype);
   made.payload = payload;
   return link(made, args);
@@ -266,7 +331,10 @@ int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, const P
 int Tree::link(TreeNode& made, std::span<const int> args) {
   made.first_arg = static_cast<int>(args_.size());
   made.arg_count = static_cast<int>(args.size());
-  for (const int arg : args) args_.push_back(arg);
+  for (const int arg : args) {
+    args_.push_back(arg);
+    ++nodes_[static_cast<std::size_t>(arg)].uses;
+  }
   if (is_elementwise(made.op)) {
     shape_elementwise(*this, made);
   } else {

@@ -103,7 +103,7 @@ void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modi
   const TreeNode& node = unwrap(builder, wrapped, wanted);
   // solve(S, 0 * b) is quick and can't fail, unlike 0 * solve(S, b).
   if (wrapped.kind != Kind::sparse && wanted.weight.has_plain_zero() && !outer.has_plain_zero() &&
-      uses_operator(builder.tree(), builder.tree().root())) {
+      std::ranges::count(builder.tree().nodes(), Op::linear_operator, &TreeNode::op) > 0) {
     wanted.weight = outer;
     return factors.push_back({&wrapped, flags});
   }

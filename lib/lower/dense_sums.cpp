@@ -12,7 +12,6 @@ bool is_one_of(const TreeNode& node, std::initializer_list<Op> ops) {
 /// Whether the node takes a Map of its own, rather than being part of a Sum.
 bool is_map(const Tree& tree, const TreeNode& node) {
   if (!is_elementwise(node.op) || node.kind == Kind::sparse) return false;
-  if (node.kind == Kind::scalar) return true;
   if (node.op == Op::cast && node.dtype == tree.arg(node, 0).dtype) return false;
   return !is_linear(node.op) || node.op == Op::divide;
 }
@@ -118,7 +117,7 @@ void sum_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
   const std::size_t before = builder.operations().size();
   Terms terms = terms_of(builder, node);
   if (is_formula(builder.tree(), node) && is_pointwise_on_operands(builder.tree(), node) &&
-      takes_several_passes(builder, before, terms)) {
+      builder.can_take_back(before) && takes_several_passes(builder, before, terms)) {
     builder.take_back(before);
     return formula_into(builder, node, std::move(output));
   }
@@ -141,13 +140,16 @@ Terms terms_of(ProgramBuilder& builder, const TreeNode& node) {
 void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
   const Tree& tree = builder.tree();
   const bool widens = output.array->dtype != node.dtype;
-  if (widens ? is_formula(tree, node) && is_pointwise_on_operands(tree, node)
-             : has_nonlinear_top(tree, node)) {
+  if (node.kind == Kind::scalar ? is_formula(tree, node)
+      : widens                  ? is_formula(tree, node) && is_pointwise_on_operands(tree, node)
+                                : has_nonlinear_top(tree, node)) {
     formula_into(builder, node, std::move(output));
   } else if (can_feed_a_formula(node) && (widens || !output.stores())) {
     computed_into(builder, node, std::move(output));
   } else if (widens) {
     builder.emit(Map{std::move(output), Op::cast, {{dense_value(builder, node)}}});
+  } else if (node.op == Op::reduction) {
+    reduce_into(builder, builder.arg(node, 0), node.held<ReduceOp>(), output.array);
   } else if (is_map(tree, node)) {
     function_into(builder, node, std::move(output));
   } else if (!computes_directly(builder, node, output)) {
@@ -164,9 +166,16 @@ DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node) {
     return rearranged(builder, node);
   if (node.op == Op::transpose) return dense_value(builder, builder.arg(node, 0)) ^ transposing;
   if (node.op == Op::conj) return dense_value(builder, builder.arg(node, 0)) ^ conjugating;
-  const DenseSlotPtr value = builder.temporary(node.dtype, node.rows, node.cols);
-  dense_into(builder, node, {value});
+  const DenseSlotPtr value = stored_value(builder, node);
+  // A formula that is cut in parts may leave uses in each.
+  if (node.kind < Kind::sparse && is_shared(builder.tree(), node)) builder.share(node, value);
   return {value};
+}
+
+DenseSlotPtr stored_value(ProgramBuilder& builder, const TreeNode& node) {
+  DenseSlotPtr value = builder.temporary(node.dtype, node.rows, node.cols);
+  dense_into(builder, node, {value});
+  return value;
 }
 
 DenseRef as_type(ProgramBuilder& builder, DenseRef ref, DType dtype) {
@@ -215,6 +224,9 @@ void reduce_into(ProgramBuilder& builder, const TreeNode& node, ReduceOp op, Den
   }
   Output output{builder.temporary(node.dtype, node.rows, node.cols), op, std::move(scalar)};
   if (op != ReduceOp::dot) return dense_into(builder, node, std::move(output));
+  if (&builder.arg(node, 0) == &builder.arg(node, 1))
+    return dense_into(builder, builder.arg(node, 0), std::move(output));
+
   // The operand that has to be computed is the one to fuse with.
   const bool reversed =
       is_stored(builder.tree(), builder.arg(node, 1)) && !is_stored(builder.tree(), builder.arg(node, 0));

@@ -1,6 +1,8 @@
 // Lowers the element-wise top of a statement to one program for the interpreter.
 #include <algorithm>
 
+#include <map>
+
 #include "lower/rules.hpp"
 
 namespace lacuna::detail {
@@ -38,8 +40,9 @@ class FormulaWriter {
       const TreeNode& node = *taken_[next];
       for (int k = 0; k < node.arg_count; ++k) {
         const TreeNode& operand = tree_.arg(node, k);
-        if (is_formula(tree_, operand) && !is_cleared_destination(builder, operand) &&
-            std::ssize(taken_) < Instructions::most_functions && inputs_left_ >= operand.arg_count - 1)
+        ++uses_seen_[&operand];
+        if (joins_formula_of(tree_, operand, node) && !is_cleared_destination(builder, operand) &&
+            has_all_uses(operand) && has_room(operand))
           take(operand);
       }
     }
@@ -50,21 +53,31 @@ class FormulaWriter {
   std::vector<const TreeNode*> inputs;
   DType widest = DType::f32;
 
+  /// If not, another kernel needs its value too, so it is stored.
+  bool has_all_uses(const TreeNode& node) const {
+    return !is_shared(tree_, node) || uses_seen_.at(&node) == node.uses;
+  }
+
  private:
-  bool joins(const TreeNode& node, int depth) const {
-    return depth <= Instructions::most_depth && std::ranges::find(taken_, &node) != taken_.end();
+  bool is_taken(const TreeNode& node) const { return std::ranges::find(taken_, &node) != taken_.end(); }
+
+  bool has_room(const TreeNode& node) const {
+    return !is_taken(node) && std::ssize(taken_) < Instructions::most_functions &&
+           inputs_left_ >= node.arg_count - 1 && (node.uses == 1 || registers_left_ > 0);
   }
 
   void take(const TreeNode& node) {
     taken_.push_back(&node);
     inputs_left_ -= node.arg_count - 1;
+    if (node.uses > 1 && taken_.size() > 1) --registers_left_;
   }
 
   std::uint8_t input_for(const TreeNode& given) {
     const TreeNode& node = is_cleared_destination(builder_, given) ? coefficient_of(tree_, given) : given;
     widest = promote(widest, least_type(node));
-    inputs.push_back(&node);
-    return static_cast<std::uint8_t>(inputs.size() - 1);
+    const auto number = std::ranges::find(inputs, &node) - inputs.begin();
+    if (number == std::ssize(inputs)) inputs.push_back(&node);
+    return static_cast<std::uint8_t>(number);
   }
 
   /// Leaves the node's value in the accumulator. `depth` earlier values are still needed, and the last of
@@ -75,7 +88,9 @@ class FormulaWriter {
     int computed = 0;
     for (int k = 0; k < node.arg_count; ++k) {
       const TreeNode& operand = tree_.arg(node, k);
-      if (joins(operand, depth + computed)) {
+      if (const auto kept = registers_.find(&operand); kept != registers_.end()) {
+        sources.at(k) = kept->second;
+      } else if (is_taken(operand) && depth + computed <= Instructions::most_depth) {
         write(operand, depth + computed++);
         own.position = static_cast<std::uint8_t>(k);
         sources.at(k) = Instruction::from_stack;
@@ -88,12 +103,19 @@ class FormulaWriter {
       if (k != own.position) own.others[other++] = sources.at(k);
     }
     widest = promote(widest, own.type);
+    if (node.uses > 1 && &node != taken_.front()) {
+      own.keeps = static_cast<std::uint8_t>(Instruction::first_register + registers_.size());
+      registers_.emplace(&node, own.keeps);
+    }
     program.add(own);
   }
 
   const ProgramBuilder& builder_;
   const Tree& tree_;
   std::vector<const TreeNode*> taken_;
+  std::map<const TreeNode*, int> uses_seen_;
+  std::map<const TreeNode*, std::uint8_t> registers_;
+  int registers_left_ = Instructions::most_registers;
   int inputs_left_ = Instructions::most_inputs - 1;
 };
 
@@ -111,13 +133,13 @@ std::variant<Product, DenseRef> product_or_value(ProgramBuilder& builder, const 
 void add_product(Map& map, Product product) {
   map.product = std::move(product);
   map.product_input = static_cast<int>(map.operands.size());
-  map.operands.emplace_back();
+  map.operands.push_back({.is_product = true});
 }
 
 void add_operand(ProgramBuilder& builder, Map& map, const TreeNode& node, bool may_fuse,
                  std::optional<DType> matrix_type = {}) {
   if (!is_array(node.kind)) return map.operands.push_back(coefficient_operand(builder, node));
-  if (!may_fuse) return map.operands.push_back({dense_value(builder, node)});
+  if (!may_fuse || node.op == Op::leaf) return map.operands.push_back({dense_value(builder, node)});
   auto found = product_or_value(builder, node, matrix_type);
   if (const auto* value = std::get_if<DenseRef>(&found)) return map.operands.push_back({*value});
   add_product(map, std::move(std::get<Product>(found)));
@@ -154,11 +176,15 @@ MapOperand computed_operand(ProgramBuilder& builder, const TreeNode& node) {
 }  // namespace
 
 bool is_formula(const Tree& tree, const TreeNode& node) {
-  if (!is_elementwise(node.op) || node.op == Op::functor || !is_array(node.kind)) return false;
+  if (!is_elementwise(node.op) || node.op == Op::functor) return false;
   for (int k = 0; k < node.arg_count; ++k) {
     if (tree.arg(node, k).kind == Kind::sparse) return false;
   }
   return true;
+}
+
+bool joins_formula_of(const Tree& tree, const TreeNode& node, const TreeNode& parent) {
+  return is_formula(tree, node) && is_array(node.kind) == is_array(parent.kind);
 }
 
 bool can_feed_a_formula(const TreeNode& node) {
@@ -172,13 +198,14 @@ bool has_nonlinear_top(const Tree& tree, const TreeNode& node) {
                           : !is_linear(node.op) || node.op == Op::divide)
     return true;
   for (int k = 0; k < node.arg_count; ++k) {
-    if (has_nonlinear_top(tree, tree.arg(node, k))) return true;
+    const TreeNode& operand = tree.arg(node, k);
+    if (is_array(operand.kind) && (is_shared(tree, operand) || has_nonlinear_top(tree, operand))) return true;
   }
   return false;
 }
 
 bool is_pointwise_on_operands(const Tree& tree, const TreeNode& node) {
-  if (!is_formula(tree, node)) return false;
+  if (!is_formula(tree, node) || !is_array(node.kind)) return false;
   for (int k = 0; k < node.arg_count; ++k) {
     const TreeNode& operand = tree.arg(node, k);
     if (!is_stored(tree, operand) && !can_feed_a_formula(operand) && !is_pointwise_on_operands(tree, operand))
@@ -193,6 +220,7 @@ void formula_into(ProgramBuilder& builder, const TreeNode& node, Output output) 
   map.program = writer.program;
   // One traversal supplies one input, and leaves no room for computed ones.
   const auto can_be_traversed = [&](const TreeNode* input) {
+    if (input->uses > 1 && input->arg_count > 0 && !writer.has_all_uses(*input)) return false;
     if (has_semiring_traversal(builder, *input)) return suits_semiring_traversal(writer, map.output);
     return input->op == Op::product && input->kind == Kind::vector && input->dtype == writer.widest &&
            promote(writer.widest, map.output.array->dtype) == writer.widest;
@@ -223,6 +251,10 @@ void function_into(ProgramBuilder& builder, const TreeNode& node, Output output)
   Map map = map_of(builder, node, std::move(output));
   const CompiledMap* compiled = node.op == Op::functor ? node.held<CompiledMapPtr>().get() : nullptr;
   for (int k = 0; k < node.arg_count; ++k) {
+    if (map.product && &builder.arg(node, k) == &builder.arg(node, map.product_input)) {
+      map.operands.push_back({.is_product = true});
+      continue;
+    }
     add_operand(builder, map, builder.arg(node, k), compiled != nullptr && k == compiled->product_input,
                 compiled != nullptr ? compiled->matrix_type : DType{});
   }

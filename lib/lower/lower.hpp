@@ -5,6 +5,9 @@
 // The kinds of statement. Each adds the operations that compute a node to the builder's program.
 namespace lacuna::detail {
 
+/// Computes the subexpressions that several kernels need, once, and returns the root. It comes first.
+const TreeNode& compute_shared_nodes(ProgramBuilder& builder);
+
 void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output);
 void sparse_into(ProgramBuilder& builder, const TreeNode& node, const SparseSlotPtr& destination);
 void reduce_into(ProgramBuilder& builder, const TreeNode& node, ReduceOp op, DenseSlotPtr scalar);

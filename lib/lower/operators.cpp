@@ -1,5 +1,6 @@
 // Lowers products with operators, and solve(A, b). They write a temporary, so a failure changes nothing.
 #include "base/message.hpp"
+#include "device/recording.hpp"
 #include "lower/rules.hpp"
 
 namespace lacuna::detail {
@@ -27,17 +28,30 @@ Flags flags_around(const Modifiers& wanted) {
   return {false, wanted.flags.conjugated != wanted.flags.transposed};
 }
 
+void call_operator(Device& device, const OperatorPtr& given, bool transposed, const DensePtr& in,
+                   const DensePtr& out) {
+  const auto call = [=] { transposed ? given->apply_adjoint(in, out) : given->apply(in, out); };
+  const Recording* capture = device.recording();
+  const bool loops =
+      given->loops_when_captured && !transposed && (capture == nullptr || !capture->is_internal());
+  given->can_be_captured || loops ? call()
+                                  : device.submit_waiting("call an operator or solver that may wait", call);
+}
+
 /// With `skips_wide`, an operator that takes double precision gives zeros.
 DenseRef operator_product(ProgramBuilder& builder, const TreeNode& node, bool transposed,
                           const DenseRef& right, bool skips_wide) {
   const Operator& matrix = *node.held<OperatorPtr>();
   return applied(
-      builder, {"operator", {}, {}, {}, matrix.describe()}, transposed ? matrix.cols : matrix.rows, right,
+      builder, {.name = "operator", .why = matrix.describe(), .waits = !matrix.can_be_captured},
+      transposed ? matrix.cols : matrix.rows, right,
       [=, number = builder.number_of(node)](Frame& frame, const DensePtr& in, const DensePtr& out) {
-        Operator& given = *frame.payload<OperatorPtr>(number);
-        if (skips_wide && given.takes_double_precision)
-          return frame.device().fill_bytes(out->data, 0, out->rows * out->cols * size_of(out->dtype));
-        transposed ? given.apply_adjoint(in, out) : given.apply(in, out);
+        const OperatorPtr& given = frame.payload<OperatorPtr>(number);
+        Device& device = frame.device();
+        if (!skips_wide || !given->takes_double_precision)
+          return call_operator(device, given, transposed, in, out);
+        device.submit(
+            [&device, out] { device.fill_bytes(out->data, 0, out->rows * out->cols * size_of(out->dtype)); });
       });
 }
 
@@ -75,10 +89,10 @@ DenseRef with_wider_operand(ProgramBuilder& builder, const TreeNode& node, const
       out,
       {in.slot, out},
       [=, transposed = wanted.flags.transposed, number = builder.number_of(node)](Frame& frame) -> Task {
-        Operator& given = *frame.payload<OperatorPtr>(number);
-        if (!given.takes_double_precision) return {};
-        const auto operand = std::make_shared<DenseState>(frame.oriented(in));
-        transposed ? given.apply_adjoint(operand, frame.state(out)) : given.apply(operand, frame.state(out));
+        const OperatorPtr& given = frame.payload<OperatorPtr>(number);
+        if (given->takes_double_precision)
+          call_operator(frame.device(), given, transposed, std::make_shared<DenseState>(frame.oriented(in)),
+                        frame.state(out));
         return {};
       }});
   return {out};
@@ -93,8 +107,6 @@ DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Mod
     fail<Error>(
         "product: this operator only multiplies from the left, and has no transpose; make it for the "
         "transposed matrix, or give linear_operator() the adjoint's product too");
-  if (!matrix.can_be_captured)
-    builder.device().require_not_capturing("call an operator or solver that may wait");
   const Flags around = flags_around(wanted);
   return (real_of(matrix.dtype) == real_of(wanted.dtype)
               ? operator_product(builder, node, wanted.flags.transposed, right ^ around, false)
@@ -103,15 +115,18 @@ DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Mod
 }
 
 DenseRef solved_system(ProgramBuilder& builder, const TreeNode& node) {
-  builder.device().require_not_capturing("wait to choose and check a method");
   const TreeNode& given = builder.arg(node, 1);
   const SparseSlotPtr matrix =
       plain_sparse(builder, sparse_value(builder, given), matrix_type_for(given.dtype, node.dtype));
   return applied(
-      builder, {"solve", {}, {matrix}, {}, node.held<SystemSolver>().rule}, node.rows,
-      as_type(builder, dense_value(builder, builder.arg(node, 0)), node.dtype),
+      builder, {.name = "solve", .inputs = {matrix}, .why = node.held<SystemSolver>().rule, .waits = true},
+      node.rows, as_type(builder, dense_value(builder, builder.arg(node, 0)), node.dtype),
       [matrix, number = builder.number_of(node)](Frame& frame, const DensePtr& in, const DensePtr& out) {
-        frame.payload<SystemSolver>(number).inverse_of(frame.state(matrix))->apply(in, out);
+        frame.device().submit_waiting(
+            "wait to choose and check a method",
+            [solver = frame.payload<SystemSolver>(number), entries = frame.state(matrix), in, out] {
+              solver.inverse_of(entries)->apply(in, out);
+            });
       });
 }
 

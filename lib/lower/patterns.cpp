@@ -98,6 +98,7 @@ void derive(ProgramBuilder& builder, const char* name, const SparseSlotPtr& out,
           if (task) task();
         };
       }};
+  routine.waits = !known;
   routine.why = known ? "The pattern is kept from an earlier statement, so only values are computed."
                       : "The pattern is built, and kept for new values.";
   builder.emit(std::move(routine));

@@ -5,7 +5,7 @@
 namespace lacuna::detail {
 
 ProgramBuilder::ProgramBuilder(const Frame& frame, Layout layout)
-    : block_layout(layout), frame_(frame), layout_(layout) {
+    : block_layout(layout), frame_(frame), tree_(frame.device()), layout_(layout) {
   program_.dense_slots = program_.dense_operands = static_cast<int>(frame.dense_operands().size());
   for (int number = 0; number < program_.dense_operands; ++number)
     dense_.push_back(std::make_shared<DenseSlot>(frame.slot_for(number)));
@@ -15,6 +15,19 @@ ProgramBuilder::ProgramBuilder(const Frame& frame, Layout layout)
     sparse_.push_back(std::make_shared<SparseSlot>(SparseSlot{
         number, matrix->rows, matrix->cols, dense_[frame.values_of(number)], true, matrix->pattern}));
   }
+  tree_.copy(frame.tree());
+  for (const TreeNode& node : tree_.nodes()) {
+    const int operand = frame.operand_of(number_of(node));
+    leaves_.push_back(operand < 0                 ? AnySlot()
+                      : node.kind == Kind::sparse ? AnySlot(sparse_[operand])
+                                                  : dense_[operand]);
+  }
+}
+
+void ProgramBuilder::share(const TreeNode& node, AnySlot value) {
+  leaves_[number_of(node)] = std::move(value);
+  tree_.make_leaf(number_of(node));
+  shared_operations_ = program_.operations.size();
 }
 
 BlocksSlotPtr ProgramBuilder::blocks_leaf(const TreeNode& node) const {

@@ -11,16 +11,23 @@ class ProgramBuilder {
   ProgramBuilder(const Frame& frame, Layout layout);
 
   const Frame& frame() const { return frame_; }
-  const Tree& tree() const { return frame_.tree(); }
+  const Tree& tree() const { return tree_; }
   Device& device() const { return frame_.device(); }
   const TreeNode& arg(const TreeNode& node, int number) const { return tree().arg(node, number); }
   int number_of(const TreeNode& node) const { return tree().number_of(node); }
 
   DenseSlotPtr dense_operand(int number) const { return dense_[number]; }
   SparseSlotPtr sparse_operand(int number) const { return sparse_[number]; }
-  DenseSlotPtr dense_leaf(const TreeNode& node) const { return dense_[frame_.operand_of(node)]; }
-  SparseSlotPtr sparse_leaf(const TreeNode& node) const { return sparse_[frame_.operand_of(node)]; }
+  DenseSlotPtr dense_leaf(const TreeNode& node) const {
+    return std::get<DenseSlotPtr>(leaves_[number_of(node)]);
+  }
+  SparseSlotPtr sparse_leaf(const TreeNode& node) const {
+    return std::get<SparseSlotPtr>(leaves_[number_of(node)]);
+  }
   BlocksSlotPtr blocks_leaf(const TreeNode& node) const;
+
+  /// From now on the node is a leaf, whose value is in this temporary.
+  void share(const TreeNode& node, AnySlot value);
 
   DenseSlotPtr temporary(DType dtype, Index rows, Index cols) {
     return temporary(dtype, rows, cols, layout_);
@@ -37,6 +44,8 @@ class ProgramBuilder {
 
   void emit(Operation operation) { program_.operations.push_back(std::move(operation)); }
   std::span<const Operation> operations() const { return program_.operations; }
+  bool can_take_back(std::size_t count) const { return count >= shared_operations_; }
+
   /// Leaves only the first `count` operations.
   void take_back(std::size_t count) {
     while (program_.operations.size() > count) program_.operations.pop_back();
@@ -49,6 +58,9 @@ class ProgramBuilder {
 
  private:
   const Frame& frame_;
+  Tree tree_;
+  std::vector<AnySlot> leaves_;        // For each node.
+  std::size_t shared_operations_ = 0;  // Those that compute the leaves which aren't operands.
   Layout layout_;
   std::vector<DenseSlotPtr> dense_;    // The operands.
   std::vector<SparseSlotPtr> sparse_;  // The operands, and then the temporaries.

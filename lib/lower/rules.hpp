@@ -63,6 +63,11 @@ inline DType matrix_type_for(DType matrix, DType result) {
   return is_complex(matrix) ? result : real_of(result);
 }
 
+// shared_nodes.cpp
+
+/// Whether the node is used more than once, and computing it again would cost more than reading it.
+bool is_shared(const Tree& tree, const TreeNode& node);
+
 // dense_sums.cpp
 
 /// Whether the node's value is an operand as it is stored, so that using it costs nothing.
@@ -70,6 +75,7 @@ bool is_stored(const Tree& tree, const TreeNode& node);
 Terms terms_of(ProgramBuilder& builder, const TreeNode& node);
 /// An operand as it is stored, or else a temporary that holds the node's value.
 DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node);
+DenseSlotPtr stored_value(ProgramBuilder& builder, const TreeNode& node);  // Always in a temporary.
 DenseRef value_of(ProgramBuilder& builder, Sum sum, DType dtype, Index rows, Index cols);
 DenseRef as_type(ProgramBuilder& builder, DenseRef ref, DType dtype);
 DenseRef without_conjugate(ProgramBuilder& builder, DenseRef ref);
@@ -80,9 +86,12 @@ MapOperand coefficient_operand(ProgramBuilder& builder, const TreeNode& node);
 // formulas.cpp
 
 /// is_formula says whether the node can be the root of a formula of built-in functions, and has_nonlinear_top
-/// whether that formula is more than a linear combination.
+/// whether that formula is more than a linear combination, or shares a subexpression.
 bool is_formula(const Tree& tree, const TreeNode& node);
 bool has_nonlinear_top(const Tree& tree, const TreeNode& node);
+/// Arithmetic on Scalars is a formula of its own, and an input of any formula on arrays.
+bool joins_formula_of(const Tree& tree, const TreeNode& node, const TreeNode& parent);
+
 /// Whether a formula's kernel can compute the node's elements, though it isn't element-wise.
 bool can_feed_a_formula(const TreeNode& node);
 /// Whether everything under the node is element-wise, down to stored operands and those that can feed it.

@@ -158,6 +158,7 @@ SparseRef pruned(ProgramBuilder& builder, const TreeNode& node) {
                   prune_into(frame.device(), frame[out], frame.lookup(source), tolerance);
                   return {};
                 }});
+    std::get<Routine>(builder.last()).waits = true;
     return SparseRef{out, flags};
   };
   builder.device().require_not_capturing("wait to learn which elements are 0");

@@ -14,15 +14,14 @@ SparsePtr widened_ghosts(const DistributedRows& matrix, const std::vector<Index>
   if (own == ghosts) return matrix.ghost;
   std::vector<Index> places(own.size());
   std::ranges::transform(own, places.begin(), [&](Index ghost) { return place_of(ghosts, ghost); });
-  return formed(matrix.ghost * AnyExpression(Op::select,
-                                             {sparse_identity(matrix.dtype(), std::ssize(ghosts))},
-                                             rows_only(selection_of(Selector(places)))));
+  return formed(matrix.ghost * select(sparse_identity(matrix.dtype(), std::ssize(ghosts)),
+                                      rows_only(selection_of(Selector(places)))));
 }
 
 /// The rows of `b` for the halo's ghosts.
 EntryMessage fetched_rows(const Halo& halo, const DistributedRows& b) {
   const auto shared_rows = [&](const SparsePtr& block) {
-    return formed({Op::select, {block}, rows_only(halo.shared_selection())});
+    return formed(select(block, rows_only(halo.shared_selection())));
   };
   std::vector<int> reader_of;
   for (const Halo::Neighbour& reader : halo.readers())
@@ -36,10 +35,8 @@ EntryMessage fetched_rows(const Halo& halo, const DistributedRows& b) {
 }
 
 SparsePtr part_of_matrix(const SparsePtr& matrix, Index rows, Index first_col, Index cols) {
-  return formed({Op::select,
-                 {matrix},
-                 Selections{selection_of(Selector(range(0, rows))),
-                            selection_of(Selector(range(first_col, first_col + cols)))}});
+  return formed(select(matrix, Selections{selection_of(Selector(range(0, rows))),
+                                          selection_of(Selector(range(first_col, first_col + cols)))}));
 }
 
 /// Gives the ghosts the aggregates that their owners chose, numbered after the own ones. Returns the global
@@ -73,12 +70,12 @@ std::vector<Index> add_ghost_aggregates(std::int32_t* aggregate_of, Index& count
 
 DistributedPtr distributed_adjoint(const DistributedRows& matrix) {
   Communicator::Mail mail;
-  each_on_host(*formed(adjoint_of(matrix.ghost)), [&](Index ghost, Index row, std::string_view value) {
+  each_on_host(*formed(adjoint(matrix.ghost)), [&](Index ghost, Index row, std::string_view value) {
     const Index col = matrix.halo->ghosts()[ghost];
     EntryMessage::append(mail[matrix.cols->owner(col)], col, matrix.rows->first() + row, value);
   });
   const DistributedPtr borders = assembled(matrix.cols, matrix.rows, matrix.dtype(), std::move(mail));
-  return with_blocks(*borders, {formed(adjoint_of(matrix.own)), borders->ghost});
+  return with_blocks(*borders, {formed(adjoint(matrix.own)), borders->ghost});
 }
 
 DistributedPtr distributed_product(const DistributedRows& a, const DistributedRows& b) {
@@ -99,7 +96,7 @@ Subdomain distributed_subdomain(const DistributedRows& matrix, bool is_known_her
   std::vector<Index> ghosts;
   std::ranges::set_union(matrix.halo->ghosts(), mirror.halo->ghosts(), std::back_inserter(ghosts));
   const auto halo = adjoint ? std::make_shared<Halo>(matrix.cols, ghosts) : matrix.halo;
-  const AnyVector diagonal = halo->fetch(vector_of(diagonal_of(matrix.own), matrix.rows->count()));
+  const AnyVector diagonal = halo->fetch(vector_of(detail::diagonal(matrix.own), matrix.rows->count()));
   const auto number_aggregates = [halo, rows = matrix.rows](std::int32_t* aggregate_of, Index& count) {
     const PartitionPtr coarse = partition_by_counts(rows->communicator, count);
     const std::vector<Index> foreign =
@@ -113,8 +110,8 @@ Subdomain distributed_subdomain(const DistributedRows& matrix, bool is_known_her
     });
   };
   return {formed({Op::block_matrix,
-                  {matrix.own, widened_ghosts(matrix, ghosts), adjoint_of(widened_ghosts(mirror, ghosts)),
-                   as_diagonal(diagonal)},
+                  {matrix.own, widened_ghosts(matrix, ghosts),
+                   detail::adjoint(widened_ghosts(mirror, ghosts)), diagonal_matrix(diagonal)},
                   Grid{2}}),
           [halo](const AnyVector& own) { return halo->extended(own); }, number_aggregates};
 }

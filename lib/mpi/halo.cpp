@@ -66,8 +66,7 @@ void Halo::transfer(const Side& from, const Side& to, DType dtype, const std::fu
 }
 
 AnyVector Halo::fetch(const AnyVector& own, const std::function<void()>& meanwhile) {
-  if (outward_.count > 0)
-    outward_.vector(own.dtype()) = AnyExpression(Op::select, {own}, rows_only(shared_selection_));
+  if (outward_.count > 0) outward_.vector(own.dtype()) = select(own, rows_only(shared_selection_));
   transfer(outward_, inward_, own.dtype(), meanwhile);
   return inward_.vector(own.dtype());
 }

@@ -8,8 +8,8 @@ namespace lacuna::detail {
 namespace {
 
 AnyExpression oriented(const SparsePtr& block, bool is_transposed, bool is_conjugated) {
-  const AnyExpression turned = is_transposed ? AnyExpression(Op::transpose, {block}) : AnyExpression(block);
-  return is_conjugated ? AnyExpression(Op::conj, {turned}) : turned;
+  const AnyExpression turned = is_transposed ? transpose(block) : AnyExpression(block);
+  return is_conjugated ? conj(turned) : turned;
 }
 
 DistributedPtr completed(DistributedRows matrix) {
@@ -17,10 +17,9 @@ DistributedPtr completed(DistributedRows matrix) {
   matrix.all_entries =
       static_cast<Index>(matrix.communicator().combined(ReduceOp::sum, static_cast<double>(entries)));
   if (matrix.ghost->values->rows > 0) {
-    const AnyVector counts =
-        vector_of(row_sums_of({Op::spones, {abs_of(matrix.ghost)}}), matrix.rows->count());
+    const AnyVector counts = vector_of(row_sums(spones(abs(matrix.ghost))), matrix.rows->count());
     matrix.border = selection_of(Selector(find_nonzeros(*counts.state())));
-    matrix.border_rows = formed({Op::select, {matrix.ghost}, rows_only(matrix.border)});
+    matrix.border_rows = formed(select(matrix.ghost, rows_only(matrix.border)));
   }
   return std::make_shared<DistributedRows>(std::move(matrix));
 }
@@ -54,9 +53,8 @@ void DistributedRows::multiply(const AnyVector& x, AnyVector y, bool is_transpos
                                bool is_conjugated) const {
   const auto own_part = [&] { y = oriented(own, is_transposed, is_conjugated) * x; };
   if (is_transposed) {
-    const AnyExpression ghost_part = border_rows ? oriented(border_rows, true, is_conjugated) *
-                                                       AnyExpression(Op::select, {x}, rows_only(border))
-                                                 : 0.0;
+    const AnyExpression ghost_part =
+        border_rows ? oriented(border_rows, true, is_conjugated) * select(x, rows_only(border)) : 0.0;
     return halo->add_to_owners(ghost_part, y, own_part);
   }
   const AnyVector ghosts = halo->fetch(x, own_part);

@@ -23,7 +23,7 @@ void require_square_partitions(const OrientedMatrix& matrix) {
 DistributedPtr formed_as_oriented(const OrientedMatrix& given) {
   DistributedPtr matrix = given.is_transposed ? distributed_adjoint(given.stored()) : given.share->matrix;
   if (given.is_transposed == given.is_conjugated || !is_complex(matrix->dtype())) return matrix;
-  return with_blocks(*matrix, {formed({Op::conj, {matrix->own}}), formed({Op::conj, {matrix->ghost}})});
+  return with_blocks(*matrix, {formed(conj(matrix->own)), formed(conj(matrix->ghost))});
 }
 
 /// Any one rank may have a callback, and stop or throw in it.
@@ -68,7 +68,7 @@ class SolverAcrossRanks final : public DistributedInverse {
   int describe_transposed(Tree& tree, const DensePtr& operand, bool conjugates) override {
     const AnyVector b(operand);
     if (conjugates || !is_complex(dtype_)) return solution(b, true).describe(tree);
-    return AnyExpression(Op::conj, {solution({Op::conj, {b}}, true)}).describe(tree);
+    return conj(solution(conj(b), true)).describe(tree);
   }
 
   SolveReport improve(const DistributedVectorState& guess, const DistributedVectorState& b) override {
@@ -149,10 +149,10 @@ class SolverAcrossRanks final : public DistributedInverse {
 
   /// A real solver takes the two parts of a complex right-hand side in turn.
   AnyExpression solution(const AnyExpression& b, bool is_adjoint) {
-    if (alone_) return (is_adjoint ? adjoint_of(alone_) : AnyExpression(alone_)) * b;
+    if (alone_) return (is_adjoint ? adjoint(alone_) : AnyExpression(alone_)) * b;
     if (b.dtype() != dtype_) {
-      const AnyExpression real_part = solution({Op::real, {b}}, is_adjoint);
-      return real_part + std::complex<double>(0, 1) * solution({Op::imag, {b}}, is_adjoint);
+      const AnyExpression real_part = solution(real(b), is_adjoint);
+      return real_part + std::complex<double>(0, 1) * solution(imag(b), is_adjoint);
     }
     AnyExpression x = improved(0.0, b, is_adjoint);
     require_converged(report_, method_);

@@ -44,8 +44,11 @@ std::string call_text(Op op, const std::vector<std::string>& operands) {
 
 std::string formula_text(const Instructions& program, const std::vector<std::string>& inputs) {
   std::vector<std::string> stack;
+  std::string kept;
+  const auto register_name = [](int number) { return text("k", number - Instruction::first_register + 1); };
   const auto take = [&](std::uint8_t source) {
-    if (source != Instruction::from_stack) return inputs[source];
+    if (source != Instruction::from_stack)
+      return source < Instruction::first_register ? inputs[source] : register_name(source);
     std::string top = std::move(stack.back());
     stack.pop_back();
     return top;
@@ -60,23 +63,23 @@ std::string formula_text(const Instructions& program, const std::vector<std::str
     for (int other = next.arity - 2; other >= 0; --other)
       operands[other < next.position ? other : other + 1] = take(next.others[other]);
     stack.push_back(call_text(next.op, operands));
+    if (next.keeps != 0)
+      kept += text(kept.empty() ? ", with " : ", ", register_name(next.keeps), " = ",
+                   std::exchange(stack.back(), register_name(next.keeps)));
   }
-  return stack.back();
+  return stack.back() + kept;
 }
 
 class Printer {
  public:
-  explicit Printer(const Frame& frame) : frame_(frame) {}
+  explicit Printer(const Frame* frame) : frame_(frame) {}
 
   void print(const PlannedStep& planned) {
     routine_ = planned.name;
     std::visit(*this, planned.step);
   }
 
-  std::string finish() const {
-    return text("plan for ", frame_.device().info().name, ", ", count_, count_ == 1 ? " step\n" : " steps\n",
-                lines_);
-  }
+  std::string finish() const { return text(count_, count_ == 1 ? " step\n" : " steps\n", lines_); }
 
   void operator()(const LinearStep& step) {
     std::string scaled = step.product ? term("", step.product->weight, product(*step.product)) : "";
@@ -100,12 +103,12 @@ class Printer {
   void operator()(const Map& step) {
     std::vector<std::string> inputs;
     for (const MapOperand& operand : step.operands) {
-      const bool is_product = step.product && std::ssize(inputs) == step.product_input;
-      inputs.push_back(is_product            ? term("", step.product->weight, product(*step.product))
+      inputs.push_back(operand.is_product    ? term("", step.product->weight, product(*step.product))
                        : operand.computation ? computed(*operand.computation)
-                       : operand.array.slot
-                           ? name(operand.array)
-                           : number_text(frame_.payload<std::complex<double>>(operand.number_node)));
+                       : operand.array.slot  ? name(operand.array)
+                       : frame_ != nullptr
+                           ? number_text(frame_->payload<std::complex<double>>(operand.number_node))
+                           : "c");
     }
     give_reason(step.product);
     line(assignment(step.output, step.program.count > 0 ? formula_text(step.program, inputs)
@@ -138,6 +141,7 @@ class Printer {
       why_ += text(why_.empty() ? "" : " ", count, " of size ", sizes, ": ", method_text(step.methods[first]),
                    ".");
     }
+    waits_ = step.matrix.slot && frame_ != nullptr && !frame_->payload<SolvePayload>(step.payload).status;
     line(assignment({step.out}, text("solve(", matrix, ", ", name(step.right), ")")));
   }
 
@@ -151,6 +155,7 @@ class Printer {
       inputs += text(inputs.empty() ? " from " : ", ", std::visit(state_name, input));
     const std::string output = std::visit(state_name, step.output);
     why_ = step.why;
+    waits_ = step.waits;
     bytes_ = 0;  // They depend on patterns that aren't known yet.
     line(output + inputs);
   }
@@ -158,8 +163,9 @@ class Printer {
  private:
   void line(const std::string& statement) {
     lines_ += text("  ", ++count_, ". ", routine_, statement.empty() ? "" : ": ", statement,
-                   bytes_ > 0 ? text("  [", bytes_text(bytes_), "]") : "", "\n");
-    if (!why_.empty()) lines_ += text("     ", why_, "\n");
+                   bytes_ > 0 ? text("  [", bytes_text(bytes_), "]") : "",
+                   std::exchange(waits_, false) ? "  [waits]" : "", "\n");
+    if (!why_.empty()) lines_ += text("     ", indented(why_, 5), "\n");
     bytes_ = 0;
     why_.clear();
   }
@@ -214,18 +220,24 @@ class Printer {
 
   /// Appends weight * operand to a sum.
   std::string term(const std::string& sum, const Weight& weight, const std::string& operand) {
-    const std::complex<double> host = frame_.host_part(weight);
+    const std::complex<double> host = frame_ != nullptr ? frame_->host_part(weight) : weight.sign;
     const bool negative = host.imag() == 0 && host.real() < 0;
     const std::complex<double> size = negative ? -host : host;
     std::string value = size == 1.0 && !operand.empty() ? operand
                         : operand.empty()               ? number_text(size)
                                                         : text(number_text(size), "*", operand);
+    if (frame_ == nullptr && weight.number) value = "c*" + value;
     if (weight.scalar) value += text("*", label(weight.scalar.get(), weight.scalar->has_memory ? "s" : "t"));
     return sum.empty() ? text(negative ? "-" : "", value) : text(sum, negative ? " - " : " + ", value);
   }
 
   std::string assignment(const Output& output, const std::string& value) {
-    return text(name(DenseRef{output.array}), " = ", value);
+    if (output.stores()) return text(name(DenseRef{output.array}), " = ", value);
+    const std::string partner = output.partner.slot ? name(output.partner) : value;
+    const std::string operands = output.reduce == ReduceOp::dot            ? text(partner, ", ", value)
+                                 : output.reduce == ReduceOp::dot_reversed ? text(value, ", ", partner)
+                                                                           : value;
+    return text(label(output.scalar.get(), "s"), " = ", name_of(output.reduce), "(", operands, ")");
   }
 
   void give_reason(const std::optional<Product>& product) {
@@ -239,7 +251,7 @@ class Printer {
     }
   }
 
-  const Frame& frame_;
+  const Frame* frame_;
   std::map<const DenseSlot*, std::string> names_;
   std::map<std::string, int> counts_;
   const char* routine_ = "";
@@ -247,11 +259,12 @@ class Printer {
   std::string why_;
   Index bytes_ = 0;
   int count_ = 0;
+  bool waits_ = false;
 };
 
 }  // namespace
 
-std::string describe_plan(const Plan& plan, const Frame& frame) {
+std::string describe_plan(const Plan& plan, const Frame* frame) {
   Printer printer(frame);
   for (const PlannedStep& step : plan.steps) printer.print(step);
   return printer.finish();

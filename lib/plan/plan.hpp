@@ -42,10 +42,11 @@ struct Plan : Outline {
   std::size_t first_write = 0;  // The first step that writes the destination, or else the last.
 };
 
-/// A pure function of its arguments. If `reduction` has an array, the program assigns that, and the result is
-/// also reduced, in the same kernel if that can be done.
-Plan make_plan(Program program, const DeviceInfo& device, const Output& reduction = {});
+/// A pure function of its arguments.
+Plan make_plan(Program program, const DeviceInfo& device);
 
-std::string describe_plan(const Plan& plan, const Frame& frame);
+/// The number of steps, and a line for each. Without the statement's frame, each of its plain numbers shows
+/// as c.
+std::string describe_plan(const Plan& plan, const Frame* frame);
 
 }  // namespace lacuna::detail

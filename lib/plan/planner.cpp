@@ -53,18 +53,6 @@ class Planner {
 
   Plan finish() { return schedule(std::move(outline_), std::move(steps_), device_); }
 
-  /// The last step takes the reduction along if it is a kernel of ours that writes the whole result.
-  void reduce_too(const Output& output) {
-    auto* last = steps_.empty() ? nullptr : std::get_if<LinearStep>(&steps_.back());
-    if (last != nullptr && last->output.array == output.array &&
-        !(last->product && last->product->is_spmm())) {
-      last->output = output;
-      last->output.also_stores = true;
-    } else {
-      copy({output.array}, output);
-    }
-  }
-
   void operator()(Routine& routine) { steps_.emplace_back(std::move(routine)); }
 
   void operator()(Sum& sum) {
@@ -92,7 +80,9 @@ class Planner {
           outline_.temporary(map.product->right.slot->dtype, map.output.array->rows, 1);
       Sum product{{value}, {*std::exchange(map.product, std::nullopt)}};
       (*this)(product);
-      map.operands[static_cast<std::size_t>(map.product_input)].array = {value};
+      for (MapOperand& operand : map.operands) {
+        if (operand.is_product) operand = {{value}};
+      }
     }
     if (map.product) route_to_own_kernel(*map.product);
     const DenseSlot& out = *map.output.array;
@@ -219,10 +209,9 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(Program program, const DeviceInfo& device, const Output& reduction) {
+Plan make_plan(Program program, const DeviceInfo& device) {
   Planner planner(std::move(static_cast<Outline&>(program)), device);
   for (Operation& operation : program.operations) std::visit(planner, operation);
-  if (reduction.array) planner.reduce_too(reduction);
   return planner.finish();
 }
 

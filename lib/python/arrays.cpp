@@ -129,7 +129,7 @@ Memory memory_of(const Term& array) {
   std::vector shape{static_cast<std::size_t>(state.rows), static_cast<std::size_t>(state.cols)};
   if (array.expression.kind() == Kind::vector) shape.pop_back();
   return {state.buffer ? state.buffer : current_device().borrow(nullptr),
-          state.data,
+          lent_data(state),
           shape,
           {state.row_stride, state.col_stride},
           dlpack_type(state.dtype),

@@ -101,6 +101,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   module.def(
       "release_memory", [] { lacuna::Context::current().release_memory(); }, Unlocked());
   bind_terms(module);
+  bind_values(module);
+  bind_loops(module);
   bind_writes(module);
   bind_views(module);
   bind_arrays(module);

@@ -22,8 +22,8 @@ Method iteration(const std::string& name, std::optional<double> rtol, double ato
 }
 
 Term solved(const Term& matrix, const Term& right_side, bool is_block_diagonal) {
-  if (is_block_diagonal) return applied(Op::solve, {right_side, matrix}, SolvePayload{});
-  return applied(Op::solve_system, {right_side, matrix}, automatic_solver());
+  if (is_block_diagonal) return applied(Op::solve, {&right_side, &matrix}, SolvePayload{});
+  return applied(Op::solve_system, {&right_side, &matrix}, automatic_solver());
 }
 
 Term block_solver(const Term& matrix) {
@@ -108,7 +108,7 @@ void bind_choices(nb::module_& module) {
 }  // namespace
 
 SystemMatrix system_of(const Term& matrix, DType dtype) {
-  SystemMatrix system{{matrix.rows, matrix.cols}};
+  SystemMatrix system{matrix.expression.extents()};
   const AnyExpression a = matrix.expression;
   const auto product_with = [](const AnyExpression& factor) {
     return [factor](const DensePtr& in, const DensePtr& out) { assign_to(out, factor * AnyVector(in)); };
@@ -117,7 +117,7 @@ SystemMatrix system_of(const Term& matrix, DType dtype) {
     system.product = matrix.linear_operator;
   } else if (matrix.has_operator || matrix.has_product) {
     system.product = function_operator(dtype, system.extents, "an expression that isn't formed",
-                                       !matrix.has_operator, product_with(a), product_with(adjoint_of(a)));
+                                       !matrix.has_operator, product_with(a), product_with(adjoint(a)));
   }
   if (!matrix.has_operator)
     system.entries = [=] {

@@ -8,32 +8,32 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <map>
 
 #include <atomic>
 #include <lacuna/lacuna.hpp>
 
 #include "base/message.hpp"
 #include "base/watcher.hpp"
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 
 // The interface that the Python package's own modules call. They handle Python's conventions and conversions.
 namespace lacuna::detail::python {
 
 namespace nb = nanobind;
 
+struct Value;
+
 /// The memory of a container, which its views share.
 struct Storage {
   std::atomic<int> outside_holders = 0;  // Arrays of other libraries, whose writes can't be seen.
-  std::shared_ptr<nb::object> readers;   // A dict for _pending.py, which is made and used under the GIL.
+  std::map<Index, Value*> readers;       // The pending values that read it, oldest first. It needs the GIL.
 };
 using StoragePtr = std::shared_ptr<Storage>;
 
-/// An expression with its shape, and the state behind it if it is a container or an operator.
+/// An expression, and the state behind it if it is a container or an operator.
 struct Term {
   AnyExpression expression;
-  Index rows = 1;
-  Index cols = 1;
-  Index nodes = 1;
   bool has_operator = false;
   bool has_product = false;
   bool calls_operator = false;
@@ -41,12 +41,18 @@ struct Term {
   DensePtr dense = {};
   SparsePtr sparse = {};
   OperatorPtr linear_operator = {};
+
+  bool is_stored() const { return dense || sparse; }
+  bool is_exposed() const;
+  bool is_too_long() const;
 };
 
 Term term_of(Kind kind, const DensePtr& array);
 Term term_of(const SparsePtr& matrix);
 Term term_of(const OperatorPtr& matrix);
-Term applied(Op op, const std::vector<Term>& operands, const Payload& payload = {}, DType given = DType::f32);
+Term applied(Op op, const std::vector<const Term*>& operands, const Payload& payload = {},
+             DType given = DType::f32);
+void add_sources(Term& term, const Term& other);
 
 Term evaluated(const Term& term);
 const DensePtr& dense_of(const Term& term);
@@ -78,6 +84,8 @@ using Unlocked = nb::call_guard<GilRelease>;
 std::shared_ptr<nb::object> shared_object(nb::object object);
 
 void bind_terms(nb::module_& module);
+void bind_values(nb::module_& module);
+void bind_loops(nb::module_& module);
 void bind_writes(nb::module_& module);
 void bind_views(nb::module_& module);
 void bind_arrays(nb::module_& module);

@@ -22,16 +22,24 @@ Op operation_named(const std::string& name) {
   return operations.at(name);
 }
 
+ReduceOp reduction_named(const std::string& name) {
+  static const std::map<std::string, ReduceOp> all{
+      {"sum", ReduceOp::sum}, {"norm", ReduceOp::norm}, {"max", ReduceOp::max}, {"min", ReduceOp::min}};
+  return all.at(name);
+}
+
 std::complex<double> reduced_by(const std::string& name, const Term& term) {
-  const ReduceOp op = std::map<std::string, ReduceOp>{
-      {"sum", ReduceOp::sum},
-      {"norm", ReduceOp::norm},
-      {"max", ReduceOp::max},
-      {"min",
-       ReduceOp::min}}.at(name);
-  if (op != ReduceOp::sum && op != ReduceOp::norm && is_complex(term.expression.dtype()))
-    refuse_at_run_time(Misuse::complex_order);
-  return read_element<std::complex<double>>(*reduce(TreeOf(term.expression), op, DType::c128), 0, 0);
+  const AnyScalar total = reduction(reduction_named(name), term.expression);
+  return is_complex(total.dtype()) ? read_element<std::complex<double>>(*total.state(), 0, 0)
+                                   : read_element<double>(*total.state(), 0, 0);
+}
+
+/// It stays on the device.
+Term total_of(const std::string& name, const Term& term) {
+  const DType dtype = term.expression.dtype();
+  const DensePtr result = dense_shape(name == "sum" ? dtype : real_of(dtype), 1, 1);
+  assign_to(result, reduction(reduction_named(name), term.expression));
+  return term_of(Kind::scalar, result);
 }
 
 std::string explained(const Term& term) {
@@ -46,70 +54,54 @@ Term block_diagonal(const Term& values, const std::vector<Index>& sizes, Index c
   const BlockShapePtr shape =
       sizes.size() == 1 ? uniform_blocks(count, sizes.front()) : mixed_blocks(current_device(), sizes);
   const auto blocks = std::make_shared<BlocksState>(BlocksState{shape, dense_of(values)});
-  return applied(Op::block_diagonal, {Term{blocks}});
-}
-
-bool is_exposed(const Term& term) {
-  return std::ranges::any_of(term.sources,
-                             [](const StoragePtr& source) { return source->outside_holders > 0; });
-}
-
-nb::list readers_of(const Term& term) {
-  nb::list all;
-  for (const StoragePtr& source : term.sources) {
-    auto made = source->readers ? source->readers : shared_object(nb::dict());
-    if (!source->readers) source->readers = std::move(made);  // Making it may have let another thread run.
-    all.append(*source->readers);
-  }
-  return all;
+  const Term operand{blocks};
+  return applied(Op::block_diagonal, {&operand});
 }
 
 }  // namespace
 
+bool Term::is_exposed() const {
+  return std::ranges::any_of(sources, [](const StoragePtr& source) { return source->outside_holders > 0; });
+}
+
+/// A loop such as `s = s + f(i)` would otherwise keep every array alive, and in the end overflow the stack.
+bool Term::is_too_long() const {
+  constexpr int most_depth = 1000;
+  constexpr std::size_t most_arrays = 32;
+  return !has_operator && (expression.depth() > most_depth || sources.size() > most_arrays);
+}
+
+/// A scalar is never written, so nothing has to know its readers.
 Term term_of(Kind kind, const DensePtr& array) {
-  return {.expression = {kind, array},
-          .rows = array->rows,
-          .cols = array->cols,
-          .sources = {std::make_shared<Storage>()},
-          .dense = array};
+  if (kind == Kind::scalar) return {.expression = {kind, array}, .dense = array};
+  return {.expression = {kind, array}, .sources = {std::make_shared<Storage>()}, .dense = array};
 }
 
 Term term_of(const SparsePtr& matrix) {
-  return {.expression = matrix,
-          .rows = matrix->rows,
-          .cols = matrix->cols,
-          .sources = {std::make_shared<Storage>()},
-          .sparse = matrix};
+  return {.expression = matrix, .sources = {std::make_shared<Storage>()}, .sparse = matrix};
 }
 
 Term term_of(const OperatorPtr& matrix) {
-  return {.expression = matrix,
-          .rows = matrix->rows,
-          .cols = matrix->cols,
-          .has_operator = true,
-          .calls_operator = true,
-          .linear_operator = matrix};
+  return {.expression = matrix, .has_operator = true, .calls_operator = true, .linear_operator = matrix};
 }
 
-Term applied(Op op, const std::vector<Term>& operands, const Payload& payload, DType given) {
+void add_sources(Term& term, const Term& other) {
+  for (const StoragePtr& source : other.sources) {
+    if (std::ranges::find(term.sources, source) == term.sources.end()) term.sources.push_back(source);
+  }
+}
+
+Term applied(Op op, const std::vector<const Term*>& operands, const Payload& payload, DType given) {
   std::vector<AnyExpression> expressions;
   expressions.reserve(operands.size());
-  for (const Term& operand : operands) expressions.push_back(operand.expression);
+  for (const Term* operand : operands) expressions.push_back(operand->expression);
   Term result{{op, std::move(expressions), payload, given}};
-  const TreeOf tree(result.expression);
-  result.rows = tree.root().rows;
-  result.cols = tree.root().cols;
-  result.nodes = std::ssize(tree.nodes());
   // A dense result can be formed, whatever it came from.
   const bool is_sparse = result.expression.kind() == Kind::sparse;
   result.has_operator = is_sparse && std::ranges::any_of(operands, &Term::has_operator);
   result.has_product = op == Op::product || std::ranges::any_of(operands, &Term::has_product);
   result.calls_operator = std::ranges::any_of(operands, &Term::calls_operator);
-  for (const Term& operand : operands) {
-    for (const StoragePtr& source : operand.sources) {
-      if (std::ranges::find(result.sources, source) == result.sources.end()) result.sources.push_back(source);
-    }
-  }
+  for (const Term* operand : operands) add_sources(result, *operand);
   return result;
 }
 
@@ -141,6 +133,7 @@ void bind_terms(nb::module_& module) {
   module.def("promote", promote).def("is_complex", is_complex).def("widened", widened);
   nb::enum_<Kind>(module, "Kind")
       .value("number", Kind::number)
+      .value("scalar", Kind::scalar)
       .value("vector", Kind::vector)
       .value("matrix", Kind::matrix)
       .value("sparse", Kind::sparse);
@@ -164,31 +157,31 @@ void bind_terms(nb::module_& module) {
   nb::class_<Term>(module, "Term")
       .def_prop_ro("kind", [](const Term& term) { return term.expression.kind(); })
       .def_prop_ro("dtype", [](const Term& term) { return term.expression.dtype(); })
-      .def_ro("rows", &Term::rows)
-      .def_ro("cols", &Term::cols)
-      .def_ro("nodes", &Term::nodes)
+      .def_prop_ro("rows", [](const Term& term) { return term.expression.rows(); })
+      .def_prop_ro("cols", [](const Term& term) { return term.expression.cols(); })
+      .def_prop_ro("is_too_long", &Term::is_too_long)
       .def_ro("has_operator", &Term::has_operator)
       .def_ro("has_product", &Term::has_product)
       .def_ro("calls_operator", &Term::calls_operator)
-      .def_prop_ro("is_exposed", is_exposed)
-      .def_prop_ro("readers", readers_of)
+      .def_prop_ro("is_exposed", &Term::is_exposed)
+      .def_prop_ro("has_sources", [](const Term& term) { return !term.sources.empty(); })
       .def_prop_ro(
           "strides",
           [](const Term& term) { return std::pair(dense_of(term)->row_stride, dense_of(term)->col_stride); })
-      .def_prop_ro("is_stored", [](const Term& term) { return term.dense || term.sparse; })
+      .def_prop_ro("is_stored", &Term::is_stored)
       .def_prop_ro("is_packed",
                    [](const Term& term) { return term.dense && is_packed(*term.dense, Layout::row_major); })
       .def_prop_ro("entries", [](const Term& term) { return term.sparse ? size_of(*term.sparse).nnz : 0; });
 
   const auto with_payload = [](Op op, const Term& operand, const Payload& payload) {
-    return applied(op, {operand}, payload);
+    return applied(op, {&operand}, payload);
   };
   module.def("number", [](std::complex<double> value) { return Term{value}; });
   module.def(
       "identity", [](Index size, DType dtype) { return term_of(sparse_identity(dtype, size)); }, Unlocked());
   module.def(
       "apply",
-      [](const std::string& name, const std::vector<Term>& operands) {
+      [](const std::string& name, const std::vector<const Term*>& operands) {
         return applied(operation_named(name), operands);
       },
       Unlocked());
@@ -199,7 +192,8 @@ void bind_terms(nb::module_& module) {
       },
       Unlocked());
   module.def(
-      "cast", [](const Term& term, DType dtype) { return applied(Op::cast, {term}, {}, dtype); }, Unlocked());
+      "cast", [](const Term& term, DType dtype) { return applied(Op::cast, {&term}, {}, dtype); },
+      Unlocked());
   module.def(
       "prune", [=](const Term& term, double tolerance) { return with_payload(Op::prune, term, tolerance); },
       Unlocked());
@@ -220,7 +214,7 @@ void bind_terms(nb::module_& module) {
       "row_extremes",
       [](const Term& term, bool is_largest) {
         if (is_complex(term.expression.dtype())) refuse_at_run_time(Misuse::complex_order);
-        return applied(Op::row_reduction, {term},
+        return applied(Op::row_reduction, {&term},
                        RowReduction{is_largest ? RowReduction::Of::max : RowReduction::Of::min},
                        term.expression.dtype());
       },
@@ -242,6 +236,7 @@ void bind_terms(nb::module_& module) {
       },
       Unlocked());
   module.def("reduce", reduced_by, Unlocked());
+  module.def("total", total_of, Unlocked());
   module.def("explain", explained, Unlocked());
   module.def(
       "optimize", [](const Term& matrix) { optimize(current_device(), matrix.sparse); }, Unlocked());

@@ -34,7 +34,8 @@ bool reads_array(const TreeNode& node, const DenseState& array) {
 }
 
 bool reads_destination(const Term& value, const Term& destination) {
-  if (std::ranges::find(value.sources, destination.sources.front()) == value.sources.end()) return false;
+  if (destination.sources.empty() || std::ranges::count(value.sources, destination.sources.front()) == 0)
+    return false;
   if (destination.sparse) return true;
   const TreeOf tree(value.expression);
   return std::ranges::any_of(tree.nodes(),
@@ -44,6 +45,7 @@ bool reads_destination(const Term& value, const Term& destination) {
 /// Whether a statement might give another result in place than NumPy does. The library doesn't read a
 /// destination whose coefficient is 0, and doesn't expect to meet its memory as another type.
 bool differs_in_place(const Term& value, const Term& destination) {
+  if (!reads_destination(value, destination) && !value.is_exposed()) return false;
   const TreeOf tree(value.expression);
   const auto is_zero = [](const TreeNode& node) { return node.kind == Kind::number && node.number() == 0.0; };
   bool has_zero_factor = false;
@@ -70,45 +72,20 @@ void assign_selected(const Term& destination, const Selection& rows, const Selec
 void assign_whole(const Term& destination, const Term& value) {
   const AnyExpression typed = in_type(safe_in_place(value, destination), destination.expression.dtype());
   if (destination.sparse) return assign_to(destination.sparse, typed);
-  assign_to(writable(destination), typed.kind() == Kind::number ? 0 * destination.expression + typed : typed);
+  assign_to(writable(destination), !is_array(typed.kind()) && is_array(destination.expression.kind())
+                                       ? 0 * destination.expression + typed
+                                       : typed);
 }
-
-/// Copies each container once, however often it appears. Blocks are never written, so they stay.
-class LeafCopies {
- public:
-  AnyExpression of(const TreeNode& leaf) {
-    if (leaf.kind == Kind::number) return leaf.number();
-    if (leaf.kind == Kind::blocks) return leaf.held<BlocksPtr>();
-    return leaf.kind == Kind::sparse ? copy(leaf.held<SparsePtr>().get(), leaf.held<SparsePtr>())
-                                     : copy(leaf.held<DensePtr>().get(), {leaf.kind, leaf.held<DensePtr>()});
-  }
-
- private:
-  AnyExpression copy(const void* state, const AnyExpression& container) {
-    if (!copies_.contains(state)) copies_.emplace(state, evaluated(Term{container}).expression);
-    return copies_.at(state);
-  }
-
-  std::map<const void*, AnyExpression> copies_;
-};
 
 }  // namespace
 
+/// Blocks and scalars are never written, so they stay.
 Term snapshot(const Term& term) {
-  const TreeOf tree(term.expression);
-  LeafCopies leaves;
-  std::vector<AnyExpression> rebuilt;
-  for (const TreeNode& node : tree.nodes()) {
-    std::vector<AnyExpression> operands;
-    operands.reserve(static_cast<std::size_t>(node.arg_count));
-    for (int k = 0; k < node.arg_count; ++k)
-      operands.push_back(rebuilt[static_cast<std::size_t>(tree.number_of(tree.arg(node, k)))]);
-    rebuilt.push_back(node.op == Op::leaf
-                          ? leaves.of(node)
-                          : AnyExpression(node.op, std::move(operands), node.payload, node.dtype));
-  }
-  return {rebuilt.back(),    term.rows,        term.cols,          term.nodes,
-          term.has_operator, term.has_product, term.calls_operator};
+  Rewriter copying([](const AnyExpression& node) -> std::optional<AnyExpression> {
+    const bool is_container = node.op() == Op::leaf && is_array(node.kind()) && node.kind() != Kind::blocks;
+    return is_container ? std::optional(evaluated(Term{node}).expression) : std::nullopt;
+  });
+  return {copying(term.expression), term.has_operator, term.has_product, term.calls_operator};
 }
 
 void bind_writes(nb::module_& module) {

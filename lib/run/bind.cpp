@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/message.hpp"
+#include "storage/patterns.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -64,12 +65,24 @@ class PassBuilder {
  private:
   bool may_flatten() const { return !has_product_ && pass_.extent.cols != 1; }
 
+  std::optional<BoundPass::Rows> rows_of(const Traversal& traversal, const SparseRef& left) const {
+    const bool is_csr = std::holds_alternative<CsrMatrix>(traversal.view) ||
+                        std::holds_alternative<ShortRows>(traversal.view);
+    if (!is_csr && left.flags.transposed && !known_transpose(frame_[left.slot].pattern)) return std::nullopt;
+    const FormatView view =
+        is_csr ? traversal.view : plain_traversal(frame_[left.slot], left.flags.transposed).view;
+    CsrValues values = std::visit([](const auto& own) { return own.values; }, view);
+    values.conjugated = left.flags.conjugated;
+    return BoundPass::Rows{*traversal.pattern, values};
+  }
+
   void attach(const Product& product, const SparseRef& left) {
     Device& device = frame_.device();
     Traversal traversal = traversal_of(device, frame_[left.slot], left.flags.transposed, product.choice);
     bound_.caches = std::move(traversal.caches);
     std::visit([&](auto& view) { view.values.conjugated = left.flags.conjugated; }, traversal.view);
     if (product.is_spmv()) {
+      if (device.recording() != nullptr) bound_.rows = rows_of(traversal, left);
       pass_.product.emplace<Spmv>(Spmv{traversal.view, frame_[product.right.slot].data, left.slot->dtype()});
       return;
     }

@@ -15,6 +15,12 @@ struct BoundPass {
     Lookup sparse;
   };
 
+  /// A product's matrix in CSR order, for the kernels that fuse statements.
+  struct Rows {
+    PatternPtr pattern;
+    CsrValues values;
+  };
+
   explicit BoundPass(PassKernels& family) : kernels(&family) {}
 
   void operator()() const;
@@ -27,6 +33,7 @@ struct BoundPass {
   // What the product's view points into, which a graph must keep.
   std::shared_ptr<const void> caches;
   std::shared_ptr<const RowProfile> profile;
+  std::optional<Rows> rows;  // Only in a recording.
 };
 
 /// An empty Task is no work.

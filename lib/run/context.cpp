@@ -9,9 +9,7 @@
 #include "backend/default_gpu.hpp"
 #include "base/message.hpp"
 #include "device/queue_lock.hpp"
-#include "device/recording.hpp"
 #include "run/context_state.hpp"
-#include "run/fusion.hpp"
 
 namespace lacuna {
 namespace {
@@ -79,18 +77,6 @@ void Context::synchronize() const {
 void Context::release_memory() const {
   const detail::QueueLock lock(state_->device());
   state_->device().release_memory();
-}
-
-Graph Context::capture(const std::function<void()>& statements) const {
-  const ContextScope scope(*this);
-  return Graph(std::make_shared<detail::Recording>(state_->device(), state_, statements,
-                                                   detail::CaptureKind::requested, detail::fuse_passes));
-}
-
-void Graph::replay() const {
-  if (!recording_)
-    detail::fail<Error>("replay: this graph is empty or was moved from; assign it what capture() returns");
-  recording_->replay();
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it is a released signature.

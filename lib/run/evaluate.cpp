@@ -1,6 +1,7 @@
 #include "lacuna/run/evaluate.hpp"
 
 #include "base/message.hpp"
+#include "run/new_storage.hpp"
 #include "run/statement.hpp"
 #include "storage/block_factors.hpp"
 
@@ -58,6 +59,7 @@ void evaluate(const Tree& tree, const DensePtr& destination) {
   const RecentPasses::Operands operands(tree, *destination, context.device());
   if (context.recent.launch(operands, context.device())) return;
   const DensePtr target = target_for(tree.root(), destination);
+  if (target != destination) note_new_storage(destination, *destination);
   Statement statement(tree);
   statement.frame.add(destination);  // Even if it is to be replaced, it must be on this device.
   try {
@@ -72,6 +74,7 @@ void evaluate(const Tree& tree, const DensePtr& destination) {
 
 void evaluate(const Tree& tree, const BlocksPtr& destination) {
   const BlocksPtr target = target_for(tree.root(), destination);
+  if (target != destination) note_new_storage(destination, *destination->values);
   Statement statement(tree);
   statement.frame.add(destination->values);
   aimed_at(statement, target->values, destination->layout).run();
@@ -101,6 +104,7 @@ DensePtr reduce(const Tree& tree, ReduceOp op, DType result_type) {
                     .reduce = op,
                     .scalar = statement.frame.add(result)};
   statement.run();
+  result->reduced_by = statement.plan();
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include "run/bind.hpp"
 #include "run/context_state.hpp"
+#include "run/statement_log.hpp"
 
 namespace lacuna::detail {
 
@@ -14,6 +15,7 @@ void fill_dense(const DensePtr& state, std::complex<double> value) {
   if (out.rows * out.cols == 0) return;
   // A foreign capture is noticed only by the lock.
   if (Recording* capture = backend.device().recording()) capture->keep(out.buffer);
+  StatementLog::note_fill(out, value);
   BoundPass bound(backend.passes());
   auto& terms = std::get<LinearTerms>(bound.epilogue);
   terms.terms[terms.count++] = {{value}, {}};

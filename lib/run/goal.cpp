@@ -6,14 +6,11 @@ namespace lacuna::detail {
 
 Plan plan_for(const Frame& frame, const Goal& goal) {
   ProgramBuilder builder(frame, goal.layout);
-  const TreeNode& root = frame.tree().root();
+  const TreeNode& root = compute_shared_nodes(builder);
   const auto array = [&](int number) { return number >= 0 ? builder.dense_operand(number) : nullptr; };
-  Output also_reduced;
   switch (goal.action) {
     case Goal::Action::assign_dense:
       dense_into(builder, root, {array(goal.destination)});
-      if (goal.reduce != ReduceOp::none)
-        also_reduced = {array(goal.destination), goal.reduce, array(goal.scalar), {array(goal.partner)}};
       break;
     case Goal::Action::assign_sparse:
       sparse_into(builder, root, builder.sparse_operand(goal.destination));
@@ -28,7 +25,7 @@ Plan plan_for(const Frame& frame, const Goal& goal) {
       factor_into(builder, root, goal.payload);
       break;
   }
-  return make_plan(builder.finish(), frame.device().info(), also_reduced);
+  return make_plan(builder.finish(), frame.device().info());
 }
 
 }  // namespace lacuna::detail

@@ -14,7 +14,6 @@ struct Goal {
   int payload = -1;  // A scatter's selections, or the factors.
   ReduceOp reduce = ReduceOp::none;
   int scalar = -1;
-  int partner = -1;
   Combine combine = Combine::replace;  // Of a scatter.
 };
 

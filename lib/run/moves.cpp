@@ -6,6 +6,7 @@
 #include "device/queue_lock.hpp"
 #include "lacuna/run/evaluate.hpp"
 #include "run/context_state.hpp"
+#include "run/new_storage.hpp"
 #include "storage/blocks.hpp"
 #include "storage/sparse.hpp"
 
@@ -105,6 +106,7 @@ template <class State>
 void move_into(const std::shared_ptr<State>& to, const std::shared_ptr<State>& from) {
   if (to == from) return;
   if (fit_each_other(*to, *from) && must_stay(*to)) return copy_values(to, from);
+  if (!fit_each_other(*to, *from)) note_new_storage(to, stored_values(*to));
   move_contents(*to, outlasts_replays(*from) ? *copy_of_state(from) : *from);
 }
 
@@ -115,6 +117,10 @@ void swap_states(const std::shared_ptr<State>& a, const std::shared_ptr<State>& 
       const std::shared_ptr<State> first = copy_of_state(a);
       copy_values(a, b);
       return copy_values(b, first);
+    }
+    if (!fit_each_other(*a, *b)) {
+      note_new_storage(a, stored_values(*a));
+      note_new_storage(b, stored_values(*b));
     }
   } catch (const std::exception&) {
     fail_capture();

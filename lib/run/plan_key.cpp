@@ -47,11 +47,13 @@ void PlanKey::add_payload(const Payload& payload) {
   // No alternative has a default, so a new one can't be forgotten.
   std::visit(
       Overloaded{
-          [](NoPayload /*none*/) {}, [](Extents /*in_the_node*/) {},
+          [](NoPayload /*none*/) {},
+          [](Extents /*in_the_node*/) {},
           [&](const Generator& generator) { add(in_bytes(generator.of)); },
           [&](RowReduction reduction) { add(in_bytes(reduction.of, reduction.only_stored)); },
           [&](const SemiringPtr& ring) { add(in_bytes(ring->builtin)); },
-          [](const DensePtr& /*has_a_slot*/) {}, [](const SparsePtr& /*has_a_slot*/) {},
+          [](const DensePtr& /*has_a_slot*/) {},
+          [](const SparsePtr& /*has_a_slot*/) {},
           [](const SystemSolver& /*only_called*/) {},
           [&](std::complex<double> number) { add(in_bytes(number == 0.0)); },
           [&](const BlocksPtr& blocks) { add(in_bytes(blocks->layout)); },
@@ -61,8 +63,11 @@ void PlanKey::add_payload(const Payload& payload) {
               add(in_bytes(one->everything), one->range.first, one->range.count, one->range.step,
                   one->list ? one->list->serial_number : 0);
           },
-          [&](Band band) { add(band.lowest, band.highest); }, [&](Grid grid) { add(grid.cols); },
-          [&](double tolerance) { add(std::bit_cast<Index>(tolerance)); }, [&](Index size) { add(size); },
+          [&](ReduceOp op) { add(in_bytes(op)); },
+          [&](Band band) { add(band.lowest, band.highest); },
+          [&](Grid grid) { add(grid.cols); },
+          [&](double tolerance) { add(std::bit_cast<Index>(tolerance)); },
+          [&](Index size) { add(size); },
           [&](const AssemblyPtr& assembly) { add(assembly->pattern->serial_number); },
           [&](const SolvePayload& solve) {
             add(in_bytes(solve.status != nullptr, solve.factors != nullptr, solve.transposed,
@@ -76,11 +81,10 @@ void PlanKey::add_payload(const Payload& payload) {
 PlanKey::PlanKey(const Frame& frame, const Goal& goal) {
   const Tree& tree = frame.tree();
   add(in_bytes(goal.action, goal.layout, goal.reduce, goal.combine, frame.device().recording() != nullptr),
-      in_halves(goal.destination, goal.payload), in_halves(goal.scalar, goal.partner),
-      std::ssize(tree.nodes()));
+      in_halves(goal.destination, goal.payload), goal.scalar, std::ssize(tree.nodes()));
   for (const TreeNode& node : tree.nodes()) {
     add(in_bytes(node.op, node.kind, node.dtype), node.rows, node.cols,
-        in_halves(node.arg_count, frame.operand_of(node)));
+        in_halves(node.arg_count, frame.operand_of(tree.number_of(node))));
     for (int k = 0; k < node.arg_count; ++k) add(tree.number_of(tree.arg(node, k)));
     add_payload(node.payload);
     if (node.block_shape) add_shape(*node.block_shape);

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "device/profiler.hpp"
+#include "device/rehearsal.hpp"
 #include "storage/matrix_history.hpp"
 
 namespace lacuna::detail {
@@ -49,7 +50,7 @@ bool RecentPasses::Operands::add(const TreeNode& node, const Tree& tree, const D
 }
 
 bool RecentPasses::launch(const Operands& operands, Device& device) {
-  if (operands.size_ == 0) return false;
+  if (operands.size_ == 0 || Rehearsal::active() != nullptr) return false;
   Entry& entry = entries_[operands.bucket_];
   const std::unique_lock lock(entry.mutex, std::try_to_lock);
   if (!lock || !std::ranges::equal(entry.words, std::span(operands.words_).first(operands.size_)))

@@ -2,7 +2,9 @@
 
 #include "device/profiler.hpp"
 #include "device/recording.hpp"
+#include "device/rehearsal.hpp"
 #include "run/bind.hpp"
+#include "run/statement_log.hpp"
 #include "storage/assembly.hpp"
 #include "storage/block_factors.hpp"
 
@@ -29,6 +31,35 @@ void submit(Device& device, const BoundStep& bound) {
   std::visit([&](const auto& work) { device.submit(work); }, bound);
 }
 
+/// The user's code may read and write such memory between two statements, and no recording would see it.
+bool uses_lent_host_memory(const Frame& frame) {
+  return !frame.device().is_cuda() && std::ranges::any_of(frame.dense_operands(), [](const DensePtr* array) {
+    return (*array)->buffer && (*array)->buffer->is_lent();
+  });
+}
+
+/// Names the tasks that are recorded while it lives.
+class Labelled {
+ public:
+  Labelled(const Device& device, TaskLabel label)
+      : capture_(device.recording()), outer_(std::exchange(capture_->label, std::move(label))) {}
+  Labelled(const Device& device, const PlannedStep& planned) : capture_(device.recording()) {
+    if (capture_ == nullptr) return;
+    const auto* routine = std::get_if<Routine>(&planned.step);
+    outer_ = std::exchange(
+        capture_->label, {planned.name, routine != nullptr && !capture_->is_internal() ? routine->why : ""});
+  }
+  Labelled(const Labelled&) = delete;
+  Labelled& operator=(const Labelled&) = delete;
+  ~Labelled() {
+    if (capture_ != nullptr) capture_->label = std::move(outer_);
+  }
+
+ private:
+  Recording* capture_;
+  TaskLabel outer_;
+};
+
 }  // namespace
 
 QueueSet Statement::queues() const {
@@ -49,16 +80,43 @@ void Statement::lock_queues() {
   if (const Recording* capture = Recording::active(); capture != nullptr && capture->is_foreign()) queues();
 }
 
-const Plan& Statement::plan() {
-  if (plan_) return *plan_;
+const PlanPtr& Statement::plan() {
+  if (plan_) return plan_;
   lock_queues();
   plan_ = context_.plans.plan(frame, goal);
   frame.make_room(plan_->dense_slots, plan_->sparse_slots);
-  return *plan_;
+  return plan_;
 }
 
 void Statement::run(const RecentPasses::Operands* operands) {
-  const std::span<const PlannedStep> steps = plan().steps;
+  Recording* capture = frame.device().recording();
+  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && uses_lent_host_memory(frame))
+    rehearsal->note_host_work();
+  if (capture == nullptr) return run_steps(operands);
+  {
+    const StatementLog::Nested nested;
+    capture->kind() == CaptureKind::explanation ? explain_steps(*capture) : run_steps(operands);
+  }
+  StatementLog::note(frame, goal);
+}
+
+/// A statement that can't be recorded is listed with its plan, and the explanation goes on.
+void Statement::explain_steps(Recording& explanation) {
+  try {
+    run_steps(nullptr);
+  } catch (const DeviceError&) {
+    const char* what = explanation.take_refusal();
+    if (what == nullptr) throw;
+    const Labelled labelled(frame.device(), {"statement", plan_ ? describe_plan(*plan_, &frame) : ""});
+    explanation.add_waiting(what, {});
+    for (const DensePtr* array : frame.dense_operands()) {
+      if (!(*array)->buffer && (*array)->rows > 0) allocate(frame.device(), **array);
+    }
+  }
+}
+
+void Statement::run_steps(const RecentPasses::Operands* operands) {
+  const std::span<const PlannedStep> steps = plan()->steps;
   if (steps.empty()) return;
   constexpr std::size_t usual_steps = 6;
   Arena<usual_steps * sizeof(BoundStep)> arena;
@@ -66,6 +124,7 @@ void Statement::run(const RecentPasses::Operands* operands) {
   const std::size_t singly = plan_->first_write + 1 == steps.size() ? steps.size() : plan_->first_write;
   for (const PlannedStep& planned : steps.first(singly)) {
     const ProfilerRange range(planned.name);
+    const Labelled labelled(frame.device(), planned);
     BoundStep bound;
     bind_step(planned.step, frame, arena.get(), bound);
     submit(frame.device(), bound);
@@ -77,16 +136,20 @@ void Statement::run(const RecentPasses::Operands* operands) {
   // The first step's range covers the binding of all, since a last step may do its work then.
   std::optional<ProfilerRange> range(rest.front().name);
   std::pmr::vector<BoundStep> bound(rest.size(), arena.get());
-  for (std::size_t k = 0; k < rest.size(); ++k) bind_step(rest[k].step, frame, arena.get(), bound[k]);
+  for (std::size_t k = 0; k < rest.size(); ++k) {
+    const Labelled labelled(frame.device(), rest[k]);
+    bind_step(rest[k].step, frame, arena.get(), bound[k]);
+  }
   for (std::size_t k = 0; k < rest.size(); ++k) {
     if (k > 0) range.emplace(rest[k].name);
+    const Labelled labelled(frame.device(), rest[k]);
     submit(frame.device(), bound[k]);
   }
 }
 
 std::string Statement::explain() {
   lock_queues();
-  return describe_plan(plan_for(frame, goal), frame);
+  return "plan for " + frame.device().info().name + ", " + describe_plan(plan_for(frame, goal), &frame);
 }
 
 }  // namespace lacuna::detail

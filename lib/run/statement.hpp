@@ -11,7 +11,7 @@ class Statement {
   explicit Statement(const Tree& tree) : context_(current_state()), frame(tree, *context_.backend) {}
 
   /// Takes the plan from the cache if it is there. The statement then locks its queues until it is destroyed.
-  const Plan& plan();
+  const PlanPtr& plan();
 
   /// All steps from the first that writes the destination are bound before any of them runs, so a failure
   /// leaves the destination unchanged. With `operands`, the pass may be remembered in RecentPasses.
@@ -23,6 +23,8 @@ class Statement {
  private:
   QueueSet queues() const;
   void lock_queues();
+  void run_steps(const RecentPasses::Operands* operands);
+  void explain_steps(Recording& explanation);
 
   ContextState& context_;
   std::optional<QueueLock> queue_lock_;

@@ -35,13 +35,12 @@ Eigen::VectorXcd Basis::project_out(Index number, Index recent) {
     if (count == 0) return;
     const AnyExpression others = as_matrix(columns_of(vectors_, number - count, count));
     AnyVector along(numbers(position, count));
-    along = adjoint_of(others) * (metric_ ? (image_ = *metric_ * w) : w);
+    along = adjoint(others) * (metric_ ? (image_ = *metric_ * w) : w);
     w -= others * along;
   };
   subtract(recent, number + 1);
   subtract(number, 0);
-  InnerProduct().run(
-      {metric_ ? with_dot(image_, *metric_ * w, w, numbers(number, 1)) : only_norm(w, numbers(number, 1))});
+  assign_to(numbers(number, 1), metric_ ? dot(w, image_ = *metric_ * w) : norm(w));
   Eigen::VectorXcd found = downloaded(numbers(0, number + 1 + recent));
   if (!found.allFinite()) fail<Error>("a product with the matrix gave a NaN or an infinity");
   // When nothing is left, rounding may make the square negative.
@@ -57,7 +56,7 @@ Eigen::VectorXcd Basis::project_out_deflated(Index number) {
   AnyVector w = column(number);
   AnyVector along = unset_vector(dtype(), count);
   project_until_settled([&] {
-    along = adjoint_of(first(count)) * (metric_ ? (image_ = *metric_ * w) : w);
+    along = adjoint(first(count)) * (metric_ ? (image_ = *metric_ * w) : w);
     w -= first(count) * along;
     const Eigen::VectorXcd found = downloaded(along.state());
     taken.head(count) += found;
@@ -98,7 +97,7 @@ Eigen::VectorXcd Basis::orthonormalise(Index number, Index recent) {
 void Basis::draw(Index number) {
   if (number >= dimension_) return fill_dense(column(number).state(), 0);
   assign_to(columns_of(vectors_, number, 1), random_block(dtype(), rows(), 1, ++draws_));
-  if (weights_) column(number) = hadamard_of(*weights_, column(number));
+  if (weights_) column(number) = hadamard(*weights_, column(number));
   if (Eigen::VectorXcd unused; !settle(number, 0, unused))
     throw SingularError("eigsh: the mass matrix isn't positive definite", 0);
   project_out_deflated(number);

@@ -6,10 +6,10 @@ namespace lacuna::detail {
 namespace {
 
 AnyExpression of_each_column(RowReduction::Of reduction, const AnyExpression& block) {
-  return {Op::row_reduction, {AnyExpression(Op::transpose, {block})}, RowReduction{reduction}, DType::f64};
+  return {Op::row_reduction, {transpose(block)}, RowReduction{reduction}, DType::f64};
 }
 
-AnyExpression sums_of_columns(const AnyExpression& block) { return row_sums_of({Op::transpose, {block}}); }
+AnyExpression sums_of_columns(const AnyExpression& block) { return row_sums(transpose(block)); }
 
 }  // namespace
 
@@ -42,7 +42,7 @@ AnyExpression in_each_row(const Eigen::VectorXcd& values, DType dtype, Index row
 }
 
 AnyExpression in_each_column(const AnyExpression& vector, Index cols) {
-  return {Op::transpose, {AnyExpression(Op::repeat_rows, {vector}, cols)}};
+  return transpose(AnyExpression(Op::repeat_rows, {vector}, cols));
 }
 
 Eigen::VectorXd column_norms(const AnyExpression& block, Index cols) {
@@ -50,7 +50,7 @@ Eigen::VectorXd column_norms(const AnyExpression& block, Index cols) {
 }
 
 Eigen::VectorXcd column_dots(const AnyExpression& left, const AnyExpression& right, Index cols) {
-  return downloaded(sums_of_columns(hadamard_of({Op::conj, {left}}, right)), cols, 1);
+  return downloaded(sums_of_columns(hadamard(conj(left), right)), cols, 1);
 }
 
 void fix_phases(const Spectrum& found) {
@@ -63,7 +63,7 @@ void fix_phases(const Spectrum& found) {
   };
   // A symmetric mode has several largest elements, and rounding mustn't choose among them.
   const AnyExpression nearly_largest =
-      spread(0.999 * of_each_column(RowReduction::Of::max, abs_of(vectors)), cols, rows);
+      spread(0.999 * of_each_column(RowReduction::Of::max, abs(vectors)), cols, rows);
   const AnyExpression countdown = in_each_column(
       vector_of({Op::generated_vector,
                  {},
@@ -71,13 +71,11 @@ void fix_phases(const Spectrum& found) {
                  DType::f64},
                 rows),
       cols);
-  const AnyExpression ranks(Op::where, {{Op::less, {abs_of(vectors), nearly_largest}}, 0.0, countdown});
+  const AnyExpression ranks = where(abs(vectors) < nearly_largest, 0.0, countdown);
   const AnyExpression first = spread(of_each_column(RowReduction::Of::max, ranks), cols, rows);
-  const AnyVector pivots = vector_of(sums_of_columns({Op::where, {countdown - first, 0.0, vectors}}), cols);
+  const AnyVector pivots = vector_of(sums_of_columns(where(countdown - first, 0.0, vectors)), cols);
   for (const DensePtr& side : {found.vectors, found.left}) {
-    if (side)
-      assign_to(side, hadamard_of(as_matrix(side),
-                                  spread({Op::conj, {AnyExpression(Op::sign, {pivots})}}, cols, side->rows)));
+    if (side) assign_to(side, hadamard(as_matrix(side), spread(conj(sign(pivots)), cols, side->rows)));
   }
 }
 

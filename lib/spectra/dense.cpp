@@ -9,7 +9,7 @@ namespace {
 DensePtr finite_copy(const char* name, const DensePtr& matrix, bool takes_adjoint = false) {
   current_device().require_not_capturing("wait for a decomposition");
   const AnyExpression given = as_matrix(matrix);
-  DensePtr copy = takes_adjoint ? block_of(adjoint_of(given), matrix->cols, matrix->rows)
+  DensePtr copy = takes_adjoint ? block_of(adjoint(given), matrix->cols, matrix->rows)
                                 : block_of(given, matrix->rows, matrix->cols);
   if (!std::isfinite(reduced(ReduceOp::abs_max, as_matrix(copy))))
     fail<Error>(name, ": the matrix has a NaN or an infinity");
@@ -29,13 +29,12 @@ bool equals_adjoint(const DensePtr& matrix, double epsilon) {
   const Index size = matrix->rows;
   const AnyExpression a = as_matrix(matrix);
   Eigen::VectorXd roots =
-      downloaded({Op::row_reduction, {abs_of(a)}, RowReduction{RowReduction::Of::max}, DType::f64}, size, 1)
+      downloaded({Op::row_reduction, {abs(a)}, RowReduction{RowReduction::Of::max}, DType::f64}, size, 1)
           .real()
           .cwiseSqrt();
   roots = roots.cwiseMax(roots(by_falling(roots)[size / 2]));
   const AnyExpression scales = in_each_row(roots, DType::f64, size);
-  return reduced(ReduceOp::max,
-                 abs_of(a - adjoint_of(a)) - hadamard_of(512 * epsilon * scales, adjoint_of(scales))) <= 0;
+  return reduced(ReduceOp::max, abs(a - adjoint(a)) - hadamard(512 * epsilon * scales, adjoint(scales))) <= 0;
 }
 
 }  // namespace
@@ -51,8 +50,8 @@ Spectrum dense_eigh(const DensePtr& matrix) {
   const DensePtr copy = finite_copy("eigh", matrix);
   if (!equals_adjoint(copy, epsilon_of(matrix->dtype)))
     fail<Error>("eigh: the matrix isn't Hermitian; use eigs(), or pass (D + adjoint(D)) / 2");
-  const Spectrum found = graded_eigh(
-      block_of(0.5 * as_matrix(copy) + 0.5 * adjoint_of(as_matrix(copy)), copy->rows, copy->cols));
+  const Spectrum found =
+      graded_eigh(block_of(0.5 * as_matrix(copy) + 0.5 * adjoint(as_matrix(copy)), copy->rows, copy->cols));
   fix_phases({{}, found.vectors});
   return found;
 }

@@ -26,7 +26,7 @@ GivenMatrix::GivenMatrix(const char* name, DType type, const SystemMatrix& syste
 }
 
 void GivenMatrix::renumber(const Selection& order) {
-  entries = formed({Op::select, {entries}, Selections{order, order}});
+  entries = formed(select(entries, Selections{order, order}));
 }
 
 std::optional<Selection> GivenMatrix::prepare(bool may_renumber) {
@@ -41,7 +41,7 @@ GivenMatrix GivenMatrix::adjoint() const {
   GivenMatrix result = *this;
   std::swap(result.rows, result.cols);
   if (entries) {
-    result.entries = formed(adjoint_of(entries));
+    result.entries = formed(detail::adjoint(entries));
     result.prepare(false);
   } else {
     result.given = adjoint_operator(given);
@@ -57,18 +57,18 @@ void GivenMatrix::form_entries(const char* name) {
 }
 
 AnyVector GivenMatrix::find_row_norms() {
-  if (entries) return unset_doubles(rows) = row_sums_of(abs_of(entries));
+  if (entries) return unset_doubles(rows) = row_sums(abs(entries));
   constexpr Index count = 4;
   const DensePtr probes = dense_allocated(current_device(), dtype, cols, count, Layout::col_major);
   const DensePtr images = dense_allocated(current_device(), dtype, rows, count, Layout::col_major);
   assign_to(probes, random_block(dtype, cols, count, 0));
   assign_to(images, product() * as_matrix(probes));
-  const AnyVector norms = unset_doubles(rows) = row_sums_of(abs_of(as_matrix(images)));
+  const AnyVector norms = unset_doubles(rows) = row_sums(abs(as_matrix(images)));
   const double whole = norm_of(norms);
   if (!std::isfinite(whole)) fail<Error>("a product with the matrix gave a NaN or an infinity");
   // An operator that hides an iteration is linear only to that iteration's tolerance.
-  const AnyVector sum = vector_of(row_sums_of(as_matrix(probes)), cols);
-  const double unexplained = norm_of(product() * sum - vector_of(row_sums_of(as_matrix(images)), rows));
+  const AnyVector sum = vector_of(row_sums(as_matrix(probes)), cols);
+  const double unexplained = norm_of(product() * sum - vector_of(row_sums(as_matrix(images)), rows));
   if (whole > 0) epsilon = std::clamp(unexplained / whole, epsilon, 1e-5);
   return norms;
 }
@@ -79,7 +79,7 @@ bool GivenMatrix::is_hermitian() const {
   const DensePtr images = dense_allocated(current_device(), dtype, rows, 2, Layout::col_major);
   assign_to(probes, random_block(dtype, rows, 2, 0));
   assign_to(images, product() * as_matrix(probes));
-  const HostMatrix projected = downloaded(adjoint_of(as_matrix(probes)) * as_matrix(images), 2, 2);
+  const HostMatrix projected = downloaded(detail::adjoint(as_matrix(probes)) * as_matrix(images), 2, 2);
   // An operator may hide a solve, so only half its digits are trusted.
   return !((projected - projected.adjoint()).cwiseAbs().maxCoeff() >
            30 * std::sqrt(epsilon) * norm_of(as_matrix(images)));
@@ -107,8 +107,7 @@ DensePtr start_block(const char* name, const StartVectors& start, DType dtype, I
   if (is_complex(given->dtype) && !is_complex(dtype))
     fail<Error>(name, ": the start vectors are complex, but the matrix is real");
   DensePtr block = dense_allocated(current_device(), dtype, rows, given->cols, Layout::col_major);
-  assign_to(block, order ? AnyExpression(Op::select, {as_matrix(given)}, Selections{*order, {true, {}, {}}})
-                         : as_matrix(given));
+  assign_to(block, order ? select(as_matrix(given), Selections{*order, {true, {}, {}}}) : as_matrix(given));
   if (!std::isfinite(reduced(ReduceOp::abs_max, as_matrix(block))))
     fail<Error>(name, ": the start vectors have a NaN or an infinity");
   return block;

@@ -34,9 +34,8 @@ Spectrum plain_decomposition(const DensePtr& matrix, Spectrum (*on_gpu)(const De
 }
 
 bool has_uneven_rows(const AnyExpression& matrix, Index rows) {
-  const AnyVector sums = vector_of(row_sums_of(abs_of(matrix)), rows);
-  return reduced(ReduceOp::min, {Op::where, {sums, sums, HUGE_VAL}}) <
-         tier_ratio * reduced(ReduceOp::max, sums);
+  const AnyVector sums = vector_of(row_sums(abs(matrix)), rows);
+  return reduced(ReduceOp::min, where(sums, sums, HUGE_VAL)) < tier_ratio * reduced(ReduceOp::max, sums);
 }
 
 /// The values descend in magnitude. A tier is those from `first` on that lie within tier_ratio of it.
@@ -56,12 +55,11 @@ void decouple(const AnyExpression& matrix, const DensePtr& left, const DensePtr&
   project_until_settled([&] {
     const DensePtr image = block_of(matrix * as_matrix(small), left->rows, rest);
     const AnyExpression angles = as_matrix(
-        block_of(adjoint_of(as_matrix(columns_of(left, 0, done))) * as_matrix(image) / divisors, done, rest));
+        block_of(adjoint(as_matrix(columns_of(left, 0, done))) * as_matrix(image) / divisors, done, rest));
     // A wide angle comes from dividing by a value that is itself only rounding.
-    const AnyExpression narrow =
-        as_matrix(block_of({Op::where, {{Op::less, {abs_of(angles), 1e-9}}, angles, 0.0}}, done, rest));
+    const AnyExpression narrow = as_matrix(block_of(where(abs(angles) < 1e-9, angles, 0.0), done, rest));
     assign_to(small, as_matrix(small) - as_matrix(large) * narrow);
-    assign_to(large, as_matrix(large) + as_matrix(small) * adjoint_of(narrow));
+    assign_to(large, as_matrix(large) + as_matrix(small) * adjoint(narrow));
     return reduced(ReduceOp::abs_max, narrow);
   });
 }
@@ -92,7 +90,7 @@ Spectrum graded_eigh(const DensePtr& matrix) {
     decouple(a, vectors, vectors, values, done);
     const AnyExpression small = as_matrix(columns_of(vectors, done, size - done));
     const DensePtr image = block_of(a * small, size, size - done);
-    tail = plain_decomposition(block_of(adjoint_of(small) * as_matrix(image), size - done, size - done),
+    tail = plain_decomposition(block_of(adjoint(small) * as_matrix(image), size - done, size - done),
                                cusolver_eigh, host_eigh);
   }
 }
@@ -102,7 +100,7 @@ Spectrum graded_svd(const DensePtr& matrix) {
   const Index size = matrix->cols;
   const AnyExpression a = as_matrix(matrix);
   Spectrum found = plain_decomposition(matrix, cusolver_svd, host_svd);
-  if (!has_uneven_rows(a, rows) && !has_uneven_rows(adjoint_of(a), size)) return found;
+  if (!has_uneven_rows(a, rows) && !has_uneven_rows(adjoint(a), size)) return found;
   Eigen::VectorXd values = downloaded(found.values).real();
   DensePtr image = matrix;
   DensePtr rotation = block_of(as_matrix(found.vectors), size, size);
@@ -119,8 +117,7 @@ Spectrum graded_svd(const DensePtr& matrix) {
     const AnyExpression large = as_matrix(columns_of(found.left, 0, done));
     image = block_of(a * as_matrix(rest), rows, size - done);
     project_until_settled([&] {
-      const AnyExpression along =
-          as_matrix(block_of(adjoint_of(large) * as_matrix(image), done, size - done));
+      const AnyExpression along = as_matrix(block_of(adjoint(large) * as_matrix(image), done, size - done));
       assign_to(image, as_matrix(image) - large * along);
       return reduced(ReduceOp::abs_max, along);
     });
@@ -131,10 +128,9 @@ Spectrum graded_svd(const DensePtr& matrix) {
   }
   // This completes the left vectors of the values that are 0.
   const auto [q, r] = householder_qr(found.left);
-  const AnyVector signs = vector_of({Op::sign, {diagonal_of(as_matrix(r))}}, size);
+  const AnyVector signs = vector_of(sign(diagonal(as_matrix(r))), size);
   assign_to(found.left,
-            hadamard_of(as_matrix(q),
-                        {Op::repeat_rows, {vector_of({Op::where, {signs, signs, 1.0}}, size)}, rows}));
+            hadamard(as_matrix(q), {Op::repeat_rows, {vector_of(where(signs, signs, 1.0), size)}, rows}));
   return in_order(values, found, by_falling(values));
 }
 

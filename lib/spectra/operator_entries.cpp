@@ -25,23 +25,22 @@ SparsePtr entries_from_products(const char* name, const GivenMatrix& matrix) {
       assign_to(block, value);
       return as_matrix(block);
     };
-    const AnyExpression units = stored(
-        matrix.cols, {Op::select, {identity}, Selections{{true, {}, {}}, {false, {first, count, 1}, {}}}});
+    const AnyExpression units =
+        stored(matrix.cols, select(identity, Selections{{true, {}, {}}, {false, {first, count, 1}, {}}}));
     const AnyExpression columns = stored(matrix.rows, matrix.product() * units);
     if (!std::isfinite(reduced(ReduceOp::abs_max, columns)))
       fail<Error>(name, ": a product with the matrix gave a NaN or an infinity");
     const AnyExpression again = stored(matrix.rows, matrix.product() * stored(matrix.cols, multiple * units));
-    const AnyExpression rounding = abs_of(again - multiple * columns);
-    const AnyExpression is_noise(Op::both,
-                                 {{Op::less, {1e-5 * abs_of(columns), rounding}},
-                                  {Op::less, {abs_of(columns), 16 * reduced(ReduceOp::abs_max, rounding)}}});
-    const AnyExpression kept = stored(matrix.rows, {Op::where, {is_noise, 0.0, columns}});
-    const SparsePtr part = formed({Op::prune, {adjoint_of(kept)}, 0.0});
+    const AnyExpression rounding = abs(again - multiple * columns);
+    const AnyExpression is_noise =
+        1e-5 * abs(columns) < rounding && abs(columns) < 16 * reduced(ReduceOp::abs_max, rounding);
+    const AnyExpression kept = stored(matrix.rows, where(is_noise, 0.0, columns));
+    const SparsePtr part = formed(prune(adjoint(kept)));
     entries += part->values->rows;
     if (entries > most_entries) return nullptr;
     parts.emplace_back(part);
   }
-  return formed(adjoint_of(parts.size() == 1 ? parts.front() : formed({Op::concat, parts})));
+  return formed(adjoint(parts.size() == 1 ? parts.front() : formed({Op::concat, parts})));
 }
 
 }  // namespace lacuna::detail

@@ -4,6 +4,7 @@
 
 #include "base/message.hpp"
 #include "base/serial_number.hpp"
+#include "device/rehearsal.hpp"
 #include "storage/dense_moves.hpp"
 
 namespace lacuna::detail {
@@ -121,6 +122,7 @@ DensePtr dense_wrapped(Device& device, DType dtype, const void* data, Index rows
                      " elements that it must step over");
   if (stride != 0) outer = stride;
   state->buffer = borrow_checked(device, "wrap", data, rows * cols, size_of(dtype));
+  state->buffer->lend();
   state->data = state->buffer->data();
   state->is_view = true;
   return state;
@@ -152,6 +154,14 @@ DensePtr dense_element(const DenseState& whole, Index row, Index col) {
 DensePtr dense_row(const DenseState& matrix, Index row) {
   return std::make_shared<DenseState>(
       transposed(*checked_part(matrix, {false, {row, 1, 1}, {}}, {true, {}, {}})));
+}
+
+void* lent_data(const DenseState& state) {
+  if (!state.buffer) return state.data;
+  state.buffer->lend();
+  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && !state.buffer->device().is_cuda())
+    rehearsal->note_host_work();
+  return state.data;
 }
 
 void read_dense(const DenseState& state, Layout layout, void* host) {

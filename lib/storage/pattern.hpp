@@ -26,6 +26,7 @@ struct Pattern : Cache {
   BufferPtr columns;
   Array<CsrTiling::Cut> cuts;
   bool is_borrowed = false;  // Its arrays are the user's, so only the view that wraps them may keep it.
+  bool is_diagonal = false;  // Known to be square, with all of its diagonal and no other entry.
   Index serial_number = next_serial_number();
   CachesByType caches;
 
@@ -43,9 +44,11 @@ template <class T, class Build>
 std::shared_ptr<const T> cached(const PatternPtr& pattern, Build build) {
   if (auto known = pattern->caches.get<T>()) return known;
   Device& device = pattern->device();
-  device.require_not_capturing("analyse a matrix on its first use");
-  auto built = std::make_shared<T>(build());
-  device.wait();
+  std::shared_ptr<T> built;
+  device.analyse("analyse a matrix on its first use", [&] {
+    built = std::make_shared<T>(build());
+    device.wait();
+  });
   ++device.counters.analyses;
   device.add_cache(pattern);
   return pattern->caches.offer(std::move(built));

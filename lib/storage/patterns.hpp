@@ -27,7 +27,7 @@ class PatternBuilder {
   std::int32_t* columns() const { return static_cast<std::int32_t*>(columns_->data()); }
   const CsrView& csr() const { return csr_; }
   void copy_offsets(const Index* starts) const;
-  PatternPtr finish() const;
+  PatternPtr finish(bool is_diagonal = false) const;
 
  private:
   CsrView csr_;
@@ -45,7 +45,8 @@ Array<std::uint32_t> sort_rows(Device& device, const PatternBuilder& builder, co
                                const std::uint32_t* payload);
 
 /// From arrays that are known to be valid.
-PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns, bool is_borrowed = false);
+PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns, bool is_borrowed = false,
+                        bool is_diagonal = false);
 
 /// The pattern itself, or if it is borrowed a copy, which is cached with it.
 PatternPtr owned(const PatternPtr& pattern);

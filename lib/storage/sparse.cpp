@@ -4,6 +4,7 @@
 
 #include "base/message.hpp"
 #include "device/recording.hpp"
+#include "device/rehearsal.hpp"
 #include "storage/index_arrays.hpp"
 #include "storage/patterns.hpp"
 
@@ -16,6 +17,7 @@ std::shared_ptr<MatrixHistory> MatrixHistory::successor() const {
 
 void MatrixHistory::values_changed(Device& device) {
   const std::scoped_lock lock(mutex);
+  if (Rehearsal* rehearsal = Rehearsal::active()) rehearsal->note_write(this);
   if (Recording* capture = device.recording()) {
     changes_unseen = changes_unseen || capture->is_foreign();
     ++captured_version;

@@ -114,7 +114,7 @@ void show_matrix(const SparsePtr& a) {
   heading("Matrix") << a->rows << " x " << a->cols << (is_complex(a->dtype()) ? ", complex" : ", real")
                     << ", with " << a->values->rows << " entries\n";
   if (a->values->rows == 0) return;
-  const AnyExpression lengths = row_sums_of({Op::spones, {abs_of(a)}});
+  const AnyExpression lengths = row_sums(spones(abs(a)));
   heading("Rows") << "from " << static_cast<Index>(reduced(ReduceOp::min, lengths)) << " to "
                   << static_cast<Index>(reduced(ReduceOp::max, lengths)) << " entries each, of sizes up to "
                   << reduced(ReduceOp::abs_max, AnyVector(a->values)) << '\n';

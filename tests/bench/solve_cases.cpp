@@ -75,6 +75,21 @@ Run captured_cg(const Sparse& a, Vectors& v) {
   };
 }
 
+/// The same in iterate(), with a test at every iteration that never holds.
+void iterated_cg(const Sparse& a, Vectors& v, int iterations) {
+  v.start();
+  la::Scalar<double> rho = dot(v.r, v.r);
+  la::iterate({.max_iterations = iterations}, [&] {
+    v.q = a * v.p;
+    const la::Scalar<double> alpha = rho / dot(v.p, v.q);
+    v.x += alpha * v.p;
+    v.r -= alpha * v.q;
+    const la::Scalar<double> before = std::exchange(rho, dot(v.r, v.r));
+    v.p = v.r + rho / before * v.p;
+    return rho < 1e-300;
+  });
+}
+
 /// cuSPARSE and cuBLAS, with scalars on the host or the device.
 class VendorCg {
  public:
@@ -152,7 +167,7 @@ class VendorCg {
 
 void cg_case(Report& report, const std::string& input) {
   if (!report.wants("cg/" + input) && !report.wants("cg-user/" + input) &&
-      !report.wants("cg-captured/" + input))
+      !report.wants("cg-captured/" + input) && !report.wants("cg-iterate/" + input))
     return;
   const Sparse a = definite_matrix(input);
   Vectors v(a.rows());
@@ -184,6 +199,9 @@ void cg_case(Report& report, const std::string& input) {
   report.add(
       "cg-user/" + input,
       {{"lacuna", time_checked([&](int iterations) { user_cg(a, v, iterations); })}, {"built-in", ours}});
+  report.add(
+      "cg-iterate/" + input,
+      {{"lacuna", time_checked([&](int iterations) { iterated_cg(a, v, iterations); })}, {"built-in", ours}});
   report.add("cg-captured/" + input, {{"lacuna", time_checked(captured_cg(a, v))}, {"built-in", ours}});
 }
 

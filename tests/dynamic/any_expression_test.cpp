@@ -1,5 +1,5 @@
-// The run-time algebra refuses what the typed one does, and its updates share passes.
-#include "solve/system/inner_product.hpp"
+// The run-time algebra refuses what the typed one does, and is a graph with shapes and reductions.
+#include "dynamic/statements.hpp"
 #include "support/support.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(run_time_algebra, OwnKernels)
@@ -19,49 +19,45 @@ BOOST_AUTO_TEST_CASE(misuse_is_an_error_with_the_compilers_sentence) {
   BOOST_TEST(throws<la::Error>([&] { formed(a * x); }, "Vectors and matrices don't assign"));
 }
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(several_outputs_take_one_pass, T, Types) {
-  for (const la::Index size : {0, 1, 1000, 70'001}) {
+BOOST_AUTO_TEST_CASE(a_node_knows_its_shape) {
+  const AnyExpression a = state_of(la::SparseMatrix<double>(2, 3));
+  const AnyVector x(state_of(la::Vector<double>(3)));
+  BOOST_TEST((a * x).rows() == 2);
+  BOOST_TEST(transpose(a).cols() == 2);
+  BOOST_TEST(throws<la::ShapeError>([&] { a* x + x; }, "a vector of size 2 and a vector of size 3"));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(reductions_are_nodes, T, Types) {
+  for (const la::Index size : {1, 1000, 70'001}) {
     const Reference rx = Of<T>::random(size);
-    const Reference rr = Of<T>::random(size);
-    const Reference rq = Of<T>::random(size);
-    const auto typed_x = Of<T>::vector(rx);
-    const auto typed_r = Of<T>::vector(rr);
-    const AnyVector x(state_of(typed_x));
-    const AnyVector r(state_of(typed_r));
-    const AnyVector q(state_of(Of<T>::vector(rq)));
-    const la::Scalar<std::complex<double>> length;
-    const la::Scalar<std::complex<double>> product;
-    const Cost cost = cost_of([&] {
-      la::detail::InnerProduct().run(
-          {{x, x + 2 * r}, with_norm(r, r - 3 * q, state_of(length)), only_dot(x, r, state_of(product))});
-    });
-    const Reference new_x = rx + 2.0 * rr;
-    const Reference new_r = rr - 3.0 * rq;
-    BOOST_TEST(cost.launches == 1);
-    BOOST_TEST(matches(typed_x, new_x));
-    BOOST_TEST(matches(typed_r, new_r));
-    BOOST_TEST(close(host(length), column({new_r.norm()}), 100 * epsilon<T>));
-    BOOST_TEST(close(host(product), new_x.adjoint() * new_r, 100 * epsilon<T>));
+    const Reference ry = Of<T>::random(size);
+    const la::Vector<T> result(size);
+    const AnyVector x(state_of(Of<T>::vector(rx)));
+    const AnyVector y(state_of(Of<T>::vector(ry)));
+    AnyVector{state_of(result)} = y - dot(x, y) / dot(x, x) * x + x / norm(x);
+    BOOST_TEST(matches(result, Reference(ry - rx * (rx.adjoint() * ry) / rx.squaredNorm() + rx / rx.norm())));
   }
 }
 
-BOOST_AUTO_TEST_CASE(updates_that_depend_on_other_elements_run_in_turn) {
-  constexpr la::Index size = 5000;
-  const Reference before = Of<double>::random(size);
-  auto first = Of<double>::vector(before);
-  const la::Vector<double> second(size);
-  const AnyVector x(state_of(first));
-  const AnyVector y(state_of(second));
-  const la::Scalar<std::complex<double>> length;
-  const la::detail::InnerProduct inner;
-  inner.run({{x, 2 * x}, {y, AnyVector(state_of(first(la::range(size - 1, -1, -1))))}});
-  BOOST_TEST(matches(second, Reference(2.0 * before.colwise().reverse())));
-
-  const la::Vector<std::complex<double>> third(2, 3.0);
-  const AnyVector z(state_of(third));
-  inner.run(
-      {only_norm(z, state_of(length)), {z, AnyExpression(la::detail::Kind::scalar, state_of(length)) * z}});
-  BOOST_TEST(matches(third, column({3 * std::sqrt(18.0), 3 * std::sqrt(18.0)})));
+BOOST_AUTO_TEST_CASE(a_graph_whose_paths_double_takes_linear_time) {
+  const la::Vector<double> start{1, 2};
+  const AnyExpression a = state_of(la::SparseMatrix<double>(la::SparseMatrix<double>::identity(2)));
+  AnyExpression elementwise = AnyVector(state_of(start));
+  AnyExpression with_products = elementwise;
+  AnyExpression matrix = a;
+  AnyExpression power = a;
+  for (int level = 0; level < 200; ++level) {
+    elementwise = elementwise + elementwise;
+    with_products = with_products + a * with_products;
+    matrix = matrix + matrix;
+    power = power * power;
+  }
+  for (const AnyExpression& doubled : {elementwise, with_products, matrix * AnyVector(state_of(start)),
+                                       0x1p200 * (power * AnyVector(state_of(start)))}) {
+    const la::Vector<double> result;
+    assign_to(state_of(result), doubled);
+    BOOST_TEST(matches(result, column({0x1p200, 0x1p201})));
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

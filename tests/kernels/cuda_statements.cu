@@ -38,6 +38,8 @@ __global__ void write_slowly(double* x) {
   x[threadIdx.x] = threadIdx.x + 1;
 }
 
+__global__ void double_first(double* x) { x[0] *= 2; }
+
 }  // namespace
 
 void project(la::Vector<double>& x, const Projection& step) {
@@ -97,6 +99,24 @@ std::vector<double> product_after_slow_kernel(const la::SparseMatrix<double>& a,
     y = a * x;
   }
   return y.to_host();
+}
+
+void huber_of_residual(la::Vector<double>& y, const la::SparseMatrix<double>& a,
+                       const la::Vector<double>& x) {
+  const auto huber = [](const auto& r) { return where(abs(r) < 1, hadamard(r, r) / 2, abs(r) - 0.5); };
+  y = elementwise(SquarePlusOne{}, huber(a * x - 1));
+}
+
+la::Index add_and_double_until(la::Vector<double>& x, double bound) {
+  double* first = x.data();
+  const la::Loop done = la::iterate({.max_iterations = 100}, [&] {
+    x += 1;
+    double_first<<<1, 1, 0, la::Context::current().stream()>>>(first);
+    check(cudaGetLastError(), "launching a test kernel");
+    x = elementwise(Sum{}, x, 1);
+    return max(x) > bound;
+  });
+  return done.iterations();
 }
 
 }  // namespace from_cu

@@ -38,4 +38,10 @@ void number_elements(la::Blocks<std::complex<double>>& blocks);
 /// product is made on the current context instead of that stream's.
 std::vector<double> product_after_slow_kernel(const la::SparseMatrix<double>& a, bool from_outside);
 
+/// y = h * h + 1, where h is Huber's loss of a * x - 1.
+void huber_of_residual(la::Vector<double>& y, const la::SparseMatrix<double>& a, const la::Vector<double>& x);
+
+/// Adds 1 to x, doubles x(0) with a kernel, and adds 1 again, in a loop. Returns the iterations.
+la::Index add_and_double_until(la::Vector<double>& x, double bound);
+
 }  // namespace from_cu

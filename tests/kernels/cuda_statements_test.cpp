@@ -86,9 +86,23 @@ BOOST_AUTO_TEST_CASE(a_vendor_product_feeds_a_functor) {
   BOOST_TEST(matches(y, column({37})));
 }
 
+BOOST_AUTO_TEST_CASE(a_product_that_a_compiled_formula_repeats_is_computed_once) {
+  const auto a = Of<double>::sparse(known({{1, 0.5}, {2, 3}}));
+  const la::Vector<double> x(2, 1);
+  la::Vector<double> y(2);
+  BOOST_TEST(cost_of([&] { from_cu::huber_of_residual(y, a, x); }).launches == 1);
+  BOOST_TEST(matches(y, column({1.015625, 13.25})));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_AUTO_TEST_SUITE(gpu_users_kernels, *boost::unit_test::precondition(has_gpu))
+
+BOOST_AUTO_TEST_CASE(a_kernel_runs_in_every_iteration_of_a_loop) {
+  la::Vector<double> x(2);
+  BOOST_TEST(from_cu::add_and_double_until(x, 1000) == 9);
+  BOOST_TEST(matches(x, column({1533, 18})));
+}
 
 BOOST_AUTO_TEST_CASE(a_kernel_fills_blocks_in_place) {
   for (const la::Layout layout : layouts) {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "lacuna/base/payloads.hpp"
 #include "storage/dense.hpp"
 #include "support/support.hpp"

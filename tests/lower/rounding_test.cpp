@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <random>
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "support/support.hpp"
 
 BOOST_AUTO_TEST_SUITE(rounding)
@@ -119,7 +119,7 @@ class Formulas {
   Formula<R> weighted(const Formula<R>& a) {
     std::vector<R> weights(size);
     for (R& weight : weights) weight = static_cast<R>(1 + below(50)) / 7;
-    return a.mapped(hadamard_of(AnyVector(state_of(la::Vector<R>(weights))), a.expression),
+    return a.mapped(hadamard(AnyVector(state_of(la::Vector<R>(weights))), a.expression),
                     [&](std::size_t k, Rounded<R> x, auto keep) {
                       keep({weights[k / width] * x.value, weights[k / width], x.value});
                     });

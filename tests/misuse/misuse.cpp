@@ -40,6 +40,7 @@ void solver_precision() { solve(solver(la::cast<float>(A)), x); }     // The sol
 void factors() { solve(solver(blockdiag(la::cast<float>(Ls))), x); }  // The factors have less precision
 void const_guess() { solver(A).improve(std::as_const(x), x); }        // improve() writes its guess
 void number_to_vector() { x = 0; }                                    // use x.fill(value)
+void loop_result() { la::iterate({}, std::true_type()); }             // returns nothing, or a Condition
 void write_blocks() { write("a.mtx", Ls); }                           // No file format has Blocks
 void eigen_blocks() { to_eigen(Ls); }                                 // Eigen has no Blocks
 void unknown_type() {

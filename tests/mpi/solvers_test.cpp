@@ -47,15 +47,8 @@ BOOST_AUTO_TEST_CASE(guesses_updates_and_nothing_to_solve) {
 
 BOOST_AUTO_TEST_CASE(a_weak_seam_is_crossed_and_a_cut_is_refused) {
   constexpr la::Index side = 160;
-  const Mesh steps = differences(side, false);
-  const Mesh one = Mesh::identity(side);
-  la::Vector<double> held(side * side);
-  held(la::range(0, side)) += 1;
   const auto solved = [&](double weight) {
-    la::Vector<double> weights(side - 1, 1);
-    weights.set(150, weight);
-    const Mesh a = kron(Mesh(transpose(steps) * diagonal_matrix(weights) * steps), one) +
-                   kron(one, Mesh(transpose(steps) * steps)) + diagonal_matrix(held);
+    const auto [a, held] = grid_with_seam(side, 150, weight);
     return la::DistributedVector<double>(
         solve(distribute(a, MPI_COMM_WORLD), distribute(held, MPI_COMM_WORLD)));
   };

@@ -58,16 +58,9 @@ BOOST_AUTO_TEST_CASE(multigrid_keeps_its_aggregates_and_follows_the_values) {
 BOOST_AUTO_TEST_CASE(multigrid_drops_aggregates_that_a_weak_seam_would_cross) {
   constexpr la::Index side = 120;
   const la::Partition rows = uneven(side * side);
-  const Mesh steps = differences(side, false);
-  const Mesh one = Mesh::identity(side);
-  la::Vector<double> held(side * side);
-  held(la::range(0, side)) += 1;
+  const la::Vector<double> held = grid_with_seam(side, 100, 1).second;
   const auto with_seam = [&](double weight) {
-    la::Vector<double> weights(side - 1, 1);
-    weights.set(100, weight);
-    return distribute(Mesh(kron(Mesh(transpose(steps) * diagonal_matrix(weights) * steps), one) +
-                           kron(one, Mesh(transpose(steps) * steps)) + diagonal_matrix(held)),
-                      rows, rows);
+    return distribute(grid_with_seam(side, 100, weight).first, rows, rows);
   };
   for (la::DistributedSolver<double> prepared :
        {solver(with_seam(1)), solver(with_seam(1), la::cg(), la::amg())}) {

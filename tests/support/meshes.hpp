@@ -89,4 +89,17 @@ std::string printed(const Printable& value) {
   return out.str();
 }
 
+/// A grid that is held at 1 along its first line. The links from line `cut` to the next have this weight.
+inline std::pair<Mesh, la::Vector<double>> grid_with_seam(la::Index side, la::Index cut, double weight) {
+  const Mesh steps = differences(side, false);
+  const Mesh one = Mesh::identity(side);
+  la::Vector<double> weights(side - 1, 1);
+  weights.set(cut, weight);
+  la::Vector<double> held(side * side);
+  held(la::range(0, side)) += 1;
+  return {kron(Mesh(transpose(steps) * diagonal_matrix(weights) * steps), one) +
+              kron(one, Mesh(transpose(steps) * steps)) + diagonal_matrix(held),
+          held};
+}
+
 }  // namespace test

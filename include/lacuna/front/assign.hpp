@@ -55,11 +55,4 @@ detail::ContainerFor<E> eval(const E& expression) {
   return result;
 }
 
-/// The steps that `destination = expression` would run now, and why. The wording may change.
-template <Expression Destination, Expression E, class Compiler = detail::ThisCompiler>
-std::string explain(const Destination& destination, const E& expression) {
-  return detail::with_tree<Compiler, Destination>(
-      expression, [&](const detail::Tree& tree) { return detail::explain(tree, state_of(destination)); });
-}
-
 }  // namespace lacuna

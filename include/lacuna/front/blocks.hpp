@@ -47,8 +47,8 @@ class BlocksBase : public Stored<Kind::blocks, T, BlocksState> {
   /// The sum of the blocks' sizes.
   Index rows() const { return total_rows(*this->state().shape); }
   Layout layout() const { return this->state().layout; }
-  T* data() { return static_cast<T*>(this->state().values->data); }
-  const T* data() const { return static_cast<const T*>(this->state().values->data); }
+  T* data() { return static_cast<T*>(lent_data(*this->state().values)); }
+  const T* data() const { return static_cast<const T*>(lent_data(*this->state().values)); }
 
   MatrixView<T> operator[](Index k) { return MatrixView<T>(block_view(this->state(), k)); }
   MatrixView<const T> operator[](Index k) const { return MatrixView<const T>(block_view(this->state(), k)); }
@@ -84,16 +84,13 @@ class Blocks : public detail::Owning<detail::BlocksBase<T>> {
                                    layout, values)) {}
 
   template <Expression E, class Compiler = detail::ThisCompiler>
-  Blocks(const E& expression, Layout layout = Layout::row_major) {
+  Blocks(const E& expression, Layout layout = Layout::row_major,
+         detail::SourceLine line = detail::SourceLine::current()) {
     this->state().layout = layout;
-    this->template store<Compiler>(expression);
+    this->template store_at<Compiler>(line, expression);
   }
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  Blocks& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
-    return *this;
-  }
+  LACUNA_ASSIGNMENTS(Blocks)
 
   static Blocks from_sizes(detail::IndexArray sizes, Layout layout = Layout::row_major) {
     return Blocks(detail::blocks_zero(dtype, detail::mixed_blocks(detail::current_device(), sizes), layout));
@@ -121,9 +118,8 @@ class BlocksView : public detail::Viewing<detail::BlocksBase<T>> {
   requires std::same_as<const U, T> BlocksView(const BlocksView<U>& writable)
       : BlocksView(state_of(writable)) {}
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  BlocksView& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
+  BlocksView& operator=(const typename BlocksView::template RightSide<>& value) {
+    value.assign_to(*this);
     return *this;
   }
 };

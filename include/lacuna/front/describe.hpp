@@ -78,7 +78,7 @@ inline constexpr int input_count =
     std::tuple_size_v<decltype(inputs_of<Compiler, false>(std::declval<const N&>()))>;
 
 /// The formula under N, whose inputs are numbered from First.
-template <class Compiler, bool Top, int First, int ProductInput, class N>
+template <class Compiler, bool Top, int First, class N>
 auto formula_of([[maybe_unused]] const N& node) {
   using T = Native<typename N::value_type>;
   if constexpr (joins_formula<Compiler, N, Top>) {
@@ -90,11 +90,11 @@ auto formula_of([[maybe_unused]] const N& node) {
         return CallFormula<Compiler, N::op, T, decltype(N::payload), Children...>{node.payload,
                                                                                   {{children}...}};
       };
-      return assemble(formula_of<Compiler, false, first_input(Is), ProductInput>(part_at<Is>(node.args))...);
+      return assemble(formula_of<Compiler, false, first_input(Is)>(part_at<Is>(node.args))...);
     }
     (std::make_index_sequence<ArgsOf<N>::count>{});
   } else {
-    return InputFormula<First, T, N::kind, First == ProductInput>{};
+    return InputFormula<First, T, N::kind, !std::is_void_v<decltype(traversed_type<N>())>>{};
   }
 }
 
@@ -111,12 +111,14 @@ int describe_formula(Tree& tree, const N& node, const Inputs*... inputs) {
   using ProductNode = std::tuple_element_t<greater(product_input, 0), std::tuple<Inputs...>>;
   using V = decltype(traversed_type<ProductNode>());
   using X = Native<typename std::conditional_t<(product_input < 0), N, ProductNode>::value_type>;
-  using Formula = decltype(formula_of<Compiler, true, 0, product_input>(node));
+  using Formula = decltype(formula_of<Compiler, true, 0>(node));
   using Epilogue = FormulaEpilogue<Formula, sizeof...(Inputs), X>;
 
   const auto compile = [&] {
     auto compiled = std::make_shared<CompiledMap>();
-    compiled->formula = std::make_shared<const Formula>(formula_of<Compiler, true, 0, product_input>(node));
+    const auto formula = std::make_shared<const Formula>(formula_of<Compiler, true, 0>(node));
+    compiled->formula = formula;
+    formula->append_state(compiled->state);
     compiled->product_input = product_input;
     if constexpr (product_input >= 0) compiled->matrix_type = dtype_of<V>;
     compiled->product_type = dtype_of<X>;

@@ -19,17 +19,18 @@ template <class X>
 struct FormulaElement {
   const MapInput* inputs;
   Position at;
-  bool has_product;
   X product;
 };
 
-template <int Number, class T, Kind K, bool IsProduct>
+/// An input that is the fused product has no array. There are several if the product appears again.
+template <int Number, class T, Kind K, bool MayBeProduct>
 struct InputFormula {
   using Value = T;
   static constexpr bool is_number = K == Kind::number;
   static constexpr bool is_stateless = true;
 
   LACUNA_INLINE static bool is_destination(const MapInput* inputs) { return inputs[Number].is_destination; }
+  static void append_state(std::string& /*bytes*/) {}
 
   template <class X>
   LACUNA_INLINE T operator()(const FormulaElement<X>& element) const {
@@ -37,8 +38,8 @@ struct InputFormula {
     if constexpr (is_number) {
       return input.number.as<T>();
     } else {
-      if constexpr (IsProduct) {
-        if (element.has_product) return element.product;
+      if constexpr (MayBeProduct && std::is_same_v<T, X>) {
+        if (input.array.data == nullptr) return element.product;
       }
       return input.array.load<T>(element.at);
     }
@@ -55,6 +56,12 @@ struct CallFormula {
   PartsOf<Children...> children;
 
   LACUNA_INLINE static bool is_destination(const MapInput* /*inputs*/) { return false; }
+
+  void append_state(std::string& bytes) const {
+    if constexpr (!std::is_empty_v<Functor> && std::is_trivially_copyable_v<Functor>)
+      bytes.append(reinterpret_cast<const char*>(&functor), sizeof(Functor));
+    children.apply([&](const auto&... child) { (child.append_state(bytes), ...); });
+  }
 
   template <class X>
   LACUNA_INLINE T operator()(const FormulaElement<X>& element) const {
@@ -91,10 +98,7 @@ struct FormulaEpilogue {
   using Value = typename Formula::Value;
 
   FormulaEpilogue(const void* erased, const MapCall& call)
-      : formula(*static_cast<const Formula*>(erased)),
-        has_product(call.has_product),
-        alpha(call.alpha),
-        sink(call.sink) {
+      : formula(*static_cast<const Formula*>(erased)), alpha(call.alpha), sink(call.sink) {
     for (int i = 0; i < Inputs; ++i) inputs[i] = call.inputs[i];
   }
 
@@ -102,12 +106,11 @@ struct FormulaEpilogue {
   LACUNA_INLINE void evaluate(const Position (&at)[N], const X (&products)[N], Value (&values)[N]) const {
     LACUNA_UNROLL
     for (int n = 0; n < N; ++n)
-      values[n] = formula(FormulaElement<X>{inputs, at[n], has_product, scaled(alpha.as<X>(), products[n])});
+      values[n] = formula(FormulaElement<X>{inputs, at[n], scaled(alpha.as<X>(), products[n])});
   }
 
   Formula formula;
   MapInput inputs[Inputs];
-  bool has_product;
   Multiplier alpha;
   Sink sink;
 };

@@ -25,8 +25,8 @@ class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
   Index rows() const { return this->state().rows; }
   Index cols() const { return this->state().cols; }
   Layout layout() const { return this->state().layout; }
-  T* data() { return static_cast<T*>(this->state().data); }
-  const T* data() const { return static_cast<const T*>(this->state().data); }
+  T* data() { return static_cast<T*>(lent_data(this->state())); }
+  const T* data() const { return static_cast<const T*>(lent_data(this->state())); }
 
   /// Waits, and reads one element.
   template <std::integral I, std::integral J>
@@ -107,16 +107,13 @@ class Matrix : public detail::Owning<detail::MatrixBase<T>> {
   Matrix(std::initializer_list<std::initializer_list<T>> rows) : Base(detail::dense_from_rows(rows)) {}
 
   template <Expression E, class Compiler = detail::ThisCompiler>
-  Matrix(const E& expression, Layout layout = Layout::row_major)
+  Matrix(const E& expression, Layout layout = Layout::row_major,
+         detail::SourceLine line = detail::SourceLine::current())
       : Base(detail::dense_shape(detail::dtype_of<T>, 0, 0, layout)) {
-    this->template store<Compiler>(expression);
+    this->template store_at<Compiler>(line, expression);
   }
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  Matrix& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
-    return *this;
-  }
+  LACUNA_ASSIGNMENTS(Matrix)
 
   template <detail::Coefficient N>
   Matrix& operator=(const N& /*number*/) {
@@ -141,9 +138,8 @@ class MatrixView : public detail::Viewing<detail::MatrixBase<T>> {
   Index row_stride() const { return this->state().row_stride; }
   Index col_stride() const { return this->state().col_stride; }
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  MatrixView& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
+  MatrixView& operator=(const typename MatrixView::template RightSide<>& value) {
+    value.assign_to(*this);
     return *this;
   }
 

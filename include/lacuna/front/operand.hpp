@@ -103,22 +103,48 @@ class Stored : public Operand {
   using value_type = std::remove_const_t<T>;
   static constexpr Kind kind = K;
 
-  template <Argument E, class Compiler = ThisCompiler>
-  Stored& operator+=(const E& other) {
-    return store<Compiler>(*this + other);
-  }
-  template <Argument E, class Compiler = ThisCompiler>
-  Stored& operator-=(const E& other) {
-    return store<Compiler>(*this - other);
-  }
-  template <Argument E, class Compiler = ThisCompiler>
-  Stored& operator*=(const E& other) {
-    return store<Compiler>(*this * other);
-  }
-  template <Coefficient E, class Compiler = ThisCompiler>
-  Stored& operator/=(const E& other) {
-    return store<Compiler>(*this / other);
-  }
+  /// What follows `=` or a compound assignment, with its line. An operator can't take a default argument, but
+  /// the conversion to this can. It lasts only as long as its statement.
+  template <Op Compound = Op::leaf>
+  class RightSide {
+   public:
+    template <Argument E, class Compiler = ThisCompiler>
+    requires(Compound == Op::leaf ? Expression<E> : Compound != Op::divide || Coefficient<E>)
+        RightSide(const E& value, SourceLine line = SourceLine::current())
+        : value_(&value), assign_(assign_typed<Compiler, E>), line_(line) {}
+
+    Stored& assign_to(Stored& destination) const {
+      const AtLine place(line_);
+      assign_(destination, value_);
+      return destination;
+    }
+
+   private:
+    template <class Compiler, class E>
+    static void assign_typed(Stored& to, const void* erased) {
+      const E& value = *static_cast<const E*>(erased);
+      if constexpr (Compound == Op::add) {
+        to.store<Compiler>(to + value);
+      } else if constexpr (Compound == Op::subtract) {
+        to.store<Compiler>(to - value);
+      } else if constexpr (Compound == Op::multiply) {
+        to.store<Compiler>(to * value);
+      } else if constexpr (Compound == Op::divide) {
+        to.store<Compiler>(to / value);
+      } else {
+        to.store<Compiler>(value);
+      }
+    }
+
+    const void* value_;
+    void (*assign_)(Stored&, const void*);
+    SourceLine line_;
+  };
+
+  Stored& operator+=(const RightSide<Op::add>& other) { return other.assign_to(*this); }
+  Stored& operator-=(const RightSide<Op::subtract>& other) { return other.assign_to(*this); }
+  Stored& operator*=(const RightSide<Op::multiply>& other) { return other.assign_to(*this); }
+  Stored& operator/=(const RightSide<Op::divide>& other) { return other.assign_to(*this); }
 
   friend const std::shared_ptr<State>& state_of(const Stored& stored) { return stored.shared_state(); }
 
@@ -135,6 +161,12 @@ class Stored : public Operand {
     handle_ = Handle<State>(std::forward<Other>(other).handle_);
     return true;
   }
+  template <class Compiler, class E>
+  void store_at(SourceLine line, const E& expression) {
+    const AtLine place(line);
+    store<Compiler>(expression);
+  }
+
   void swap_storage(Stored& other) noexcept { handle_.swap(other.handle_); }
 
   template <class Compiler, class E>
@@ -167,6 +199,29 @@ class Owning : public Base {
   template <class State>
   explicit Owning(std::shared_ptr<State> state) : Base(std::move(state)) {}
 };
+
+/// A container's assignments. An expression converts to the container as readily as to a RightSide, and a
+/// function that isn't a template wins such a tie. So the copy and the move are templates, and the deleted
+/// one stands in for them.
+#define LACUNA_ASSIGNMENTS(Container)                                      \
+  Container(const Container&) = default;                                   \
+  Container(Container&&) noexcept = default;                               \
+  ~Container() = default;                                                  \
+  Container& operator=(const volatile Container&) = delete;                \
+  template <class = void>                                                  \
+  Container& operator=(const Container& other) {                           \
+    Base::operator=(other);                                                \
+    return *this;                                                          \
+  }                                                                        \
+  template <class = void>                                                  \
+  Container& operator=(Container&& other) {                                \
+    Base::operator=(std::move(other));                                     \
+    return *this;                                                          \
+  }                                                                        \
+  Container& operator=(const typename Base::template RightSide<>& value) { \
+    value.assign_to(*this);                                                \
+    return *this;                                                          \
+  }
 
 /// Gives a view its reference semantics: copies share the memory, and assignment writes through. Assigning to
 /// a moved-from view rebinds it instead, so that std::swap exchanges two views and overwrites no value.

@@ -16,7 +16,8 @@ template <class T, class Compiler, class... Es>
 Scalar<T> reduce_over_ranks(ReduceOp op, const Es&... operands);
 
 template <class T, class Compiler, class E>
-Scalar<T> reduce_expression(ReduceOp op, const E& expression) {
+Scalar<T> reduce_expression(ReduceOp op, const E& expression, SourceLine line) {
+  const AtLine place(line);
   if constexpr (is_distributed<E>) {
     return reduce_over_ranks<T, Compiler>(op, expression);
   } else {
@@ -27,64 +28,69 @@ Scalar<T> reduce_expression(ReduceOp op, const E& expression) {
 }
 
 template <class Compiler, class E>
-auto reduce_ordered(ReduceOp op, const E& expression) {
+auto reduce_ordered(ReduceOp op, const E& expression, SourceLine line) {
   refuse_at_compile_time<ComplexLike<typename E::value_type> ? Misuse::complex_order : Misuse::none>();
-  return reduce_expression<typename E::value_type, Compiler>(op, expression);
+  return reduce_expression<typename E::value_type, Compiler>(op, expression, line);
 }
 
 }  // namespace detail
 
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> sum(const E& e) {
-  return detail::reduce_expression<typename E::value_type, Compiler>(detail::ReduceOp::sum, e);
+Scalar<typename E::value_type> sum(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+  return detail::reduce_expression<typename E::value_type, Compiler>(detail::ReduceOp::sum, e, line);
 }
 
 /// The sum of conj(a) * b over all elements.
 template <Expression A, Expression B, class Compiler = detail::ThisCompiler>
-Scalar<detail::Common<A, B>> dot(const A& a, const B& b) {
+Scalar<detail::Common<A, B>> dot(const A& a, const B& b,
+                                 detail::SourceLine line = detail::SourceLine::current()) {
+  const detail::AtLine place(line);
   using T = detail::Common<A, B>;
   constexpr detail::Kind kind = detail::typing_of<detail::Op::multiply, T, A, B>().kind;
   if constexpr (kind == detail::Kind::sparse) {
-    return detail::reduce_expression<T, Compiler>(detail::ReduceOp::sum, hadamard(conj(a), b));
+    return detail::reduce_expression<T, Compiler>(detail::ReduceOp::sum, hadamard(conj(a), b), line);
   } else if constexpr (detail::is_distributed<A>) {
     return detail::reduce_over_ranks<T, Compiler>(detail::ReduceOp::dot, a, b);
   } else {
     detail::Tree tree(detail::current_device());
     const std::array<int, 2> args{detail::describe<Compiler>(tree, a), detail::describe<Compiler>(tree, b)};
-    tree.node(detail::Op::multiply, kind, detail::dtype_of<T>, args);
+    tree.node(detail::Op::multiply, kind, detail::dtype_of<T>, args, detail::ReduceOp::dot);
     return Scalar<T>(detail::reduce(tree, detail::ReduceOp::dot, detail::dtype_of<T>));
   }
 }
 
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<Real<typename E::value_type>> norm(const E& e) {
-  return detail::reduce_expression<Real<typename E::value_type>, Compiler>(detail::ReduceOp::norm, e);
+Scalar<Real<typename E::value_type>> norm(const E& e,
+                                          detail::SourceLine line = detail::SourceLine::current()) {
+  return detail::reduce_expression<Real<typename E::value_type>, Compiler>(detail::ReduceOp::norm, e, line);
 }
 
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<Real<typename E::value_type>> norm(const E& e, Norm which) {
+Scalar<Real<typename E::value_type>> norm(const E& e, Norm which,
+                                          detail::SourceLine line = detail::SourceLine::current()) {
   using detail::ReduceOp;
   using R = Real<typename E::value_type>;
   static_assert(!BlocksExpression<E>, "Blocks have only the Frobenius norm: use norm(blockdiag(Ls), which).");
-  if (which == Norm::two) return norm<E, Compiler>(e);
+  if (which == Norm::two) return norm<E, Compiler>(e, line);
   if constexpr (VectorExpression<E>) {
     return detail::reduce_expression<R, Compiler>(which == Norm::one ? ReduceOp::abs_sum : ReduceOp::abs_max,
-                                                  e);
+                                                  e, line);
   } else {
-    return which == Norm::one ? detail::reduce_expression<R, Compiler>(ReduceOp::abs_max, col_sums(abs(e)))
-                              : detail::reduce_expression<R, Compiler>(ReduceOp::abs_max, row_sums(abs(e)));
+    return which == Norm::one
+               ? detail::reduce_expression<R, Compiler>(ReduceOp::abs_max, col_sums(abs(e)), line)
+               : detail::reduce_expression<R, Compiler>(ReduceOp::abs_max, row_sums(abs(e)), line);
   }
 }
 
 /// NaN if any element is. A sparse matrix's absent entries count as 0.
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> max(const E& e) {
-  return detail::reduce_ordered<Compiler>(detail::ReduceOp::max, e);
+Scalar<typename E::value_type> max(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+  return detail::reduce_ordered<Compiler>(detail::ReduceOp::max, e, line);
 }
 
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> min(const E& e) {
-  return detail::reduce_ordered<Compiler>(detail::ReduceOp::min, e);
+Scalar<typename E::value_type> min(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+  return detail::reduce_ordered<Compiler>(detail::ReduceOp::min, e, line);
 }
 
 }  // namespace lacuna

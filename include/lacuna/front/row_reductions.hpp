@@ -121,9 +121,9 @@ Index argmin(const E& e) {
 
 /// How many elements aren't 0. These three wait.
 template <Expression E, class Compiler = detail::ThisCompiler>
-Index count(const E& mask) {
+Index count(const E& mask, detail::SourceLine line = detail::SourceLine::current()) {
   return static_cast<Index>(
-      detail::reduce_expression<double, Compiler>(detail::ReduceOp::sum, mask != 0).value());
+      detail::reduce_expression<double, Compiler>(detail::ReduceOp::sum, mask != 0, line).value(line));
 }
 
 template <Expression E, class Compiler = detail::ThisCompiler>

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "lacuna/front/operand.hpp"
+#include "lacuna/loops/loops.hpp"
 #include "lacuna/storage/dense_state.hpp"
 
 namespace lacuna {
@@ -26,6 +27,10 @@ struct ScalarSource {
   int describe(Tree& tree, DType dtype) const;
 };
 ScalarSource source_of_temporary(const DensePtr& state, const ArithmeticPtr& arithmetic);
+
+/// How a Scalar was computed, and with a destination also how it would be assigned.
+std::string explain_scalar(const DensePtr& state, const ArithmeticPtr& arithmetic,
+                           const DensePtr& destination);
 
 }  // namespace detail
 
@@ -60,16 +65,22 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
     return *this;
   }
 
-  T value() const { return detail::read_element<T>(this->state(), 0, 0); }
-  operator T() const { return value(); }
-
-  // std::complex's own operators are templates, which don't convert.
-  template <detail::HostNumber N>
-  friend bool operator==(const Scalar& a, const N& b) {
-    return std::complex<double>(a.value()) == std::complex<double>(b);
+  T value(detail::SourceLine line = detail::SourceLine::current()) const {
+    const detail::AtLine place(line);
+    return operator T();
   }
-  friend bool operator==(const Scalar& a, const Scalar& b) { return a.value() == b.value(); }
-  friend std::ostream& operator<<(std::ostream& out, const Scalar& scalar) { return out << scalar.value(); }
+  operator T() const {
+    const std::complex<double> wide = detail::read_scalar(this->state());
+    if constexpr (detail::ComplexLike<T>) {
+      return T(wide);
+    } else {
+      return static_cast<T>(wide.real());
+    }
+  }
+
+  friend std::ostream& operator<<(std::ostream& out, const Scalar& scalar) {
+    return out << scalar.operator T();
+  }
   friend void swap(Scalar& a, Scalar& b) noexcept { a.swap_storage(b); }
   friend const detail::ArithmeticPtr& arithmetic_of(const Scalar& scalar) { return scalar.arithmetic_; }
 

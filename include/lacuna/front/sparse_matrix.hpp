@@ -139,15 +139,11 @@ class SparseMatrix : public detail::Owning<detail::SparseBase<T>> {
   explicit SparseMatrix(detail::SparsePtr state) : Base(std::move(state)) {}
 
   template <Expression E, class Compiler = detail::ThisCompiler>
-  SparseMatrix(const E& expression) {
-    this->template store<Compiler>(expression);
+  SparseMatrix(const E& expression, detail::SourceLine line = detail::SourceLine::current()) {
+    this->template store_at<Compiler>(line, expression);
   }
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  SparseMatrix& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
-    return *this;
-  }
+  LACUNA_ASSIGNMENTS(SparseMatrix)
 
   static SparseMatrix identity(Index size) { return SparseMatrix(detail::sparse_identity(dtype, size)); }
 
@@ -191,9 +187,8 @@ class SparseView : public detail::Viewing<detail::SparseBase<T>> {
   requires std::same_as<const U, T> SparseView(const SparseView<U>& writable)
       : SparseView(state_of(writable)) {}
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  SparseView& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
+  SparseView& operator=(const typename SparseView::template RightSide<>& value) {
+    value.assign_to(*this);
     return *this;
   }
 

@@ -20,12 +20,13 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
 
  public:
   Index size() const { return this->state().rows; }
-  T* data() { return static_cast<T*>(this->state().data); }
-  const T* data() const { return static_cast<const T*>(this->state().data); }
+  T* data() { return static_cast<T*>(lent_data(this->state())); }
+  const T* data() const { return static_cast<const T*>(lent_data(this->state())); }
 
   /// Waits, and reads one element.
   template <std::integral I>
-  Element<Value> operator()(I i) const {
+  Element<Value> operator()(I i, SourceLine line = SourceLine::current()) const {
+    const AtLine place(line);
     return read_element<Value>(this->state(), static_cast<Index>(i), 0);
   }
 
@@ -56,7 +57,8 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
     return select_to_write<T>(*this, list, all);
   }
 
-  std::vector<Value> to_host() const {
+  std::vector<Value> to_host(SourceLine line = SourceLine::current()) const {
+    const AtLine place(line);
     std::vector<Value> host(static_cast<std::size_t>(size()));
     read_dense(this->state(), Layout::row_major, host.data());
     return host;
@@ -85,15 +87,11 @@ class Vector : public detail::Owning<detail::VectorBase<T>> {
   Vector(std::initializer_list<T> values) : Vector(std::span<const T>(values.begin(), values.size())) {}
 
   template <Expression E, class Compiler = detail::ThisCompiler>
-  Vector(const E& expression) : Vector() {
-    this->template store<Compiler>(expression);
+  Vector(const E& expression, detail::SourceLine line = detail::SourceLine::current()) : Vector() {
+    this->template store_at<Compiler>(line, expression);
   }
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  Vector& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
-    return *this;
-  }
+  LACUNA_ASSIGNMENTS(Vector)
 
   template <detail::Coefficient N>
   Vector& operator=(const N& /*number*/) {
@@ -117,9 +115,8 @@ class VectorView : public detail::Viewing<detail::VectorBase<T>> {
   /// The distance between neighbours, in elements.
   Index stride() const { return this->state().row_stride; }
 
-  template <Expression E, class Compiler = detail::ThisCompiler>
-  VectorView& operator=(const E& expression) {
-    this->template store<Compiler>(expression);
+  VectorView& operator=(const typename VectorView::template RightSide<>& value) {
+    value.assign_to(*this);
     return *this;
   }
 

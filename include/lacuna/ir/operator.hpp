@@ -37,6 +37,8 @@ class Operator {
   Index cols;
   bool has_adjoint = false;
   bool can_be_captured = false;
+  // It waits, unless a user's capture or loop records it, and then it loops on the device.
+  bool loops_when_captured = false;
   // It computes in double precision whatever its type, and so takes operands in that precision too. Such an
   // operator has an adjoint, and can't be captured.
   bool takes_double_precision = false;
@@ -52,6 +54,8 @@ using OperatorPtr = std::shared_ptr<Operator>;
 struct SystemSolver {
   OperatorPtr (*inverse_of)(const SparsePtr& matrix);
   const char* rule;  // How it chooses, for explain().
+
+  bool operator==(const SystemSolver&) const = default;
 };
 
 }  // namespace lacuna::detail

@@ -26,13 +26,16 @@ struct SolvePayload {
   std::shared_ptr<BlockFactors> factors;
   bool transposed = false;
   bool conjugated = false;
+
+  bool operator==(const SolvePayload&) const = default;
 };
 
 /// A leaf's value, or what another node holds besides its operands: the double is prune's tolerance, and the
-/// Index is the size of diagonal blocks, a diagonal's number, or a count of repeats.
+/// Index is the size of diagonal blocks, a diagonal's number, or a count of repeats. The product of a dot
+/// product's operands holds ReduceOp::dot, as its reduction does, and is never formed.
 using Payload = std::variant<NoPayload, std::complex<double>, DensePtr, SparsePtr, BlocksPtr, CompiledMapPtr,
                              Selections, Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr,
-                             SystemSolver, Extents, RowReduction, Generator, SemiringPtr>;
+                             SystemSolver, Extents, RowReduction, Generator, SemiringPtr, ReduceOp>;
 
 struct TreeNode {
   TreeNode(Op operation, Kind result, DType type) : op(operation), kind(result), dtype(type) {}
@@ -42,6 +45,7 @@ struct TreeNode {
   DType dtype;
   int first_arg = 0;
   int arg_count = 0;
+  int uses = 0;  // How often it is an operand.
   Index rows = 1;
   Index cols = 1;
   Payload payload;
@@ -56,7 +60,8 @@ struct TreeNode {
   std::complex<double> number() const { return held<std::complex<double>>(); }
 };
 
-/// Nodes in the order they were added, so the last is the root. Adding one checks its shapes.
+/// Nodes in the order they were added, so the last is the root. Adding one checks its shapes. A node that is
+/// added again is shared, so a subexpression that appears twice is there once.
 class Tree {
  public:
   /// A statement with more nodes than this allocates.
@@ -75,6 +80,15 @@ class Tree {
   int node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload none = {});
   int node(Op op, Kind kind, DType dtype, std::span<const int> args, const Payload& payload);
 
+  /// Stands for an operand of which only the shape is known, so that a node above it can be checked.
+  int stand_in(Kind kind, DType dtype, Extents extents, const BlockShapePtr& block_shape);
+
+  /// Replaces the nodes by the other tree's.
+  void copy(const Tree& other);
+
+  /// Cuts a node off from its operands, once its value is stored.
+  void make_leaf(int number);
+
   std::span<const TreeNode> nodes() const { return nodes_; }
   const TreeNode& root() const { return nodes_.back(); }
   int number_of(const TreeNode& node) const { return static_cast<int>(&node - nodes_.data()); }
@@ -84,6 +98,9 @@ class Tree {
   }
 
  private:
+  template <class Held>
+  int find_leaf(Kind kind, DType dtype, const Held& held) const;
+  int find_node(Op op, DType dtype, std::span<const int> args, const Payload& payload) const;
   int link(TreeNode& node, std::span<const int> args);
 
   Device& device_;

@@ -177,6 +177,8 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
       return result(Kind::matrix, first == Kind::vector);
     case Op::row_reduction:
       return {{Kind::vector, given}, is_matrix(first) ? Misuse::none : Misuse::wrong_operands};
+    case Op::reduction:
+      return {{Kind::scalar, given}, is_array(first) ? Misuse::none : Misuse::wrong_operands};
     case Op::semiring_product:
       return result(last, first == Kind::sparse && parts == 2);
     case Op::sort:

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include <string>
+
 #include "lacuna/kernels/epilogue.hpp"
 #include "lacuna/kernels/spmv.hpp"
 
@@ -10,14 +12,14 @@ namespace lacuna::detail {
 /// The run-time arguments of an element-wise pass.
 struct MapCall {
   const MapInput* inputs = nullptr;
-  bool has_product = false;  // Whether a traversal supplies the product input.
-  Multiplier alpha;          // It scales that product.
+  Multiplier alpha;  // It scales the product, if a traversal supplies one.
   Sink sink;
 };
 
 /// An element-wise formula that was compiled in the user's file, as the library sees it.
 struct CompiledMap {
   std::shared_ptr<const void> formula;
+  std::string state;  // The bytes of its functors, by which a loop sees that they change.
 
   /// The input that a sparse traversal can supply in registers, or -1, and the types it was compiled for.
   int product_input = -1;

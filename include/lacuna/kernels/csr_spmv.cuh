@@ -75,6 +75,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Tuning::blocks_per_multipr
   const int lane = threadIdx.x % warp_lanes;
   Partial partial = epilogue.sink.reduction.identity();
   begin_pass();
+  if (scratch.guard.skips()) return;
 
   for (unsigned tile = blockIdx.x; tile < product.tiling.count; tile += gridDim.x) {
     const CsrTiling::Cut begin = product.tiling.cuts[tile];

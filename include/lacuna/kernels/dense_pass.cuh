@@ -62,6 +62,7 @@ __global__ void __launch_bounds__(dense_threads)
   const Dealer<batch> dealer{extent};
   Partial partial = epilogue.sink.reduction.identity();
   begin_pass();
+  if (scratch.guard.skips()) return;
   for (Index unit = blockIdx.x; unit < dealer.units(); unit += gridDim.x) {
     Position at[batch];
     const int count = dealer.deal(unit, at);

@@ -17,11 +17,11 @@
   ROW(multiply,   2, any,     common, any,              sums,     brief,         scaled(a, b))                       \
   ROW(divide,     2, any,     common, first,            sums,     inlined,       a / b)                              \
   ROW(conj,       1, any,     common, any,              sums,     brief,         conjugate(a))                       \
-  ROW(real,       1, any,     real,   any,              scalars,  brief,         real_part(a))                       \
-  ROW(imag,       1, any,     real,   any,              scalars,  brief,         imag_part(a))                       \
-  ROW(cast,       1, any,     given,  any,              scalars,  brief,         a)                                  \
-  ROW(abs,        1, any,     real,   any,              scalars,  brief_if_real, magnitude(a))                       \
-  ROW(sqrt,       1, any,     common, any,              scalars,  inlined,       math::sqrt(in_library_type(a)))     \
+  ROW(real,       1, any,     real,   any,              formulas, brief,         real_part(a))                       \
+  ROW(imag,       1, any,     real,   any,              formulas, brief,         imag_part(a))                       \
+  ROW(cast,       1, any,     given,  any,              formulas, brief,         a)                                  \
+  ROW(abs,        1, any,     real,   any,              formulas, brief_if_real, magnitude(a))                       \
+  ROW(sqrt,       1, any,     common, any,              formulas, inlined,       math::sqrt(in_library_type(a)))     \
   ROW(exp,        1, any,     common, none,             formulas, inlined,       math::exp(in_library_type(a)))      \
   ROW(log,        1, any,     common, none,             formulas, inlined,       math::log(in_library_type(a)))      \
   ROW(pow,        2, any,     common, first_by_numbers, formulas, called,        power(a, b))                        \
@@ -30,6 +30,7 @@
   ROW(cos,        1, any,     common, none,             formulas, called,        math::cos(in_library_type(a)))      \
   ROW(tan,        1, any,     common, any,              formulas, called,        math::tan(in_library_type(a)))      \
   ROW(atan2,      2, ordered, common, none,             formulas, called,        std::atan2(real_part(a), real_part(b))) \
+  ROW(hypot,      2, ordered, common, none,             formulas, called,        std::hypot(real_part(a), real_part(b))) \
   ROW(sign,       1, any,     common, any,              formulas, brief_if_real, sign_of(a))                         \
   ROW(floor,      1, ordered, common, any,              formulas, brief,         std::floor(real_part(a)))           \
   ROW(ceil,       1, ordered, common, any,              formulas, brief,         std::ceil(real_part(a)))            \

@@ -40,6 +40,7 @@ enum class Op : std::uint8_t {
   flatten,
   repeat_rows,
   row_reduction,
+  reduction,
   semiring_product,
   sort,
   cumsum,
@@ -66,12 +67,8 @@ enum class Sparsity : std::uint8_t {
   by_mask            // For where(): whatever an absent entry selects is sparse too, or such a number.
 };
 
-/// The kernels that can compute a function. Each choice includes the ones before it.
-enum class FusesInto : std::uint8_t {
-  formulas,
-  scalars,  // The steps on Scalars at the start of a StagedPass.
-  sums      // The linear epilogue.
-};
+/// The kernels that can compute a function: any formula's, or the linear epilogue too.
+enum class FusesInto : std::uint8_t { formulas, sums };
 
 enum class CodeLength : std::uint8_t {
   brief,          // A few instructions.
@@ -113,10 +110,7 @@ constexpr FunctionTraits traits_of(Op function) {
                             static_cast<std::size_t>(function_traits.front().op));
 }
 
-constexpr bool fuses_into(Op op, FusesInto kernel) {
-  return is_elementwise(op) && traits_of(op).fusion >= kernel;
-}
-constexpr bool is_linear(Op op) { return fuses_into(op, FusesInto::sums); }
+constexpr bool is_linear(Op op) { return is_elementwise(op) && traits_of(op).fusion == FusesInto::sums; }
 
 /// Whether the function takes only a few instructions in a real type.
 constexpr bool is_brief(Op function) {

@@ -24,7 +24,7 @@ struct Reduction {
   DType result_type = DType::f64;
   bool includes_zero = false;  // A sparse matrix's absent entries count in max and min.
   void* result = nullptr;
-  Strided partner;  // The other operand of a dot product.
+  Strided partner;  // The other operand of a dot product. Without data, it is the element itself.
 
   LACUNA_INLINE bool takes_largest() const { return op >= ReduceOp::abs_max; }
 
@@ -37,13 +37,19 @@ struct Reduction {
             a.third + b.third};
   }
 
+  LACUNA_INLINE bool is_dot() const { return op == ReduceOp::dot || op == ReduceOp::dot_reversed; }
+
   template <class T>
   LACUNA_INLINE void add(Partial& partial, Position at, T element) const {
+    add_pair(partial, element, partner.data != nullptr ? partner.load<T>(at) : element);
+  }
+
+  /// Only a dot product uses `other`.
+  template <class T>
+  LACUNA_INLINE void add_pair(Partial& partial, T element, T other) const {
     using Wide = NativeFor<widened(dtype_of<T>)>;
     Wide value = convert<Wide>(element);
-    if (op == ReduceOp::dot || op == ReduceOp::dot_reversed) {
-      value = conjugate(conjugate(convert<Wide>(partner.load<T>(at))) * value, op == ReduceOp::dot_reversed);
-    }
+    if (is_dot()) value = conjugate(conjugate(convert<Wide>(other)) * value, op == ReduceOp::dot_reversed);
     if (op <= ReduceOp::dot_reversed) {
       partial.first += real_part(value);
       if constexpr (ComplexLike<T>) partial.second += imag_part(value);
@@ -58,13 +64,19 @@ struct Reduction {
     }
   }
 
-  LACUNA_INLINE void store(const Partial& total) const {
+  LACUNA_INLINE Complex<double> value_of(const Partial& total) const {
     Complex<double> value{op == ReduceOp::min ? 0 - total.first : total.first, total.second};
     if (op == ReduceOp::norm) {
-      value.re = total.third > 0 ? std::sqrt(total.third + total.first * shrink * shrink) / shrink
-                                 : std::hypot(std::sqrt(total.first), std::sqrt(total.second) / grow);
+      value.re = total.third > 0     ? std::sqrt(total.third + total.first * shrink * shrink) / shrink
+                 : total.second == 0 ? std::sqrt(total.first)
+                                     : std::hypot(std::sqrt(total.first), std::sqrt(total.second) / grow);
+      value.im = 0;
     }
-    store_as(Strided{result}, result_type, {0, 0}, value);
+    return value;
+  }
+
+  LACUNA_INLINE void store(const Partial& total) const {
+    store_as(Strided{result}, result_type, {0, 0}, value_of(total));
   }
 
  private:

@@ -76,6 +76,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Reduces ? Tuning::reducing
   const X* x = static_cast<const X*>(product.x);
   Partial partial = epilogue.sink.reduction.identity();
   begin_pass();
+  if (scratch.guard.skips()) return;
   unsigned row = blockIdx.x * Tuning::threads + threadIdx.x;
   if (row >= step) row = rows;
   unsigned next_kind = row < rows ? product.kind_of(row) : 0;

@@ -20,6 +20,7 @@ __global__ void __launch_bounds__(short_row_threads)
   const int shift = __ffs(lanes) - 1;
   Partial partial = epilogue.sink.reduction.identity();
   begin_pass();
+  if (scratch.guard.skips()) return;
   for (int row = (blockIdx.x * short_row_threads + threadIdx.x) >> shift; __any_sync(whole_warp, row < rows);
        row += gridDim.x * short_row_threads >> shift) {
     const int end = row < rows ? static_cast<int>(product.csr.offsets[row + 1]) : 0;

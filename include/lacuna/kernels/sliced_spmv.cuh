@@ -81,6 +81,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Reduces ? Tuning::blocks_p
   const Gather<X> gather{static_cast<const X*>(product.x)};
   Partial partial = epilogue.sink.reduction.identity();
   begin_pass();
+  if (scratch.guard.skips()) return;
   // Chunks go first, because they take longest.
   for (int unit = blockIdx.x * warps + threadIdx.x / warp_lanes;
        unit < sliced.chunk_count + sliced.slice_count; unit += gridDim.x * warps) {
@@ -106,6 +107,7 @@ __global__ void __launch_bounds__(Tuning::threads, 1)
   const SlicedView& sliced = product.sliced;
   const X* x = static_cast<const X*>(product.x);
   X* hot = reinterpret_cast<X*>(shared_bytes);
+  if (scratch.guard.skips()) return;
 #pragma unroll 7
   for (int i = threadIdx.x; i < sliced.hot_count; i += Tuning::threads) hot[i + 1] = x[sliced.hot_columns[i]];
   if (threadIdx.x == 0) hot[0] = X{};

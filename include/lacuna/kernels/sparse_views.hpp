@@ -110,6 +110,15 @@ struct SpmvOf : View {
   const void* x = nullptr;
 };
 
+/// A loop's graph holds several copies of its body. The kernels of those after the last iteration do nothing.
+struct Guard {
+  const double* running = nullptr;  // The loop's condition.
+  int* last_copy = nullptr;         // The one that made it false. Null outside such a graph.
+  int copy = 0;
+
+  LACUNA_INLINE bool skips() const { return last_copy != nullptr && *last_copy < copy; }
+};
+
 /// Memory through which the thread blocks of one kernel combine their results.
 struct Scratch {
   static constexpr int most_reducing_blocks = 8192;
@@ -117,6 +126,7 @@ struct Scratch {
   unsigned* arrivals = nullptr;  // One for the grid, then one for each piece. Zero between kernels.
   void* carries = nullptr;       // Two values for each piece.
   Partial* partials = nullptr;   // One for each thread block, then one for each piece.
+  Guard guard = {};
 };
 
 struct Launch {

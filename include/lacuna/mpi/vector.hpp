@@ -66,7 +66,7 @@ Scalar<T> reduce_over_ranks(ReduceOp op, const Es&... operands) {
   const Partition partition(partition_of(operands...));
   Tree tree(current_device());
   const std::array args{describe<Compiler>(tree, operands)...};
-  if (args.size() > 1) tree.node(Op::multiply, Kind::vector, dtype_of<T>, args);
+  if (args.size() > 1) tree.node(Op::multiply, Kind::vector, dtype_of<T>, args, op);
   return Scalar<T>(reduce_shares(partition, tree, op, dtype_of<T>));
 }
 

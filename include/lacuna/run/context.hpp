@@ -6,6 +6,7 @@
 #include <string>
 
 #include "lacuna/base/config.hpp"
+#include "lacuna/base/source_line.hpp"
 
 namespace lacuna {
 
@@ -32,6 +33,10 @@ class Graph {
 
   /// Runs the statements once, on the context that captured them, without waiting.
   void replay() const;
+
+  friend const std::shared_ptr<detail::Recording>& recording_of(const Graph& graph) {
+    return graph.recording_;
+  }
 
  private:
   std::shared_ptr<detail::Recording> recording_;
@@ -71,7 +76,8 @@ class Context {
   void release_memory() const;
 
   /// Records the statements that `statements` makes, with this context current, and runs none of them.
-  Graph capture(const std::function<void()>& statements) const;
+  Graph capture(const std::function<void()>& statements,
+                detail::SourceLine line = detail::SourceLine::current()) const;
 
   friend detail::ContextState& state_of(const Context& context) { return *context.state_; }
 
@@ -94,8 +100,9 @@ class ContextScope {
 
 inline void synchronize() { Context::current().synchronize(); }
 
-inline Graph capture(const std::function<void()>& statements) {
-  return Context::current().capture(statements);
+inline Graph capture(const std::function<void()>& statements,
+                     detail::SourceLine line = detail::SourceLine::current()) {
+  return Context::current().capture(statements, line);
 }
 
 }  // namespace lacuna

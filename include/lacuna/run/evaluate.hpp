@@ -25,16 +25,4 @@ DensePtr reduce(const Tree& tree, ReduceOp op, DType result_type);
 /// Factors the root into `use.factors`. Without a status, throws SingularError and changes nothing.
 void factor_blocks(const Tree& tree, const SolvePayload& use, const std::shared_ptr<BlockFlags>& status);
 
-/// The assignment of a vector of the right size, whose result may also be reduced into `scalar`.
-struct VectorStatement {
-  const Tree* tree;
-  DensePtr destination;
-  ReduceOp reduce = ReduceOp::none;
-  DensePtr scalar = {};
-  DensePtr partner = {};  // Of a dot product, in which it is conjugated.
-};
-
-/// Runs them in order, and as one pass with several outputs if they are sums that allow it.
-void evaluate_together(std::span<const VectorStatement> statements);
-
 }  // namespace lacuna::detail

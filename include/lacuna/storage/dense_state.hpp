@@ -10,6 +10,7 @@ namespace lacuna::detail {
 
 class Buffer;
 class Device;
+struct Plan;
 using BufferPtr = std::shared_ptr<Buffer>;
 
 /// A strided array of any scalar type. A vector is one column, and a scalar is 1 x 1.
@@ -24,6 +25,8 @@ struct DenseState {
   Layout layout = Layout::row_major;
   bool is_view = false;
   Index written_at = 0;  // For a Scalar, a serial number from when it was last assigned or swapped.
+  std::shared_ptr<const Plan> reduced_by =
+      {};  // For the result of a reduction, so that explain() can show it.
 };
 using DensePtr = std::shared_ptr<DenseState>;
 
@@ -38,6 +41,9 @@ DensePtr dense_wrapped(Device& device, DType dtype, const void* data, Index rows
 DensePtr checked_part(const DenseState& whole, const Selection& rows, const Selection& cols);
 DensePtr dense_element(const DenseState& whole, Index row, Index col);
 DensePtr dense_row(const DenseState& matrix, Index row);
+
+/// The address of the elements, for the user's own code.
+void* lent_data(const DenseState& state);
 
 void read_dense(const DenseState& state, Layout layout, void* host);
 

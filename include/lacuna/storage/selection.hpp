@@ -12,6 +12,8 @@ struct Range {
   Index first = 0;
   Index count = 0;
   Index step = 1;
+
+  bool operator==(const Range&) const = default;
 };
 
 /// Rows or columns: all, a range or a list.
@@ -22,11 +24,14 @@ struct Selection {
 
   /// With `all` replaced by a range. Throws IndexError if an index isn't below `extent`.
   Selection within(Index extent, const char* dimension) const;
+  bool operator==(const Selection&) const = default;
 };
 
 struct Selections {
   Selection rows;
   Selection cols;
+
+  bool operator==(const Selections&) const = default;
 };
 
 }  // namespace lacuna::detail

@@ -34,7 +34,8 @@ class CpuPasses final : public PassKernels, OnCpu {
   void map(const Pass& pass, const MapFunction& function, const Workspace& workspace) override;
   void plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                     const Lookup& sparse) override;
-  void staged(const StagedPass& pass, const Workspace& workspace) override;
+  void sweep(const Sweep& program, const Workspace& workspace) override;
+  void resident(const ResidentLoop& program) override;
 };
 
 class CpuProducts final : public ProductKernels, OnCpu {

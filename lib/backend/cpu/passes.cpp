@@ -3,19 +3,15 @@
 #include <array>
 #include <exception>
 
+#include "backend/cpu/chunks.hpp"
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/interpreter.hpp"
-#include "backend/scalar_steps.hpp"
 #include "base/message.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
 #include "storage/sparse_moves.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-// A whole number of windows, so that a chunk has all rows of its slices. It is fixed, so that sums don't
-// depend on the number of threads.
-constexpr Index chunk_size = 4 * Index{SlicedView::window};
 
 template <class V, class X>
 void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
@@ -61,51 +57,6 @@ void multiply_chunk(const Pass& pass, DType product_type, const HostChunk& chunk
       pass.product);
 }
 
-/// Calls work(number) for each chunk. A small pass opens no parallel region, since even that allocates.
-void each_chunk(Index chunks, bool is_parallel, const std::function<void(Index)>& work) {
-  if (!is_parallel) {
-    for (Index number = 0; number < chunks; ++number) work(number);
-    return;
-  }
-  std::exception_ptr thrown;
-#pragma omp parallel for schedule(guided)
-  for (Index number = 0; number < chunks; ++number) {
-    try {
-      work(number);
-    } catch (...) {  // A user's functor may throw, and nothing may leave a parallel loop.
-#pragma omp critical(lacuna_thrown)
-      thrown = std::current_exception();
-    }
-  }
-  if (thrown) std::rethrow_exception(thrown);
-}
-
-/// Each chunk's share of a reduction. They are added in order, so the bits don't depend on the threads.
-class ChunkPartials {
- public:
-  ChunkPartials(const Reduction& reduction, Index chunks)
-      : reduction_(reduction),
-        partials_(static_cast<std::size_t>(reduction.op == ReduceOp::none ? 0 : chunks)) {}
-
-  void set(Index number, const Partial& partial) {
-    if (!partials_.empty()) partials_[static_cast<std::size_t>(number)] = partial;
-  }
-
-  void store() const {
-    if (reduction_.op == ReduceOp::none) return;
-    Partial total = reduction_.identity();
-    for (const Partial& partial : partials_) total = reduction_.combine(total, partial);
-    reduction_.store(total);
-  }
-
- private:
-  Reduction reduction_;
-  std::vector<Partial> partials_;
-};
-
-// Without a product, fewer chunks than this don't pay for waking the threads.
-constexpr Index most_serial_chunks = 16;
-
 HostChunk chunk_of(const Extent& extent, Index number, const void* products) {
   return {extent, number * chunk_size, lesser(extent.size(), (number + 1) * chunk_size), products};
 }
@@ -122,7 +73,7 @@ void run_pass(const Pass& pass, DType product_type,
     partials.set(number, finish_one(chunk));
   };
   each_chunk(chunks, chunks > (has_product ? 1 : most_serial_chunks), std::cref(work));
-  partials.store();
+  if (pass.sink.reduction.op != ReduceOp::none) pass.sink.reduction.store(partials.total());
 }
 
 template <class Epilogue>
@@ -172,32 +123,9 @@ void CpuPasses::map(const Pass& pass, const MapFunction& function, const Workspa
     return dispatch(function.compute_type,
                     [&]<class T>(T) { run_epilogue(pass, Interpreter<T>(pass, function)); });
   const CompiledMap& compiled = *function.compiled;
-  const MapCall call{function.inputs.data(), pass.has_product(), function.alpha, pass.sink};
+  const MapCall call{function.inputs.data(), function.alpha, pass.sink};
   run_pass(pass, compiled.product_type,
            [&](const HostChunk& chunk) { return compiled.on_host(compiled.formula.get(), call, chunk); });
-}
-
-void CpuPasses::staged(const StagedPass& pass, const Workspace& /*workspace*/) {
-  ++device().counters.launches;
-  std::array<Complex<double>, ScalarSteps::most_cells> cells{};
-  std::transform(pass.before.cells, pass.before.cells + pass.before.cell_count, cells.begin(), load_cell);
-  run_steps(pass.before, cells.data());
-  store_cells(pass.before, cells.data());
-  const Index chunks = ceil_div(pass.size, chunk_size);
-  std::vector<ChunkPartials> partials;
-  partials.reserve(static_cast<std::size_t>(pass.count));
-  for (int k = 0; k < pass.count; ++k) partials.emplace_back(pass.stages[k].sink.reduction, chunks);
-  each_chunk(chunks, chunks > most_serial_chunks, [&](Index number) {
-    for (int k = 0; k < pass.count; ++k) {
-      const auto& stage = pass.stages[k];
-      partials[static_cast<std::size_t>(k)].set(number, dispatch(pass.dtype, [&]<class T>(T) {
-                                                  return finish_chunk(
-                                                      LinearEpilogue<T>{stage.terms, stage.sink},
-                                                      chunk_of({pass.size, 1}, number, nullptr));
-                                                }));
-    }
-  });
-  for (const ChunkPartials& stage : partials) stage.store();
 }
 
 }  // namespace lacuna::detail

@@ -12,8 +12,9 @@ VendorHandles& vendor_handles_of(Backend& backend);
 
 /// Counts a launch, and calls launch(Launch), which returns its status.
 template <class F>
-void launch_on(CudaDevice& gpu, const char* doing, const Scratch& scratch, const F& launch) {
+void launch_on(CudaDevice& gpu, const char* doing, Scratch scratch, const F& launch) {
   ++gpu.counters.launches;
+  scratch.guard = gpu.guard();
   check(static_cast<cudaError_t>(launch(
             Launch{gpu.stream(), gpu.info().multiprocessors, scratch, gpu.info().starts_kernels_early})),
         doing);
@@ -34,7 +35,8 @@ class CudaPasses final : public PassKernels {
   void map(const Pass& pass, const MapFunction& function, const Workspace& workspace) override;
   void plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                     const Lookup& sparse) override;
-  void staged(const StagedPass& pass, const Workspace& workspace) override;
+  void sweep(const Sweep& program, const Workspace& workspace) override;
+  void resident(const ResidentLoop& program) override;
 
  private:
   CudaDevice& gpu_;
@@ -95,7 +97,8 @@ cudaError_t launch_sparse_product(const SparseProduct& job, const Launch& launch
 cudaError_t launch_record_positions(const SparseProduct& job, cudaStream_t stream);
 cudaError_t launch_plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
                                 const Lookup& sparse, const Launch& launch);
-cudaError_t launch_staged(const StagedPass& pass, const Launch& launch);
+cudaError_t launch_sweep(const Sweep& program, const Launch& launch);
+cudaError_t launch_resident(const ResidentLoop& program, const Launch& launch);
 cudaError_t launch_formula_dense(const Pass& pass, const MapFunction& function, const Launch& launch);
 template <class V, class X>
 cudaError_t launch_formula_spmv(const Pass& pass, const MapFunction& function, const Launch& launch);

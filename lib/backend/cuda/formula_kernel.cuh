@@ -24,6 +24,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Tuning::threads, Tuning::blocks_per_multipr
   Partial partial = formula.sink.reduction.identity();
   const bool only_stores = formula.sink.reduction.op == ReduceOp::none && formula.sink.type == dtype_of<T>;
   begin_pass();
+  if (scratch.guard.skips()) return;
   for (Index start = Index{blockIdx.x} * threads * batch; start < size;
        start += Index{gridDim.x} * threads * batch) {
     const int left = static_cast<int>(lesser<Index>(size - start, threads * batch));

@@ -55,7 +55,8 @@ DeviceInfo describe_gpu(int ordinal, Kernels kernels) {
       .starts_kernels_early = properties.major >= 9,
       .memory_bytes = static_cast<Index>(properties.totalGlobalMem),
       .has_fast_tensor_cores = properties.major == 9 && single_to_double <= 2 && is_built_for_tensor_cores(),
-      .has_memory_pools = properties.memoryPoolsSupported != 0};
+      .has_memory_pools = properties.memoryPoolsSupported != 0,
+      .launches_cooperatively = properties.cooperativeLaunch != 0};
 }
 
 }  // namespace lacuna::detail

@@ -86,14 +86,19 @@ void CudaPasses::map(const Pass& pass, const MapFunction& function, const Worksp
                  : dispatch_product(product->matrix_type, function.compute_type, [&]<class V, class X>(V, X) {
                      return launch_formula_spmv<V, X>(pass, function, launch);
                    });
-    const MapCall call{function.inputs.data(), product != nullptr, function.alpha, pass.sink};
+    const MapCall call{function.inputs.data(), function.alpha, pass.sink};
     return function.compiled->on_device(function.compiled->formula.get(), call, pass.extent, product, launch);
   });
 }
 
-void CudaPasses::staged(const StagedPass& pass, const Workspace& workspace) {
-  launch_on(gpu_, "launching a pass with several outputs", workspace.scratch,
-            [&](const Launch& launch) { return launch_staged(pass, launch); });
+void CudaPasses::sweep(const Sweep& program, const Workspace& workspace) {
+  launch_on(gpu_, "launching fused statements", workspace.scratch,
+            [&](const Launch& launch) { return launch_sweep(program, launch); });
+}
+
+void CudaPasses::resident(const ResidentLoop& program) {
+  launch_on(gpu_, "launching a loop as one kernel", {},
+            [&](const Launch& launch) { return launch_resident(program, launch); });
 }
 
 }  // namespace lacuna::detail

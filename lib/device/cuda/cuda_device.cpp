@@ -13,11 +13,6 @@ namespace {
 constexpr Index small_block_bytes = 256;
 constexpr std::size_t most_small_blocks = 256;
 
-void destroy_executable(cudaGraphExec_t graph) {
-  const RelaxedCapture relaxed;
-  cudaGraphExecDestroy(graph);
-}
-
 /// It lasts as long as the process. CUDA's default pool is left as the user set it up.
 cudaMemPool_t pool_of(int ordinal) {
   static std::mutex mutex;
@@ -109,7 +104,7 @@ void CudaDevice::leave_users_stream() noexcept {
 
 void* CudaDevice::take_memory(Index bytes) {
   // Memory taken on a capturing stream would belong to the graph.
-  cudaStream_t stream = recording() != nullptr ? setup_.get() : main_;
+  cudaStream_t stream = is_recording_graph() ? setup_.get() : main_;
   void* data = nullptr;
   const auto size = static_cast<std::size_t>(bytes);
   const cudaError_t status =
@@ -119,7 +114,7 @@ void* CudaDevice::take_memory(Index bytes) {
     return nullptr;
   }
   check(status, "allocating");
-  if (stream != main_) check(cudaStreamSynchronize(stream), "allocating");
+  if (stream != main_ && foreign_) check(cudaStreamSynchronize(stream), "allocating");
   return data;
 }
 
@@ -138,7 +133,7 @@ void* CudaDevice::acquire(Index bytes) {
   bytes = greater(bytes, small_block_bytes);
   if (void* data = take_memory(bytes)) return data;
   // Frees that are still queued, and free fragments, may add up to enough.
-  if (recording() == nullptr) synchronize();
+  is_recording_graph() ? check(cudaStreamSynchronize(setup_.get()), "allocating") : synchronize();
   if (pool_ != nullptr) check(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
   return take_memory(bytes);
 }
@@ -232,61 +227,10 @@ void CudaDevice::fill_bytes(void* to, int byte, Index bytes) {
 }
 
 void CudaDevice::clear_now(void* data, Index bytes) {
-  if (recording() == nullptr) return fill_bytes(data, 0, bytes);
+  if (!is_recording_graph()) return fill_bytes(data, 0, bytes);
   const RelaxedCapture relaxed;
   check(cudaMemsetAsync(data, 0, static_cast<std::size_t>(bytes), setup_.get()), "filling memory");
-  check(cudaStreamSynchronize(setup_.get()), "filling memory");
-}
-
-std::uint64_t CudaDevice::capture_position() {
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  const cudaGraphNode_t* last_nodes = nullptr;
-  const cudaGraphEdgeData* edges = nullptr;
-  std::size_t count = 0;
-#if CUDART_VERSION >= 13000
-  const auto capture_info = cudaStreamGetCaptureInfo;
-#else
-  const auto capture_info = cudaStreamGetCaptureInfo_v3;
-#endif
-  check(capture_info(trunk_, &status, nullptr, nullptr, &last_nodes, &edges, &count), "capturing");
-  std::uint64_t position = 0;
-  for (std::size_t k = 0; k < count && status == cudaStreamCaptureStatusActive; ++k)
-    position += reinterpret_cast<std::uintptr_t>(last_nodes[k]);
-  return position;
-}
-
-Task CudaDevice::record(const std::function<void()>& statements, const std::vector<Task>& /*submitted*/,
-                        CaptureKind kind) {
-  // Memory that earlier work freed may be handed out on the set-up stream.
-  synchronize();
-  const RelaxedCapture relaxed;
-  // While a blocking stream captures, no thread can use the legacy stream, which itself can't capture.
-  trunk_ = active_ = kind == CaptureKind::requested && main_ != cudaStreamLegacy ? main_ : private_.get();
-  set_capturing(true);
-  Owned<cudaGraph_t, cudaGraphDestroy> graph;
-  const cudaError_t begun = cudaStreamBeginCapture(trunk_, cudaStreamCaptureModeRelaxed);
-  const auto end = [&] {
-    const cudaError_t status = begun == cudaSuccess ? cudaStreamEndCapture(trunk_, graph.put()) : cudaSuccess;
-    trunk_ = active_ = main_;
-    set_capturing(false);
-    return status;
-  };
-  try {
-    check(begun, "starting a capture");
-    statements();
-  } catch (...) {
-    if (end() != cudaSuccess) cudaGetLastError();
-    throw;
-  }
-  const cudaError_t ended = end();
-  check(ended, "capturing");
-  const auto ready = std::make_shared<Owned<cudaGraphExec_t, destroy_executable>>();
-  check(cudaGraphInstantiate(ready->put(), graph.get()), "building a graph");
-  return [this, ready] {
-    ++counters.launches;
-    const RelaxedCapture relaxed_replay;
-    check(cudaGraphLaunch(ready->get(), main_), "replaying a graph");
-  };
+  if (foreign_) check(cudaStreamSynchronize(setup_.get()), "filling memory");
 }
 
 void CudaDevice::chain(cudaStream_t earlier, cudaStream_t later) {

@@ -1,12 +1,23 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <optional>
 
 #include "device/cuda/thread_state.hpp"
 #include "device/recording.hpp"
+#include "lacuna/kernels/sparse_views.hpp"
 
 namespace lacuna::detail {
+
+/// Where a stream's capture has got to. Without a graph, it isn't capturing.
+struct CaptureEnd {
+  cudaGraph_t graph = nullptr;
+  std::vector<cudaGraphNode_t> nodes = {};
+};
+
+/// Launches a kernel that lets a while node go on if *running isn't 0, and resets the loop's guard.
+cudaError_t launch_loop_test(cudaGraphConditionalHandle handle, const LoopLaunch& loop, cudaStream_t stream);
 
 /// One stream of one GPU. Memory comes from a stream-ordered pool that all contexts on the GPU share, or
 /// from cudaMalloc where there are no pools.
@@ -30,8 +41,11 @@ class CudaDevice final : public Device {
   Array<std::uint32_t> sort(Array<std::uint64_t>& keys, int bits) override;
   void sort_pairs(Array<std::uint32_t>& keys, Array<std::uint32_t>& values, int bits) override;
   std::uint64_t capture_position() override;
-  Task record(const std::function<void()>& statements, const std::vector<Task>& submitted,
-              CaptureKind kind) override;
+  Task record(const std::function<void()>& statements, CaptureKind kind) override;
+  void watch(const std::function<void()>& statements) override;
+  Task take_foreign_work() override;
+  void interrupt_capture(const std::function<void()>& work) override;
+  void repeat(const LoopLaunch& loop) override;
   void order_after(Device& other) override;
   void lock() override;
   void unlock() noexcept override;
@@ -48,6 +62,9 @@ class CudaDevice final : public Device {
   void fork_join(int count, const std::function<void(int)>& work);
   cudaStream_t side_stream(int number);
 
+  /// For the kernels that are launched next.
+  const Guard& guard() const { return loop_guard_; }
+
  private:
   using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
   using Event = Owned<cudaEvent_t, cudaEventDestroy>;
@@ -60,6 +77,11 @@ class CudaDevice final : public Device {
   void* take_memory(Index bytes);
   void free_now(void* data) noexcept;
   void set_capturing(bool capturing) noexcept;
+  bool is_recording_graph() const { return recording() != nullptr && (capturing_ || foreign_); }
+  cudaStream_t users_stream() const;
+  void begin_capture(cudaStream_t stream, const CaptureEnd& after = {});
+  cudaError_t end_capture(cudaGraph_t* graph);
+  void capture_into(cudaGraph_t* graph, cudaStream_t stream, const std::function<void()>& statements);
   void chain(cudaStream_t earlier, cudaStream_t later);
 
   CUctx_st* context_;
@@ -71,6 +93,9 @@ class CudaDevice final : public Device {
   Stream private_;
   Stream setup_;  // Allocates while the main stream is capturing.
   std::array<Stream, side_stream_count> sides_;
+  std::deque<Stream> bodies_;  // They capture the bodies of loops, one for each depth.
+  std::size_t loop_depth_ = 0;
+  Guard loop_guard_;
   Event event_;
 
   std::recursive_mutex queue_mutex_;

@@ -4,6 +4,7 @@
 
 #include "device/cuda/cuda_device.hpp"
 #include "device/for_each.hpp"
+#include "lacuna/kernels/launch.cuh"
 
 namespace lacuna::detail {
 namespace {
@@ -39,7 +40,16 @@ Array<std::uint32_t> sort_keys(Device& device, Array<Key>& keys, Array<std::uint
   return source_buffers.selector == 1 ? other_sources : sources;
 }
 
+__global__ void loop_test_kernel(cudaGraphConditionalHandle handle, const double* running, int* last_copy) {
+  *last_copy = INT_MAX;
+  cudaGraphSetConditional(handle, *running != 0 ? 1 : 0);
+}
+
 }  // namespace
+
+cudaError_t launch_loop_test(cudaGraphConditionalHandle handle, const LoopLaunch& loop, cudaStream_t stream) {
+  return launch_kernel(loop_test_kernel, 1, 1, 0, stream, handle, loop.running, loop.last_copy);
+}
 
 void CudaDevice::exclusive_scan(Index* values, Index count) {
   with_workspace(*this, "scanning", [&](void* workspace, std::size_t& bytes) {

@@ -10,6 +10,10 @@
 namespace lacuna::detail {
 namespace {
 
+struct LongestRow {
+  Index length;
+};
+
 /// Whether, for most of a sample of entries, the next row has the next column.
 bool runs_along_diagonals(Device& device, CsrView csr) {
   constexpr Index sample_size = 256;
@@ -47,10 +51,12 @@ RowProfile build_profile(Device& device, CsrView csr) {
 
 }  // namespace
 
+std::optional<Index> known_longest_row(const PatternPtr& pattern) {
+  const auto known = pattern->caches.get<LongestRow>();
+  return known ? std::optional(known->length) : std::nullopt;
+}
+
 Index longest_row_of(const PatternPtr& pattern) {
-  struct LongestRow {
-    Index length;
-  };
   return cached<LongestRow>(
              pattern,
              [&] {

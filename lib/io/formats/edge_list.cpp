@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "io/formats/edge_columns.hpp"
 #include "io/formats/read.hpp"
 #include "lacuna/io/edges.hpp"
@@ -216,9 +216,9 @@ class EdgeParser {
 
 /// An edge that is listed in both directions counts once.
 SparsePtr in_both_directions(const SparsePtr& listed, const std::string& name) {
-  const AnyExpression mirrored(Op::transpose, {listed});
-  const SparsePtr twice = formed(hadamard_of(listed, {Op::spones, {mirrored}}));
-  const SparsePtr twice_mirrored = formed({Op::transpose, {twice}});
+  const AnyExpression mirrored = transpose(listed);
+  const SparsePtr twice = formed(hadamard(listed, spones(mirrored)));
+  const SparsePtr twice_mirrored = formed(transpose(twice));
   if (reduced(ReduceOp::sum, {Op::not_equal, {AnyVector(twice->values), AnyVector(twice_mirrored->values)}}) >
       0)
     fail<ParseError>(
@@ -247,7 +247,7 @@ SparsePtr read_edges_file(const Source& source, DType dtype, const EdgeOptions& 
     const bool is_weighted = contents.header.field != Field::pattern;
     if (options.symmetric && !is_weighted) contents.header.symmetry = FileSymmetry::symmetric;
     const SparsePtr listed = sparse_of(std::move(contents), request);
-    if (!is_weighted) return formed({Op::spones, {listed}}, dtype);
+    if (!is_weighted) return formed(spones(listed), dtype);
     return formed(options.symmetric ? in_both_directions(listed, name) : listed, dtype);
   });
 }

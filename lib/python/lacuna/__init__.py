@@ -32,7 +32,6 @@ from lacuna._functions import (
     device,
     diagonal_matrix,
     exp,
-    explain,
     floor,
     identity,
     isfinite,
@@ -56,6 +55,7 @@ from lacuna._functions import (
     where,
 )
 from lacuna._functions import eval as eval
+from lacuna._loops import Loop, explain, iterate
 from lacuna._methods import (
     amg,
     bicgstab,
@@ -74,6 +74,7 @@ from lacuna._methods import (
     repeatable,
     rigid_body_modes,
 )
+from lacuna._scalars import Scalar
 from lacuna._solvers import Solver, least_squares, linear_operator, preconditioner, solve, solver
 from lacuna._spectra import Spectrum, eigs, eigsh, expm, svds
 
@@ -87,6 +88,7 @@ __all__ = [
     "Error",
     "ExportError",
     "Expression",
+    "Loop",
     "Method",
     "MissingFile",
     "OperandError",
@@ -94,6 +96,7 @@ __all__ = [
     "OutOfMemory",
     "ParseError",
     "Preconditioner",
+    "Scalar",
     "ShapeError",
     "SingularError",
     "SolveReport",
@@ -127,6 +130,7 @@ __all__ = [
     "ilu0",
     "isfinite",
     "isnan",
+    "iterate",
     "jacobi",
     "kron",
     "ldlt",

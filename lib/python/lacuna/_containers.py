@@ -156,6 +156,7 @@ class Array(DenseExpression):
     """
 
     def __init__(self, values: Any, dtype: Any = None, copy: bool = False) -> None:
+        super().__init__()
         term = dense_operand(values)
         if dtype is not None and exact_type(dtype) != term.dtype:
             term = _core.cast(term, exact_type(dtype))
@@ -176,6 +177,7 @@ class SparseMatrix(SparseExpression):
     """
 
     def __init__(self, matrix: Any, dtype: Any = None) -> None:
+        super().__init__()
         if isinstance(matrix, tuple) and len(matrix) in (2, 3):
             raise _errors.OperandError(
                 "a tuple may be dense rows, or SciPy's (data, indices, indptr) or (data, (rows, cols)); "
@@ -193,6 +195,6 @@ class SparseMatrix(SparseExpression):
         _core.optimize(self._term)
 
 
-CLASSES.update(
-    {(False, False): DenseExpression, (False, True): SparseExpression, (True, False): Array, (True, True): SparseMatrix}
-)
+CLASSES.update({(False, Kind.sparse): SparseExpression, (True, Kind.sparse): SparseMatrix})
+for _kind in (Kind.vector, Kind.matrix):
+    CLASSES.update({(False, _kind): DenseExpression, (True, _kind): Array})

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import numbers
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lacuna import _core, _errors, _indexing, _inputs, _outputs, _pending, _promotion, _terms, _views
+from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pending, _promotion, _terms, _views
 from lacuna._core import Kind, Term
 from lacuna._streams import ordered
 from lacuna._ufuncs import UfuncOverride
@@ -24,8 +25,6 @@ class Expression(_pending.Value):
     # With these, the other libraries leave an operation to the reflected operators here.
     __array_ufunc__ = UfuncOverride()
     __array_priority__ = 1000.0
-
-    _is_mask = False  # It holds 1 and 0, which stand for True and False.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -94,18 +93,18 @@ class Expression(_pending.Value):
         rows = self._along(axis)
         if rows is not None:
             return wrap(_terms.applied("row_sums", self._countable(rows)))
-        total = _terms.reduced("sum", self._countable(term_of(self)))
-        return np.int64(total) if self._is_mask else total
+        total = _terms.total("sum", self._countable(term_of(self)))
+        return np.int64(total) if self._is_mask and not isinstance(total, Term) else wrap(total)
 
     def max(self, axis: int | None = None) -> Any:
         """The largest element, or the largest along an axis. A sparse matrix's absent entries count as 0."""
         rows = self._along(axis)
-        return wrap(_terms.reduced("max", term_of(self)) if rows is None else _core.row_extremes(rows, True), self._is_mask)
+        return wrap(_terms.total("max", term_of(self)) if rows is None else _core.row_extremes(rows, True), self._is_mask)
 
     def min(self, axis: int | None = None) -> Any:
         """The smallest element, or the smallest along an axis."""
         rows = self._along(axis)
-        return wrap(_terms.reduced("min", term_of(self)) if rows is None else _core.row_extremes(rows, False), self._is_mask)
+        return wrap(_terms.total("min", term_of(self)) if rows is None else _core.row_extremes(rows, False), self._is_mask)
 
     def any(self) -> Any:
         """Whether some element isn't 0."""
@@ -141,7 +140,7 @@ class Expression(_pending.Value):
 
     def _view(self, derive: Callable[[Term], Term], by_columns: bool | None = None) -> Any:
         """A part of a dense array, which follows writes to the whole."""
-        whole = _pending.settled(self) if self._term.nodes > _terms.MOST_NODES else term_of(self)
+        whole = term_of(self)
         part = derive(whole)
         if part is whole:
             return self
@@ -162,38 +161,38 @@ class Expression(_pending.Value):
         raise _errors.ArgumentError("an array is neither true nor false; use any() or all()")
 
     def __matmul__(self, other: Any) -> Any:
-        return wrap(*combined("product", self, other))
+        return _binary("product", self, other)
 
     def __rmatmul__(self, other: Any) -> Any:
         return wrap(*combined("product", other, self))
 
     def __add__(self, other: Any) -> Any:
-        return self * 1 if changes_nothing(self, other) else elementwise("add", self, other)
+        return self * 1 if changes_nothing(self, other) else _binary("add", self, other)
 
     def __radd__(self, other: Any) -> Any:
         return self + other
 
     def __sub__(self, other: Any) -> Any:
-        return self * 1 if changes_nothing(self, other) else elementwise("subtract", self, other)
+        return self * 1 if changes_nothing(self, other) else _binary("subtract", self, other)
 
     def __rsub__(self, other: Any) -> Any:
-        return elementwise("subtract", other, self)
+        return _binary("subtract", other, self)
 
     def __mul__(self, other: Any) -> Any:
-        return elementwise("multiply", self, other)
+        return _binary("multiply", self, other)
 
     def __rmul__(self, other: Any) -> Any:
         if type(other).__name__.endswith("matrix"):
             raise _errors.OperandError(
                 f"* is a {type(other).__name__}'s matrix product, but not Lacuna's; write @, or swap the operands"
             )
-        return elementwise("multiply", other, self)
+        return _binary("multiply", other, self)
 
     def __truediv__(self, other: Any) -> Any:
-        return elementwise("divide", self, other)
+        return _binary("divide", self, other)
 
     def __rtruediv__(self, other: Any) -> Any:
-        return elementwise("divide", other, self)
+        return _binary("divide", other, self)
 
     def __pow__(self, other: Any) -> Any:
         return elementwise("pow", self, other)
@@ -259,8 +258,8 @@ class Operator(Expression):
         return _core.describe(self._term)
 
 
-# The containers derive from Expression, so their own module enters them here, by whether they are stored and sparse.
-CLASSES: dict[tuple[bool, bool], type[Expression]] = {}
+# The containers derive from Expression, so their own module enters them here, by whether they are stored, and their kind.
+CLASSES: dict[tuple[bool, Kind], type[Expression]] = {}
 
 
 def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False) -> Any:
@@ -270,11 +269,17 @@ def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False
     # Nothing tells when another library writes its array, or when an operator's function starts to give other values.
     if not result.has_operator and (result.is_exposed or result.calls_operator) and not result.is_stored:
         result = _views.laid_out(result, by_columns)
-    made = object.__new__(Operator if result.has_operator else CLASSES[result.is_stored, result.kind == Kind.sparse])
+    if result.kind == Kind.scalar:
+        result = _terms.stored(result)
+    kind = Operator if result.has_operator else CLASSES[result.is_stored, result.kind]
+    made = kind.__new__(kind)
+    Expression.__init__(made)
     made._term, made._is_mask = result, is_mask
-    if not result.is_stored:
-        _pending.defer(made, result)
+    if by_columns and not result.is_stored:
         made._by_columns = by_columns
+    if call := _bodies.recorded_call():
+        made._call = call
+        call.made.append(weakref.ref(made))
     return made
 
 
@@ -342,7 +347,17 @@ def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
 
 
 def elementwise(name: str, *operands: Any) -> Any:
-    return wrap(*combined(name, *operands))
+    made = wrap(*combined(name, *operands))
+    if made._term.kind == Kind.scalar:
+        made._is_weak = all(map(_promotion.is_weak, operands))
+    return made
+
+
+def _binary(name: str, left: Any, right: Any) -> Any:
+    """The compiled module makes the commonest expressions by itself."""
+    if (made := _core.quick_expression(CLASSES[False, Kind.vector], name, left, right)) is not None:
+        return made
+    return wrap(*combined(name, left, right)) if name == "product" else elementwise(name, left, right)
 
 
 def function_operator(shape: tuple[int, int], dtype: _core.DType, multiply: Any, multiply_adjoint: Any, model: Any) -> Term:

@@ -1,6 +1,7 @@
 """Functions of expressions. All are lazy, but for eval() and those that give a number."""
 
 import math
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from lacuna import _core, _errors, _inputs, _promotion, _terms
 from lacuna._core import Kind
-from lacuna._expression import Expression, elementwise, term_of, wrap
+from lacuna._expression import elementwise, term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._operands import dense_operand, matrix_operand
 from lacuna._streams import reclaim
@@ -16,7 +17,7 @@ from lacuna._streams import reclaim
 
 def _array_term(value: Any) -> _core.Term:
     term = term_of(value)
-    if term.kind == Kind.number:
+    if _terms.is_single(term):
         raise _errors.OperandError("this needs an array, not a number")
     return term
 
@@ -26,14 +27,16 @@ def eval(expression: Any) -> Any:
     return wrap(_terms.evaluated(_array_term(expression)), _inputs.is_boolean(expression))
 
 
-def explain(expression: Any) -> str:
-    """The steps that eval() would run now, and why. The wording may change."""
-    return _core.explain(expression._term if isinstance(expression, Expression) else _array_term(expression))
+def _function(name: str, *operands: Any) -> Any:
+    """Numbers alone give NumPy's result, so that a loop's body also works outside iterate()."""
+    if all(isinstance(value, (numbers.Number, np.generic)) for value in operands):
+        return getattr(np, "clip" if name == "clamp" else name)(*operands)[()]
+    return elementwise(name, *operands)
 
 
 def _each_element(name: str, meaning: str) -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
-        return elementwise(name, x)
+        return _function(name, x)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"{meaning}, element by element."
@@ -56,35 +59,35 @@ isfinite = _each_element("isfinite", "Whether it is neither NaN nor infinite")
 
 def maximum(a: Any, b: Any) -> Any:
     """The larger of the two, element by element."""
-    return elementwise("maximum", a, b)
+    return _function("maximum", a, b)
 
 
 def minimum(a: Any, b: Any) -> Any:
     """The smaller of the two, element by element."""
-    return elementwise("minimum", a, b)
+    return _function("minimum", a, b)
 
 
 def clip(x: Any, low: Any, high: Any) -> Any:
     """Each element, moved into the range from low to high."""
-    return elementwise("clamp", x, low, high)
+    return _function("clamp", x, low, high)
 
 
 def where(condition: Any, a: Any, b: Any) -> Any:
     """The elements of a where the condition holds, and those of b elsewhere."""
-    return elementwise("where", condition, a, b)
+    return _function("where", condition, a, b)
 
 
 def vdot(a: Any, b: Any) -> Any:
     """The sum of conj(a) * b over all elements."""
     (left, right), is_mask = _promotion.promoted("product", (a, b), [_array_term(a), _array_term(b)])
-    return wrap(_terms.reduced("sum", _terms.applied("multiply", _terms.applied("conj", left), right)), is_mask)
+    return wrap(_terms.total("sum", _terms.applied("multiply", _terms.applied("conj", left), right)), is_mask)
 
 
 def norm(x: Any, ord: float | None = None) -> Any:
     """The 2-norm of a vector or the Frobenius norm of a matrix, or with `ord` of 1 or inf that norm."""
     term = _core.cast(_array_term(x), _core.DType.float64) if _inputs.is_boolean(x) else _array_term(x)
     if ord is None or (ord == 2 and term.kind == Kind.vector):
-        return _terms.reduced("norm", term)
+        return wrap(_terms.total("norm", term))
     if ord not in (1, math.inf):
         raise _errors.ArgumentError(f"ord must be None, 1 or inf, or 2 for a vector, not {ord}")
     sizes = abs(wrap(term))

@@ -12,7 +12,7 @@ from lacuna import _core, _errors, _inputs
 from lacuna._core import Kind, Selection, Term
 from lacuna._outputs import shape_of, to_numpy
 from lacuna._streams import ordered
-from lacuna._terms import applied, as_vector, only_element, stored, stretched, transposed
+from lacuna._terms import applied, as_vector, is_single, only_element, stored, stretched, transposed
 
 
 @dataclass
@@ -153,7 +153,7 @@ def get(term: Term, key: Any) -> Any:
 
 def put(term: Term, key: Any, value: Term) -> None:
     if mask := _whole_mask(term, key):
-        if value.kind != Kind.number:
+        if not is_single(value):
             raise _errors.OperandError("a mask of two dimensions takes one number; use where() for an array")
         key, value = ..., applied("where", mask, value, term)
     rows, cols = _axes(term, key)
@@ -164,7 +164,7 @@ def put(term: Term, key: Any, value: Term) -> None:
         value = stretched(value, counts[:1])
     elif value.kind == Kind.vector and cols.is_single:
         value = stretched(value, counts[:1])
-        value = value if value.kind == Kind.number else transposed(applied("transpose", value))
+        value = value if is_single(value) else transposed(applied("transpose", value))
     else:
         value = stretched(value, counts)
     with ordered():

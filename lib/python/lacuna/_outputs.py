@@ -11,6 +11,8 @@ DLPACK_HOST = (1, 0)
 
 
 def shape_of(term: _core.Term) -> tuple[int, ...]:
+    if term.kind == _core.Kind.scalar:
+        return ()
     return (term.rows,) if term.kind == _core.Kind.vector else (term.rows, term.cols)
 
 

@@ -5,58 +5,36 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from lacuna import _core, _terms, _views
+from lacuna import _bodies, _core, _terms, _views
 from lacuna._core import Kind, Term
 
 
-class Value:
+class Value(_core.Value):
     """A term that is either stored, or pending until it is needed or its operands are about to change."""
 
-    _term: Term
     _is_block_diagonal = False
-
+    _call: _bodies.Call | None = None  # The recorded call that made it.
     # While it is pending:
-    _thread = 0
-    _is_used = False
     _by_columns = False  # Whether NumPy would have stored it so.
     _base: Value | None = None  # What it is a view of, and how.
     _derive: Callable[[Term], Term]
-    _views: dict[int, weakref.ref[Value]] | None = None
-
-
-def _enlist(value: Value, lists: list[dict[int, Any]]) -> None:
-    """The lists don't keep the value alive. Each change is one step, so threads need no lock."""
-    key = id(value)
-
-    def forget(_: object) -> None:
-        for members in lists:
-            members.pop(key, None)
-
-    reference = weakref.ref(value, forget)
-    for members in lists:
-        members[key] = reference
-
-
-def _alive(members: dict[int, Any]) -> list[Value]:
-    return [value for reference in members.copy().values() if (value := reference()) is not None]
+    _views: weakref.WeakValueDictionary[int, Value] | None = None
 
 
 def defer(value: Value, term: Term) -> None:
     """Gives the value a term that isn't stored."""
     value._term, value._thread, value._is_used = term, threading.get_ident(), False
-    _enlist(value, term.readers)
 
 
 def note_view(view: Value, base: Value, derive: Callable[[Term], Term]) -> None:
     """Once the base is stored, the view shares its memory."""
     view._base, view._derive = base, derive
     if base._views is None:
-        base._views = {}
-    _enlist(view, [base._views])
+        base._views = weakref.WeakValueDictionary()
+    base._views[id(view)] = view
 
 
 def runs_by_columns(value: object, term: Term) -> bool:
@@ -73,24 +51,34 @@ def stands_alone(value: Value) -> bool:
     return not value._term.is_stored and value._base is None and not value._views
 
 
-def store(value: Value, stored: Term) -> None:
+def store(value: Value, stored: Term, is_its_value: bool = False) -> None:
     """Ends a value's wait. If another thread was first, that one read the operands in time, and its result stays."""
-    pending = value._term
-    if pending.is_stored:
+    if value._term.is_stored:
         return
-    value._term, value._base, value._is_block_diagonal = stored, None, False
-    for readers in pending.readers:
-        readers.pop(id(value), None)
-    for view in _alive(value._views) if value._views else ():
-        store(view, _terms.stored(view._derive(stored)))
+    if is_its_value:
+        _core.settle(value, stored)
+    else:
+        value._term = stored
+    value._base, value._is_block_diagonal = None, False
+    for view in list(value._views.values()) if value._views else ():
+        store(view, _terms.stored(view._derive(stored)), is_its_value)
+
+
+def _is_from_outside(value: Value) -> bool:
+    """Whether a recorded call uses it, but didn't make it. Then it is computed once, and not in each iteration."""
+    return (call := _bodies.recorded_call()) is not None and value._call is not call and _core.is_recording()
 
 
 def settled(value: Value) -> Term:
     """The value's own memory, which is computed now if it is pending."""
-    if (base := value._base) is not None:
-        store(value, _terms.stored(value._derive(settled(base))))
-    elif not (term := value._term).is_stored:
-        store(value, _views.laid_out(term, value._by_columns))
+    if (term := value._term).is_stored:
+        return term
+    if _is_from_outside(value):
+        _core.aside(lambda: settled(value))
+    elif (base := value._base) is not None:
+        store(value, _terms.stored(value._derive(settled(base))), is_its_value=True)
+    else:
+        store(value, _views.laid_out(term, value._by_columns), is_its_value=True)
     return value._term
 
 
@@ -100,18 +88,20 @@ def operand(value: Value) -> Term:
     if term.is_stored or term.has_operator:
         return term
     # A product that is used twice has a name, as `Ap` has in CG, and is worth keeping. A matrix, or a view's base, may be huge.
-    is_reused = value._is_used and term.has_product and term.kind == Kind.vector and value._base is None
+    is_whole_vector = term.kind == Kind.vector and value._base is None
+    is_reused = is_whole_vector and ((value._is_used and term.has_product) or _is_from_outside(value))
     value._is_used = True
     # The thread that made it may go on to write its operands.
-    return settled(value) if is_reused or (value._thread != threading.get_ident() and term.readers) else term
+    return (
+        settled(value) if is_reused or term.is_too_long or (value._thread != threading.get_ident() and term.has_sources) else term
+    )
 
 
 def settle_readers(container: Term, spared: object = None) -> None:
     """Call it before the container is written, or lent to someone who can write it."""
-    for readers in container.readers:
-        for reader in _alive(readers) if readers else ():
-            if reader is not spared:
-                settled(reader)
+    for reader in _core.readers_of(container):
+        if reader is not spared:
+            settled(reader)
 
 
 def reads(value: object, container: Term) -> bool:

@@ -34,11 +34,16 @@ def _has_short_integers(value: Any) -> bool:
     return dtype.kind in "iu" and dtype.itemsize <= 2 if isinstance(dtype, np.dtype) else str(dtype).endswith(("int8", "int16"))
 
 
+def is_weak(value: Any) -> bool:
+    """Whether it takes the precision that it meets, as Python's own numbers and a loop's counter do."""
+    return type(value) in (int, float, complex) or getattr(value, "_is_weak", False)
+
+
 def _converted(value: Any, term: Term, dtype: DType) -> Term:
     if term.kind == Kind.number or term.has_operator or term.dtype == dtype:
         return term
     # Short integers aside, only a mask or a condition can be wider than the result, and rounding must not make it false.
-    is_wider = _core.promote(term.dtype, dtype) != dtype and not _has_short_integers(value)
+    is_wider = _core.promote(term.dtype, dtype) != dtype and not _has_short_integers(value) and not is_weak(value)
     return _core.cast(_terms.nonzero(term) if is_wider else term, dtype)
 
 
@@ -56,9 +61,10 @@ def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[
         is_boolean = False
         if _has_short_integers(value):
             continue
-        asked = _number_type(value) if is_number else own
+        asked = _number_type(value) if is_number else None if is_weak(value) else own
         if asked is None:
-            wanted = _core.promote(wanted, DType.complex64 if isinstance(value, complex) else own)
+            is_complex = isinstance(value, complex) or _core.is_complex(own)
+            wanted = _core.promote(wanted, DType.complex64 if is_complex else DType.float32)
         else:
             wanted, has_precision = _core.promote(wanted, asked), True
     is_mask = name in COMPARISONS or (is_boolean and name in _KEEP_BOOLEANS)

@@ -60,6 +60,7 @@ class Solver(Operator):
     """
 
     def __init__(self, matrix: Any, method: Method | None = None, preconditioner: Any = None) -> None:
+        super().__init__()
         self._is_for_blocks = _is_block_diagonal(matrix) and method is None and preconditioner is None
         system = matrix_operand(matrix)
         with ordered():

@@ -15,7 +15,7 @@ _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 Streams = dict[int, object]
 
 # Memory that its borrower has dropped, with the streams on which work may still be queued for it.
-_returned: collections.deque[tuple[_core.Memory, Streams]] = collections.deque()
+returned: collections.deque[tuple[_core.Memory, Streams]] = collections.deque()
 
 
 @functools.cache
@@ -42,9 +42,9 @@ def _current_streams() -> Streams:
 
 def reclaim() -> None:
     """Lets go of returned memory, once Lacuna's stream, which frees it, has been told to wait for the borrower's."""
-    while _returned:
+    while returned:
         try:
-            memory, streams = _returned.popleft()
+            memory, streams = returned.popleft()
         except IndexError:  # Another thread took the last.
             return
         for handle, owner in streams.items():
@@ -61,6 +61,9 @@ class ordered:
     """Makes the work inside follow what the other libraries have queued, and precede what they queue next."""
 
     def __enter__(self) -> Streams:
+        self._streams: Streams = {}
+        if _core.is_recording():  # The loop as a whole is ordered.
+            return self._streams
         reclaim()
         self._streams = _current_streams()
         for handle in self._streams:
@@ -78,7 +81,7 @@ class _Token:
 
 def _take_back(memory: _core.Memory, streams: Streams) -> None:
     # This runs in the borrower's destructor, on any thread, so it must not wait for Lacuna's queue or call CUDA.
-    _returned.append((memory, streams | _current_streams()))
+    returned.append((memory, streams | _current_streams()))
 
 
 def lent(memory: _core.Memory, stream: int | None) -> Any:

@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lacuna import _core, _errors
+from lacuna import _bodies, _core, _errors
 from lacuna._core import Kind, Term
 from lacuna._outputs import shape_of, to_numpy
 from lacuna._streams import ordered
-
-# A loop such as `x = x + A @ x` would double its expression at each turn, so a longer one is evaluated on the way.
-MOST_NODES = 64
 
 SCALAR_TYPES = {dtype: np.dtype(dtype.name).type for dtype in _core.DType}
 
@@ -27,11 +24,10 @@ def stored(term: Term) -> Term:
 
 
 def applied(name: str, *operands: Term) -> Term:
-    short = [evaluated(term) if term.nodes > MOST_NODES and not term.has_operator else term for term in operands]
-    result = _core.apply(name, short)
-    if result.has_operator and result.readers:  # It can't be computed before they are written, so it gets copies.
+    result = _core.apply(name, operands)
+    if result.has_operator and result.has_sources:  # It can't be computed before they are written, so it gets copies.
         with ordered():
-            return _core.apply(name, [_core.snapshot(term) if term.readers else term for term in short])
+            return _core.apply(name, [_core.snapshot(term) if term.has_sources else term for term in operands])
     return result
 
 
@@ -45,6 +41,19 @@ def reduced(name: str, term: Term) -> Any:
         value = _core.reduce(name, term)
     scalar = SCALAR_TYPES[term.dtype]
     return scalar(value) if name == "sum" and is_complex(term) else scalar(value.real).real
+
+
+def total(name: str, term: Term) -> Any:
+    """The same, but in a loop's body it is a term that stays on the device."""
+    if _bodies.running.call is None:
+        return reduced(name, term)
+    with ordered():
+        return _core.total(name, term)
+
+
+def is_single(term: Term) -> bool:
+    """Whether it is one number, on the host or the device."""
+    return term.kind in (Kind.number, Kind.scalar)
 
 
 def only_element(term: Term) -> Any:
@@ -78,7 +87,7 @@ def as_vector(term: Term) -> Term:
 def stretched(term: Term, shape: Sequence[int]) -> Term:
     """The term, repeated to this shape as NumPy would."""
     own = shape_of(term)
-    if term.kind == Kind.number or own == tuple(shape):
+    if is_single(term) or own == tuple(shape):
         return term
     if term.kind != Kind.sparse and len(own) <= len(shape):
         if term.rows * term.cols == 1:
@@ -124,7 +133,6 @@ def power(base: Term, exponent: complex) -> Term | None:
         or (exponent.real < 0 and base.kind == Kind.sparse)
     ):
         return None
-    base = evaluated(base) if base.has_product else base
     result = _core.cast(base, base.dtype)
     for bit in f"{int(count):b}"[1:]:
         result = applied("multiply", result, result)
@@ -135,7 +143,8 @@ def power(base: Term, exponent: complex) -> Term | None:
 def elementwise(name: str, *operands: Term) -> Term:
     if name in ("sqrt", "log", "pow") and is_complex(operands[0]):
         operands = (_above_branch_cut(operands[0]), *operands[1:])
-    if len({(kind, term.rows, term.cols) for term in operands if (kind := term.kind) is not Kind.number}) == 1:
+    arrays = {(term.kind, term.rows, term.cols) for term in operands if not is_single(term)}
+    if len(arrays) == 1 or (not arrays and any(term.kind == Kind.scalar for term in operands)):
         return applied(name, *operands)
     if name == "multiply" and operands[1].kind == Kind.sparse:
         operands = operands[::-1]
@@ -145,7 +154,7 @@ def elementwise(name: str, *operands: Term) -> Term:
         and (scaled := _scaled_rows_or_columns(name, *operands))
     ):
         return scaled
-    shapes = [shape_of(term) for term in operands if term.kind != Kind.number]
+    shapes = [shape_of(term) for term in operands if not is_single(term)]
     if not shapes:
         raise _errors.OperandError(f"{name} needs an array among its operands")
     shape = [
@@ -156,8 +165,8 @@ def elementwise(name: str, *operands: Term) -> Term:
 
 
 def product(left: Term, right: Term) -> Any:
-    if Kind.number in (left.kind, right.kind):
+    if is_single(left) or is_single(right):
         raise _errors.OperandError("@ takes two arrays; scale by a number with *")
     if left.kind == right.kind == Kind.vector:
-        return reduced("sum", applied("multiply", left, right))
+        return total("sum", applied("multiply", left, right))
     return applied("product", transposed(right), left) if left.kind == Kind.vector else applied("product", left, right)

@@ -6,13 +6,18 @@ from lacuna import _core, _errors, _indexing, _pending, _terms, _views
 from lacuna._core import Kind, Term
 from lacuna._expression import Expression, changes_nothing, combined, plain_key, term_of, wrap
 from lacuna._outputs import shape_of
-from lacuna._streams import ordered
+from lacuna._streams import ordered, returned
+
+_ALL = slice(None)
 
 
 class Writable(Expression):
     """A write takes effect at once, and is seen through every name and view. A pending value is computed for it."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        # Memory that another library has given back may still be in use on its stream.
+        if type(key) is slice and key == _ALL and not returned and _core.quick_assignment(self, "", value):
+            return None
         if _indexing.without_new_axes(self._term, key) is not None:
             self[key][...] = value
             return None
@@ -35,12 +40,17 @@ class Writable(Expression):
             _pending.defer(value, _core.cast(part, part.dtype))
 
     def _update(self, name: str, other: Any) -> Any:
+        if not returned and _core.quick_assignment(self, name, other):
+            return self
         if not _pending.stands_alone(self):
             whole = _pending.settled(self)
             _pending.settle_readers(whole, spared=other)
             if _pending.reads(other, whole):
                 _pending.settled(other)
+        was_pending = not self._term.is_stored
         value, is_mask, _ = combined(name, self, other)
+        if was_pending and self._term.is_stored:  # It was computed on the way, and others may now read its memory.
+            _pending.settle_readers(self._term)
         if not isinstance(value, Term) or shape_of(value) != self.shape:
             shape = shape_of(value) if isinstance(value, Term) else ()
             raise _errors.ShapeError(f"a result of shape {shape} doesn't fit in place of {self.shape}")

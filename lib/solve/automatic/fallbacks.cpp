@@ -252,8 +252,8 @@ class Fallbacks final : public Strategy {
 
   /// A right-hand side of the system that the method sees.
   AnyVector as_seen(const AnyExpression& b) const {
-    const AnyExpression balanced = facts_->scales ? hadamard_of(facts_->scales->rows, b) : b;
-    return vector_of(chosen_.scales_rows ? hadamard_of(facts_->weights, balanced) : balanced,
+    const AnyExpression balanced = facts_->scales ? hadamard(facts_->scales->rows, b) : b;
+    return vector_of(chosen_.scales_rows ? hadamard(facts_->weights, balanced) : balanced,
                      facts_->system->rows());
   }
 
@@ -264,7 +264,7 @@ class Fallbacks final : public Strategy {
     if (has_factors() || sees_given_system()) return current_->improve(x, b);
     const SystemFacts& facts = *facts_;
     const auto in_given_units = [&](const AnyVector& y) {
-      return facts.scales ? hadamard_of(facts.scales->cols, y) : AnyExpression(y);
+      return facts.scales ? hadamard(facts.scales->cols, y) : AnyExpression(y);
     };
     const double tolerance = default_tolerance(given_);
     AnyVector y = vector_of(facts.scales ? x / facts.scales->cols : AnyExpression(x), facts.system->rows());

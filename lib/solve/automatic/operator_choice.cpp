@@ -93,16 +93,14 @@ class OperatorChoice final : public Strategy {
   /// It is tested in a symmetric scaling, so that large rows don't hide the others.
   bool seems_hermitian() const {
     const auto balanced = [&](const AnyVector& vector) {
-      return row_norms_ ? vector_of(vector / AnyExpression(Op::sqrt, {AnyVector(row_norms_)}), product_->rows)
-                        : vector;
+      return row_norms_ ? vector_of(vector / sqrt(AnyVector(row_norms_)), product_->rows) : vector;
     };
     const AnyVector u = balanced(probe_vector(product_->rows, 0));
     const AnyVector v = balanced(probe_vector(product_->rows, 1));
     const AnyVector au = times(u);
-    const AnyExpression difference = hadamard_of(v, au) - hadamard_of(u, {Op::conj, {times(v)}});
+    const AnyExpression difference = hadamard(v, au) - hadamard(u, conj(times(v)));
     const AnyVector terms = vector_of(difference, product_->rows);
-    return std::hypot(reduced(ReduceOp::sum, {Op::real, {terms}}),
-                      reduced(ReduceOp::sum, {Op::imag, {terms}})) <=
+    return std::hypot(reduced(ReduceOp::sum, real(terms)), reduced(ReduceOp::sum, imag(terms))) <=
            std::sqrt(epsilon_of(dtype_)) * norm_of(balanced(au));
   }
 
@@ -114,9 +112,9 @@ class OperatorChoice final : public Strategy {
     const Index rows = product_->rows;
     AnyVector norms(DType::f64, rows);
     for (Index k = 0; k < probes; ++k)
-      norms += abs_of(times(probe_vector(rows, static_cast<std::uint64_t>(2 * k * rows)))) / probes;
+      norms += abs(times(probe_vector(rows, static_cast<std::uint64_t>(2 * k * rows)))) / probes;
     const double largest = reduced(ReduceOp::max, norms);
-    norms = {Op::where, {norms, norms, largest}};
+    norms = where(norms, norms, largest);
     if (!std::isfinite(largest) || largest <= least_contrast * reduced(ReduceOp::min, norms)) return nullptr;
     return (unset_vector(real_of(dtype_), rows) = norms).state();
   }
@@ -125,7 +123,7 @@ class OperatorChoice final : public Strategy {
   /// adds a tiny one: 20 ties on a grid then took CG 5 times as many iterations, and GMRES 25 times.
   bool has_few_large_rows() const {
     const AnyVector norms(row_norms_);
-    return 2 * reduced(ReduceOp::sum, {Op::less, {100 * reduced(ReduceOp::min, norms), norms}}) <
+    return 2 * reduced(ReduceOp::sum, 100 * reduced(ReduceOp::min, norms) < norms) <
            static_cast<double>(product_->rows);
   }
 
@@ -194,7 +192,7 @@ class OperatorChoice final : public Strategy {
     const DensePtr entries = dense_allocated(current_device(), dtype_, rows, rows, Layout::col_major);
     assign_to(identity, sparse_identity(dtype_, rows));
     assign_to(entries, product_ * AnyExpression(Kind::matrix, identity));
-    current_ = automatic_strategy(local_system(formed({Op::prune, {{Kind::matrix, entries}}, 0.0})), false);
+    current_ = automatic_strategy(local_system(formed(prune(AnyExpression{Kind::matrix, entries}))), false);
     sample_ = sample.state();
     return *current_;
   }

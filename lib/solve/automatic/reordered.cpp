@@ -19,7 +19,7 @@ Selection selection_from(const SolverOrder& order) {
 }
 
 SparsePtr permuted(const SparsePtr& matrix, const Selection& order) {
-  return formed({Op::select, {matrix}, Selections{order, order}});
+  return formed(select(matrix, Selections{order, order}));
 }
 
 /// A graph that is no mesh stays scattered in any order.
@@ -79,7 +79,7 @@ class Reordered final : public Strategy {
 
   DensePtr gathered(const DensePtr& block) const {
     const DensePtr result = shaped_like(*block);
-    assign_to(result, {Op::select, {as_block(block)}, Selections{order_, {true, {}, {}}}});
+    assign_to(result, select(as_block(block), Selections{order_, {true, {}, {}}}));
     return result;
   }
 

@@ -15,9 +15,7 @@ bool has_no_wells(const LinearSystem& system) {
   const double neighbours = static_cast<double>(system.total_entries()) / rows - 1;
   const double dimensions = std::clamp(std::round(neighbours / 2), 1.0, 3.0);
   const AnyVector sums = system.adjoint_row_sums();
-  return inner.reduced(
-             ReduceOp::min,
-             {Op::real, {sums / AnyExpression(Op::conj, {diagonal_of(system.diagonal_block())})}}) >=
+  return inner.reduced(ReduceOp::min, real(sums / conj(diagonal(system.diagonal_block())))) >=
          -8 / std::pow(rows, 2 / dimensions);
 }
 
@@ -47,8 +45,8 @@ bool cycle_shows_slow_modes(const SystemFacts& facts, const OperatorPtr& cycle) 
   // Otherwise it must look like a mesh of one material: rows of like size, which away from the boundary add
   // up to 0, and no weak links.
   constexpr double least_inner_rows = 0.6;  // A mesh of 440,000 points has 91%.
-  if (inner.reduced(ReduceOp::sum, one_where_at_most({Op::minimum, {misfit, facts.sum_shares}},
-                                                     negligible_share)) < least_inner_rows * rows ||
+  if (inner.reduced(ReduceOp::sum, one_where_at_most(minimum(misfit, facts.sum_shares), negligible_share)) <
+          least_inner_rows * rows ||
       has_high_contrast(system, facts.weights))
     return false;
   // The diagonal's mean share is 0.4 or more for diffusion on tetrahedra, and about 0.25 for solids and

@@ -3,11 +3,13 @@
 
 #include <ostream>
 
+#include "device/rehearsal.hpp"
 #include "solve/automatic/choice.hpp"
 #include "solve/automatic/columns.hpp"
 #include "solve/automatic/messages.hpp"
 #include "solve/automatic/solver_lock.hpp"
 #include "solve/direct/overflow.hpp"
+#include "solve/system/operators.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -50,10 +52,15 @@ class SolverState final : public Operator {
     rows = given.extents.cols;
     cols = given.extents.rows;
     can_be_captured = strategy_->exact_inverse() != nullptr;
+    loops_when_captured = rows > 0 && strategy_->can_be_recorded();
   }
 
   void apply(const DensePtr& in, const DensePtr& out) override {
     const SolverLock held = lock();
+    if (loops_when_captured && current_device().recording() != nullptr) return record_solves(*in, *out);
+    // A recorded loop wouldn't wait for these, as the checks of a plain solve do.
+    std::optional<Rehearsal::Pause> pause;
+    if (can_be_captured || loops_when_captured) pause.emplace();
     solve_block(*strategy_, in, out);
   }
 
@@ -84,8 +91,7 @@ class SolverState final : public Operator {
       report_ = {"substitution", Outcome::converged, 0, std::numeric_limits<double>::quiet_NaN(), {}};
       inverse->apply(in, out);
       if (Recording* capture = current_device().recording()) {
-        capture->require([set_up = set_ups_, then = set_ups_->load()] { return *set_up == then; },
-                         "a Solver was updated with another pattern");
+        require_same_set_up(*capture);
         if (SolverLock::is_outermost()) report_overflow_later(out);
       } else if (SolverLock::is_outermost()) {  // A solver that this one serves makes its own checks.
         require_finite_solution(AnyVector(out), AnyVector(in));
@@ -135,6 +141,24 @@ class SolverState final : public Operator {
   std::atomic<bool> has_failed = false;  // In its last solve.
 
  private:
+  void require_same_set_up(Recording& capture) const {
+    capture.require([set_up = set_ups_, then = set_ups_->load()] { return *set_up == then; },
+                    "a Solver was updated with another pattern, or had to be set up anew");
+  }
+
+  void record_solves(const DenseState& in, const DenseState& out) {
+    require_same_set_up(*current_device().recording());
+    const ConvergenceError error(text("solve: in a graph or a loop, ", method_.descriptor->name,
+                                      " didn't reach its tolerance, or the right-hand side wasn't finite; a "
+                                      "solve outside them tells more"),
+                                 std::numeric_limits<double>::quiet_NaN());
+    apply_by_columns(dtype, in, out, [&](const DensePtr& b, const DensePtr& solution) {
+      AnyVector x(solution);
+      report_later_unless_finite(AnyScalar(1 / strategy_->record(x, AnyVector(b))).state(),
+                                 std::make_exception_ptr(error));
+    });
+  }
+
   SolverLock lock() { return {home, mutex_, context_}; }
 
   /// Null if the method doesn't need them.

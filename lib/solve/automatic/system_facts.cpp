@@ -21,23 +21,23 @@ double estimated_iterations(double least_share, double mean_share) {
 bool shows_both_signs(const LinearSystem& system, bool is_hermitian, DType given) {
   const InnerProduct& inner = *system.inner();
   const SparsePtr rows = system.own_rows();
-  const AnyVector diagonal = vector_of(diagonal_of(system.diagonal_block()), rows->rows);
-  const AnyExpression turned = hadamard_of(abs_of(diagonal) / diagonal, row_sums_of(rows));
-  if (inner.reduced(ReduceOp::sum, {Op::real, {turned}}) <
+  const AnyVector diagonal = vector_of(detail::diagonal(system.diagonal_block()), rows->rows);
+  const AnyExpression turned = hadamard(abs(diagonal) / diagonal, row_sums(rows));
+  if (inner.reduced(ReduceOp::sum, real(turned)) <
       -100 * epsilon_of(given) * inner.reduced(ReduceOp::abs_sum, diagonal))
     return true;
   if (!is_hermitian) return false;
   AnyVector is_negative = unset_doubles(rows->rows);
-  is_negative = AnyExpression(Op::where, {{Op::less_equal, {{Op::real, {diagonal}}, 0.0}}, 1.0, 0.0});
+  is_negative = where(real(diagonal) <= 0.0, 1.0, 0.0);
   const double negatives = inner.reduced(ReduceOp::sum, is_negative);
   return negatives > 0 && negatives < static_cast<double>(system.total_rows()) &&
          inner.reduced(ReduceOp::max,
-                       hadamard_of(1.0 - is_negative, abs_of(rows) * system.with_ghosts(is_negative))) > 0;
+                       hadamard(1.0 - is_negative, abs(rows) * system.with_ghosts(is_negative))) > 0;
 }
 
 bool has_zero_column(const LinearSystem& system) {
   const SystemPtr magnitudes =
-      system.mapped([](const ColumnBlock& block) { return formed(abs_of(block.entries)); }, std::nullopt);
+      system.mapped([](const ColumnBlock& block) { return formed(abs(block.entries)); }, std::nullopt);
   return system.inner()->reduced(ReduceOp::min, magnitudes->adjoint_row_sums()) == 0;
 }
 
@@ -56,20 +56,20 @@ SystemFacts facts_of_system(const SystemPtr& system, DType given) {
     facts.balanced = rescaled(*system, scales.rows, scales.cols);
   }
   const SparsePtr rows = facts.balanced->own_rows();
-  facts.weights = row_sums_of(abs_of(rows));
+  facts.weights = row_sums(abs(rows));
   if (inner.reduced(ReduceOp::min, facts.weights) == 0) refuse_as_singular("a row has only zeros");
   facts.weights = 1.0 / facts.weights;
   facts.is_hermitian = facts.balanced->is_hermitian();
   facts.has_diagonal = !inner.holds_anywhere(first_bad_pivot(*system->diagonal_block()) >= 0);
   if (!facts.is_hermitian && !facts.has_diagonal && has_zero_column(*system))
     refuse_as_singular("a column has only zeros");
-  const AnyVector& shares = facts.sum_shares = abs_of(hadamard_of(facts.weights, row_sums_of(rows)));
+  const AnyVector& shares = facts.sum_shares = abs(hadamard(facts.weights, row_sums(rows)));
   if (inner.reduced(ReduceOp::max, shares) <= 4 * epsilon_of(given))
     refuse_as_singular("every row adds up to 0; fix one unknown");
   const double least_share = inner.reduced(ReduceOp::min, shares);
   facts.jacobi_iterations = estimated_iterations(
       least_share, inner.reduced(ReduceOp::sum, shares) / static_cast<double>(system->total_rows()));
-  facts.diagonal_shares = hadamard_of(facts.weights, abs_of(diagonal_of(facts.balanced->diagonal_block())));
+  facts.diagonal_shares = hadamard(facts.weights, abs(diagonal(facts.balanced->diagonal_block())));
   facts.is_dominant =
       facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share;
   facts.is_indefinite = !facts.has_diagonal || shows_both_signs(*facts.balanced, facts.is_hermitian, given);

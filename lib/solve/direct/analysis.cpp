@@ -16,7 +16,7 @@ Fingerprint fingerprint_of(const SparseState& matrix) {
   ones->values = dense_filled(DType::f64, matrix.values->rows, 1, Layout::row_major, 1);
   const AnyVector sums = vector_of(ones * probe_vector(matrix.rows, 0), matrix.rows);
   return {matrix.rows, matrix.values->rows,
-          reduced(ReduceOp::sum, hadamard_of(sums, probe_vector(matrix.rows, 1)))};
+          reduced(ReduceOp::sum, hadamard(sums, probe_vector(matrix.rows, 1)))};
 }
 
 /// Lets a matrix that was assembled anew reuse the analysis of an earlier one with the same pattern.

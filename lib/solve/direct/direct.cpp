@@ -34,7 +34,7 @@ class Direct final : public Strategy {
   }
 
   StrategyPtr adjoint(const PreconditionerChoice& /*kind*/) override {
-    return std::make_unique<Direct>(formed(adjoint_of(matrix_)), factorisation_, !is_adjoint_);
+    return std::make_unique<Direct>(formed(detail::adjoint(matrix_)), factorisation_, !is_adjoint_);
   }
   double log_determinant() override { return factorisation_->log_determinant(); }
   void release_factors() override { factorisation_->release(); }

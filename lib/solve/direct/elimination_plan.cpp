@@ -12,12 +12,10 @@ using ordering::Order;
 using ordering::Vertex;
 using ordering::Vertices;
 
-HostIndices non_zero_indices(const SparsePtr& matrix) {
-  return csr_indices(*formed(AnyExpression(Op::prune, {matrix}, 0.0)));
-}
+HostIndices non_zero_indices(const SparsePtr& matrix) { return csr_indices(*formed(prune(matrix))); }
 
 PatternPtr symmetrised_pattern(const SparsePtr& matrix) {
-  return formed(abs_of(matrix) + adjoint_of(abs_of(matrix)), DType::f32)->pattern;
+  return formed(abs(matrix) + adjoint(abs(matrix)), DType::f32)->pattern;
 }
 
 /// A vertex for each node of `block` unknowns.
@@ -85,7 +83,7 @@ std::optional<EliminationPlan> plan_for_saddle_point(const SparsePtr& matrix, co
   // nearly symmetric.
   if (10 * symmetrised.csr.nnz > 11 * matrix->pattern->csr.nnz) return std::nullopt;
   std::vector<double> magnitudes(matrix->rows);
-  read_dense(*(unset_doubles(matrix->rows) = abs_of(diagonal_of(matrix))).state(), Layout::row_major,
+  read_dense(*(unset_doubles(matrix->rows) = abs(diagonal(matrix))).state(), Layout::row_major,
              magnitudes.data());
   std::vector<std::uint8_t> lacks_pivot(magnitudes.size());
   std::ranges::transform(magnitudes, lacks_pivot.begin(), [](double value) { return value == 0; });

@@ -11,7 +11,7 @@ class FactorTrial {
   FactorTrial(Factors& factors, const SparsePtr& scaled) : factors_(factors), a_(scaled) {}
 
   AnyVector stored(const AnyExpression& value) const { return unset_vector(a_->dtype(), a_->rows) = value; }
-  double norm_of_terms(const AnyVector& x) const { return norm_of(abs_of(a_) * abs_of(x)); }
+  double norm_of_terms(const AnyVector& x) const { return norm_of(abs(a_) * abs(x)); }
 
   AnyVector solved(const AnyExpression& b, bool is_adjoint = false) const {
     const AnyVector x = unset_vector(a_->dtype(), a_->rows);
@@ -24,19 +24,17 @@ class FactorTrial {
     const auto one_norm = [](const AnyVector& vector) { return reduced(ReduceOp::abs_sum, vector); };
     double inverse_norm = one_norm(x) / static_cast<double>(a_->rows);
     for (int round = 0; round < 2; ++round) {
-      const AnyVector gradient =
-          solved({Op::where, {{Op::less_equal, {abs_of(x), 0.0}}, 1.0, x / abs_of(x)}}, true);
+      const AnyVector gradient = solved(where(abs(x) <= 0.0, 1.0, x / abs(x)), true);
       const double steepest = reduced(ReduceOp::abs_max, gradient);
       if (!std::isfinite(steepest)) return HUGE_VAL;
       // It selects the largest element, with a margin since the two statements may round differently.
-      const AnyVector unit_vector =
-          stored({Op::where, {{Op::less_equal, {abs_of(gradient), (1 - 1e-15) * steepest}}, 0.0, 1.0}});
+      const AnyVector unit_vector = stored(where(abs(gradient) <= (1 - 1e-15) * steepest, 0.0, 1.0));
       x = solved(unit_vector);
       const double found = one_norm(x) / one_norm(unit_vector);
       if (!std::isfinite(found)) return HUGE_VAL;
       inverse_norm = greater(inverse_norm, found);
     }
-    return inverse_norm * reduced(ReduceOp::max, row_sums_of(adjoint_of(abs_of(a_))));
+    return inverse_norm * reduced(ReduceOp::max, row_sums(adjoint(abs(a_))));
   }
 
   /// It holds however poor the factors are. Iterative refinement on A * x = 0 leaves nearly a null vector, if

@@ -63,8 +63,6 @@ inline DensePtr dense_copy(const SparsePtr& matrix) {
   return copy;
 }
 
-inline double log_of_product(const AnyExpression& pivots) {
-  return reduced(ReduceOp::sum, {Op::log, {abs_of(pivots)}});
-}
+inline double log_of_product(const AnyExpression& pivots) { return reduced(ReduceOp::sum, log(abs(pivots))); }
 
 }  // namespace lacuna::detail

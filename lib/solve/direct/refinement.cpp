@@ -52,9 +52,9 @@ std::optional<SolveReport> refine_block(const AnyExpression& matrix, const Apply
   const DensePtr correction = block_of(b->dtype);
   const DensePtr errors = block_of(real_of(b->dtype));
   const double tolerance = default_tolerance(b->dtype);
-  const auto column_sums = [](const AnyExpression& block) { return row_sums_of(adjoint_of(abs_of(block))); };
+  const auto column_sums = [](const AnyExpression& block) { return row_sums(adjoint(abs(block))); };
   const auto ratio = [](const AnyExpression& part, const AnyExpression& whole) {
-    return AnyExpression(Op::where, {{Op::less_equal, {part, 0.0}}, 0.0, part / whole});
+    return where(part <= 0.0, 0.0, part / whole);
   };
   const auto last_norm = [](const DensePtr& block) {
     return norm_of(AnyVector(dense_part(*block, all, block->cols - 1)));
@@ -62,11 +62,11 @@ std::optional<SolveReport> refine_block(const AnyExpression& matrix, const Apply
   inverse(as_block(b), x);
   for (Index solves = 1;; ++solves) {
     assign_to(r, as_block(b) - matrix * as_block(x));
-    assign_to(errors, abs_of(matrix) * abs_of(as_block(x)) + abs_of(as_block(b)));
-    assign_to(errors, ratio(abs_of(as_block(r)), as_block(errors)));
+    assign_to(errors, abs(matrix) * abs(as_block(x)) + abs(as_block(b)));
+    assign_to(errors, ratio(abs(as_block(r)), as_block(errors)));
     // As in BackwardError, the root mean square over the rows.
     const double error =
-        std::sqrt(reduced(ReduceOp::abs_max, column_sums(hadamard_of(as_block(errors), as_block(errors)))) /
+        std::sqrt(reduced(ReduceOp::abs_max, column_sums(hadamard(as_block(errors), as_block(errors)))) /
                   static_cast<double>(b->rows));
     if (error <= 2 * epsilon_of(b->dtype) || solves == most_solves || !std::isfinite(error)) {
       const double residual =

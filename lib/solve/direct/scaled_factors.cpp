@@ -11,19 +11,16 @@ Scales scales_for(const SparsePtr& matrix, Symmetry symmetry, const AnyVector& u
   // Each sweep halves the logarithm of the spread of the rows' norms.
   constexpr int sweeps = 6;
   if (symmetry == Symmetry::definite)
-    return symmetric_scales(
-        matrix, unset_doubles(matrix->rows) = 1.0 / AnyExpression(Op::sqrt, {abs_of(diagonal_of(matrix))}),
-        0);
+    return symmetric_scales(matrix, unset_doubles(matrix->rows) = 1.0 / sqrt(abs(diagonal(matrix))), 0);
   return symmetry == Symmetry::none ? equilibrating_scales(matrix, units)
                                     : symmetric_scales(matrix, units, sweeps);
 }
 
 AnyVector balanced_units(const SparsePtr& matrix, Symmetry symmetry) {
-  const auto root = [](const AnyExpression& value) { return AnyExpression(Op::sqrt, {value}); };
+  const auto root = [](const AnyExpression& value) { return sqrt(value); };
   const Scales scales = balancing_scales(matrix);
-  return symmetry == Symmetry::none
-             ? scales.cols
-             : vector_of(hadamard_of(root(scales.rows), root(scales.cols)), matrix->rows);
+  return symmetry == Symmetry::none ? scales.cols
+                                    : vector_of(hadamard(root(scales.rows), root(scales.cols)), matrix->rows);
 }
 
 }  // namespace
@@ -72,15 +69,15 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
 /// 1963).
 AnyVector ScaledFactors::units_of_solutions() {
   const Index size = matrix_->rows;
-  const SparsePtr magnitudes = formed(abs_of(matrix_), DType::f64);
+  const SparsePtr magnitudes = formed(abs(matrix_), DType::f64);
   const AnyVector x = unset_vector(widened(matrix_->dtype()), size);
   AnyVector units = vector_of(scales_.value().cols, size);
   for (int step = 0; step < 2; ++step) {
     const AnyVector terms = vector_of(magnitudes * units, size);
     // Two right-hand sides, so that no unknown is small by chance.
     for (const std::uint64_t seed : {0, 1}) {
-      solve(hadamard_of(terms, probe_vector(size, seed)), x.state(), false);
-      units += abs_of(x);
+      solve(hadamard(terms, probe_vector(size, seed)), x.state(), false);
+      units += abs(x);
     }
   }
   return units;
@@ -105,7 +102,7 @@ FactorCheck ScaledFactors::try_scaling(const PivotingAttempt& attempt, bool is_l
 
 void ScaledFactors::solve(const AnyExpression& b, const DensePtr& x, bool is_adjoint) {
   const auto scaled = [&](const AnyVector& scales, const AnyExpression& block) {
-    return x->cols == 1 ? hadamard_of(scales, block) : as_diagonal(scales) * block;
+    return x->cols == 1 ? hadamard(scales, block) : diagonal_matrix(scales) * block;
   };
   const Scales& scales = scales_.value();
   const DensePtr right = unset_columns(widened(matrix_->dtype()), x->rows, x->cols);

@@ -39,10 +39,10 @@ class Substitution final : public Strategy {
   }
 
   StrategyPtr adjoint(const PreconditionerChoice& /*kind*/) override {
-    return std::make_unique<Substitution>(formed(adjoint_of(matrix_)));
+    return std::make_unique<Substitution>(formed(detail::adjoint(matrix_)));
   }
   double log_determinant() override {
-    return log_of_product(unset_doubles(matrix_->rows) = abs_of(diagonal_of(matrix_)));
+    return log_of_product(unset_doubles(matrix_->rows) = abs(diagonal(matrix_)));
   }
   std::string describe() const override {
     return text("Substitution on ", current_device().info().name, ", since the matrix is triangular.");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 
 namespace lacuna::detail {
 

@@ -10,7 +10,7 @@ constexpr int most_error_corrections = 5;
 double relative_change(const InnerProduct& inner, const AnyExpression& change, const AnyVector& x) {
   const double mean =
       inner.reduced(ReduceOp::abs_sum, x) / static_cast<double>(inner.total_size(x.state()->rows));
-  return mean > 0 ? inner.reduced(ReduceOp::abs_max, abs_of(change) / (abs_of(x) + mean)) : HUGE_VAL;
+  return mean > 0 ? inner.reduced(ReduceOp::abs_max, abs(change) / (abs(x) + mean)) : HUGE_VAL;
 }
 
 AnyVector ForwardError::residual(const AnyVector& x, const AnyVector& b) const {

@@ -4,6 +4,7 @@
 
 #include "base/message.hpp"
 #include "solve/krylov/forward_error.hpp"
+#include "solve/krylov/recorded_solve.hpp"
 #include "solve/krylov/runner.hpp"
 #include "solve/system/contrast.hpp"
 #include "solve/system/operators.hpp"
@@ -68,7 +69,7 @@ class Iteration final : public Strategy {
     const AnyVector sizes = unset_doubles(b->cols);
     current_device().transfer(doubles_of(sizes), norms.data(), b->cols * Index{sizeof(double)});
     const auto columns_times = [&](const DensePtr& block, const AnyExpression& factors) {
-      return as_block(block) * formed(as_diagonal(factors), problem_.dtype);
+      return as_block(block) * formed(diagonal_matrix(factors), problem_.dtype);
     };
     Krylov& krylov = *together_->runner_.krylov;
     assign_to(reshaped(*krylov.r.state(), b->cols), columns_times(b, 1 / std::sqrt(count) / sizes));
@@ -84,9 +85,9 @@ class Iteration final : public Strategy {
     estimated_columns_ = 0;
     if (const auto z = krylov.preconditioned_residual(); z && runner_.has_costly_steps()) {
       // One estimate of the error, relative to the smallest column's mean magnitude, serves all columns.
-      const double mean = reduced(ReduceOp::min, row_sums_of(adjoint_of(abs_of(as_block(found))))) /
+      const double mean = reduced(ReduceOp::min, row_sums(detail::adjoint(abs(as_block(found))))) /
                           static_cast<double>(b->rows);
-      if (z->factor * reduced(ReduceOp::abs_max, abs_of(z->vector) / (abs_of(krylov.x) + mean)) <=
+      if (z->factor * reduced(ReduceOp::abs_max, abs(z->vector) / (abs(krylov.x) + mean)) <=
           ForwardError::goal_for(tolerance))
         estimated_columns_ = b->cols;
     }
@@ -106,6 +107,22 @@ class Iteration final : public Strategy {
     return std::make_unique<Iteration>(method_, problem, stall_limit_);
   }
 
+  bool can_be_recorded() const override {
+    return runner_.replays() && problem_.matrix->system && !options_.callback;
+  }
+
+  AnyScalar record(AnyVector& x, const AnyVector& b) override {
+    Recording& capture = *current_device().recording();
+    RecordedChecks checks{};
+    Recording::aside([&] {
+      checks = recorded_checks();
+      runner_.warm_up();
+    });
+    capture.require([this, checks] { return recorded_checks() == checks; },
+                    "a Solver was updated with a matrix whose answers need other checks");
+    return record_solve(problem_, runner_, backward_error_, checks, x, b);
+  }
+
   double log_determinant() override {
     fail<Error>("log_determinant: ", method_.descriptor->name,
                 " has no factors; make the solver with lu(), ldlt() or cholesky()");
@@ -122,10 +139,10 @@ class Iteration final : public Strategy {
   }
 
   std::string describe() const override {
-    const char* how = options_.callback                  ? "waiting for the callback after each iteration"
-                      : runner_.krylov->has_one_kernel() ? "as one kernel, since the system is small"
-                      : runner_.replays()                ? "with iterations replayed as a graph"
-                                                         : "one statement at a time";
+    const char* how = options_.callback          ? "waiting for the callback after each iteration"
+                      : runner_.has_one_kernel() ? "as one kernel, since the system is small"
+                      : runner_.replays()        ? "with its fused iteration as a loop on the device"
+                                                 : "with its fused iteration run from the host";
     std::string sentences = text(
         method_.descriptor->name, " on ", current_device().info().name, ", ", how, ". It multiplies by ",
         problem_.matrix->describe(),
@@ -170,7 +187,7 @@ class Iteration final : public Strategy {
     const DType dtype = problem_.dtype;
     const InnerProduct& inner = *problem_.inner;
     const Index rows = system->rows();
-    const AnyVector norms = vector_of(row_sums_of(abs_of(system->own_rows())), rows);
+    const AnyVector norms = vector_of(row_sums(abs(system->own_rows())), rows);
     const double least = inner.reduced(ReduceOp::min, norms);
     const double contrast = inner.reduced(ReduceOp::max, norms) / least;
     if (!(std::isfinite(contrast) && contrast >= least_contrast)) return;
@@ -180,7 +197,7 @@ class Iteration final : public Strategy {
         nullptr, problem_.inner};
     if (const OperatorPtr& inverse = problem_.preconditioner)
       problem.preconditioner =
-          composed_operator({formed(as_diagonal(norms), dtype), inverse}, rows, inverse->describe());
+          composed_operator({formed(diagonal_matrix(norms), dtype), inverse}, rows, inverse->describe());
     Iteration even(method_, problem, stall_limit_);
     const AnyVector even_b = unset_vector(dtype, rows) = b / norms;
     AnyVector y(dtype, rows);
@@ -240,8 +257,8 @@ class Iteration final : public Strategy {
       if (corrects) runner_.restart_rate(report);
       // A residual of norm 1 keeps dot products within range.
       r = r / (start * scale);
-      const Status status = runner_.run(
-          reduction, lesser(limit - report.iterations, runner_.krylov->longest_run()), start, report);
+      const Status status =
+          runner_.run(reduction, lesser(limit - report.iterations, runner_.longest_run()), start, report);
       corrections.was_cut_short = status == Status::at_limit;
       AnyVector& next = runner_.krylov->x = x + start * scale * runner_.krylov->x;
       const double after = inner.norm(r = b - a * next) / scale;
@@ -334,6 +351,21 @@ class Iteration final : public Strategy {
     if (report.iterations > before) report.residual = problem_.inner->norm(b - problem_.matrix * x) / scale;
   }
 
+  RecordedChecks recorded_checks() {
+    using Error = RecordedChecks::Error;
+    const Coverage coverage = coverage_of(problem_.preconditioner);
+    const Error error = needs_refinement(coverage)         ? Error::refined
+                        : coverage == Coverage::all_errors ? Error::estimated
+                                                           : Error::unchecked;
+    const Index runs = error == Error::refined && !options_.max_iterations ? 2 : 1;
+    return {options_.rtol.value_or(default_tolerance(problem_.dtype)),
+            options_.atol,
+            runs * iteration_limit(),
+            !options_.rtol,
+            error,
+            backward_error_.units()};
+  }
+
   bool is_automatic() const { return problem_.assurance.is_automatic; }
 
   Index iteration_limit() const {
@@ -347,7 +379,7 @@ class Iteration final : public Strategy {
     if (together_ && together_->problem_.matrix->rows == columns * problem_.matrix->rows) return true;
     const SparsePtr& matrix = problem_.matrix->matrix;
     if (!solves_together_ || !matrix || !runner_.replays() || options_.callback || iteration_limit() == 0 ||
-        runner_.krylov->period() > 1 || runner_.krylov->has_one_kernel() ||
+        runner_.krylov->restart() || runner_.has_one_kernel() ||
         (!runner_.has_costly_steps() && matrix->values->rows < long_row * matrix->rows))
       return false;
     together_.reset();

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "solve/krylov/control.hpp"
+#include "solve/krylov/stepper.hpp"
+#include "solve/system/abilities.hpp"
 #include "solve/system/method.hpp"
 
 namespace lacuna::detail {
@@ -24,37 +25,28 @@ struct KrylovProblem {
 
   Index total_size() const { return inner->total_size(matrix->rows); }
   AnyVector column() const { return {dtype, matrix->rows}; }
-
-  /// Memory for a preconditioned vector, which without a preconditioner is the vector itself.
-  AnyVector preconditioned(const AnyVector& plain) const { return preconditioner ? column() : plain; }
 };
 
-/// Solves A * x = r from x = 0, for an r of norm 1. No call waits.
+/// A Krylov method as its statements. It solves A * x = r from x = 0, for an r of norm 1, and no call waits.
 class Krylov {
  public:
-  /// The vectors are Krylov's own, so that graphs stay valid from one solve to the next.
-  explicit Krylov(const KrylovProblem& problem)
-      : x(problem.column()), r(problem.column()), inner_(problem.inner) {}
+  /// The vectors are Krylov's own, so that its recorded steps stay valid from one solve to the next.
+  explicit Krylov(const KrylovProblem& given)
+      : x(given.column()), r(given.column()), problem(given), A(given.matrix) {}
   Krylov(const Krylov&) = delete;
   Krylov& operator=(const Krylov&) = delete;
   virtual ~Krylov() = default;
 
-  virtual const Control* control() const = 0;
-  virtual void start(const Control& control) = 0;
+  virtual void start() = 0;
 
-  /// Iterations with the same number modulo period() make the same statements.
-  virtual void iterate(Index number) = 0;
-  virtual Index period() const { return 1; }
+  /// Returns the norm of the residual.
+  virtual AnyExpression step(Index number) = 0;
 
-  /// The most iterations before the next start().
-  virtual Index longest_run() const { return std::numeric_limits<Index>::max(); }
+  /// The most steps before the next start(). A method with such a limit may make other statements in each.
+  virtual std::optional<Index> restart() const { return std::nullopt; }
 
-  /// Runs until the status changes or the history is full.
-  virtual void iterate_in_one_kernel() {}
-  virtual bool has_one_kernel() const { return false; }
-
-  /// Completes x after this many iterations.
-  virtual void finish(Index /*iterations*/) {}
+  /// Completes x, after at most this many steps.
+  virtual void finish(Index /*steps*/) {}
 
   struct Multiple {
     double factor;
@@ -66,20 +58,29 @@ class Krylov {
 
   AnyVector x;
   AnyVector r;
+  LoopControl control;
 
  protected:
-  /// Every norm and dot product goes through here.
-  void run(std::initializer_list<Update> updates) {
-    run_ahead(updates);
-    if (!pending_.empty()) inner_->combine(std::exchange(pending_, {}));
+  /// Every norm and dot product goes through these, which under MPI add up the processes' parts.
+  AnyScalar total(const AnyExpression& reduction) const { return problem.inner->total(reduction); }
+  std::pair<AnyScalar, AnyScalar> totals(const AnyExpression& first, const AnyExpression& second) const {
+    const std::vector<AnyScalar> both = problem.inner->totals({first, second});
+    return {both[0], both[1]};
   }
 
-  /// Its results are ready only after the next run(), which saves processes a round of messages.
-  void run_ahead(std::initializer_list<Update> updates) { InnerProduct::run_ahead(updates, pending_); }
+  /// It is 0 after a breakdown.
+  AnyScalar coefficient(const AnyExpression& value) { return control.coefficient(value, problem.dtype); }
+  AnyExpression rounded(const AnyExpression& scalar) const { return in_precision_of(scalar, problem.dtype); }
 
- private:
-  std::shared_ptr<const InnerProduct> inner_;
-  std::vector<InnerProduct::Part> pending_;
+  /// M * v in memory of its own, or v itself without a preconditioner.
+  AnyVector preconditioned(const AnyVector& v) const {
+    return problem.preconditioner ? unset_vector(problem.dtype, v.rows()) = problem.preconditioner * v : v;
+  }
+
+  AnyVector vector() const { return problem.column(); }
+
+  const KrylovProblem problem;
+  const AnyExpression A;
 };
 
 /// The set-up of a Krylov method that the user named.

@@ -4,214 +4,134 @@
 #include <array>
 
 #include "base/watcher.hpp"
-#include "solve/system/inner_product.hpp"
+#include "solve/krylov/lsmr_stop.hpp"
+#include "solve/krylov/stepper.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-/// The vectors and norms of Golub and Kahan's bidiagonalisation. It runs a few steps ahead, so that it seldom
-/// waits.
-class Bidiagonalisation {
+/// The iteration, on a matrix and a residual that are scaled to about 1 by its first two norms.
+class Lsmr {
  public:
-  struct Step {
-    double beta;
-    double alpha;
-    AnyVector v;  // Times the columns' scales, so that it is in the units of x.
-  };
-
-  /// The first step normalises `start`, which it overwrites.
-  Bidiagonalisation(const LsmrJob& job, const AnyVector& start, Index cols)
-      : job_(job),
-        u_(start),
-        unscaled_(unset_vector(start.dtype(), job.scales ? cols : 0)),
-        norms_(unset_doubles(2 * Index{ahead})) {
-    for (int k = 0; k < ahead; ++k) v_.push_back(unset_vector(start.dtype(), cols));
+  Lsmr(const LsmrJob& given, const AnyVector& guess, const AnyVector& b)
+      : job(given), x(guess), u(vector_of(b - job.a * x, b.rows())), b_norm(norm_of(b)) {
+    first_beta = norm_of(u);
+    if (first_beta == 0) return;
+    u = u / first_beta;
+    first_alpha = norm_of(w = scaled(job.adjoint * u));
+    if (first_alpha == 0) return;
+    w = w / first_alpha;
+    direction = v = scaled(w);
+    alpha = first_alpha;
+    a_norm = alpha_bar = rho = rho_bar = c_bar = gradient = residual = 1;
   }
 
-  Step next() {
-    const int position = static_cast<int>(taken_ % ahead);
-    if (position == 0) {
-      for (int k = 0; k < ahead; ++k) enqueue(k, taken_ + k == 0);
-      read_dense(*norms_.state(), Layout::row_major, known_.data());
-    }
-    ++taken_;
-    const double beta = known_.at(2 * static_cast<std::size_t>(position));
-    return {beta, beta == 0 ? 0 : known_.at(2 * static_cast<std::size_t>(position) + 1), v_[position]};
-  }
+  Stepper::Result step() {
+    // Golub and Kahan's bidiagonalisation.
+    u = job.a * v - alpha * u;
+    const AnyScalar beta = norm(u);
+    u = inverse(beta) * u;
+    w = scaled(job.adjoint * u) - beta * w;
+    alpha = norm(w);
+    w = inverse(alpha) * w;
+    if (job.scales) v = scaled(w);
+    const AnyScalar a = alpha / first_alpha;
+    const AnyScalar b = beta / first_alpha;
+    a_norm = maximum(a_norm, hypot(a, b));
 
- private:
-  static constexpr int ahead = 4;
-
-  void enqueue(int position, bool is_first) {
-    const int before = (position + ahead - 1) % ahead;
-    const auto norm_at = [&](int k) { return elements_of(norms_, k, 1).state(); };
-    const auto scalar = [&](int k) { return AnyExpression(Kind::scalar, norm_at(k)); };
-    const InnerProduct inner;
-    inner.run({with_norm(u_, is_first ? AnyExpression(u_) : job_.a * v_[before] - scalar(2 * before + 1) * u_,
-                         norm_at(2 * position))});
-    const AnyExpression beta = scalar(2 * position);
-    const AnyExpression alpha = scalar(2 * position + 1);
-    u_ = u_ / beta;
-    const AnyExpression image =
-        job_.scales ? hadamard_of(*job_.scales, job_.adjoint * u_) : job_.adjoint * u_;
-    // With scales, the next step divides by alpha, which saves a pass.
-    const AnyVector& next = job_.scales ? unscaled_ : v_[position];
-    const AnyExpression last = job_.scales ? beta / scalar(2 * before + 1) * unscaled_ : beta * v_[before];
-    inner.run({with_norm(next, is_first ? image : image - last, norm_at(2 * position + 1))});
-    v_[position] = (job_.scales ? hadamard_of(*job_.scales, next) : AnyExpression(next)) / alpha;
-  }
-
-  const LsmrJob& job_;
-  AnyVector u_;
-  AnyVector unscaled_;  // The latest v of the scaled matrix, times alpha.
-  std::vector<AnyVector> v_;
-  AnyVector norms_;
-  std::array<double, 2 * std::size_t{ahead}> known_{};
-  Index taken_ = 0;
-};
-
-/// The two sets of rotations, for a matrix and a residual that were scaled to about 1.
-struct LsmrRotations {
-  double alpha_bar = 1;
-  double rho = 1;
-  double rho_bar = 1;
-  double c_bar = 1;
-  double s_bar = 0;
-  double gradient = 1;  // Its magnitude is norm(adjoint(A) * r).
-  double residual = 1;  // LSQR's, which is a little less than this method's.
-
-  struct Factors {
-    double of_last_step;
-    double of_step;
-    double of_direction;
-  };
-
-  Factors advance(double beta, double alpha) {
-    const double before = rho * rho_bar;
-    rho = std::hypot(alpha_bar, beta);
-    const double theta = beta / rho * alpha;
-    residual *= beta / rho;
-    alpha_bar *= alpha / rho;
-    const double theta_bar = s_bar * rho;
-    rho_bar = std::hypot(c_bar * rho, theta);
-    c_bar *= rho / rho_bar;
+    // One rotation makes the matrix upper bidiagonal, and another does the same for its transpose.
+    const AnyScalar last_rhos = rho * rho_bar;
+    rho = hypot(alpha_bar, b);
+    const AnyScalar theta = b / rho * a;
+    residual = residual * (b / rho);
+    alpha_bar = alpha_bar * (a / rho);
+    const AnyScalar theta_bar = s_bar * rho;
+    rho_bar = hypot(c_bar * rho, theta);
+    c_bar = c_bar * (rho / rho_bar);
     s_bar = theta / rho_bar;
-    const double zeta = c_bar * gradient;
-    gradient *= -s_bar;
-    return {theta_bar * rho / before, zeta / (rho * rho_bar), theta / rho};
-  }
-};
+    const AnyScalar zeta = c_bar * gradient;
+    gradient = -s_bar * gradient;
 
-/// Says when to stop, from the estimated backward error and from how far x still moves.
-class StoppingRule {
- public:
-  explicit StoppingRule(const LsmrJob& job)
-      : job_(job),
-        wanted_(greater(job.backward_error, job.epsilon)),
-        // Nearer to the rounding of a product, the iteration starts to fit that along null vectors.
-        rounding_(greater(1e-14, job.epsilon)),
-        goal_(job.change ? 64 * wanted_ : wanted_) {}
+    update = direction - coefficient(theta_bar * rho / last_rhos) * update;
+    x += coefficient(zeta / (rho * rho_bar) * (first_beta / first_alpha)) * update;
+    direction = v - coefficient(theta / rho) * direction;
 
-  /// It may set x back to an earlier value.
-  bool is_met(double backward_error, double a_norm, AnyVector& x) {
-    if (!(backward_error <= goal_)) return false;
-    if (!job_.change) return true;
-    if (earlier_ && fits_rounding(x - *earlier_, a_norm)) {
-      x = *earlier_;
-      return has_settled_ = true;
-    }
-    if (earlier_) has_settled_ = is_near(x, *earlier_);
-    if (backward_error <= (has_settled_ ? wanted_ : rounding_)) return true;
-    earlier_.emplace(vector_of(x, x.state()->rows));
-    goal_ = greater(backward_error / 8, rounding_);
-    return false;
+    const AnyScalar relative = residual * (first_beta / b_norm);
+    const AnyScalar slope = abs(gradient) / a_norm;
+    backward_error = where(slope < relative * residual, slope / residual, relative);
+    return {relative, backward_error};
   }
 
-  /// Halves the goal, after x proved worse than its estimate. False if more iterations won't help.
-  bool can_tighten() {
-    goal_ /= 2;
-    return goal_ >= 1e-4 * lesser(wanted_, job_.change ? rounding_ : wanted_);
-  }
+  /// Whether the bidiagonalisation has ended. It waits.
+  bool is_exhausted() const { return read_element<double>(*alpha.state(), 0, 0) == 0; }
 
-  bool has_settled() const { return has_settled_; }
+  const LsmrJob& job;
+  AnyVector x;
+  AnyVector u;
+  double b_norm;
+  double first_beta = 0;
+  double first_alpha = 0;
+  LoopControl control;
+  AnyScalar a_norm{DType::f64};  // Over first_alpha.
+  AnyScalar backward_error{DType::f64};
 
  private:
-  /// Whether the step is along a vector that is null, but for the rounding of entries in single precision.
-  bool fits_rounding(const AnyExpression& step, double a_norm) const {
-    return wanted_ > 1e-10 &&
-           norm_of(job_.a * step) < 4 * wanted_ * a_norm * norm_of(job_.scales ? step / *job_.scales : step);
+  AnyExpression scaled(const AnyExpression& vector) const {
+    return job.scales ? hadamard(*job.scales, vector) : vector;
   }
+  AnyScalar coefficient(const AnyExpression& value) { return control.coefficient(value, x.dtype()); }
+  static AnyExpression inverse(const AnyScalar& size) { return where(size > 0, 1 / size, 0); }
 
-  bool is_near(const AnyVector& x, const AnyVector& other) const {
-    const double share = job_.change.value();
-    return norm_of(x - other) <= share * norm_of(x) &&
-           (!job_.scales || norm_of((x - other) / *job_.scales) <= share * norm_of(x / *job_.scales));
-  }
-
-  const LsmrJob& job_;
-  double wanted_;
-  double rounding_;
-  double goal_;
-  std::optional<AnyVector> earlier_;
-
-  bool has_settled_ = false;
+  AnyVector w{x.dtype(), x.rows()};
+  AnyVector v = job.scales ? AnyVector(x.dtype(), x.rows()) : w;  // In the units of x.
+  AnyVector direction{x.dtype(), x.rows()};
+  AnyVector update{x.dtype(), x.rows()};
+  AnyScalar alpha{DType::f64};
+  AnyScalar alpha_bar{DType::f64};
+  AnyScalar rho{DType::f64};
+  AnyScalar rho_bar{DType::f64};
+  AnyScalar c_bar{DType::f64};
+  AnyScalar s_bar{DType::f64};
+  AnyScalar gradient{DType::f64};  // Its magnitude is norm(adjoint(A) * r).
+  AnyScalar residual{DType::f64};  // LSQR's, which is a little less than this method's.
 };
-
-/// The recurrences only estimate the backward error. This computes it.
-bool is_confirmed(const LsmrJob& job, double a_norm, const AnyVector& x, const AnyVector& b) {
-  // The recurrences drift by up to the condition number times rounding.
-  const double tolerance = job.change ? greater(job.backward_error, 1e-10) : job.backward_error;
-  const AnyVector r = vector_of(b - job.a * x, b.state()->rows);
-  const double r_norm = norm_of(r);
-  const double b_norm = norm_of(b);
-  if (r_norm <= tolerance * b_norm) return true;
-  const double rounding =
-      8 * job.epsilon * (b_norm + a_norm * norm_of(job.scales ? x / *job.scales : AnyExpression(x)));
-  const AnyExpression gradient = job.adjoint * (r / r_norm);
-  return norm_of(job.scales ? hadamard_of(*job.scales, gradient) : gradient) / a_norm <=
-         tolerance + rounding / r_norm;
-}
 
 }  // namespace
 
 LsmrResult run_lsmr(const LsmrJob& job, AnyVector& x, const AnyVector& b) {
-  const Index cols = x.state()->rows;
-  const double b_norm = norm_of(b);
-  Bidiagonalisation process(job, vector_of(b - job.a * x, b.state()->rows), cols);
-  const Bidiagonalisation::Step first = process.next();
-  SolveReport report{"LSMR", Outcome::converged, 0, 0, {first.beta / b_norm}};
-  if (first.alpha == 0 || (!job.change && first.beta <= job.backward_error * b_norm)) return {report, true};
+  Lsmr lsmr(job, x, b);
+  SolveReport report{"LSMR", Outcome::converged, 0, 0, {lsmr.first_beta / lsmr.b_norm}};
+  if (lsmr.first_alpha == 0 || (!job.change && lsmr.first_beta <= job.backward_error * lsmr.b_norm))
+    return {report, true};
 
   StoppingRule rule(job);
   const auto ended = [&](Outcome outcome) {
     report.outcome = outcome;
     return LsmrResult{report, rule.has_settled()};
   };
-  double a_norm = first.alpha;
-  const AnyVector direction = vector_of(first.v, cols);
-  const AnyVector step(x.dtype(), cols);
-  LsmrRotations rotations;
+  const auto value = [](const AnyScalar& scalar) { return read_element<double>(*scalar.state(), 0, 0); };
+  const auto a_norm = [&] { return value(lsmr.a_norm) * lsmr.first_alpha; };
+  const Index stretch = job.stops_at_once || !current_device().is_cuda() ? 1 : 32;
+  Stepper stepper(
+      lsmr.control, [&](Index /*number*/) { return lsmr.step(); }, true);
   while (report.iterations < job.limit) {
-    const auto [beta, alpha, v] = process.next();
-    if (!std::isfinite(alpha + beta + first.alpha)) return ended(Outcome::breakdown);
-    a_norm = greater(a_norm, std::hypot(alpha, beta));
-    const LsmrRotations::Factors factors = rotations.advance(beta / first.alpha, alpha / first.alpha);
-    InnerProduct().run({{step, direction - factors.of_last_step * step},
-                        {x, x + factors.of_step * (first.beta / first.alpha) * step},
-                        {direction, v - factors.of_direction * direction}});
-    const double residual = rotations.residual * (first.beta / b_norm);
-    report.history.push_back(residual);
-    Watcher::tell(++report.iterations, residual);
-    const double gradient = std::abs(rotations.gradient) / (a_norm / first.alpha);
-    if (rule.is_met(gradient < residual * rotations.residual ? gradient / rotations.residual : residual,
-                    a_norm, x)) {
-      if (is_confirmed(job, a_norm, x, b)) return ended(Outcome::converged);
-      if (alpha == 0 || !rule.can_tighten()) return ended(Outcome::stagnation);
+    const auto [residuals, broke_down] =
+        stepper.advance(0, lesser(stretch, job.limit - report.iterations), rule.goal());
+    const Index before = std::exchange(report.iterations, report.iterations + std::ssize(residuals));
+    report.history.insert(report.history.end(), residuals.begin(), residuals.end());
+    if (broke_down || !std::isfinite(lsmr.first_alpha)) return ended(Outcome::breakdown);
+    Watcher::tell(report.iterations, residuals.back());
+    if (const double error = value(lsmr.backward_error);
+        error <= rule.goal() && rule.is_met(error, a_norm(), x)) {
+      if (is_confirmed(job, a_norm(), x, b)) return ended(Outcome::converged);
+      if (lsmr.is_exhausted() || !rule.can_tighten()) return ended(Outcome::stagnation);
     }
-    if (job.callback && !job.callback({report.iterations, residual})) return ended(Outcome::stopped);
+    for (Index k = 0; job.callback && k < std::ssize(residuals); ++k) {
+      if (!job.callback({before + k + 1, residuals[k]})) return ended(Outcome::stopped);
+    }
   }
-  return ended(rule.has_settled() && is_confirmed(job, a_norm, x, b) ? Outcome::converged
-                                                                     : Outcome::iteration_limit);
+  return ended(rule.has_settled() && is_confirmed(job, a_norm(), x, b) ? Outcome::converged
+                                                                       : Outcome::iteration_limit);
 }
 
 }  // namespace lacuna::detail

@@ -17,6 +17,7 @@ struct LsmrJob {
   std::optional<double> change;
   Index limit;
   std::function<bool(const Progress&)> callback;  // Returning false stops it.
+  bool stops_at_once = false;  // If not, the callback may be told of several iterations after they have run.
 };
 
 struct LsmrResult {

@@ -3,97 +3,85 @@
 #include "base/watcher.hpp"
 
 namespace lacuna::detail {
-namespace {
 
-/// Reading the status from the device takes about as long as a small iteration, so it is read once for each
-/// batch. On average, half of the last batch is wasted.
-constexpr Index batch_size = 10;
+bool KrylovRunner::has_one_kernel() const {
+  const SparsePtr& matrix = problem_.matrix->matrix;
+  const OperatorPtr& given = problem_.preconditioner;
+  const bool is_diagonal = !given || (given->matrix && given->matrix->pattern->is_diagonal);
+  return matrix && is_diagonal && !krylov->restart() && !current_device().info().prefers_vendor &&
+         problem_.inner->is_local() && resident_lanes(current_device(), matrix->pattern);
+}
 
-}  // namespace
+/// Between two stretches the host waits, which takes about as long as a small iteration. It has to look now
+/// and then, to give up in time and to let the user interrupt. `done` counts from the start of the rate.
+Index KrylovRunner::next_stretch(Index done, double goal) const {
+  constexpr Index few = 10;
+  if (options_.callback || !current_device().is_cuda() || !replays()) return 1;
+  if (krylov->restart()) {
+    // Such a method takes all steps of a stretch, even after it has converged.
+    const double remaining = rate_.iterations_to(goal);
+    return !has_costly_steps()
+               ? few
+               : static_cast<Index>(std::isfinite(remaining) ? std::clamp<double>(0.7 * remaining, 1, few)
+                                                             : 3);
+  }
+  const Index most = has_costly_steps() ? 32 : has_one_kernel() ? Stepper::most_at_once : 256;
+  return lesser(most, std::max({stall_limit_.least_iterations - done, done / 8, few}));
+}
 
 Status KrylovRunner::run(double tolerance, Index limit, double start, SolveReport& report) {
-  Device& device = current_device();
-  Control control{Status::running, problem_.dtype, 0, limit, tolerance, 1, history_.data()};
   krylov->x = 0;
-  krylov->start(control);
-  // Batches save nothing on the CPU, or with an operator that waits anyway.
-  const Index batch = options_.callback || !device.is_cuda() || !replays() ? 1 : batch_size;
-  Index saved = 0;
+  krylov->start();
   has_given_up_ = false;
   rate_.note(report.iterations - rate_start_, start);
+  Status status = Status::running;
+  Index done = 0;
   for (bool goes_on = true; goes_on;) {
-    const bool is_whole = krylov->has_one_kernel() && !options_.callback;
-    if (is_whole) {
-      krylov->iterate_in_one_kernel();
-    } else if (has_costly_steps()) {
-      // A wasted iteration costs more than many reads of the status, so it runs only as many as it will
-      // surely need.
-      const double remaining = rate_.iterations_to(tolerance * start);
-      const auto sure =
-          static_cast<Index>(std::isfinite(remaining) ? std::clamp(0.7 * remaining, 1.0, 1e3) : 3);
-      for (Index k = 0; k < std::min({sure, batch, limit - control.iterations}); ++k)
-        iterate((control.iterations + k) % krylov->period(), 1);
-    } else {
-      iterate(control.iterations % krylov->period(), lesser(batch, limit - control.iterations));
+    const Index count =
+        lesser(next_stretch(report.iterations - rate_start_, tolerance * start), limit - done);
+    const auto [residuals, broke_down] = stepper_.advance(done, count, tolerance);
+    done += std::ssize(residuals);
+    for (const double residual : residuals) {
+      report.history.push_back(residual * start);
+      rate_.note(++report.iterations - rate_start_, residual * start);
     }
-    const Index before = control.iterations;
-    control = device.read(krylov->control());
-    Watcher::tell(report.iterations + control.iterations, control.residual * start);
+    const double residual = residuals.empty() ? 1 : residuals.back();
+    status = broke_down              ? Status::broke_down
+             : residual <= tolerance ? Status::converged
+             : done >= limit         ? Status::at_limit
+                                     : Status::running;
+    Watcher::tell(report.iterations, residual * start);
     const bool is_stopped =
-        options_.callback && control.iterations > before &&
-        !options_.callback({report.iterations + control.iterations, control.residual * start});
-    rate_.note(report.iterations + control.iterations - rate_start_, control.residual * start);
-    has_given_up_ = (control.is_running() || control.status == Status::at_limit) &&
-                    report.iterations + control.iterations - rate_start_ >= stall_limit_.least_iterations &&
+        options_.callback && !residuals.empty() && !options_.callback({report.iterations, residual * start});
+    has_given_up_ = (status == Status::running || status == Status::at_limit) &&
+                    report.iterations - rate_start_ >= stall_limit_.least_iterations &&
                     rate_.iterations_to(tolerance * start) > stall_limit_.most_remaining;
     // Where a singular system has no solution, the residual can grow until it means nothing.
-    if (control.is_running() && control.residual * epsilon_of(problem_.dtype) > 1 &&
+    const auto means_nothing = [&](double size) { return size * epsilon_of(problem_.dtype) > 1; };
+    if (status != Status::converged && std::ranges::any_of(residuals, means_nothing) &&
         coverage_of(problem_.preconditioner) == Coverage::all_but_null_space)
       has_given_up_ = true;
-    goes_on = control.is_running() && !is_stopped && !has_given_up_;
-    if (is_stopped || has_given_up_) control.status = Status::running;
-    if (!goes_on || is_whole || control.iterations + batch > saved + Control::history_size)
-      save_history(saved, control.iterations, start, report);
+    goes_on = status == Status::running && !is_stopped && !has_given_up_;
+    if (is_stopped || has_given_up_) status = Status::running;
   }
-  krylov->finish(control.iterations);
-  report.iterations += control.iterations;
-  return control.status;
+  krylov->finish(done);
+  return status;
 }
 
-void KrylovRunner::iterate(Index first, Index count) {
-  const auto statements = [&] {
-    for (Index number = first; number < first + count; ++number) krylov->iterate(number);
-  };
-  const auto [entry, is_new] = graphs_.try_emplace({first, count});
-  std::unique_ptr<Recording>& graph = entry->second;
-  if (is_new || !replays()) {
-    try {
-      return statements();
-    } catch (...) {
-      graphs_.erase(entry);
-      throw;
-    }
-  }
-  try {
-    // The solver keeps the context, and all that the statements use.
-    if (!graph || graph->is_stale())
-      graph = std::make_unique<Recording>(current_device(), nullptr, statements, CaptureKind::internal);
-  } catch (const DeviceError&) {
-    // Another thread can ruin a capture, by waiting for the whole GPU. Any other cause will show again.
-    graph.reset();
-    return statements();
-  }
-  graph->replay();
+void KrylovRunner::warm_up() {
+  if (stepper_.is_warm()) return;
+  krylov->r = 1 / std::sqrt(static_cast<double>(problem_.total_size()));
+  SolveReport unused;
+  run(0, 1, 1, unused);
 }
 
-void KrylovRunner::save_history(Index& saved, Index end, double start, SolveReport& report) const {
-  while (saved < end) {
-    const Index place = saved % Control::history_size;
-    std::vector<double> part(static_cast<std::size_t>(lesser(end - saved, Control::history_size - place)));
-    current_device().transfer(part.data(), history_.data() + place, std::ssize(part) * Index{sizeof(double)});
-    for (const double norm : part) report.history.push_back(norm * start);
-    saved += std::ssize(part);
-  }
+void KrylovRunner::enqueue(const AnyExpression& tolerance, const AnyExpression& limit,
+                           const AnyExpression& residual) {
+  krylov->x = 0;
+  krylov->start();
+  const Index most = krylov->restart().value_or(1);
+  stepper_.enqueue(limit, most, tolerance, residual);
+  krylov->finish(most);
 }
 
 Outcome KrylovRunner::solve_correction(AnyVector& d, const AnyVector& right, double reduction, double scale,
@@ -106,7 +94,7 @@ Outcome KrylovRunner::solve_correction(AnyVector& d, const AnyVector& right, dou
   for (d = 0; report.iterations < limit;) {
     r = r / size;
     const Status status =
-        run(goal / size, lesser(limit - report.iterations, krylov->longest_run()), size / scale, report);
+        run(goal / size, lesser(limit - report.iterations, longest_run()), size / scale, report);
     if (status == Status::running) return why_stopped();
     if (status == Status::broke_down) return Outcome::breakdown;
     d += size * krylov->x;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <map>
-
 #include "solve/krylov/convergence_rate.hpp"
 #include "solve/krylov/krylov.hpp"
 #include "solve/system/abilities.hpp"
 
 namespace lacuna::detail {
 
-/// Runs a Krylov method in batches, which are replayed as graphs, and adds its iterations to a report.
+enum class Status : std::uint8_t { running, converged, at_limit, broke_down };
+
+/// Runs a Krylov method in stretches, and adds its iterations to a report.
 class KrylovRunner {
  public:
   /// It refers to the problem and the method.
@@ -17,11 +17,22 @@ class KrylovRunner {
         problem_(problem),
         options_(method.options),
         stall_limit_(stall_limit),
-        history_(current_device().array<double>(Control::history_size)) {}
+        stepper_(
+            krylov->control, [this](Index number) { return Stepper::Result{krylov->step(number)}; },
+            !krylov->restart()) {}
 
   /// Shrinks the method's r, of norm 1, to `tolerance`. `start` is the relative size of the residual that it
   /// stands for. The status is still `running` if the callback stopped it, or it gave up.
   Status run(double tolerance, Index limit, double start, SolveReport& report);
+  /// The same for a user's capture or loop, with scalars on the device. If `residual` is 0, so is r.
+  void enqueue(const AnyExpression& tolerance, const AnyExpression& limit, const AnyExpression& residual);
+
+  /// Takes a step, if it never has, so that its statements can be recorded.
+  void warm_up();
+
+  /// The most iterations in one run.
+  Index longest_run() const { return krylov->restart().value_or(std::numeric_limits<Index>::max()); }
+
   Outcome why_stopped() const { return has_given_up_ ? Outcome::stagnation : Outcome::stopped; }
 
   /// Solves A * d = right, in as many runs as it takes to shrink the residual by `reduction`. `scale` is the
@@ -37,17 +48,19 @@ class KrylovRunner {
 
   bool has_costly_steps() const { return abilities_of(problem_.preconditioner).is_costly; }
 
+  /// Whether its steps need nothing from the host.
   bool replays() const {
     return problem_.inner->is_local() && problem_.matrix->can_be_captured &&
            (!problem_.preconditioner || problem_.preconditioner->can_be_captured);
   }
 
+  /// Whether it expects its loop to be resident.
+  bool has_one_kernel() const;
+
   const std::unique_ptr<Krylov> krylov;
 
  private:
-  /// Statements run once before they are captured, and are captured only when they come round again.
-  void iterate(Index first, Index count);
-  void save_history(Index& saved, Index end, double start, SolveReport& report) const;
+  Index next_stretch(Index done, double goal) const;
 
   const KrylovProblem& problem_;
   const IterationOptions& options_;
@@ -55,8 +68,7 @@ class KrylovRunner {
   ConvergenceRate rate_;
   Index rate_start_ = 0;  // The iteration at which it began.
   bool has_given_up_ = false;
-  Array<double> history_;
-  std::map<std::pair<Index, Index>, std::unique_ptr<Recording>> graphs_;
+  Stepper stepper_;
 };
 
 }  // namespace lacuna::detail

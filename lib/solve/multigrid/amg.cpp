@@ -28,7 +28,7 @@ OperatorPtr resolving_weak_links(const SystemPtr& system, const AmgOptions& opti
 OperatorPtr on_balanced_matrix(const LinearSystem& system, const AmgOptions& options) {
   const Scales scales = balancing_scales(system);
   const OperatorPtr cycle = multigrid_operator(rescaled(system, scales.rows, scales.cols), {options});
-  const auto diagonal = [&](const AnyVector& side) { return formed(as_diagonal(side), system.dtype()); };
+  const auto diagonal = [&](const AnyVector& side) { return formed(diagonal_matrix(side), system.dtype()); };
   return composed_operator({diagonal(scales.rows), cycle, diagonal(scales.cols)}, system.rows(),
                            cycle->describe());
 }

@@ -10,10 +10,9 @@ namespace lacuna::detail {
 PseudoInverse pseudo_inverse(const Level& level, double noise) {
   const Index size = level.a->rows();
   const DType dtype = level.a->dtype();
-  const AnyExpression shares = hadamard_of(hadamard_of(level.scales, level.mass), level.scales);
-  const AnyVector shifts =
-      vector_of({Op::where, {{Op::less_equal, {level.scales, 0.0}}, 1.0, noise * shares}}, size);
-  const SparsePtr shift = formed(as_diagonal(shifts), dtype);
+  const AnyExpression shares = hadamard(hadamard(level.scales, level.mass), level.scales);
+  const AnyVector shifts = vector_of(where(level.scales <= 0.0, 1.0, noise * shares), size);
+  const SparsePtr shift = formed(diagonal_matrix(shifts), dtype);
   const SparsePtr shifted =
       formed(scaled_copy(*level.a->diagonal_block(), level.scales, level.scales, dtype) + shift);
   const SolvePayload factors{{}, no_factors(dtype)};
@@ -31,8 +30,7 @@ PseudoInverse pseudo_inverse(const Level& level, double noise) {
   const AnyExpression f(Kind::matrix, filter);
   const AnyExpression f2(Kind::matrix, squared);
   assign_to(filter, AnyExpression(Kind::matrix, result) - b * shift);
-  const AnyVector null_shares = vector_of(
-      {Op::where, {{Op::less_equal, {level.scales, 0.0}}, 0.0, abs_of(1.0 - diagonal_of(f))}}, size);
+  const AnyVector null_shares = vector_of(where(level.scales <= 0.0, 0.0, abs(1.0 - diagonal(f))), size);
   assign_to(squared, f * f);
   assign_to(filter, f2 * b);
   assign_to(result, f2 * f);

@@ -12,7 +12,7 @@ Cycle::Cycle(std::vector<CycleLevel> levels, CoarseSolver coarse_solver, DType d
   if (coarse_solver_.solve) add_vectors(coarse_solver_.rows, false);
 }
 
-void Cycle::descend(std::size_t number, const DensePtr& dot) const {
+void Cycle::descend(std::size_t number) const {
   const LevelVectors& own = vectors_[number];
   if (number == levels_.size()) {
     coarse_solver_.solve(own.b, own.x);
@@ -24,14 +24,11 @@ void Cycle::descend(std::size_t number, const DensePtr& dot) const {
       const LevelVectors& coarse = vectors_[number + 1];
       own.set(own.spare, residual);
       coarse.set(coarse.b, level.restriction->product() * own.block(own.spare));
-      descend(number + 1, nullptr);
+      descend(number + 1);
       x = x + level.interpolation->product() * coarse.block(coarse.x);
     }
-    const AnyExpression result = level.smoother->postsmooth(a, x, own);
-    if (dot && own.columns == 1) return InnerProduct().run({with_dot(own.x, result, own.b, dot)});
-    own.set(own.x, result);
+    own.set(own.x, level.smoother->postsmooth(a, x, own));
   }
-  if (dot) InnerProduct().run({only_dot(own.b, own.x, dot)});
 }
 
 }  // namespace lacuna::detail

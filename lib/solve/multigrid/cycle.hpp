@@ -31,11 +31,11 @@ class Cycle {
   const AnyVector& input() const { return vectors_.front().b; }
   const AnyVector& output() const { return vectors_.front().x; }
 
-  /// Doesn't wait. Also stores dot(input, output), if given a place for it.
-  void run(const DensePtr& dot = nullptr) const { descend(0, dot); }
+  /// Doesn't wait.
+  void run() const { descend(0); }
 
  private:
-  void descend(std::size_t number, const DensePtr& dot) const;
+  void descend(std::size_t number) const;
 
   std::vector<CycleLevel> levels_;
   CoarseSolver coarse_solver_;

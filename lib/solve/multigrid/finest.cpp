@@ -8,8 +8,8 @@ namespace {
 /// How far a positive vector is from being null: near 0 if most rows cancel, and near 1 if none does.
 double mean_defect(const InnerProduct& inner, const AnyExpression& matrix, const AnyVector& inverse_diagonal,
                    const AnyVector& vector) {
-  const AnyExpression shares = hadamard_of(inverse_diagonal, abs_of(matrix * vector)) / vector;
-  return inner.reduced(ReduceOp::sum, {Op::minimum, {shares, 1.0}}) /
+  const AnyExpression shares = hadamard(inverse_diagonal, abs(matrix * vector)) / vector;
+  return inner.reduced(ReduceOp::sum, minimum(shares, 1.0)) /
          static_cast<double>(inner.total_size(vector.state()->rows));
 }
 
@@ -21,15 +21,14 @@ std::optional<AnyVector> better_vector(const InnerProduct& inner, const AnyExpre
   constexpr double small_defect = 0.05;
   const double defect = mean_defect(inner, matrix, inverse_diagonal, usual);
   if (defect < small_defect) return std::nullopt;
-  const AnyExpression is_empty(Op::less_equal, {inverse_diagonal, 0.0});
-  AnyVector candidate = vector_of({Op::where, {is_empty, 1.0, other}}, usual.state()->rows);
+  const AnyExpression is_empty = inverse_diagonal <= 0.0;
+  AnyVector candidate = vector_of(where(is_empty, 1.0, other), usual.state()->rows);
   if (mean_defect(inner, matrix, inverse_diagonal, candidate) < defect / 2) return candidate;
   return std::nullopt;
 }
 
 void refuse_missing_diagonal(const LinearSystem& system, const AnyVector& magnitudes) {
-  const AnyExpression lacking(
-      Op::where, {{Op::less_equal, {magnitudes, 0.0}}, row_sums_of(abs_of(system.own_rows())), 0.0});
+  const AnyExpression lacking = where(magnitudes <= 0.0, row_sums(abs(system.own_rows())), 0.0);
   if (system.inner()->reduced(ReduceOp::max, lacking) > 0)
     throw SingularError(
         "amg: a row has entries but 0 on the diagonal; for a saddle point, precondition the blocks with "
@@ -42,9 +41,9 @@ FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_c
   const InnerProduct& inner = *system.inner();
   const Index size = system.rows();
   const DType dtype = system.dtype();
-  const AnyVector diagonal = vector_of(diagonal_of(system.diagonal_block()), size);
+  const AnyVector diagonal = vector_of(detail::diagonal(system.diagonal_block()), size);
   const bool is_positive = !is_complex(dtype) && inner.reduced(ReduceOp::min, diagonal) > 0;
-  const AnyVector magnitudes = is_positive ? diagonal : vector_of(abs_of(diagonal), size);
+  const AnyVector magnitudes = is_positive ? diagonal : vector_of(abs(diagonal), size);
   if (!is_positive && inner.reduced(ReduceOp::min, magnitudes) == 0)
     refuse_missing_diagonal(system, magnitudes);
   const AnyVector inverses = reciprocals(magnitudes);
@@ -52,21 +51,21 @@ FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_c
   FinestScales finest{{}, {}, is_hermitian};
   if (seeks_constant) {
     const AnyVector ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
-    finest.right = better_vector(inner, a, inverses, ones, {Op::sqrt, {inverses}});
+    finest.right = better_vector(inner, a, inverses, ones, sqrt(inverses));
     const AnyVector right = finest.right.value_or(ones);
     const auto left =
-        is_hermitian ? std::nullopt : better_vector(inner, adjoint_of(a), inverses, right, inverses / right);
+        is_hermitian ? std::nullopt : better_vector(inner, adjoint(a), inverses, right, inverses / right);
     finest.left = left ? left : finest.right;
   }
   if (!is_positive) {
-    const AnyVector phases = vector_of(hadamard_of(inverses, {Op::conj, {diagonal}}), size);
+    const AnyVector phases = vector_of(hadamard(inverses, conj(diagonal)), size);
     const auto all_are = [&](double sign) {
       constexpr double rounding = 1e-5;
-      return inner.reduced(ReduceOp::abs_max, phases - sign * abs_of(phases)) < rounding;
+      return inner.reduced(ReduceOp::abs_max, phases - sign * abs(phases)) < rounding;
     };
     if (!all_are(1)) {
       finest.is_hermitian = is_hermitian && all_are(-1);
-      finest.left.emplace(finest.left ? vector_of(hadamard_of(phases, *finest.left), size) : phases);
+      finest.left.emplace(finest.left ? vector_of(hadamard(phases, *finest.left), size) : phases);
     }
   }
   return finest;
@@ -95,16 +94,15 @@ OuterScales outer_scales(const FinestScales& finest, const AnyVector& scales, DT
   // Residuals shrink by up to 1e-16 in an iteration, and single precision ends at 1e-38.
   constexpr double least_single_scale = 1e-18;
   const Index size = scales.state()->rows;
-  const AnyExpression left = finest.left ? hadamard_of(*finest.left, scales) : AnyExpression(scales);
+  const AnyExpression left = finest.left ? hadamard(*finest.left, scales) : AnyExpression(scales);
   const double largest = inner.reduced(ReduceOp::abs_max, left);
   const double gain = largest > 0 ? largest : 1;
   const AnyVector in = unset_vector(dtype, size) = left / gain;
   const AnyVector out = unset_vector(dtype, size) =
-      gain * (finest.right ? hadamard_of(*finest.right, scales) : AnyExpression(scales));
-  double least = inner.reduced(ReduceOp::min, finest.left ? abs_of(in) : AnyExpression(scales)) /
-                 (finest.left ? 1 : gain);
-  if (!(least > 0))
-    least = inner.reduced(ReduceOp::min, {Op::where, {{Op::less_equal, {scales, 0.0}}, 1.0, abs_of(in)}});
+      gain * (finest.right ? hadamard(*finest.right, scales) : AnyExpression(scales));
+  double least =
+      inner.reduced(ReduceOp::min, finest.left ? abs(in) : AnyExpression(scales)) / (finest.left ? 1 : gain);
+  if (!(least > 0)) least = inner.reduced(ReduceOp::min, where(scales <= 0.0, 1.0, abs(in)));
   return {in, out, least >= least_single_scale, gain};
 }
 

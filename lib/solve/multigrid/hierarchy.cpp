@@ -47,13 +47,12 @@ double noise_of(DType given, bool resolves_weak_links) {
 
 SplitMatrix split_of(const SparsePtr& a, bool is_hermitian) {
   if (is_hermitian) return {a, {}};
-  const SparsePtr adjoint = formed(adjoint_of(a));
+  const SparsePtr adjoint = formed(detail::adjoint(a));
   return {formed(0.5 * a + 0.5 * adjoint), formed(0.5 * a - 0.5 * adjoint)};
 }
 
 bool has_lost_rows(const LostRows& level, const InnerProduct& inner) {
-  return inner.reduced(ReduceOp::max, {Op::where, {{Op::less_equal, {level.scales, 0.0}}, level.mass, 0.0}}) >
-         0;
+  return inner.reduced(ReduceOp::max, where(level.scales <= 0.0, level.mass, 0.0)) > 0;
 }
 
 }  // namespace

@@ -16,11 +16,10 @@ class Multigrid final : public Operator {
       : Operator(type, size * columns, size * columns),
         hierarchy_(std::move(hierarchy)),
         columns_(columns),
-        cycle_(hierarchy_->cycle(columns)),
-        size_(unset_doubles(1).state()) {
+        cycle_(hierarchy_->cycle(columns)) {
     can_be_captured = hierarchy_->inner().is_local();
     has_adjoint = hierarchy_->values().is_hermitian;
-    home = size_->buffer;
+    home = current_device().borrow(nullptr);
     abilities = std::make_shared<Abilities>(
         Abilities{.is_costly = true,
                   .spans_processes = true,
@@ -38,10 +37,10 @@ class Multigrid final : public Operator {
     const OuterScales& scales = hierarchy_->values().scales;
     const auto apply_to = [&](const DensePtr& from, const DensePtr& to) {
       const AnyVector r(from);
-      hierarchy_->inner().run({{r, r, ReduceOp::abs_max, size_}});
-      rescale(scales.in, r, size_, true, cycle_.input());
+      const DensePtr size = hierarchy_->inner().total(reduction(ReduceOp::abs_max, r)).state();
+      rescale(scales.in, r, size, true, cycle_.input());
       cycle_.run();
-      rescale(scales.out, cycle_.output(), size_, false, AnyVector(to));
+      rescale(scales.out, cycle_.output(), size, false, AnyVector(to));
     };
     // A rank without rows still takes part in the exchanges.
     rows > 0 ? apply_by_columns(dtype, *in, *out, apply_to) : apply_to(in, out);
@@ -68,14 +67,12 @@ class Multigrid final : public Operator {
     if (!values.is_hermitian || dtype != widened(dtype) || values.cycle_dtype == dtype) return std::nullopt;
     if (!single_scales_) single_scales_.emplace(unset_vector(DType::f32, rows));
     set_single_scales();
-    return MixedPrecisionCore{*single_scales_, cycle_.input(), cycle_.output(),
-                              [this](const DensePtr& dot) { cycle_.run(dot); },
+    return MixedPrecisionCore{*single_scales_, cycle_.input(), cycle_.output(), [this] { cycle_.run(); },
                               [&values] { return values.scales.gain * values.scales.gain; }};
   }
 
   void set_single_scales() {
-    const AnyVector sizes = unset_vector(DType::f32, rows / columns_) =
-        abs_of(hierarchy_->values().scales.in);
+    const AnyVector sizes = unset_vector(DType::f32, rows / columns_) = abs(hierarchy_->values().scales.in);
     DenseState repeated = *sizes.state();
     repeated.cols = columns_;
     repeated.col_stride = 0;
@@ -85,7 +82,6 @@ class Multigrid final : public Operator {
   std::shared_ptr<Hierarchy> hierarchy_;
   Index columns_;
   Cycle cycle_;
-  DensePtr size_;
   std::optional<AnyVector> single_scales_;
   std::mutex mutex_;
 };

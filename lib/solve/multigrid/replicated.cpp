@@ -6,7 +6,7 @@ namespace {
 /// Without the level's scales, which would hide that the constant vector is nearly null. Rows that are only
 /// rounding become 0.
 SystemPtr replicated_matrix(const Level& level) {
-  const AnyVector is_kept = vector_of({Op::sign, {level.scales}}, level.a->rows());
+  const AnyVector is_kept = vector_of(sign(level.scales), level.a->rows());
   return local_system(rescaled(*level.a, is_kept, is_kept)->replicated());
 }
 
@@ -27,13 +27,12 @@ bool ReplicatedLevels::refresh(const Level& level) {
 }
 
 CoarseSolver ReplicatedLevels::coarse_solver() const {
-  return {level_->rows(), [this](const AnyVector& in, AnyVector out) {
-            const AnyVector own = unset_vector(level_->dtype(), level_->rows()) =
-                hadamard_of(inverse_scales_, in);
-            const AnyVector whole =
-                vector_of(cycle_ * AnyVector(level_->replicated(own.state())), cycle_->rows);
-            out = hadamard_of(inverse_scales_, level_->own_part(whole));
-          }};
+  return {
+      level_->rows(), [this](const AnyVector& in, AnyVector out) {
+        const AnyVector own = unset_vector(level_->dtype(), level_->rows()) = hadamard(inverse_scales_, in);
+        const AnyVector whole = vector_of(cycle_ * AnyVector(level_->replicated(own.state())), cycle_->rows);
+        out = hadamard(inverse_scales_, level_->own_part(whole));
+      }};
 }
 
 }  // namespace lacuna::detail

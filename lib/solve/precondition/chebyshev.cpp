@@ -17,7 +17,7 @@ class Chebyshev final : public Operator {
       : Operator(entries->dtype(), entries->rows, entries->cols),
         degree_(degree),
         weights_(weights_for(entries)),
-        scaled_(matrix_operator(formed(as_diagonal(weights_) * entries), "", std::identity())) {
+        scaled_(matrix_operator(formed(diagonal_matrix(weights_) * entries), "", std::identity())) {
     can_be_captured = true;
   }
 
@@ -31,7 +31,7 @@ class Chebyshev final : public Operator {
       return dense_allocated(current_device(), out->dtype, rows, out->cols, Layout::row_major);
     };
     const DensePtr right = block();
-    assign_to(right, as_diagonal(weights_) * as_block(in));
+    assign_to(right, diagonal_matrix(weights_) * as_block(in));
     const AnyExpression c = as_block(right);
     DensePtr now = block();
     DensePtr before = block();
@@ -53,7 +53,7 @@ class Chebyshev final : public Operator {
   bool refresh(const SystemPtr& updated) override {
     const SparsePtr values = updated->diagonal_block();
     const AnyVector weights = weights_for(values);
-    scaled_->refresh(local_system(formed(as_diagonal(weights) * values)));
+    scaled_->refresh(local_system(formed(diagonal_matrix(weights) * values)));
     weights_ = weights;
     return true;
   }
@@ -63,8 +63,8 @@ class Chebyshev final : public Operator {
  private:
   static AnyVector weights_for(const SparsePtr& entries) {
     require_pivots("chebyshev", *entries, false, "no preconditioner, or lu()");
-    const AnyVector diagonal = vector_of(diagonal_of(entries), entries->rows);
-    return vector_of(abs_of(diagonal) / diagonal / row_sums_of(abs_of(entries)), entries->rows);
+    const AnyVector diagonal = vector_of(detail::diagonal(entries), entries->rows);
+    return vector_of(abs(diagonal) / diagonal / row_sums(abs(entries)), entries->rows);
   }
 
   Index degree_;

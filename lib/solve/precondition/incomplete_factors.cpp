@@ -17,28 +17,28 @@ OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
   // A diagonal entry that isn't stored counts as a stored 0, which elimination may fill.
   const SparsePtr factors =
       formed(matrix + 0.0 * AnyExpression(sparse_identity(matrix->dtype(), matrix->rows)));
-  const PatternPtr lower_pattern = formed(lower_part(factors))->pattern;
+  const PatternPtr lower_pattern = formed(tril(factors))->pattern;
   factor_incompletely(*factors, lower_pattern);
   // Even a definite matrix can lose a pivot to cancellation. The diagonal is then enlarged until none is
   // lost, as must happen once it dominates (Manteuffel's shift).
   const auto has_lost_pivot = [&] {
     return first_bad_pivot(*factors, is_cholesky) >= 0 ||
-           reduced(ReduceOp::max, 16 * epsilon_of(matrix->dtype()) * abs_of(diagonal_of(matrix)) -
-                                      abs_of(diagonal_of(factors))) > 0;
+           reduced(ReduceOp::max,
+                   16 * epsilon_of(matrix->dtype()) * abs(diagonal(matrix)) - abs(diagonal(factors))) > 0;
   };
   constexpr double most_shift = 1e4;
   for (double shift = 1e-3; shift < most_shift && matrix->rows > 0 && has_lost_pivot() &&
                             first_bad_pivot(*matrix, is_cholesky) < 0;
        shift *= 4) {
-    assign_to(factors, matrix + shift * as_diagonal(diagonal_of(matrix)));
+    assign_to(factors, matrix + shift * diagonal_matrix(diagonal(matrix)));
     factor_incompletely(*factors, lower_pattern);
   }
   require_pivots(name, *factors, is_cholesky,
                  is_cholesky ? "jacobi() or cholesky()" : "block_jacobi() or lu()");
-  const SparsePtr upper = formed(upper_part(factors));
+  const SparsePtr upper = formed(triu(factors));
   const SparsePtr lower =
-      formed(is_cholesky ? adjoint_of(as_diagonal(1.0 / diagonal_of(upper)) * upper)
-                         : lower_part(factors, -1) + sparse_identity(matrix->dtype(), matrix->rows));
+      formed(is_cholesky ? adjoint(diagonal_matrix(1.0 / diagonal(upper)) * upper)
+                         : tril(factors, -1) + sparse_identity(matrix->dtype(), matrix->rows));
   return composed_operator({triangular_inverse(lower), triangular_inverse(upper)}, matrix->rows,
                            text(name, ", whose rows were ordered and factored on the device"));
 }
@@ -47,11 +47,11 @@ OperatorPtr incomplete_factors(const SparsePtr& matrix, bool is_cholesky) {
 OperatorPtr interleaved_factors(const SparsePtr& matrix, bool is_cholesky) {
   // Where the diagonal has a 0, earlier rows must fill it, which another order may prevent.
   if (!current_device().info().is_gpu || first_bad_pivot(*matrix) >= 0) return nullptr;
-  const SparsePtr mirrored = is_cholesky ? matrix : formed(matrix + adjoint_of(matrix));
-  const SparsePtr order = cyclic_colouring(formed(lower_part(mirrored))->pattern);
+  const SparsePtr mirrored = is_cholesky ? matrix : formed(matrix + adjoint(matrix));
+  const SparsePtr order = cyclic_colouring(formed(tril(mirrored))->pattern);
   if (!order) return nullptr;
   const SparsePtr permutation = formed(order, matrix->dtype());
-  const SparsePtr back = formed(adjoint_of(permutation));
+  const SparsePtr back = formed(adjoint(permutation));
   try {
     const OperatorPtr inverse = incomplete_factors(formed(permutation * formed(matrix * back)), is_cholesky);
     return composed_operator({permutation, inverse, back}, matrix->rows,
@@ -101,7 +101,7 @@ Preconditioner incomplete_preconditioner(bool is_cholesky, bool may_reorder) {
     const SparsePtr matrix = system->diagonal_block();
     if (is_cholesky && !is_hermitian(matrix))
       fail<Error>("ic0: the matrix isn't symmetric or Hermitian; try ilu0()");
-    if (!is_cholesky || matrix->rows == 0 || !(reduced(ReduceOp::max, {Op::real, {diagonal_of(matrix)}}) < 0))
+    if (!is_cholesky || matrix->rows == 0 || !(reduced(ReduceOp::max, real(diagonal(matrix))) < 0))
       return incomplete_inverse(matrix, is_cholesky, may_reorder);
     // A negative definite matrix has the factors of its negative.
     const OperatorPtr inverse = incomplete_inverse(formed(-1.0 * matrix), true, may_reorder);

@@ -8,7 +8,7 @@ namespace {
 
 SparsePtr inverse_diagonal(const SparsePtr& matrix) {
   require_pivots("jacobi", *matrix, false, "block_jacobi(), no preconditioner, or lu()");
-  return formed(as_diagonal(1.0 / diagonal_of(matrix)));
+  return formed(diagonal_matrix(1.0 / diagonal(matrix)));
 }
 
 OperatorPtr build_jacobi(const SystemPtr& system) {

@@ -15,7 +15,7 @@ struct MixedPrecisionCore {
   AnyVector scales;  // Real, and in single precision.
   AnyVector input;
   AnyVector output;
-  std::function<void(const DensePtr& dot)> run;  // It also stores dot(input, output).
+  std::function<void()> run;
   std::function<double()> multiple;
 };
 

@@ -51,15 +51,16 @@ class BackwardError {
   void values_changed() { units_.reset(); }
   void assume_even_columns() { units_ = Units::even; }
 
- private:
   enum class Units : std::uint8_t { even, from_diagonal, unknown };
 
+  /// These need a matrix with entries. The first may wait, and after it the second doesn't.
+  Units units();
   AnyVector errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r, Floor floor,
                                 double most_gain);
+
+ private:
   AnyVector errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r,
                                double most_gain) const;
-
-  Units find_units() const;
 
   SystemPtr system_;
   OperatorPtr product_;

@@ -11,13 +11,13 @@ constexpr double most_under_usual = 100;
 
 /// 1 for each entry of at most `share` times a row's norm. Sums that cancel but for rounding don't count.
 AnyExpression tiny_entries(const SparsePtr& matrix, double row_norm, double share) {
-  const AnyExpression magnitudes = abs_of(AnyVector(matrix->values));
+  const AnyExpression magnitudes = abs(AnyVector(matrix->values));
   return one_where_at_most(magnitudes, share * row_norm) - one_where_at_most(magnitudes, 1e-15 * row_norm);
 }
 
 /// The harmonic mean of the norms of the rows that have a weight.
 double usual_norm_of(const InnerProduct& inner, const AnyVector& weights) {
-  const double count = inner.reduced(ReduceOp::sum, {Op::sign, {weights}});
+  const double count = inner.reduced(ReduceOp::sum, sign(weights));
   return count / inner.reduced(ReduceOp::sum, weights);
 }
 
@@ -32,11 +32,9 @@ bool has_weak_border(const LinearSystem& system, double row_norm) {
   if (inner.combined(ReduceOp::sum, reduced(ReduceOp::sum, is_tiny)) <= most_by_chance) return false;
   const SparsePtr marks =
       make_sparse(matrix->pattern, (unset_vector(DType::f32, matrix->values->rows) = is_tiny).state());
-  const AnyVector counts = vector_of(row_sums_of(marks), matrix->rows);
-  const AnyVector nearby =
-      vector_of(AnyExpression(Op::spones, {matrix}) * system.with_ghosts(counts), matrix->rows);
-  return inner.reduced(ReduceOp::max, hadamard_of(1.0 - one_where_at_most(counts, 0), nearby)) >
-         most_by_chance;
+  const AnyVector counts = vector_of(row_sums(marks), matrix->rows);
+  const AnyVector nearby = vector_of(spones(matrix) * system.with_ghosts(counts), matrix->rows);
+  return inner.reduced(ReduceOp::max, hadamard(1.0 - one_where_at_most(counts, 0), nearby)) > most_by_chance;
 }
 
 /// An operator's rows are measured by two products. One may cancel by chance, so only large rows count.
@@ -45,9 +43,9 @@ bool has_outsize_rows(const OperatorPtr& product, const InnerProduct& inner) {
   AnyVector norms(DType::f64, product->rows);
   for (const std::uint64_t seed : {0, 1}) {
     probe = probe_vector(product->rows, seed);
-    norms += abs_of(product * probe);
+    norms += abs(product * probe);
   }
-  const double mean_logarithm = inner.reduced(ReduceOp::sum, {Op::log, {{Op::where, {norms, norms, 1.0}}}}) /
+  const double mean_logarithm = inner.reduced(ReduceOp::sum, log(where(norms, norms, 1.0))) /
                                 static_cast<double>(inner.total_size(product->rows));
   return inner.reduced(ReduceOp::max, norms) > most_over_usual * std::exp(mean_logarithm);
 }
@@ -57,8 +55,7 @@ bool has_outsize_rows(const OperatorPtr& product, const InnerProduct& inner) {
 bool has_high_contrast(const LinearSystem& system, const AnyVector& weights) {
   const InnerProduct& inner = *system.inner();
   const double usual_norm = usual_norm_of(inner, weights);
-  return usual_norm * inner.reduced(ReduceOp::min, {Op::where, {weights, weights, HUGE_VAL}}) <
-             1 / most_over_usual ||
+  return usual_norm * inner.reduced(ReduceOp::min, where(weights, weights, HUGE_VAL)) < 1 / most_over_usual ||
          usual_norm * inner.reduced(ReduceOp::max, weights) > most_under_usual ||
          has_weak_border(system, usual_norm);
 }
@@ -66,8 +63,7 @@ bool has_high_contrast(const LinearSystem& system, const AnyVector& weights) {
 bool rows_add_up_to_zero(const LinearSystem& system) {
   const SparsePtr rows = system.own_rows();
   return system.inner()->reduced(
-             ReduceOp::max,
-             abs_of(row_sums_of(rows)) - 16 * epsilon_of(system.dtype()) * row_sums_of(abs_of(rows))) <= 0;
+             ReduceOp::max, abs(row_sums(rows)) - 16 * epsilon_of(system.dtype()) * row_sums(abs(rows))) <= 0;
 }
 
 bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, Coverage coverage) {
@@ -78,19 +74,18 @@ bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, Cove
   if (coverage == Coverage::all_but_null_space) return !rows_add_up_to_zero(system);
   const SparsePtr rows = system.own_rows();
   const auto doubles = [&](const AnyExpression& value) { return unset_doubles(rows->rows) = value; };
-  AnyVector weights = doubles(row_sums_of(abs_of(rows)));
-  weights = {Op::where, {weights, 1.0 / weights, 0.0}};
-  const AnyVector diagonal_shares =
-      doubles(hadamard_of(weights, abs_of(diagonal_of(system.diagonal_block()))));
+  AnyVector weights = doubles(row_sums(abs(rows)));
+  weights = where(weights, 1.0 / weights, 0.0);
+  const AnyVector diagonal_shares = doubles(hadamard(weights, abs(diagonal(system.diagonal_block()))));
   if (inner.reduced(ReduceOp::min, diagonal_shares) >= dominant_share) return false;
   if (has_cycle) {
-    const AnyVector sum_shares = doubles(hadamard_of(weights, abs_of(row_sums_of(rows))));
+    const AnyVector sum_shares = doubles(hadamard(weights, abs(row_sums(rows))));
     if (inner.reduced(ReduceOp::max, m_matrix_misfit(sum_shares, diagonal_shares)) <= negligible_share)
       return false;
   }
   // The backward error sees through an identity row, or a penalty on the diagonal, whatever its norm.
   constexpr double fixing_share = 0.9;
-  weights = hadamard_of(weights, one_where_at_most(diagonal_shares, fixing_share));
+  weights = hadamard(weights, one_where_at_most(diagonal_shares, fixing_share));
   if (has_high_contrast(system, weights)) return true;
   // Only a cycle sees a region that hangs on a lone weak link. Links above this share leave a residual that
   // shows.

@@ -12,13 +12,13 @@ namespace lacuna::detail {
 inline constexpr double negligible_share = 5e-7;
 
 inline AnyExpression one_where_at_most(const AnyExpression& value, double bound) {
-  return {Op::where, {{Op::less_equal, {value, bound}}, 1.0, 0.0}};
+  return where(value <= bound, 1.0, 0.0);
 }
 
 /// It is 0 in the rows of a diagonally dominant M-matrix. The energy of such a matrix is a sum of squared
 /// differences, so every error that leaves almost no residual is locally constant, whatever the contrast.
 inline AnyExpression m_matrix_misfit(const AnyVector& sum_shares, const AnyVector& diagonal_shares) {
-  return abs_of(sum_shares - (2.0 * diagonal_shares - 1.0));
+  return abs(sum_shares - (2.0 * diagonal_shares - 1.0));
 }
 
 /// The diagonal is over half of each row by a margin that bounds the inverse of the scaled matrix by 1000.

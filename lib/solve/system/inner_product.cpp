@@ -1,24 +1,15 @@
 #include "solve/system/inner_product.hpp"
 
-#include <deque>
-
 namespace lacuna::detail {
 
-void InnerProduct::run(std::initializer_list<Update> updates) const {
+std::vector<AnyScalar> InnerProduct::totals(const std::vector<AnyExpression>& reductions) const {
+  std::vector<AnyScalar> results;
   std::vector<Part> parts;
-  run_ahead(updates, parts);
-  if (!parts.empty()) combine(parts);
-}
-
-void InnerProduct::run_ahead(std::initializer_list<Update> updates, std::vector<Part>& parts) {
-  std::deque<TreeOf> trees;
-  std::vector<VectorStatement> statements;
-  for (const Update& update : updates) {
-    statements.push_back({&trees.emplace_back(update.value), update.target.state(), update.reduce,
-                          update.result, update.partner});
-    if (update.result) parts.push_back({update.reduce, update.result});
+  for (const AnyExpression& each : reductions) {
+    parts.push_back({std::get<ReduceOp>(each.payload()), results.emplace_back(each).state()});
   }
-  if (!statements.empty()) evaluate_together(statements);
+  if (!is_local()) current_device().submit_waiting("send messages", [this, parts] { combine(parts); });
+  return results;
 }
 
 double InnerProduct::reduced(ReduceOp op, const AnyExpression& vector) const {

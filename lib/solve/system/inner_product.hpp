@@ -1,35 +1,10 @@
 #pragma once
 
-#include <initializer_list>
+#include <span>
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 
 namespace lacuna::detail {
-
-/// target = value, whose norm or dot product may also go to a number on the device.
-struct Update {
-  AnyVector target;
-  AnyExpression value;
-  ReduceOp reduce = ReduceOp::none;
-  DensePtr result = {};
-  DensePtr partner = {};
-};
-
-inline Update with_norm(const AnyVector& target, const AnyExpression& value, DensePtr norm) {
-  return {target, value, ReduceOp::norm, std::move(norm)};
-}
-
-/// The result is dot(partner, target).
-inline Update with_dot(const AnyVector& target, const AnyExpression& value, const AnyVector& partner,
-                       DensePtr dot) {
-  return {target, value, ReduceOp::dot, std::move(dot), partner.state()};
-}
-
-// These write no vector, since assigning one to itself is no work.
-inline Update only_norm(const AnyVector& a, DensePtr norm) { return with_norm(a, a, std::move(norm)); }
-inline Update only_dot(const AnyVector& a, const AnyVector& b, DensePtr dot) {
-  return with_dot(b, b, a, std::move(dot));
-}
 
 /// Every reduction in a solver goes through this. The base class is for whole vectors. Under MPI a subclass
 /// combines the processes' partial results, so the solvers run unchanged.
@@ -43,15 +18,13 @@ class InnerProduct {
 
   virtual ~InnerProduct() = default;
 
-  /// Only then may an iteration be captured, or use kernels that reduce by themselves.
+  /// Only then may an iteration run without the host.
   virtual bool is_local() const { return true; }
   virtual Index total_size(Index own_size) const { return own_size; }
 
-  /// Runs the updates in order, in one pass if they allow it, and combines all their results at once.
-  void run(std::initializer_list<Update> updates) const;
-
-  /// The same, but it only adds the results to `parts`, so that they can be combined with later ones.
-  static void run_ahead(std::initializer_list<Update> updates, std::vector<Part>& parts);
+  /// Computes reductions, such as dot(x, y), over all processes. They share one round of messages.
+  std::vector<AnyScalar> totals(const std::vector<AnyExpression>& reductions) const;
+  AnyScalar total(const AnyExpression& reduction) const { return totals({reduction}).front(); }
 
   /// Replaces each of this process's parts by the whole result.
   virtual void combine(std::span<const Part> /*parts*/) const {}

@@ -22,7 +22,16 @@ class JoinedOperator final : public Operator {
 
   void apply(const DensePtr& in, const DensePtr& out) override { add_up(*in, out, false); }
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override { add_up(*in, out, true); }
-  std::string describe() const override { return text("an operator of ", blocks_.size(), " blocks"); }
+  std::string describe() const override {
+    std::string lines = text("an operator of ", blocks_.size(), " blocks:");
+    for (std::size_t k = 0; k < blocks_.size(); ++k) {
+      lines +=
+          indented(text("\nAt row ", corners_[k].row, " and column ", corners_[k].col, ", ", blocks_[k]->rows,
+                        " x ", blocks_[k]->cols, ": ", indented(blocks_[k]->describe(), 2)),
+                   2);
+    }
+    return lines;
+  }
 
  private:
   void add_up(const DenseState& in, const DensePtr& out, bool is_adjoint) const {
@@ -36,7 +45,7 @@ class JoinedOperator final : public Operator {
       const DensePtr by_rows = rows_of(is_adjoint ? in : *out, corners_[k].row, blocks_[k]->rows);
       const DensePtr by_cols = rows_of(is_adjoint ? *out : in, corners_[k].col, blocks_[k]->cols);
       if (is_adjoint) {
-        assign_to(by_cols, as_block(by_cols) + adjoint_of(blocks_[k]) * as_block(by_rows));
+        assign_to(by_cols, as_block(by_cols) + adjoint(blocks_[k]) * as_block(by_rows));
       } else {
         assign_to(by_rows, as_block(by_rows) + blocks_[k] * as_block(by_cols));
       }

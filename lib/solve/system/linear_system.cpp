@@ -30,7 +30,7 @@ class LocalSystem final : public LinearSystem {
     return matrix_operator(matrix_, std::move(description), std::identity());
   }
   AnyVector adjoint_row_sums() const override {
-    return vector_of(row_sums_of(adjoint_of(matrix_)), matrix_->cols);
+    return vector_of(row_sums(detail::adjoint(matrix_)), matrix_->cols);
   }
 
   bool is_hermitian() const override { return detail::is_hermitian(matrix_); }
@@ -43,7 +43,7 @@ class LocalSystem final : public LinearSystem {
   SystemPtr mapped(const BlockFunction& function, const std::optional<AnyVector>& by_column) const override {
     return local_system(function({matrix_, true, by_column}));
   }
-  SystemPtr adjoint() const override { return local_system(formed(adjoint_of(matrix_))); }
+  SystemPtr adjoint() const override { return local_system(formed(detail::adjoint(matrix_))); }
   SystemPtr times(const LinearSystem& right) const override {
     return local_system(formed(matrix_ * right.diagonal_block()));
   }
@@ -78,8 +78,8 @@ SystemPtr converted(const LinearSystem& system, DType dtype) {
 SystemPtr rescaled(const LinearSystem& system, const AnyVector& left, const std::optional<AnyVector>& right) {
   return system.mapped(
       [&](const ColumnBlock& block) {
-        const AnyExpression rows = as_diagonal(left) * block.entries;
-        return formed(block.by_column ? rows * as_diagonal(*block.by_column) : rows, system.dtype());
+        const AnyExpression rows = diagonal_matrix(left) * block.entries;
+        return formed(block.by_column ? rows * diagonal_matrix(*block.by_column) : rows, system.dtype());
       },
       right);
 }

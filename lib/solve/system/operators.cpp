@@ -51,7 +51,7 @@ class MatrixOperator final : public Operator {
 
   void apply(const DensePtr& in, const DensePtr& out) override { assign_to(out, matrix * as_block(in)); }
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
-    assign_to(out, adjoint_of(matrix) * as_block(in));
+    assign_to(out, adjoint(matrix) * as_block(in));
   }
   bool refresh(const SystemPtr& values) override {
     if (!renew_) return false;
@@ -131,7 +131,7 @@ OperatorPtr adjoint_operator(const OperatorPtr& given) {
                 "; give linear_operator() the adjoint's product too");
   return function_operator(
       given->dtype, {given->cols, given->rows}, description, given->can_be_captured,
-      [given](const DensePtr& in, const DensePtr& out) { assign_to(out, adjoint_of(given) * as_block(in)); });
+      [given](const DensePtr& in, const DensePtr& out) { assign_to(out, adjoint(given) * as_block(in)); });
 }
 
 OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns) {

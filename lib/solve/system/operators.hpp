@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "lacuna/solve/linear_operator.hpp"
 
 // The operators that solvers and preconditioners are made of.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "storage/sparse.hpp"
 
 // Questions about a square matrix. All of these wait.

@@ -31,6 +31,15 @@ class Strategy {
   /// the preconditioner. It is good until refresh().
   virtual StrategyPtr adjoint(const PreconditionerChoice& kind) = 0;
 
+  /// Whether record() works.
+  virtual bool can_be_recorded() const { return false; }
+
+  /// Adds a solve from x = 0 to the user's capture or loop. The result is 1 if that succeeds, and otherwise
+  /// 0.
+  virtual AnyScalar record(AnyVector& /*x*/, const AnyVector& /*b*/) {
+    throw std::logic_error("this strategy can't be recorded");
+  }
+
   virtual double log_determinant() = 0;
 
   /// Lets the next set-up have the factors' workspace. This strategy still works.

@@ -1,7 +1,7 @@
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/cuda/vendor/handles.hpp"
 #include "base/message.hpp"
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "spectra/dense_routines.hpp"
 #include "storage/dense.hpp"
 
@@ -104,7 +104,7 @@ Spectrum cusolver_svd(const DensePtr& matrix) {
         return with(cusolverDnXgesvd, handle, work.on_gpu, work.gpu_bytes, work.on_host, work.host_bytes,
                     work.info);
       });
-  assign_to(found.vectors, adjoint_of({Kind::matrix, found.vectors}));
+  assign_to(found.vectors, adjoint({Kind::matrix, found.vectors}));
   return found;
 }
 
@@ -129,7 +129,7 @@ std::pair<DensePtr, DensePtr> cusolver_qr(const DensePtr& matrix) {
                     work.info);
       });
   const DensePtr r = by_columns(matrix->dtype, thin.count, n);
-  assign_to(r, upper_part({Kind::matrix, std::make_shared<DenseState>(part_of(*matrix, thin, {0, n, 1}))}));
+  assign_to(r, triu({Kind::matrix, std::make_shared<DenseState>(part_of(*matrix, thin, {0, n, 1}))}));
   const auto q = std::make_shared<DenseState>(part_of(*matrix, {0, m, 1}, thin));
   if (is_complex(matrix->dtype)) {
     form_q<cuDoubleComplex>(*q, *factors, cusolverDnZungqr_bufferSize, cusolverDnZungqr);

@@ -20,7 +20,7 @@ std::optional<Definiteness> by_lanczos(const GivenMatrix& matrix, const AnyVecto
   constexpr Index size = 30;
   constexpr int most_rounds = 8;
   KrylovSchur process(Basis(matrix.dtype, matrix.rows, size + 1), true, [&](const AnyVector& x, AnyVector y) {
-    y = hadamard_of(scales, matrix.product() * vector_of(hadamard_of(scales, x), matrix.rows));
+    y = hadamard(scales, matrix.product() * vector_of(hadamard(scales, x), matrix.rows));
   });
   double highest = 0;
   for (int round = 0; round < most_rounds; ++round, process.keep(size / 2)) {
@@ -51,12 +51,11 @@ Definiteness definiteness_of(const GivenMatrix& matrix, const AnyVector& row_nor
   constexpr Index least_iterated_rows = 1000;
   const SparsePtr& entries = matrix.entries;
   AnyVector scales = unset_doubles(matrix.rows) =
-      entries ? AnyExpression(Op::real, {diagonal_of(entries)}) : AnyExpression(row_norms);
-  if (entries && reduced(ReduceOp::min, {Op::where, {scales, scales, -1.0 * row_norms}}) < 0)
-    return {Is::indefinite};
-  scales = 1.0 / AnyExpression(Op::sqrt, {{Op::where, {scales, scales, 1.0}}});
+      entries ? real(diagonal(entries)) : AnyExpression(row_norms);
+  if (entries && reduced(ReduceOp::min, where(scales, scales, -1.0 * row_norms)) < 0) return {Is::indefinite};
+  scales = 1.0 / sqrt(where(scales, scales, 1.0));
   const SparsePtr scaled = entries ? scaled_copy(*entries, scales, scales, matrix.dtype) : nullptr;
-  if (scaled && reduced(ReduceOp::max, row_sums_of(abs_of(scaled)) - 2 * abs_of(diagonal_of(scaled))) < -0.01)
+  if (scaled && reduced(ReduceOp::max, row_sums(abs(scaled)) - 2 * abs(diagonal(scaled))) < -0.01)
     return {Is::definite, true};
   if (matrix.rows >= least_iterated_rows) {
     if (const std::optional<Definiteness> found = by_lanczos(matrix, scales)) return *found;

@@ -21,9 +21,9 @@ DensePtr rescaled(const DensePtr& block, const AnyExpression& logarithms) {
   DensePtr result = block_of(as_matrix(block), block->rows, block->cols);
   for (Index j = 0; j < block->cols; ++j) {
     AnyVector x(columns_of(result, j, 1));
-    const AnyVector exponents = vector_of(AnyExpression(Op::log, {abs_of(x)}) + logarithms, block->rows);
+    const AnyVector exponents = vector_of(log(abs(x)) + logarithms, block->rows);
     if (const double largest = reduced(ReduceOp::max, exponents); std::isfinite(largest))
-      x = hadamard_of({Op::sign, {x}}, {Op::exp, {exponents - largest}});
+      x = hadamard(sign(x), exp(exponents - largest));
   }
   return result;
 }
@@ -94,7 +94,7 @@ class GeneralSearch {
       const Scales scales = balancing_scales(a_.entries);
       mass->entries = scaled_copy(*mass->entries, scales.rows, scales.cols, mass->dtype);
       units.emplace(Similarity{scaled_copy(*a_.entries, scales.rows, scales.cols, a_.dtype),
-                               vector_of({Op::log, {scales.cols}}, a_.rows)});
+                               vector_of(log(scales.cols), a_.rows)});
     }
     GeneralProblem problem = problem_in(units, mass, takes_whole_space);
     const bool is_sharp = problem.solve(which_, shift_);

@@ -16,7 +16,7 @@ constexpr Index most_whole_rows = 1200;
 
 void form_hermitian_entries(GivenMatrix& matrix) {
   matrix.form_entries("eigsh");
-  matrix.entries = formed(0.5 * matrix.entries + 0.5 * adjoint_of(matrix.entries));
+  matrix.entries = formed(0.5 * matrix.entries + 0.5 * adjoint(matrix.entries));
 }
 
 GivenMatrix hermitian_matrix(const char* what, DType dtype, const SystemMatrix& system, bool wants_entries) {
@@ -31,14 +31,14 @@ GivenMatrix hermitian_matrix(const char* what, DType dtype, const SystemMatrix& 
   return matrix;
 }
 
-AnyExpression real_diagonal(const SparsePtr& matrix) { return {Op::real, {diagonal_of(matrix)}}; }
+AnyExpression real_diagonal(const SparsePtr& matrix) { return real(diagonal(matrix)); }
 
 /// Null if the diagonal shows that the matrix is indefinite. The shift lets a singular matrix's null vectors
 /// through.
 OperatorPtr multigrid_for(const HermitianProblem& problem) {
   const SparsePtr& k = problem.k.entries;
-  if (reduced(ReduceOp::min, real_diagonal(k) - 1e-6 * row_sums_of(abs_of(k))) < 0) return nullptr;
-  return multigrid_operator(local_system(formed(k + as_diagonal(1e-9 * problem.row_norms))),
+  if (reduced(ReduceOp::min, real_diagonal(k) - 1e-6 * row_sums(abs(k))) < 0) return nullptr;
+  return multigrid_operator(local_system(formed(k + diagonal_matrix(1e-9 * problem.row_norms))),
                             {.is_hermitian = true, .expects_updates = false});
 }
 
@@ -49,12 +49,11 @@ AnyVector stiffly_linked(const HermitianProblem& problem) {
   const Index rows = problem.k.rows;
   // (K x) / x for a random x. A diagonal penalty gives the same for any x, and a stiff link doesn't.
   const auto response = [&](std::uint64_t seed) {
-    const AnyVector x =
-        vector_of(probe_vector(rows, seed) / AnyExpression(Op::sqrt, {problem.mass_norms}), rows);
+    const AnyVector x = vector_of(probe_vector(rows, seed) / sqrt(problem.mass_norms), rows);
     return vector_of(problem.k.product() * x / x, rows);
   };
-  const AnyExpression links = abs_of(response(0) - response(1)) - 100 * problem.epsilon() * problem.row_norms;
-  return vector_of({Op::less, {most_ratio * problem.least_ratio * problem.mass_norms, links}}, rows);
+  const AnyExpression links = abs(response(0) - response(1)) - 100 * problem.epsilon() * problem.row_norms;
+  return vector_of(most_ratio * problem.least_ratio * problem.mass_norms < links, rows);
 }
 
 /// LOBPCG's start lies in the soft part, so it finds a stiff part's low modes only if a load on the soft part
@@ -66,20 +65,19 @@ bool may_overlook_modes(const HermitianProblem& problem) {
   if (!problem.has_entries() || can_be_factored(problem.k.entries, 3)) return true;
   const OperatorPtr multigrid = multigrid_for(problem);
   if (!multigrid) return true;
-  const AnyVector roots = vector_of({Op::sqrt, {problem.mass_norms}}, rows);
+  const AnyVector roots = vector_of(sqrt(problem.mass_norms), rows);
   const AnyVector load = unset_vector(problem.k.dtype, rows) =
-      hadamard_of(1.0 - stiff, hadamard_of(roots, abs_of(probe_vector(rows, 0))));
-  const AnyVector motion = vector_of(hadamard_of(roots, abs_of(multigrid * load)), rows);
+      hadamard(1.0 - stiff, hadamard(roots, abs(probe_vector(rows, 0))));
+  const AnyVector motion = vector_of(hadamard(roots, abs(multigrid * load)), rows);
   const double least =
-      reduced(ReduceOp::min, {Op::where, {stiff, motion, HUGE_VAL}}) / reduced(ReduceOp::max, motion);
+      reduced(ReduceOp::min, where(stiff, motion, HUGE_VAL)) / reduced(ReduceOp::max, motion);
   return !(least > 1e-20) || (least < 1e-8 && can_be_factored(problem.k.entries));
 }
 
 /// Whether K has Lagrange multipliers, and is semi-definite without them. Then no value is negative.
 bool is_definite_under_constraints(const HermitianProblem& problem) {
   const SparsePtr& k = problem.k.entries;
-  const AnyVector own =
-      vector_of({Op::either, {problem.massless.value().kept, {Op::less, {0.0, real_diagonal(k)}}}}, k->rows);
+  const AnyVector own = vector_of(problem.massless.value().kept || real_diagonal(k) > 0.0, k->rows);
   if (reduced(ReduceOp::min, own) > 0) return false;
   const AnyVector multipliers = vector_of(1.0 - own, k->rows);
   GivenMatrix blocks = problem.k;
@@ -192,7 +190,7 @@ Spectrum hermitian_eigenpairs(DType dtype, const SystemMatrix& matrix, const Sys
     HermitianProblem problem(k, m, monitor);
     problem.start = start_block("eigsh", options.start, k.dtype, k.rows, order);
     if (problem.start && problem.massless)
-      assign_to(problem.start, as_diagonal(problem.massless->kept) * as_matrix(problem.start));
+      assign_to(problem.start, diagonal_matrix(problem.massless->kept) * as_matrix(problem.start));
     problem.takes_whole_space = takes_whole_space;
     require_finite_end(problem, which);
     monitor.try_in_turn(methods_for(problem, which, options));

@@ -13,15 +13,14 @@ std::optional<Condensation> unwanted_penalties(const Pencil& pencil, Which which
   constexpr double least_penalty = 1e5;
   const SparsePtr& a = pencil.k.entries;
   if (which > Which::smallest || pencil.m || !a) return std::nullopt;
-  const SparsePtr others = formed(a - as_diagonal(vector_of(diagonal_of(a), a->rows)));
-  const double coupling = reduced(ReduceOp::max, row_sums_of(abs_of(others)));
-  const AnyExpression diagonal =
-      (which == Which::smallest ? 1.0 : -1.0) * AnyExpression(Op::real, {diagonal_of(a)});
-  Condensation found(a, {Op::less, {least_penalty * coupling, diagonal}});
+  const SparsePtr others = formed(a - diagonal_matrix(vector_of(diagonal(a), a->rows)));
+  const double coupling = reduced(ReduceOp::max, row_sums(abs(others)));
+  const AnyExpression diagonal = (which == Which::smallest ? 1.0 : -1.0) * real(detail::diagonal(a));
+  Condensation found(a, least_penalty * coupling < diagonal);
   if (found.dimension == a->rows || found.dimension < pencil.monitor.count()) return std::nullopt;
   // Their values must be far from the others', or their inertia counts.
-  const double least_dropped = reduced(ReduceOp::min, {Op::where, {found.kept, HUGE_VAL, diagonal}});
-  const double largest_kept = reduced(ReduceOp::max, hadamard_of(found.kept, pencil.row_norms));
+  const double least_dropped = reduced(ReduceOp::min, where(found.kept, HUGE_VAL, diagonal));
+  const double largest_kept = reduced(ReduceOp::max, hadamard(found.kept, pencil.row_norms));
   return least_dropped > least_penalty * largest_kept ? std::optional(found) : std::nullopt;
 }
 
@@ -40,10 +39,10 @@ DensePtr real_basis_of(const DensePtr& vectors) {
   const Index count = vectors->cols;
   const DensePtr parts =
       dense_allocated(current_device(), DType::f64, vectors->rows, 2 * count, Layout::col_major);
-  assign_to(columns_of(parts, 0, count), {Op::real, {as_matrix(vectors)}});
-  assign_to(columns_of(parts, count, count), {Op::imag, {as_matrix(vectors)}});
+  assign_to(columns_of(parts, 0, count), real(as_matrix(vectors)));
+  assign_to(columns_of(parts, count, count), imag(as_matrix(vectors)));
   const HostSpectrum gram =
-      host_eigh(downloaded(adjoint_of(as_matrix(parts)) * as_matrix(parts), 2 * count, 2 * count));
+      host_eigh(downloaded(adjoint(as_matrix(parts)) * as_matrix(parts), 2 * count, 2 * count));
   if (gram.values(count) < 1e-2) return nullptr;
   const Eigen::VectorXcd weights = gram.values.tail(count).array().rsqrt();
   return block_of(
@@ -88,7 +87,7 @@ KrylovSchur GeneralProblem::process_for(Multiply multiply,
   if (condensed) basis.draw_with(condensed->kept, condensed->dimension);
   KrylovSchur process(std::move(basis), false, std::move(multiply));
   if (start && seed_ == 0)
-    process.start_from(condensed ? hadamard_of(condensed->kept, mixture_of(start)) : mixture_of(start));
+    process.start_from(condensed ? hadamard(condensed->kept, mixture_of(start)) : mixture_of(start));
   return process;
 }
 
@@ -99,7 +98,7 @@ void GeneralProblem::iterate(Which which, std::complex<double> shift) {
   std::optional<Condensation> penalties = unwanted_penalties(*this, which);
   KrylovSchur process = process_for(
       [&](const AnyVector& x, AnyVector y) {
-        y = penalties ? hadamard_of(penalties->kept, a * penalties->extended(x)) : a * x;
+        y = penalties ? hadamard(penalties->kept, a * penalties->extended(x)) : a * x;
       },
       penalties);
   const SpectralTransform plain{epsilon()};
@@ -203,7 +202,7 @@ Residuals GeneralProblem::residuals_of(const DensePtr& candidates) const {
   const AnyExpression x = as_matrix(candidates);
   const DensePtr mx = m ? block_of(times_mass(x), k.rows, count) : candidates;
   const DensePtr r = block_of(k.product() * x, k.rows, count);
-  assign_to(r, as_matrix(r) - hadamard_of(in_each_row(values, DType::c128, k.rows), as_matrix(mx)));
+  assign_to(r, as_matrix(r) - hadamard(in_each_row(values, DType::c128, k.rows), as_matrix(mx)));
   return measure(candidates, mx, r, values.cwiseAbs());
 }
 

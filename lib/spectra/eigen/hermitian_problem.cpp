@@ -22,7 +22,7 @@ HermitianProblem::HermitianProblem(GivenMatrix stiffness, std::optional<GivenMat
     : Pencil(std::move(stiffness), std::move(mass), true, watcher) {
   if (!m) return;
   if (has_entries() && reduced(ReduceOp::min, mass_norms) == 0)
-    massless.emplace(k.entries, AnyExpression(Op::where, {mass_norms, 0.0, 1.0}));
+    massless.emplace(k.entries, where(mass_norms, 0.0, 1.0));
   if (massless && massless->dimension < monitor.count())
     fail<ShapeError>("eigsh: ", monitor.count(), " values were asked for, but only ", massless->dimension,
                      " unknowns have mass");
@@ -45,7 +45,7 @@ HermitianProblem::HermitianProblem(GivenMatrix stiffness, std::optional<GivenMat
 GivenMatrix HermitianProblem::filled_mass() const {
   GivenMatrix filled = m.value();
   if (massless)
-    filled.entries = formed(filled.entries + as_diagonal(vector_of(1.0 - massless->kept, k.rows)));
+    filled.entries = formed(filled.entries + diagonal_matrix(vector_of(1.0 - massless->kept, k.rows)));
   return filled;
 }
 
@@ -55,7 +55,7 @@ Basis HermitianProblem::basis(Index capacity) const {
   const AnyExpression norms = mass_kind.is == Is::definite     ? AnyExpression(mass_norms)
                               : mass_kind.is == Is::indefinite ? AnyExpression(row_norms)
                                                                : mass_norms + row_norms / least_ratio;
-  made.draw_with(vector_of({Op::where, {norms, 1.0 / AnyExpression(Op::sqrt, {norms}), 0.0}}, k.rows),
+  made.draw_with(vector_of(where(norms, 1.0 / sqrt(norms), 0.0), k.rows),
                  massless ? massless->dimension : k.rows);
   return made;
 }
@@ -79,7 +79,7 @@ Residuals HermitianProblem::confirm(const AnyExpression& vectors) {
   assign_to(given, vectors);
   assign_to(image, (m && mass_kind.is == Is::indefinite ? *m : k).product() * as_matrix(given));
   const HostSpectrum best =
-      projected_eigh(block_of(adjoint_of(as_matrix(given)) * as_matrix(image), count, count));
+      projected_eigh(block_of(adjoint(as_matrix(given)) * as_matrix(image), count, count));
   assign_to(x, as_matrix(given) * as_operand(best.vectors, k.dtype));
   assign_to(kx, k.product() * as_matrix(x));
   Eigen::VectorXd values = best.values;
@@ -91,11 +91,11 @@ Residuals HermitianProblem::confirm(const AnyExpression& vectors) {
       fail<Error>("eigsh: fewer than ", count, " values are finite, since the mass matrix has a low rank");
     values = column_dots(as_matrix(x), as_matrix(kx), count).real().cwiseQuotient(masses);
     const AnyExpression factors = in_each_row(masses.array().abs().rsqrt().matrix(), DType::f64, k.rows);
-    for (const DensePtr& part : {x, kx, mx}) assign_to(part, hadamard_of(factors, as_matrix(part)));
+    for (const DensePtr& part : {x, kx, mx}) assign_to(part, hadamard(factors, as_matrix(part)));
   }
   const Positions order = by_falling(-values);
   result = {uploaded(values(order), DType::f64), std::ranges::is_sorted(order) ? x : columns_at(x, order)};
-  assign_to(image, as_matrix(kx) - hadamard_of(in_each_row(values, k.dtype, k.rows), as_matrix(mx)));
+  assign_to(image, as_matrix(kx) - hadamard(in_each_row(values, k.dtype, k.rows), as_matrix(mx)));
   return measure(x, mx, image, values.cwiseAbs());
 }
 

@@ -14,7 +14,7 @@ bool converges_on(HermitianProblem& problem, const ShiftedInverse& shifted, doub
   // The inner product doesn't see the massless unknowns, so rounding would grow in them.
   KrylovSchur process(problem.basis(1), true, [&](const AnyVector& x, AnyVector y) {
     multiply(x, y);
-    if (problem.massless) y = hadamard_of(problem.massless->kept, y);
+    if (problem.massless) y = hadamard(problem.massless->kept, y);
   });
   if (problem.start) process.start_from(mixture_of(problem.start));
   const auto confirm = [&](const Positions& wanted) {
@@ -34,11 +34,10 @@ bool converges_on(HermitianProblem& problem, const ShiftedInverse& shifted, doub
 /// from inside the spectrum.
 double edge_of_diagonal(const HermitianProblem& problem, double sign) {
   const auto diagonal = [&](const SparsePtr& matrix) {
-    return vector_of({Op::real, {diagonal_of(matrix)}}, matrix->rows);
+    return vector_of(real(detail::diagonal(matrix)), matrix->rows);
   };
   const AnyVector masses = diagonal(problem.mass_entries());
-  return sign *
-         reduced(ReduceOp::min, {Op::where, {masses, sign * diagonal(problem.k.entries) / masses, HUGE_VAL}});
+  return sign * reduced(ReduceOp::min, where(masses, sign * diagonal(problem.k.entries) / masses, HUGE_VAL));
 }
 
 }  // namespace

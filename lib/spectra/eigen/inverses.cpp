@@ -26,7 +26,7 @@ std::optional<int> refinements_needed(Factorisation& factors, const SparsePtr& m
   const AnyVector b = unset_vector(matrix->dtype(), rows) = probe_vector(rows, 1);
   for (int count = least; count <= most; ++count) {
     solve_and_refine(factors, matrix, count, b, x);
-    const AnyVector terms = vector_of(abs_of(matrix) * abs_of(x) + abs_of(b), rows);
+    const AnyVector terms = vector_of(abs(matrix) * abs(x) + abs(b), rows);
     if (norm_of(vector_of(b - matrix * x, rows) / terms) <= 1e-14 * std::sqrt(static_cast<double>(rows)))
       return count;
   }
@@ -138,14 +138,13 @@ AnyExpression Condensation::extended(const AnyVector& x) {
   if (!inverse_) {
     const SparsePtr block = scaled_copy(*stiffness_, dropped, dropped, stiffness_->dtype());
     try {
-      inverse_ =
-          factored_inverse(formed({Op::prune, {formed(block + as_diagonal(kept))}, 0.0}), Factoring::none);
+      inverse_ = factored_inverse(formed(prune(formed(block + diagonal_matrix(kept)))), Factoring::none);
     } catch (const SingularError&) {
       throw SingularError(
           "the matrix is singular on the unknowns without mass, as with constraints; use Which::nearest", 0);
     }
   }
-  return vector_of(x - inverse_ * vector_of(hadamard_of(dropped, stiffness_ * x), rows), rows);
+  return vector_of(x - inverse_ * vector_of(hadamard(dropped, stiffness_ * x), rows), rows);
 }
 
 }  // namespace lacuna::detail

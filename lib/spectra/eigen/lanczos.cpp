@@ -125,7 +125,7 @@ void lanczos(HermitianProblem& problem, Which which, double shift) {
   const AnyExpression a = problem.m ? problem.mass_inverse() * problem.k.product() : problem.k.product();
   const Multiply condensed = [&](const AnyVector& x, AnyVector y) {
     Condensation& massless = problem.massless.value();
-    y = hadamard_of(massless.kept, a * massless.extended(x));
+    y = hadamard(massless.kept, a * massless.extended(x));
   };
   monitor.begin("thick-restart Lanczos");
   KrylovSchur process = process_for(problem, problem.massless ? condensed : product_with(a));

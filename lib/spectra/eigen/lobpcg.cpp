@@ -52,7 +52,7 @@ class Lobpcg {
   /// The Rayleigh-Ritz step.
   Residuals improve() {
     const HostSpectrum best =
-        host_eigh(downloaded(adjoint_of(first(space_.s, size_)) * first(space_.ks, size_), size_, size_));
+        host_eigh(downloaded(adjoint(first(space_.s, size_)) * first(space_.ks, size_), size_, size_));
     HostMatrix combinations = best.vectors.leftCols(width_);
     if (const Index others = size_ - width_; others > 0) {
       // The steps are the parts of the new vectors outside the old, made orthogonal to the new.
@@ -114,9 +114,8 @@ class Lobpcg {
 
   Residuals measure(const Eigen::VectorXd& values) const {
     const Index count = problem_.monitor.count();
-    assign_to(residuals_,
-              first(space_.ks, width_) -
-                  hadamard_of(in_each_row(values, dtype(), problem_.k.rows), first(space_.ms, width_)));
+    assign_to(residuals_, first(space_.ks, width_) - hadamard(in_each_row(values, dtype(), problem_.k.rows),
+                                                              first(space_.ms, width_)));
     // A value's error is the residual's square over the gap, so the residual must be far below the values.
     Residuals found = problem_.measure(space_.s, space_.ms, residuals_,
                                        values.head(count + (problem_.start ? 1 : 0)).cwiseAbs(),
@@ -138,11 +137,11 @@ class Lobpcg {
       const Index count = w->cols;
       const DensePtr along = dense_allocated(current_device(), dtype(), size_, count, Layout::col_major);
       if (size_ > 0) {
-        assign_to(along, adjoint_of(first(space_.ms, size_)) * as_matrix(w));
+        assign_to(along, adjoint(first(space_.ms, size_)) * as_matrix(w));
         assign_to(w, as_matrix(w) - first(space_.s, size_) * as_matrix(along));
       }
       const HostMatrix gram =
-          downloaded(adjoint_of(as_matrix(w)) * problem_.times_mass(as_matrix(w)), count, count);
+          downloaded(adjoint(as_matrix(w)) * problem_.times_mass(as_matrix(w)), count, count);
       if (!gram.allFinite()) problem_.monitor.give_up(Outcome::breakdown);
       const Eigen::ArrayXd squares = gram.diagonal().real();
       if (squares.minCoeff() < 0) problem_.monitor.give_up(Outcome::breakdown);

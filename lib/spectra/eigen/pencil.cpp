@@ -8,7 +8,7 @@ namespace lacuna::detail {
 namespace {
 
 double least_positive(const AnyExpression& values) {
-  return reduced(ReduceOp::min, {Op::where, {{Op::less, {0.0, values}}, values, HUGE_VAL}});
+  return reduced(ReduceOp::min, where(values > 0.0, values, HUGE_VAL));
 }
 
 bool spans_more_than(const AnyVector& norms, double ratio) {
@@ -19,11 +19,11 @@ bool spans_more_than(const AnyVector& norms, double ratio) {
 /// equilibration, which has only the row's own units.
 void remove_units(const SparsePtr& matrix, AnyVector& norms) {
   constexpr int sweeps = 8;
-  const AnyVector diagonal = unset_doubles(matrix->rows) = abs_of(diagonal_of(matrix));
+  const AnyVector diagonal = unset_doubles(matrix->rows) = abs(detail::diagonal(matrix));
   const AnyVector start = unset_doubles(matrix->rows) =
-      1.0 / AnyExpression(Op::sqrt, {{Op::where, {diagonal, diagonal, {Op::where, {norms, norms, 1.0}}}}});
+      1.0 / sqrt(where(diagonal, diagonal, where(norms, norms, 1.0)));
   const AnyVector scales = symmetric_scales(matrix, start, sweeps).rows;
-  norms = {Op::where, {norms, 1.0 / scales / scales, 0.0}};
+  norms = where(norms, 1.0 / scales / scales, 0.0);
 }
 
 }  // namespace
@@ -41,10 +41,9 @@ Pencil::Pencil(GivenMatrix stiffness, std::optional<GivenMatrix> mass, bool herm
     if (k.entries) remove_units(k.entries, row_norms);
     if (m && m->entries) remove_units(m->entries, mass_norms);
   }
-  least_ratio = least_positive({Op::where, {mass_norms, row_norms / mass_norms, 0.0}});
+  least_ratio = least_positive(where(mass_norms, row_norms / mass_norms, 0.0));
   if (least_ratio == HUGE_VAL) least_ratio = 1;
-  row_norms = {Op::where,
-               {row_norms, row_norms, least_ratio * AnyExpression(Op::where, {mass_norms, mass_norms, 1.0})}};
+  row_norms = where(row_norms, row_norms, least_ratio * where(mass_norms, mass_norms, 1.0));
 }
 
 std::pair<Eigen::VectorXd, Eigen::VectorXd> Pencil::balanced_norms(const AnyExpression& x,
@@ -55,15 +54,15 @@ std::pair<Eigen::VectorXd, Eigen::VectorXd> Pencil::balanced_norms(const AnyExpr
   AnyExpression scales = in_each_column(row_norms, count);
   if (m || is_uneven)
     scales =
-        scales + hadamard_of(in_each_row(magnitudes, DType::f64, k.rows), in_each_column(mass_norms, count));
+        scales + hadamard(in_each_row(magnitudes, DType::f64, k.rows), in_each_column(mass_norms, count));
   // A Hermitian pencil is balanced from both sides, so that it stays so.
-  if (is_uneven && is_hermitian) scales = {Op::sqrt, {scales}};
+  if (is_uneven && is_hermitian) scales = sqrt(scales);
   const auto weighted = [&](const AnyExpression& rows) {
     return column_norms(is_uneven ? rows / scales : rows, count);
   };
   const Eigen::VectorXd unit = m || is_uneven ? weighted(mx) : Eigen::VectorXd::Ones(count);
   return {weighted(r).cwiseQuotient(unit),
-          column_norms(is_uneven && !is_hermitian ? x : hadamard_of(scales, x), count).cwiseQuotient(unit)};
+          column_norms(is_uneven && !is_hermitian ? x : hadamard(scales, x), count).cwiseQuotient(unit)};
 }
 
 Residuals Pencil::measure(const DensePtr& x, const DensePtr& mx, const DensePtr& r,
@@ -75,7 +74,7 @@ Residuals Pencil::measure(const DensePtr& x, const DensePtr& mx, const DensePtr&
   if (is_uneven && is_hermitian) {
     // Where a stiff link's terms cancel, their rounding is in the value, and so in every row's residual.
     const Eigen::VectorXcd stiffness =
-        column_dots(first(x), hadamard_of(in_each_column(row_norms, count), first(x)), count);
+        column_dots(first(x), hadamard(in_each_column(row_norms, count), first(x)), count);
     rounding = rounding.cwiseMax(8 * epsilon() *
                                  stiffness.cwiseQuotient(column_dots(first(x), first(mx), count)).cwiseAbs());
   }

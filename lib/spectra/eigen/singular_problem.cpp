@@ -9,7 +9,7 @@ namespace {
 Eigen::VectorXd norms_beside(const AnyExpression& known, const DensePtr& block) {
   const DensePtr along = dense_shape(block->dtype, 0, 0, Layout::col_major);
   project_until_settled([&] {
-    assign_to(along, adjoint_of(known) * as_matrix(block));
+    assign_to(along, adjoint(known) * as_matrix(block));
     assign_to(block, as_matrix(block) - known * as_matrix(along));
     return reduced(ReduceOp::abs_max, as_matrix(along));
   });
@@ -22,7 +22,7 @@ std::pair<Eigen::VectorXd, Eigen::VectorXd> one_side(const GivenMatrix& matrix, 
                                                      const AnyExpression& known) {
   const Index count = values.size();
   const auto scrambled = [&](const DensePtr& block, std::uint64_t seed) {
-    return block_of(hadamard_of(in_each_column(probe_vector(block->rows, seed), count), as_matrix(block)),
+    return block_of(hadamard(in_each_column(probe_vector(block->rows, seed), count), as_matrix(block)),
                     block->rows, count);
   };
   const auto image_of = [&](const DensePtr& block) {
@@ -30,7 +30,7 @@ std::pair<Eigen::VectorXd, Eigen::VectorXd> one_side(const GivenMatrix& matrix, 
   };
   const DensePtr residual = image_of(from);
   assign_to(residual,
-            as_matrix(residual) - hadamard_of(in_each_row(values, DType::f64, matrix.rows), as_matrix(to)));
+            as_matrix(residual) - hadamard(in_each_row(values, DType::f64, matrix.rows), as_matrix(to)));
   // With random signs, the terms of a product don't cancel.
   return {norms_beside(known, residual), norms_beside(known, scrambled(image_of(scrambled(from, 1)), 2))};
 }
@@ -39,7 +39,7 @@ std::pair<Eigen::VectorXd, Eigen::VectorXd> one_side(const GivenMatrix& matrix, 
 
 double SingularProblem::least_row_or_column_norm() {
   const auto least_of = [](const AnyVector& norms) {
-    return reduced(ReduceOp::min, {Op::where, {norms, norms, HUGE_VAL}});
+    return reduced(ReduceOp::min, where(norms, norms, HUGE_VAL));
   };
   const double least = lesser(least_of(a.find_row_norms()), least_of(adjoint.find_row_norms()));
   return least < HUGE_VAL ? least : 1;
@@ -49,7 +49,8 @@ Residuals SingularProblem::confirm(const DensePtr& left, const DensePtr& right,
                                    const AnyExpression& known_left, const AnyExpression& known_right) {
   const Index count = monitor.count();
   const DensePtr image = block_of(a.product() * as_matrix(right), a.rows, count);
-  const Spectrum best = graded_svd(block_of(adjoint_of(as_matrix(left)) * as_matrix(image), count, count));
+  const Spectrum best =
+      graded_svd(block_of(detail::adjoint(as_matrix(left)) * as_matrix(image), count, count));
   result = {best.values, block_of(as_matrix(right) * as_matrix(best.vectors), a.cols, count),
             block_of(as_matrix(left) * as_matrix(best.left), a.rows, count)};
   const Eigen::VectorXd values = downloaded(best.values).real();

@@ -13,12 +13,12 @@ constexpr double least_chain_speed = 1e7;
 
 std::vector<double> real_parts_on_host(const AnyExpression& value, Index size) {
   std::vector<double> values(static_cast<std::size_t>(size));
-  read_dense(*vector_of({Op::real, {value}}, size).state(), Layout::row_major, values.data());
+  read_dense(*vector_of(real(value), size).state(), Layout::row_major, values.data());
   return values;
 }
 
 std::vector<Index> connected_parts(const SparsePtr& magnitudes) {
-  const HostIndices csr = csr_indices(*formed({Op::prune, {magnitudes + adjoint_of(magnitudes)}, 0.0}));
+  const HostIndices csr = csr_indices(*formed(prune(magnitudes + adjoint(magnitudes))));
   const ordering::Graph graph{csr.major, {csr.minor.begin(), csr.minor.end()}, {}};
   // Contracting each vertex onto itself removes the loops, which would hide that a vertex is isolated.
   ordering::Vertices own(graph.size());
@@ -47,20 +47,20 @@ SparsePtr part_marks(const std::vector<Index>& states, const std::vector<Index>&
 
 AnyVector generator_misfit(const SparsePtr& matrix) {
   const Index size = matrix->rows;
-  const AnyVector norms = vector_of(row_sums_of(adjoint_of(abs_of(matrix))), size);
-  const AnyVector leaks = vector_of(abs_of(row_sums_of(adjoint_of(matrix))), size);
-  const AnyVector outflows = vector_of(abs_of(norms + 2.0 * vector_of(diagonal_of(matrix), size)), size);
+  const AnyVector norms = vector_of(row_sums(adjoint(abs(matrix))), size);
+  const AnyVector leaks = vector_of(abs(row_sums(adjoint(matrix))), size);
+  const AnyVector outflows = vector_of(abs(norms + 2.0 * vector_of(diagonal(matrix), size)), size);
   return vector_of(leaks + outflows - 16 * epsilon_of(DType::f64) * norms, size);
 }
 
 std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseFactory& inverse_of) {
   const Index size = matrix->rows;
-  const AnyVector exits = vector_of(abs_of(diagonal_of(matrix)), size);
+  const AnyVector exits = vector_of(abs(diagonal(matrix)), size);
   if (reduced(ReduceOp::max, exits) < least_chain_speed) return std::nullopt;
   const std::vector<double> rates = real_parts_on_host(exits, size);
   const std::vector<double> of_columns = real_parts_on_host(generator_misfit(matrix), size);
-  const std::vector<double> of_rows = real_parts_on_host(generator_misfit(formed(adjoint_of(matrix))), size);
-  const std::vector<Index> part_of = connected_parts(formed(abs_of(matrix)));
+  const std::vector<double> of_rows = real_parts_on_host(generator_misfit(formed(adjoint(matrix))), size);
+  const std::vector<Index> part_of = connected_parts(formed(abs(matrix)));
   const auto parts = static_cast<std::size_t>(std::ranges::max(part_of) + 1);
   std::vector<double> speeds(parts);
   std::vector<bool> keeps_sum(parts, true);
@@ -95,18 +95,17 @@ FastChains::FastChains(const SparsePtr& matrix, const InverseFactory& inverse_of
   sums_ = part_marks(summed, part_of, parts);
   const AnyVector speed_of_part(
       dense_copied(current_device(), DType::f64, parts, 1, Layout::row_major, {speeds.data(), parts}));
-  const AnyVector speed = vector_of(adjoint_of(members_) * speed_of_part, size);
-  has_residual_ = {Op::where, {{Op::less, {speed, 1e12}}, 1.0, 0.0}};
+  const AnyVector speed = vector_of(adjoint(members_) * speed_of_part, size);
+  has_residual_ = where(speed < 1e12, 1.0, 0.0);
 
   // The leak must be in a likely state, which the others reach soon. One short backward Euler step finds it.
-  const AnyVector time = vector_of({Op::where, {speed, least_chain_speed / speed, 0.0}}, size);
-  const AnyVector forwards =
-      vector_of(hadamard_of(time, vector_of(row_sums_of(adjoint_of(sums_)), size)), size);
+  const AnyVector time = vector_of(where(speed, least_chain_speed / speed, 0.0), size);
+  const AnyVector forwards = vector_of(hadamard(time, vector_of(row_sums(adjoint(sums_)), size)), size);
   const AnyVector backwards = vector_of(time - forwards, size);
   const AnyVector ones = unset_vector(matrix->dtype(), size) = 1.0;
   const AnyVector found = unset_vector(matrix->dtype(), size);
-  inverse_of(formed(as_diagonal(ones) - as_diagonal(forwards) * matrix -
-                    as_diagonal(backwards) * adjoint_of(matrix)))(ones, found.state());
+  inverse_of(formed(diagonal_matrix(ones) - diagonal_matrix(forwards) * matrix -
+                    diagonal_matrix(backwards) * adjoint(matrix)))(ones, found.state());
   const std::vector<double> likely = real_parts_on_host(found, size);
   std::vector<Index> grounds(speeds.size(), -1);
   for (const Index state : members) {
@@ -114,30 +113,29 @@ FastChains::FastChains(const SparsePtr& matrix, const InverseFactory& inverse_of
     if (ground < 0 || likely[state] > likely[ground]) ground = state;
   }
   std::erase(grounds, -1);
-  leaks_ = adjoint_of(part_marks(grounds, part_of, parts)) * speed_of_part;
+  leaks_ = adjoint(part_marks(grounds, part_of, parts)) * speed_of_part;
   std::erase_if(grounds, [&](Index state) { return keeps_sum[part_of[state]]; });
   grounds_ = part_marks(grounds, part_of, parts);
 }
 
 void FastChains::mend(AnyVector& residual, const AnyVector& b_less_x) const {
   const AnyVector excess = vector_of(sums_ * vector_of(residual - b_less_x, sums_->cols), sums_->rows);
-  residual -= AnyExpression(Op::where, {leaks_, vector_of(adjoint_of(sums_) * excess, sums_->cols), 0.0});
-  residual = hadamard_of(has_residual_, residual);
+  residual -= where(leaks_, vector_of(adjoint(sums_) * excess, sums_->cols), 0.0);
+  residual = hadamard(has_residual_, residual);
 }
 
 StepInverse FastChains::inverse(const SparsePtr& shifted, double c, const InverseFactory& inverse_of) const {
   const Index size = shifted->rows;
   const Index parts = members_->rows;
   const AnyVector source = unset_vector(shifted->dtype(), size) = c * leaks_;
-  const StepInverse leaky = inverse_of(formed(shifted + as_diagonal(source)));
+  const StepInverse leaky = inverse_of(formed(shifted + diagonal_matrix(source)));
   const AnyVector response = unset_vector(shifted->dtype(), size);
   const AnyVector kept = unset_vector(shifted->dtype(), size);
   leaky(source, response.state());
   leaky(unset_vector(shifted->dtype(), size) = 1.0, kept.state());
   const AnyVector units = vector_of(sums_ * response + grounds_ * kept, parts);
-  const SparsePtr spread =
-      formed(as_diagonal(response) * adjoint_of(members_) *
-             as_diagonal(vector_of({Op::where, {abs_of(units), 1.0 / units, 0.0}}, parts)));
+  const SparsePtr spread = formed(diagonal_matrix(response) * adjoint(members_) *
+                                  diagonal_matrix(vector_of(where(abs(units), 1.0 / units, 0.0), parts)));
   return [=, sums = sums_, grounds = grounds_](const AnyExpression& b, const DensePtr& x) {
     leaky(b, x);
     AnyVector y(x);

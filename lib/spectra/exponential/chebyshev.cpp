@@ -44,12 +44,12 @@ double chebyshev_steps(const SpectralInterval& interval) {
 std::optional<SpectralInterval> spectral_interval(const GivenMatrix& matrix) {
   const SparsePtr& a = matrix.entries;
   const bool is_real = is_hermitian(a);
-  if (!is_real && reduced(ReduceOp::abs_max, a + adjoint_of(a)) > 1e-15 * reduced(ReduceOp::abs_max, a))
+  if (!is_real && reduced(ReduceOp::abs_max, a + adjoint(a)) > 1e-15 * reduced(ReduceOp::abs_max, a))
     return std::nullopt;
   // Gershgorin's discs.
   const AnyVector centres =
-      vector_of({is_real ? Op::real : Op::imag, {vector_of(diagonal_of(a), a->rows)}}, a->rows);
-  const AnyVector radii = vector_of(row_sums_of(abs_of(a)) - abs_of(centres), a->rows);
+      vector_of({is_real ? Op::real : Op::imag, {vector_of(diagonal(a), a->rows)}}, a->rows);
+  const AnyVector radii = vector_of(row_sums(abs(a)) - abs(centres), a->rows);
   const double least = reduced(ReduceOp::min, centres - radii);
   const double most = reduced(ReduceOp::max, centres + radii);
   const std::complex<double> direction = is_real ? 1 : std::complex<double>(0, 1);

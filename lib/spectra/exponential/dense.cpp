@@ -47,20 +47,21 @@ class SquaredMatrix {
   void square() {
     const AnyExpression rest = as_matrix(rest_);
     assign_to(product_, rest * rest);
-    less_one_ = hadamard_of(less_one_, diagonal_ + 1.0) + diagonal_in(product_);
-    assign_to(rest_, as_matrix(product_) + as_diagonal(diagonal_) * rest + rest * as_diagonal(diagonal_));
+    less_one_ = hadamard(less_one_, diagonal_ + 1.0) + diagonal_in(product_);
+    assign_to(rest_,
+              as_matrix(product_) + diagonal_matrix(diagonal_) * rest + rest * diagonal_matrix(diagonal_));
     diagonal_in(rest_) = 0;
-    diagonal_ = hadamard_of(diagonal_, diagonal_) + diagonal_in(product_);
+    diagonal_ = hadamard(diagonal_, diagonal_) + diagonal_in(product_);
     keep_the_better();
   }
 
   /// Each squaring would double the error in the columns' sums.
   void restore_sums() {
-    const AnyVector moved = vector_of(row_sums_of({Op::transpose, {as_matrix(rest_)}}), size_);
+    const AnyVector moved = vector_of(row_sums(transpose(as_matrix(rest_))), size_);
     const AnyVector factors = vector_of(1.0 / (diagonal_ + moved), size_);
-    assign_to(rest_, as_matrix(rest_) * as_diagonal(factors));
-    diagonal_ = hadamard_of(factors, diagonal_);
-    less_one_ = -1.0 * hadamard_of(factors, moved);
+    assign_to(rest_, as_matrix(rest_) * diagonal_matrix(factors));
+    diagonal_ = hadamard(factors, diagonal_);
+    less_one_ = -1.0 * hadamard(factors, moved);
     keep_the_better();
   }
 
@@ -80,9 +81,9 @@ class SquaredMatrix {
   }
 
   void keep_the_better() {
-    const AnyVector has_decayed = vector_of({Op::less, {abs_of(diagonal_), 0.5}}, size_);
-    less_one_ = {Op::where, {has_decayed, diagonal_ - 1.0, less_one_}};
-    diagonal_ = {Op::where, {has_decayed, diagonal_, less_one_ + 1.0}};
+    const AnyVector has_decayed = vector_of(abs(diagonal_) < 0.5, size_);
+    less_one_ = where(has_decayed, diagonal_ - 1.0, less_one_);
+    diagonal_ = where(has_decayed, diagonal_, less_one_ + 1.0);
   }
 
   Index size_;
@@ -106,15 +107,14 @@ DensePtr scaled_and_squared(const SparsePtr& matrix, bool restores_sums) {
 /// A fast rate that cancels, as in a rotation, leaves its rounding in the exponent.
 void require_insensitive(const SparsePtr& matrix, const DensePtr& exponential) {
   const Index size = matrix->rows;
-  const SparsePtr roots = formed({Op::sqrt, {abs_of(matrix)}});
+  const SparsePtr roots = formed(sqrt(abs(matrix)));
   const AnyVector rounding =
-      vector_of(epsilon_of(DType::f64) * row_sums_of(hadamard_of(roots, adjoint_of(roots))), size);
+      vector_of(epsilon_of(DType::f64) * row_sums(hadamard(roots, adjoint(roots))), size);
   if (reduced(ReduceOp::max, rounding) < 1e-2) return;
-  const DensePtr moved = scaled_and_squared(formed(matrix + as_diagonal(2.0 * rounding)), false);
+  const DensePtr moved = scaled_and_squared(formed(matrix + diagonal_matrix(2.0 * rounding)), false);
   const double largest = reduced(ReduceOp::abs_max, as_matrix(exponential));
   const double change = reduced(ReduceOp::abs_max, as_matrix(moved) - as_matrix(exponential));
-  const bool overflows =
-      !std::isfinite(largest) && reduced(ReduceOp::max, {Op::real, {diagonal_of(matrix)}}) > 700;
+  const bool overflows = !std::isfinite(largest) && reduced(ReduceOp::max, real(diagonal(matrix))) > 700;
   if (!overflows && !(std::isfinite(largest) && change <= 0.1 * largest))
     throw ConvergenceError(
         "expm: the matrix's norm is too large, since the rounding of its entries decides the result",
@@ -128,9 +128,9 @@ DensePtr dense_exponential(const SparsePtr& matrix) {
   constexpr double least_stiff_rate = 1e3;
   if (reduced(ReduceOp::abs_max, matrix) < least_stiff_rate) return scaled_and_squared(matrix, false);
   if (conserves_sums(matrix)) return scaled_and_squared(matrix, true);
-  if (const SparsePtr adjoint = formed(adjoint_of(matrix)); conserves_sums(adjoint)) {
+  if (const SparsePtr adjoint = formed(detail::adjoint(matrix)); conserves_sums(adjoint)) {
     const DensePtr result = dense_shape(matrix->dtype(), 0, 0, Layout::col_major);
-    assign_to(result, adjoint_of(as_matrix(scaled_and_squared(adjoint, true))));
+    assign_to(result, detail::adjoint(as_matrix(scaled_and_squared(adjoint, true))));
     return result;
   }
   const DensePtr result = scaled_and_squared(matrix, false);

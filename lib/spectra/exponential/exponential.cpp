@@ -24,8 +24,7 @@ class ExponentialAction {
  public:
   explicit ExponentialAction(GivenMatrix matrix) : a_(std::move(matrix)), order_(a_.prepare(true)) {
     if (a_.entries)
-      mean_rate_ =
-          reduced(ReduceOp::sum, {Op::real, {diagonal_of(a_.entries)}}) / static_cast<double>(a_.rows);
+      mean_rate_ = reduced(ReduceOp::sum, real(diagonal(a_.entries))) / static_cast<double>(a_.rows);
   }
 
   void apply(const DensePtr& in, const DensePtr& out) {
@@ -62,8 +61,7 @@ class ExponentialAction {
     apply_by_columns(dtype, *in, *out, [&](const DensePtr& from, const DensePtr& to) {
       const AnyVector given(from);
       AnyVector x = unset_vector(a_.dtype, a_.rows) =
-          order_ ? AnyExpression(Op::select, {given}, Selections{*order_, {true, {}, {}}})
-                 : AnyExpression(given);
+          order_ ? select(given, Selections{*order_, {true, {}, {}}}) : AnyExpression(given);
       const double largest = reduced(ReduceOp::abs_max, x);
       // Scaling a huge x down keeps its products from overflowing.
       const double unit = largest > 1e250 ? 0x1p150 : 1;

@@ -22,7 +22,7 @@ RitzModes::RitzModes(const std::function<void(const AnyVector&, AnyVector&)>& ap
     apply(v, image);
     const AnyExpression known = as_matrix(columns_of(basis_, 0, size));
     for (int pass = 0; pass < 2; ++pass) {
-      const AnyVector parts = vector_of(adjoint_of(known) * image, size);
+      const AnyVector parts = vector_of(adjoint(known) * image, size);
       image -= known * parts;
       projected.col(size - 1).head(size) += downloaded(parts.state());
     }

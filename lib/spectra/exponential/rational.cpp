@@ -32,22 +32,21 @@ SparsePtr shifted_for(const SparsePtr& a, double steps, double shift) {
 /// the right of -deepest_decay.
 double gershgorin_frequency_bound(const SparsePtr& a) {
   constexpr double deepest_decay = 45;
-  const AnyVector centres = vector_of(diagonal_of(a), a->rows);
-  const AnyVector radii = vector_of(abs_of(row_sums_of(abs_of(a)) - abs_of(centres)), a->rows);
-  const AnyVector depths = vector_of(
-      {Op::maximum, {AnyExpression(Op::real, {centres}) + (1 + 1e-15) * radii + deepest_decay, 0.0}},
-      a->rows);
-  const AnyExpression heights(Op::sqrt, {2.0 * hadamard_of(radii, depths)});
-  return largest_of(depths + heights) + (is_complex(a->dtype()) ? largest_of({Op::imag, {centres}}) : 0);
+  const AnyVector centres = vector_of(diagonal(a), a->rows);
+  const AnyVector radii = vector_of(abs(row_sums(abs(a)) - abs(centres)), a->rows);
+  const AnyVector depths =
+      vector_of(maximum(real(centres) + (1 + 1e-15) * radii + deepest_decay, 0.0), a->rows);
+  const AnyExpression heights = sqrt(2.0 * hadamard(radii, depths));
+  return largest_of(depths + heights) + (is_complex(a->dtype()) ? largest_of(imag(centres)) : 0);
 }
 
 /// Bendixson's bounds, from the Hermitian and skew parts: how far up and to the right an eigenvalue can lie.
 double frequency_bound(const GivenMatrix& a) {
-  const SparsePtr adjoint = formed(adjoint_of(a.entries));
-  const AnyVector diagonal = vector_of({Op::real, {diagonal_of(a.entries)}}, a.rows);
-  const AnyVector sums = vector_of(row_sums_of(abs_of(formed(a.entries + adjoint))), a.rows);
-  const double right = reduced(ReduceOp::max, diagonal - abs_of(diagonal) + 0.5 * sums);
-  const double up = 0.5 * largest_of(row_sums_of(abs_of(formed(a.entries - adjoint))));
+  const SparsePtr adjoint = formed(detail::adjoint(a.entries));
+  const AnyVector diagonal = vector_of(real(detail::diagonal(a.entries)), a.rows);
+  const AnyVector sums = vector_of(row_sums(abs(formed(a.entries + adjoint))), a.rows);
+  const double right = reduced(ReduceOp::max, diagonal - abs(diagonal) + 0.5 * sums);
+  const double up = 0.5 * largest_of(row_sums(abs(formed(a.entries - adjoint))));
   const double reach = greater(right, 0.0) + up;
   return up > 0 ? lesser(reach,
                          lesser(gershgorin_frequency_bound(a.entries), gershgorin_frequency_bound(adjoint)))
@@ -59,7 +58,7 @@ double frequency_bound(const GivenMatrix& a) {
 RationalSteps::RationalSteps(GivenMatrix matrix, const SpectralDisc& disc)
     : a_(std::move(matrix)),
       norm_(std::abs(disc.centre) + disc.radius),
-      growth_(reduced(ReduceOp::max, {Op::real, {diagonal_of(a_.entries)}})),
+      growth_(reduced(ReduceOp::max, real(diagonal(a_.entries)))),
       frequency_bound_(lesser(norm_, frequency_bound(a_))) {
   // Hundreds of solves share each set of factors, so they may take as long as 100 solves by multigrid.
   const SparsePtr shifted = shifted_for(a_.entries, first_steps, 0);
@@ -111,7 +110,7 @@ AnyVector RationalSteps::after_steps(const AnyVector& start, double steps, AnyVe
   AnyVector x = vector_of(start, a_.rows);
   AnyVector term = unset_vector(a_.dtype, a_.rows);
   AnyVector image = unset_vector(a_.dtype, a_.rows);
-  peaks = abs_of(x);
+  peaks = abs(x);
   for (Index taken = 0; taken < static_cast<Index>(steps); ++taken) {
     Watcher::tell(taken, 1 - static_cast<double>(taken) / steps);
     solve(steps, x, image, true);
@@ -125,7 +124,7 @@ AnyVector RationalSteps::after_steps(const AnyVector& start, double steps, AnyVe
       term -= image;
       x += weight * term;
     }
-    peaks = {Op::maximum, {peaks, abs_of(x)}};
+    peaks = maximum(peaks, abs(x));
     const double largest = largest_of(x);
     if (largest < 1e-305) x = 0;
     if (largest < 1e-305 || !(largest < 1e300)) break;
@@ -160,7 +159,7 @@ void RationalSteps::take_modes(Split& split, double steps, Index taken, AnyVecto
     y -= part;
     const AnyVector at_start = found.part(mode, share);
     split.rest -= at_start;
-    split.mode_magnitudes += abs_of(at_start);
+    split.mode_magnitudes += abs(at_start);
     if (!has_died) split.modes_at_end += found.part(mode, share * std::exp(rate + shift_));
     ++split.modes;
   }
@@ -234,8 +233,8 @@ bool RationalSteps::takes_shift(const AnyVector& start, const AnyVector& end) {
   const double size = norm_of(end);
   if (chains_ || !(size > 1e-290)) return false;
   const AnyVector unit = vector_of(end / size, a_.rows);
-  const double rate = reduced(
-      ReduceOp::sum, {Op::real, {hadamard_of({Op::conj, {unit}}, vector_of(a_.entries * unit, a_.rows))}});
+  const double rate =
+      reduced(ReduceOp::sum, real(hadamard(conj(unit), vector_of(a_.entries * unit, a_.rows))));
   const double mean_rate = std::log(size) - std::log(norm_of(start));
   // In uneven units, the Rayleigh quotient can be anything.
   if (!(std::abs(rate) > 20 && std::abs(rate) < 700 && std::abs(rate - mean_rate) < std::abs(rate) / 2))
@@ -273,7 +272,7 @@ bool RationalSteps::search(AnyVector& x, double most_solves) {
     }
     const double size = largest_of(fine);
     if (!(size < 1e300) && steps >= 1024) return false;
-    const AnyVector gap = vector_of(abs_of(fine - coarse.value_or(fine)), a_.rows);
+    const AnyVector gap = vector_of(abs(fine - coarse.value_or(fine)), a_.rows);
     const bool is_first = !coarse;
     coarse.emplace(fine);
     if (is_first || !(size < 1e300)) continue;
@@ -281,7 +280,7 @@ bool RationalSteps::search(AnyVector& x, double most_solves) {
     const double noise = split.modes > 0 ? 1e-14 * std::exp(-shift_) * largest_of(split.modes_at_end) : 0;
     const double error = largest_of(gap) / greater(size + noise / whole_tolerance, 1e-290);
     const AnyExpression allowed =
-        part_tolerance * abs_of(fine) + 1e-11 * peaks + greater(1e-18 * size + noise, 1e-290);
+        part_tolerance * abs(fine) + 1e-11 * peaks + greater(1e-18 * size + noise, 1e-290);
     const bool agrees = error <= whole_tolerance && largest_of(gap / allowed) <= 1;
     const bool has_settled = agrees || (error <= rounding && error > before / 4);
     before = error;

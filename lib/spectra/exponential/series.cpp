@@ -23,7 +23,7 @@ int series_degree(double norm) {
 /// matrix, so a norm that comes from uneven ones doesn't count.
 double balanced_norm(const SparsePtr& magnitudes, AnyVector& units) {
   constexpr int most_sweeps = 40;
-  const auto root = [](const AnyExpression& value) { return AnyExpression(Op::sqrt, {value}); };
+  const auto root = [](const AnyExpression& value) { return sqrt(value); };
   AnyVector sums = unset_doubles(magnitudes->rows);
   double least = HUGE_VAL;
   for (int sweep = 0, idle = 0; sweep < most_sweeps; ++sweep) {
@@ -32,8 +32,8 @@ double balanced_norm(const SparsePtr& magnitudes, AnyVector& units) {
     idle = bound < 0.9 * least ? 0 : idle + 1;
     least = lesser(least, bound);
     if (least <= series_step_norm || idle == 2 || !std::isfinite(bound)) break;
-    units = hadamard_of(root(units), root(sums + units));
-    units = {Op::maximum, {units / reduced(ReduceOp::max, units), 1e-150}};
+    units = hadamard(root(units), root(sums + units));
+    units = maximum(units / reduced(ReduceOp::max, units), 1e-150);
   }
   return least;
 }
@@ -42,7 +42,7 @@ double balanced_norm(const SparsePtr& magnitudes, AnyVector& units) {
 double estimated_radius(const GivenMatrix& a, std::complex<double> centre, const AnyVector& units) {
   constexpr int unmeasured = 16;
   constexpr int measured = 8;
-  AnyVector v = unset_vector(a.dtype, a.rows) = hadamard_of(units, probe_vector(a.rows, 0));
+  AnyVector v = unset_vector(a.dtype, a.rows) = hadamard(units, probe_vector(a.rows, 0));
   AnyVector next = unset_vector(a.dtype, a.rows);
   double logarithms = 0;
   for (int k = 0; k < unmeasured + measured; ++k) {
@@ -62,13 +62,13 @@ double estimated_radius(const GivenMatrix& a, std::complex<double> centre, const
 SpectralDisc spectral_disc(const GivenMatrix& matrix) {
   AnyVector units(dense_filled(DType::f64, matrix.rows, 1, Layout::row_major, 1));
   if (!matrix.entries) return {0, estimated_radius(matrix, 0, units)};
-  const AnyVector diagonal = vector_of(diagonal_of(matrix.entries), matrix.rows);
+  const AnyVector diagonal = vector_of(detail::diagonal(matrix.entries), matrix.rows);
   const auto middle = [&](Op part) {
     return reduced(ReduceOp::min, {part, {diagonal}}) / 2 + reduced(ReduceOp::max, {part, {diagonal}}) / 2;
   };
   const std::complex<double> centre(middle(Op::real), is_complex(matrix.dtype) ? middle(Op::imag) : 0);
   const AnyExpression identity = sparse_identity(matrix.dtype, matrix.rows);
-  const double bound = balanced_norm(formed(abs_of(matrix.entries - centre * identity)), units);
+  const double bound = balanced_norm(formed(abs(matrix.entries - centre * identity)), units);
   return {centre,
           bound <= 4 * series_step_norm ? bound : lesser(bound, estimated_radius(matrix, centre, units))};
 }

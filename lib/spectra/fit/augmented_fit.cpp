@@ -14,14 +14,14 @@ namespace {
 
 SparsePtr augmented(const AnyExpression& upper, const SparsePtr& matrix, const AnyExpression& lower) {
   return formed(
-      {Op::block_matrix, {as_diagonal(upper), matrix, adjoint_of(matrix), as_diagonal(lower)}, Grid{2}});
+      {Op::block_matrix, {diagonal_matrix(upper), matrix, adjoint(matrix), diagonal_matrix(lower)}, Grid{2}});
 }
 
 AnyVector all_ones(Index size) { return AnyVector(dense_filled(DType::f64, size, 1, Layout::row_major, 1)); }
 
 AnyVector or_else(const AnyExpression& value, Index size, double instead_of_zero) {
   const AnyVector known = vector_of(value, size);
-  return vector_of({Op::where, {known, known, instead_of_zero}}, size);
+  return vector_of(where(known, known, instead_of_zero), size);
 }
 
 /// Column scales that equilibrate the matrix, whatever its rows' weights. The result of alternating row and
@@ -31,18 +31,18 @@ AnyVector even_column_scales(const SparsePtr& matrix) {
   constexpr int sweeps = 3;
   const Index rows = matrix->rows;
   const Index cols = matrix->cols;
-  const SparsePtr magnitudes = formed({Op::prune, {abs_of(matrix)}, 0.0});
+  const SparsePtr magnitudes = formed(prune(abs(matrix)));
   const SparsePtr both = augmented(AnyVector(DType::f64, rows), magnitudes, AnyVector(DType::f64, cols));
   std::optional<AnyVector> best;
   double most = 0;
   for (AnyVector scales :
-       {all_ones(cols), vector_of(1.0 / or_else(adjoint_of(magnitudes) * all_ones(rows), cols, 1), cols),
+       {all_ones(cols), vector_of(1.0 / or_else(adjoint(magnitudes) * all_ones(rows), cols, 1), cols),
         elements_of(balancing_scales(both).cols, rows, cols)}) {
     const auto row_scales = [&] { return vector_of(1.0 / or_else(magnitudes * scales, rows, 1), rows); };
     for (int sweep = 0; sweep < sweeps; ++sweep)
-      scales = 1.0 / or_else(adjoint_of(magnitudes) * row_scales(), cols, 1);
-    const SparsePtr scaled = formed(as_diagonal(row_scales()) * magnitudes * as_diagonal(scales));
-    const double score = reduced(ReduceOp::sum, {Op::log, {AnyVector(scaled->values) + 1e-300}});
+      scales = 1.0 / or_else(adjoint(magnitudes) * row_scales(), cols, 1);
+    const SparsePtr scaled = formed(diagonal_matrix(row_scales()) * magnitudes * diagonal_matrix(scales));
+    const double score = reduced(ReduceOp::sum, log(AnyVector(scaled->values) + 1e-300));
     if (best && !(score > most)) continue;
     best.emplace(scales);
     most = score;
@@ -69,7 +69,7 @@ class AugmentedSystem {
         fits_(fits),
         added_(added),
         scales_(even_column_scales(matrix)),
-        weights_(vector_of(abs_of(matrix) * scales_, rows_)),
+        weights_(vector_of(abs(matrix) * scales_, rows_)),
         diagonal_(DType::f64, rows_) {
     std::vector<double> sorted(static_cast<std::size_t>(rows_));
     read_dense(*weights_.state(), Layout::row_major, sorted.data());
@@ -82,8 +82,8 @@ class AugmentedSystem {
       attempts_.push_back(weight);
     }
     weights_ = or_else(weights_, rows_, needed);
-    balanced_ = formed(as_diagonal(1.0 / weights_) * matrix * as_diagonal(scales_));
-    adjoint_ = formed(adjoint_of(balanced_));
+    balanced_ = formed(diagonal_matrix(1.0 / weights_) * matrix * diagonal_matrix(scales_));
+    adjoint_ = formed(adjoint(balanced_));
   }
 
   /// After fit(), whether no other x fits as well.
@@ -92,12 +92,12 @@ class AugmentedSystem {
   /// An x that minimises norm(b - M*x).
   std::optional<AnyVector> fit(const AnyVector& b) {
     const auto z = solved(joined(b / weights_, 0.0));
-    return z ? std::optional(vector_of(hadamard_of(scales_, lower(*z)), cols_)) : std::nullopt;
+    return z ? std::optional(vector_of(hadamard(scales_, lower(*z)), cols_)) : std::nullopt;
   }
 
   /// The shortest x with adjoint(M) * x = b, for a b that has one.
   std::optional<AnyVector> shortest(const AnyVector& b) {
-    const auto z = solved(joined(0.0, hadamard_of(scales_, b)));
+    const auto z = solved(joined(0.0, hadamard(scales_, b)));
     return z ? std::optional(vector_of(upper(*z) / weights_, rows_)) : std::nullopt;
   }
 
@@ -139,16 +139,16 @@ class AugmentedSystem {
     // Regularising the first block allows dependent constraints, and the second dependent columns. Refinement
     // undoes both.
     const double least_diagonal = fits_ ? lesser(1e-11, added_.of_rows) : 0;
-    const AnyVector ratios = vector_of({Op::clamp, {weight / weights_, 1e-100, 1e100}}, rows_);
-    diagonal_ = added_.of_rows * hadamard_of(ratios, ratios);
-    const AnyVector is_used = vector_of(row_sums_of(abs_of(adjoint_)), cols_);
-    const AnyVector first = vector_of({Op::maximum, {diagonal_, least_diagonal}}, rows_);
-    const AnyVector second = vector_of({Op::where, {is_used, -added_.of_columns, -1.0}}, cols_);
+    const AnyVector ratios = vector_of(clamp(weight / weights_, 1e-100, 1e100), rows_);
+    diagonal_ = added_.of_rows * hadamard(ratios, ratios);
+    const AnyVector is_used = vector_of(row_sums(abs(adjoint_)), cols_);
+    const AnyVector first = vector_of(maximum(diagonal_, least_diagonal), rows_);
+    const AnyVector second = vector_of(where(is_used, -added_.of_columns, -1.0), cols_);
     const SparsePtr system =
-        swaps_blocks()
-            ? formed(
-                  {Op::block_matrix, {adjoint_, as_diagonal(second), as_diagonal(first), balanced_}, Grid{2}})
-            : augmented(first, balanced_, second);
+        swaps_blocks() ? formed({Op::block_matrix,
+                                 {adjoint_, diagonal_matrix(second), diagonal_matrix(first), balanced_},
+                                 Grid{2}})
+                       : augmented(first, balanced_, second);
     try {
       factors_.emplace(system, FactorOptions{.factoring = swaps_blocks() ? Factoring::lu : Factoring::ldlt,
                                              .stays_on_host = factors_within(system, 0.03, true)});
@@ -158,7 +158,7 @@ class AugmentedSystem {
     is_unique_ = added_.of_columns == 0;
     if (is_unique_ || !fits_) return true;
     // Regularisation can hide light rows or small singular values. A known solution then doesn't come back.
-    const AnyVector known = vector_of({Op::where, {is_used, probe_vector(cols_, 0), 0.0}}, cols_);
+    const AnyVector known = vector_of(where(is_used, probe_vector(cols_, 0), 0.0), cols_);
     const std::optional<AnyVector> found = refined(joined(balanced_ * known, 0.0));
     if (!found) return false;
     const AnyVector error = vector_of(lower(*found) - known, cols_);
@@ -178,7 +178,7 @@ class AugmentedSystem {
       Watcher::tell();
       factors_.value().solve(swaps_blocks() ? swapped(r) : r, step.state(), false);
       z += step;
-      upper(r) = upper(right) - hadamard_of(diagonal_, upper(z)) - balanced_ * lower(z);
+      upper(r) = upper(right) - hadamard(diagonal_, upper(z)) - balanced_ * lower(z);
       lower(r) = lower(right) - adjoint_ * upper(z);
       // A null vector may drift, and only its image counts.
       const double before =
@@ -190,7 +190,7 @@ class AugmentedSystem {
     // With rounded entries, a null vector's image is about 1e-7 rather than 0, and that part is never fitted.
     const double tolerance = added_.is_rounded && !is_unique_ ? 1e-6 : 1e-10;
     const double error =
-        fits_ ? largest(abs_of(upper(r)) / (abs_of(upper(right)) + greater(largest(lower(z)), 1e-300)))
+        fits_ ? largest(abs(upper(r)) / (abs(upper(right)) + greater(largest(lower(z)), 1e-300)))
               : share(largest(lower(r)), largest(upper(z)));
     const bool has_settled = change <= (is_unique_ || !fits_ ? 1e-6 : tolerance);
     return has_settled && error <= tolerance ? std::optional(z) : std::nullopt;
@@ -254,9 +254,9 @@ class AugmentedFit final : public DirectFit {
   }
 
   std::optional<AnyVector> shortest(const AnyVector& b) {
-    if (!second_) second_.emplace(formed(adjoint_of(matrix_)), false, attempts_.at(attempt_));
-    const AnyVector is_used = vector_of(row_sums_of(abs_of(matrix_)), matrix_->rows);
-    return second_->shortest(vector_of({Op::where, {is_used, b, 0.0}}, matrix_->rows));
+    if (!second_) second_.emplace(formed(adjoint(matrix_)), false, attempts_.at(attempt_));
+    const AnyVector is_used = vector_of(row_sums(abs(matrix_)), matrix_->rows);
+    return second_->shortest(vector_of(where(is_used, b, 0.0), matrix_->rows));
   }
 
   SparsePtr matrix_;
@@ -276,7 +276,7 @@ class DampedAugmentedFit final : public DirectFit {
         is_slight_(damp < (precision > 1e-10 ? 0.1 : 1e-3) * reduced(ReduceOp::abs_max, matrix)),
         plain_(matrix, precision),
         tall_(above_identity(matrix), precision),
-        wide_(formed(adjoint_of(above_identity(formed(adjoint_of(matrix))))), precision) {}
+        wide_(formed(adjoint(above_identity(formed(adjoint(matrix))))), precision) {}
 
   std::optional<AnyVector> solve(const AnyVector& b) override {
     const Index rows = matrix_->rows;
@@ -322,7 +322,7 @@ bool augmented_fit_takes_at_most(const SparsePtr& matrix, double seconds) {
   // Ordering alone takes this long, so the system needn't be formed to find that out.
   constexpr double seconds_per_entry = 4e-7;
   if (seconds < factorisations * seconds_per_entry * static_cast<double>(matrix->values->rows)) return false;
-  const SparsePtr tall = matrix->rows >= matrix->cols ? matrix : formed(adjoint_of(matrix));
+  const SparsePtr tall = matrix->rows >= matrix->cols ? matrix : formed(adjoint(matrix));
   return factors_within(augmented(all_ones(tall->rows), tall, all_ones(tall->cols)), seconds / factorisations,
                         !has_gpu_factoriser());
 }

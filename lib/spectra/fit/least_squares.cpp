@@ -40,8 +40,7 @@ class LeastSquares final : public Strategy {
   SolveReport improve(AnyVector& guess, const AnyVector& right) override {
     const GivenMatrix& a = matrix_.a;
     const auto ordered = [&](const AnyVector& given) {
-      return order_ ? AnyExpression(Op::select, {given}, Selections{*order_, {true, {}, {}}})
-                    : AnyExpression(given);
+      return order_ ? select(given, Selections{*order_, {true, {}, {}}}) : AnyExpression(given);
     };
     AnyVector x = unset_vector(a.dtype, a.cols) = ordered(guess);
     const AnyVector b(a.dtype, matrix_.damped_rows());
@@ -109,6 +108,7 @@ class LeastSquares final : public Strategy {
     const auto run = [&](bool is_scaled) {
       LsmrJob job = job_for(is_scaled);
       if (options_.max_iterations) job.limit -= report.iterations;
+      job.stops_at_once = static_cast<bool>(options_.callback);
       job.callback = [&](const Progress& progress) {
         return (!options_.callback ||
                 options_.callback({report.iterations + progress.iteration, progress.residual})) &&
@@ -171,7 +171,7 @@ class LeastSquares final : public Strategy {
     const double change = default_tolerance(precision_ > 1e-10 ? DType::f32 : DType::f64);
     const AnyExpression product = damped();
     return {product,
-            matrix_.damp > 0 ? adjoint_of(product) : matrix_.adjoint.product(),
+            matrix_.damp > 0 ? detail::adjoint(product) : matrix_.adjoint.product(),
             is_scaled ? std::optional(unset_vector(a.dtype, a.cols) = scales_.values) : std::nullopt,
             scales_.epsilon,
             options_.rtol.value_or(backward_error()),
@@ -199,16 +199,15 @@ class LeastSquares final : public Strategy {
     const AnyVector is_used = vector_of(
         matrix_.adjoint.product() * (unset_vector(a.dtype, a.rows) = probe_vector(a.rows, 1)), a.cols);
     const AnyVector known = unset_vector(a.dtype, a.cols) =
-        AnyExpression(Op::where, {is_used, hadamard_of(scales_.values, probe_vector(a.cols, 0)), 0.0});
+        where(is_used, hadamard(scales_.values, probe_vector(a.cols, 0)), 0.0);
     LsmrJob job = job_for(true);
     // Along a null vector the gradient is only damp^2 * x, which a residual's rounding can hide. So slight
     // damping is left out of this test.
     if (matrix_.damp > 0) {
       const double least_share = lesser(1e3 * std::sqrt(greater(1e-12, precision_)), 0.1);
-      job.a = damped(vector_of(
-          {Op::where, {{Op::less, {matrix_.damp * scales_.values, least_share}}, 0.0, matrix_.damp}},
-          a.cols));
-      job.adjoint = adjoint_of(job.a);
+      job.a =
+          damped(vector_of(where(matrix_.damp * scales_.values < least_share, 0.0, matrix_.damp), a.cols));
+      job.adjoint = detail::adjoint(job.a);
     }
     // A null vector leaves an error of about 1, and under 1e-4 only one time in ten thousand.
     is_unique_ = norm_of((found_again(known, job, goes_on) - known) / scales_.values) <
@@ -239,7 +238,7 @@ class LeastSquares final : public Strategy {
       if constexpr (std::is_same_v<Weights, double>) {
         return weights * x;
       } else {
-        return hadamard_of(weights, x);
+        return hadamard(weights, x);
       }
     };
     return function_operator(
@@ -262,7 +261,7 @@ class LeastSquares final : public Strategy {
     if (!entries_ && 2 * product_seconds(a) * static_cast<double>(lesser(a.rows, a.cols)) <= seconds) {
       const bool is_wide = a.rows < a.cols;
       entries_ = entries_from_products("lsmr", is_wide ? matrix_.adjoint : a);
-      if (entries_ && is_wide) entries_ = formed(adjoint_of(entries_));
+      if (entries_ && is_wide) entries_ = formed(detail::adjoint(entries_));
     }
     return entries_;
   }

@@ -10,11 +10,11 @@ namespace {
 constexpr double least_visible_share = 1e-3;
 
 double count_above(const AnyVector& magnitudes, double bound) {
-  return reduced(ReduceOp::sum, {Op::less, {bound, magnitudes}});
+  return reduced(ReduceOp::sum, bound < magnitudes);
 }
 
 double mean_share(const AnyExpression& error, const AnyExpression& size, Index count) {
-  return norm_of(abs_of(error) / (size + std::numeric_limits<double>::min())) /
+  return norm_of(abs(error) / (size + std::numeric_limits<double>::min())) /
          std::sqrt(static_cast<double>(count));
 }
 
@@ -26,11 +26,11 @@ AnyVector product_with_probe(const GivenMatrix& a, const AnyExpression& probe) {
 AnyVector term_magnitudes(const GivenMatrix& a, const AnyVector& magnitudes) {
   // The estimates of a million equal rows then lie within a factor of 10.
   constexpr int probes = 12;
-  if (a.entries) return vector_of(abs_of(a.entries) * magnitudes, a.rows);
+  if (a.entries) return vector_of(abs(a.entries) * magnitudes, a.rows);
   AnyVector sum(DType::f64, a.rows);
   for (int k = 0; k < probes; ++k) {
     const AnyVector signs = elements_of(probe_vector(a.cols + k, k % 2), k, a.cols);
-    sum += abs_of(product_with_probe(a, hadamard_of(magnitudes, signs))) / probes;
+    sum += abs(product_with_probe(a, hadamard(magnitudes, signs))) / probes;
   }
   return sum;
 }
@@ -43,7 +43,7 @@ AnyVector unit_magnitudes(Index count) {
 AnyVector rounding_of_products(const GivenMatrix& a) {
   const AnyVector p = probe_vector(a.cols, 0);
   const AnyVector q = probe_vector(a.cols, 1);
-  return vector_of(abs_of(product_with_probe(a, p + q) - product_with_probe(a, p) - product_with_probe(a, q)),
+  return vector_of(abs(product_with_probe(a, p + q) - product_with_probe(a, p) - product_with_probe(a, q)),
                    a.rows);
 }
 
@@ -63,11 +63,11 @@ ColumnScales column_scales(const FitMatrix& matrix) {
     const AnyVector rounding = rounding_of_products(adjoint);
     if (size > 0) epsilon = greater(epsilon, lesser(norm_of(rounding) / size / 4, 1e-6));
     // A column that is only rounding mustn't be scaled up.
-    norms = {Op::where, {{Op::less, {norms, 1e3 * rounding}}, 0.0, norms}};
+    norms = where(norms < 1e3 * rounding, 0.0, norms);
   }
   const double largest = cols > 0 ? reduced(ReduceOp::max, norms) + matrix.damp : 0;
   if (!(largest > 1e-300)) return {unit_magnitudes(cols), 1, epsilon};
-  norms = 1.0 / AnyExpression(Op::where, {{Op::less, {norms, 1e-300}}, largest, norms + matrix.damp});
+  norms = 1.0 / where(norms < 1e-300, largest, norms + matrix.damp);
   return {norms, largest * reduced(ReduceOp::max, norms), epsilon};
 }
 
@@ -83,13 +83,12 @@ ComponentwiseFit componentwise_fit(const FitMatrix& matrix, const ColumnScales& 
   // As in a BackwardError, x's root mean square stands in where the solution dies away. It is the lesser of
   // those in the given units and in the scaled ones.
   const double root = std::sqrt(static_cast<double>(a.cols));
-  const AnyExpression usual(Op::minimum,
-                            {norm_of(x / scales.values) / root * scales.values, norm_of(x) / root});
-  const AnyVector x_magnitudes = vector_of(abs_of(x) + usual, a.cols);
-  const AnyVector terms = vector_of(term_magnitudes(a, x_magnitudes) + abs_of(b), a.rows);
+  const AnyExpression usual = minimum(norm_of(x / scales.values) / root * scales.values, norm_of(x) / root);
+  const AnyVector x_magnitudes = vector_of(abs(x) + usual, a.cols);
+  const AnyVector terms = vector_of(term_magnitudes(a, x_magnitudes) + abs(b), a.rows);
   const AnyVector r = vector_of(b - a.product() * x, a.rows);
   // A mean over many rows would hide the one that links two regions.
-  const double worst_row = reduced(ReduceOp::max, abs_of(r) / (terms + std::numeric_limits<double>::min()));
+  const double worst_row = reduced(ReduceOp::max, abs(r) / (terms + std::numeric_limits<double>::min()));
   return {false, damp < bound && large_rows < rows,
           damp < bound && large_rows < lesser(rows, static_cast<double>(a.cols)),
           greater(mean_share(r, terms, a.rows), worst_row / 30),

@@ -69,11 +69,15 @@ PatternBuilder product_builder(Device& device, Index rows, Index cols, Index nnz
   }
 }
 
-PatternPtr PatternBuilder::finish() const { return make_pattern(csr_, offsets_, columns_); }
+PatternPtr PatternBuilder::finish(bool is_diagonal) const {
+  return make_pattern(csr_, offsets_, columns_, false, is_diagonal);
+}
 
-PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns, bool is_borrowed) {
+PatternPtr make_pattern(const CsrView& csr, BufferPtr offsets, BufferPtr columns, bool is_borrowed,
+                        bool is_diagonal) {
   auto pattern = std::make_shared<Pattern>();
   pattern->is_borrowed = is_borrowed;
+  pattern->is_diagonal = is_diagonal;
   pattern->csr = csr;
   pattern->offsets = std::move(offsets);
   pattern->columns = std::move(columns);
@@ -114,7 +118,7 @@ PatternPtr diagonal_pattern(Device& device, Index rows, Index cols, Index entrie
     offsets.set(row, lesser(row, entries));
     if (row < entries) columns[row] = static_cast<std::int32_t>(row);
   });
-  return builder.finish();
+  return builder.finish(rows == entries && cols == entries);
 }
 
 PatternPtr full_pattern(Device& device, Index rows, Index cols) {

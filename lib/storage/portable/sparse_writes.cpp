@@ -102,7 +102,7 @@ PatternPtr shifted_diagonal_pattern(Device& device, Index count, Index k) {
     offsets.set(row, lesser(greater<Index>(row + lesser<Index>(k, 0), 0), count));
     if (row < count) columns[row] = static_cast<std::int32_t>(row + greater<Index>(k, 0));
   });
-  return builder.finish();
+  return builder.finish(k == 0);
 }
 
 PatternPtr reshaped_pattern(Device& device, const CsrView& csr, Index rows, Index cols) {

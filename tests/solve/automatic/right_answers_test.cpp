@@ -4,26 +4,13 @@
 #include <fstream>
 
 #include "solve/direct/host/memory.hpp"
-#include "support/systems.hpp"
+#include "support/meshes.hpp"
 
 BOOST_AUTO_TEST_SUITE(right_answers)
 
 namespace {
 
 using Links = la::SparseMatrix<double>;
-
-/// A grid that is held at 1 along its first line. The links from line `cut` to the next have this weight.
-std::pair<Links, la::Vector<double>> grid_with_seam(la::Index side, la::Index cut, double weight) {
-  const Links steps = differences(side, false);
-  const Links one = Links::identity(side);
-  la::Vector<double> weights(side - 1, 1);
-  weights.set(cut, weight);
-  la::Vector<double> held(side * side);
-  held(la::range(0, side)) += 1;
-  return {kron(Links(transpose(steps) * diagonal_matrix(weights) * steps), one) +
-              kron(one, Links(transpose(steps) * steps)) + diagonal_matrix(held),
-          held};
-}
 
 Reference wilkinson(la::Index size) {
   return Reference::NullaryExpr(size, size, [&](la::Index i, la::Index j) {

@@ -167,9 +167,8 @@ class CudssWorkspace {
 /// cuDSS needs both triangles to have the same pattern, and their values may differ by rounding.
 SparsePtr with_exact_symmetry(const FactorJob& job) {
   if (job.symmetry == Symmetry::none) return job.matrix;
-  const AnyExpression mirror = job.symmetry == Symmetry::complex_symmetric
-                                   ? AnyExpression(Op::transpose, {job.matrix})
-                                   : adjoint_of(job.matrix);
+  const AnyExpression mirror =
+      job.symmetry == Symmetry::complex_symmetric ? transpose(job.matrix) : adjoint(job.matrix);
   return formed(0.5 * job.matrix + 0.5 * mirror);
 }
 
@@ -224,9 +223,9 @@ class CudssFactors final : public Factors {
     if (is_adjoint && job_.symmetry == Symmetry::complex_symmetric) {
       const DensePtr right = unset_columns(b.dtype, b.rows, b.cols);
       const auto left = std::make_shared<DenseState>(x);
-      assign_to(right, {Op::conj, {as_block(std::make_shared<DenseState>(b))}});
+      assign_to(right, conj(as_block(std::make_shared<DenseState>(b))));
       solve(*right, x, false);
-      return assign_to(left, {Op::conj, {as_block(left)}});
+      return assign_to(left, conj(as_block(left)));
     }
     // The repeatable mode takes one column at a time.
     const Index step = job_.is_repeatable ? 1 : b.cols;

@@ -18,14 +18,20 @@ void signal_unless_finite(Device& device, const DenseState& x, Signal signal) {
 
 }  // namespace
 
-void report_overflow_later(const DensePtr& solution) {
+void report_later_unless_finite(const DensePtr& vector, std::exception_ptr error) {
   Device& device = current_device();
-  const auto error = defer_error(
-      device, SingularError(
-                  "solve: in a graph, a substitution gave a NaN or an infinity: the right-hand side has one, "
-                  "or the triangular matrix is singular to working precision",
-                  0));
-  device.submit([&device, error, x = *solution] { signal_unless_finite(device, x, *error); });
+  device.submit([&device, signal = defer_error(device, std::move(error)), x = *vector] {
+    signal_unless_finite(device, x, *signal);
+  });
+}
+
+void report_overflow_later(const DensePtr& solution) {
+  report_later_unless_finite(
+      solution,
+      std::make_exception_ptr(SingularError(
+          "solve: in a graph, a substitution gave a NaN or an infinity: the right-hand side has one, "
+          "or the triangular matrix is singular to working precision",
+          0)));
 }
 
 }  // namespace lacuna::detail

@@ -64,15 +64,15 @@ void tighten_scales(AnyVector& scales, const AnyExpression& a, const InnerProduc
   constexpr int power_steps = 10;
   constexpr double margin = 1.1;
   const Index size = scales.state()->rows;
-  const AnyVector squares = vector_of(hadamard_of(scales, scales), size);
+  const AnyVector squares = vector_of(hadamard(scales, scales), size);
   const AnyVector inverses = reciprocals(scales);
-  std::array vectors{vector_of(hadamard_of(scales, probe_vector(size, 0)), size),
-                     unset_vector(a.dtype(), size), unset_vector(a.dtype(), size)};
+  std::array vectors{vector_of(hadamard(scales, probe_vector(size, 0)), size), unset_vector(a.dtype(), size),
+                     unset_vector(a.dtype(), size)};
   vectors[1] = vectors[0];
   for (int step = 0; step < power_steps; ++step)
-    vectors[2 - step % 2] = hadamard_of(squares, a * vectors[1 + step % 2]);
-  const double last = inner.norm(hadamard_of(inverses, vectors[1]));
-  const double bound = margin * last / inner.norm(hadamard_of(inverses, vectors[2]));
+    vectors[2 - step % 2] = hadamard(squares, a * vectors[1 + step % 2]);
+  const double last = inner.norm(hadamard(inverses, vectors[1]));
+  const double bound = margin * last / inner.norm(hadamard(inverses, vectors[2]));
   if (bound > 0 && bound < 1) scales = scales / std::sqrt(bound);
 }
 

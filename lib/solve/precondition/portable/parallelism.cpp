@@ -1,7 +1,7 @@
 #include "solve/precondition/parallelism.hpp"
 
 #include "device/for_each.hpp"
-#include "dynamic/any_expression.hpp"
+#include "dynamic/statements.hpp"
 #include "solve/direct/triangle_order.hpp"
 #include "solve/system/operators.hpp"
 #include "storage/patterns.hpp"

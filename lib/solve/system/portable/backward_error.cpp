@@ -78,41 +78,49 @@ BackwardError::Errors BackwardError::measure(const AnyVector& x, const AnyVector
 }
 
 double BackwardError::rounding_level(const SparsePtr& matrix, const AnyVector& x, double norm_of_b) {
-  return 16 * epsilon_of(x.dtype()) * norm_of(abs_of(matrix) * abs_of(x)) / norm_of_b;
+  return 16 * epsilon_of(x.dtype()) * norm_of(abs(matrix) * abs(x)) / norm_of_b;
 }
 
 void BackwardError::keep_unsolved(AnyVector& r, const Errors& errors, double tolerance) {
-  r = AnyExpression(Op::where, {AnyExpression(Op::less_equal, {errors.rows, tolerance}), 0.0, r});
+  r = where(errors.rows <= tolerance, 0.0, r);
 }
 
-BackwardError::Units BackwardError::find_units() const {
-  if (!system_->has_uneven_columns()) return Units::even;
-  return system_->is_hermitian() ? Units::from_diagonal : Units::unknown;
+BackwardError::Units BackwardError::units() {
+  if (!units_)
+    units_ = !system_->has_uneven_columns() ? Units::even
+             : system_->is_hermitian()      ? Units::from_diagonal
+                                            : Units::unknown;
+  return *units_;
 }
 
 AnyVector BackwardError::errors_from_entries(const AnyVector& x, const AnyVector& b, const AnyVector& r,
                                              Floor floor, double most_gain) {
-  if (!units_ && floor != Floor::none) units_ = find_units();
   const AnyVector unknowns = system_->with_ghosts(x);
   const SparsePtr entries = system_->own_rows();
-  const Units units = floor == Floor::none ? Units::unknown : *units_;
+  const Units units = floor == Floor::none ? Units::unknown : this->units();
   Device& device = current_device();
   const CsrView csr = entries->pattern->csr;
   const std::array kept{unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows),
                         unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows)};
   const RowMagnitudes magnitudes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]),
                                  doubles_of(kept[3]), doubles_of(kept[4]), doubles_of(kept[5])};
-  (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, WideValues(*entries->values),
-                                                                 WideValues(*unknowns.state()),
-                                                                 WideValues(*b.state()), magnitudes);
-  const std::array norms{unset_doubles(1), unset_doubles(1), unset_doubles(1)};
-  inner_->run({only_norm(kept[3], norms[0].state()), only_norm(kept[4], norms[1].state()),
-               only_norm(kept[5], norms[2].state())});
-  divide_rows(device, csr.rows, inner_->total_size(csr.rows), magnitudes,
-              {doubles_of(norms[0]), doubles_of(norms[1]), doubles_of(norms[2]),
-               units == Units::even && most_gain < HUGE_VAL ? most_gain : 0, units == Units::even,
-               units != Units::unknown, floor == Floor::where_needed},
-              WideValues(*b.state()), WideValues(*r.state()), magnitudes.terms);
+  device.submit([&device, csr, magnitudes, values = WideValues(*entries->values),
+                 xs = WideValues(*unknowns.state()), bs = WideValues(*b.state())] {
+    (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, values, xs, bs, magnitudes);
+  });
+  const std::vector<AnyScalar> norms = inner_->totals({norm(kept[3]), norm(kept[4]), norm(kept[5])});
+  const auto address = [&](std::size_t k) { return static_cast<const double*>(norms[k].state()->data); };
+  const Floors floors{address(0),
+                      address(1),
+                      address(2),
+                      units == Units::even && most_gain < HUGE_VAL ? most_gain : 0,
+                      units == Units::even,
+                      units != Units::unknown,
+                      floor == Floor::where_needed};
+  device.submit([&device, rows = csr.rows, total = inner_->total_size(csr.rows), magnitudes, floors,
+                 bs = WideValues(*b.state()), rs = WideValues(*r.state())] {
+    divide_rows(device, rows, total, magnitudes, floors, bs, rs, magnitudes.terms);
+  });
   return kept[0];
 }
 
@@ -124,13 +132,13 @@ AnyVector BackwardError::errors_from_probes(const AnyVector& x, const AnyVector&
   AnyVector magnitudes(DType::f64, size);
   for (const std::uint64_t seed : {0, 1}) {
     probe = probe_vector(size, seed);
-    magnitudes += abs_of(product_ * probe);
+    magnitudes += abs(product_ * probe);
   }
   double norm = inner_->norm(x);
   if (most_gain < HUGE_VAL)
     norm = lesser(norm, most_gain * inner_->norm(b / (magnitudes + std::numeric_limits<double>::min())));
   const double usual = norm / std::sqrt(static_cast<double>(inner_->total_size(size)));
-  return magnitudes = abs_of(r) / (usual * magnitudes + abs_of(b) + std::numeric_limits<double>::min());
+  return magnitudes = abs(r) / (usual * magnitudes + abs(b) + std::numeric_limits<double>::min());
 }
 
 }  // namespace lacuna::detail

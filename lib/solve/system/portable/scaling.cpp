@@ -22,10 +22,9 @@ AnyVector nearest_powers_of_two(const AnyExpression& logarithms, Index size) {
 
 /// Of the magnitudes of those that aren't 0.
 SparsePtr logarithms_of_entries(const ColumnBlock& block) {
-  const SparsePtr entries = formed({Op::prune, {abs_of(block.entries)}, 0.0}, DType::f64);
-  update_values(current_device(), entries, [](const DensePtr& values) {
-    AnyVector{values} = AnyExpression(Op::log, {AnyVector(values)});
-  });
+  const SparsePtr entries = formed(prune(abs(block.entries)), DType::f64);
+  update_values(current_device(), entries,
+                [](const DensePtr& values) { AnyVector{values} = log(AnyVector(values)); });
   return entries;
 }
 
@@ -37,7 +36,7 @@ SparsePtr ones_for_entries(const ColumnBlock& block) {
 /// An empty row isn't scaled.
 AnyExpression log_of_sums(const AnyExpression& sums, Index size) {
   const AnyVector known = vector_of(sums, size);
-  return {Op::log, {{Op::where, {{Op::less_equal, {known, 0.0}}, 1.0, known}}}};
+  return log(where(known <= 0.0, 1.0, known));
 }
 
 template <class R>
@@ -62,27 +61,27 @@ Scales balancing_scales(const LinearSystem& system) {
   const InnerProduct& inner = *system.inner();
   const bool is_hermitian = system.is_hermitian();
   SystemPtr entries = system.mapped(logarithms_of_entries, std::nullopt);
-  const Scales logarithms{vector_of(row_sums_of(entries->own_rows()), size), entries->adjoint_row_sums()};
+  const Scales logarithms{vector_of(row_sums(entries->own_rows()), size), entries->adjoint_row_sums()};
   entries = entries->mapped(ones_for_entries, std::nullopt);
   const AnyExpression ones = entries->product();
-  const AnyExpression transpose = adjoint_of(ones);
+  const AnyExpression transpose = adjoint(ones);
   const AnyVector all_ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
-  const AnyVector row_shares = vector_of(1.0 / AnyExpression(Op::maximum, {ones * all_ones, 1.0}), size);
-  const AnyVector col_shares = vector_of(1.0 / AnyExpression(Op::maximum, {transpose * all_ones, 1.0}), size);
+  const AnyVector row_shares = vector_of(1.0 / maximum(ones * all_ones, 1.0), size);
+  const AnyVector col_shares = vector_of(1.0 / maximum(transpose * all_ones, 1.0), size);
   Scales scales{{DType::f64, size}, {DType::f64, size}};
   // Sweeps only smear a jump in scale between two regions, if it starts on the wrong side. So the side that
   // explains more of the logarithms by itself goes first.
   const auto explained = [&](const AnyVector& sums, const AnyVector& shares) {
-    return inner.reduced(ReduceOp::sum, hadamard_of(shares, hadamard_of(sums, sums)));
+    return inner.reduced(ReduceOp::sum, hadamard(shares, hadamard(sums, sums)));
   };
   if (!is_hermitian && explained(logarithms.cols, col_shares) > explained(logarithms.rows, row_shares))
-    scales.cols = -1.0 * hadamard_of(col_shares, logarithms.cols);
+    scales.cols = -1.0 * hadamard(col_shares, logarithms.cols);
   for (int sweep = 0; sweep < sweeps; ++sweep) {
     const double factor = sweep < 2 ? 1 : relaxation;
     scales.rows =
-        (1 - factor) * scales.rows - factor * hadamard_of(row_shares, logarithms.rows + ones * scales.cols);
-    scales.cols = (1 - factor) * scales.cols -
-                  factor * hadamard_of(col_shares, logarithms.cols + transpose * scales.rows);
+        (1 - factor) * scales.rows - factor * hadamard(row_shares, logarithms.rows + ones * scales.cols);
+    scales.cols =
+        (1 - factor) * scales.cols - factor * hadamard(col_shares, logarithms.cols + transpose * scales.rows);
   }
   if (is_hermitian) scales.cols = scales.rows = 0.5 * (scales.rows + scales.cols);
   for (const AnyVector* side : {&scales.rows, &scales.cols})
@@ -92,17 +91,17 @@ Scales balancing_scales(const LinearSystem& system) {
 
 Scales equilibrating_scales(const SparsePtr& matrix, const AnyVector& start) {
   const Index size = matrix->rows;
-  const SparsePtr sizes = formed(abs_of(matrix), DType::f64);
+  const SparsePtr sizes = formed(abs(matrix), DType::f64);
   const AnyVector rows = nearest_powers_of_two(-1.0 * log_of_sums(sizes * start, size), size);
-  return {rows, nearest_powers_of_two(-1.0 * log_of_sums(adjoint_of(sizes) * rows, size), size)};
+  return {rows, nearest_powers_of_two(-1.0 * log_of_sums(adjoint(sizes) * rows, size), size)};
 }
 
 Scales symmetric_scales(const SparsePtr& matrix, const AnyVector& start, int sweeps) {
   const Index size = matrix->rows;
-  AnyVector logarithms = vector_of({Op::log, {start}}, size);
-  const SparsePtr sizes = sweeps > 0 ? formed(abs_of(matrix), DType::f64) : nullptr;
+  AnyVector logarithms = vector_of(log(start), size);
+  const SparsePtr sizes = sweeps > 0 ? formed(abs(matrix), DType::f64) : nullptr;
   for (int sweep = 0; sweep < sweeps; ++sweep)
-    logarithms = 0.5 * logarithms - 0.5 * log_of_sums(sizes * vector_of({Op::exp, {logarithms}}, size), size);
+    logarithms = 0.5 * logarithms - 0.5 * log_of_sums(sizes * vector_of(exp(logarithms), size), size);
   const AnyVector both = nearest_powers_of_two(logarithms, size);
   return {both, both};
 }

@@ -32,7 +32,7 @@ SparsePtr node_graph(Device& device, const Level& level, const SparseState& matr
   });
   const SparsePtr nodes = node_of_unknown(device, a.rows, block_size);
   // Rows first, since a product is slow for its size where the right factor has short rows.
-  return formed(formed(formed(adjoint_of(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
+  return formed(formed(formed(adjoint(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
 }
 
 /// The same values for a graph whose pattern is known, which takes no sparse product.
@@ -164,7 +164,7 @@ Tentative tentative_interpolation(const Level& level, const SparseState& hermiti
 /// One damped Jacobi step: P = T - 4/3 * D^-1 * A * T.
 SystemPtr smoothed_interpolation(const Level& level, const LinearSystem& tentative) {
   const AnyExpression steps =
-      as_diagonal(vector_of((4.0 / 3) * hadamard_of(level.scales, level.scales), level.a->rows()));
+      diagonal_matrix(vector_of((4.0 / 3) * hadamard(level.scales, level.scales), level.a->rows()));
   return level.a->times(tentative)->mapped(
       [&](const ColumnBlock& block) {
         return formed(block.is_own ? tentative.diagonal_block() - steps * block.entries

@@ -32,7 +32,7 @@ void fill_rigid_modes(Device& device, const DenseState& points, const double* ce
 }  // namespace
 
 void set_rigid_body_modes(const DensePtr& points, const DensePtr& modes) {
-  const AnyExpression columns = adjoint_of({Kind::matrix, points});
+  const AnyExpression columns = adjoint({Kind::matrix, points});
   const AnyVector shares(dense_filled(DType::f64, points->rows, 1, Layout::row_major,
                                       1 / static_cast<double>(greater<Index>(points->rows, 1))));
   set_modes_about(vector_of(columns * shares, points->cols), points, modes);

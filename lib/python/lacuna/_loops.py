@@ -1,0 +1,244 @@
+"""Loops that run on the device, and explanations of expressions and of blocks of statements."""
+
+import contextlib
+import gc
+import inspect
+import numbers
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from lacuna import _bodies, _core, _errors, _inputs, _pending, _terms
+from lacuna._core import DType, Kind, Term
+from lacuna._expression import Expression, term_of, wrap
+from lacuna._scalars import Scalar
+from lacuna._streams import ordered
+from lacuna._variables import UNBOUND, Path, Variables, name_of
+
+
+class Loop:
+    """How a loop ended. Asking waits."""
+
+    def __init__(self, iterations: Term, converged: Term) -> None:
+        self._iterations, self._converged = iterations, converged
+
+    @property
+    def iterations(self) -> int:
+        """How often the body ran."""
+        return int(_core.read_scalar(self._iterations).real)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the body's condition ended it, rather than the limit alone."""
+        return _core.read_scalar(self._converged) != 0
+
+    def __repr__(self) -> str:
+        return f"<lacuna.Loop of {self.iterations} iterations, {'' if self.converged else 'not '}converged>"
+
+
+@dataclass(frozen=True)
+class _Form:
+    """What a variable's value must keep from one recorded iteration to the next."""
+
+    kind: Kind
+    dtype: DType
+    rows: int
+    cols: int
+    is_mask: bool
+    is_weak: bool
+
+    @staticmethod
+    def of(value: Any) -> "_Form | None":
+        """Nothing unless it is dense or a Scalar."""
+        if not isinstance(value, Expression) or (term := value._term).kind == Kind.sparse:
+            return None
+        return _Form(term.kind, term.dtype, term.rows, term.cols, value._is_mask, getattr(value, "_is_weak", False))
+
+    def holding(self, value: Any) -> Any:
+        """A value of this form with memory of its own. A variable that has no such value yet starts as 0."""
+        made = wrap(_core.zeros(self.kind, self.dtype, self.rows, self.cols), self.is_mask)
+        made._is_weak = self.is_weak
+        if _is_number(value) or (isinstance(value, Expression) and value.shape in (made.shape, ())):
+            _core.assign(made._term, term_of(value))
+        return made
+
+
+# For each body, the variables that its last plain iteration assigned to, in groups that held the same object.
+_Carried = dict[CodeType | None, list[tuple[list[Path], _Form]]]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (numbers.Number, np.generic))
+
+
+def _is_same_constant(old: Any, new: Any) -> bool:
+    return type(old) is type(new) and (_is_number(new) or isinstance(new, str)) and bool(old == new)
+
+
+@contextlib.contextmanager
+def _calling(call: _bodies.Call) -> Iterator[None]:
+    outer, _bodies.running.call = _bodies.running.call, call
+    try:
+        yield
+    finally:
+        _bodies.running.call = outer
+
+
+def _takes_number(body: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(body).parameters.values()
+    return any(one.default is one.empty and one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD) for one in parameters)
+
+
+class _Body:
+    """A recorded loop writes the same memory in each iteration. So a variable that the body assigns to, as in `x = z`, gets
+    memory of its own, and the new value is copied there at the body's end."""
+
+    def __init__(self, body: Callable[..., Any]) -> None:
+        self._body, self._takes_number = body, _takes_number(body)
+        self._variables = Variables(body)
+        outer = _bodies.running.call
+        self._carried: _Carried = outer.carried if outer else {}
+        self._memory: dict[Path, Any] | None = None
+        if outer and outer.is_recorded:
+            # What is pending would otherwise be computed again in each of this loop's iterations.
+            for value in outer.alive():
+                if _Form.of(value):
+                    _pending.settled(value)
+            self._give_memory()
+
+    def __call__(self, number: Term) -> Term | None:
+        if _core.is_recording() and self._memory is None:
+            _core.aside(self._give_memory)
+        call = _bodies.Call(_core.is_recording(), self._carried)
+        before = self._variables.read()
+        try:
+            with _calling(call):
+                condition = self._run(number)
+                (self._copy_back if call.is_recorded else self._note_changes)(before, self._variables.changes_since(before))
+        finally:
+            if call.is_recorded:
+                self._variables.restore(before, self._variables.changes_since(before))
+        if call.alive() and (gc.collect(), call.alive())[1]:
+            raise _errors.ArgumentError(
+                "iterate: the body keeps a value where the loop can't follow it; write into an array instead, as in x[:] = z"
+            )
+        return condition
+
+    def _run(self, number: Term) -> Term | None:
+        counter = wrap(number)
+        counter._is_weak = True
+        result = self._body(counter) if self._takes_number else self._body()
+        if result is None:
+            return None
+        if _is_number(result):  # The body has waited for it.
+            _core.stay_on_host()
+            return _Form(Kind.scalar, DType.float32, 1, 1, True, False).holding(bool(result))._term  # type: ignore[no-any-return]
+        if not (isinstance(result, Scalar) and result._is_mask):
+            raise _errors.OperandError(
+                f"a loop's body returns nothing, or a condition such as la.norm(r) < goal, not a {type(result).__name__}"
+            )
+        return _terms.evaluated(_core.cast(result._term, DType.float32))
+
+    def _note_changes(self, before: dict[Path, Any], changed: dict[Path, Any]) -> None:
+        """After a plain iteration. The loop stays on the host while the body does what a recording couldn't repeat."""
+        others = [value for path, value in before.items() if path not in changed]
+        if any(_inputs.library_of(value) in ("cupy", "torch") for value in others):
+            _core.stay_on_host()
+        groups: dict[int, tuple[list[Path], _Form]] = {}
+        for path, value in changed.items():
+            old, form = before.get(path, UNBOUND), _Form.of(value)
+            is_new_item = old is UNBOUND and len(path) > 1
+            if form is None:
+                if is_new_item or not (_is_number(value) or isinstance(value, str)):
+                    _core.stay_on_host()
+                continue
+            term = _pending.settled(value)
+            is_shared = any(isinstance(other, Expression) and _core.share_memory(term, other._term) for other in others)
+            is_view = any(
+                other is not value and isinstance(other, Expression) and _core.share_memory(term, other._term)
+                for other in changed.values()
+            )
+            if is_new_item or is_view or (is_shared and form.kind != Kind.scalar) or _Form.of(old) not in (None, form):
+                _core.stay_on_host()
+            groups.setdefault(id(value), ([], form))[0].append(path)
+        self._carried[self._variables.code] = list(groups.values())
+
+    def _give_memory(self) -> None:
+        now, self._memory = self._variables.read(), {}
+        for paths, form in self._carried.get(self._variables.code, []):
+            memory = form.holding(now.get(paths[0], UNBOUND))
+            for path in paths:
+                self._memory[path] = memory
+                self._variables.write(path, memory)
+
+    def _copy_back(self, before: dict[Path, Any], changed: dict[Path, Any]) -> None:
+        """After a recorded call. All new values are computed before any is copied."""
+        memory = self._memory or {}
+        copies: dict[int, tuple[Any, Any]] = {}
+        for path, value in changed.items():
+            old = before.get(path, UNBOUND)
+            if _is_same_constant(old, value):
+                continue
+            if _is_number(value):
+                raise _errors.ArgumentError(
+                    f"iterate: the plain number {name_of(path)} changes from one call of the body to the next, but a loop on the "
+                    "device repeats what it recorded; compute it from the iteration's number"
+                )
+            if path not in memory or _Form.of(value) != _Form.of(old) or copies.setdefault(id(old), (old, value))[1] is not value:
+                raise _errors.ArgumentError(
+                    f"iterate: {name_of(path)} must get a value of the same shape and type in every iteration"
+                )
+        sources = [(old, _pending.settled(value)) for old, value in copies.values()]
+        sources = [
+            (old, _terms.evaluated(term) if any(_core.share_memory(term, other._term) for other, _ in sources) else term)
+            for old, term in sources
+        ]
+        for old, term in sources:
+            _pending.settle_readers(old._term)
+            _core.assign(old._term, term)
+
+
+def iterate(body: Callable[..., Any], max_iterations: int = 1000) -> Loop:
+    """Repeats the body's statements on the device, fused with each other, until the condition that it returns holds.
+
+    The body takes nothing, or the iteration's number from 0. In it, a reduction such as norm(r) gives a Scalar, and a
+    body that returns nothing runs to the limit. It is called only a few times, so it must do the same each time.
+    """
+    limit = operator.index(max_iterations)
+    with ordered():
+        return Loop(*_core.iterate(limit, _Body(body)))
+
+
+def explain(subject: Any) -> str:
+    """The steps that eval() would run for an expression, or the kernels that a function's statements would be fused into.
+
+    Nothing is run. The wording may change.
+    """
+    if isinstance(subject, Expression):
+        return _core.explain(subject._term)
+    if not callable(subject) or hasattr(subject, "shape"):
+        if _terms.is_single(term := term_of(subject)):
+            raise _errors.OperandError("this needs an array, or a function of statements")
+        return _core.explain(term)
+    variables = Variables(subject)
+    before = variables.read()
+
+    def statements() -> None:
+        with _calling(_bodies.Call(True, {})):
+            counter = wrap(_core.zeros(Kind.scalar, DType.float64, 1, 1))
+            counter._is_weak = True
+            result = subject(counter) if _takes_number(subject) else subject()
+            kept.extend(value for value in (*variables.changes_since(before).values(), result) if _Form.of(value))
+            for value in kept:
+                _pending.settled(value)
+
+    kept: list[Any] = []
+    try:
+        with ordered():
+            return _core.explain_block(statements)
+    finally:
+        variables.restore(before, variables.changes_since(before))

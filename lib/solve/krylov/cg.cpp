@@ -1,0 +1,49 @@
+// Conjugate gradients.
+#include "solve/krylov/preconditioned_residual.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+class Cg final : public Krylov {
+ public:
+  using Krylov::Krylov;
+
+  void start() override {
+    const auto [z, r_dot_z, r_norm] = precondition.compute();
+    p = z;
+    rho = r_dot_z;
+    last_direction = 0;
+  }
+
+  AnyExpression step(Index /*number*/) override {
+    q = A * p;
+    const AnyScalar length = rho / real(total(dot(p, q)));
+    const AnyScalar direction = sign(length);
+    control.require(direction + last_direction);  // They cancel if the matrix isn't definite.
+    last_direction = direction;
+    const AnyScalar alpha = coefficient(length);
+    r -= alpha * q;
+    const auto [z, r_dot_z, r_norm] = precondition.compute();
+    x += alpha * p;
+    p = z + rounded(r_dot_z / rho) * p;
+    rho = r_dot_z;
+    return r_norm;
+  }
+
+  std::optional<Multiple> preconditioned_residual() const override { return precondition.last(); }
+
+ private:
+  PreconditionedResidual precondition{problem, r};
+  AnyVector p = vector();
+  AnyVector q = vector();
+  AnyScalar rho{DType::f64};
+  AnyScalar last_direction{DType::f64};
+};
+
+}  // namespace
+
+}  // namespace lacuna::detail
+
+lacuna::Method lacuna::cg(IterationOptions options) {
+  return detail::krylov_method<detail::Cg>("CG", detail::Needs::hermitian_matrix, std::move(options));
+}

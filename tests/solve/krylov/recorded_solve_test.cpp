@@ -1,0 +1,87 @@
+// A kept iterative solver inside a graph or a user's loop.
+#include <numbers>
+
+#include "support/loops.hpp"
+
+BOOST_FIXTURE_TEST_SUITE(recorded_solves, OwnKernels)
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(every_method_can_be_captured, T, Types) {
+  constexpr la::Index n = 400;
+  const std::vector<std::pair<la::Method, la::Preconditioner>> choices{
+      {la::cg(), {}},
+      {la::cg(), la::amg()},
+      {la::minres(), la::jacobi()},
+      {la::bicgstab(), la::ilu0_natural()},
+      {la::gmres({.restart = 6}), {}},
+      {la::fgmres({.restart = 3}), la::chebyshev(3)}};
+  const la::ContextScope inside(contexts_for_loops().back());
+  const auto a = shifted_chain<T>(n, 0.25);
+  for (const auto& [method, kind] : choices) {
+    auto prepared = solver(a, method, kind);
+    la::Vector<T> b(n), x(n, 1);
+    const la::Graph graph = la::capture([&] { x = solve(prepared, b); });
+    graph.replay();
+    BOOST_TEST(norm(x).value() == 0);
+    for (const double scale : {1.0, 4.0}) {
+      const Reference solution = Of<T>::random(n);
+      prepared.update(scale * a);
+      b = scale * (a * Of<T>::vector(solution));
+      BOOST_TEST(cost_of([&] { graph.replay(); }).waits == 0);
+      BOOST_TEST(close(host(x), solution, epsilon<T> > 1e-10 ? 1e-3 : 1e-6));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(implicit_steps_in_a_loop_dont_wait) {
+  constexpr la::Index n = 500;
+  for (const la::Context& context : contexts_for_loops()) {
+    const la::ContextScope inside(context);
+    const auto prepared = solver(shifted_chain<double>(n, 1), la::cg({.rtol = 1e-12}), la::jacobi());
+    // An eigenvector.
+    const double angle = std::numbers::pi / (n + 1);
+    const la::Vector<double> mode = sin(angle * la::linspace<double>(1, n, n));
+    const auto waits_for = [&](la::Index steps) {
+      la::Vector<double> u = mode;
+      const Cost cost = cost_of([&] { la::iterate({steps}, [&] { u = solve(prepared, u); }); });
+      BOOST_TEST(close(host(u), std::pow(3 - 2 * std::cos(angle), -steps) * host(mode), 1e-9));
+      return cost.waits;
+    };
+    waits_for(3);
+    BOOST_TEST(waits_for(25) == waits_for(5));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(penalties_and_weak_links_hide_nothing) {
+  constexpr la::Index n = 60;
+  using Sparse = la::SparseMatrix<double>;
+  const Sparse edges =
+      Sparse::identity(n)(la::range(1, n), la::all) - Sparse::identity(n)(la::range(0, n - 1), la::all);
+  for (const double weak : {1.0, 1e-7}) {
+    la::Vector<double> conductances(n - 1, 1), held(n), b(n), x(n);
+    conductances.set(40, weak);
+    held.set(0, 1e30);
+    b.set(0, 3e30);
+    const auto prepared =
+        solver(Sparse(transpose(edges) * diagonal_matrix(conductances) * edges + diagonal_matrix(held)),
+               la::cg(), la::jacobi());
+    la::capture([&] { x = solve(prepared, b); }).replay();
+    BOOST_TEST(close(host(x), Reference::Constant(n, 1, 3), 1e-5));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_failure_is_thrown_by_the_next_wait) {
+  const auto a = shifted_chain<double>(200, 1e-3);
+  la::Vector<double> b(200, 1), x(200);
+  const auto hurried = solver(a, la::cg({.max_iterations = 3}));
+  la::capture([&] { x = solve(hurried, b); }).replay();
+  BOOST_TEST(throws<la::ConvergenceError>(la::synchronize, "CG didn't reach its tolerance"));
+  const auto patient = solver(a, la::gmres());
+  const la::Graph graph = la::capture([&] { x = solve(patient, b); });
+  b.set(3, test::nan);
+  graph.replay();
+  BOOST_TEST(throws<la::ConvergenceError>(la::synchronize, "right-hand side wasn't finite"));
+  BOOST_TEST(throws<la::DeviceError>(
+      [&, automatic = solver(a)] { la::capture([&] { x = solve(automatic, b); }); }, "may wait"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
