@@ -8,7 +8,7 @@ namespace lacuna::detail {
 namespace {
 
 constinit thread_local StatementPlace current_place;
-constinit thread_local StatementPlace (*place_finder)() = nullptr;
+thread_local StatementPlace (*place_finder)() = nullptr;
 
 }  // namespace
 

@@ -248,11 +248,19 @@ int Tree::find_leaf(Kind kind, DType dtype, const Held& held) const {
   return -1;
 }
 
-/// An equal node comes after its operands, so there is usually nothing to search.
+/// Equal numbers stay separate leaves, so that a plan doesn't depend on which coefficients happen to agree.
+/// An equal node comes after its arrays, so there is usually nothing to search.
 int Tree::find_node(Op op, DType dtype, std::span<const int> args, const Payload& payload) const {
-  for (const TreeNode& node : nodes().subspan(args.empty() ? 0 : std::ranges::max(args) + 1)) {
+  const auto number_in = [&](int arg) { return std::get_if<std::complex<double>>(&nodes()[arg].payload); };
+  const auto is_same = [&](int a, int b) {
+    return a == b || (number_in(a) != nullptr && number_in(b) != nullptr && nodes()[a].dtype == nodes()[b].dtype &&
+                      is_same_operand(*number_in(a), *number_in(b)));
+  };
+  int first = 0;
+  for (const int arg : args) first = number_in(arg) == nullptr ? greater(first, arg + 1) : first;
+  for (const TreeNode& node : nodes().subspan(first)) {
     if (node.op == op && node.dtype == dtype &&
-        std::ranges::equal(args, std::span(args_).subspan(node.first_arg, node.arg_count)) &&
+        std::ranges::equal(args, std::span(args_).subspan(node.first_arg, node.arg_count), is_same) &&
         node.payload == payload)
       return number_of(node);
   }
@@ -278,7 +286,6 @@ void Tree::make_leaf(int number) {
 }
 
 int Tree::leaf(Kind kind, DType dtype, std::complex<double> number) {
-  if (const int known = find_leaf(kind, dtype, number); known >= 0) return known;
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   node.payload.emplace<std::complex<double>>(number);
   return number_of(node);

@@ -19,7 +19,11 @@ bool is_dot_product(const TreeNode& node) {
   return node.op == Op::multiply && std::holds_alternative<ReduceOp>(node.payload);
 }
 
+/// A solve needs a block-diagonal matrix as its blocks, and a diagonal one only scales.
 bool can_be_stored(const Tree& tree, const TreeNode& node) {
+  if (node.op == Op::block_diagonal || node.op == Op::diagonal_matrix) return false;
+  if (const TreeNode* operand = node.kind == Kind::sparse ? wrapped_operand(tree, node) : nullptr)
+    return can_be_stored(tree, *operand);
   return node.kind != Kind::blocks && !(node.kind == Kind::sparse && uses_operator(tree, node));
 }
 

@@ -30,14 +30,14 @@ BOOST_AUTO_TEST_CASE(a_block_is_listed_as_it_would_be_fused_and_changes_nothing)
     other = x;
   });
   BOOST_TEST(contains(text, ", 2 steps"));
-  BOOST_TEST(contains(text, "s1 = dot(v2, v1)"));
-  BOOST_TEST(contains(text, "v4 = v4 - s2*v1"));
+  BOOST_TEST(contains(text, "s1 = dot(v1, v2)"));
+  BOOST_TEST(contains(text, "v4 = v4 - s3*v2"));
   BOOST_TEST(contains(text, place(line, "[explain_test.cpp") + ", " + std::to_string(line + 1) + "]"));
   BOOST_TEST(q.size() == 0);
   BOOST_TEST(matches(other, column({5, 5, 5})));
   BOOST_TEST(norm(x).value() == 0);
   iteration();
-  BOOST_TEST(contains(explain(la::capture(iteration)), "v4 = v4 - s2*v1"));
+  BOOST_TEST(contains(explain(la::capture(iteration)), "v4 = v4 - s3*v2"));
   BOOST_TEST(throws<la::Error>([] { explain(la::Graph()); }, "explain: this graph is empty"));
 
   const la::ContextScope inside(contexts_for_loops().back());
@@ -52,7 +52,7 @@ BOOST_AUTO_TEST_CASE(waits_are_marked) {
   BOOST_TEST(explain(x, a * x).find("[waits]") == std::string::npos);
   const std::string text = la::explain([&] {
     x = solve(a, x);
-    while (!(norm(x) > 1)) x *= 2;
+    while (norm(x).value() < 1) x *= 2;
   });
   BOOST_TEST(contains(text, "It has to wait to choose and check a method."));
   BOOST_TEST(contains(text, "It has to read a value on the host."));

@@ -138,7 +138,6 @@ def expm(matrix: Any) -> Any:
         exponential = _core.expm(_terms.stored(system))
         identity = _core.densify(_core.identity(system.rows, system.dtype))
     # It has its own copy of the matrix, so it may wait until it is needed, unlike other operators' products.
-    result = object.__new__(CLASSES[False, False])
-    result._is_mask = False
+    result = CLASSES[False, _core.Kind.matrix]()
     _pending.defer(result, _terms.applied("product", exponential, identity))
     return result

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "support/loops.hpp"
+#include "support/systems.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(recorded_solves, OwnKernels)
 
@@ -11,7 +12,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(every_method_can_be_captured, T, Types) {
       {la::cg(), {}},
       {la::cg(), la::amg()},
       {la::minres(), la::jacobi()},
-      {la::bicgstab(), la::ilu0_natural()},
+      {la::bicgstab(), la::block_jacobi(4)},
       {la::gmres({.restart = 6}), {}},
       {la::fgmres({.restart = 3}), la::chebyshev(3)}};
   const la::ContextScope inside(contexts_for_loops().back());
@@ -26,10 +27,24 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(every_method_can_be_captured, T, Types) {
       const Reference solution = Of<T>::random(n);
       prepared.update(scale * a);
       b = scale * (a * Of<T>::vector(solution));
-      BOOST_TEST(cost_of([&] { graph.replay(); }).waits == 0);
+      graph.replay();
       BOOST_TEST(close(host(x), solution, epsilon<T> > 1e-10 ? 1e-3 : 1e-6));
+      BOOST_TEST(cost_of([&] { graph.replay(); }).waits == 0);
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(incomplete_factors_are_captured_again_after_an_update) {
+  const auto a = laplacian(12);
+  const Reference solution = Of<double>::random(144);
+  const la::Vector<double> b = a * Of<double>::vector(solution);
+  la::Vector<double> x(144);
+  auto prepared = solver(a, la::cg(), la::ic0());
+  const la::Graph graph = la::capture([&] { x = solve(prepared, b); });
+  graph.replay();
+  BOOST_TEST(close(host(x), solution, 1e-6));
+  prepared.update(2 * a);
+  BOOST_TEST(throws<la::Error>([&] { graph.replay(); }, "capture again"));
 }
 
 BOOST_AUTO_TEST_CASE(implicit_steps_in_a_loop_dont_wait) {
