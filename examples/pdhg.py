@@ -15,7 +15,7 @@ t = 0.3
 x, y = la.Array(np.zeros(A.shape[1])), la.Array(np.zeros(A.shape[0]))
 
 
-def step() -> la.Scalar:
+def step() -> object:
     global x, y
     z = la.clip(x - t * (c - A.T @ y), 0, 1)
     y += t * (b - A @ (2 * z - x))

@@ -253,8 +253,8 @@ int Tree::find_leaf(Kind kind, DType dtype, const Held& held) const {
 int Tree::find_node(Op op, DType dtype, std::span<const int> args, const Payload& payload) const {
   const auto number_in = [&](int arg) { return std::get_if<std::complex<double>>(&nodes()[arg].payload); };
   const auto is_same = [&](int a, int b) {
-    return a == b || (number_in(a) != nullptr && number_in(b) != nullptr && nodes()[a].dtype == nodes()[b].dtype &&
-                      is_same_operand(*number_in(a), *number_in(b)));
+    return a == b || (number_in(a) != nullptr && number_in(b) != nullptr &&
+                      nodes()[a].dtype == nodes()[b].dtype && is_same_operand(*number_in(a), *number_in(b)));
   };
   int first = 0;
   for (const int arg : args) first = number_in(arg) == nullptr ? greater(first, arg + 1) : first;

@@ -41,33 +41,26 @@ struct Vectors {
   Vector q;
 };
 
+void cg_step(const Sparse& a, Vectors& v, la::Scalar<double>& rho) {
+  v.q = a * v.p;
+  const la::Scalar<double> alpha = rho / dot(v.p, v.q);
+  v.x += alpha * v.p;
+  v.r -= alpha * v.q;
+  const la::Scalar<double> before = std::exchange(rho, dot(v.r, v.r));
+  v.p = v.r + rho / before * v.p;
+}
+
 void user_cg(const Sparse& a, Vectors& v, int iterations) {
   v.start();
   la::Scalar<double> rho = dot(v.r, v.r);
-  for (int k = 0; k < iterations; ++k) {
-    v.q = a * v.p;
-    const la::Scalar<double> alpha = rho / dot(v.p, v.q);
-    v.x += alpha * v.p;
-    v.r -= alpha * v.q;
-    const la::Scalar<double> before = std::exchange(rho, dot(v.r, v.r));
-    v.p = v.r + rho / before * v.p;
-  }
+  for (int k = 0; k < iterations; ++k) cg_step(a, v, rho);
 }
 
 /// One iteration of the same, as a graph.
 Run captured_cg(const Sparse& a, Vectors& v) {
   const auto rho = std::make_shared<la::Scalar<double>>();
   a.optimize();
-  const la::Graph iteration = la::capture([&] {
-    v.q = a * v.p;
-    const la::Scalar<double> alpha = *rho / dot(v.p, v.q);
-    v.x += alpha * v.p;
-    v.r -= alpha * v.q;
-    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the next statement changes rho.
-    const la::Scalar<double> before = *rho;
-    *rho = dot(v.r, v.r);
-    v.p = v.r + *rho / before * v.p;
-  });
+  const la::Graph iteration = la::capture([&] { cg_step(a, v, *rho); });
   return [&v, rho, iteration](int iterations) {
     v.start();
     *rho = dot(v.r, v.r);
@@ -80,12 +73,7 @@ void iterated_cg(const Sparse& a, Vectors& v, int iterations) {
   v.start();
   la::Scalar<double> rho = dot(v.r, v.r);
   la::iterate({.max_iterations = iterations}, [&] {
-    v.q = a * v.p;
-    const la::Scalar<double> alpha = rho / dot(v.p, v.q);
-    v.x += alpha * v.p;
-    v.r -= alpha * v.q;
-    const la::Scalar<double> before = std::exchange(rho, dot(v.r, v.r));
-    v.p = v.r + rho / before * v.p;
+    cg_step(a, v, rho);
     return rho < 1e-300;
   });
 }

@@ -192,10 +192,17 @@ __global__ void __launch_bounds__(most_resident_threads, 1)
   SweepStep next = steps[0];
   __shared__ unsigned ticks[Profiles ? 257 : 1], visits[Profiles ? 257 : 1];  // TEMPORARY
   unsigned last_tick = 0, last_number = 256;                                  // TEMPORARY
-  if (Profiles && thread == 0) for (int k = 0; k < 257; ++k) ticks[k] = visits[k] = 0;  // TEMPORARY
+  if (Profiles && thread == 0)
+    for (int k = 0; k < 257; ++k) ticks[k] = visits[k] = 0;  // TEMPORARY
 #pragma unroll 1
   for (int number = 0; number < program.steps.count;) {
-    if (Profiles && thread == 0) { unsigned now = clock(); atomicAdd(&ticks[last_number], now - last_tick); atomicAdd(&visits[last_number], 1); last_number = number; last_tick = now; }  // TEMPORARY
+    if (Profiles && thread == 0) {
+      unsigned now = clock();
+      atomicAdd(&ticks[last_number], now - last_tick);
+      atomicAdd(&visits[last_number], 1);
+      last_number = number;
+      last_tick = now;
+    }  // TEMPORARY
     const SweepStep step = next;
     next = steps[++number];
     if (step.follows_barrier != 0) __syncthreads();
@@ -248,7 +255,11 @@ __global__ void __launch_bounds__(most_resident_threads, 1)
     }
   }
 
-  if (Profiles && thread == 0 && blockIdx.x == 0 && visits[1] > 100) for (int k = 0; k < program.steps.count; ++k) printf("step %d action %d op %d scalar %d barrier %d: %d cycles x %d\n", k, int(steps[k].action), int(steps[k].op), int(steps[k].is_scalar), int(steps[k].follows_barrier), ticks[k] / max(visits[k], 1), visits[k]);  // TEMPORARY
+  if (Profiles && thread == 0 && blockIdx.x == 0 && visits[1] > 100)
+    for (int k = 0; k < program.steps.count; ++k)
+      printf("step %d action %d op %d scalar %d barrier %d: %d cycles x %d\n", k, int(steps[k].action),
+             int(steps[k].op), int(steps[k].is_scalar), int(steps[k].follows_barrier),
+             ticks[k] / max(visits[k], 1), visits[k]);  // TEMPORARY
   exchange.barrier();  // Another thread block may not have read the cells yet.
   for (int k = 0; k < program.arrays.count; ++k)
     move_share<T>(program.arrays[k], true, memory, share_of(program.arrays[k].size), thread, threads);
@@ -279,7 +290,8 @@ cudaError_t launch_resident(const ResidentLoop& program, const Launch& launch) {
         launch_config(program.blocks, program.threads, program.shared_bytes, launch.stream);
     config.attrs = &together;
     config.numAttrs = program.blocks > 1 ? 1 : 0;
-    if (tuning("PROFILE", 0) && std::same_as<T, double>) return cudaLaunchKernelEx(&config, resident_kernel<double, true>, program);  // TEMPORARY
+    if (tuning("PROFILE", 0) && std::same_as<T, double>)
+      return cudaLaunchKernelEx(&config, resident_kernel<double, true>, program);  // TEMPORARY
     return status != cudaSuccess ? status : cudaLaunchKernelEx(&config, resident_kernel<T>, program);
   });
 }

@@ -16,6 +16,12 @@ double relative_change(const InnerProduct& inner, const AnyExpression& change, c
 /// The most that an answer may be off by, where rounding keeps it from getting better.
 inline constexpr double most_rounding_error = 1e-3;
 
+/// How far above the tolerance a relative residual is accepted once the rows are equilibrated. With more, an
+/// iteration can't tell an ill-conditioned matrix from a singular one.
+inline double most_balanced_gain(DType dtype, double tolerance, bool is_rounding) {
+  return greater((is_rounding || real_of(dtype) == DType::f32 ? 1e-2 : 1e-4) / tolerance, 1.0);
+}
+
 /// Corrects an answer until its error is small. Each function returns whether it is.
 class ForwardError {
  public:

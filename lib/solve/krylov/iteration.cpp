@@ -4,6 +4,7 @@
 
 #include "base/message.hpp"
 #include "solve/krylov/forward_error.hpp"
+#include "solve/krylov/joint_columns.hpp"
 #include "solve/krylov/recorded_solve.hpp"
 #include "solve/krylov/runner.hpp"
 #include "solve/system/contrast.hpp"
@@ -58,40 +59,16 @@ class Iteration final : public Strategy {
     return report;
   }
 
-  /// The columns are scaled to a norm of 1. The method treats them as one long vector, and the matrix
-  /// multiplies them as a block.
   std::optional<SolveReport> iterate_columns(const DensePtr& b, const DensePtr& x) override {
     if (!prepare_together(b->cols)) return std::nullopt;
-    const auto count = static_cast<double>(b->cols);
     std::vector<double> norms(b->cols);
     for (Index j = 0; j < b->cols; ++j) norms[j] = norm_of(AnyVector(dense_part(*b, all, j)));
     if (!std::ranges::all_of(norms, [](double norm) { return std::isnormal(norm); })) return std::nullopt;
-    const AnyVector sizes = unset_doubles(b->cols);
-    current_device().transfer(doubles_of(sizes), norms.data(), b->cols * Index{sizeof(double)});
-    const auto columns_times = [&](const DensePtr& block, const AnyExpression& factors) {
-      return as_block(block) * formed(diagonal_matrix(factors), problem_.dtype);
-    };
-    Krylov& krylov = *together_->runner_.krylov;
-    assign_to(reshaped(*krylov.r.state(), b->cols), columns_times(b, 1 / std::sqrt(count) / sizes));
-    SolveReport report{method_.descriptor->name, Outcome::converged, 0, 0, {1}};
-    together_->runner_.restart_rate(report);
-    const double tolerance = greater(options_.rtol.value_or(default_tolerance(problem_.dtype)),
-                                     options_.atol / std::ranges::max(norms));
-    solves_together_ = together_->runner_.run(tolerance / std::sqrt(count), iteration_limit(), 1, report) ==
-                       Status::converged;
-    if (!solves_together_) return together_.reset(), std::nullopt;
-    const DensePtr found = reshaped(*krylov.x.state(), b->cols);
-    assign_to(x, columns_times(found, std::sqrt(count) * sizes));
-    estimated_columns_ = 0;
-    if (const auto z = krylov.preconditioned_residual(); z && runner_.has_costly_steps()) {
-      // One estimate of the error, relative to the smallest column's mean magnitude, serves all columns.
-      const double mean = reduced(ReduceOp::min, row_sums(detail::adjoint(abs(as_block(found))))) /
-                          static_cast<double>(b->rows);
-      if (z->factor * reduced(ReduceOp::abs_max, abs(z->vector) / (abs(krylov.x) + mean)) <=
-          ForwardError::goal_for(tolerance))
-        estimated_columns_ = b->cols;
-    }
-    return report;
+    const auto solved = together_->solve(b, norms, x, iteration_limit());
+    solves_together_ = solved.has_value();
+    if (!solved) return together_.reset(), std::nullopt;
+    estimated_columns_ = solved->has_small_error ? b->cols : 0;
+    return solved->report;
   }
 
   StrategyPtr adjoint(const PreconditionerChoice& kind) override {
@@ -234,7 +211,7 @@ class Iteration final : public Strategy {
       double reduction = tolerance / before;
       const bool corrects = before <= enough;
       if (corrects) {
-        const double most_gain = greater(most_balanced_residual(enough > tolerance) / row_tolerance, 1.0);
+        const double most_gain = most_balanced_gain(problem_.dtype, row_tolerance, enough > tolerance);
         const auto measure = [&](BackwardError::Floor floor) {
           return backward_error_.measure(x, b, r, floor, most_gain);
         };
@@ -291,12 +268,6 @@ class Iteration final : public Strategy {
         report.outcome = Outcome::stagnation;
       }
     }
-  }
-
-  /// The largest relative residual that is accepted once the rows are equilibrated. With more, an iteration
-  /// can't tell an ill-conditioned matrix from a singular one.
-  double most_balanced_residual(bool is_rounding) const {
-    return is_rounding || real_of(problem_.dtype) == DType::f32 ? 1e-2 : 1e-4;
   }
 
   /// Whether the residual exceeds `bound` only in rows where rounding explains it, and the run from `last` to
@@ -372,29 +343,16 @@ class Iteration final : public Strategy {
     return options_.max_iterations.value_or(greater<Index>(1000, 10 * problem_.total_size()));
   }
 
-  /// Sets up for iterating on several columns at once. That pays if reading matrices takes most of an
-  /// iteration. GMRES would need too much memory.
   bool prepare_together(Index columns) {
-    constexpr Index long_row = 20;
-    if (together_ && together_->problem_.matrix->rows == columns * problem_.matrix->rows) return true;
-    const SparsePtr& matrix = problem_.matrix->matrix;
-    if (!solves_together_ || !matrix || !runner_.replays() || options_.callback || iteration_limit() == 0 ||
-        runner_.krylov->restart() || runner_.has_one_kernel() ||
-        (!runner_.has_costly_steps() && matrix->values->rows < long_row * matrix->rows))
-      return false;
+    if (together_ && together_->size() == columns * problem_.matrix->rows) return true;
+    if (!solves_together_ || iteration_limit() == 0) return false;
     together_.reset();
     try {
-      const OperatorPtr& single = problem_.preconditioner;
-      const OperatorPtr preconditioner = single ? operator_for_columns(single, columns) : nullptr;
-      if (single && !preconditioner) return false;
-      together_ = std::make_unique<Iteration>(
-          method_,
-          KrylovProblem{problem_.dtype, operator_for_columns(problem_.matrix, columns), preconditioner},
-          stall_limit_);
+      together_ = JointColumns::make(problem_, runner_, method_, stall_limit_, columns);
     } catch (const OutOfMemory&) {
       solves_together_ = false;
     }
-    return solves_together_;
+    return together_ != nullptr;
   }
 
   MethodChoice method_;
@@ -402,7 +360,7 @@ class Iteration final : public Strategy {
   StallLimit stall_limit_;
   double last_run_size_ = 0;     // The norm that the last run started from, or 0 if it left out some rows.
   Index estimated_columns_ = 0;  // The columns still to come whose error is known to be small.
-  std::unique_ptr<Iteration> together_;  // For the last number of columns that were solved at once.
+  std::unique_ptr<JointColumns> together_;  // For the last number of columns that were solved at once.
   bool solves_together_ = true;
   std::optional<bool> may_hide_errors_;
   KrylovProblem problem_;

@@ -52,8 +52,9 @@ class RecordedSolve {
   void judge(const AnyScalar& change) {
     const double epsilon = epsilon_of(problem_.dtype);
     const AnyVector r = vector() = b_ - problem_.matrix * x_;
-    const AnyVector errors =
-        backward_error_.errors_from_entries(x_, b_, r, BackwardError::Floor::where_known, most_gain());
+    const AnyVector errors = backward_error_.errors_from_entries(
+        x_, b_, r, BackwardError::Floor::where_known,
+        most_balanced_gain(problem_.dtype, greater(checks_.rtol, 4 * epsilon), false));
     const auto beyond = [&](const AnyExpression& bound) { return where(errors <= bound, 0, r); };
 
     const AnyScalar r_norm = norm(r);
@@ -80,12 +81,6 @@ class RecordedSolve {
     reduction_ =
         where(is_small, where(is_even, for_error, maximum(row_tolerance / (8 * mean_error), epsilon)),
               goal_ / r_norm);
-  }
-
-  /// As the host's iteration allows an answer at the level of rounding.
-  double most_gain() const {
-    const double most_balanced_residual = real_of(problem_.dtype) == DType::f32 ? 1e-2 : 1e-4;
-    return greater(most_balanced_residual / greater(checks_.rtol, 4 * epsilon_of(problem_.dtype)), 1.0);
   }
 
   const KrylovProblem& problem_;
