@@ -39,11 +39,11 @@ Recording::Recording(Device& device, std::shared_ptr<const void> owner,
   try {
     makes_graph() ? capture(statements) : list(statements);
   } catch (const DeviceError&) {
-    undo();
+    abandon(outer);
     // The failed move may have ended CUDA's capture, and is then the cause to name.
     if (!has_failed_move_) throw;
   } catch (...) {
-    undo();
+    abandon(outer);
     throw;
   }
   if (outer != nullptr) std::ranges::move(std::exchange(undo_, {}), std::back_inserter(outer->undo_));
@@ -93,6 +93,15 @@ void Recording::undo() {
   for (; !undo_.empty(); undo_.pop_back()) undo_.back()();
 }
 
+void Recording::abandon(Recording* outer) {
+  undo();
+  if (outer != nullptr) outer->refusal_ = refusal_;
+}
+
+void Recording::share(const WorkspaceMutex& workspace) {
+  if (std::ranges::count(workspaces_, workspace) == 0) workspaces_.push_back(workspace);
+}
+
 void Recording::aside(const std::function<void()>& work) {
   if (active_recording == nullptr) return work();
   Device& device = active_recording->device();
@@ -137,7 +146,7 @@ void Recording::add_waiting(const char* what, Task task) {
 }
 
 void Recording::refuse(const char* what) {
-  refusal_ = what;
+  refusal_ = {what, StatementPlace::current()};
   const bool is_loop = kind_ == CaptureKind::loop_body;
   fail<DeviceError>(is_loop ? "iterate" : "capture", ": the statement", StatementPlace::current().text(),
                     " has to ", what, ", which a graph can't do; move it before the ",
@@ -151,6 +160,7 @@ void Recording::adopt(const std::shared_ptr<const Recording>& inner) {
   append(after_, inner->after_);
   append(between_, inner->between_);
   append(conditions_, inner->conditions_);
+  for (const WorkspaceMutex& workspace : inner->workspaces_) share(workspace);
   others_.insert(inner->others_.begin(), inner->others_.end());
 }
 
@@ -175,6 +185,7 @@ void Recording::replay_by(const Task& work) const {
   const QueueLock lock(std::move(queues));
   if (kind_ == CaptureKind::requested || device_.recording() != nullptr)
     device_.require_not_capturing("replay a graph");
+  const std::vector<Turn> turns = take_turns(workspaces_);
   if (const char* happened = broken_condition())
     fail<Error>("replay: since the capture, ", happened, "; capture again");
   for (const Task& task : before_) task();

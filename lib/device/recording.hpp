@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "device/device.hpp"
+#include "device/turns.hpp"
 #include "lacuna/base/source_line.hpp"
 
 namespace lacuna::detail {
@@ -67,8 +69,13 @@ class Recording {
   void add_waiting(const char* what, Task task);
   [[noreturn]] void refuse(const char* what);
 
-  /// What the last refused statement had to do.
-  const char* take_refusal() { return std::exchange(refusal_, nullptr); }
+  struct Refusal {
+    const char* what;  // That the statement had to do.
+    StatementPlace place;
+  };
+
+  /// The last one, in these statements or in a loop among them.
+  std::optional<Refusal> take_refusal() { return std::exchange(refusal_, std::nullopt); }
 
   /// Takes on what a loop inside these statements needs.
   void adopt(const std::shared_ptr<const Recording>& inner);
@@ -91,6 +98,7 @@ class Recording {
   }
 
   void order_with(Device& other) { others_.insert(other.shared_from_this()); }
+  void share(const WorkspaceMutex& workspace);
   void before_replay(Task task) { before_.push_back(std::move(task)); }
   void after_replay(Task task) { after_.push_back(std::move(task)); }
 
@@ -108,6 +116,7 @@ class Recording {
   void list(const std::function<void()>& statements);
   void capture(const std::function<void()>& statements);
   void undo();
+  void abandon(Recording* outer);
   const char* broken_condition() const;
 
   Device& device_;
@@ -116,8 +125,9 @@ class Recording {
   std::set<std::shared_ptr<const void>> kept_;
   std::map<const void*, BufferPtr> allocated_;
   bool has_failed_move_ = false;
-  const char* refusal_ = nullptr;
+  std::optional<Refusal> refusal_;
   std::set<std::shared_ptr<Device>> others_;
+  std::vector<WorkspaceMutex> workspaces_;
   std::vector<RecordedTask> tasks_;
   // Whether the tasks are all that was captured, so that they can be captured again.
   bool has_only_tasks_ = true;

@@ -25,12 +25,17 @@ std::string explain_block(const std::function<void()>& statements, SourceLine li
     Recording& so_far = *Recording::active();
     try {
       statements();
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       // A statement that waits isn't run, and the next may need its result's shape.
       const bool has_waited = std::ranges::any_of(
           so_far.tasks(), [](const RecordedTask& task) { return task.waits_to != nullptr; });
-      if (so_far.take_refusal() == nullptr && !has_waited) throw;
-      rest = text("  The rest waits, or needs a result that waits, and isn't shown: ", error.what(), "\n");
+      if (const auto refusal = so_far.take_refusal()) {
+        rest = text("  [waits] The statement", refusal->place.text(), " has to ", refusal->what, ", and the rest isn't shown.\n");
+      } else if (has_waited && dynamic_cast<const Error*>(&error) != nullptr) {
+        rest = text("  The rest needs a result that waits, and isn't shown: ", error.what(), "\n");
+      } else {
+        throw;
+      }
     }
   };
   const Recording explanation(current_device(), nullptr, as_far_as_possible, CaptureKind::explanation,

@@ -96,14 +96,27 @@ class Chain {
   std::vector<std::size_t> splits_;
 };
 
+/// Whether it has an operator that may be more than a linear formula.
+bool may_solve(const Tree& tree, const TreeNode& node) {
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (may_solve(tree, tree.arg(node, k))) return true;
+  }
+  return node.op == Op::linear_operator && !node.held<OperatorPtr>()->can_be_captured;
+}
+
 void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modifiers& wanted,
              std::vector<Factor>& factors) {
   wanted.flags = flags;
   const Weight outer = wanted.weight;
   const TreeNode& node = unwrap(builder, wrapped, wanted);
+  // A solver must see its operand's own size: for its absolute tolerance, its range and its checks. And
   // solve(S, 0 * b) is quick and can't fail, unlike 0 * solve(S, b).
-  if (wrapped.kind != Kind::sparse && wanted.weight.has_plain_zero() && !outer.has_plain_zero() &&
-      std::ranges::count(builder.tree().nodes(), Op::linear_operator, &TreeNode::op) > 0) {
+  const auto follows_solver = [&] {
+    return std::ranges::any_of(factors, [&](const Factor& left) { return may_solve(builder.tree(), *left.node); });
+  };
+  const auto has_operator = [&] { return std::ranges::count(builder.tree().nodes(), Op::linear_operator, &TreeNode::op) > 0; };
+  const bool adds_zero = wrapped.kind != Kind::sparse && wanted.weight.has_plain_zero() && !outer.has_plain_zero();
+  if ((wanted.weight.has_factor() && !outer.has_factor() && follows_solver()) || (adds_zero && has_operator())) {
     wanted.weight = outer;
     return factors.push_back({&wrapped, flags});
   }

@@ -72,6 +72,8 @@ void assign_selected(const Term& destination, const Selection& rows, const Selec
 void assign_whole(const Term& destination, const Term& value) {
   const AnyExpression typed = in_type(safe_in_place(value, destination), destination.expression.dtype());
   if (destination.sparse) return assign_to(destination.sparse, typed);
+  if (value.expression.kind() == Kind::number && destination.expression.kind() == Kind::scalar)
+    return fill_dense(destination.dense, std::get<std::complex<double>>(value.expression.payload()));
   assign_to(writable(destination), !is_array(typed.kind()) && is_array(destination.expression.kind())
                                        ? 0 * destination.expression + typed
                                        : typed);

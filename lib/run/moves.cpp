@@ -59,6 +59,15 @@ std::shared_ptr<State> copy_of_state(const std::shared_ptr<State>& from) {
   return copy;
 }
 
+/// An explanation puts the container back afterwards.
+template <class State>
+void save_for_explanation(const std::shared_ptr<State>& state) {
+  Recording* capture = Recording::active();
+  if (capture == nullptr) return;
+  capture->save(state);
+  if constexpr (!std::same_as<State, DenseState>) capture->save(state->values);
+}
+
 template <class State>
 bool fit_each_other(const State& a, const State& b) {
   const BufferPtr& first = stored_values(a).buffer;
@@ -85,6 +94,17 @@ bool must_stay(const State& state) {
   return stored_values(state).buffer.use_count() > 1 || outlasts_replays(state);
 }
 
+bool have_same_pattern(const SparseState& a, const SparseState& b) { return a.pattern == b.pattern; }
+bool have_same_pattern(const auto& /*a*/, const auto& /*b*/) { return true; }
+
+/// A recorded loop copies in place of a move or a swap. If that would show, the loop must stay plain.
+void require_plain_loop_if(bool copying_differs) {
+  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && copying_differs) rehearsal->note_host_work();
+}
+
+/// Views follow the storage where it goes.
+bool has_views(const auto& state) { return !belongs_to_view(state) && stored_values(state).buffer.use_count() > 1; }
+
 /// For a move that can't throw.
 void fail_capture() noexcept {
   if (Recording* capture = Recording::active()) capture->note_failed_move();
@@ -94,6 +114,7 @@ void fail_capture() noexcept {
 
 template <class State>
 std::shared_ptr<State> take_state(std::shared_ptr<State>& from) noexcept {
+  require_plain_loop_if(from && has_views(*from));
   try {
     if (from && outlasts_replays(*from)) return copy_of_state(from);
   } catch (const std::exception&) {
@@ -105,13 +126,17 @@ std::shared_ptr<State> take_state(std::shared_ptr<State>& from) noexcept {
 template <class State>
 void move_into(const std::shared_ptr<State>& to, const std::shared_ptr<State>& from) {
   if (to == from) return;
+  require_plain_loop_if(stored_values(*to).rows > 0 && (!have_same_pattern(*to, *from) || has_views(*from)));
   if (fit_each_other(*to, *from) && must_stay(*to)) return copy_values(to, from);
   if (!fit_each_other(*to, *from)) note_new_storage(to, stored_values(*to));
+  save_for_explanation(to);
+  if (!outlasts_replays(*from)) save_for_explanation(from);
   move_contents(*to, outlasts_replays(*from) ? *copy_of_state(from) : *from);
 }
 
 template <class State>
 void swap_states(const std::shared_ptr<State>& a, const std::shared_ptr<State>& b) noexcept {
+  require_plain_loop_if(!have_same_pattern(*a, *b) || has_views(*a) || has_views(*b));
   try {
     if (a != b && fit_each_other(*a, *b) && (outlasts_replays(*a) || outlasts_replays(*b))) {
       const std::shared_ptr<State> first = copy_of_state(a);
@@ -122,6 +147,8 @@ void swap_states(const std::shared_ptr<State>& a, const std::shared_ptr<State>& 
       note_new_storage(a, stored_values(*a));
       note_new_storage(b, stored_values(*b));
     }
+    save_for_explanation(a);
+    save_for_explanation(b);
   } catch (const std::exception&) {
     fail_capture();
   }

@@ -31,11 +31,15 @@ void submit(Device& device, const BoundStep& bound) {
   std::visit([&](const auto& work) { device.submit(work); }, bound);
 }
 
-/// The user's code may read and write such memory between two statements, and no recording would see it.
-bool uses_lent_host_memory(const Frame& frame) {
-  return !frame.device().is_cuda() && std::ranges::any_of(frame.dense_operands(), [](const DensePtr* array) {
-    return (*array)->buffer && (*array)->buffer->is_lent();
-  });
+/// The user's code may change lent memory, or what a functor refers to, between two statements, and no recording would see it.
+bool may_use_host_state(const Frame& frame) {
+  const auto is_lent = [](const DensePtr* array) { return (*array)->buffer && (*array)->buffer->is_lent(); };
+  const auto may_refer = [](const TreeNode& node) {
+    const auto* formula = std::get_if<CompiledMapPtr>(&node.payload);
+    return formula != nullptr && (*formula)->state.size() >= sizeof(void*);
+  };
+  return !frame.device().is_cuda() &&
+         (std::ranges::any_of(frame.dense_operands(), is_lent) || std::ranges::any_of(frame.tree().nodes(), may_refer));
 }
 
 /// Names the tasks that are recorded while it lives.
@@ -90,7 +94,7 @@ const PlanPtr& Statement::plan() {
 
 void Statement::run(const RecentPasses::Operands* operands) {
   Recording* capture = frame.device().recording();
-  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && uses_lent_host_memory(frame))
+  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && may_use_host_state(frame))
     rehearsal->note_host_work();
   if (capture == nullptr) return run_steps(operands);
   {
@@ -105,10 +109,10 @@ void Statement::explain_steps(Recording& explanation) {
   try {
     run_steps(nullptr);
   } catch (const DeviceError&) {
-    const char* what = explanation.take_refusal();
-    if (what == nullptr) throw;
+    const auto refusal = explanation.take_refusal();
+    if (!refusal) throw;
     const Labelled labelled(frame.device(), {"statement", plan_ ? describe_plan(*plan_, &frame) : ""});
-    explanation.add_waiting(what, {});
+    explanation.add_waiting(refusal->what, {});
     for (const DensePtr* array : frame.dense_operands()) {
       if (!(*array)->buffer && (*array)->rows > 0) allocate(frame.device(), **array);
     }

@@ -56,9 +56,24 @@ BOOST_AUTO_TEST_CASE(waits_are_marked) {
   });
   BOOST_TEST(contains(text, "It has to wait to choose and check a method."));
   BOOST_TEST(contains(text, "It has to read a value on the host."));
-  BOOST_TEST(contains(text, "The rest waits"));
+  BOOST_TEST(contains(text, "the rest isn't shown"));
   BOOST_TEST(contains(la::explain([&] { const la::SparseMatrix<double> square = a * a; }),
                       "It has to build a sparsity pattern."));
+}
+
+BOOST_AUTO_TEST_CASE(moves_and_swaps_are_undone) {
+  auto a = shifted_chain<double>(3, 1), b = shifted_chain<double>(5, 1), c = shifted_chain<double>(3, 2);
+  la::Vector<double> x(3, 1), y(5, 2), empty;
+  const Reference old_a = host(a), old_b = host(b), old_c = host(c);
+  const std::function<void()> blocks[] = {
+      [&] { swap(a, b); }, [&] { swap(a, c); }, [&] { a = std::move(b); }, [&] { a = std::move(c); }, [&] { swap(x, y); },
+      [&] { swap(x, empty); }, [&] { x = std::move(y); }, [&] { empty = std::move(x); }};
+  for (const auto& block : blocks) {
+    la::explain(block);
+    BOOST_TEST((host(a) == old_a && host(b) == old_b && host(c) == old_c));
+    BOOST_TEST((x.to_host() == std::vector<double>(3, 1) && y.to_host() == std::vector<double>(5, 2) && empty.size() == 0));
+  }
+  BOOST_TEST(contains(la::explain([&] { la::iterate({5}, [&] { x.to_host(); }); }), "[waits]"));
 }
 
 BOOST_AUTO_TEST_CASE(block_operators_are_opened) {

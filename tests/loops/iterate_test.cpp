@@ -230,6 +230,34 @@ BOOST_AUTO_TEST_CASE(the_users_own_code_on_the_cpu_runs_in_every_iteration) {
   BOOST_TEST(matches(x, column({3070, 11})));
 }
 
+BOOST_AUTO_TEST_CASE(a_swap_that_copies_couldnt_imitate_runs_as_the_plain_loop) {
+  la::Vector<double> u(2, 1), v(2, 2), total(2);
+  const auto first = u(la::range(0, 2));
+  la::iterate({9}, [&] {
+    total += first;
+    swap(u, v);
+  });
+  BOOST_TEST(total(0) == 9);
+
+  auto a = shifted_chain<double>(2, 0), b = shifted_chain<double>(2, 1);
+  la::iterate({9}, [&] {
+    total += diagonal(a);
+    swap(a, b);
+  });
+  BOOST_TEST(total(0) == 9 + 5 * 2 + 4 * 3);
+}
+
+BOOST_AUTO_TEST_CASE(a_functor_on_the_cpu_may_refer_to_what_changes) {
+  const la::ContextScope inside(la::Context::cpu());
+  la::Vector<double> x(2);
+  double step = 0;
+  la::iterate({10}, [&] {
+    ++step;
+    x = elementwise([&](double value) { return value + step; }, x);
+  });
+  BOOST_TEST(x(0) == 55);
+}
+
 BOOST_AUTO_TEST_CASE(what_a_recording_would_freeze_is_refused_with_its_line) {
   la::Vector<double> x(4, 1);
   la::Matrix<double> table(4, 9);

@@ -191,6 +191,14 @@ def test_a_parabola_through_years(dtype):
     assert np.allclose(fitted(np.vander(year, 3), (year - 2005) ** 2, dtype), [1, -4010, 2005**2], rtol=1e-6)
 
 
+@pytest.mark.parametrize("gap", [1e-2, 1e-3])
+def test_two_similar_columns_of_an_operator_in_single_precision(gap):
+    a = (sp.random(2500, 700, 0.01, random_state=1) + sp.eye(2500, 700)).tolil()
+    a[:, 1] = a[:, 0] + gap * a[:, 1]
+    a, x = a.tocsr().astype(np.float32), np.float32(1) + (np.arange(700) == 1)
+    np.testing.assert_allclose(la.least_squares(scipy.sparse.linalg.aslinearoperator(a), a @ x), x, atol=2e-3)
+
+
 def test_a_noisy_operator_keeps_its_null_space():
     def first_half(x):
         return np.fft.ifft(np.fft.fft(x)).real[:10]

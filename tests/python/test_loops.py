@@ -1,6 +1,10 @@
 """iterate() leaves what the plain loop would, and explain() takes a function."""
 
+import collections
+import concurrent.futures
 import dataclasses
+import itertools
+import time
 
 import lacuna as la
 import numpy as np
@@ -8,6 +12,14 @@ import pytest
 import scipy.linalg
 import scipy.sparse as sp
 from references import assert_close, laplacian
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Each call of a body adds to it. A body that counted its own calls would run as a plain loop."""
+    seen, run = [], la._loops._Body._run
+    monkeypatch.setattr(la._loops._Body, "_run", lambda *arguments: (seen.append(1), run(*arguments))[1])
+    return seen
 
 
 def test_cg_stops_where_numpys_does(dtype, random):
@@ -40,7 +52,7 @@ def test_cg_stops_where_numpys_does(dtype, random):
     assert found[1:] == (count, pytest.approx(rho, rel=0.01))
 
 
-def test_pdhg(random, dtype):
+def test_pdhg(random, dtype, calls):
     a, c, b = random(9, 14, density=0.4).real, random(14).real, random(9).real
     x, y = 0 * c, 0 * b
     for _ in range(30):
@@ -54,17 +66,16 @@ def test_pdhg(random, dtype):
         y: la.Array
 
     matrix, costs, supply = la.SparseMatrix(a), la.Array(c), la.Array(b)
-    state, calls = State(la.Array(0 * c), la.Array(0 * b)), iter(range(30))
+    state = State(la.Array(0 * c), la.Array(0 * b))
 
     def step():
-        next(calls)
         z = la.clip(state.x - 0.2 * (costs - matrix.T @ state.y), 0, 1)
         state.y += 0.2 * (supply - matrix @ (2 * z - state.x))
         state.x = z
 
     done = la.iterate(step, max_iterations=30)
     assert (done.iterations, done.converged) == (30, False)
-    assert next(calls) <= 5
+    assert len(calls) <= 5
     assert_close(state.x, x, slack=100)
     assert_close(state.y, y, slack=100)
 
@@ -138,20 +149,96 @@ def test_a_list_that_grows_gets_every_iteration():
     assert [float(value) for value in history] == [2.0**k for k in range(2, 9)]
 
 
-def test_what_a_recording_would_freeze_is_refused():
-    x, size = la.Array([1.0, 1]), 1.0
+def test_values_are_followed_through_functions_methods_and_slots(calls):
+    @dataclasses.dataclass(slots=True)
+    class Method:
+        x: la.Array
+        unused: object
 
-    def shrinking():
-        nonlocal size
-        size /= 2
-        x[:] += size
+        def advance(self):
+            self.x = self.x + 1
+            double()
+
+    def double():
+        nonlocal y
+        y = 2 * y
+
+    method, y = Method(la.Array([0.0]), iter(())), la.Array([1.0])
+    la.iterate(lambda: method.advance(), max_iterations=20)
+    assert (method.x.to_numpy(), y.to_numpy()) == (20, 2**20)
+    assert len(calls) <= 5
+
+
+def test_state_on_the_host_changes_in_every_iteration():
+    class Counter:
+        count = 0
+
+    def tick():
+        Counter.count += 1
+        return Counter.count
+
+    def in_place():
+        weights[:] += 1
+        return float(weights[0])
+
+    def queued():
+        queue.append(0)
+        return len(queue)
+
+    def pooled():
+        return pool.submit(lambda: x[:].__iadd__(5.5)).result() is None
+
+    counter, weights, queue = itertools.count(1), np.zeros(1), collections.deque()
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        for number in (tick, in_place, queued, pooled, lambda: next(counter)):
+            x = la.Array([0.0, 0])
+            la.iterate(lambda x=x, number=number: x.__setitem__(..., x + float(number())), max_iterations=10)
+            assert_close(x, np.full(2, 55.0))
+    end = time.monotonic()
+    assert la.iterate(lambda: time.monotonic() > end, max_iterations=10**9).converged
+    assert "[waits] It uses weights" in la.explain(in_place)
+
+
+def test_a_number_that_changes_is_plain_unless_it_is_a_scalar(calls):
+    def momentum(t):
+        total = la.Array([0.0, 0])
+
+        def step(k):
+            nonlocal t
+            t = (1 + np.sqrt(1 + 4 * t * t)) / 2
+            total[:] += t * (k % 3)
+
+        calls.clear()
+        la.iterate(step, max_iterations=12)
+        return total, len(calls)
+
+    t = list(itertools.accumulate(range(12), lambda t, _: (1 + np.sqrt(1 + 4 * t * t)) / 2, initial=1.0))
+    for start, count in ((1.0, 12), (la.Scalar(1.0), 3)):
+        total, called = momentum(start)
+        assert_close(total, np.full(2, np.dot(t[1:], np.arange(12) % 3)))
+        assert called == count
+
+
+def test_arrays_that_take_turns_are_written():
+    u, v = first, second = la.Array([0.0]), la.Array([0.0])
+
+    def step():
+        nonlocal u, v
+        v[:] = u + 1
+        u, v = v, u
+
+    la.iterate(step, max_iterations=9)
+    assert (first.to_numpy(), second.to_numpy()) == (8, 9)
+    assert u is second
+
+
+def test_what_a_recording_would_freeze_is_refused():
+    x = la.Array([1.0, 1])
 
     def branching():
         if la.norm(x) > 1:
             x[:] /= 2
 
-    with pytest.raises(la.Error, match="the plain number size changes"):
-        la.iterate(shrinking)
     with pytest.raises(la.Error, match=rf"test_loops.py:{branching.__code__.co_firstlineno + 1} reads a Scalar"):
         la.iterate(branching)
     with pytest.raises(la.Error, match="returns nothing, or a condition"):
@@ -169,9 +256,26 @@ def test_explaining_a_function_changes_nothing():
         x = x / la.norm(y)
 
     assert "norm(" in la.explain(step)
+    assert "loop" in la.explain(lambda: la.iterate(step))
     assert f"[test_loops.py:{step.__code__.co_firstlineno + 2}" in la.explain(step)
     assert_close(x, np.ones(9))
     assert_close(y, np.zeros(9))
+
+
+def test_explaining_leaves_pending_values_and_marks_what_waits():
+    b, x = la.Array(np.ones((3, 2))), la.Array(np.ones(3))
+    doubled, tripled = 2 * b, 3 * b
+
+    def step():
+        nonlocal doubled
+        doubled -= 0.1 * b
+        b[:] = tripled
+
+    la.explain(step)
+    assert_close(doubled + tripled + b, np.full((3, 2), 6.0))
+    for statement in (lambda: x.__iadd__(np.ones(3)), lambda: x.__setitem__(x < 0, 0), lambda: x.__setitem__([0, 1], 0)):
+        assert "[waits]" in la.explain(statement)
+    assert_close(x, np.ones(3))
 
 
 def test_a_long_formula_stays_lazy_and_a_shared_one_doesnt_grow():

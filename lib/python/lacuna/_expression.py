@@ -277,10 +277,14 @@ def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False
     made._term, made._is_mask = result, is_mask
     if by_columns and not result.is_stored:
         made._by_columns = by_columns
-    if call := _bodies.recorded_call():
-        made._call = call
-        call.made.append(weakref.ref(made))
+    note_made(made)
     return made
+
+
+def note_made(value: Expression) -> None:
+    if call := _bodies.recorded_call():
+        value._call = call
+        call.made.append(weakref.ref(value))
 
 
 def term_of(value: Any) -> Term:

@@ -5,19 +5,20 @@ import gc
 import inspect
 import numbers
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from lacuna import _bodies, _core, _errors, _inputs, _pending, _terms
+from lacuna import _bodies, _core, _errors, _pending, _terms
 from lacuna._core import DType, Kind, Term
 from lacuna._expression import Expression, term_of, wrap
 from lacuna._scalars import Scalar
 from lacuna._streams import ordered
 from lacuna._variables import UNBOUND, Path, Variables, name_of
+from lacuna._writable import Writable
 
 
 class Loop:
@@ -71,12 +72,21 @@ class _Form:
 _Carried = dict[CodeType | None, list[tuple[list[Path], _Form]]]
 
 
+# A loop is recorded after two or three plain iterations, if ever. Looking at its variables makes each of those slower.
+_MOST_WATCHED_CALLS = 32
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, (numbers.Number, np.generic))
 
 
 def _is_same_constant(old: Any, new: Any) -> bool:
-    return type(old) is type(new) and (_is_number(new) or isinstance(new, str)) and bool(old == new)
+    return type(old) is type(new) and (_is_number(new) or isinstance(new, str)) and bool(old == new or (old != old and new != new))
+
+
+def _overlap(values: Iterable[Any], others: Iterable[Any]) -> bool:
+    terms = [value._term for value in values if isinstance(value, Expression)]
+    return any(_core.share_memory(term, other._term) for other in others if isinstance(other, Expression) for term in terms)
 
 
 @contextlib.contextmanager
@@ -103,6 +113,8 @@ class _Body:
         outer = _bodies.running.call
         self._carried: _Carried = outer.carried if outer else {}
         self._memory: dict[Path, Any] | None = None
+        self._calls_to_watch = _MOST_WATCHED_CALLS
+        self._first_arrays = [value for value in self._variables.read().values() if isinstance(value, Writable)]
         if outer and outer.is_recorded:
             # What is pending would otherwise be computed again in each of this loop's iterations.
             for value in outer.alive():
@@ -111,17 +123,32 @@ class _Body:
             self._give_memory()
 
     def __call__(self, number: Term) -> Term | None:
-        if _core.is_recording() and self._memory is None:
-            _core.aside(self._give_memory)
         call = _bodies.Call(_core.is_recording(), self._carried)
+        return self._recorded(call, number) if call.is_recorded else self._plain(call, number)
+
+    def _plain(self, call: _bodies.Call, number: Term) -> Term | None:
+        self._calls_to_watch -= 1
+        before = self._variables.read() if self._calls_to_watch >= 0 and self._variables.host_state is None else None
+        if before is None:
+            _core.stay_on_host()
+        with _calling(call):
+            condition = self._run(number)
+            if before is not None:
+                self._note_changes(before, self._variables.changes_since(before), call.written)
+        for array in call.written if before is not None else ():
+            _bodies.note_write(array)
+        return condition
+
+    def _recorded(self, call: _bodies.Call, number: Term) -> Term | None:
+        if self._memory is None:
+            _core.aside(self._give_memory)
         before = self._variables.read()
         try:
             with _calling(call):
                 condition = self._run(number)
-                (self._copy_back if call.is_recorded else self._note_changes)(before, self._variables.changes_since(before))
+                self._copy_back(before, self._variables.changes_since(before))
         finally:
-            if call.is_recorded:
-                self._variables.restore(before, self._variables.changes_since(before))
+            self._variables.restore(before, self._variables.changes_since(before))
         if call.alive() and (gc.collect(), call.alive())[1]:
             raise _errors.ArgumentError(
                 "iterate: the body keeps a value where the loop can't follow it; write into an array instead, as in x[:] = z"
@@ -143,26 +170,25 @@ class _Body:
             )
         return _terms.evaluated(_core.cast(result._term, DType.float32))
 
-    def _note_changes(self, before: dict[Path, Any], changed: dict[Path, Any]) -> None:
+    def _note_changes(self, before: dict[Path, Any], changed: dict[Path, Any], written: list[Any]) -> None:
         """After a plain iteration. The loop stays on the host while the body does what a recording couldn't repeat."""
         others = [value for path, value in before.items() if path not in changed]
-        if any(_inputs.library_of(value) in ("cupy", "torch") for value in others):
+        # The caller's own arrays would miss the writes to the variables' new memory.
+        writes_callers = _overlap(changed.values(), self._first_arrays) and _overlap(written, map(before.get, changed))
+        if self._variables.host_state is not None or writes_callers:
             _core.stay_on_host()
         groups: dict[int, tuple[list[Path], _Form]] = {}
         for path, value in changed.items():
             old, form = before.get(path, UNBOUND), _Form.of(value)
-            is_new_item = old is UNBOUND and len(path) > 1
             if form is None:
-                if is_new_item or not (_is_number(value) or isinstance(value, str)):
+                if not _is_same_constant(old, value):
                     _core.stay_on_host()
                 continue
-            term = _pending.settled(value)
-            is_shared = any(isinstance(other, Expression) and _core.share_memory(term, other._term) for other in others)
-            is_view = any(
-                other is not value and isinstance(other, Expression) and _core.share_memory(term, other._term)
-                for other in changed.values()
-            )
-            if is_new_item or is_view or (is_shared and form.kind != Kind.scalar) or _Form.of(old) not in (None, form):
+            _pending.settled(value)
+            is_new_item = old is UNBOUND and self._variables.is_item(path)
+            is_shared = _overlap([value], others) and form.kind != Kind.scalar
+            is_view = _overlap([value], (other for other in changed.values() if other is not value))
+            if is_new_item or is_view or is_shared or _Form.of(old) not in (None, form):
                 _core.stay_on_host()
             groups.setdefault(id(value), ([], form))[0].append(path)
         self._carried[self._variables.code] = list(groups.values())
@@ -188,6 +214,10 @@ class _Body:
                     f"iterate: the plain number {name_of(path)} changes from one call of the body to the next, but a loop on the "
                     "device repeats what it recorded; compute it from the iteration's number"
                 )
+            if self._variables.code not in self._carried:  # It is only being explained, and has never run.
+                if _Form.of(value) and _Form.of(value) == _Form.of(old) and old._term.is_stored:
+                    copies[id(old)] = old, value
+                continue
             if path not in memory or _Form.of(value) != _Form.of(old) or copies.setdefault(id(old), (old, value))[1] is not value:
                 raise _errors.ArgumentError(
                     f"iterate: {name_of(path)} must get a value of the same shape and type in every iteration"
@@ -239,6 +269,9 @@ def explain(subject: Any) -> str:
     kept: list[Any] = []
     try:
         with ordered():
-            return _core.explain_block(statements)
+            listing = _core.explain_block(statements)
     finally:
         variables.restore(before, variables.changes_since(before))
+    if variables.host_state is None:
+        return listing
+    return f"{listing}  [waits] It uses {name_of(variables.host_state)}, whose changes a loop on the device couldn't follow.\n"

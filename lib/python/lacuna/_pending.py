@@ -64,7 +64,7 @@ def store(value: Value, stored: Term, is_its_value: bool = False) -> None:
         store(view, _terms.stored(view._derive(stored)), is_its_value)
 
 
-def _is_from_outside(value: Value) -> bool:
+def is_from_outside(value: Value) -> bool:
     """Whether a recorded call uses it, but didn't make it. Then it is computed once, and not in each iteration."""
     return (call := _bodies.recorded_call()) is not None and value._call is not call and _core.is_recording()
 
@@ -73,7 +73,7 @@ def settled(value: Value) -> Term:
     """The value's own memory, which is computed now if it is pending."""
     if (term := value._term).is_stored:
         return term
-    if _is_from_outside(value):
+    if is_from_outside(value):
         _core.aside(lambda: settled(value))
     elif (base := value._base) is not None:
         store(value, _terms.stored(value._derive(settled(base))), is_its_value=True)
@@ -89,7 +89,7 @@ def operand(value: Value) -> Term:
         return term
     # A product that is used twice has a name, as `Ap` has in CG, and is worth keeping. A matrix, or a view's base, may be huge.
     is_whole_vector = term.kind == Kind.vector and value._base is None
-    is_reused = is_whole_vector and ((value._is_used and term.has_product) or _is_from_outside(value))
+    is_reused = is_whole_vector and ((value._is_used and term.has_product) or is_from_outside(value))
     value._is_used = True
     # The thread that made it may go on to write its operands.
     return (
@@ -100,7 +100,7 @@ def operand(value: Value) -> Term:
 def settle_readers(container: Term, spared: object = None) -> None:
     """Call it before the container is written, or lent to someone who can write it."""
     for reader in _core.readers_of(container):
-        if reader is not spared:
+        if reader is not spared or is_from_outside(reader):
             settled(reader)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lacuna import _core, _errors, _indexing, _pending, _terms, _views
+from lacuna import _bodies, _core, _errors, _indexing, _pending, _terms, _views
 from lacuna._core import Kind, Term
 from lacuna._expression import Expression, changes_nothing, combined, plain_key, term_of, wrap
 from lacuna._outputs import shape_of
@@ -15,6 +15,7 @@ class Writable(Expression):
     """A write takes effect at once, and is seen through every name and view. A pending value is computed for it."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        _bodies.note_write(self)
         # Memory that another library has given back may still be in use on its stream.
         if type(key) is slice and key == _ALL and not returned and _core.quick_assignment(self, "", value):
             return None
@@ -40,9 +41,10 @@ class Writable(Expression):
             _pending.defer(value, _core.cast(part, part.dtype))
 
     def _update(self, name: str, other: Any) -> Any:
+        _bodies.note_write(self)
         if not returned and _core.quick_assignment(self, name, other):
             return self
-        if not _pending.stands_alone(self):
+        if not _pending.stands_alone(self) or _pending.is_from_outside(self):
             whole = _pending.settled(self)
             _pending.settle_readers(whole, spared=other)
             if _pending.reads(other, whole):
@@ -59,6 +61,8 @@ class Writable(Expression):
         if value.has_operator or (is_sparse_sum and value.kind != Kind.sparse):  # As in SciPy, this is a new object.
             return wrap(value, is_mask)
         if is_sparse_sum and (value.dtype, is_mask) != (own.dtype, self._is_mask):  # SciPy's sum takes the wider type.
+            if _bodies.recorded_call():
+                return wrap(value, is_mask)
             _pending.store(self, stored := _terms.evaluated(value))
             self._term, self._is_mask = stored, is_mask
             return self

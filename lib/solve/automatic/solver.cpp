@@ -62,6 +62,9 @@ class SolverState final : public Operator {
     std::optional<Rehearsal::Pause> pause;
     if (can_be_captured || loops_when_captured) pause.emplace();
     solve_block(*strategy_, in, out);
+    pause.reset();
+    if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && strategy_->has_needed_host())
+      rehearsal->note_host_work();
   }
 
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
@@ -124,7 +127,7 @@ class SolverState final : public Operator {
   }
 
   std::string describe() const override {
-    const std::scoped_lock held(mutex_);
+    const std::scoped_lock held(*mutex_);
     return strategy_->describe();
   }
 
@@ -134,7 +137,7 @@ class SolverState final : public Operator {
   }
 
   SolveReport report() const {
-    const std::scoped_lock held(mutex_);
+    const std::scoped_lock held(*mutex_);
     return report_;
   }
 
@@ -175,7 +178,7 @@ class SolverState final : public Operator {
   Context context_ = Context::current();
   MethodChoice method_;
   PreconditionerChoice preconditioner_;
-  mutable std::recursive_mutex mutex_;
+  WorkspaceMutex mutex_ = std::make_shared<std::recursive_mutex>();
   StrategyPtr strategy_;
   std::shared_ptr<std::atomic<Index>> set_ups_ = std::make_shared<std::atomic<Index>>(0);
   std::shared_ptr<std::atomic<Index>> updates_ = std::make_shared<std::atomic<Index>>(0);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <mutex>
-
+#include "device/turns.hpp"
 #include "run/context_state.hpp"
 
 namespace lacuna::detail {
@@ -10,8 +9,8 @@ namespace lacuna::detail {
 class SolverLock {
  public:
   /// `home` is memory on the solver's queue.
-  SolverLock(const BufferPtr& home, std::recursive_mutex& mutex, const Context& context)
-      : queue_lock_(queues(home)), lock_(mutex), scope_(context) {
+  SolverLock(const BufferPtr& home, const WorkspaceMutex& mutex, const Context& context)
+      : queue_lock_(queues(home)), turn_(take_turn(mutex)), scope_(context) {
     ++depth_;
   }
   SolverLock(const SolverLock&) = delete;
@@ -32,7 +31,7 @@ class SolverLock {
 
   static inline thread_local int depth_ = 0;
   QueueLock queue_lock_;
-  std::scoped_lock<std::recursive_mutex> lock_;
+  Turn turn_;
   ContextScope scope_;
 };
 

@@ -12,15 +12,14 @@ class Cg final : public Krylov {
     const auto [z, r_dot_z, r_norm] = precondition.compute();
     p = z;
     rho = r_dot_z;
-    last_direction = 0;
+    last_length = 0;
   }
 
   AnyExpression step(Index /*number*/) override {
     q = A * p;
     const AnyScalar length = rho / real(total(dot(p, q)));
-    const AnyScalar direction = sign(length);
-    control.require(direction + last_direction);  // They cancel if the matrix isn't definite.
-    last_direction = direction;
+    control.require(0 <= length * last_length);  // Its sign changes if the matrix isn't definite.
+    last_length = length;
     const AnyScalar alpha = coefficient(length);
     r -= alpha * q;
     const auto [z, r_dot_z, r_norm] = precondition.compute();
@@ -37,7 +36,7 @@ class Cg final : public Krylov {
   AnyVector p = vector();
   AnyVector q = vector();
   AnyScalar rho{DType::f64};
-  AnyScalar last_direction{DType::f64};
+  AnyScalar last_length{DType::f64};
 };
 
 }  // namespace

@@ -46,6 +46,7 @@ class Iteration final : public Strategy {
   }
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
+    const Turn turn = turn_in_preconditioner();
     const double scale = problem_.inner->norm(b);
     const double tolerance =
         greater(options_.rtol.value_or(default_tolerance(problem_.dtype)), options_.atol / scale);
@@ -60,6 +61,7 @@ class Iteration final : public Strategy {
   }
 
   std::optional<SolveReport> iterate_columns(const DensePtr& b, const DensePtr& x) override {
+    const Turn turn = turn_in_preconditioner();
     if (!prepare_together(b->cols)) return std::nullopt;
     std::vector<double> norms(b->cols);
     for (Index j = 0; j < b->cols; ++j) norms[j] = norm_of(AnyVector(dense_part(*b, all, j)));
@@ -88,7 +90,10 @@ class Iteration final : public Strategy {
     return runner_.replays() && problem_.matrix->system && !options_.callback;
   }
 
+  bool has_needed_host() const override { return has_retried_; }
+
   AnyScalar record(AnyVector& x, const AnyVector& b) override {
+    const Turn turn = turn_in_preconditioner();
     Recording& capture = *current_device().recording();
     RecordedChecks checks{};
     Recording::aside([&] {
@@ -134,6 +139,12 @@ class Iteration final : public Strategy {
     return std::move(report);
   }
 
+  /// Other solvers may share it. One from another context takes turns in each product.
+  Turn turn_in_preconditioner() const {
+    const WorkspaceMutex& workspace = abilities_of(problem_.preconditioner).workspace;
+    return workspace && &problem_.preconditioner->home->device() == &current_device() ? take_turn(workspace) : Turn();
+  }
+
   /// Each process may have a block of its own. If any refuses, the others go back to the old values.
   bool refresh_preconditioner(const SystemPtr& values) {
     bool has_changed = false;
@@ -175,6 +186,7 @@ class Iteration final : public Strategy {
     if (const OperatorPtr& inverse = problem_.preconditioner)
       problem.preconditioner =
           composed_operator({formed(diagonal_matrix(norms), dtype), inverse}, rows, inverse->describe());
+    has_retried_ = true;
     Iteration even(method_, problem, stall_limit_);
     const AnyVector even_b = unset_vector(dtype, rows) = b / norms;
     AnyVector y(dtype, rows);
@@ -362,6 +374,7 @@ class Iteration final : public Strategy {
   Index estimated_columns_ = 0;  // The columns still to come whose error is known to be small.
   std::unique_ptr<JointColumns> together_;  // For the last number of columns that were solved at once.
   bool solves_together_ = true;
+  bool has_retried_ = false;
   std::optional<bool> may_hide_errors_;
   KrylovProblem problem_;
   KrylovRunner runner_;

@@ -122,7 +122,7 @@ LsmrResult run_lsmr(const LsmrJob& job, AnyVector& x, const AnyVector& b) {
     if (broke_down || !std::isfinite(lsmr.first_alpha)) return ended(Outcome::breakdown);
     Watcher::tell(report.iterations, residuals.back());
     if (const double error = value(lsmr.backward_error);
-        error <= rule.goal() && rule.is_met(error, a_norm(), x)) {
+        error <= rule.goal() && rule.is_met(error, a_norm(), x) && (lsmr.is_exhausted() || !rule.lags(residuals.back(), x, b))) {
       if (is_confirmed(job, a_norm(), x, b)) return ended(Outcome::converged);
       if (lsmr.is_exhausted() || !rule.can_tighten()) return ended(Outcome::stagnation);
     }

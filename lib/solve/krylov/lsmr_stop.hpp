@@ -30,6 +30,16 @@ class StoppingRule {
     return false;
   }
 
+  /// The estimated residual is LSQR's, and along a small singular vector this method's own falls later. In single precision, the gradient's rounding would hide that. If x is still catching up, this lowers the goal.
+  bool lags(double estimate, const AnyVector& x, const AnyVector& b) {
+    if (wanted_ <= 1e-10 || !job_.change || goal_ < 1e-2 * wanted_) return false;
+    const double residual = norm_of(b - job_.a * x) / norm_of(b);
+    if (!(residual > 2 * greater(estimate, wanted_) && residual < 0.9 * last_residual_)) return false;
+    last_residual_ = residual;
+    goal_ /= 16;
+    return true;
+  }
+
   /// Halves the goal, after x proved worse than its estimate. False if more iterations won't help.
   bool can_tighten() {
     goal_ /= 2;
@@ -57,7 +67,7 @@ class StoppingRule {
   double rounding_;
   double goal_;
   std::optional<AnyVector> earlier_;
-
+  double last_residual_ = HUGE_VAL;
   bool has_settled_ = false;
 };
 

@@ -75,13 +75,14 @@ void KrylovRunner::warm_up() {
   run(0, 1, 1, unused);
 }
 
-void KrylovRunner::enqueue(const AnyExpression& tolerance, const AnyExpression& limit,
+AnyScalar KrylovRunner::enqueue(const AnyExpression& tolerance, const AnyExpression& limit,
                            const AnyExpression& residual) {
   krylov->x = 0;
   krylov->start();
   const Index most = krylov->restart().value_or(1);
-  stepper_.enqueue(limit, most, tolerance, residual);
+  AnyScalar left = stepper_.enqueue(limit, most, tolerance, residual);
   krylov->finish(most);
+  return left;
 }
 
 Outcome KrylovRunner::solve_correction(AnyVector& d, const AnyVector& right, double reduction, double scale,

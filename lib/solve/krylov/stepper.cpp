@@ -87,7 +87,7 @@ Stepper::Stretch Stepper::advance(Index first, Index count, double tolerance) {
   return {{begin, finite_end}, numbers[sound_slot] == 0 || finite_end != end};
 }
 
-void Stepper::enqueue(const AnyExpression& limit, Index most, const AnyExpression& tolerance,
+AnyScalar Stepper::enqueue(const AnyExpression& limit, Index most, const AnyExpression& tolerance,
                       const AnyExpression& residual) {
   LoopControl& loop = control_;
   AnyScalar latest = cast(residual, DType::f64) + 0;
@@ -101,6 +101,7 @@ void Stepper::enqueue(const AnyExpression& limit, Index most, const AnyExpressio
     const auto step = [&] { take_step(number, [&](const AnyScalar& next) { latest = next; }); };
     RecordedLoop(CaptureKind::loop_body, step, loop.running.state()).run();
   }
+  return latest;
 }
 
 }  // namespace lacuna::detail

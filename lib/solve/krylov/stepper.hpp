@@ -65,8 +65,8 @@ class Stepper {
   bool is_warm() const { return is_warm_; }
 
   /// For a user's capture or loop: records up to `limit` steps from the start, whose numbers are below
-  /// `most`. The residual is that before the first step.
-  void enqueue(const AnyExpression& limit, Index most, const AnyExpression& tolerance,
+  /// `most`. The residual is that before the first step, and the result is that after the last.
+  AnyScalar enqueue(const AnyExpression& limit, Index most, const AnyExpression& tolerance,
                const AnyExpression& residual);
 
  private:

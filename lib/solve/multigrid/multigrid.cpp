@@ -1,7 +1,5 @@
 #include "solve/multigrid/multigrid.hpp"
 
-#include <mutex>
-
 #include "solve/multigrid/coarsening/near_null_space.hpp"
 #include "solve/multigrid/hierarchy.hpp"
 #include "solve/system/operators.hpp"
@@ -28,12 +26,13 @@ class Multigrid final : public Operator {
                   .for_columns =
                       [this](Index count) {
                         return std::make_shared<Multigrid>(dtype, rows / columns_, hierarchy_, count);
-                      }});
+                      },
+                  .workspace = mutex_});
   }
 
   /// The cycle sees a vector whose largest element is 1, so that single precision's range doesn't matter.
   void apply(const DensePtr& in, const DensePtr& out) override {
-    const std::scoped_lock lock(mutex_);
+    const Turn turn = take_turn(mutex_);
     const OuterScales& scales = hierarchy_->values().scales;
     const auto apply_to = [&](const DensePtr& from, const DensePtr& to) {
       const AnyVector r(from);
@@ -58,13 +57,14 @@ class Multigrid final : public Operator {
 
  private:
   Coverage coverage() {
-    const std::scoped_lock lock(mutex_);
+    const Turn turn = take_turn(mutex_);
     return hierarchy_->coverage();
   }
 
   std::optional<MixedPrecisionCore> mixed_precision_core() {
+    const Turn turn = take_turn(mutex_);
     const HierarchyValues& values = hierarchy_->values();
-    if (!values.is_hermitian || dtype != widened(dtype) || values.cycle_dtype == dtype) return std::nullopt;
+    if (&home->device() != &current_device() || !values.is_hermitian || dtype != widened(dtype) || values.cycle_dtype == dtype) return std::nullopt;
     if (!single_scales_) single_scales_.emplace(unset_vector(DType::f32, rows));
     set_single_scales();
     return MixedPrecisionCore{*single_scales_, cycle_.input(), cycle_.output(), [this] { cycle_.run(); },
@@ -83,7 +83,7 @@ class Multigrid final : public Operator {
   Index columns_;
   Cycle cycle_;
   std::optional<AnyVector> single_scales_;
-  std::mutex mutex_;
+  WorkspaceMutex mutex_ = std::make_shared<std::recursive_mutex>();
 };
 
 SmootherPtr usual_smoother(const SmoothedLevel& level) {

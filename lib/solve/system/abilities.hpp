@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "device/turns.hpp"
 #include "dynamic/vectors.hpp"
 
 // What a preconditioner can offer an iteration, beyond its product.
@@ -34,6 +35,7 @@ struct Abilities {
   std::function<std::optional<MixedPrecisionCore>()> mixed_precision_core = {};
   /// The operator for vectors that hold this many values for each row. It is valid until refresh().
   std::function<OperatorPtr(Index columns)> for_columns = {};
+  WorkspaceMutex workspace = {};  // The core's, which an iteration holds from start to end.
 };
 
 /// The operator may be null.

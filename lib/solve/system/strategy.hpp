@@ -34,6 +34,9 @@ class Strategy {
   /// Whether record() works.
   virtual bool can_be_recorded() const { return false; }
 
+  /// Whether a solve has had to try what record() can't.
+  virtual bool has_needed_host() const { return false; }
+
   /// Adds a solve from x = 0 to the user's capture or loop. The result is 1 if that succeeds, and otherwise
   /// 0.
   virtual AnyScalar record(AnyVector& /*x*/, const AnyVector& /*b*/) {

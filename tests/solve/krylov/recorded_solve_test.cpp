@@ -1,7 +1,10 @@
 // A kept iterative solver inside a graph or a user's loop.
+#include <Eigen/LU>
 #include <numbers>
+#include <thread>
 
 #include "support/loops.hpp"
+#include "support/meshes.hpp"
 #include "support/systems.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(recorded_solves, OwnKernels)
@@ -82,6 +85,61 @@ BOOST_AUTO_TEST_CASE(penalties_and_weak_links_hide_nothing) {
     la::capture([&] { x = solve(prepared, b); }).replay();
     BOOST_TEST(close(host(x), Reference::Constant(n, 1, 3), 1e-5));
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_restarted_method_is_right_or_says_so) {
+  for (const double weight : {1.0, 1e-4, 1e-10, 1e-12}) {
+    const auto [a, b] = grid_with_seam(16, 7, weight);
+    for (const la::Index restart : {5, 30}) {
+      const auto prepared = solver(a, la::gmres({.max_iterations = 20'000, .restart = restart}));
+      la::Vector<double> x(256);
+      la::capture([&, &right = b] { x = solve(prepared, right); }).replay();
+      if (weight < 1 && throws<la::ConvergenceError>(la::synchronize, "tolerance")) continue;
+      BOOST_TEST(close(host(x), Reference::Ones(256, 1), 1e-3));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_loop_solves_what_a_plain_solve_does) {
+  auto [grid, held] = grid_with_seam(12, 0, 1);
+  const Mesh a = grid + 1e30 * diagonal_matrix(held);
+  const la::Vector<double> b = 1e30 * held;
+  for (const la::Method& method : {la::gmres(), la::gmres({.restart = 5}), la::bicgstab(), la::cg()}) {
+    const auto prepared = solver(a, method);
+    la::Vector<double> total(144);
+    la::iterate({6}, [&] { total += solve(prepared, b); });
+    BOOST_TEST(close(host(total), Reference::Constant(144, 1, 6), 1e-5));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(threads_take_turns_in_a_solver_and_in_a_preconditioner) {
+  const auto a = laplacian(40);
+  const auto cycle = preconditioner(a, la::amg());
+  const auto shared = solver(a, la::cg(), cycle);
+  const Reference solution = Of<double>::random(1600);
+  const la::Vector<double> b = a * Of<double>::vector(solution);
+  std::vector<la::Vector<double>> totals(4, la::Vector<double>(1600));
+  {
+    std::vector<std::jthread> threads;
+    for (std::size_t k = 0; k < totals.size(); ++k) {
+      threads.emplace_back([&, k, context = la::Context::current()] {
+        const la::ContextScope inside(context);
+        const auto prepared = k < 2 ? shared : solver(a, la::cg(), cycle);
+        la::iterate({20}, [&] { totals[k] += solve(prepared, (k + 1.0) * b); });
+      });
+    }
+  }
+  for (std::size_t k = 0; k < totals.size(); ++k) BOOST_TEST(close(host(totals[k]), 20 * (k + 1.0) * solution, 1e-6));
+}
+
+BOOST_AUTO_TEST_CASE(a_solver_sees_the_coefficient_of_its_right_side) {
+  const auto a = laplacian(12);
+  const la::Vector<double> v = Of<double>::vector(Of<double>::random(144));
+  const auto prepared = solver(a, la::cg({.rtol = 0, .atol = 1e-4}));
+  const la::Vector<double> x = solve(prepared, 1e6 * v), y = solve(prepared, 1e6 * a * v);
+  BOOST_TEST(close(host(x), host(a).lu().solve(1e6 * host(v)), 1e-9));
+  BOOST_TEST(close(host(y), 1e6 * host(v), 1e-9));
+  BOOST_TEST(throws<la::Error>([&] { la::Vector<double>{solve(prepared, test::nan * v)}; }, "NaN"));
 }
 
 BOOST_AUTO_TEST_CASE(a_failure_is_thrown_by_the_next_wait) {
