@@ -38,24 +38,8 @@ LACUNA_INLINE void run_on_cells(const SweepStep& step, char* memory, const Sweep
   const Wide a = at_operand<Wide>(memory, step.operands[0]);
   const Wide b = at_operand<Wide>(memory, step.operands[1]);
   const Wide c = at_operand<Wide>(memory, step.operands[2]);
-  Wide value{};
-  if (step.action == SweepAction::note) {
-    history.numbers[static_cast<Index>(b.re) & (SweepHistory::size - 1)] = a.re;
-    return;
-  }
-  if (step.type == DType::f64) {
-    with_function(step.op, [&](auto known) {
-      constexpr Op op = decltype(known)::value;
-      if constexpr (op == Op::divide || op == Op::sqrt) {
-        value.re = evaluate_function<op>(a.re, b.re);
-      } else {
-        value.re = call_function<op>(a.re, b.re, c.re);
-      }
-    });
-  } else {
-    value = call_in_type<true>(step.op, step.type, a, b, c);
-  }
-  set_cell(at_operand<CellValue>(memory, step.result), value);
+  if (step.action == SweepAction::note) return history.note(a.re, b.re);
+  set_cell(at_operand<CellValue>(memory, step.result), call_in_type<true>(step.op, step.type, a, b, c));
 }
 
 /// Replaces `a` by the step's result.
@@ -95,13 +79,18 @@ LACUNA_INLINE void store_run(const SweepArray& array, const VectorRun<Stride>& a
 }
 
 /// A sweep's steps on N elements of each vector, which share the cost of decoding them. The accumulator holds
-/// the last step's result.
-template <class T, int N, int Stride>
+/// the last step's result. On a GPU the vectors push a thread's stack out of the cache. So the first total
+/// stays in registers, or without `Reduces` the first temporary.
+template <class T, int N, bool Reduces, int Stride>
 LACUNA_INLINE void sweep_elements(const Sweep& sweep, const VectorRun<Stride>& at, char* cells,
-                                  Partial* partials) {
+                                  Partial& first_partial, Partial* partials) {
   using In = SweepOperand::In;
   T temporaries[Sweep::most_temporaries][N];
+  T first_temporary[N] = {};
   T a[N] = {};
+  const auto is_first_temporary = [](SweepOperand operand) {
+    return !Reduces && operand.bits == SweepOperand::of(In::temporary, 0).bits;
+  };
   const auto fetch = [&](SweepOperand operand, T(&to)[N]) {
     if (operand.in() == In::array) {
       const SweepArray& array = sweep.arrays[operand.number()];
@@ -110,6 +99,8 @@ LACUNA_INLINE void sweep_elements(const Sweep& sweep, const VectorRun<Stride>& a
       const T value = at_operand<T>(cells, operand);
       LACUNA_UNROLL
       for (int n = 0; n < N; ++n) to[n] = value;
+    } else if (is_first_temporary(operand)) {
+      copy_batch(to, first_temporary);
     } else if (operand.in() == In::temporary) {
       copy_batch(to, temporaries[operand.number()]);
     } else {
@@ -126,33 +117,52 @@ LACUNA_INLINE void sweep_elements(const Sweep& sweep, const VectorRun<Stride>& a
     if (step.arity > 1) fetch(step.operands[1], b);
     if (step.arity > 2) fetch(step.operands[2], c);
     fetch(step.operands[0], a);
-    if (step.action == SweepAction::reduce) {
-      const Reduction reduction = sweep.totals[step.result.number()].reduction();
-      Partial partial = partials[step.result.number()];
-      LACUNA_UNROLL
-      for (int n = 0; n < N; ++n) {
-        if (n < at.count) reduction.add_pair(partial, a[n], b[n]);
-      }
-      partials[step.result.number()] = partial;
+    if (Reduces && step.action == SweepAction::reduce) {
+      const int total = step.result.number();
+      Partial partial = first_partial;
+      if (total != 0) partial = partials[total];
+      const auto add = [&](const Reduction& reduction) {
+        LACUNA_UNROLL
+        for (int n = 0; n < N; ++n) {
+          if (n < at.count) reduction.add_pair(partial, a[n], b[n]);
+        }
+      };
+      sweep.totals[total].op == ReduceOp::dot ? add({ReduceOp::dot}) : add(sweep.totals[total].reduction());
+      if (total != 0) partials[total] = partial;
+      if (total == 0) first_partial = partial;
       continue;
     }
     compute_step(step, a, b, c);
-    if (step.result.in() == In::array) store_run(sweep.arrays[step.result.number()], at, a);
-    if (step.result.in() == In::temporary) copy_batch(temporaries[step.result.number()], a);
+    if (step.result.in() == In::array) {
+      store_run(sweep.arrays[step.result.number()], at, a);
+    } else if (is_first_temporary(step.result)) {
+      copy_batch(first_temporary, a);
+    } else if (step.result.in() == In::temporary) {
+      copy_batch(temporaries[step.result.number()], a);
+    }
   }
 }
 
-/// An operand of a step in a resident loop: a thread block's share of a vector, or one number.
+/// So many of a thread's elements share the cost of decoding a step in a resident loop.
+inline constexpr int share_batch = 4;
+
+/// An operand of such a step: a thread block's share of a vector, or one number.
 template <class T>
 class SharedOperand {
  public:
   LACUNA_INLINE SharedOperand(char* memory, SweepOperand operand)
       : first_(&at_operand<T>(memory, operand)), mask_(operand.in() == SweepOperand::In::array ? -1 : 0) {}
 
-  LACUNA_INLINE T& operator[](int element) const { return first_[element & mask_]; }
+  /// Elements from `count` on are left as 0.
+  LACUNA_INLINE void load(int element, int distance, int count, T (&batch)[share_batch]) const {
+    const T* next = first_ + (element & mask_);
+    LACUNA_UNROLL
+    for (int n = 0; n < share_batch; ++n, next += distance & mask_)
+      batch[n] = element + n * distance < count ? *next : T{};
+  }
 
  private:
-  T* first_;
+  const T* first_;
   int mask_;
 };
 
@@ -166,12 +176,16 @@ LACUNA_INLINE void run_on_share(const SweepStep& step, char* memory, int count, 
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
-  for (int element = thread; element < count; element += threads) {
-    T a[1] = {first[element]};
-    const T b[1] = {second[element]};
-    const T c[1] = {third[element]};
+  for (int element = thread; element < count; element += share_batch * threads) {
+    T a[share_batch], b[share_batch], c[share_batch];
+    first.load(element, threads, count, a);
+    second.load(element, threads, count, b);
+    third.load(element, threads, count, c);
     compute_step(step, a, b, c);
-    result[element] = a[0];
+    LACUNA_UNROLL
+    for (int n = 0; n < share_batch; ++n) {
+      if (element + n * threads < count) result[element + n * threads] = a[n];
+    }
   }
 }
 
@@ -184,8 +198,15 @@ LACUNA_INLINE Partial reduce_share(const SweepStep& step, const Reduction& reduc
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
-  for (int element = thread; element < count; element += threads)
-    reduction.add_pair(partial, first[element], second[element]);
+  for (int element = thread; element < count; element += share_batch * threads) {
+    T a[share_batch], b[share_batch];
+    first.load(element, threads, count, a);
+    second.load(element, threads, count, b);
+    LACUNA_UNROLL
+    for (int n = 0; n < share_batch; ++n) {
+      if (element + n * threads < count) reduction.add_pair(partial, a[n], b[n]);
+    }
+  }
   return partial;
 }
 

@@ -44,7 +44,8 @@ BoundLoop bind_loop(std::shared_ptr<const Recording> body, DensePtr running) {
   } else if (make_resident(loop)) {
     loop.runs = BoundLoop::Runs::as_one_kernel;
   } else if (std::ranges::all_of(tasks, heeds_guard)) {
-    const Index kernels_per_turn = tuning("TURN", 16);
+    // On an H100, pdhg/1500 takes 193 us with one copy, 188 with 16 kernels in a turn, and 187 with 32 or 64.
+    constexpr Index kernels_per_turn = 32;
     loop.copies = static_cast<int>(ceil_div(kernels_per_turn, std::ssize(tasks)));
   }
   return loop;

@@ -86,18 +86,49 @@ inline bool is_in_cell(const Place& place) {
 
 /// Without its operands.
 inline SweepStep step_for(const Assignment& given) {
-  return {
-      given.action, given.op, given.type, static_cast<std::uint8_t>(given.operands.size()), {}, {}, 0, 0, 0};
+  return {given.action,
+          given.op,
+          given.type,
+          static_cast<std::uint8_t>(given.operands.size()),
+          {},
+          {},
+          0,
+          0,
+          0,
+          0};
 }
 
 template <int Capacity>
 SweepStep step_on_cells(const Assignment& given, CellTable<Capacity>& cells) {
   SweepStep step = step_for(given);
   step.is_scalar = 1;
-  for (std::size_t k = 0; k < given.operands.size(); ++k)
-    step.operands[k] = cells.read(given.operands[k], given.type);
+  // Every step loads three operands, whatever its function takes.
+  for (std::size_t k = 0; k < std::size(step.operands); ++k)
+    step.operands[k] = cells.read(given.operands[k < given.operands.size() ? k : 0], given.type);
   step.result = cells.write(given.result);
   return step;
+}
+
+/// Sorts a run of steps on cells into levels, so that a warp can do each level's steps at once.
+inline void sort_into_levels(std::span<SweepStep> steps) {
+  const auto reads = [](const SweepStep& step, SweepOperand cell) {
+    return std::ranges::count(step.operands, cell.bits, &SweepOperand::bits) > 0;
+  };
+  std::vector<std::pair<int, SweepStep>> sorted;
+  for (const SweepStep& step : steps) {
+    int level = 0;
+    for (const auto& [own, earlier] : sorted) {
+      if (reads(step, earlier.result) || reads(earlier, step.result) ||
+          earlier.result.bits == step.result.bits)
+        level = greater(level, own + 1);
+    }
+    sorted.emplace_back(level, step);
+  }
+  std::ranges::stable_sort(sorted, {}, [](const auto& each) { return each.first; });
+  for (std::size_t k = 0; k < steps.size(); ++k) {
+    steps[k] = sorted[k].second;
+    steps[k].starts_level = k == 0 || sorted[k - 1].first != sorted[k].first ? 1 : 0;
+  }
 }
 
 }  // namespace lacuna::detail

@@ -73,6 +73,7 @@ class ResidentWriter {
       cell.is_read = scalar != nullptr && !lies_in(*scalar, unseen_);
       cell.is_written = cell.is_written && cell.is_read;
     }
+    finish_steps({program.steps.items, static_cast<std::size_t>(program.steps.count)});
   }
 
  private:
@@ -82,10 +83,31 @@ class ResidentWriter {
     SweepOperand operand;
   };
 
+  void finish_steps(std::span<SweepStep> steps) {
+    for (auto step = steps.begin(); step != steps.end();) {
+      const auto end =
+          std::find_if(step, steps.end(), [](const SweepStep& each) { return each.is_scalar == 0; });
+      if (end != step) {
+        sort_into_levels({step, end});
+        step->size = end - steps.begin();
+        step = end;
+        continue;
+      }
+      if (step->action == SweepAction::product) {
+        const auto decides = std::find_if(step + 1, steps.end(), [&](const SweepStep& later) {
+          return later.action >= SweepAction::combine || later.result.bits == step->operands[0].bits;
+        });
+        program_.matrices.items[step->operands[1].number()].is_soon_overwritten =
+            decides->action != SweepAction::combine;
+      }
+      ++step;
+    }
+  }
+
   void add(const Jump& jump) {
     combine();
     SweepStep step{jump.action, Op::leaf, DType::f64, 1, {}, {cells_.read(jump.running, DType::f64)},
-                   0,           0,        0};
+                   0,           0,        0,          0};
     if (jump.action == SweepAction::skip_unless) return starts_.push_back(emit(step));
     step.size = starts_.back() + 1;
     program_.steps.items[starts_.back()].size = emit(step) + 1;
@@ -147,9 +169,16 @@ class ResidentWriter {
       step.operands[0] = slot_for(x, x.count);
       program_.published_size = greater(program_.published_size, x.count);
     }
-    const ResidentMatrix matrix{pattern->csr, values, is_written ? nullptr : x.first,
+    const int lanes = resident_lanes(device_, pattern).value();
+    const ResidentMatrix matrix{pattern->csr,
+                                values,
+                                is_written ? nullptr : x.first,
+                                step.operands[0],
                                 !is_complex(std::get<Spmv>(bound.pass.product).matrix_type),
-                                resident_lanes(device_, pattern).value()};
+                                true,
+                                lanes,
+                                static_cast<int>(ceil_div(known_longest_row(pattern).value(), lanes)),
+                                nullptr};
     step.operands[1] = SweepOperand::of(SweepOperand::In::accumulator, append(program_.matrices, matrix));
     return matrix.lanes;
   }
@@ -170,8 +199,8 @@ class ResidentWriter {
                  SweepOperand::unit_bytes);
     const SweepOperand operand =
         SweepOperand::of(SweepOperand::In::array, program_.shared_bytes / SweepOperand::unit_bytes);
-    // The kernel has its steps and its warps' totals there too.
-    constexpr Index own_bytes = 8 * 1024;
+    // The kernel has its steps, its warps' totals and its mail there too.
+    constexpr Index own_bytes = 24 * 1024;
     const Index bytes = program_.shared_bytes + units * SweepOperand::unit_bytes;
     if (bytes > lesser(device_.info().shared_bytes_per_block - own_bytes,
                        Index{SweepOperand::unit_bytes} << SweepOperand::number_bits))
@@ -189,7 +218,7 @@ class ResidentWriter {
   /// Totals wait until one is needed, so that the thread blocks exchange several at once.
   void combine() {
     if (pending_.empty()) return;
-    SweepStep step{SweepAction::combine, Op::leaf, DType::f64, 0, {}, {}, 0, 0, 0};
+    SweepStep step{SweepAction::combine, Op::leaf, DType::f64, 0, {}, {}, 0, 0, 0, 0};
     step.result =
         SweepOperand::of(SweepOperand::In::accumulator, program_.totals.count - std::ssize(pending_));
     step.size = std::exchange(pending_, {}).size();
@@ -198,7 +227,7 @@ class ResidentWriter {
     needs_barrier_ = true;
   }
 
-  /// One thread runs the steps on cells, and all run the others.
+  /// One warp runs the steps on cells, and all run the others.
   int emit(SweepStep step) {
     const bool changes_threads = std::exchange(was_scalar_, step.is_scalar != 0) != (step.is_scalar != 0);
     step.follows_barrier = std::exchange(needs_barrier_, false) || changes_threads ? 1 : 0;
@@ -233,13 +262,21 @@ bool choose_grid(ResidentLoop& program, const Device& device, std::span<const Pa
     lanes_in_all = greater(lanes_in_all, code->size * *lanes);
   }
   program.type = type.value_or(DType::f64);
-  const Index lanes_per_block = tuning("PER_BLOCK", 256);
-  const Index most_in_one_block = tuning("ONE_BLOCK", 1024);
+  // The times are an H100's, for cg/2d5-128. It takes a twelfth longer with 128 or 512 lanes to a block.
+  constexpr Index lanes_per_block = 256;
+  // Four elements to a thread cost a step no more than one does, and one block needs no exchange.
+  constexpr Index most_in_one_block = 1024;
+  // A cluster takes 7.4 us, against 9.7 through global memory. For twice as many lanes, as in pdhg/128, it is
+  // slower.
+  constexpr Index most_lanes_in_cluster = 16384;
   program.blocks = lanes_in_all <= most_in_one_block
                        ? 1
                        : static_cast<int>(lesser<Index>(ceil_div(lanes_in_all, lanes_per_block),
                                                         device.info().multiprocessors));
-  program.threads = tuning("THREADS", lanes_in_all > Index{256} * program.blocks ? 512 : 256);
+  if (lanes_in_all <= most_lanes_in_cluster)
+    program.blocks = lesser(program.blocks, ResidentLoop::most_in_cluster);
+  // With 256 and 512 threads, it takes 7.0 and 7.4 us, and cg/2d5-512 takes 17.8 and 14.4.
+  program.threads = lanes_in_all > most_in_one_block * program.blocks ? 512 : 256;
   program.shared_bytes = decltype(program.cells)::capacity * sizeof(CellValue);
   return true;
 }
@@ -247,7 +284,9 @@ bool choose_grid(ResidentLoop& program, const Device& device, std::span<const Pa
 }  // namespace
 
 std::optional<int> resident_lanes(const Device& device, const PatternPtr& pattern) {
-  const Index most_entries = tuning("ENTRIES", 2'000'000);
+  // The matrices must stay in the cache. With 1.6 million, cg/2d5-512 takes 14 us on an H100, against 26 as
+  // three kernels.
+  constexpr Index most_entries = 2'000'000;
   constexpr Index entries_per_lane = 8;
   const CsrView& csr = pattern->csr;
   if (!device.info().is_gpu || !device.info().launches_cooperatively || csr.nnz + csr.rows > most_entries)
@@ -256,7 +295,10 @@ std::optional<int> resident_lanes(const Device& device, const PatternPtr& patter
   while (lanes < warp_lanes && csr.nnz > entries_per_lane * lanes * csr.rows) lanes *= 2;
   std::optional<Index> longest = known_longest_row(pattern);
   if (!longest) Recording::aside([&] { longest = longest_row_of(pattern); });
-  return longest <= 8 * entries_per_lane * lanes ? std::optional(lanes) : std::nullopt;
+  // The kernel packs every row into the room that the longest needs.
+  return longest <= 8 * entries_per_lane * lanes && *longest * csr.rows <= 4 * most_entries
+             ? std::optional(lanes)
+             : std::nullopt;
 }
 
 bool make_resident(BoundLoop& loop) {
@@ -278,6 +320,12 @@ bool make_resident(BoundLoop& loop) {
   program->published =
       loop.memory.emplace_back(device.allocate(2 * program->published_size, size_of(program->type)))->data();
   program->mail = loop.memory.emplace_back(device.allocate(program->mail_bytes(), 1))->data();
+  for (ResidentMatrix& matrix : std::span(program->matrices.items, program->matrices.count)) {
+    const Index entries = device.is_cuda() ? program->blocks * matrix.packed_per_block(program->blocks) : 0;
+    matrix.packed =
+        loop.memory.emplace_back(device.allocate(entries, size_of(program->type) + Index{sizeof(int)}))
+            ->data();
+  }
   loop.resident = program;
   return true;
 }

@@ -34,7 +34,9 @@ class SweepWriter {
   explicit SweepWriter(Sweep& program) : program_(program), cells_(program.cells) {}
 
   void on_scalars(std::span<const Assignment> steps) {
+    const int first = program_.steps.count;
     for (const Assignment& step : steps) append(program_.steps, step_on_cells(step, cells_));
+    sort_into_levels({program_.steps.items + first, steps.size()});
   }
 
   void on_vectors(std::vector<Assignment> steps) {

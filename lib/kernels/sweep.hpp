@@ -5,11 +5,6 @@
 // Programs for the two kernels that run several statements at once. The fusion layer writes them.
 namespace lacuna::detail {
 
-inline int tuning(const char* name, int usual) {
-  const char* set = std::getenv(name);
-  return set != nullptr ? std::atoi(set) : usual;
-}  // TEMPORARY
-
 enum class SweepAction : std::uint8_t {
   function,
   add_scaled,       // a + b * c
@@ -32,7 +27,7 @@ struct SweepOperand {
   /// A cell's number is its offset in shared memory in these units. In a resident loop, so is an array's.
   static constexpr int unit_bytes = 16;
 
-  static SweepOperand of(In in, Index number) {
+  LACUNA_INLINE static SweepOperand of(In in, Index number) {
     return {static_cast<std::uint16_t>(static_cast<Index>(in) << number_bits | number)};
   }
 
@@ -49,8 +44,9 @@ struct alignas(16) SweepStep {
   std::uint8_t arity;
   SweepOperand result;
   SweepOperand operands[3];
+  std::uint32_t starts_level : 1;  // Steps on cells that are in one level don't depend on each other.
   // These are for a resident loop.
-  std::uint32_t size : 30;  // Of the vectors.
+  std::uint32_t size : 29;  // Of the vectors. For steps on cells, it is where their run ends.
   std::uint32_t is_scalar : 1;
   std::uint32_t follows_barrier : 1;
 };
@@ -94,6 +90,10 @@ struct SweepTotal {
 struct SweepHistory {
   static constexpr Index size = 1 << 14;
 
+  LACUNA_INLINE void note(double number, double position) const {
+    numbers[static_cast<Index>(position) & (size - 1)] = number;
+  }
+
   double* numbers;
 };
 
@@ -129,15 +129,26 @@ struct Sweep {
 struct ResidentMatrix {
   CsrView csr;
   CsrValues values;
-  const void* x;  // Null if the loop writes it, so that it is in shared memory.
+  const void* x;      // Null if the loop writes it, so that it is in shared memory.
+  SweepOperand slot;  // Where it is then.
   bool is_real;
-  int lanes;  // To a row.
+  bool is_soon_overwritten;  // Whether a step may write x before the thread blocks next meet.
+  int lanes;                 // To a row.
+  int width;                 // The most entries that one lane has.
+  void* packed;              // Room for a value and an int, for each of the entries below.
+
+  /// With padding.
+  LACUNA_INLINE Index packed_per_block(int blocks) const {
+    return ceil_div(ceil_div(csr.rows, blocks) * lanes, warp_lanes) * warp_lanes * (width + 1);
+  }
 };
 
 /// A whole loop as one kernel. Each thread block keeps its share of every vector in shared memory, after the
 /// cells.
 struct ResidentLoop {
   static constexpr int most_combined = 4;
+  static constexpr int boxes_per_block = 2 * most_combined * 3;  // Two turns of three numbers for each total.
+  static constexpr int most_in_cluster = 16;
 
   DType type;
   int blocks;
@@ -153,8 +164,8 @@ struct ResidentLoop {
   FixedList<SweepTotal, 24> totals;
   FixedList<ResidentMatrix, 12> matrices;
 
-  /// Two turns of three numbers for each total, each of which takes 16 bytes with its stamps.
-  Index mail_bytes() const { return Index{2} * most_combined * 3 * blocks * 16; }
+  /// A number takes 16 bytes with its stamps.
+  Index mail_bytes() const { return Index{boxes_per_block} * blocks * 16; }
 };
 
 /// The elements of a vector that one thread block of a resident loop holds.

@@ -30,7 +30,8 @@ std::string explain_block(const std::function<void()>& statements, SourceLine li
       const bool has_waited = std::ranges::any_of(
           so_far.tasks(), [](const RecordedTask& task) { return task.waits_to != nullptr; });
       if (const auto refusal = so_far.take_refusal()) {
-        rest = text("  [waits] The statement", refusal->place.text(), " has to ", refusal->what, ", and the rest isn't shown.\n");
+        rest = text("  [waits] The statement", refusal->place.text(), " has to ", refusal->what,
+                    ", and the rest isn't shown.\n");
       } else if (has_waited && dynamic_cast<const Error*>(&error) != nullptr) {
         rest = text("  The rest needs a result that waits, and isn't shown: ", error.what(), "\n");
       } else {

@@ -79,7 +79,8 @@ LoopState run_loop(Index max_iterations, const LoopBody& body, SourceLine line) 
   if (max_iterations < 0)
     fail<Error>("iterate: max_iterations is ", max_iterations, ", but must be at least 0");
   const AtLine place(line);
-  // Only the lock notices a foreign capture. A plain iteration mustn't hold it, as its body may wait for other threads.
+  // Only the lock notices a foreign capture. A plain iteration mustn't hold it, as its body may wait for
+  // other threads.
   std::optional<QueueLock> lock(current_device());
   if (current_device().recording() == nullptr) lock.reset();
   return UserLoop(max_iterations, body, line).run();

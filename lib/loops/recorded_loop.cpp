@@ -27,7 +27,7 @@ void RecordedLoop::run() {
           device, nullptr, [&] { device.submit(loop_); }, CaptureKind::internal);
     } catch (const DeviceError&) {
       // Another thread can ruin a capture, by waiting for the whole GPU. Any other cause will show again.
-      if (!loop_.body->is_internal() || tuning("STRICT", 0) != 0) throw;
+      if (!loop_.body->is_internal()) throw;
       return loop_.body->replay_by([&] { loop_.run_from_host(); });
     }
   }

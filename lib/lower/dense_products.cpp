@@ -112,11 +112,16 @@ void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modi
   // A solver must see its operand's own size: for its absolute tolerance, its range and its checks. And
   // solve(S, 0 * b) is quick and can't fail, unlike 0 * solve(S, b).
   const auto follows_solver = [&] {
-    return std::ranges::any_of(factors, [&](const Factor& left) { return may_solve(builder.tree(), *left.node); });
+    return std::ranges::any_of(factors,
+                               [&](const Factor& left) { return may_solve(builder.tree(), *left.node); });
   };
-  const auto has_operator = [&] { return std::ranges::count(builder.tree().nodes(), Op::linear_operator, &TreeNode::op) > 0; };
-  const bool adds_zero = wrapped.kind != Kind::sparse && wanted.weight.has_plain_zero() && !outer.has_plain_zero();
-  if ((wanted.weight.has_factor() && !outer.has_factor() && follows_solver()) || (adds_zero && has_operator())) {
+  const auto has_operator = [&] {
+    return std::ranges::count(builder.tree().nodes(), Op::linear_operator, &TreeNode::op) > 0;
+  };
+  const bool adds_zero =
+      wrapped.kind != Kind::sparse && wanted.weight.has_plain_zero() && !outer.has_plain_zero();
+  if ((wanted.weight.has_factor() && !outer.has_factor() && follows_solver()) ||
+      (adds_zero && has_operator())) {
     wanted.weight = outer;
     return factors.push_back({&wrapped, flags});
   }

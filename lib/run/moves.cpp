@@ -99,11 +99,14 @@ bool have_same_pattern(const auto& /*a*/, const auto& /*b*/) { return true; }
 
 /// A recorded loop copies in place of a move or a swap. If that would show, the loop must stay plain.
 void require_plain_loop_if(bool copying_differs) {
-  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && copying_differs) rehearsal->note_host_work();
+  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && copying_differs)
+    rehearsal->note_host_work();
 }
 
 /// Views follow the storage where it goes.
-bool has_views(const auto& state) { return !belongs_to_view(state) && stored_values(state).buffer.use_count() > 1; }
+bool has_views(const auto& state) {
+  return !belongs_to_view(state) && stored_values(state).buffer.use_count() > 1;
+}
 
 /// For a move that can't throw.
 void fail_capture() noexcept {

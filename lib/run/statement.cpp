@@ -31,15 +31,16 @@ void submit(Device& device, const BoundStep& bound) {
   std::visit([&](const auto& work) { device.submit(work); }, bound);
 }
 
-/// The user's code may change lent memory, or what a functor refers to, between two statements, and no recording would see it.
+/// The user's code may change lent memory, or what a functor refers to, between two statements, and no
+/// recording would see it.
 bool may_use_host_state(const Frame& frame) {
   const auto is_lent = [](const DensePtr* array) { return (*array)->buffer && (*array)->buffer->is_lent(); };
   const auto may_refer = [](const TreeNode& node) {
     const auto* formula = std::get_if<CompiledMapPtr>(&node.payload);
     return formula != nullptr && (*formula)->state.size() >= sizeof(void*);
   };
-  return !frame.device().is_cuda() &&
-         (std::ranges::any_of(frame.dense_operands(), is_lent) || std::ranges::any_of(frame.tree().nodes(), may_refer));
+  return !frame.device().is_cuda() && (std::ranges::any_of(frame.dense_operands(), is_lent) ||
+                                       std::ranges::any_of(frame.tree().nodes(), may_refer));
 }
 
 /// Names the tasks that are recorded while it lives.

@@ -66,12 +66,13 @@ BOOST_AUTO_TEST_CASE(moves_and_swaps_are_undone) {
   la::Vector<double> x(3, 1), y(5, 2), empty;
   const Reference old_a = host(a), old_b = host(b), old_c = host(c);
   const std::function<void()> blocks[] = {
-      [&] { swap(a, b); }, [&] { swap(a, c); }, [&] { a = std::move(b); }, [&] { a = std::move(c); }, [&] { swap(x, y); },
-      [&] { swap(x, empty); }, [&] { x = std::move(y); }, [&] { empty = std::move(x); }};
+      [&] { swap(a, b); }, [&] { swap(a, c); },     [&] { a = std::move(b); }, [&] { a = std::move(c); },
+      [&] { swap(x, y); }, [&] { swap(x, empty); }, [&] { x = std::move(y); }, [&] { empty = std::move(x); }};
   for (const auto& block : blocks) {
     la::explain(block);
     BOOST_TEST((host(a) == old_a && host(b) == old_b && host(c) == old_c));
-    BOOST_TEST((x.to_host() == std::vector<double>(3, 1) && y.to_host() == std::vector<double>(5, 2) && empty.size() == 0));
+    BOOST_TEST((x.to_host() == std::vector<double>(3, 1) && y.to_host() == std::vector<double>(5, 2) &&
+                empty.size() == 0));
   }
   BOOST_TEST(contains(la::explain([&] { la::iterate({5}, [&] { x.to_host(); }); }), "[waits]"));
 }

@@ -12,8 +12,9 @@ template <class T>
 void sweep_chunk(const Sweep& program, Index first, Index end, char* cells, Partial* partials) {
   constexpr int batch = 256 / sizeof(T);
   for (; first < end; first += batch)
-    sweep_elements<T, batch>(
-        program, VectorRun<1>{first, static_cast<int>(lesser<Index>(batch, end - first))}, cells, partials);
+    sweep_elements<T, batch, true>(program,
+                                   VectorRun<1>{first, static_cast<int>(lesser<Index>(batch, end - first))},
+                                   cells, *partials, partials);
 }
 
 void run_steps_on_cells(const Sweep& program, int first, int end, char* cells) {

@@ -81,7 +81,8 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_same_constant(old: Any, new: Any) -> bool:
-    return type(old) is type(new) and (_is_number(new) or isinstance(new, str)) and bool(old == new or (old != old and new != new))
+    """By its text, so that a NaN is the same, and 0.0 and -0.0 aren't."""
+    return type(old) is type(new) and (_is_number(new) or isinstance(new, str)) and repr(old) == repr(new)
 
 
 def _overlap(values: Iterable[Any], others: Iterable[Any]) -> bool:

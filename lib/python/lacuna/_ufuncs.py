@@ -30,7 +30,12 @@ _REFLECTED: dict[np.ufunc, str] = {
 
 def _apply(own: Any, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
     """`a + x` gives Lacuna's expression, and `a += x` writes NumPy's array. A Scalar stands in for a number. Any other use is refused."""
-    if method == "__call__" and not options and own._term.kind == Kind.scalar and (made := own._ufunc(ufunc, operands)) is not None:
+    if (
+        method == "__call__"
+        and not options
+        and own._term.kind == Kind.scalar
+        and (made := own._ufunc(ufunc, operands)) is not None
+    ):
         return made
     if method != "__call__" or len(operands) != 2 or isinstance(operands[0], Value) or operands[1] is not own:
         return NotImplemented

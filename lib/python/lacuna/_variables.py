@@ -25,7 +25,23 @@ _MOST_PLACES = 20_000
 # Their functions give the same result each time, and change nothing but their arguments' items.
 _PURE_MODULES = ("lacuna", "math", "cmath", "_operator", "numpy", "typing")
 _PURE_BUILTINS = {"abs", "all", "any", "divmod", "isinstance", "len", "max", "min", "pow", "round", "sorted", "sum"}
-_PLAIN_CLASSES = (object, bool, int, float, complex, str, tuple, list, dict, range, slice, enumerate, zip, reversed, SimpleNamespace)
+_PLAIN_CLASSES = (
+    object,
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    tuple,
+    list,
+    dict,
+    range,
+    slice,
+    enumerate,
+    zip,
+    reversed,
+    SimpleNamespace,
+)
 _CONSTANTS = (numbers.Number, str, bytes, range, slice, type(None), type(...), np.generic, np.dtype, np.ufunc, enum.Enum)
 _HARMLESS_METHODS = {"__repr__", "__str__", "__eq__", "__hash__", "__new__", "__replace__", "__setattr__", "__delattr__"}
 
@@ -135,10 +151,14 @@ class Variables:
         if isinstance(value, FunctionType):
             yield from self._variables_of(value)
         elif isinstance(value, (MethodType, functools.partial, property, staticmethod, classmethod)):
-            yield from ((name, _Place(value, name)) for name in ("__func__", "__self__", "func", "args", "keywords", "fget", "fset"))
+            yield from (
+                (name, _Place(value, name)) for name in ("__func__", "__self__", "func", "args", "keywords", "fget", "fset")
+            )
         elif isinstance(value, (ModuleType, type)) or not inspect.isroutine(value):
             if isinstance(value, (dict, list, tuple)):
-                yield from ((key, _Place(value, key, is_item=True)) for key in (value if isinstance(value, dict) else range(len(value))))
+                yield from (
+                    (key, _Place(value, key, is_item=True)) for key in (value if isinstance(value, dict) else range(len(value)))
+                )
             yield from self._attributes_of(value)
         else:
             self.host_state = self.host_state or path
@@ -147,7 +167,9 @@ class Variables:
         names, attributes = _names_in(function.__code__)
         self._attributes |= attributes
         cells: tuple[CellType, ...] = function.__closure__ or ()
-        yield from ((name, _Place(cell, "cell_contents")) for name, cell in zip(function.__code__.co_freevars, cells, strict=True))
+        yield from (
+            (name, _Place(cell, "cell_contents")) for name, cell in zip(function.__code__.co_freevars, cells, strict=True)
+        )
         for name in sorted(names):
             is_builtin = name not in function.__globals__ and hasattr(builtins, name)
             yield name, _Place(builtins if is_builtin else function.__globals__, name)

@@ -22,21 +22,22 @@ class Lsmr {
     if (first_alpha == 0) return;
     w = w / first_alpha;
     direction = v = scaled(w);
-    alpha = first_alpha;
-    a_norm = alpha_bar = rho = rho_bar = c_bar = gradient = residual = 1;
+    u_weight = a = a_norm = alpha_bar = rho = rho_bar = c_bar = gradient = residual = 1;
   }
 
   Stepper::Result step() {
-    // Golub and Kahan's bidiagonalisation.
-    u = job.a * v - alpha * u;
-    const AnyScalar beta = norm(u);
-    u = inverse(beta) * u;
-    w = scaled(job.adjoint * u) - beta * w;
-    alpha = norm(w);
-    w = inverse(alpha) * w;
+    // Golub and Kahan's bidiagonalisation, with alpha and beta over first_alpha. Leaving u at a norm of beta
+    // saves a pass.
+    u = 1 / first_alpha * (job.a * v) - u_weight * u;
+    const AnyScalar squares = dot(u, u);
+    w = 1 / first_alpha * scaled(job.adjoint * u) - squares * w;
+    const AnyScalar w_norm = norm(w);
+    w = inverse(w_norm) * w;
     if (job.scales) v = scaled(w);
-    const AnyScalar a = alpha / first_alpha;
-    const AnyScalar b = beta / first_alpha;
+    const AnyScalar b = sqrt(real(squares));
+    const AnyScalar inverse_b = inverse(b);
+    a = w_norm * inverse_b;
+    u_weight = a * inverse_b;
     a_norm = maximum(a_norm, hypot(a, b));
 
     // One rotation makes the matrix upper bidiagonal, and another does the same for its transpose.
@@ -63,7 +64,7 @@ class Lsmr {
   }
 
   /// Whether the bidiagonalisation has ended. It waits.
-  bool is_exhausted() const { return read_element<double>(*alpha.state(), 0, 0) == 0; }
+  bool is_exhausted() const { return read_element<double>(*a.state(), 0, 0) == 0; }
 
   const LsmrJob& job;
   AnyVector x;
@@ -86,7 +87,8 @@ class Lsmr {
   AnyVector v = job.scales ? AnyVector(x.dtype(), x.rows()) : w;  // In the units of x.
   AnyVector direction{x.dtype(), x.rows()};
   AnyVector update{x.dtype(), x.rows()};
-  AnyScalar alpha{DType::f64};
+  AnyScalar a{DType::f64};
+  AnyScalar u_weight{DType::f64};
   AnyScalar alpha_bar{DType::f64};
   AnyScalar rho{DType::f64};
   AnyScalar rho_bar{DType::f64};
@@ -122,7 +124,8 @@ LsmrResult run_lsmr(const LsmrJob& job, AnyVector& x, const AnyVector& b) {
     if (broke_down || !std::isfinite(lsmr.first_alpha)) return ended(Outcome::breakdown);
     Watcher::tell(report.iterations, residuals.back());
     if (const double error = value(lsmr.backward_error);
-        error <= rule.goal() && rule.is_met(error, a_norm(), x) && (lsmr.is_exhausted() || !rule.lags(residuals.back(), x, b))) {
+        error <= rule.goal() && rule.is_met(error, a_norm(), x) &&
+        (lsmr.is_exhausted() || !rule.lags(residuals.back(), x, b))) {
       if (is_confirmed(job, a_norm(), x, b)) return ended(Outcome::converged);
       if (lsmr.is_exhausted() || !rule.can_tighten()) return ended(Outcome::stagnation);
     }

@@ -30,7 +30,9 @@ class StoppingRule {
     return false;
   }
 
-  /// The estimated residual is LSQR's, and along a small singular vector this method's own falls later. In single precision, the gradient's rounding would hide that. If x is still catching up, this lowers the goal.
+  /// The estimated residual is LSQR's, and along a small singular vector this method's own falls later. In
+  /// single precision, the gradient's rounding would hide that. If x is still catching up, this lowers the
+  /// goal.
   bool lags(double estimate, const AnyVector& x, const AnyVector& b) {
     if (wanted_ <= 1e-10 || !job_.change || goal_ < 1e-2 * wanted_) return false;
     const double residual = norm_of(b - job_.a * x) / norm_of(b);

@@ -7,8 +7,8 @@ namespace {
 
 class RecordedSolve {
  public:
-  RecordedSolve(const KrylovProblem& problem, KrylovRunner& runner, BackwardError& backward_error, const RecordedChecks& checks,
-                const AnyVector& x, const AnyVector& b)
+  RecordedSolve(const KrylovProblem& problem, KrylovRunner& runner, BackwardError& backward_error,
+                const RecordedChecks& checks, const AnyVector& x, const AnyVector& b)
       : problem_(problem), runner_(runner), backward_error_(backward_error), checks_(checks), x_(x), b_(b) {
     x_ = 0;
     rest_ = b;
@@ -42,12 +42,14 @@ class RecordedSolve {
     Krylov& krylov = *runner_.krylov;
     krylov.r = right / where(size > 0, size, 1);
     const AnyScalar reduction = goal / size;
-    const AnyScalar left = runner_.enqueue(reduction, static_cast<double>(checks_.limit) - iterations_, size > 0);
+    const AnyScalar left =
+        runner_.enqueue(reduction, static_cast<double>(checks_.limit) - iterations_, size > 0);
     iterations_ += krylov.control.count;
     return !size || left <= reduction;
   }
 
-  /// As KrylovRunner::solve_correction(). A step that is only part of the correction says nothing of the error.
+  /// As KrylovRunner::solve_correction(). A step that is only part of the correction says nothing of the
+  /// error.
   AnyScalar solve_for(AnyVector& step, const AnyScalar& size) {
     const Krylov& krylov = *runner_.krylov;
     const AnyScalar goal = reduction_ * size;
@@ -109,8 +111,10 @@ class RecordedSolve {
     // The reduction that would leave only rounding.
     const AnyScalar to_rounding = 16 * epsilon / norm(errors);
     // A small step proves nothing about a row that it left unsolved, because larger rows hid that one.
-    const AnyExpression is_confirmed = last_error_ <= error_goal || reduction(ReduceOp::max, errors) <= 256 * epsilon;
-    const AnyExpression is_accurate = refines ? (error <= error_goal && is_confirmed) || 1 <= to_rounding : error <= error_goal;
+    const AnyExpression is_confirmed =
+        last_error_ <= error_goal || reduction(ReduceOp::max, errors) <= 256 * epsilon;
+    const AnyExpression is_accurate =
+        refines ? (error <= error_goal && is_confirmed) || 1 <= to_rounding : error <= error_goal;
     passes = is_small && is_even && (is_accurate || is_stable || !norm(beyond(epsilon)));
     last_error_ = where(is_small && is_even, error, HUGE_VAL);
 

@@ -76,7 +76,7 @@ void KrylovRunner::warm_up() {
 }
 
 AnyScalar KrylovRunner::enqueue(const AnyExpression& tolerance, const AnyExpression& limit,
-                           const AnyExpression& residual) {
+                                const AnyExpression& residual) {
   krylov->x = 0;
   krylov->start();
   const Index most = krylov->restart().value_or(1);

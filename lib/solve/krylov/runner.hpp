@@ -24,8 +24,10 @@ class KrylovRunner {
   /// Shrinks the method's r, of norm 1, to `tolerance`. `start` is the relative size of the residual that it
   /// stands for. The status is still `running` if the callback stopped it, or it gave up.
   Status run(double tolerance, Index limit, double start, SolveReport& report);
-  /// The same for a user's capture or loop, with scalars on the device. If `residual` is 0, so is r. Returns the residual at the end.
-  AnyScalar enqueue(const AnyExpression& tolerance, const AnyExpression& limit, const AnyExpression& residual);
+  /// The same for a user's capture or loop, with scalars on the device. If `residual` is 0, so is r. Returns
+  /// the residual at the end.
+  AnyScalar enqueue(const AnyExpression& tolerance, const AnyExpression& limit,
+                    const AnyExpression& residual);
 
   /// Takes a step, if it never has, so that its statements can be recorded.
   void warm_up();

@@ -88,7 +88,7 @@ Stepper::Stretch Stepper::advance(Index first, Index count, double tolerance) {
 }
 
 AnyScalar Stepper::enqueue(const AnyExpression& limit, Index most, const AnyExpression& tolerance,
-                      const AnyExpression& residual) {
+                           const AnyExpression& residual) {
   LoopControl& loop = control_;
   AnyScalar latest = cast(residual, DType::f64) + 0;
   loop.tolerance = tolerance;

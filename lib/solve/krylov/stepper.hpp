@@ -67,7 +67,7 @@ class Stepper {
   /// For a user's capture or loop: records up to `limit` steps from the start, whose numbers are below
   /// `most`. The residual is that before the first step, and the result is that after the last.
   AnyScalar enqueue(const AnyExpression& limit, Index most, const AnyExpression& tolerance,
-               const AnyExpression& residual);
+                    const AnyExpression& residual);
 
  private:
   void take_step(Index number, const std::function<void(const AnyScalar&)>& keep_residual);

@@ -64,7 +64,9 @@ class Multigrid final : public Operator {
   std::optional<MixedPrecisionCore> mixed_precision_core() {
     const Turn turn = take_turn(mutex_);
     const HierarchyValues& values = hierarchy_->values();
-    if (&home->device() != &current_device() || !values.is_hermitian || dtype != widened(dtype) || values.cycle_dtype == dtype) return std::nullopt;
+    if (&home->device() != &current_device() || !values.is_hermitian || dtype != widened(dtype) ||
+        values.cycle_dtype == dtype)
+      return std::nullopt;
     if (!single_scales_) single_scales_.emplace(unset_vector(DType::f32, rows));
     set_single_scales();
     return MixedPrecisionCore{*single_scales_, cycle_.input(), cycle_.output(), [this] { cycle_.run(); },

@@ -129,7 +129,8 @@ BOOST_AUTO_TEST_CASE(threads_take_turns_in_a_solver_and_in_a_preconditioner) {
       });
     }
   }
-  for (std::size_t k = 0; k < totals.size(); ++k) BOOST_TEST(close(host(totals[k]), 20 * (k + 1.0) * solution, 1e-6));
+  for (std::size_t k = 0; k < totals.size(); ++k)
+    BOOST_TEST(close(host(totals[k]), 20 * (k + 1.0) * solution, 1e-6));
 }
 
 BOOST_AUTO_TEST_CASE(a_solver_sees_the_coefficient_of_its_right_side) {
