@@ -83,6 +83,8 @@ void Recording::list(const std::function<void()>& statements) {
   const auto record = [&] {
     const Activation activation(this);
     statements();
+    // The body has caught it, and so left out what a plain iteration would do.
+    if (kind_ == CaptureKind::loop_body && refusal_) refuse(refusal_->what);
     for (const Task& task : std::vector<Task>(between_)) task();
     begin_work();
   };

@@ -35,7 +35,7 @@ bool Rehearsal::finish() {
   for (const auto& advise : advice_) {
     if (advise(*this)) note_host_work();
   }
-  return !has_host_work_;
+  return !has_host_work_ && !is_incomplete_;
 }
 
 }  // namespace lacuna::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <set>
 #include <vector>
@@ -44,13 +45,21 @@ class Rehearsal {
   /// `advise` is called at the end. It returns true if the next iteration would build something that pays.
   void at_end(std::function<bool(const Rehearsal&)> advise) { advice_.push_back(std::move(advise)); }
 
+  /// This iteration hasn't shown all that the later ones will do. The loops around it needn't mind, if one
+  /// does.
+  void note_incomplete() { is_incomplete_ = true; }
+  bool is_incomplete() const { return is_incomplete_; }
+
   /// Whether the loop can now be recorded.
   bool finish();
+
+  std::exception_ptr refusal;  // Of a statement. It ends the loop, even if the body catches it.
 
  private:
   Rehearsal* outer_;
   Index iterations_left_;
   bool has_host_work_ = false;
+  bool is_incomplete_ = false;
   std::set<const void*> written_;
   std::vector<std::function<bool(const Rehearsal&)>> advice_;
 };

@@ -33,14 +33,23 @@ class UserLoop {
     running_ = condition ? where(converged_, 0, has_more) : has_more;
   }
 
+  /// A recorded loop around this one wouldn't wait for it.
+  bool has_ended() const {
+    const Rehearsal::Pause pause;
+    return read_element<double>(*running_.state(), 0, 0) == 0;
+  }
+
   /// Runs plain iterations until one needs nothing from the host. False if the loop has ended by then.
   bool run_until_recordable() {
     for (Index done = 1;; ++done) {
       Rehearsal rehearsal(limit_ - done);
       iteration();
-      if (done == limit_) return false;
-      if (rehearsal.finish()) return true;
-      if (has_condition_ && read_element<double>(*running_.state(), 0, 0) == 0) return false;
+      if (rehearsal.refusal) std::rethrow_exception(rehearsal.refusal);
+      if (done < limit_ && rehearsal.finish()) return true;
+      if (done == limit_ || (has_condition_ && has_ended())) {
+        if (rehearsal.is_incomplete()) rehearsal.note_host_work();
+        return false;
+      }
       Watcher::tell(done);
     }
   }
@@ -99,11 +108,14 @@ std::complex<double> read_scalar(const DenseState& scalar) {
     capture->label = outer;
     return 0;
   }
-  if (const Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && !rehearsal->has_host_work())
-    fail<DeviceError>("iterate: the statement", StatementPlace::current().text(),
-                      " reads a Scalar or a Condition on the host, which a loop on the device can't do; "
-                      "compute with the Scalar, "
-                      "choose with where(), and return the Condition that ends the loop");
+  if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && !rehearsal->has_host_work()) {
+    rehearsal->refusal = std::make_exception_ptr(
+        DeviceError(text("iterate: the statement", StatementPlace::current().text(),
+                         " reads a Scalar or a Condition on the host, which a loop on the device can't do; "
+                         "compute with the Scalar, "
+                         "choose with where(), and return the Condition that ends the loop")));
+    std::rethrow_exception(rehearsal->refusal);
+  }
   return dispatch(scalar.dtype,
                   [&]<class T>(T) { return convert<std::complex<double>>(read_element<T>(scalar, 0, 0)); });
 }

@@ -29,6 +29,10 @@ std::pair<Term, Term> iterate_body(Index max_iterations, const nb::callable& bod
   return {term_of(Kind::scalar, iterations), term_of(Kind::scalar, converged)};
 }
 
+void stay_on_host() {
+  if (Rehearsal* rehearsal = Rehearsal::active()) rehearsal->note_host_work();
+}
+
 /// Calls the function with the GIL, for a caller that has released it.
 std::function<void()> locking(const nb::callable& function) {
   return [&function] {
@@ -48,11 +52,17 @@ void bind_loops(nb::module_& module) {
   module.def(
       "aside", [](const nb::callable& work) { Recording::aside(locking(work)); }, Unlocked());
   module.def("is_recording", [] { return Recording::active() != nullptr; });
-  module.def("stay_on_host", [] {
-    if (Rehearsal* rehearsal = Rehearsal::active()) rehearsal->note_host_work();
+  module.def("stay_on_host", stay_on_host);
+  module.def("rehearse_again", [] {
+    if (Rehearsal* rehearsal = Rehearsal::active()) rehearsal->note_incomplete();
   });
   module.def(
-      "read_scalar", [](const Term& scalar) { return read_scalar(*dense_of(scalar)); }, Unlocked());
+      "read_scalar",
+      [](const Term& scalar) {
+        stay_on_host();
+        return read_scalar(*dense_of(scalar));
+      },
+      Unlocked());
   module.def(
       "zeros",
       [](Kind kind, DType dtype, Index rows, Index cols) {

@@ -258,6 +258,12 @@ BOOST_AUTO_TEST_CASE(a_functor_on_the_cpu_may_refer_to_what_changes) {
   BOOST_TEST(x(0) == 55);
 }
 
+BOOST_AUTO_TEST_CASE(a_refusal_that_the_body_catches_still_ends_the_loop) {
+  la::Vector<double> x(2, 1);
+  const auto body = [&] { BOOST_TEST(throws<la::DeviceError>([&] { norm(x).value(); }, "reads a Scalar")); };
+  BOOST_TEST(throws<la::DeviceError>([&] { la::iterate({10}, body); }, "reads a Scalar"));
+}
+
 BOOST_AUTO_TEST_CASE(what_a_recording_would_freeze_is_refused_with_its_line) {
   la::Vector<double> x(4, 1);
   la::Matrix<double> table(4, 9);

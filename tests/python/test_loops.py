@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import contextlib
 import dataclasses
 import itertools
 import time
@@ -170,13 +171,6 @@ def test_values_are_followed_through_functions_methods_and_slots(calls):
 
 
 def test_state_on_the_host_changes_in_every_iteration():
-    class Counter:
-        count = 0
-
-    def tick():
-        Counter.count += 1
-        return Counter.count
-
     def in_place():
         weights[:] += 1
         return float(weights[0])
@@ -190,7 +184,7 @@ def test_state_on_the_host_changes_in_every_iteration():
 
     counter, weights, queue = itertools.count(1), np.zeros(1), collections.deque()
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        for number in (tick, in_place, queued, pooled, lambda: next(counter)):
+        for number in (in_place, queued, pooled, lambda: next(counter)):
             x = la.Array([0.0, 0])
             la.iterate(lambda x=x, number=number: x.__setitem__(..., x + float(number())), max_iterations=10)
             assert_close(x, np.full(2, 55.0))
@@ -199,7 +193,7 @@ def test_state_on_the_host_changes_in_every_iteration():
     assert "[waits] It uses weights" in la.explain(in_place)
 
 
-def test_a_number_that_changes_is_plain_unless_it_is_a_scalar(calls):
+def test_a_number_that_changes_must_be_a_scalar(calls):
     def momentum(t):
         total = la.Array([0.0, 0])
 
@@ -213,10 +207,45 @@ def test_a_number_that_changes_is_plain_unless_it_is_a_scalar(calls):
         return total, len(calls)
 
     t = list(itertools.accumulate(range(12), lambda t, _: (1 + np.sqrt(1 + 4 * t * t)) / 2, initial=1.0))
-    for start, count in ((1.0, 12), (la.Scalar(1.0), 3)):
-        total, called = momentum(start)
-        assert_close(total, np.full(2, np.dot(t[1:], np.arange(12) % 3)))
-        assert called == count
+    total, called = momentum(la.Scalar(1.0))
+    assert_close(total, np.full(2, np.dot(t[1:], np.arange(12) % 3)))
+    assert called == 3
+    with pytest.raises(la.Error, match="the plain number t changes"):
+        momentum(1.0)
+
+
+@pytest.mark.parametrize(("a", "b"), [(1.0, 0.1), (-7.0, 3), (-1.0, np.inf), (2.5, -2), (6 - 1e-15, 3)])
+def test_a_scalar_divides_as_a_number_does(a, b):
+    assert tuple(map(float, divmod(la.Scalar(a), b))) == divmod(a, b)
+    assert np.hypot(la.Scalar(a), b) == np.hypot(a, b)
+
+
+@pytest.mark.parametrize("start", [None, "x"])
+def test_variables_that_start_as_the_same_object(start, calls):
+    x = la.Array([0.0])
+    old = older = x if start else None
+
+    def step():
+        nonlocal x, old, older
+        older, old, x = old, x, x + 1
+
+    la.iterate(step, max_iterations=30)
+    assert (older.to_numpy(), old.to_numpy(), x.to_numpy()) == (28, 29, 30)
+    assert len(calls) < 8
+
+
+def test_a_body_may_read_a_scalar():
+    x, history = la.Array([0.0]), []
+
+    def step():
+        x[:] += 1
+        with contextlib.suppress(Exception):
+            if la.norm(x) > 10:
+                x[:] = 0
+        history.append(float(x.sum()))
+
+    la.iterate(step, max_iterations=30)
+    assert history == [k % 11 for k in range(1, 31)]
 
 
 def test_arrays_that_take_turns_are_written():
@@ -235,16 +264,20 @@ def test_arrays_that_take_turns_are_written():
 def test_what_a_recording_would_freeze_is_refused():
     x = la.Array([1.0, 1])
 
-    def branching():
-        if la.norm(x) > 1:
-            x[:] /= 2
+    class Source:
+        age = 0
 
-    with pytest.raises(la.Error, match=rf"test_loops.py:{branching.__code__.co_firstlineno + 1} reads a Scalar"):
-        la.iterate(branching)
+    def aging(source):
+        source.age += 1
+
+    x.age, sources = 0, {Source(): x}
+    for body in (lambda: aging(Source), lambda: aging(x), lambda: [aging(source) for source in sources] and None):
+        with pytest.raises(la.Error, match=r"the plain number .*age.* changes"):
+            la.iterate(body)
     with pytest.raises(la.Error, match="returns nothing, or a condition"):
         la.iterate(lambda: x)
     with pytest.raises(la.Error, match="max_iterations is -1"):
-        la.iterate(branching, max_iterations=-1)
+        la.iterate(lambda: None, max_iterations=-1)
 
 
 def test_explaining_a_function_changes_nothing():

@@ -14,7 +14,6 @@ class Call:
     is_recorded: bool
     carried: dict[Any, Any]  # What the loops inside each other have learnt about their variables.
     made: list[weakref.ref[Any]] = field(default_factory=list)  # The values that a recorded call has made.
-    written: list[Any] = field(default_factory=list)  # The arrays that a plain one has written in place.
 
     def alive(self) -> list[Any]:
         return [value for reference in self.made if (value := reference()) is not None]
@@ -30,11 +29,6 @@ running = _Running()
 def recorded_call() -> Call | None:
     call = running.call
     return call if call is not None and call.is_recorded else None
-
-
-def note_write(array: Any) -> None:
-    if (call := running.call) is not None and not call.is_recorded:
-        call.written.append(array)
 
 
 def users_line() -> tuple[str, int]:

@@ -135,9 +135,7 @@ class _Body:
         with _calling(call):
             condition = self._run(number)
             if before is not None:
-                self._note_changes(before, self._variables.changes_since(before), call.written)
-        for array in call.written if before is not None else ():
-            _bodies.note_write(array)
+                self._note_changes(before, self._variables.changes_since(before))
         return condition
 
     def _recorded(self, call: _bodies.Call, number: Term) -> Term | None:
@@ -171,22 +169,24 @@ class _Body:
             )
         return _terms.evaluated(_core.cast(result._term, DType.float32))
 
-    def _note_changes(self, before: dict[Path, Any], changed: dict[Path, Any], written: list[Any]) -> None:
+    def _note_changes(self, before: dict[Path, Any], changed: dict[Path, Any]) -> None:
         """After a plain iteration. The loop stays on the host while the body does what a recording couldn't repeat."""
         others = [value for path, value in before.items() if path not in changed]
-        # The caller's own arrays would miss the writes to the variables' new memory.
-        writes_callers = _overlap(changed.values(), self._first_arrays) and _overlap(written, map(before.get, changed))
-        if self._variables.host_state is not None or writes_callers:
+        if self._variables.host_state is not None:
             _core.stay_on_host()
+        # After `old = x`, both may still hold what they started with. And the caller's own array can't be replaced by a copy.
+        replaced = {id(before[path]) for path in changed if path in before and _Form.of(changed[path])}
+        if any(id(value) in replaced for value in others) or _overlap(changed.values(), self._first_arrays):
+            _core.rehearse_again()
         groups: dict[int, tuple[list[Path], _Form]] = {}
         for path, value in changed.items():
             old, form = before.get(path, UNBOUND), _Form.of(value)
+            is_new_item = old is UNBOUND and self._variables.is_item(path)
             if form is None:
-                if not _is_same_constant(old, value):
+                if is_new_item or not (_is_number(value) or _is_same_constant(old, value)):
                     _core.stay_on_host()
                 continue
             _pending.settled(value)
-            is_new_item = old is UNBOUND and self._variables.is_item(path)
             is_shared = _overlap([value], others) and form.kind != Kind.scalar
             is_view = _overlap([value], (other for other in changed.values() if other is not value))
             if is_new_item or is_view or is_shared or _Form.of(old) not in (None, form):
@@ -213,7 +213,7 @@ class _Body:
             if _is_number(value):
                 raise _errors.ArgumentError(
                     f"iterate: the plain number {name_of(path)} changes from one call of the body to the next, but a loop on the "
-                    "device repeats what it recorded; compute it from the iteration's number"
+                    "device repeats what it recorded; make it a la.Scalar, or compute it from the iteration's number"
                 )
             if self._variables.code not in self._carried:  # It is only being explained, and has never run.
                 if _Form.of(value) and _Form.of(value) == _Form.of(old) and old._term.is_stored:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,7 @@ def operand(value: Value) -> Term:
     )
 
 
-def settle_readers(container: Term, spared: object = None) -> None:
+def settle_readers(container: Term, spared: Any = None) -> None:
     """Call it before the container is written, or lent to someone who can write it."""
     for reader in _core.readers_of(container):
         if reader is not spared or is_from_outside(reader):

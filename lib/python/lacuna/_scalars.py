@@ -7,6 +7,7 @@ import numpy as np
 from lacuna import _core, _errors, _inputs, _promotion, _terms
 from lacuna._core import Kind
 from lacuna._expression import CLASSES, Expression, elementwise, note_made, term_of
+from lacuna._ufuncs import REFLECTED
 
 # The library's name for each of NumPy's functions that a Scalar takes.
 _FUNCTIONS: dict[np.ufunc, str] = {
@@ -37,15 +38,35 @@ class Scalar(Expression):
         note_made(self)
 
     def _ufunc(self, ufunc: np.ufunc, operands: tuple[Any, ...]) -> Any:
-        """Nothing for a function that it doesn't have, or beside an array."""
-        is_known = ufunc in _FUNCTIONS and all(isinstance(value, Scalar) or np.isscalar(value) for value in operands)
-        return elementwise(_FUNCTIONS[ufunc], *operands) if is_known else None
+        """Nothing beside an array. It waits for a function that the device doesn't have."""
+        if not all(isinstance(value, Scalar) or np.isscalar(value) for value in operands):
+            return None
+        if ufunc in _FUNCTIONS:
+            return elementwise(_FUNCTIONS[ufunc], *operands)
+        return None if ufunc in REFLECTED and operands[0] is not self else ufunc(*map(_number_in, operands))
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        if not (isinstance(other, int) and other > 0):  # The formula would round.
+            return divmod(_number_in(self), _number_in(other))  # type: ignore[no-any-return]
+        whole = elementwise("floor", self / other)
+        whole = elementwise("where", self < other * whole, whole - 1, whole)
+        whole._is_weak = self._is_weak
+        return whole, self - other * whole
 
     def __floordiv__(self, other: Any) -> Any:
-        return elementwise("floor", self / other)
+        return divmod(self, other)[0]
 
     def __mod__(self, other: Any) -> Any:
-        return self - other * (self // other)
+        return divmod(self, other)[1]
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scalar, (_number_in(self),)
+
+    def conjugate(self) -> Any:
+        return self.conj()
 
     @property
     def real(self) -> Any:
@@ -76,6 +97,10 @@ class Scalar(Expression):
 
     def __str__(self) -> str:
         return str(self.item())
+
+
+def _number_in(value: Any) -> Any:
+    return value if not isinstance(value, Scalar) else value.item() if value._is_weak else value.dtype.type(value.item())
 
 
 CLASSES[True, Kind.scalar] = Scalar

@@ -9,7 +9,7 @@ from lacuna._core import Kind
 from lacuna._pending import Value
 
 # The right operand's method that stands for each operator.
-_REFLECTED: dict[np.ufunc, str] = {
+REFLECTED: dict[np.ufunc, str] = {
     np.add: "__radd__",
     np.subtract: "__rsub__",
     np.multiply: "__rmul__",
@@ -41,7 +41,7 @@ def _apply(own: Any, ufunc: np.ufunc, method: str, *operands: Any, **options: An
         return NotImplemented
     left = operands[0]
     if not options:
-        return getattr(own, _REFLECTED[ufunc])(left) if ufunc in _REFLECTED else NotImplemented
+        return getattr(own, REFLECTED[ufunc])(left) if ufunc in REFLECTED else NotImplemented
     (target,) = options.get("out", (None,))
     if not isinstance(target, np.ndarray):
         return NotImplemented

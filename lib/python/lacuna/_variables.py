@@ -2,10 +2,8 @@
 
 import builtins
 import dis
-import enum
 import functools
 import inspect
-import numbers
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,7 +21,7 @@ Path = tuple[Any, ...]
 _MOST_PLACES = 20_000
 
 # Their functions give the same result each time, and change nothing but their arguments' items.
-_PURE_MODULES = ("lacuna", "math", "cmath", "_operator", "numpy", "typing")
+_PURE_MODULES = ("lacuna", "math", "cmath", "_operator", "numpy", "typing", "enum")
 _PURE_BUILTINS = {"abs", "all", "any", "divmod", "isinstance", "len", "max", "min", "pow", "round", "sorted", "sum"}
 _PLAIN_CLASSES = (
     object,
@@ -40,9 +38,13 @@ _PLAIN_CLASSES = (
     enumerate,
     zip,
     reversed,
+    super,
+    type,
     SimpleNamespace,
 )
-_CONSTANTS = (numbers.Number, str, bytes, range, slice, type(None), type(...), np.generic, np.dtype, np.ufunc, enum.Enum)
+_CONSTANTS = (bool, int, float, complex, str, bytes, range, slice, type(None), type(...))
+# These instructions reach things without naming them, as these functions do.
+_UNNAMED = {"IMPORT_NAME": "__import__", "MATCH_CLASS": "getattr"}
 _HARMLESS_METHODS = {"__repr__", "__str__", "__eq__", "__hash__", "__new__", "__replace__", "__setattr__", "__delattr__"}
 
 
@@ -85,22 +87,26 @@ class _ClassPlace(_Place):
 def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """The globals and the attributes that it names."""
     inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    steps = [(step.opname, step.argval) for step in dis.get_instructions(code) if step.opcode in dis.hasname]
-    names = {"__import__" if kind == "IMPORT_NAME" else name for kind, name in steps if kind.endswith(("GLOBAL", "NAME"))}
-    attributes = {name for kind, name in steps if kind.endswith(("ATTR", "METHOD"))}
+    steps = [(step.opname, step.argval) for step in dis.get_instructions(code)]
+    names = {_UNNAMED.get(kind, name) for kind, name in steps if kind in _UNNAMED or kind.endswith(("_GLOBAL", "_NAME"))}
+    attributes = {name for kind, name in steps if kind.endswith(("_ATTR", "_METHOD"))}
     return frozenset(names.union(*(pair[0] for pair in inner))), frozenset(attributes.union(*(pair[1] for pair in inner)))
 
 
 def _is_pure(value: Any) -> bool:
-    if isinstance(value, type) and (value in _PLAIN_CLASSES or issubclass(value, (BaseException, enum.Enum))):
+    """Whether it has no state but its attributes."""
+    if type(value) in _CONSTANTS:
         return True
     owner = value if isinstance(value, type) or inspect.isroutine(value) else type(value)
     module = str(getattr(owner, "__module__", ""))
+    if isinstance(value, type) and module in ("builtins", "types", "abc", "enum"):
+        return value in _PLAIN_CLASSES or module in ("abc", "enum") or issubclass(value, BaseException)
     if module == "builtins" and inspect.isbuiltin(value):
         return value.__name__ in _PURE_BUILTINS
     # NumPy's objects, such as its arrays and generators, have states of their own.
-    is_stateful = module.startswith("numpy") and (not callable(value) or module.startswith("numpy.random"))
-    return isinstance(value, _CONSTANTS) or (module.partition(".")[0] in _PURE_MODULES and not is_stateful)
+    if module.startswith("numpy") and not isinstance(value, (np.number, np.bool_, np.dtype)):
+        return callable(value) and not module.startswith("numpy.random")
+    return module.partition(".")[0] in _PURE_MODULES
 
 
 class Variables:
@@ -111,6 +117,7 @@ class Variables:
         while isinstance(body, (functools.partial, MethodType)):
             body = body.func if isinstance(body, functools.partial) else body.__func__
         self.code = getattr(body if isinstance(body, FunctionType) else type(body).__call__, "__code__", None)
+        self._module = getattr(body, "__module__", None)
         self._attributes: set[str] = set()
         self._places: dict[Path, _Place] = {}
         # The first thing that the last reading met whose changes can't be seen, such as an iterator, a clock or NumPy's array.
@@ -132,7 +139,7 @@ class Variables:
         waiting: deque[tuple[Path, Any]] = deque([((), self._body)])
         while waiting:
             path, value = waiting.popleft()
-            if id(value) in seen or _is_pure(value):
+            if id(value) in seen or not self._is_worth_following(value):
                 continue
             seen[id(value)] = value
             for key, place in self._parts_of(path, value):
@@ -147,18 +154,33 @@ class Variables:
                         waiting.append((inner, part))
         return found
 
+    def _is_worth_following(self, value: Any) -> bool:
+        """Once the loop must be plain, only explain() looks on, to put back what the user's own code assigns to."""
+        if self.host_state is None or not isinstance(value, (FunctionType, ModuleType, type)):
+            return True
+        return isinstance(value, FunctionType) and value.__module__ == self._module
+
     def _parts_of(self, path: Path, value: Any) -> Iterator[tuple[Any, _Place]]:
-        if isinstance(value, FunctionType):
+        if _is_pure(value):
+            own = {} if isinstance(value, type) else getattr(value, "__dict__", {})
+            yield from ((name, _Place(own, name)) for name in sorted(self._attributes & own.keys()) if not name.startswith("_"))
+        elif isinstance(value, FunctionType):
             yield from self._variables_of(value)
         elif isinstance(value, (MethodType, functools.partial, property, staticmethod, classmethod)):
             yield from (
                 (name, _Place(value, name)) for name in ("__func__", "__self__", "func", "args", "keywords", "fget", "fset")
             )
+            yield from ((name, _Place(value, name)) for name in sorted(self._attributes & getattr(value, "__dict__", {}).keys()))
         elif isinstance(value, (ModuleType, type)) or not inspect.isroutine(value):
             if isinstance(value, (dict, list, tuple)):
                 yield from (
                     (key, _Place(value, key, is_item=True)) for key in (value if isinstance(value, dict) else range(len(value)))
                 )
+            if isinstance(value, dict):
+                keys = tuple(value)
+                yield from (((k,), _Place(keys, k, is_item=True)) for k in range(len(keys)))
+            if isinstance(value, type):
+                yield "__class__", _Place(value, "__class__")
             yield from self._attributes_of(value)
         else:
             self.host_state = self.host_state or path
@@ -181,12 +203,14 @@ class Variables:
         is_class = isinstance(value, type)
         own = {} if is_class else getattr(value, "__dict__", {})
         yield from ((name, _Place(own, name)) for name in sorted(self._attributes & own.keys()))
-        for owner in () if isinstance(value, ModuleType) else (value if is_class else type(value)).__mro__:
-            for name, member in {} if owner in _PLAIN_CLASSES else vars(owner).items():
+        for depth, owner in enumerate(() if isinstance(value, ModuleType) else (value if is_class else type(value)).__mro__):
+            for name, member in {} if _is_pure(owner) and not owner.__module__.startswith("numpy") else vars(owner).items():
                 is_operator = name.startswith("__") and callable(member) and name not in _HARMLESS_METHODS
                 is_used = name in self._attributes or (is_operator and (is_class or name not in ("__init__", "__post_init__")))
                 if is_used and name not in own and name not in vars(owner).get("_fields", ()):
-                    yield name, _Place(value, name) if inspect.ismemberdescriptor(member) else _ClassPlace(owner, name)
+                    # super() may reach a method that another hides.
+                    key = name if depth == 0 else f"{name} of {owner.__name__}"
+                    yield key, _Place(value, name) if inspect.ismemberdescriptor(member) else _ClassPlace(owner, name)
 
     def write(self, path: Path, value: Any) -> None:
         if self._places[path].read() is not value:
