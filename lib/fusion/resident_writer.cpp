@@ -200,7 +200,7 @@ class ResidentWriter {
     const SweepOperand operand =
         SweepOperand::of(SweepOperand::In::array, program_.shared_bytes / SweepOperand::unit_bytes);
     // The kernel has its steps, its warps' totals and its mail there too.
-    constexpr Index own_bytes = 24 * 1024;
+    constexpr Index own_bytes = 24 << 10;
     const Index bytes = program_.shared_bytes + units * SweepOperand::unit_bytes;
     if (bytes > lesser(device_.info().shared_bytes_per_block - own_bytes,
                        Index{SweepOperand::unit_bytes} << SweepOperand::number_bits))

@@ -102,6 +102,7 @@ class Printer {
 
   void operator()(const Map& step) {
     std::vector<std::string> inputs;
+    inputs.reserve(step.operands.size());
     for (const MapOperand& operand : step.operands) {
       inputs.push_back(operand.is_product    ? term("", step.product->weight, product(*step.product))
                        : operand.computation ? computed(*operand.computation)

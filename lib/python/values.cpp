@@ -113,9 +113,10 @@ std::optional<Term> plain_result(std::string_view name, nb::handle left, nb::han
     if ((op == Op::product ? a->term().expression.cols() : a->term().expression.rows()) !=
         b->term().expression.rows())
       return std::nullopt;
-  } else if (op == Op::product || has_left == has_right ||
-             !(number = has_left ? number_beside(right, *a) : number_beside(left, *b))) {
-    return std::nullopt;
+  } else {
+    if (op != Op::product && has_left != has_right)
+      number = has_left ? number_beside(right, *a) : number_beside(left, *b);
+    if (!number) return std::nullopt;
   }
   if (has_left) a->is_used = true;
   if (has_right) b->is_used = true;

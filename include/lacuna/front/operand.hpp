@@ -200,6 +200,7 @@ class Owning : public Base {
   explicit Owning(std::shared_ptr<State> state) : Base(std::move(state)) {}
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 /// A container's assignments. An expression converts to the container as readily as to a RightSide, and a
 /// function that isn't a template wins such a tie. So the copy and the move are templates, and the deleted
 /// one stands in for them.
@@ -222,6 +223,7 @@ class Owning : public Base {
     value.assign_to(*this);                                                \
     return *this;                                                          \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Gives a view its reference semantics: copies share the memory, and assignment writes through. Assigning to
 /// a moved-from view rebinds it instead, so that std::swap exchanges two views and overwrites no value.

@@ -5,6 +5,7 @@ namespace lacuna::detail {
 std::vector<AnyScalar> InnerProduct::totals(const std::vector<AnyExpression>& reductions) const {
   std::vector<AnyScalar> results;
   std::vector<Part> parts;
+  parts.reserve(reductions.size());
   for (const AnyExpression& each : reductions) {
     parts.push_back({std::get<ReduceOp>(each.payload()), results.emplace_back(each).state()});
   }

@@ -120,9 +120,9 @@ BOOST_AUTO_TEST_CASE(threads_take_turns_in_a_solver_and_in_a_preconditioner) {
   const la::Vector<double> b = a * Of<double>::vector(solution);
   std::vector<la::Vector<double>> totals(4, la::Vector<double>(1600));
   {
-    std::vector<std::jthread> threads;
+    std::vector<std::jthread> threads(totals.size());
     for (std::size_t k = 0; k < totals.size(); ++k) {
-      threads.emplace_back([&, k, context = la::Context::current()] {
+      threads[k] = std::jthread([&, k, context = la::Context::current()] {
         const la::ContextScope inside(context);
         const auto prepared = k < 2 ? shared : solver(a, la::cg(), cycle);
         la::iterate({20}, [&] { totals[k] += solve(prepared, (k + 1.0) * b); });
