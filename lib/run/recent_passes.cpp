@@ -69,7 +69,7 @@ void RecentPasses::offer(const Operands& operands, const Plan& plan, const Bound
     return;
   // Only the choice of the short-row kernel is final. Any other format may change with reuse.
   if ((step->product && step->product->choice.lanes == 0) || pass->caches || pass->profile ||
-      pass->workspace.buffer)
+      pass->workspace.buffer || pass->rows)
     return;
   Entry& entry = entries_[operands.bucket_];
   const std::unique_lock lock(entry.mutex, std::try_to_lock);

@@ -186,6 +186,45 @@ BOOST_AUTO_TEST_CASE(loops_nest_in_loops_and_in_graphs) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(the_vendors_routines_run_in_every_iteration) {
+  const la::Context vendor = device().is_cuda() ? la::Context::cuda(0, nullptr, {la::Kernels::vendor})
+                                                : planned_as_h100(la::Kernels::vendor);
+  for (const la::Context& context : {vendor, contexts_for_loops().back()}) {
+    const la::ContextScope inside(context);
+    for (const la::Index n : {6, 300}) {
+      const auto a = shifted_chain<double>(n, 2);
+      const Reference entries = host(a);
+      const la::Matrix<double> dense = a;
+      const la::Blocks<double> blocks = diagonal_blocks(a, n);
+      const Reference start = Of<double>::random(n);
+      la::Vector<double> x = Of<double>::vector(start);
+      la::Matrix<double> power = dense;
+      la::BlockStatus status;
+      la::iterate({7}, [&] {
+        x = a * x;
+        x = dense * x / 4;
+        x = solve(blockdiag(blocks), x, status);
+        power = dense * power / 4;
+      });
+      Reference expected = start;
+      for (int k = 0; k < 7; ++k) expected = entries * expected / 4;
+      BOOST_TEST(close(host(x), expected, 1e-11));
+      BOOST_TEST(close(host(power) * start, entries * expected, 1e-11));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_loop_holds_no_matrix_after_its_end) {
+  const la::ContextScope inside(contexts_for_loops().back());
+  la::Vector<double> x(20'000, 1), y(20'000);
+  const la::Index bytes_before = device().counters.live_bytes;
+  {
+    const auto a = shifted_chain<double>(20'000, 1);
+    la::iterate({5}, [&] { y = a * x; });
+  }
+  BOOST_TEST(device().counters.live_bytes - bytes_before < 10'000);
+}
+
 BOOST_AUTO_TEST_CASE(a_matrix_that_the_body_changes_is_read_anew) {
   for (const la::Format format : {la::Format::automatic, la::Format::sliced}) {
     for (const la::Context& context : contexts_for_loops()) {
