@@ -217,6 +217,7 @@ BOOST_AUTO_TEST_CASE(the_vendors_routines_run_in_every_iteration) {
 BOOST_AUTO_TEST_CASE(a_loop_holds_no_matrix_after_its_end) {
   const la::ContextScope inside(contexts_for_loops().back());
   la::Vector<double> x(20'000, 1), y(20'000);
+  norm(x).value();  // The context keeps a reduction's workspace.
   const la::Index bytes_before = device().counters.live_bytes;
   {
     const auto a = shifted_chain<double>(20'000, 1);

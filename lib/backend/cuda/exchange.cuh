@@ -92,9 +92,7 @@ class Exchange {
     box_here_ = own + other * sizeof(Letter);
     asm volatile("" : "+r"(box_there_), "+r"(box_here_), "+r"(has_partner_));
     for (int k = threadIdx.x; k < count; k += blockDim.x) own_mail[k] = {};
-#if __CUDA_ARCH__ >= 900
-    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-#endif
+    cluster_barrier();
   }
 
   __device__ bool is_cluster() const { return mail_ == nullptr; }
@@ -148,7 +146,17 @@ class Exchange {
     __syncthreads();
   }
 
+  /// The last barrier. No thread block of a cluster may end while another can still reach its shared memory.
+  __device__ void finish() { is_cluster() && gridDim.x > 1 ? cluster_barrier() : barrier(); }
+
  private:
+  /// The hardware's, which empties the first-level cache.
+  __device__ static void cluster_barrier() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+#endif
+  }
+
   static constexpr unsigned cluster = ResidentLoop::most_in_cluster;
   static constexpr unsigned row_bytes = cluster * sizeof(Letter);
 
@@ -159,6 +167,7 @@ class Exchange {
 
   __device__ __forceinline__ Letter await_partner(unsigned row) const {
     Letter letter;
+    __syncwarp();  // One lane has written to this thread block's own box.
     do {
       letter.read(box_here_ + row * row_bytes);
     } while (!__all_sync(whole_warp, letter.has(stamp_)));

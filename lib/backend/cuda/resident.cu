@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(most_resident_threads, 1)
     }
   }
 
-  exchange.barrier();  // Another thread block may not have read the cells yet.
+  exchange.finish();  // Another thread block may not have read the cells yet.
   for (int k = 0; k < program.arrays.count; ++k)
     move_share<T>(program.arrays[k], true, memory, share_of(program.arrays[k].size), thread, threads);
   for (int k = thread; k < program.cells.count && blockIdx.x == 0; k += threads)

@@ -30,6 +30,11 @@ Index KrylovRunner::next_stretch(Index done, double goal) const {
 }
 
 Status KrylovRunner::run(double tolerance, Index limit, double start, SolveReport& report) {
+  if (!stepper_.is_warm()) {
+    const AnyVector right = vector_of(krylov->r, krylov->r.rows());
+    take_plain_step();
+    krylov->r = right;
+  }
   krylov->x = 0;
   krylov->start();
   has_given_up_ = false;
@@ -71,8 +76,15 @@ Status KrylovRunner::run(double tolerance, Index limit, double start, SolveRepor
 void KrylovRunner::warm_up() {
   if (stepper_.is_warm()) return;
   krylov->r = 1 / std::sqrt(static_cast<double>(problem_.total_size()));
-  SolveReport unused;
-  run(0, 1, 1, unused);
+  take_plain_step();
+  krylov->finish(1);
+}
+
+/// Its sums round unlike those of the recorded steps. So it is thrown away, and each solve has the same bits.
+void KrylovRunner::take_plain_step() {
+  krylov->x = 0;
+  krylov->start();
+  stepper_.advance(0, 1, 0);
 }
 
 AnyScalar KrylovRunner::enqueue(const AnyExpression& tolerance, const AnyExpression& limit,

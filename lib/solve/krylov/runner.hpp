@@ -62,6 +62,7 @@ class KrylovRunner {
   const std::unique_ptr<Krylov> krylov;
 
  private:
+  void take_plain_step();
   Index next_stretch(Index done, double goal) const;
 
   const KrylovProblem& problem_;

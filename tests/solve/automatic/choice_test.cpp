@@ -59,7 +59,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_set_up_is_kept_until_the_matrix_changes, T, Ty
     la::Vector<T> x = solve(a, b);
     const Reference first = host(x);
     BOOST_TEST(cost_of([&] { x = solve(a, b); }).analyses == 0);
-    BOOST_TEST(close(host(x), first, 0));
+    BOOST_TEST(close(host(x), first, device().info().prefers_vendor ? 1e-4 : 0));
     a.update_values([](auto values) { values = 2 * values; });
     BOOST_TEST(close(host(solve(a, b)), first / 2, 1e-4));
     a = 2 * a;

@@ -144,7 +144,7 @@ BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_FIXTURE_TEST_SUITE(gpu_iterations, OwnKernels, *boost::unit_test::precondition(has_gpu))
 
-BOOST_AUTO_TEST_CASE(small_cg_is_one_kernel_and_large_cg_a_graph) {
+BOOST_AUTO_TEST_CASE(small_cg_is_one_kernel_and_large_cg_a_loop) {
   for (const la::Index side : {100, 600}) {
     const la::SparseMatrix<double> a = laplacian(side);
     const la::Vector<double> b = a * la::Vector<double>(a.rows(), 1);
@@ -154,7 +154,8 @@ BOOST_AUTO_TEST_CASE(small_cg_is_one_kernel_and_large_cg_a_graph) {
     BOOST_TEST(norm(x - 1, la::Norm::inf).value() < 1e-5);
     BOOST_TEST(prepared.report().iterations > side);
     BOOST_TEST(cost.launches + cost.waits < 50 + (side == 100 ? 0 : prepared.report().iterations / 4));
-    BOOST_TEST(contains(explain(x, solve(prepared, b)), side == 100 ? "as one kernel" : "as a graph"));
+    BOOST_TEST(
+        contains(explain(x, solve(prepared, b)), side == 100 ? "as one kernel" : "as a loop on the device"));
   }
 }
 

@@ -37,6 +37,20 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(every_method_can_be_captured, T, Types) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(the_first_solve_has_the_bits_of_the_next) {
+  for (const la::Context& context : contexts_for_loops()) {
+    const la::ContextScope inside(context);
+    const auto a = shifted_chain<double>(20'000, 1);
+    const la::Vector<double> b = sin(la::linspace<double>(1, 999, 20'000));
+    for (const la::Method& method :
+         {la::cg(), la::minres(), la::bicgstab(), la::gmres(), la::lsmr({.max_iterations = 500})}) {
+      const auto prepared = solver(a, method);
+      const Reference first = host(solve(prepared, b));
+      BOOST_TEST(close(host(solve(prepared, b)), first, 0));
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(incomplete_factors_are_captured_again_after_an_update) {
   const auto a = laplacian(12);
   const Reference solution = Of<double>::random(144);
