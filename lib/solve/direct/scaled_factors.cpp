@@ -53,7 +53,7 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   // A symmetric scaling treats rows and columns alike, so it can't miss the units of the unknowns.
   if (best.finding != FactorCheck::Finding::singular || symmetry != Symmetry::none) return best;
   // Badly scaled factors give only rough units, so this repeats while the condition number falls steeply.
-  for (double before = HUGE_VAL; factors_;) {
+  for (double before = best.condition; factors_;) {
     const AnyVector units = units_of_solutions();
     if (!(reduced(ReduceOp::min, units) > 0) || !std::isfinite(reduced(ReduceOp::max, units))) break;
     const FactorCheck next = try_scaling(attempt, is_last, units);

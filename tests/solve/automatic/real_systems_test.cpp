@@ -97,4 +97,10 @@ BOOST_AUTO_TEST_CASE(the_default_refuses_what_is) {
     });
 }
 
+BOOST_AUTO_TEST_CASE(rounding_doesnt_decide_whether_it_is_refused) {
+  const FileSystem<double> system("fidap_ex6");
+  for (const double factor : {1.1, 1.3, 1.7, 1.9, 2.3, 3.0})
+    BOOST_TEST(throws<la::SingularError>([&] { solver(factor * system.a, la::lu()); }, "singular"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
