@@ -3,6 +3,7 @@
 #include "solve/krylov/iteration.hpp"
 
 #include "base/message.hpp"
+#include "solve/krylov/equilibrated_rows.hpp"
 #include "solve/krylov/forward_error.hpp"
 #include "solve/krylov/joint_columns.hpp"
 #include "solve/krylov/recorded_solve.hpp"
@@ -164,34 +165,17 @@ class Iteration final : public Strategy {
     return false;
   }
 
-  /// GMRES and BiCGSTAB can stall if the rows' norms differ greatly: correcting a small row, such as one of
-  /// the identity, raises the residual of its large neighbours. So they get a second try with equilibrated
-  /// rows.
   void retry_with_equilibrated_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
                                     SolveReport& report) {
-    constexpr double least_contrast = 100;
-    const SystemPtr& system = problem_.matrix->system;
     // solve(A, b) has better methods to go on to.
-    if (!system || method_.descriptor->needs_symmetry || is_automatic()) return;
-    const DType dtype = problem_.dtype;
-    const InnerProduct& inner = *problem_.inner;
-    const Index rows = system->rows();
-    const AnyVector norms = vector_of(row_sums(abs(system->own_rows())), rows);
-    const double least = inner.reduced(ReduceOp::min, norms);
-    const double contrast = inner.reduced(ReduceOp::max, norms) / least;
-    if (!(std::isfinite(contrast) && contrast >= least_contrast)) return;
-
-    KrylovProblem problem{
-        dtype, rescaled(*system, vector_of(1.0 / norms, rows), std::nullopt)->iterated_product("scaled rows"),
-        nullptr, problem_.inner};
-    if (const OperatorPtr& inverse = problem_.preconditioner)
-      problem.preconditioner =
-          composed_operator({formed(diagonal_matrix(norms), dtype), inverse}, rows, inverse->describe());
+    if (method_.descriptor->needs_symmetry || is_automatic()) return;
+    const auto scaled = with_equilibrated_rows(problem_);
+    if (!scaled) return;
     has_retried_ = true;
-    Iteration even(method_, problem, stall_limit_);
-    const AnyVector even_b = unset_vector(dtype, rows) = b / norms;
-    AnyVector y(dtype, rows);
-    SolveReport next = even.reduce_residual(y, even_b, inner.norm(even_b), tolerance, report);
+    Iteration even(method_, scaled->problem, stall_limit_);
+    const AnyVector even_b = unset_vector(problem_.dtype, problem_.matrix->rows) = b / scaled->row_norms;
+    AnyVector y(problem_.dtype, problem_.matrix->rows);
+    SolveReport next = even.reduce_residual(y, even_b, problem_.inner->norm(even_b), tolerance, report);
     if (next.converged()) next = reduce_residual(y, b, scale, tolerance, next);
     if (next.converged()) {
       x = y;
