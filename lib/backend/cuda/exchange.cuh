@@ -59,11 +59,6 @@ struct alignas(16) Letter {
       asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(box), "l"(low), "l"(high) : "memory");
     }
   }
-  __device__ __forceinline__ void post(unsigned box) const {
-    asm volatile("st.volatile." LACUNA_CLUSTER_MEMORY ".v2.u64 [%0], {%1, %2};" ::"r"(box), "l"(low),
-                 "l"(high)
-                 : "memory");
-  }
 
   __device__ __forceinline__ void read(const Letter* box) {
     asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
@@ -71,9 +66,12 @@ struct alignas(16) Letter {
                  : "l"(box)
                  : "memory");
   }
-  __device__ __forceinline__ void read(unsigned box) {
-    asm volatile("ld.volatile.shared.v2.u64 {%0, %1}, [%2];" : "=l"(low), "=l"(high) : "r"(box) : "memory");
-  }
+};
+
+/// In a cluster, a thread block's boxes for one total. A barrier counts the bytes that arrive.
+struct Inbox {
+  unsigned long long arrivals;
+  double numbers[3][ResidentLoop::most_in_cluster];
 };
 
 /// Each exchange has a new stamp, and two sets of boxes take turns. A thread block can't be two exchanges
@@ -83,15 +81,20 @@ class Exchange {
   /// All threads call it. Without `mail`, the grid is one cluster, and each thread block has boxes of its
   /// own.
   __device__ explicit Exchange(void* mail) : mail_(static_cast<Letter*>(mail)) {
-    constexpr int count = ResidentLoop::boxes_per_block * cluster;
-    __shared__ Letter own_mail[count];
-    const auto own = static_cast<unsigned>(__cvta_generic_to_shared(own_mail));
+    __shared__ Inbox inboxes[2 * ResidentLoop::most_combined];
     if (!is_cluster() || gridDim.x == 1) return;
+    here_ = static_cast<unsigned>(__cvta_generic_to_shared(inboxes));
     const unsigned other = lesser(threadIdx.x % warp_lanes, gridDim.x - 1);
-    box_there_ = in_block(own + blockIdx.x * sizeof(Letter), other);
-    box_here_ = own + other * sizeof(Letter);
-    asm volatile("" : "+r"(box_there_), "+r"(box_here_), "+r"(has_partner_));
-    for (int k = threadIdx.x; k < count; k += blockDim.x) own_mail[k] = {};
+    there_ = in_block(here_, other);
+    outgoing_ = there_ + offsetof(Inbox, numbers) + blockIdx.x * sizeof(double);
+    incoming_ = here_ + offsetof(Inbox, numbers) + other * sizeof(double);
+    asm volatile("" : "+r"(here_), "+r"(there_), "+r"(outgoing_), "+r"(incoming_), "+r"(has_partner_));
+#if __CUDA_ARCH__ >= 900
+    if (threadIdx.x < 2 * ResidentLoop::most_combined)
+      asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(
+                       here_ + threadIdx.x * inbox_bytes)
+                   : "memory");
+#endif
     cluster_barrier();
   }
 
@@ -104,18 +107,12 @@ class Exchange {
   /// A whole warp calls this, with its thread block's part in each lane. All blocks add the parts in the same
   /// order, into lane 0.
   template <int Words>
-  __device__ __forceinline__ Partial of_all(const Reduction& reduction, const Partial& own, int total) const {
+  __device__ __forceinline__ Partial of_all(const Reduction& reduction, const Partial& own, int total) {
     if (gridDim.x == 1) return own;
-    const double parts[] = {own.first, own.second, own.third};
+    double parts[] = {own.first, own.second, own.third};
     if (is_cluster()) {
-      Letter letters[Words];
-#pragma unroll
-      for (int n = 0; n < Words; ++n) {
-        if (has_partner_ != 0) Letter::of(parts[n], stamp_).post(box_there_ + row_of(total, n) * row_bytes);
-      }
-#pragma unroll
-      for (int n = 0; n < Words; ++n) letters[n] = await_partner(row_of(total, n));
-      const Partial theirs{letters[0].number(), letters[Words / 2].number(), letters[Words - 1].number()};
+      swap_with_partners<Words>(parts, total);
+      const Partial theirs{parts[0], parts[Words / 2], parts[Words - 1]};
       return warp_total<Words, cluster>(reduction, has_partner_ != 0 ? theirs
                                                    : Words == 1      ? Partial{}
                                                                      : reduction.identity());
@@ -136,8 +133,8 @@ class Exchange {
     __syncthreads();
     if (gridDim.x == 1) return;
     if (threadIdx.x < warp_lanes && is_cluster()) {
-      if (has_partner_ != 0) Letter::of(0, stamp_).post(box_there_ + row_of(0, 0) * row_bytes);
-      await_partner(row_of(0, 0));
+      double nothing = 0;
+      swap_with_partners<1>(&nothing, 0);
     } else if (threadIdx.x < warp_lanes) {
       Letter* first = mail_ + row_of(0, 0) * gridDim.x;
       if (threadIdx.x == 0) Letter::of(0, stamp_).post<true>(first + blockIdx.x);
@@ -158,20 +155,44 @@ class Exchange {
   }
 
   static constexpr unsigned cluster = ResidentLoop::most_in_cluster;
-  static constexpr unsigned row_bytes = cluster * sizeof(Letter);
+  static constexpr unsigned inbox_bytes = sizeof(Inbox);
+  static constexpr unsigned row_bytes = cluster * sizeof(double);
 
   /// A row of boxes has one for each thread block.
   __device__ unsigned row_of(int total, int word) const {
     return (turn() * ResidentLoop::most_combined + total) * 3 + word;
   }
 
-  __device__ __forceinline__ Letter await_partner(unsigned row) const {
-    Letter letter;
-    __syncwarp();  // One lane has written to this thread block's own box.
-    do {
-      letter.read(box_here_ + row * row_bytes);
-    } while (!__all_sync(whole_warp, letter.has(stamp_)));
-    return letter;
+  /// Each lane sends its numbers to one thread block, and gets that block's. A total is always the same
+  /// warp's.
+  template <int Words>
+  __device__ __forceinline__ void swap_with_partners([[maybe_unused]] double* numbers,
+                                                     [[maybe_unused]] int total) {
+#if __CUDA_ARCH__ >= 900
+    const unsigned inbox = (turn() * ResidentLoop::most_combined + total) * inbox_bytes;
+#pragma unroll
+    for (int n = 0; n < Words; ++n) {
+      if (has_partner_ != 0)
+        asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.f64 [%0], %1, [%2];" ::"r"(
+                         outgoing_ + inbox + n * row_bytes),
+                     "d"(numbers[n]), "r"(there_ + inbox)
+                     : "memory");
+    }
+    if (threadIdx.x % warp_lanes == 0)
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(here_ + inbox),
+                   "r"(gridDim.x * Words * unsigned{sizeof(double)})
+                   : "memory");
+    for (unsigned has_all = 0; has_all == 0;)
+      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                   : "=r"(has_all)
+                   : "r"(here_ + inbox), "r"(phases_ >> turn() & 1)
+                   : "memory");
+    phases_ ^= 1U << turn();
+#pragma unroll
+    for (int n = 0; n < Words; ++n)
+      asm volatile("ld.shared.f64 %0, [%1];" : "=d"(numbers[n]) : "r"(incoming_ + inbox + n * row_bytes));
+    __syncwarp();
+#endif
   }
 
   /// Each lane waits for the letters of `Batch` thread blocks at a time, and adds them up.
@@ -211,8 +232,11 @@ class Exchange {
   Letter* mail_;
   // In a cluster, each of the first lanes writes to one thread block, and reads from it.
   unsigned has_partner_ = threadIdx.x % warp_lanes < gridDim.x;
-  unsigned box_there_ = 0;
-  unsigned box_here_ = 0;
+  unsigned here_ = 0;  // The addresses of the inboxes, and of this lane's boxes in them.
+  unsigned there_ = 0;
+  unsigned incoming_ = 0;
+  unsigned outgoing_ = 0;
+  unsigned phases_ = 0;  // Of this warp's two inboxes.
   unsigned stamp_ = 0;
 };
 

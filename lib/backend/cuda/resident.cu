@@ -29,7 +29,7 @@ __device__ __forceinline__ void reduce_in_warp(const SweepStep& step, const Redu
 
 template <int Words>
 __device__ __forceinline__ void combine_in_warp(const SweepTotal& total, const Partial* of_warps,
-                                                const Exchange& exchange, char* memory) {
+                                                Exchange& exchange, char* memory) {
   const Reduction reduction = total.reduction();
   const unsigned other = threadIdx.x % most_resident_warps;
   const Partial own = warp_total<Words, most_resident_warps>(

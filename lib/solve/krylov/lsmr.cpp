@@ -113,7 +113,7 @@ LsmrResult run_lsmr(const LsmrJob& job, AnyVector& x, const AnyVector& b) {
   };
   const auto value = [](const AnyScalar& scalar) { return read_element<double>(*scalar.state(), 0, 0); };
   const auto a_norm = [&] { return value(lsmr.a_norm) * lsmr.first_alpha; };
-  const Index stretch = job.stops_at_once || !current_device().is_cuda() ? 1 : 32;
+  const Index stretch = job.stops_at_once || !current_device().is_cuda() ? 1 : 256;
   Stepper stepper(
       lsmr.control, [&](Index /*number*/) { return lsmr.step(); }, true);
   while (report.iterations < job.limit) {

@@ -84,7 +84,7 @@ void KrylovRunner::warm_up() {
 void KrylovRunner::take_plain_step() {
   krylov->x = 0;
   krylov->start();
-  stepper_.advance(0, 1, 0);
+  stepper_.warm_up();
 }
 
 AnyScalar KrylovRunner::enqueue(const AnyExpression& tolerance, const AnyExpression& limit,

@@ -62,6 +62,8 @@ class Stepper {
   /// Takes up to `count` steps, of which the first has the number `first`. It waits.
   Stretch advance(Index first, Index count, double tolerance);
 
+  /// Takes the first step as plain statements, which build what they need. It doesn't wait.
+  void warm_up();
   bool is_warm() const { return is_warm_; }
 
   /// For a user's capture or loop: records up to `limit` steps from the start, whose numbers are below
