@@ -157,6 +157,7 @@ void Recording::refuse(const char* what) {
 
 void Recording::adopt(const std::shared_ptr<const Recording>& inner) {
   keep(inner);
+  for (const Task& task : inner->on_entry_) task();
   const auto append = [](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); };
   append(before_, inner->before_);
   append(after_, inner->after_);

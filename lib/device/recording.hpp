@@ -105,6 +105,9 @@ class Recording {
   /// Nothing runs between a loop's iterations, so `statements` are recorded at the end of its body.
   void between_iterations(Task statements) { between_.push_back(std::move(statements)); }
 
+  /// If this is a loop's body, `statements` are recorded before that loop, in the recording that adopts it.
+  void on_entry(Task statements) { on_entry_.push_back(std::move(statements)); }
+
   /// If `holds` becomes false, a replay throws an error that says what has `happened`.
   void require(std::function<bool()> holds, const char* happened) {
     conditions_.emplace_back(std::move(holds), happened);
@@ -136,6 +139,7 @@ class Recording {
   std::vector<Task> before_;
   std::vector<Task> after_;
   std::vector<Task> between_;
+  std::vector<Task> on_entry_;
   std::vector<Task> undo_;
   std::vector<std::pair<std::function<bool()>, const char*>> conditions_;
   Task graph_;

@@ -319,6 +319,9 @@ class PackedCopies final : public Cache {
       if (packed->compact && capture->is_internal())
         capture->require([packed] { return !packed->is_given_up; }, "a format was given up");
       if (packed->captured_version != history_.captured_version) submit_packing(device, packed);
+      capture->on_entry([self = shared(), &device, packed] {
+        if (self->history_.captured_version != 0) submit_packing(device, packed);
+      });
       capture->between_iterations([self = shared(), &device, packed, then = history_.captured_version] {
         if (self->history_.captured_version != then) submit_packing(device, packed);
       });

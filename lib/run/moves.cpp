@@ -117,7 +117,8 @@ void fail_capture() noexcept {
 
 template <class State>
 std::shared_ptr<State> take_state(std::shared_ptr<State>& from) noexcept {
-  require_plain_loop_if(from && has_views(*from));
+  // std::swap begins so, and the sparse matrix that comes in its place may have another pattern.
+  require_plain_loop_if(from && (has_views(*from) || std::same_as<State, SparseState>));
   try {
     if (from && outlasts_replays(*from)) return copy_of_state(from);
   } catch (const std::exception&) {

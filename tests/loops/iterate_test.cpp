@@ -239,6 +239,12 @@ BOOST_AUTO_TEST_CASE(a_matrix_that_the_body_changes_is_read_anew) {
       });
       BOOST_TEST(x(7) == 0x1p30);
       BOOST_TEST(eval(a * x)(7) == 0x1p36);
+      const la::Vector<double> ones(64, 1);
+      la::iterate({10}, [&] {
+        a *= 0.5;
+        la::iterate({3}, [&] { x = transpose(a) * (a * ones); });
+      });
+      BOOST_TEST(x(7) == 0x1p-8);
     }
   }
 }
@@ -285,6 +291,11 @@ BOOST_AUTO_TEST_CASE(a_swap_that_copies_couldnt_imitate_runs_as_the_plain_loop) 
     swap(a, b);
   });
   BOOST_TEST(total(0) == 9 + 5 * 2 + 4 * 3);
+  la::iterate({9}, [&] {
+    total -= diagonal(b);
+    std::swap(a, b);
+  });
+  BOOST_TEST(total(0) == 9);
 }
 
 BOOST_AUTO_TEST_CASE(a_functor_on_the_cpu_may_refer_to_what_changes) {

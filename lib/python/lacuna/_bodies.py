@@ -3,6 +3,7 @@
 import inspect
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,9 @@ class Call:
 
     is_recorded: bool
     carried: dict[Any, Any]  # What the loops inside each other have learnt about their variables.
+    inner_arrays: list[Any] = field(default_factory=list)  # What the variables of inner loops began and ended with.
+    outer: "Call | None" = None
+    on_write: Callable[[Any], None] | None = None  # It is told of each array that is written in place.
     made: list[weakref.ref[Any]] = field(default_factory=list)  # The values that a recorded call has made.
 
     def alive(self) -> list[Any]:
@@ -29,6 +33,14 @@ running = _Running()
 def recorded_call() -> Call | None:
     call = running.call
     return call if call is not None and call.is_recorded else None
+
+
+def note_write(array: Any) -> None:
+    call = running.call
+    while call is not None and not call.is_recorded:
+        if call.on_write:
+            call.on_write(array)
+        call = call.outer
 
 
 def users_line() -> tuple[str, int]:

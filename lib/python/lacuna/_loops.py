@@ -18,7 +18,6 @@ from lacuna._expression import Expression, term_of, wrap
 from lacuna._scalars import Scalar
 from lacuna._streams import ordered
 from lacuna._variables import UNBOUND, Path, Variables, name_of
-from lacuna._writable import Writable
 
 
 class Loop:
@@ -85,9 +84,18 @@ def _is_same_constant(old: Any, new: Any) -> bool:
     return type(old) is type(new) and (_is_number(new) or isinstance(new, str)) and repr(old) == repr(new)
 
 
+def _is_array(value: Any) -> bool:
+    return isinstance(value, Expression) and value._term.kind in (Kind.vector, Kind.matrix)
+
+
 def _overlap(values: Iterable[Any], others: Iterable[Any]) -> bool:
-    terms = [value._term for value in values if isinstance(value, Expression)]
-    return any(_core.share_memory(term, other._term) for other in others if isinstance(other, Expression) for term in terms)
+    arrays = [value for value in values if isinstance(value, Expression)]
+    return any(
+        array is other or _core.share_memory(array._term, other._term)
+        for other in others
+        if isinstance(other, Expression)
+        for array in arrays
+    )
 
 
 @contextlib.contextmanager
@@ -106,36 +114,74 @@ def _takes_number(body: Callable[..., Any]) -> bool:
 
 class _Body:
     """A recorded loop writes the same memory in each iteration. So a variable that the body assigns to, as in `x = z`, gets
-    memory of its own, and the new value is copied there at the body's end."""
+    memory of its own, and the new value is copied there at the body's end.
+
+    An inner loop gets that memory as it begins, whatever other names its arrays have then. That would show if they were
+    written in place, so such a write keeps the outer loops on the host."""
 
     def __init__(self, body: Callable[..., Any]) -> None:
         self._body, self._takes_number = body, _takes_number(body)
         self._variables = Variables(body)
-        outer = _bodies.running.call
+        self._outer = outer = _bodies.running.call
         self._carried: _Carried = outer.carried if outer else {}
         self._memory: dict[Path, Any] | None = None
         self._calls_to_watch = _MOST_WATCHED_CALLS
-        self._first_arrays = [value for value in self._variables.read().values() if isinstance(value, Writable)]
+        self._first_arrays = {path: value for path, value in self._variables.read().items() if _is_array(value)}
+        self._inner_arrays: list[Any] = []  # Of the last call.
+        self._writes_replaced_array = False
+        # What is pending would otherwise be computed again in each of this loop's iterations.
+        for value in (outer.alive() if outer.is_recorded else self._first_arrays.values()) if outer else ():
+            if _Form.of(value):
+                _pending.settled(value)
         if outer and outer.is_recorded:
-            # What is pending would otherwise be computed again in each of this loop's iterations.
-            for value in outer.alive():
-                if _Form.of(value):
-                    _pending.settled(value)
             self._give_memory()
 
     def __call__(self, number: Term) -> Term | None:
-        call = _bodies.Call(_core.is_recording(), self._carried)
+        call = _bodies.Call(_core.is_recording(), self._carried, outer=self._outer)
         return self._recorded(call, number) if call.is_recorded else self._plain(call, number)
+
+    def finish(self) -> None:
+        """Leaves the variables as the loop around this one needs them."""
+        if (outer := self._outer) is None:
+            return
+        if self._writes_replaced_array:
+            _core.stay_on_host()
+        now = self._variables.read()
+        for paths, form in self._carried.get(self._variables.code, []):
+            if outer.is_recorded:
+                for path in paths:
+                    self._variables.write(path, now[paths[0]])
+            elif form.kind != Kind.scalar:
+                outer.inner_arrays += (held.get(path) for path in paths for held in (self._first_arrays, now))
+            elif _Form.of(value := now.get(paths[0])) == form:  # Another object, as after a recorded loop.
+                self._variables.write(paths[0], form.holding(value))
 
     def _plain(self, call: _bodies.Call, number: Term) -> Term | None:
         self._calls_to_watch -= 1
         before = self._variables.read() if self._calls_to_watch >= 0 and self._variables.host_state is None else None
         if before is None:
             _core.stay_on_host()
+            with _calling(call):
+                return self._run(number)
+        written: set[Path] = set()
+
+        def note_write(array: Any) -> None:
+            written.update(path for path, value in before.items() if self._outer and _overlap([array], [value]))
+            if _overlap([array], self._inner_arrays + call.inner_arrays):
+                self._calls_to_watch = 0
+                _core.stay_on_host()
+
+        call.on_write = note_write
         with _calling(call):
             condition = self._run(number)
-            if before is not None:
-                self._note_changes(before, self._variables.changes_since(before))
+            self._note_changes(before, changed := self._variables.changes_since(before))
+        call.on_write = None
+        self._writes_replaced_array |= not written.isdisjoint(changed)
+        if self._outer:
+            self._outer.inner_arrays += call.inner_arrays
+        if call.inner_arrays and not self._inner_arrays:  # The next call may write them.
+            _core.rehearse_again()
+        self._inner_arrays = call.inner_arrays
         return condition
 
     def _recorded(self, call: _bodies.Call, number: Term) -> Term | None:
@@ -176,31 +222,34 @@ class _Body:
             _core.stay_on_host()
         # After `old = x`, both may still hold what they started with. And the caller's own array can't be replaced by a copy.
         replaced = {id(before[path]) for path in changed if path in before and _Form.of(changed[path])}
-        if any(id(value) in replaced for value in others) or _overlap(changed.values(), self._first_arrays):
+        if any(id(value) in replaced for value in others) or _overlap(changed.values(), self._first_arrays.values()):
             _core.rehearse_again()
-        groups: dict[int, tuple[list[Path], _Form]] = {}
+        groups: dict[int | Path, tuple[list[Path], _Form]] = {}
         for path, value in changed.items():
             old, form = before.get(path, UNBOUND), _Form.of(value)
             is_new_item = old is UNBOUND and self._variables.is_item(path)
             if form is None:
                 if is_new_item or not (_is_number(value) or _is_same_constant(old, value)):
                     _core.stay_on_host()
+                elif isinstance(old, Scalar):  # Other variables may be about to get this number.
+                    _core.rehearse_again()
                 continue
             _pending.settled(value)
             is_shared = _overlap([value], others) and form.kind != Kind.scalar
             is_view = _overlap([value], (other for other in changed.values() if other is not value))
             if is_new_item or is_view or is_shared or _Form.of(old) not in (None, form):
                 _core.stay_on_host()
-            groups.setdefault(id(value), ([], form))[0].append(path)
+            groups.setdefault(path if form.kind == Kind.scalar else id(value), ([], form))[0].append(path)
         self._carried[self._variables.code] = list(groups.values())
 
     def _give_memory(self) -> None:
         now, self._memory = self._variables.read(), {}
         for paths, form in self._carried.get(self._variables.code, []):
-            memory = form.holding(now.get(paths[0], UNBOUND))
             for path in paths:
-                self._memory[path] = memory
-                self._variables.write(path, memory)
+                # As an inner loop begins, they may still differ.
+                is_own = path is paths[0] or (self._outer is not None and self._outer.is_recorded)
+                self._memory[path] = form.holding(now.get(path, UNBOUND)) if is_own else self._memory[paths[0]]
+                self._variables.write(path, self._memory[path])
 
     def _copy_back(self, before: dict[Path, Any], changed: dict[Path, Any]) -> None:
         """After a recorded call. All new values are computed before any is copied."""
@@ -241,7 +290,9 @@ def iterate(body: Callable[..., Any], max_iterations: int = 1000) -> Loop:
     """
     limit = operator.index(max_iterations)
     with ordered():
-        return Loop(*_core.iterate(limit, _Body(body)))
+        loop = Loop(*_core.iterate(limit, wrapped := _Body(body)))
+        wrapped.finish()
+    return loop
 
 
 def explain(subject: Any) -> str:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lacuna import _core, _errors, _inputs, _promotion, _terms
-from lacuna._core import Kind
-from lacuna._expression import CLASSES, Expression, elementwise, note_made, term_of
+from lacuna import _bodies, _core, _errors, _inputs, _promotion, _terms
+from lacuna._core import DType, Kind
+from lacuna._expression import CLASSES, Expression, elementwise, note_made, term_of, wrap
 from lacuna._ufuncs import REFLECTED
 
 # The library's name for each of NumPy's functions that a Scalar takes.
@@ -16,6 +16,9 @@ _FUNCTIONS: dict[np.ufunc, str] = {
     **{getattr(np, name): name for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "sign", "floor", "ceil")},
     **{getattr(np, name): name for name in ("minimum", "maximum", "isfinite", "isnan")},
 }
+
+# Up to this, the sum of two whole numbers is exact in double precision.
+_EXACT = 2**52
 
 
 class Scalar(Expression):
@@ -46,12 +49,15 @@ class Scalar(Expression):
         return None if ufunc in REFLECTED and operands[0] is not self else ufunc(*map(_number_in, operands))
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
-        if not (isinstance(other, int) and other > 0):  # The formula would round.
+        if not (isinstance(other, int) and 0 < other < _EXACT and _bodies.running.call):  # The formula would round.
             return divmod(_number_in(self), _number_in(other))  # type: ignore[no-any-return]
-        whole = elementwise("floor", self / other)
-        whole = elementwise("where", self < other * whole, whole - 1, whole)
-        whole._is_weak = self._is_weak
-        return whole, self - other * whole
+        wide = wrap(_core.cast(self._term, DType.float64))
+        whole = elementwise("floor", wide / other)
+        whole = elementwise("where", wide < other * whole, whole - 1, whole)
+        rest = elementwise("where", abs(wide) < _EXACT, wide - other * whole, np.nan)
+        parts = wrap(_core.cast(whole._term, self._term.dtype)), wrap(_core.cast(rest._term, self._term.dtype))
+        parts[0]._is_weak = parts[1]._is_weak = self._is_weak
+        return parts
 
     def __floordiv__(self, other: Any) -> Any:
         return divmod(self, other)[0]

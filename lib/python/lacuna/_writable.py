@@ -15,6 +15,7 @@ class Writable(Expression):
     """A write takes effect at once, and is seen through every name and view. A pending value is computed for it."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        _bodies.note_write(self)
         # Memory that another library has given back may still be in use on its stream.
         if type(key) is slice and key == _ALL and not returned and _core.quick_assignment(self, "", value):
             return None
@@ -40,6 +41,7 @@ class Writable(Expression):
             _pending.defer(value, _core.cast(part, part.dtype))
 
     def _update(self, name: str, other: Any) -> Any:
+        _bodies.note_write(self)
         if not returned and _core.quick_assignment(self, name, other):
             return self
         if not _pending.stands_alone(self) or _pending.is_from_outside(self):

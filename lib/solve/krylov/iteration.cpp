@@ -54,6 +54,7 @@ class Iteration final : public Strategy {
     const bool was_estimated =
         std::exchange(estimated_columns_, greater<Index>(estimated_columns_ - 1, 0)) > 0;
     SolveReport report = reduce_residual(x, b, scale, tolerance, {method_.descriptor->name});
+    needs_retry_ = needs_retry_.value_or(false);
     if (report.outcome == Outcome::stagnation || report.outcome == Outcome::breakdown)
       retry_with_equilibrated_rows(x, b, scale, tolerance, report);
     if (report.converged())
@@ -91,7 +92,8 @@ class Iteration final : public Strategy {
     return runner_.replays() && problem_.matrix->system && !options_.callback;
   }
 
-  bool has_needed_host() const override { return has_retried_; }
+  /// Until it has solved something, it can't tell whether it will need a second try.
+  bool has_needed_host() const override { return needs_retry_.value_or(!method_.descriptor->needs_symmetry); }
 
   AnyScalar record(AnyVector& x, const AnyVector& b) override {
     const Turn turn = turn_in_preconditioner();
@@ -171,7 +173,7 @@ class Iteration final : public Strategy {
     if (method_.descriptor->needs_symmetry || is_automatic()) return;
     const auto scaled = with_equilibrated_rows(problem_);
     if (!scaled) return;
-    has_retried_ = true;
+    needs_retry_ = true;
     Iteration even(method_, scaled->problem, stall_limit_);
     const AnyVector even_b = unset_vector(problem_.dtype, problem_.matrix->rows) = b / scaled->row_norms;
     AnyVector y(problem_.dtype, problem_.matrix->rows);
@@ -359,7 +361,7 @@ class Iteration final : public Strategy {
   Index estimated_columns_ = 0;  // The columns still to come whose error is known to be small.
   std::unique_ptr<JointColumns> together_;  // For the last number of columns that were solved at once.
   bool solves_together_ = true;
-  bool has_retried_ = false;
+  std::optional<bool> needs_retry_;
   std::optional<bool> may_hide_errors_;
   KrylovProblem problem_;
   KrylovRunner runner_;

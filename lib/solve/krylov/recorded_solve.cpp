@@ -25,7 +25,7 @@ class RecordedSolve {
     x_ += where(isfinite(norm(step)), step, 0);
     judge(AnyScalar(where(size > 0, change_by(step), 0)), is_solved);
     corrections_ += 1;
-    running_ = !passes && corrections_ < most_corrections && has_iterations_left();
+    running_ = !passes && !has_stalled_ && corrections_ < most_corrections && has_iterations_left();
   }
 
   const DensePtr& running() const { return running_.state(); }
@@ -95,6 +95,9 @@ class RecordedSolve {
     const AnyScalar r_norm = norm(r);
     const AnyExpression is_rounding = change <= most_rounding_error && norm(beyond(8 * epsilon)) <= goal_;
     const AnyScalar is_small = checks_.accepts_rounding ? r_norm <= goal_ || is_rounding : r_norm <= goal_;
+    // More runs would only pass by luck.
+    has_stalled_ = !is_small && r_norm > 0.9 * last_residual_;
+    last_residual_ = where(is_small, HUGE_VAL, r_norm);
     const AnyScalar row_tolerance = maximum(tolerance_, 4 * epsilon);
     const AnyScalar mean_error = norm(errors) / std::sqrt(static_cast<double>(b_.rows()));
     const AnyScalar is_even = mean_error <= maximum(row_tolerance, minimum(10 * row_tolerance, 1e-4));
@@ -138,6 +141,8 @@ class RecordedSolve {
   AnyScalar tolerance_ = where(b_norm_ > 0, goal_ / b_norm_, checks_.rtol);
   AnyScalar reduction_{DType::f64};
   AnyScalar last_error_ = b_norm_ + HUGE_VAL;
+  AnyScalar last_residual_ = b_norm_ + HUGE_VAL;
+  AnyScalar has_stalled_{DType::f64};
   AnyScalar iterations_{DType::f64};
   AnyScalar corrections_{DType::f64};
   AnyScalar running_{DType::f64};

@@ -64,6 +64,18 @@ BOOST_AUTO_TEST_CASE(incomplete_factors_are_captured_again_after_an_update) {
   BOOST_TEST(throws<la::Error>([&] { graph.replay(); }, "capture again"));
 }
 
+BOOST_AUTO_TEST_CASE(a_load_that_comes_late_still_gets_a_second_try) {
+  la::Vector<double> penalties(144);
+  penalties(la::range(0, 12)).fill(1e30);
+  const la::SparseMatrix<double> a = laplacian(12) + diagonal_matrix(penalties);
+  const Reference solution = Of<double>::random(144);
+  const la::Vector<double> b = a * Of<double>::vector(solution);
+  const auto prepared = solver(a, la::gmres());
+  la::Vector<double> x(144);
+  la::iterate({6}, [&](const la::Scalar<double>& k) { x = solve(prepared, where(k > 3, b, 0)); });
+  BOOST_TEST(close(host(x), solution, 1e-6));
+}
+
 BOOST_AUTO_TEST_CASE(implicit_steps_in_a_loop_dont_wait) {
   constexpr la::Index n = 500;
   for (const la::Context& context : contexts_for_loops()) {
