@@ -18,6 +18,7 @@
 #include "lacuna/io/edges.hpp"
 #include "lacuna/io/matrix_market.hpp"
 #include "lacuna/run/context.hpp"
+#include "lacuna/solve/block_preconditioners.hpp"
 #include "lacuna/solve/multigrid.hpp"
 #include "lacuna/solve/operator_blocks.hpp"
 #include "lacuna/solve/solver.hpp"

@@ -87,6 +87,16 @@ void bind_choices(nb::module_& module) {
                                 {block_size, strength, coarsest_size, single_precision});
       },
       Unlocked());
+  module.def("cpr", [](Index block_size) { return cpr({block_size}); });
+  module.def(
+      "saddle_point",
+      [](const std::optional<std::vector<Index>>& constraints, const std::optional<Term>& schur) {
+        SaddlePointOptions options;
+        if (constraints) options.constraints = *constraints;
+        if (schur) options.schur.matrix = system_of(*schur, schur->expression.dtype()).entries();
+        return saddle_point(options);
+      },
+      "constraints"_a.none(), "schur"_a.none(), Unlocked());
   module.def(
       "rigid_body_modes",
       [](const Term& points) {
@@ -182,6 +192,12 @@ void bind_solvers(nb::module_& module) {
       [](const Term& matrix, const Preconditioner& kind) {
         const DType dtype = matrix.expression.dtype();
         return term_of(preconditioner_operator(system_of(matrix, dtype), dtype, state_of(kind)));
+      },
+      Unlocked());
+  module.def(
+      "update_preconditioner",
+      [](const Term& inverse, const Term& matrix) {
+        update_preconditioner(*inverse.linear_operator, system_of(matrix, inverse.expression.dtype()));
       },
       Unlocked());
   module.def(

@@ -37,7 +37,8 @@ class StoredSystem {
   std::vector<T> next(Index count, const std::string& path) {
     std::vector<T> part(static_cast<std::size_t>(count));
     if (!file_.read(reinterpret_cast<char*>(part.data()), count * Index{sizeof(T)}))
-      fail<la::Error>("can't read ", path, "; tests/bench/make_systems.py writes it");
+      fail<la::Error>("can't read ", path,
+                      "; make_systems.py or make_applications.py in tests/bench writes it");
     return part;
   }
 

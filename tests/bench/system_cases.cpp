@@ -1,4 +1,5 @@
-// The systems that make_systems.py writes: time to solution by the wall clock, and their products.
+// The systems that make_systems.py and make_applications.py write: time to solution by the wall clock, and
+// their products.
 #include <algorithm>
 #include <iostream>
 
@@ -179,7 +180,11 @@ void system_cases(Report& report, const std::string& folder) {
   std::vector<std::string> all = iterated;
   all.insert(all.end(), {"stokes", "helmholtz"});
   const std::vector<std::string> shuffled{"triangles", "tetrahedra", "neighbours"};
-  const std::array<Family, 11> families{{{"spmv-system/", &SystemCases::product, iterated},
+  const std::vector<std::string> applications{
+      "p2",      "p4",          "dg",    "layers",    "reservoir",  "rubber", "topology", "bracket", "markov",
+      "maxwell", "taylor-hood", "darcy", "two-phase", "power-grid", "plate",  "kkt",      "oseen"};
+  const std::array<Family, 12> families{{{"app/", &SystemCases::whole_job, applications},
+                                         {"spmv-system/", &SystemCases::product, iterated},
                                          {"spmv-ordered/", &SystemCases::ordered_product, shuffled},
                                          {"order/", &SystemCases::order, shuffled},
                                          {"masked/", &SystemCases::masked, {"neighbours"}},
@@ -190,6 +195,7 @@ void system_cases(Report& report, const std::string& folder) {
                                          {"system-block/", &SystemCases::block, iterated},
                                          {"direct/", &SystemCases::direct, factored},
                                          {"direct-again/", &SystemCases::direct_again, factored}}};
+  all.insert(all.end(), applications.begin(), applications.end());
   for (const std::string& name : all) {
     std::optional<SystemCases> cases;
     for (const auto& [family, run, systems] : families) {

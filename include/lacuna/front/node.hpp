@@ -54,6 +54,12 @@ struct Node : Operand {
     return select(*this, rows, cols);
   }
 
+  /// For what preconditioner() returns. It sets up for new values, and all that holds this operator follows.
+  template <Expression M, class Compiler = ThisCompiler>
+  void update(const M& matrix) const requires(Held::can_be_updated) {
+    payload.template update<T, Compiler>(matrix);
+  }
+
   Held payload;
   PartsOf<Args...> args;
 };

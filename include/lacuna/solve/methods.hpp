@@ -58,6 +58,7 @@ struct PreconditionerChoice {
   std::function<OperatorPtr(const SystemPtr&)> build = {};
   bool needs_entries = true;
   bool ignores_order = false;  // Whether it means the same for renumbered unknowns.
+  bool is_unsymmetric = false;
 };
 
 }  // namespace detail

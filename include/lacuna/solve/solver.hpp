@@ -27,6 +27,7 @@ std::ostream& print_solver(std::ostream& out, const Operator& solver);
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse);
 OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
                                     const PreconditionerChoice& kind);
+void update_preconditioner(Operator& preconditioner, const SystemMatrix& matrix);
 OperatorPtr block_operator(const SolvePayload& factors);
 SystemSolver automatic_solver();
 
@@ -66,6 +67,15 @@ SystemMatrix system_matrix(const E& expression) {
   }
   return system;
 }
+
+struct PreconditionerPtr : OperatorPtr {
+  static constexpr bool can_be_updated = true;
+
+  template <class T, class Compiler, class M>
+  void update(const M& matrix) const {
+    update_preconditioner(**this, system_matrix<T, Compiler>(matrix));
+  }
+};
 
 template <class T, class Rhs>
 constexpr void require_right_side() {
@@ -180,12 +190,13 @@ Solver<typename M::value_type> solver(const M& matrix, const Method& method, con
       Preconditioner(detail::given_preconditioner(detail::system_matrix<T, Compiler>(approximate_inverse))));
 }
 
-/// An approximate inverse of the matrix as it is now, as an operator: z = M * r.
+/// An approximate inverse of the matrix as it is now, as an operator: z = M * r. M.update(A) renews it.
 template <Expression M, class Compiler = detail::ThisCompiler>
 auto preconditioner(const M& matrix, const Preconditioner& kind) {
   using T = typename M::value_type;
-  return detail::operator_node<T>(detail::preconditioner_operator(detail::system_matrix<T, Compiler>(matrix),
-                                                                  detail::dtype_of<T>, state_of(kind)));
+  return detail::make_node<detail::Op::linear_operator, T>(
+      detail::PreconditionerPtr{detail::preconditioner_operator(detail::system_matrix<T, Compiler>(matrix),
+                                                                detail::dtype_of<T>, state_of(kind))});
 }
 
 /// The statement waits, and throws ConvergenceError if the method fails.

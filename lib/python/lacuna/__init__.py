@@ -63,6 +63,7 @@ from lacuna._methods import (
     cg,
     chebyshev,
     cholesky,
+    cpr,
     fgmres,
     gmres,
     ic0,
@@ -73,6 +74,7 @@ from lacuna._methods import (
     minres,
     repeatable,
     rigid_body_modes,
+    saddle_point,
 )
 from lacuna._scalars import Scalar
 from lacuna._solvers import Solver, least_squares, linear_operator, preconditioner, solve, solver
@@ -115,6 +117,7 @@ __all__ = [
     "cholesky",
     "clip",
     "cos",
+    "cpr",
     "device",
     "diagonal_matrix",
     "eigs",
@@ -151,6 +154,7 @@ __all__ = [
     "release_memory",
     "repeatable",
     "rigid_body_modes",
+    "saddle_point",
     "sign",
     "sin",
     "solve",

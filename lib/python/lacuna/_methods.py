@@ -7,10 +7,12 @@ or 1e-5 in single precision. A callback gets the iteration's number and residual
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from lacuna import _core, _errors, _terms
 from lacuna._core import Method, Preconditioner
 from lacuna._expression import like
-from lacuna._operands import dense_operand
+from lacuna._operands import dense_operand, matrix_operand
 
 Callback = Callable[[int, float], object] | None
 
@@ -109,6 +111,29 @@ def amg(
     """
     copied = None if modes is None else _terms.evaluated(dense_operand(modes))
     return _core.amg(copied, block_size, strength, coarsest_size, single_precision)
+
+
+def saddle_point(constraints: Any = None, schur: Any = None) -> Preconditioner:
+    """For flows, mixed elements, circuits and other systems with constraints, under bicgstab() or fgmres().
+
+    `constraints` lists their rows, or is a mask, and by default they are found from the diagonal. `schur` is a matrix that
+    is like their Schur complement or its negative, such as the pressures' mass matrix over the viscosity.
+    """
+    rows = None if constraints is None else np.asarray(constraints.get() if hasattr(constraints, "get") else constraints)
+    if rows is not None and (rows.ndim != 1 or (rows.size > 0 and rows.dtype.kind not in "biu")):
+        raise _errors.OperandError("the constraints must be a list of rows, or a mask")
+    matrix = None if schur is None else matrix_operand(schur)
+    if matrix is not None and matrix.has_operator:
+        raise _errors.OperandError("schur must have entries, which an operator doesn't")
+    return _core.saddle_point(None if rows is None else (np.flatnonzero(rows) if rows.dtype == bool else rows).tolist(), matrix)
+
+
+def cpr(block_size: int = 0) -> Preconditioner:
+    """For a reservoir's Jacobian, under bicgstab() or fgmres(). Each cell has a pressure and transported fields.
+
+    `block_size` is the number of consecutive unknowns in a cell, and 0 finds the cells in any numbering.
+    """
+    return _core.cpr(block_size)
 
 
 def rigid_body_modes(points: Any) -> Any:

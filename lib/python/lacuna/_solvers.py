@@ -157,11 +157,27 @@ def least_squares(
     return like(b, _applied_inverse(inverse, right_side))
 
 
-def preconditioner(matrix: Any, kind: Preconditioner) -> Any:
+class ApproximateInverse(Operator):
+    """What preconditioner() returns."""
+
+    def __init__(self, matrix: Any, kind: Preconditioner) -> None:
+        super().__init__()
+        system = matrix_operand(matrix)
+        with ordered():
+            self._term = _core.preconditioner(system, checked_choice(kind, Preconditioner, "amg() or jacobi()"))
+
+    def update(self, matrix: Any) -> None:
+        """Sets up for new values. The solvers and operators that hold this one follow. If it fails, the old set-up stays."""
+        system = matrix_operand(matrix)
+        if _terms.common_type(self._term, system) != self._term.dtype:
+            raise _errors.OperandError(f"the preconditioner was made for a matrix of type {self.dtype}; make a new one")
+        with ordered():
+            _core.update_preconditioner(self._term, system)
+
+
+def preconditioner(matrix: Any, kind: Preconditioner) -> ApproximateInverse:
     """An approximate inverse of the matrix as it is now, as an Operator. SciPy's and CuPy's iterations take it as M."""
-    system = matrix_operand(matrix)
-    with ordered():
-        return wrap(_core.preconditioner(system, checked_choice(kind, Preconditioner, "amg() or jacobi()")))
+    return ApproximateInverse(matrix, kind)
 
 
 def linear_operator(

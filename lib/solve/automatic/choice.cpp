@@ -7,6 +7,7 @@
 #include "solve/direct/direct.hpp"
 #include "solve/direct/substitution.hpp"
 #include "solve/direct/triangle_order.hpp"
+#include "solve/structure/constraints.hpp"
 
 namespace lacuna::detail {
 
@@ -21,7 +22,8 @@ StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable
   if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
     return triangular_strategy(matrix);
   const SolveTimes times = solve_times(system);
-  const double iterating = first_bad_pivot(*matrix) < 0 ? times.multigrid : times.until_failure;
+  const double iterating =
+      first_bad_pivot(*matrix) < 0 || find_constraints(system, false) ? times.multigrid : times.until_failure;
   FactorOptions options{.is_repeatable = is_repeatable,
                         .reason = "Factors are estimated to be the fastest way, or to take almost no time. "};
   if (is_nearly_full(*matrix) && current_device().is_cuda()) return direct_strategy(matrix, options);

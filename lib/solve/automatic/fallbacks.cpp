@@ -1,11 +1,12 @@
 // Tries the candidates in turn, until one gives a right answer.
 #include "solve/automatic/candidates.hpp"
 #include "solve/automatic/choice.hpp"
+#include "solve/automatic/payback.hpp"
+#include "solve/automatic/preconditioning.hpp"
 #include "solve/automatic/slow_modes.hpp"
 #include "solve/direct/costs.hpp"
 #include "solve/direct/direct.hpp"
 #include "solve/krylov/iteration.hpp"
-#include "solve/multigrid/multigrid.hpp"
 #include "solve/system/abilities.hpp"
 #include "solve/system/backward_error.hpp"
 #include "solve/system/probe_vector.hpp"
@@ -26,6 +27,7 @@ class Fallbacks final : public Strategy {
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
     if (!current_ && !advance()) std::rethrow_exception(singularity_);
+    move_to_factors_if_they_pay();
     Index iterations = 0;
     for (std::string tried;; tried += ", then ") {
       // What follows a probe starts afresh, so that a later solve, which skips the probe, gives the same
@@ -38,8 +40,9 @@ class Fallbacks final : public Strategy {
       // A small residual with a large error points to a weakly linked region.
       if (chosen_.role == Role::multigrid && report.residual < 1e-4 && !report.converged())
         has_weak_links_ = true;
+      if (!has_factors()) note_cost(report);
       report.iterations = iterations += report.iterations;
-      report.method = tried += has_factors() ? report.method : name();
+      report.method = tried += has_factors() ? report.method : name_of(chosen_);
       has_succeeded_ = report.converged();
       if (report.converged()) return report;
       if (!advance()) {
@@ -97,10 +100,12 @@ class Fallbacks final : public Strategy {
     }
     facts_.emplace(std::move(facts));
     log_determinant_.reset();
+    payback_ = {};
     return true;
   }
 
   std::string describe() const override {
+    if (have_factors_paid_) return "It has been used so often that factors pay. " + current_->describe();
     return (has_weak_links_ ? "The matrix is nearly singular, as it is if a region is weakly linked."
                             : reason_for(chosen_.role, *facts_)) +
            " If that method fails, others follow." +
@@ -108,15 +113,39 @@ class Fallbacks final : public Strategy {
   }
 
  private:
-  std::string name() const {
-    return std::string(state_of(chosen_.method).descriptor->name) +
-           (is_multigrid(chosen_.role) ? " with multigrid" : "");
-  }
   const InnerProduct& inner() const { return *facts_->system->inner(); }
   StrategyPtr factored(const SparsePtr& whole) const {
     return direct_strategy(whole, {.is_repeatable = is_repeatable_});
   }
   bool sees_given_system() const { return !facts_->scales && !chosen_.scales_rows; }
+
+  void note_cost(const SolveReport& report) {
+    if (report.converged())
+      return payback_.add_solve(static_cast<double>(report.iterations) * seconds_per_step(chosen_, *facts_));
+    // Nearer to the goal, it has failed for another reason than its speed.
+    if (!(report.residual > 1e-6)) return;
+    ConvergenceRate rate;
+    for (Index k = 0; k < std::ssize(report.history); ++k) rate.note(k, report.history[k]);
+    weigh_against_factors(candidates_, chosen_, rate.iterations_to(default_tolerance(given_)), *facts_);
+  }
+
+  /// If they fail, the iteration stays.
+  void move_to_factors_if_they_pay() {
+    const LinearSystem& system = *facts_->system;
+    if (is_repeatable_ || has_factored_ || !system.is_local() ||
+        !payback_.is_reached(system.diagonal_block()))
+      return;
+    payback_.give_up();
+    try {
+      current_ = factored(system.diagonal_block());
+    } catch (const SingularError&) {
+      return;
+    } catch (const OutOfMemory&) {
+      return;
+    }
+    candidates_.push_front(std::exchange(chosen_, {Role::factors, lu()}));
+    has_factored_ = have_factors_paid_ = true;
+  }
 
   bool can_be_factored_on_host() const {
     bool is_quick = false;
@@ -157,46 +186,47 @@ class Fallbacks final : public Strategy {
   StrategyPtr set_up(const Candidate& candidate) {
     const SystemFacts& facts = *facts_;
     MethodChoice method = state_of(candidate.method);
-    if (candidate.role == Role::factors || candidate.role == Role::early_factors)
-      return set_up_factors(candidate);
+    if (is_factors(candidate.role)) return set_up_factors(candidate);
     const bool is_fine = candidate.role == Role::fine_multigrid;
     if (is_fine && !has_weak_links_) return nullptr;
     const SystemPtr system =
         candidate.scales_rows ? rescaled(*facts.balanced, facts.weights, std::nullopt) : facts.balanced;
-    const auto& build = state_of(candidate.preconditioner).build;
+    const bool needs_preconditioner = candidate.role != Role::probe && candidate.role != Role::plain;
     OperatorPtr preconditioner;
     try {
-      system->together([&] {
-        if (build) preconditioner = build(system);
-        if (is_multigrid(candidate.role))
-          preconditioner = multigrid_operator(
-              system,
-              {.is_hermitian = facts.is_hermitian, .expects_updates = false, .resolves_weak_links = is_fine});
-      });
+      system->together([&] { preconditioner = preconditioner_for(candidate, facts, system); });
     } catch (const SingularError&) {
       // An incomplete factorisation or a coarse level can fail on a good matrix.
       if (is_fine) leave_only_factors();
-      if (is_multigrid(candidate.role)) return nullptr;
     } catch (const OutOfMemory&) {
-      if (!is_multigrid(candidate.role)) throw;
-      return nullptr;
+      if (!needs_preconditioner) throw;
+      if (candidate.role == Role::multigrid) try_jacobi_next();
     }
+    if (needs_preconditioner && !preconditioner) return nullptr;
     if (coverage_of(preconditioner) == Coverage::all_but_null_space) {
       has_weak_links_ = true;
       if (is_fine) leave_only_factors();
       return nullptr;
     }
+    const Refinement refinement = refinement_for(candidate.role, preconditioner);
+    if (candidate.role == Role::multigrid && candidate.most_seconds == 0 &&
+        refinement == Refinement::always && facts.is_hermitian && is_cycle_useless(facts, preconditioner)) {
+      try_jacobi_next();
+      return nullptr;
+    }
     const bool is_scaled = facts.scales || candidate.scales_rows;
-    const StallLimit stall_limit = stall_limit_for(candidate.role, *system);
-    method.options = {.rtol = default_tolerance(given_) / (is_scaled ? 2 : 1),
-                      .max_iterations = candidate.role == Role::probe
-                                            ? static_cast<Index>(2 * stall_limit.most_remaining)
-                                            : iteration_limit_for(system->total_rows())};
+    const StepLimits limits = limits_for(candidate, facts);
+    method.options = {.rtol = default_tolerance(given_) / (is_scaled ? 2 : 1), .max_iterations = limits.most};
     KrylovProblem problem{system->dtype(), system->iterated_product("the matrix"), preconditioner,
                           system->inner()};
-    problem.has_even_columns = !is_scaled;
-    problem.assurance = {true, refinement_for(candidate.role, preconditioner)};
-    return iterative_strategy(method, problem, stall_limit);
+    problem.has_even_columns = !is_scaled && facts.has_even_columns;
+    problem.assurance = {true, refinement};
+    return iterative_strategy(method, problem, limits.stall);
+  }
+
+  /// After the candidate that is being set up.
+  void try_jacobi_next() {
+    if (facts_->is_hermitian) candidates_.insert(candidates_.begin() + 1, {Role::jacobi, cg(), jacobi()});
   }
 
   Refinement refinement_for(Role role, const OperatorPtr& preconditioner) {
@@ -305,6 +335,8 @@ class Fallbacks final : public Strategy {
   bool has_succeeded_ = false;
   bool has_factored_ = false;
   bool has_weak_links_ = false;
+  bool have_factors_paid_ = false;
+  Payback payback_;
   std::exception_ptr singularity_;
   std::optional<double> log_determinant_;
 };

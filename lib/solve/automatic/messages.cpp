@@ -44,6 +44,10 @@ void check_choice(const MethodChoice& method, const PreconditionerChoice& precon
     fail<Error>("solver: rtol, atol and max_iterations must be at least 0, and restart at least 1");
   if (preconditioner.build && !method.descriptor->takes_preconditioner)
     fail<Error>("solver: only cg(), minres(), bicgstab(), gmres() and fgmres() take a preconditioner");
+  if (preconditioner.is_unsymmetric && method.descriptor->needs_symmetry)
+    fail<Error>("solver: ", method.descriptor->name,
+                " needs a symmetric preconditioner, which saddle_point() and cpr() aren't; use bicgstab() or "
+                "fgmres()");
 }
 
 void refuse_right_side() { fail<Error>("solve: the right-hand side has a NaN or an infinity"); }

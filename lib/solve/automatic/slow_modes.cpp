@@ -1,5 +1,6 @@
 #include "solve/automatic/slow_modes.hpp"
 
+#include "solve/krylov/few_steps.hpp"
 #include "solve/system/contrast.hpp"
 #include "solve/system/probe_vector.hpp"
 
@@ -19,18 +20,30 @@ bool has_no_wells(const LinearSystem& system) {
          -8 / std::pow(rows, 2 / dimensions);
 }
 
-/// Whether one cycle removes most of a random error. It doesn't if slow modes are everywhere.
-bool removes_rough_errors(LinearSystem& system, const OperatorPtr& cycle) {
-  // It leaves 0.14 in elasticity, and 0.98 of a curl's.
-  constexpr double most_left = 0.45;
+/// Whether CG with the cycle brings a random error down to this share. It doesn't if slow modes are
+/// everywhere.
+bool reduces_random_error(LinearSystem& system, const OperatorPtr& cycle, int most_steps, double share) {
   const Index rows = system.rows();
   const AnyVector error = unset_vector(system.dtype(), rows) = probe_vector(rows, 0);
-  const AnyVector found = vector_of(cycle * vector_of(system.product() * error, rows), rows);
-  return system.inner()->norm(error - found) <=
-         most_left * std::sqrt(static_cast<double>(system.total_rows()));
+  const double goal = share * system.inner()->norm(error);
+  FewCgSteps steps(system, cycle, system.product() * error);
+  for (int step = 0; step < most_steps; ++step) {
+    steps.take(1);
+    if (system.inner()->norm(error - steps.x) <= goal) return true;
+  }
+  return false;
 }
 
 }  // namespace
+
+bool is_cycle_useless(const SystemFacts& facts, const OperatorPtr& cycle) {
+  LinearSystem& system = *facts.balanced;
+  // Coarse levels do hold what is slow if a constant is nearly null. Otherwise, eight steps leave 0.38 in
+  // maxwell.
+  return system.inner()->reduced(ReduceOp::sum, facts.sum_shares) >
+             0.1 * static_cast<double>(system.total_rows()) &&
+         !reduces_random_error(system, cycle, 8, 0.25);
+}
 
 bool cycle_shows_slow_modes(const SystemFacts& facts, const OperatorPtr& cycle) {
   if (facts.scales) return false;
@@ -50,10 +63,10 @@ bool cycle_shows_slow_modes(const SystemFacts& facts, const OperatorPtr& cycle) 
       has_high_contrast(system, facts.weights))
     return false;
   // The diagonal's mean share is 0.4 or more for diffusion on tetrahedra, and about 0.25 for solids and
-  // curls.
+  // curls. One cycle leaves 0.14 of a random error in elasticity, and 0.57 in rubber.
   constexpr double diffusion_share = 0.35;
   return inner.reduced(ReduceOp::sum, facts.diagonal_shares) >= diffusion_share * rows ||
-         removes_rough_errors(system, cycle);
+         reduces_random_error(system, cycle, 1, 0.45) || reduces_random_error(system, cycle, 8, 0.12);
 }
 
 }  // namespace lacuna::detail

@@ -11,4 +11,8 @@ namespace lacuna::detail {
 /// the balanced matrix. Waits.
 bool cycle_shows_slow_modes(const SystemFacts& facts, const OperatorPtr& cycle);
 
+/// Whether it misses so many modes that a diagonal preconditioner would take less time. The matrix is
+/// Hermitian.
+bool is_cycle_useless(const SystemFacts& facts, const OperatorPtr& cycle);
+
 }  // namespace lacuna::detail

@@ -1,8 +1,10 @@
 #include "solve/automatic/system_facts.hpp"
 
 #include "base/message.hpp"
+#include "solve/structure/constraints.hpp"
 #include "solve/system/contrast.hpp"
 #include "solve/system/properties.hpp"
+#include "storage/patterns.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -35,10 +37,49 @@ bool shows_both_signs(const LinearSystem& system, bool is_hermitian, DType given
                        hadamard(1.0 - is_negative, abs(rows) * system.with_ghosts(is_negative))) > 0;
 }
 
-bool has_zero_column(const LinearSystem& system) {
-  const SystemPtr magnitudes =
-      system.mapped([](const ColumnBlock& block) { return formed(abs(block.entries)); }, std::nullopt);
-  return system.inner()->reduced(ReduceOp::min, magnitudes->adjoint_row_sums()) == 0;
+AnyVector norms_of_columns(const LinearSystem& system) {
+  return system.mapped([](const ColumnBlock& block) { return formed(abs(block.entries)); }, std::nullopt)
+      ->adjoint_row_sums();
+}
+
+bool has_hubs(const LinearSystem& system) {
+  const Index length = greater<Index>(256, 16 * system.total_entries() / system.total_rows());
+  const CsrView csr = system.own_rows()->pattern->csr;
+  return system.inner()->holds_anywhere(csr.rows > 0 && has_row_beyond(current_device(), csr, length));
+}
+
+/// The least share of its diagonal entry by which that outweighs the rest of a column.
+double margin_of_columns(const LinearSystem& system) {
+  const AnyVector pivots = vector_of(abs(diagonal(system.diagonal_block())), system.rows());
+  return system.inner()->reduced(ReduceOp::min, where(pivots, 2.0 - norms_of_columns(system) / pivots, -1.0));
+}
+
+/// They give a Hermitian saddle point, and its Schur complement, diagonals of about 1.
+std::optional<Scales> saddle_point_scales(const LinearSystem& system, const AnyVector& constraints) {
+  const Index rows = system.rows();
+  const AnyVector updates = diagonal_updates(system, constraints, vector_of(1.0 - constraints, rows));
+  const AnyVector scales = vector_of(1.0 / sqrt(abs(diagonal(system.diagonal_block())) + abs(updates)), rows);
+  if (!std::isfinite(system.inner()->reduced(ReduceOp::abs_max, log(scales)))) return std::nullopt;
+  return symmetric_scales(system.diagonal_block(), scales, 0);
+}
+
+/// Finds what a block preconditioner could use, and the scales to work in.
+void find_structure(SystemFacts& facts) {
+  // As dominant_share does for rows, this bounds the inverse of the scaled matrix, here by 2000.
+  constexpr double least_margin = 5e-4;
+  const LinearSystem& system = *facts.system;
+  facts.is_hermitian = system.is_hermitian();
+  facts.has_even_columns = !system.has_uneven_columns();
+  if (const double margin = !facts.is_hermitian && has_hubs(system) ? margin_of_columns(system) : -1;
+      margin > -1e-6) {
+    facts.is_dominant_graph = true;
+    facts.is_dominant = margin >= least_margin;
+    return;
+  }
+  if (const auto found = find_constraints(system, facts.is_hermitian)) facts.constraints.emplace(*found);
+  if (!facts.is_hermitian && !facts.constraints) facts.cells = find_nodes(system, 0, "solve");
+  if (facts.is_hermitian && facts.constraints) facts.scales = saddle_point_scales(system, *facts.constraints);
+  if (!facts.scales && !facts.has_even_columns) facts.scales.emplace(balancing_scales(system));
 }
 
 [[noreturn]] void refuse_as_singular(const char* cause) {
@@ -51,28 +92,34 @@ SystemFacts facts_of_system(const SystemPtr& system, DType given) {
   const InnerProduct& inner = *system->inner();
   const auto reals = [&] { return unset_vector(real_of(system->dtype()), system->rows()); };
   SystemFacts facts{system, {}, system, reals(), reals(), reals()};
-  if (system->has_uneven_columns()) {
-    const Scales& scales = facts.scales.emplace(balancing_scales(*system));
-    facts.balanced = rescaled(*system, scales.rows, scales.cols);
-  }
+  facts.times = solve_times(*system);
+  find_structure(facts);
+  if (facts.scales) facts.balanced = rescaled(*system, facts.scales->rows, facts.scales->cols);
   const SparsePtr rows = facts.balanced->own_rows();
   facts.weights = row_sums(abs(rows));
   if (inner.reduced(ReduceOp::min, facts.weights) == 0) refuse_as_singular("a row has only zeros");
   facts.weights = 1.0 / facts.weights;
-  facts.is_hermitian = facts.balanced->is_hermitian();
+  if (facts.scales && !facts.is_hermitian) facts.is_hermitian = facts.balanced->is_hermitian();
   facts.has_diagonal = !inner.holds_anywhere(first_bad_pivot(*system->diagonal_block()) >= 0);
-  if (!facts.is_hermitian && !facts.has_diagonal && has_zero_column(*system))
+  if (!facts.is_hermitian && !facts.has_diagonal &&
+      inner.reduced(ReduceOp::min, norms_of_columns(*system)) == 0)
     refuse_as_singular("a column has only zeros");
   const AnyVector& shares = facts.sum_shares = abs(hadamard(facts.weights, row_sums(rows)));
   if (inner.reduced(ReduceOp::max, shares) <= 4 * epsilon_of(given))
     refuse_as_singular("every row adds up to 0; fix one unknown");
   const double least_share = inner.reduced(ReduceOp::min, shares);
-  facts.jacobi_iterations = estimated_iterations(
-      least_share, inner.reduced(ReduceOp::sum, shares) / static_cast<double>(system->total_rows()));
   facts.diagonal_shares = hadamard(facts.weights, abs(diagonal(facts.balanced->diagonal_block())));
+  const auto mean = [&](const AnyVector& values) {
+    return inner.reduced(ReduceOp::sum, values) / static_cast<double>(system->total_rows());
+  };
+  // Where entries of both signs cancel, as in elements of high order, the boundary doesn't tell the width.
+  facts.jacobi_iterations =
+      estimated_iterations(least_share, mean(facts.diagonal_shares) < 0.45 ? least_share : mean(shares));
   facts.is_dominant =
-      facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share;
-  facts.is_indefinite = !facts.has_diagonal || shows_both_signs(*facts.balanced, facts.is_hermitian, given);
+      facts.is_dominant ||
+      (facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share);
+  facts.is_indefinite = !facts.has_diagonal || (!facts.is_dominant_graph &&
+                                                shows_both_signs(*facts.balanced, facts.is_hermitian, given));
   return facts;
 }
 

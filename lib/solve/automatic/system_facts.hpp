@@ -1,5 +1,7 @@
 #pragma once
 
+#include "solve/automatic/estimates.hpp"
+#include "solve/structure/nodes.hpp"
 #include "solve/system/scaling.hpp"
 
 // What a few passes over a square matrix tell about how to solve it.
@@ -7,7 +9,7 @@ namespace lacuna::detail {
 
 struct SystemFacts {
   SystemPtr system;
-  std::optional<Scales> scales;  // If the columns are uneven.
+  std::optional<Scales> scales;  // If the columns are uneven, or for a saddle point.
   SystemPtr balanced;            // With those scales.
   AnyVector weights;             // They scale its rows to a norm of 1.
   AnyVector sum_shares;          // The magnitude of each row's sum, over the row's 1-norm.
@@ -17,6 +19,12 @@ struct SystemFacts {
   bool is_indefinite = false;    // Plainly so, as a saddle point or a wave equation is.
   bool is_dominant = false;      // By so much that it is well conditioned once its rows are scaled.
   double jacobi_iterations = 0;  // A low estimate.
+  bool has_even_columns = true;  // As given.
+  bool is_dominant_graph =
+      false;  // It has hubs, isn't Hermitian, and its columns' diagonal entries dominate.
+  std::optional<AnyVector> constraints = {};  // A mask.
+  Nodes cells = {};                           // If it isn't Hermitian.
+  SolveTimes times = {};
 };
 
 /// Throws SingularError if the matrix is plainly singular in the precision that it was given in.

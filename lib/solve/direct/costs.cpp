@@ -46,6 +46,24 @@ bool factors_within(const SparsePtr& matrix, double seconds, bool on_host) {
          factor_bytes(matrix, factoriser, false) <= memory_bytes_for(factoriser);
 }
 
+FactorTimes least_factor_times(Index entries) {
+  constexpr double least_fill = 5;
+  const FactorCosts& costs = factorisers_for(false, false).front()->costs;
+  const auto count = static_cast<double>(entries);
+  return {costs.seconds_per_entry * count, costs.solve_seconds_per_entry * least_fill * count};
+}
+
+FactorTimes factor_times(const SparsePtr& matrix) {
+  const Factoriser& factoriser = *factorisers_for(false, false).front();
+  const FactorCosts& costs = factoriser.costs;
+  const auto analysis = analysis_of(matrix);
+  if (!analysis->plan.order || 4 * factor_bytes(matrix, factoriser, true) > memory_bytes_for(factoriser))
+    return {HUGE_VAL, 0};
+  return {least_factor_times(matrix->values->rows).factoring +
+              analysis->plan.fill.operations / costs.operations_per_second,
+          costs.solve_seconds_per_entry * analysis->plan.fill.entries};
+}
+
 void require_affordable(const SparsePtr& matrix, const PivotingAttempt& attempt) {
   const Factoriser& factoriser = *attempt.factoriser;
   if (factoriser.is_dense) return;

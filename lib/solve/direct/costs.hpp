@@ -8,6 +8,18 @@ namespace lacuna::detail {
 /// Whether factoring is estimated to take at most this long, the estimate's own ordering included.
 bool factors_within(const SparsePtr& matrix, double seconds, bool on_host);
 
+/// In seconds, with the best sparse factoriser that there is.
+struct FactorTimes {
+  double factoring;  // With the ordering.
+  double solve;      // With refinement.
+};
+
+/// Lower bounds for a mesh with this many entries, which need no ordering.
+FactorTimes least_factor_times(Index entries);
+
+/// Factors that would take over a quarter of the memory take forever.
+FactorTimes factor_times(const SparsePtr& matrix);
+
 /// Throws OutOfMemory if the attempt would take too much memory or time.
 void require_affordable(const SparsePtr& matrix, const PivotingAttempt& attempt);
 

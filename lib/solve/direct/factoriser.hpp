@@ -18,10 +18,11 @@ struct FactorVariant {
 /// What the estimates of time and memory are made from. A dense factoriser gives only the first.
 struct FactorCosts {
   double operations_per_second;
-  double seconds_per_entry = 0;       // Of the matrix. Most of it is spent on ordering.
-  double slowdown_without_order = 1;  // If the pivots can't come from the diagonal.
-  double index_bytes = 0;             // For each entry of one triangular factor.
-  double most_operations = HUGE_VAL;  // A matrix that needs more is refused.
+  double seconds_per_entry = 0;        // Of the matrix. Most of it is spent on ordering.
+  double solve_seconds_per_entry = 0;  // Of one triangular factor, for a refined solve.
+  double slowdown_without_order = 1;   // If the pivots can't come from the diagonal.
+  double index_bytes = 0;              // For each entry of one triangular factor.
+  double most_operations = HUGE_VAL;   // A matrix that needs more is refused.
 };
 
 /// What a factoriser needs and offers. Nothing outside its own file asks which one it is.

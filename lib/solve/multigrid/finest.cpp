@@ -30,10 +30,7 @@ std::optional<AnyVector> better_vector(const InnerProduct& inner, const AnyExpre
 void refuse_missing_diagonal(const LinearSystem& system, const AnyVector& magnitudes) {
   const AnyExpression lacking = where(magnitudes <= 0.0, row_sums(abs(system.own_rows())), 0.0);
   if (system.inner()->reduced(ReduceOp::max, lacking) > 0)
-    throw SingularError(
-        "amg: a row has entries but 0 on the diagonal; for a saddle point, precondition the blocks with "
-        "blockdiag(), or try lu()",
-        0);
+    throw SingularError("amg: a row has entries but 0 on the diagonal; try saddle_point() or lu()", 0);
 }
 
 FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_constant) {

@@ -3,6 +3,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "base/message.hpp"
 #include "base/watcher.hpp"
 #include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
@@ -61,7 +62,7 @@ Hierarchy::Hierarchy(const LinearSystem& system, NearNullSpace space, MultigridR
     : inner_(system.inner()),
       request_(std::move(request)),
       method_(request_.coarsening.value()),
-      block_size_(space.block_size),
+      block_size_(space.nodes.size),
       values_(compute(system, &space).value()) {
   choose_formats(values_.levels);
   if (!values_.to_replicate) return;
@@ -190,6 +191,11 @@ std::optional<HierarchyValues> Hierarchy::compute(const LinearSystem& system, Ne
 
     Watcher::tell();
     const SystemPtr coarse = galerkin_product(*r, *level->a, *p);
+    // A mesh's levels have at most about the finest's entries. Those of a web graph have more, and the next
+    // product then takes many times the whole set-up's usual time.
+    if (is_first && request_.limits_fill &&
+        2 * coarse->total_entries() > 3 * greater<Index>(values.sizes.front().entries, 1 << 18))
+      fail<OutOfMemory>("amg: the coarse levels fill in");
     if (is_first && !request_.expects_updates) {
       forget_symbolic(*p->diagonal_block()->pattern);
       p->diagonal_block()->pattern->evict();

@@ -13,6 +13,7 @@ struct MultigridRequest {
   bool expects_updates = true;            // If not, the patterns of the sparse products are freed.
   /// Whether it resolves all that double precision can. A singular matrix may then defeat it.
   bool resolves_weak_links = false;
+  bool limits_fill = false;  // Whether it throws OutOfMemory once a level is far larger than the finest.
   std::optional<CoarseningMethod> coarsening = {};  // By default it follows from the near null space.
   SmootherMethod smoother = nullptr;                // By default it follows from the symmetry.
 };

@@ -15,7 +15,8 @@ SystemPtr replicated_matrix(const Level& level) {
 ReplicatedLevels::ReplicatedLevels(const Level& level, const NearNullSpace& space, MultigridRequest request)
     : level_(level.a), inverse_scales_(reciprocals(level.scales)) {
   const SystemPtr whole = replicated_matrix(level);
-  request.options.block_size = space.block_size;
+  request.options.block_size =
+      level_->inner()->holds_anywhere(!space.nodes.are_consecutive) ? 0 : space.nodes.size;
   request.near_null_vectors = space.vectors ? level_->replicated(space.vectors) : nullptr;
   cycle_ = multigrid_operator(whole, std::move(request));
 }

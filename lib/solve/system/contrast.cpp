@@ -1,6 +1,7 @@
 #include "solve/system/contrast.hpp"
 
 #include "solve/system/probe_vector.hpp"
+#include "solve/system/weak_links.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -28,11 +29,8 @@ bool has_weak_border(const LinearSystem& system, double row_norm) {
   constexpr double most_by_chance = 4;
   const InnerProduct& inner = *system.inner();
   const SparsePtr matrix = system.own_rows();
-  const AnyExpression is_tiny = tiny_entries(matrix, row_norm, 1e-6);
-  if (inner.combined(ReduceOp::sum, reduced(ReduceOp::sum, is_tiny)) <= most_by_chance) return false;
-  const SparsePtr marks =
-      make_sparse(matrix->pattern, (unset_vector(DType::f32, matrix->values->rows) = is_tiny).state());
-  const AnyVector counts = vector_of(row_sums(marks), matrix->rows);
+  const AnyVector counts = count_weak_links(*matrix, 1e-15 * row_norm, 1e-6 * row_norm, 1e-4 * row_norm);
+  if (inner.reduced(ReduceOp::sum, counts) <= most_by_chance) return false;
   const AnyVector nearby = vector_of(spones(matrix) * system.with_ghosts(counts), matrix->rows);
   return inner.reduced(ReduceOp::max, hadamard(1.0 - one_where_at_most(counts, 0), nearby)) > most_by_chance;
 }

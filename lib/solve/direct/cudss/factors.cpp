@@ -280,7 +280,10 @@ constinit const Factoriser cudss_factoriser{
     .is_dense = false,
     .variants = cudss_variants,
     // The speeds are an H100's. A mesh's factors outgrow its memory before they reach `most_operations`.
-    .costs = {.operations_per_second = 9e12, .seconds_per_entry = 1e-7, .most_operations = 2e14},
+    .costs = {.operations_per_second = 9e12,
+              .seconds_per_entry = 1e-7,
+              .solve_seconds_per_entry = 1e-10,
+              .most_operations = 2e14},
     .is_available = [] { return current_device().is_cuda() && cudss::library() != nullptr; },
     .how_to_install = cudss::how_to_install,
     .falls_back_to_host = true,

@@ -158,6 +158,7 @@ constinit const Factoriser host_sparse_factoriser{
     // cube.
     .costs = {.operations_per_second = 1.5e9,
               .seconds_per_entry = 3e-7,
+              .solve_seconds_per_entry = 6e-9,
               .slowdown_without_order = 8,
               .index_bytes = sizeof(Index),
               .most_operations = 1e13},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solve/multigrid/level.hpp"
+#include "solve/structure/nodes.hpp"
 
 namespace lacuna::detail {
 
@@ -15,7 +16,7 @@ enum class Side : std::uint8_t { left, right };
 
 /// Vectors that a level's matrix takes nearly to 0, which the next level must be able to represent.
 struct NearNullSpace {
-  Index block_size = 1;   // The unknowns at each node.
+  Nodes nodes = {};
   DensePtr vectors = {};  // Stored by rows, in the level's type. Null stands for the constant vector.
 };
 

@@ -33,27 +33,37 @@ struct NodeGraph : WideMatrix {
   }
 };
 
-/// A node's strongest pull is 0 if it is left out, and -1 for a hub.
+/// A node's strongest pull is 0 if it is left out, and -1 for a hub. Where entries of the other sign push, as
+/// in elements of high order, they cancel part of each pull, so a link needs more to be strong. That takes dg
+/// from 66 iterations to 30.
 template <int Lanes>
 void find_links(Device& device, NodeGraph graph, const std::uint8_t* is_settled, double strength,
                 double* strongest, Link* links, std::uint32_t* keys) {
+  const Array<double> thresholds = device.array<double>(graph.rows);
+  double* least = thresholds.data();
   for_each<Lanes>(device, graph.rows, [=] LACUNA_HD(Index row) {
     const double most =
         is_settled[row] != 0 ? 0
         : graph.is_hub(row)
             ? -1
             : largest_in_row<Lanes, double>(graph, row, [&](Index entry) { return graph.pull(row, entry); });
-    if (is_first_lane<Lanes>()) strongest[row] = most;
+    const double push =
+        most > 0 && graph.coupling == Coupling::negative_entries
+            ? largest_in_row<Lanes, double>(graph, row, [&](Index entry) { return -graph.pull(row, entry); })
+            : 0;
+    if (!is_first_lane<Lanes>()) return;
+    strongest[row] = most;
+    least[row] = lesser(strength * (most + lesser(push, most)), most);
   });
   for_each<Lanes>(device, graph.rows, [=] LACUNA_HD(Index row) {
     const double own = strongest[row];
     const int most = largest_in_row<Lanes, int>(graph, row, [&](Index entry) {
       const double pull = graph.pull(row, entry);
       int bits = 0;
-      if (own > 0 && pull > 0 && pull >= strength * own) {
+      if (own > 0 && pull > 0 && pull >= least[row]) {
         const double other = strongest[graph.columns[entry]];
         bits = greater(1, static_cast<int>(Link::full * (pull / own)));
-        if (other > 0 && pull >= strength * other) bits += Link::full + 1;
+        if (other > 0 && pull >= least[graph.columns[entry]]) bits += Link::full + 1;
       }
       links[entry].bits = static_cast<std::uint8_t>(bits);
       return bits;

@@ -2,26 +2,15 @@
 // Mandel and Brezina, 1996). Each aggregate gets one coarse unknown for each vector.
 #include "solve/multigrid/coarsening/aggregates.hpp"
 #include "solve/multigrid/coarsening/coarsening.hpp"
+#include "solve/structure/subset.hpp"
 #include "solve/system/row_loops.hpp"
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-/// Has a 1 in each row, in the column of the row's node.
-SparsePtr node_of_unknown(Device& device, Index rows, Index block_size) {
-  const PatternBuilder builder(device, rows, rows / block_size, rows);
-  const OffsetWriter offsets = builder.offsets();
-  std::int32_t* columns = builder.columns();
-  for_each(device, rows + 1, [=] LACUNA_HD(Index row) {
-    offsets.set(row, row);
-    if (row < rows) columns[row] = static_cast<std::int32_t>(row / block_size);
-  });
-  return make_sparse(builder.finish(), dense_filled(DType::f64, rows, 1, Layout::row_major, 1));
-}
-
 /// Two nodes are coupled by the sum of the squares of their block's scaled entries.
-SparsePtr node_graph(Device& device, const Level& level, const SparseState& matrix, Index block_size) {
+SparsePtr node_graph(Device& device, const Level& level, const SparseState& matrix, const Nodes& given) {
   const WideMatrix a(matrix);
   const AnyVector values = unset_doubles(a.nnz);
   double* squares = doubles_of(values);
@@ -30,12 +19,12 @@ SparsePtr node_graph(Device& device, const Level& level, const SparseState& matr
     const double size = scales[row] * a.size(entry) * scales[a.columns[entry]];
     squares[entry] = size * size;
   });
-  const SparsePtr nodes = node_of_unknown(device, a.rows, block_size);
+  const SparsePtr nodes = one_in_each_row(given.of_row, given.count, DType::f64);
   // Rows first, since a product is slow for its size where the right factor has short rows.
   return formed(formed(formed(adjoint(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
 }
 
-/// The same values for a graph whose pattern is known, which takes no sparse product.
+/// The same values for a graph of consecutive nodes whose pattern is known, which takes no sparse product.
 SparsePtr recomputed_node_graph(const PatternPtr& pattern, const Level& level, const SparseState& matrix,
                                 Index block_size) {
   const WideMatrix a(matrix);
@@ -57,29 +46,32 @@ SparsePtr recomputed_node_graph(const PatternPtr& pattern, const Level& level, c
   return make_sparse(pattern, values.state());
 }
 
-Array<std::uint8_t> settled_nodes(const Level& level, Index block_size) {
+Array<std::uint8_t> settled_nodes(const Level& level, const Nodes& nodes) {
   const std::uint8_t* row_is_settled = level.is_settled.data();
-  return tabulate<std::uint8_t>(current_device(), level.a->rows() / block_size, [=] LACUNA_HD(Index node) {
-    bool all_are = true;
-    for (Index k = 0; k < block_size; ++k) all_are = all_are && row_is_settled[node * block_size + k] != 0;
-    return all_are;
+  const std::int32_t* node_of = nodes.of_row.data();
+  const auto settled = filled_with_bytes<std::uint8_t>(current_device(), nodes.count, 1);
+  std::uint8_t* out = settled.data();
+  for_each(current_device(), level.a->rows(), [=] LACUNA_HD(Index row) {
+    if (row_is_settled[row] == 0) atomic_write(out + node_of[row], std::uint8_t{0});
   });
+  return settled;
 }
 
 /// Each row of an aggregate has an entry for each near-null vector.
-PatternPtr tentative_pattern(Device& device, const Aggregates& aggregates, Index block_size,
+PatternPtr tentative_pattern(Device& device, const Aggregates& aggregates, const Nodes& nodes,
                              Index null_vectors) {
-  const Index rows = aggregates.of_node.size * block_size;
+  const Index rows = nodes.of_row.size;
+  const std::int32_t* node_of = nodes.of_row.data();
   const std::int32_t* of_node = aggregates.of_node.data();
   const Array<Index> sums = prefix_sums(
-      device, rows, [=] LACUNA_HD(Index row) { return of_node[row / block_size] < 0 ? 0 : null_vectors; });
+      device, rows, [=] LACUNA_HD(Index row) { return of_node[node_of[row]] < 0 ? 0 : null_vectors; });
   const PatternBuilder builder(device, rows, aggregates.count * null_vectors, total_of(sums));
   builder.copy_offsets(sums.data());
   const CsrView csr = builder.csr();
   std::int32_t* columns = builder.columns();
   for_each(device, rows, [=] LACUNA_HD(Index row) {
     for (Index k = 0; k < csr.length(row); ++k)
-      columns[csr.offsets[row] + k] = static_cast<std::int32_t>(of_node[row / block_size] * null_vectors + k);
+      columns[csr.offsets[row] + k] = static_cast<std::int32_t>(of_node[node_of[row]] * null_vectors + k);
   });
   return builder.finish();
 }
@@ -137,15 +129,14 @@ Tentative tentative_interpolation(const Level& level, const SparseState& hermiti
   Device& device = current_device();
   const DensePtr& null_vectors = space.vectors;
   const Index count = null_vectors->cols;
-  const SparsePtr graph =
-      hermitian.rows > 0 ? node_graph(device, level, hermitian, space.block_size) : nullptr;
-  const Aggregates aggregates = graph ? aggregate(*graph, settled_nodes(level, space.block_size).data(),
+  const SparsePtr graph = hermitian.rows > 0 ? node_graph(device, level, hermitian, space.nodes) : nullptr;
+  const Aggregates aggregates = graph ? aggregate(*graph, settled_nodes(level, space.nodes).data(),
                                                   Coupling::all_entries, strength * strength)
                                       : Aggregates{};
   if (aggregates.count == 0 || aggregates.count * count >= hermitian.rows)
     return {sparse_zero(device, null_vectors->dtype, hermitian.rows, 0),
             dense_allocated(device, null_vectors->dtype, 0, count, Layout::row_major)};
-  const PatternPtr pattern = tentative_pattern(device, aggregates, space.block_size, count);
+  const PatternPtr pattern = tentative_pattern(device, aggregates, space.nodes, count);
   const SparsePtr tentative =
       make_sparse(pattern, unset_vector(null_vectors->dtype, pattern->csr.nnz).state());
   const DensePtr coarse_vectors =
@@ -183,13 +174,16 @@ Coarsening coarsen_nodes(const Level& level, const SplitMatrix& split, const Nea
           [=](const Level& now, const SplitMatrix& /*split*/, Side /*side*/) {
             return smooths ? smoothed_interpolation(now, *tentative) : SystemPtr(tentative);
           },
-          [aggregates = own.aggregates, graph = own.graph, size = space.block_size](const Level& updated,
-                                                                                    const SplitMatrix& now) {
-            return graph &&
-                   are_outdated(aggregates, *recomputed_node_graph(graph, updated, *now.hermitian, size),
-                                settled_nodes(updated, size).data(), Coupling::all_entries);
+          [aggregates = own.aggregates, graph = own.graph, nodes = space.nodes](const Level& updated,
+                                                                                const SplitMatrix& now) {
+            if (!graph) return false;
+            const SparsePtr links = nodes.are_consecutive
+                                        ? recomputed_node_graph(graph, updated, *now.hermitian, nodes.size)
+                                        : node_graph(current_device(), updated, *now.hermitian, nodes);
+            return are_outdated(aggregates, *links, settled_nodes(updated, nodes).data(),
+                                Coupling::all_entries);
           },
-          {own.coarse_vectors->cols, own.coarse_vectors}};
+          {consecutive_nodes(own.coarse_vectors->rows, own.coarse_vectors->cols), own.coarse_vectors}};
 }
 
 }  // namespace

@@ -1,0 +1,79 @@
+#include "solve/structure/subset.hpp"
+
+#include "device/for_each.hpp"
+#include "storage/patterns.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+std::shared_ptr<const IndicesState> list_where(const AnyVector& mask) {
+  Device& device = current_device();
+  const double* marks = doubles_of(mask);
+  const Array<Index> sums =
+      prefix_sums(device, mask.rows(), [=] LACUNA_HD(Index i) { return marks[i] != 0 ? 1 : 0; });
+  const Array<std::int32_t> list = device.array<std::int32_t>(total_of(sums));
+  const Index* positions = sums.data();
+  std::int32_t* out = list.data();
+  for_each(device, mask.rows(), [=] LACUNA_HD(Index i) {
+    if (marks[i] != 0) out[positions[i]] = static_cast<std::int32_t>(i);
+  });
+  auto state = std::make_shared<IndicesState>();
+  state->values = list;
+  if (list.size > 0) state->largest = device.read(out + list.size - 1);
+  return state;
+}
+
+}  // namespace
+
+Subset::Subset(const AnyVector& mask, DType dtype) : list{false, {}, list_where(mask)} {
+  list.range.count = list.list->values.size;
+  restriction = one_in_each_row(list.list->values, mask.rows(), dtype);
+  extension = formed(transpose(restriction));
+}
+
+AnyVector Subset::part_of(const AnyExpression& whole) const {
+  return vector_of(select(whole, Selections{list, {true, {}, {}}}), size());
+}
+
+AnyVector Subset::spread(const AnyVector& part) const {
+  const AnyVector whole(part.dtype(), restriction->cols);
+  evaluate_selected(TreeOf(part), whole.state(), {list, {true, {}, {}}}, Combine::replace);
+  return whole;
+}
+
+SparsePtr one_in_each_row(const Array<std::int32_t>& columns, Index cols, DType dtype) {
+  Device& device = current_device();
+  const Index rows = columns.size;
+  const PatternBuilder builder(device, rows, cols, rows);
+  const OffsetWriter offsets = builder.offsets();
+  const std::int32_t* from = columns.data();
+  std::int32_t* to = builder.columns();
+  for_each(device, rows + 1, [=] LACUNA_HD(Index row) {
+    offsets.set(row, row);
+    if (row < rows) to[row] = from[row];
+  });
+  return make_sparse(builder.finish(), dense_filled(dtype, rows, 1, Layout::row_major, 1));
+}
+
+SystemPtr block_of(const LinearSystem& a, const Subset& rows, const Subset* cols) {
+  if (a.is_local())
+    return local_system(formed(select(
+        a.diagonal_block(), Selections{rows.list, cols != nullptr ? cols->list : Selection{true, {}, {}}})));
+  const SystemPtr whole_rows = a.block_diagonal(rows.extension)->adjoint()->times(a);
+  return cols != nullptr ? whole_rows->times(*a.block_diagonal(cols->extension)) : whole_rows;
+}
+
+SystemPtr updated_block(const LinearSystem& a, const Subset& kept, const Subset& other,
+                        const AnyVector& weights, const LinearSystem& coupling) {
+  const SystemPtr right =
+      a.block_diagonal(formed(other.extension * diagonal_matrix(weights), a.dtype()))
+          ->times(coupling)
+          ->mapped(
+              [&](const ColumnBlock& block) {
+                return block.is_own ? formed(AnyExpression(block.entries) + kept.extension) : block.entries;
+              },
+              std::nullopt);
+  return block_of(a, kept, nullptr)->times(*right);
+}
+
+}  // namespace lacuna::detail
