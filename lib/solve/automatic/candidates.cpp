@@ -14,9 +14,8 @@ double iterations_worth_multigrid(const SystemFacts& facts) {
 /// Those that the matrix's structure calls for.
 std::deque<Candidate> structured_candidates(const SystemFacts& facts) {
   std::deque<Candidate> list;
-  if (facts.constraints)
-    list.push_back({Role::saddle_point, bicgstab(), {}, !(facts.is_hermitian && facts.scales)});
-  if (facts.cells.size > 1) list.push_back({Role::cpr, bicgstab(), {}, true});
+  if (facts.constraints) list.push_back({Role::saddle_point, bicgstab(), {}, !facts.scales});
+  if (facts.cells.size > 1) list.push_back({Role::cpr, bicgstab(), {}, !facts.scales});
   if (facts.is_dominant_graph) list.push_back({Role::sweeps, bicgstab()});
   return list;
 }

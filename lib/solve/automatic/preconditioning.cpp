@@ -12,28 +12,24 @@ namespace {
 /// preconditioner for the given system serve a scaled one.
 class InOtherUnits final : public CompositePreconditioner {
  public:
-  InOtherUnits(OperatorPtr given, const SystemFacts& facts, bool scales_rows)
-      : CompositePreconditioner(*facts.system), given_(std::move(given)) {
-    before_ = after_ = 1;
-    if (scales_rows) before_ = 1.0 / facts.weights;
-    if (!facts.scales) return;
-    before_ = before_ / facts.scales->rows;
-    after_ = 1.0 / facts.scales->cols;
-  }
+  /// The system was scaled by `scales`, or else its rows by `weights`.
+  InOtherUnits(OperatorPtr given, const SystemFacts& facts)
+      : CompositePreconditioner(*facts.system),
+        given_(std::move(given)),
+        of_rows_(facts.scales ? facts.scales->rows : facts.weights),
+        of_cols_(facts.scales ? AnyExpression(facts.scales->cols) : 1.0) {}
 
   std::string describe() const override { return given_->describe(); }
 
  private:
   void solve(const AnyVector& r, AnyVector& z) override {
-    z = hadamard(before_, r);
-    answer_ = given_ * z;
-    z = hadamard(after_, answer_);
+    z = r / of_rows_;
+    z = given_ * z / of_cols_;
   }
 
   OperatorPtr given_;
-  AnyVector before_ = unset_doubles(rows);
-  AnyVector after_ = unset_doubles(rows);
-  AnyVector answer_ = unset_vector(dtype, rows);
+  AnyExpression of_rows_;
+  AnyExpression of_cols_;
 };
 
 }  // namespace
@@ -50,7 +46,7 @@ OperatorPtr preconditioner_for(const Candidate& candidate, const SystemFacts& fa
     const OperatorPtr given = role == Role::cpr
                                   ? cpr_operator(*facts.system, facts.cells)
                                   : saddle_point_operator(facts.system, facts.constraints.value());
-    return given ? std::make_shared<InOtherUnits>(given, facts, candidate.scales_rows) : nullptr;
+    return given ? std::make_shared<InOtherUnits>(given, facts) : nullptr;
   }
   const auto& build = state_of(candidate.preconditioner).build;
   return build ? build(seen) : nullptr;

@@ -112,9 +112,9 @@ SystemFacts facts_of_system(const SystemPtr& system, DType given) {
   const auto mean = [&](const AnyVector& values) {
     return inner.reduced(ReduceOp::sum, values) / static_cast<double>(system->total_rows());
   };
-  // Where entries of both signs cancel, as in elements of high order, the boundary doesn't tell the width.
+  // Where entries of both signs cancel, as on an irregular mesh, the boundary doesn't tell the width.
   facts.jacobi_iterations =
-      estimated_iterations(least_share, mean(facts.diagonal_shares) < 0.45 ? least_share : mean(shares));
+      estimated_iterations(least_share, mean(facts.diagonal_shares) < 0.49 ? least_share : mean(shares));
   facts.is_dominant =
       facts.is_dominant ||
       (facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share);

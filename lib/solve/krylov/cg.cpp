@@ -12,18 +12,17 @@ class Cg final : public Krylov {
     const auto [z, r_dot_z, r_norm] = precondition.compute();
     p = z;
     rho = r_dot_z;
-    last_length = 0;
+    last_alpha = 0;
   }
 
   AnyExpression step(Index /*number*/) override {
     q = A * p;
-    const AnyScalar length = rho / real(total(dot(p, q)));
-    control.require(0 <= length * last_length);  // Its sign changes if the matrix isn't definite.
-    last_length = length;
-    const AnyScalar alpha = coefficient(length);
-    r -= alpha * q;
+    const AnyScalar alpha = rho / real(total(dot(p, q)));
+    r -= rounded(alpha) * q;
     const auto [z, r_dot_z, r_norm] = precondition.compute();
-    x += alpha * p;
+    control.require(0 <= alpha * last_alpha);  // Its sign changes if the matrix isn't definite.
+    last_alpha = alpha;
+    x += coefficient(alpha) * p;
     p = z + rounded(r_dot_z / rho) * p;
     rho = r_dot_z;
     return r_norm;
@@ -36,7 +35,7 @@ class Cg final : public Krylov {
   AnyVector p = vector();
   AnyVector q = vector();
   AnyScalar rho{DType::f64};
-  AnyScalar last_length{DType::f64};
+  AnyScalar last_alpha{DType::f64};
 };
 
 }  // namespace

@@ -41,10 +41,10 @@ void Stepper::take_step(Index number, const std::function<void(const AnyScalar&)
       value.op() == Op::leaf ? AnyScalar(std::get<DensePtr>(value.payload())) : AnyScalar(value);
   keep_residual(residual);
   LoopControl& loop = control_;
+  // Soundness is known last, and on an H100 each operation that follows another adds 0.08 us to a step.
+  const AnyScalar has_more = loop.tolerance < measure.value_or(residual) && loop.count + 1 < loop.limit;
   loop.count += is_uniform_ ? loop.is_sound : loop.is_sound && loop.running;
-  // Written so that few operations follow each other: on an H100, each adds 0.08 us to a step.
-  loop.running =
-      where(loop.is_sound, loop.tolerance, HUGE_VAL) < measure.value_or(residual) && loop.count < loop.limit;
+  loop.running = has_more && loop.is_sound;
 }
 
 void Stepper::record_step(Index number) {

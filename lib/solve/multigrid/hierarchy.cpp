@@ -121,7 +121,10 @@ Coverage Hierarchy::coverage() {
 bool Hierarchy::add_coarsening(const Level& level, const SplitMatrix& split, NearNullSpace& space) {
   // A level that kept more of the rows wouldn't be worth its cost.
   constexpr double stalled_above = 0.7;
-  Coarsening next = method_.coarsen(level, split, space, request_.options.strength);
+  // Coarse nodes have many more neighbours. With a threshold that halves on each level, topology's third
+  // level has 0.6 times the entries, for 4% more iterations.
+  const double share = method_.has_mixed_units ? std::ldexp(1.0, -static_cast<int>(coarsenings_.size())) : 1;
+  Coarsening next = method_.coarsen(level, split, space, share * request_.options.strength);
   const double coarse_rows = inner_->combined(ReduceOp::sum, static_cast<double>(next.coarse_rows));
   if (coarse_rows == 0 || coarse_rows > stalled_above * static_cast<double>(level.a->total_rows()))
     return false;

@@ -23,10 +23,15 @@ struct Decoupled {
 
 /// Multigrid needs the pressure equations in units of flow, so that they nearly add up to 0. These factors
 /// bring each one's weights to a sum of 1, where the cells' equations count in their usual proportion.
-AnyVector flow_units(const Decoupled& decoupled, const AnyVector& mask, const Subset& pressures) {
+AnyVector flow_units(const Decoupled& decoupled, const Subset& pressures) {
+  const AnyVector mask = pressures.mask();
   const InnerProduct& inner = *decoupled.matrix->inner();
-  const AnyVector own = pressures.part_of(vector_of(abs(decoupled.inverse) * mask, mask.rows()));
-  const AnyVector others = pressures.part_of(vector_of(abs(decoupled.inverse) * (1.0 - mask), mask.rows()));
+  const auto weights_of = [&](const AnyExpression& equations) {
+    return vector_of(pressures.part_of(vector_of(abs(decoupled.inverse) * equations, mask.rows())),
+                     pressures.size());
+  };
+  const AnyVector own = weights_of(mask);
+  const AnyVector others = weights_of(1.0 - mask);
   const AnyExpression has_both = own > 0.0 && others > 0.0;
   const double proportion = std::exp(inner.reduced(ReduceOp::sum, where(has_both, log(own / others), 0)) /
                                      greater(inner.reduced(ReduceOp::sum, where(has_both, 1.0, 0.0)), 1.0));
@@ -39,10 +44,9 @@ class Cpr final : public CompositePreconditioner {
   Cpr(const Decoupled& decoupled, Nodes cells, const AnyVector& mask)
       : CompositePreconditioner(*decoupled.matrix),
         cells_(std::move(cells)),
-        mask_(mask),
-        pressures_(mask, dtype),
+        pressures_(mask),
         inverse_(decoupled.inverse),
-        units_(flow_units(decoupled, mask, pressures_)),
+        units_(flow_units(decoupled, pressures_)),
         pressure_matrix_(pressure_matrix(decoupled, units_)),
         cycle_(cycle_for(pressure_matrix_)),
         // two-phase takes 62 uses with four sweeps, and 38 with eight.
@@ -53,7 +57,7 @@ class Cpr final : public CompositePreconditioner {
   bool refresh(const SystemPtr& values) override {
     require_finite(values->own_rows());
     const Decoupled decoupled(*values, cells_);
-    const AnyVector units = flow_units(decoupled, mask_, pressures_);
+    const AnyVector units = flow_units(decoupled, pressures_);
     const SystemPtr pressure = pressure_matrix(decoupled, units);
     if (!cycle_->refresh(pressure)) return false;
     pressure_matrix_ = pressure;
@@ -76,14 +80,14 @@ class Cpr final : public CompositePreconditioner {
   }
 
   static OperatorPtr cycle_for(const SystemPtr& matrix) {
-    return multigrid_operator(matrix, {.options = {.block_size = 1}});
+    return multigrid_operator(matrix, {.options = {.block_size = 1}, .expects_updates = false});
   }
 
   void solve(const AnyVector& r, AnyVector& z) override {
     y_ = inverse_ * r;
-    flows_ = hadamard(units_, pressures_.restriction * y_);
+    flows_ = hadamard(units_, pressures_.part_of(y_));
     p_ = cycle_ * flows_;
-    z = pressures_.extension * p_;
+    pressures_.place(p_, z = 0);
     sweeps_.run(z, y_);
   }
 
@@ -93,14 +97,13 @@ class Cpr final : public CompositePreconditioner {
       adjoint_cycle_ = cycle_for(pressure_matrix_->adjoint());
     }
     sweeps_.run_adjoint(z = r, y_);
-    p_ = pressures_.restriction * z;
+    p_ = pressures_.part_of(z);
     flows_ = adjoint_cycle_ * p_;
-    y_ += pressures_.extension * hadamard(units_, flows_);
+    y_ += pressures_.spread(p_ = hadamard(units_, flows_));
     z = adjoint(inverse_) * y_;
   }
 
   Nodes cells_;
-  AnyVector mask_;
   Subset pressures_;
   SparsePtr inverse_;
   AnyVector units_;

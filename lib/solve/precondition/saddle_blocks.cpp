@@ -7,6 +7,10 @@
 namespace lacuna::detail {
 namespace {
 
+AnyVector copy_of(const Subset& subset, const AnyExpression& whole) {
+  return vector_of(subset.part_of(vector_of(whole, whole.rows())), subset.size());
+}
+
 AnyVector lengths_of_rows(const LinearSystem& matrix) {
   return unset_doubles(matrix.rows()) = real(row_sums(spones(matrix.own_rows())));
 }
@@ -18,20 +22,14 @@ AnyVector lengths_of_columns(const LinearSystem& matrix) {
 
 }  // namespace
 
-Splitting::Splitting(const AnyVector& mask, DType dtype)
-    : is_constraint(mask),
-      is_primal(vector_of(1.0 - mask, mask.rows())),
-      constraints(mask, dtype),
-      primal(is_primal, dtype) {}
-
 SaddleBlocks::SaddleBlocks(const SystemPtr& system, const Splitting& splitting)
     : a(system),
       b(block_of(*a, splitting.constraints, &splitting.primal)),
       c(block_of(*a, splitting.primal, &splitting.constraints)),
-      inverses(splitting.primal.part_of(vector_of(1.0 / diagonal(a->diagonal_block()), a->rows()))),
-      e(splitting.constraints.part_of(vector_of(diagonal(a->diagonal_block()), a->rows()))),
-      updates(
-          splitting.constraints.part_of(diagonal_updates(*a, splitting.is_constraint, splitting.is_primal))),
+      inverses(copy_of(splitting.primal, 1.0 / diagonal(a->diagonal_block()))),
+      e(copy_of(splitting.constraints, diagonal(a->diagonal_block()))),
+      updates(copy_of(splitting.constraints,
+                      diagonal_updates(*a, splitting.constraints.mask(), splitting.primal.mask()))),
       splitting_(splitting) {
   const InnerProduct& inner = *a->inner();
   if (!std::isfinite(inner.reduced(ReduceOp::abs_max, inverses)))
@@ -67,8 +65,8 @@ AnyVector SaddleBlocks::rows_within(Index length) const {
 }
 
 bool is_like_its_diagonal(LinearSystem& k, const AnyVector& inverses) {
-  // The second five steps shrink the residual to 0.01 in darcy, and to 0.3 in taylor-hood.
-  constexpr double most_left = 0.06;
+  // The second five steps shrink the residual to 0.15 in darcy, and to 0.55 in taylor-hood.
+  constexpr double most_left = 0.25;
   const AnyVector roots = vector_of(sqrt(abs(inverses)), k.rows());
   FewCgSteps steps(k, formed(diagonal_matrix(inverses)), probe_vector(k.rows(), 0) / roots);
   const auto left_after_five = [&] { return steps.take(5), k.inner()->norm(hadamard(roots, steps.r)); };

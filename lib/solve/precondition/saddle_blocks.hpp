@@ -7,10 +7,8 @@
 namespace lacuna::detail {
 
 struct Splitting {
-  Splitting(const AnyVector& mask, DType dtype);
+  explicit Splitting(const AnyVector& mask) : constraints(mask), primal(vector_of(1.0 - mask, mask.rows())) {}
 
-  AnyVector is_constraint;
-  AnyVector is_primal;
   Subset constraints;
   Subset primal;
 };

@@ -12,7 +12,10 @@
 namespace lacuna::detail {
 namespace {
 
-OperatorPtr cycle_of(const SystemPtr& matrix) { return multigrid_operator(matrix, {}); }
+/// The patterns of its products would save an update a little time, and take as much memory as the matrix.
+OperatorPtr cycle_of(const SystemPtr& matrix) {
+  return multigrid_operator(matrix, {.expects_updates = false});
+}
 
 /// The vectors of the two blocks, and what every form does with them.
 class SaddlePoint : public CompositePreconditioner {
@@ -58,11 +61,11 @@ class SaddlePoint : public CompositePreconditioner {
 
  private:
   void solve(const AnyVector& r, AnyVector& z) final {
-    f = splitting.primal.restriction * r;
-    g = splitting.constraints.restriction * r;
+    f = splitting.primal.part_of(r);
+    g = splitting.constraints.part_of(r);
     solve_blocks();
-    z = splitting.primal.extension * u;
-    z += splitting.constraints.extension * p;
+    splitting.primal.place(u, z);
+    splitting.constraints.place(p, z);
   }
 
   Index constraints_;
@@ -76,7 +79,7 @@ class AugmentedLagrangian final : public SaddlePoint {
       : SaddlePoint(given, blocks),
         // A long row would make the augmented matrix dense.
         is_short_(blocks.rows_within(64)),
-        short_(splitting.constraints.spread(is_short_), dtype),
+        short_(splitting.constraints.spread(is_short_)),
         weights_(weights_for(blocks)),
         cycle_(cycle_of(augmented(blocks, weights_))) {}
 
@@ -95,7 +98,8 @@ class AugmentedLagrangian final : public SaddlePoint {
   }
 
   SystemPtr augmented(const SaddleBlocks& blocks, const AnyVector& weights) const {
-    const AnyVector of_short = short_.part_of(splitting.constraints.spread(weights));
+    const AnyVector of_short =
+        vector_of(short_.part_of(splitting.constraints.spread(weights)), short_.size());
     return updated_block(*blocks.a, splitting.primal, short_, of_short,
                          *block_of(*blocks.a, short_, &splitting.primal));
   }
@@ -213,7 +217,7 @@ class BlockTriangular final : public SaddlePoint {
 };
 
 OperatorPtr best_form(const SystemPtr& system, const AnyVector& mask, const SparsePtr& schur) {
-  const Splitting splitting(mask, system->dtype());
+  const Splitting splitting(mask);
   if (schur && (schur->rows != splitting.constraints.size() || schur->cols != schur->rows))
     fail<ShapeError>("saddle_point: there are ", splitting.constraints.size(), " constraints, but schur is ",
                      schur->rows, " x ", schur->cols);

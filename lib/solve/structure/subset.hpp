@@ -5,21 +5,32 @@
 namespace lacuna::detail {
 
 /// Some of this process's unknowns, in their order.
-struct Subset {
+class Subset {
+ public:
   /// Those whose element of the mask, which is in double precision, isn't 0. Waits.
-  Subset(const AnyVector& mask, DType dtype);
+  explicit Subset(const AnyVector& mask);
 
-  Index size() const { return restriction->rows; }
+  Index size() const { return list_.range.count; }
+  const Selection& list() const { return list_; }
 
-  /// Their elements of a vector.
-  AnyVector part_of(const AnyExpression& whole) const;
+  /// Their elements of a vector, and the reverse.
+  AnyExpression part_of(const AnyVector& whole) const {
+    return select(whole, Selections{list_, {true, {}, {}}});
+  }
+  void place(const AnyExpression& part, const AnyVector& whole) const {
+    evaluate_selected(TreeOf(part), whole.state(), {list_, {true, {}, {}}}, Combine::replace);
+  }
 
-  /// The reverse, with 0 for the other unknowns. The type stays.
+  /// With 0 for the other unknowns.
   AnyVector spread(const AnyVector& part) const;
+  AnyVector mask() const { return spread(unset_doubles(size()) = 1); }
 
-  Selection list;
-  SparsePtr restriction;  // Their rows of the identity.
-  SparsePtr extension;    // Its transpose.
+  /// Their columns of the identity.
+  SparsePtr extension(DType dtype) const;
+
+ private:
+  Selection list_;
+  Index among_;
 };
 
 /// Row i has a 1 in column columns[i].

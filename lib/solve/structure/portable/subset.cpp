@@ -25,20 +25,18 @@ std::shared_ptr<const IndicesState> list_where(const AnyVector& mask) {
 
 }  // namespace
 
-Subset::Subset(const AnyVector& mask, DType dtype) : list{false, {}, list_where(mask)} {
-  list.range.count = list.list->values.size;
-  restriction = one_in_each_row(list.list->values, mask.rows(), dtype);
-  extension = formed(transpose(restriction));
-}
-
-AnyVector Subset::part_of(const AnyExpression& whole) const {
-  return vector_of(select(whole, Selections{list, {true, {}, {}}}), size());
+Subset::Subset(const AnyVector& mask) : list_{false, {}, list_where(mask)}, among_(mask.rows()) {
+  list_.range.count = list_.list->values.size;
 }
 
 AnyVector Subset::spread(const AnyVector& part) const {
-  const AnyVector whole(part.dtype(), restriction->cols);
-  evaluate_selected(TreeOf(part), whole.state(), {list, {true, {}, {}}}, Combine::replace);
+  const AnyVector whole(part.dtype(), among_);
+  place(part, whole);
   return whole;
+}
+
+SparsePtr Subset::extension(DType dtype) const {
+  return formed(transpose(one_in_each_row(list_.list->values, among_, dtype)));
 }
 
 SparsePtr one_in_each_row(const Array<std::int32_t>& columns, Index cols, DType dtype) {
@@ -57,20 +55,22 @@ SparsePtr one_in_each_row(const Array<std::int32_t>& columns, Index cols, DType 
 
 SystemPtr block_of(const LinearSystem& a, const Subset& rows, const Subset* cols) {
   if (a.is_local())
-    return local_system(formed(select(
-        a.diagonal_block(), Selections{rows.list, cols != nullptr ? cols->list : Selection{true, {}, {}}})));
-  const SystemPtr whole_rows = a.block_diagonal(rows.extension)->adjoint()->times(a);
-  return cols != nullptr ? whole_rows->times(*a.block_diagonal(cols->extension)) : whole_rows;
+    return local_system(
+        formed(select(a.diagonal_block(),
+                      Selections{rows.list(), cols != nullptr ? cols->list() : Selection{true, {}, {}}})));
+  const SystemPtr whole_rows = a.block_diagonal(rows.extension(a.dtype()))->adjoint()->times(a);
+  return cols != nullptr ? whole_rows->times(*a.block_diagonal(cols->extension(a.dtype()))) : whole_rows;
 }
 
 SystemPtr updated_block(const LinearSystem& a, const Subset& kept, const Subset& other,
                         const AnyVector& weights, const LinearSystem& coupling) {
   const SystemPtr right =
-      a.block_diagonal(formed(other.extension * diagonal_matrix(weights), a.dtype()))
+      a.block_diagonal(formed(other.extension(a.dtype()) * diagonal_matrix(weights), a.dtype()))
           ->times(coupling)
           ->mapped(
               [&](const ColumnBlock& block) {
-                return block.is_own ? formed(AnyExpression(block.entries) + kept.extension) : block.entries;
+                return block.is_own ? formed(AnyExpression(block.entries) + kept.extension(a.dtype()))
+                                    : block.entries;
               },
               std::nullopt);
   return block_of(a, kept, nullptr)->times(*right);

@@ -57,7 +57,7 @@ void find_links(Device& device, NodeGraph graph, const std::uint8_t* is_settled,
   });
   for_each<Lanes>(device, graph.rows, [=] LACUNA_HD(Index row) {
     const double own = strongest[row];
-    const int most = largest_in_row<Lanes, int>(graph, row, [&](Index entry) {
+    const int most = graph.is_hub(row) ? 0 : largest_in_row<Lanes, int>(graph, row, [&](Index entry) {
       const double pull = graph.pull(row, entry);
       int bits = 0;
       if (own > 0 && pull > 0 && pull >= least[row]) {
@@ -78,7 +78,8 @@ void choose_roots(Device& device, CsrView csr, const Link* links, std::uint32_t*
   // Meshes take 8 to 12 rounds, and an extra round costs less than asking the device whether it has finished.
   constexpr int rounds_per_look = 4;
   constexpr int first_look = 8;
-  const auto highest_nearby = filled_with_bytes<std::uint32_t>(device, csr.rows, 1);
+  const auto highest_nearby =
+      tabulate<std::uint32_t>(device, csr.rows, [=] LACUNA_HD(Index row) { return keys[row]; });
   std::uint32_t* nearby = highest_nearby.data();
   for (int round = 1;; ++round) {
     for_each<Lanes>(device, csr.rows, [=] LACUNA_HD(Index row) {
@@ -105,10 +106,10 @@ void choose_roots(Device& device, CsrView csr, const Link* links, std::uint32_t*
 }
 
 /// For each node its root, or -1. A node without one takes the root to which its links weigh most.
-Array<std::int32_t> join_neighbours(Device& device, CsrView csr, const Link* links,
+Array<std::int32_t> join_neighbours(Device& device, CsrView csr, const Link* links, const double* strongest,
                                     const std::int32_t* before, bool needs_mutual) {
   return tabulate<std::int32_t>(device, csr.rows, [=] LACUNA_HD(Index row) {
-    if (before[row] >= 0) return before[row];
+    if (before[row] >= 0 || strongest[row] <= 0) return before[row];
     Tally tally;
     const Index end = csr.offsets[row + 1];
     for (Index entry = csr.offsets[row]; entry < end; ++entry) {
@@ -120,12 +121,12 @@ Array<std::int32_t> join_neighbours(Device& device, CsrView csr, const Link* lin
   });
 }
 
-Array<std::int32_t> grow_aggregates(Device& device, CsrView csr, const Link* links,
+Array<std::int32_t> grow_aggregates(Device& device, CsrView csr, const Link* links, const double* strongest,
                                     const std::uint32_t* keys) {
   Array<std::int32_t> roots = tabulate<std::int32_t>(
       device, csr.rows, [=] LACUNA_HD(Index row) { return keys[row] == is_root ? row : -1; });
   for (const bool needs_mutual : {true, true, false, false})
-    roots = join_neighbours(device, csr, links, roots.data(), needs_mutual);
+    roots = join_neighbours(device, csr, links, strongest, roots.data(), needs_mutual);
   return roots;
 }
 
@@ -196,13 +197,15 @@ Aggregates aggregate(const SparseState& graph, const std::uint8_t* is_settled, C
   const bool has_hubs = csr.rows > hub_length && has_row_beyond(device, csr, hub_length);
   const auto strongest = device.array<double>(csr.rows);
   const auto keys = device.array<std::uint32_t>(csr.rows);
-  const auto links = device.array<Link>(csr.nnz);
+  // A hub has no links, and no loop walks along its row, which would take milliseconds.
+  const auto links = has_hubs ? filled_with_bytes<Link>(device, csr.nnz, 0) : device.array<Link>(csr.nnz);
   by_row_length(csr, find_links<1>, find_links<4>, find_links<16>)(
       device, {WideMatrix(graph), coupling, has_hubs ? hub_length : 0}, is_settled, strength,
       strongest.data(), links.data(), keys.data());
   by_row_length(csr, choose_roots<1>, choose_roots<4>, choose_roots<16>)(device, csr, links.data(),
                                                                          keys.data());
-  const Array<std::int32_t> of_node = grow_aggregates(device, csr, links.data(), keys.data());
+  const Array<std::int32_t> of_node =
+      grow_aggregates(device, csr, links.data(), strongest.data(), keys.data());
   return {links, of_node, number_aggregates(device, csr.rows, strongest.data(), of_node.data()), has_hubs};
 }
 
