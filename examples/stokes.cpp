@@ -1,5 +1,5 @@
-// Stokes flow in a box whose lid slides, on a staggered grid. The matrix is indefinite, so MINRES solves it,
-// with multigrid for the velocities and the identity for the pressures.
+// Stokes flow in a box whose lid slides, on a staggered grid: first with the built-in preconditioner for
+// saddle points, and then for a thicker fluid with one that is put together from blocks.
 #include <iostream>
 #include <lacuna/lacuna.hpp>
 
@@ -34,9 +34,16 @@ int main() {
   const la::Vector<double> b(lid);
 
   const Sparse A = la::block_matrix<2, 2>(K, transpose(B), B, 0);
-  const auto M = blockdiag(preconditioner(K, la::amg()), Sparse::identity(B.rows()));
-  const auto S = solver(A, la::minres(), M);
+  const auto S = solver(A, la::fgmres(), la::saddle_point());
   const la::Vector<double> x = solve(S, b);
 
   std::cout << S.report() << "The fastest flow is " << max(x(la::range(0, K.rows()))) << '\n';
+
+  const auto M = preconditioner(K, la::amg());
+  auto own = solver(A, la::minres(), blockdiag(M, Sparse::identity(B.rows())));
+  const Sparse thicker = 2 * K;
+  M.update(thicker);
+  own.update(la::block_matrix<2, 2>(thicker, transpose(B), B, 0));
+  const la::Vector<double> y = solve(own, b);
+  std::cout << "The same force gives the thicker fluid " << max(y(la::range(0, K.rows()))) << '\n';
 }

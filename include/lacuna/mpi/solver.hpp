@@ -51,8 +51,8 @@ class DistributedSolver {
   /// It has no matrix until update() or an assignment gives it one.
   DistributedSolver() : inverse_(detail::make_distributed_inverse({}, {})) {}
 
-  /// amg() spans the ranks, and any other preconditioner works on each rank's diagonal block. A factorisation
-  /// gathers the matrix on rank 0.
+  /// amg(), saddle_point() and cpr() span the ranks, and any other preconditioner works on each rank's
+  /// diagonal block. A factorisation gathers the matrix on rank 0.
   explicit DistributedSolver(const detail::DistributedFactor<T>& matrix, const Method& method = {},
                              const Preconditioner& preconditioner = {})
       : inverse_(detail::make_distributed_inverse(state_of(method), state_of(preconditioner))) {

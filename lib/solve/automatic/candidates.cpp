@@ -97,7 +97,8 @@ StepLimits limits_for(const Candidate& candidate, const SystemFacts& facts) {
   if (role == Role::jacobi || role == Role::sweeps)
     return {{at_least(role == Role::jacobi ? 400 : 40, worth / 8), greater(400.0, worth)},
             at_least(usual, 2 * worth)};
-  return {{at_least(15, worth / 40), greater(100.0, worth / 2)}, at_least(200, worth / 2)};
+  // One fixed pressure leaves a tiny eigenvalue, which holds the residual of a Stokes flow up for 15 steps.
+  return {{at_least(30, worth / 25), greater(100.0, worth / 2)}, at_least(200, worth / 2)};
 }
 
 std::string name_of(const Candidate& iteration) {

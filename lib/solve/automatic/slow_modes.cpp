@@ -40,7 +40,7 @@ bool is_cycle_useless(const SystemFacts& facts, const OperatorPtr& cycle) {
   LinearSystem& system = *facts.balanced;
   // Coarse levels do hold what is slow if a constant is nearly null. Otherwise, eight steps leave 0.38 in
   // maxwell.
-  return system.inner()->reduced(ReduceOp::sum, facts.sum_shares) >
+  return system.inner()->reduced(ReduceOp::sum, where(facts.diagonal_shares < 0.45, facts.sum_shares, 0)) >
              0.1 * static_cast<double>(system.total_rows()) &&
          !reduces_random_error(system, cycle, 8, 0.25);
 }

@@ -109,12 +109,12 @@ SystemFacts facts_of_system(const SystemPtr& system, DType given) {
     refuse_as_singular("every row adds up to 0; fix one unknown");
   const double least_share = inner.reduced(ReduceOp::min, shares);
   facts.diagonal_shares = hadamard(facts.weights, abs(diagonal(facts.balanced->diagonal_block())));
-  const auto mean = [&](const AnyVector& values) {
+  const auto mean = [&](const AnyExpression& values) {
     return inner.reduced(ReduceOp::sum, values) / static_cast<double>(system->total_rows());
   };
   // Where entries of both signs cancel, as on an irregular mesh, the boundary doesn't tell the width.
-  facts.jacobi_iterations =
-      estimated_iterations(least_share, mean(facts.diagonal_shares) < 0.49 ? least_share : mean(shares));
+  facts.jacobi_iterations = estimated_iterations(
+      least_share, mean(m_matrix_misfit(shares, facts.diagonal_shares)) > 1e-3 ? least_share : mean(shares));
   facts.is_dominant =
       facts.is_dominant ||
       (facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share);

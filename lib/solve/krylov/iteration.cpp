@@ -145,8 +145,9 @@ class Iteration final : public Strategy {
   /// Other solvers may share it. One from another context takes turns in each product.
   Turn turn_in_preconditioner() const {
     const WorkspaceMutex& workspace = abilities_of(problem_.preconditioner).workspace;
-    return workspace && &problem_.preconditioner->home->device() == &current_device() ? take_turn(workspace)
-                                                                                      : Turn();
+    if (!workspace) return {};
+    const BufferPtr& home = problem_.preconditioner->home;
+    return !home || &home->device() == &current_device() ? take_turn(workspace) : Turn();
   }
 
   /// Each process may have a block of its own. If any refuses, the others go back to the old values.

@@ -181,7 +181,7 @@ BOOST_AUTO_TEST_CASE(mistakes_are_named) {
   BOOST_TEST(refuses([] { return la::amg(test::nan * steps<double>(25)); }, "NaN"));
   BOOST_TEST(refuses([] { return la::amg(steps<Number>(25)); }, "complex"));
   BOOST_TEST(throws<la::SingularError>([&] { solver(a - 4 * Mesh::identity(25), la::gmres(), la::amg()); },
-                                       "saddle point"));
+                                       "saddle_point()"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
