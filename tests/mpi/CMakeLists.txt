@@ -1,4 +1,4 @@
-add_executable(lacuna-mpi-tests main.cpp communicators_test.cpp containers_test.cpp errors_test.cpp multigrid_test.cpp
+add_executable(lacuna-mpi-tests main.cpp block_preconditioners_test.cpp communicators_test.cpp containers_test.cpp errors_test.cpp multigrid_test.cpp
   solvers_test.cpp updates_test.cpp)
 lacuna_set_options(lacuna-mpi-tests)
 target_link_libraries(lacuna-mpi-tests PRIVATE lacuna-references lacuna::mpi)

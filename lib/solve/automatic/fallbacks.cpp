@@ -221,6 +221,9 @@ class Fallbacks final : public Strategy {
                           system->inner()};
     problem.has_even_columns = !is_scaled && facts.has_even_columns;
     problem.assurance = {true, refinement};
+    // The sweeps amplify a slow mode by 4, and the matrix's inverse by 1 over the margin.
+    if (candidate.role == Role::sweeps && facts.column_margin > 0)
+      problem.assurance.gain = 0.25 / facts.column_margin;
     return iterative_strategy(method, problem, limits.stall);
   }
 
@@ -231,7 +234,8 @@ class Fallbacks final : public Strategy {
 
   Refinement refinement_for(Role role, const OperatorPtr& preconditioner) {
     // Refinement can't converge on a singular saddle point, which has many solutions.
-    if (role == Role::probe || facts_->is_dominant || (singularity_ && !facts_->has_diagonal))
+    if (role == Role::probe || facts_->is_dominant || (role == Role::sweeps && facts_->column_margin > 0) ||
+        (singularity_ && !facts_->has_diagonal))
       return Refinement::never;
     if (role != Role::multigrid || has_weak_links_ || !cycle_shows_slow_modes(*facts_, preconditioner))
       return Refinement::always;

@@ -73,7 +73,7 @@ void find_structure(SystemFacts& facts) {
   if (const double margin = !facts.is_hermitian && has_hubs(system) ? margin_of_columns(system) : -1;
       margin > -1e-6) {
     facts.is_dominant_graph = true;
-    facts.is_dominant = margin >= least_margin;
+    facts.column_margin = margin >= least_margin ? margin : 0;
     return;
   }
   if (const auto found = find_constraints(system, facts.is_hermitian)) facts.constraints.emplace(*found);
@@ -116,8 +116,7 @@ SystemFacts facts_of_system(const SystemPtr& system, DType given) {
   facts.jacobi_iterations = estimated_iterations(
       least_share, mean(m_matrix_misfit(shares, facts.diagonal_shares)) > 1e-3 ? least_share : mean(shares));
   facts.is_dominant =
-      facts.is_dominant ||
-      (facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share);
+      facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share;
   facts.is_indefinite = !facts.has_diagonal || (!facts.is_dominant_graph &&
                                                 shows_both_signs(*facts.balanced, facts.is_hermitian, given));
   return facts;

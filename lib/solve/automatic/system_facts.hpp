@@ -21,7 +21,8 @@ struct SystemFacts {
   double jacobi_iterations = 0;  // A low estimate.
   bool has_even_columns = true;  // As given.
   bool is_dominant_graph =
-      false;  // It has hubs, isn't Hermitian, and its columns' diagonal entries dominate.
+      false;                 // It has hubs, isn't Hermitian, and its columns' diagonal entries dominate.
+  double column_margin = 0;  // By which they do, if that makes it well conditioned.
   std::optional<AnyVector> constraints = {};  // A mask.
   Nodes cells = {};                           // If it isn't Hermitian.
   SolveTimes times = {};

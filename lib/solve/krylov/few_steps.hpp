@@ -17,7 +17,7 @@ class FewCgSteps {
   void take(int steps) {
     for (int step = 0; step < steps; ++step) {
       const AnyVector z = vector_of(m_ * r, r.rows());
-      const AnyScalar rho = inner_->total(dot(r, z));
+      const AnyScalar rho = inner_->total(dot(z, r));
       p_ = z + ratio(rho, rho_) * p_;
       rho_ = rho;
       const AnyVector q = vector_of(a_ * p_, r.rows());

@@ -30,7 +30,8 @@ bool ForwardError::correct_by_estimate(AnyVector& x, const AnyVector& b) const {
   double before = HUGE_VAL;
   for (int round = 0;; ++round) {
     AnyVector r = residual(x, b);
-    const double error = relative_change(*problem_.inner, d = problem_.preconditioner * r, x);
+    const double error = greater(problem_.assurance.gain, 1.0) *
+                         relative_change(*problem_.inner, d = problem_.preconditioner * r, x);
     if (error <= goal) return true;
     const auto [backward_error, row_errors] = drop_rounding(r, x, b);
     if (backward_error == 0) return true;

@@ -299,7 +299,7 @@ class Iteration final : public Strategy {
                     SolveReport& report) {
     const Coverage coverage = coverage_of(problem_.preconditioner);
     const bool refines = needs_refinement(coverage);
-    if (!refines) {
+    if (!refines && problem_.assurance.gain == 0) {
       if (coverage != Coverage::all_errors || was_estimated) return;
       const auto z = last_run_size_ > 0 ? runner_.krylov->preconditioned_residual() : std::nullopt;
       if (z && last_run_size_ * (z->factor * relative_change(*problem_.inner, z->vector, x)) <=

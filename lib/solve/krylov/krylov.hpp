@@ -13,6 +13,7 @@ enum class Refinement : std::uint8_t { never, unless_estimated, always };
 struct Assurance {
   bool is_automatic = false;  // It then accepts a residual above the tolerance, if rounding explains that.
   Refinement refinement = Refinement::never;
+  double gain = 0;  // If it is known, the error is at most about this times the preconditioned residual.
 };
 
 struct KrylovProblem {

@@ -1,31 +1,10 @@
 #include "solve/multigrid/finest.hpp"
 
 #include "base/message.hpp"
+#include "solve/multigrid/null_vector.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-/// How far a positive vector is from being null: near 0 if most rows cancel, and near 1 if none does.
-double mean_defect(const InnerProduct& inner, const AnyExpression& matrix, const AnyVector& inverse_diagonal,
-                   const AnyVector& vector) {
-  const AnyExpression shares = hadamard(inverse_diagonal, abs(matrix * vector)) / vector;
-  return inner.reduced(ReduceOp::sum, minimum(shares, 1.0)) /
-         static_cast<double>(inner.total_size(vector.state()->rows));
-}
-
-/// `other`, if it is much nearer to null than `usual`.
-std::optional<AnyVector> better_vector(const InnerProduct& inner, const AnyExpression& matrix,
-                                       const AnyVector& inverse_diagonal, const AnyVector& usual,
-                                       const AnyExpression& other) {
-  // Boundary rows alone give about 0.01.
-  constexpr double small_defect = 0.05;
-  const double defect = mean_defect(inner, matrix, inverse_diagonal, usual);
-  if (defect < small_defect) return std::nullopt;
-  const AnyExpression is_empty = inverse_diagonal <= 0.0;
-  AnyVector candidate = vector_of(where(is_empty, 1.0, other), usual.state()->rows);
-  if (mean_defect(inner, matrix, inverse_diagonal, candidate) < defect / 2) return candidate;
-  return std::nullopt;
-}
 
 void refuse_missing_diagonal(const LinearSystem& system, const AnyVector& magnitudes) {
   const AnyExpression lacking = where(magnitudes <= 0.0, row_sums(abs(system.own_rows())), 0.0);
@@ -48,11 +27,16 @@ FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_c
   FinestScales finest{{}, {}, is_hermitian};
   if (seeks_constant) {
     const AnyVector ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
-    finest.right = better_vector(inner, a, inverses, ones, sqrt(inverses));
-    const AnyVector right = finest.right.value_or(ones);
-    const auto left =
-        is_hermitian ? std::nullopt : better_vector(inner, adjoint(a), inverses, right, inverses / right);
-    finest.left = left ? left : finest.right;
+    const AnyVector signed_inverses =
+        is_positive ? inverses : vector_of(where(magnitudes, 1.0 / diagonal, 0), size);
+    const auto right = NullVectorSearch(inner, a, signed_inverses).better_than(ones, sqrt(inverses));
+    const AnyVector& of_columns = right ? right->vector : ones;
+    const auto left = is_hermitian ? std::nullopt
+                                   : NullVectorSearch(inner, transpose(a), signed_inverses)
+                                         .better_than(of_columns, inverses / of_columns);
+    if (right) finest.right.emplace(right->vector);
+    if (left || right) finest.left.emplace((left ? left : right)->vector);
+    finest.is_relaxed = (right && right->is_relaxed) || (left && left->is_relaxed);
   }
   if (!is_positive) {
     const AnyVector phases = vector_of(hadamard(inverses, conj(diagonal)), size);
@@ -84,6 +68,18 @@ FinestMatrix finest_matrix(const LinearSystem& given, bool is_hermitian, bool se
   FinestMatrix finest{finest_scales(*a, is_hermitian, seeks_constant), a};
   if (finest.left) finest.a = rescaled(*a, *finest.left, finest.right);
   return finest;
+}
+
+Scales relaxed_units(LinearSystem& level, bool is_hermitian) {
+  constexpr int sweeps = 12;
+  const AnyVector pivots = vector_of(diagonal(level.diagonal_block()), level.rows());
+  const AnyVector inverses = vector_of(where(abs(pivots), 1.0 / pivots, 0), level.rows());
+  const AnyVector ones = unset_doubles(level.rows()) = 1;
+  const auto relaxed = [&](const AnyExpression& matrix) {
+    return NullVectorSearch(*level.inner(), matrix, inverses).relaxed(ones, sweeps);
+  };
+  const AnyVector right = relaxed(level.product());
+  return {is_hermitian ? right : relaxed(transpose(level.product())), right};
 }
 
 OuterScales outer_scales(const FinestScales& finest, const AnyVector& scales, DType dtype,

@@ -10,6 +10,7 @@ struct FinestScales {
   std::optional<AnyVector> left = {};
   std::optional<AnyVector> right = {};
   bool is_hermitian = true;  // And then left is right, or its negative.
+  bool is_relaxed = false;   // As in NullVectorSearch.
 };
 
 struct FinestMatrix : FinestScales {
@@ -18,6 +19,9 @@ struct FinestMatrix : FinestScales {
 
 /// Throws SingularError for a row that has entries but no diagonal.
 FinestMatrix finest_matrix(const LinearSystem& given, bool is_hermitian, bool seeks_constant);
+
+/// Below a finest level that was relaxed, the scales that make the constant nearly null again.
+Scales relaxed_units(LinearSystem& level, bool is_hermitian);
 
 /// The preconditioner is diagonal(out) * cycle * diagonal(in), where the largest of `in` is 1.
 struct OuterScales {

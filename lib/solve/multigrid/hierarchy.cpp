@@ -193,7 +193,7 @@ std::optional<HierarchyValues> Hierarchy::compute(const LinearSystem& system, Ne
     }
 
     Watcher::tell();
-    const SystemPtr coarse = galerkin_product(*r, *level->a, *p);
+    SystemPtr coarse = galerkin_product(*r, *level->a, *p);
     // A mesh's levels have at most about the finest's entries. Those of a web graph have more, and the next
     // product then takes many times the whole set-up's usual time.
     if (is_first && request_.limits_fill &&
@@ -203,11 +203,21 @@ std::optional<HierarchyValues> Hierarchy::compute(const LinearSystem& system, Ne
       forget_symbolic(*p->diagonal_block()->pattern);
       p->diagonal_block()->pattern->evict();
     }
-    Level next = measure_level(coarse, restricted_mass(*r, level->mass), traits);
+    AnyVector mass = restricted_mass(*r, level->mass);
+    const auto units =
+        finest.is_relaxed ? std::optional(relaxed_units(*coarse, traits.is_hermitian)) : std::nullopt;
+    if (units) {
+      coarse = scaled_copy(*coarse, units->rows, units->cols, wide);
+      mass = hadamard(hadamard(units->rows, mass), units->cols);
+    }
+    Level next = measure_level(coarse, mass, traits);
+    const auto with_units = [&](AnyVector Scales::*side) {
+      return units ? vector_of(hadamard(*units.*side, next.scales), coarse->rows()) : next.scales;
+    };
     const AnyVector inverses = reciprocals(level->scales);
     made.a = scaled_copy(*level->a, level->scales, level->scales, dtype);
-    made.interpolation = scaled_copy(*p, inverses, next.scales, dtype);
-    made.restriction = scaled_copy(*r, next.scales, inverses, dtype);
+    made.interpolation = scaled_copy(*p, inverses, with_units(&Scales::cols), dtype);
+    made.restriction = scaled_copy(*r, with_units(&Scales::rows), inverses, dtype);
     level.emplace(std::move(next));
   }
   values.coarse_inverse = collapsed(to_collapse, inverse);

@@ -77,9 +77,9 @@ bool is_like_its_diagonal(LinearSystem& k, const AnyVector& inverses) {
 
 double smallest_eigenvalue(LinearSystem& k, const AnyVector& inverses, const OperatorPtr& cycle) {
   const AnyVector smooth = vector_of(cycle * vector_of(1.0 / inverses, k.rows()), k.rows());
-  const double energy = k.inner()->reduced(ReduceOp::sum, real(hadamard(conj(smooth), k.product() * smooth)));
-  const double quotient =
-      energy / k.inner()->reduced(ReduceOp::sum, real(hadamard(conj(smooth), smooth / inverses)));
+  const std::vector<AnyScalar> sums =
+      k.inner()->totals({dot(smooth, k.product() * smooth), dot(smooth, smooth / inverses)});
+  const double quotient = read_element<double>(*AnyScalar(abs(sums[0] / sums[1])).state(), 0, 0);
   return quotient > 1e-10 ? lesser(quotient, 1.0) : 1e-10;
 }
 

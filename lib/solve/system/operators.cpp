@@ -66,6 +66,26 @@ class MatrixOperator final : public Operator {
   FromValues renew_;
 };
 
+/// A rank without rows still takes its product, since the others may wait for it.
+class AdjointOperator final : public Operator {
+ public:
+  AdjointOperator(const OperatorPtr& given, std::string description)
+      : Operator(given->dtype, given->cols, given->rows),
+        given_(given),
+        description_(std::move(description)) {
+    can_be_captured = given->can_be_captured;
+  }
+
+  void apply(const DensePtr& in, const DensePtr& out) override {
+    assign_to(out, adjoint(given_) * as_block(in));
+  }
+  std::string describe() const override { return description_; }
+
+ private:
+  OperatorPtr given_;
+  std::string description_;
+};
+
 class ComposedOperator final : public Operator {
  public:
   ComposedOperator(std::vector<AnyExpression> factors, Index size, std::string description)
@@ -129,9 +149,7 @@ OperatorPtr adjoint_operator(const OperatorPtr& given) {
   if (!given->has_adjoint)
     fail<Error>("solve: a transposed solve needs ", description,
                 "; give linear_operator() the adjoint's product too");
-  return function_operator(
-      given->dtype, {given->cols, given->rows}, description, given->can_be_captured,
-      [given](const DensePtr& in, const DensePtr& out) { assign_to(out, adjoint(given) * as_block(in)); });
+  return std::make_shared<AdjointOperator>(given, description);
 }
 
 OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns) {

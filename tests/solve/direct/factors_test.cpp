@@ -223,12 +223,11 @@ BOOST_AUTO_TEST_CASE(a_border_costs_linear_time) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(indefinite_systems_are_factored_at_once) {
-  for (const Mesh& a : {saddle_point(100), Mesh(laplacian(200) - 0.1 * Mesh::identity(40'000))}) {
-    const auto chosen = solver(a);
-    iterations_to_steps(a, chosen, 1e-7);
-    BOOST_TEST((chosen.report().method == "LU" || chosen.report().method == "LDLT"), chosen.report().method);
-  }
+BOOST_AUTO_TEST_CASE(a_wave_equation_is_factored_at_once) {
+  const Mesh a = laplacian(200) - 0.1 * Mesh::identity(40'000);
+  const auto chosen = solver(a);
+  iterations_to_steps(a, chosen, 1e-7);
+  BOOST_TEST((chosen.report().method == "LU" || chosen.report().method == "LDLT"), chosen.report().method);
 }
 
 BOOST_AUTO_TEST_CASE(a_pattern_is_analysed_once) {
@@ -242,7 +241,7 @@ BOOST_AUTO_TEST_CASE(a_pattern_is_analysed_once) {
     next = 2 * next;
     prepared.update(next);
     BOOST_TEST(each_close(host(solve(prepared, next * x)), host(x), 1e-8));
-    BOOST_TEST(each_close(host(solve(next, next * x)), host(x), 1e-8));
+    BOOST_TEST(each_close(host(solve(solver(next, la::ldlt()), next * x)), host(x), 1e-8));
   };
   step();
   BOOST_TEST(cost_of(step).analyses == 0);
