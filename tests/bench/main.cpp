@@ -9,7 +9,8 @@ namespace {
 constexpr const char* usage =
     "usage: lacuna-bench [FILTER...] [--csv FILE] [--matrix FILE.mtx] [--systems FOLDER]\n"
     "Times the cases whose names contain a filter, such as spmv/ or blocks/10/f64, or else your matrix.\n"
-    "The system cases need the folder that tests/bench/make_systems.py writes.\n";
+    "The system and app cases need the folder that tests/bench/make_systems.py and make_applications.py "
+    "write.\n";
 
 /// Products with a matrix take magnitudes as values, in double precision.
 void time_users_matrix(bench::Report& report, const std::string& path) {

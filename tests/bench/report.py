@@ -11,6 +11,7 @@ DOCS = Path(__file__).resolve().parent.parent.parent / "docs"
 # The case's first word, its label, and the baselines, of which the fastest counts.
 FAMILIES = [
     ("system", "solve(A, b), whole job", "hypre amgx cudss"),
+    ("app", "solve(A, b), applications", "hypre cudss"),
     ("direct", "Factor and solve, against cuDSS", "cudss"),
     ("eigsh-largest", "Largest eigenvalues, against CuPy", "cupy"),
     ("spmv", "A*x", "vendor-best"),
@@ -60,10 +61,10 @@ def chart(times: Times) -> str:
     bottom = top + line_height * len(FAMILIES)
 
     def place(ratio: float) -> str:
-        return f"{310 + 90 * math.log2(ratio):.1f}"
+        return f"{300 + 76 * math.log2(ratio):.1f}"
 
     parts = []
-    for tick in (0.5, 1, 2, 4, 8, 16, 32):
+    for tick in (0.5, 1, 2, 4, 8, 16, 32, 64):
         colour = "#444" if tick == 1 else "#ddd"
         parts.append(f'<path d="M{place(tick)} {top - 8}V{bottom}" stroke="{colour}"/>')
         parts.append(f'<text x="{place(tick)}" y="{bottom + 18}" text-anchor="middle">{tick}×</text>')
@@ -82,7 +83,7 @@ def solution_chart(times: Times) -> str:
     """For each system, a bar for Lacuna and one for the fastest peer, which has the full width."""
     names = {"hypre": "hypre", "amgx": "AmgX", "cudss": "cuDSS"}
     left, width, top, pitch = 110, 540, 40, 38
-    systems = cases_of(times, ["system"])
+    systems = cases_of(times, ["app", "system"])
     parts = []
     for number, (case, row) in enumerate(systems.items()):
         y = top + pitch * number

@@ -30,6 +30,10 @@ Index KrylovRunner::next_stretch(Index done, double goal) const {
 }
 
 Status KrylovRunner::run(double tolerance, Index limit, double start, SolveReport& report) {
+  // CG's start uses the preconditioner, and our own product with a matrix has nothing left to build. Doing
+  // without a plain step saves a solve with multigrid about 1 ms on an H100.
+  if (problem_.matrix->matrix && krylov->preconditioned_residual() && !current_device().info().prefers_vendor)
+    stepper_.assume_warm();
   if (!stepper_.is_warm()) {
     const AnyVector right = vector_of(krylov->r, krylov->r.rows());
     take_plain_step();

@@ -64,6 +64,7 @@ class Stepper {
 
   /// Takes the first step as plain statements, which build what they need. It doesn't wait.
   void warm_up();
+  void assume_warm() { is_warm_ = true; }
   bool is_warm() const { return is_warm_; }
 
   /// For a user's capture or loop: records up to `limit` steps from the start, whose numbers are below

@@ -1,6 +1,7 @@
 #include "solve/structure/constraints.hpp"
 
 #include "solve/structure/sample.hpp"
+#include "solve/system/properties.hpp"
 #include "solve/system/wide_values.hpp"
 
 namespace lacuna::detail {
@@ -77,12 +78,12 @@ std::optional<AnyVector> smaller_side(const LinearSystem& system) {
 
 std::optional<AnyVector> find_constraints(const LinearSystem& system, bool is_hermitian) {
   const InnerProduct& inner = *system.inner();
-  const AnyVector pivots = vector_of(diagonal(system.diagonal_block()), system.rows());
   const auto count = [&](const AnyExpression& holds) {
     return inner.reduced(ReduceOp::sum, where(holds, 1.0, 0.0));
   };
-  const bool has_zeros = inner.reduced(ReduceOp::min, abs(pivots)) == 0;
+  const bool has_zeros = inner.holds_anywhere(first_bad_pivot(*system.diagonal_block()) >= 0);
   if (!has_zeros && !has_opposed_unknowns(system)) return std::nullopt;
+  const AnyVector pivots = vector_of(diagonal(system.diagonal_block()), system.rows());
   const double majority = !is_hermitian ? 0 : count(real(pivots) > 0.0) >= count(real(pivots) < 0.0) ? 1 : -1;
   const AnyExpression is_constraint = is_hermitian ? majority * real(pivots) <= 0.0 : abs(pivots) <= 0.0;
   const std::optional<AnyVector> mask = count(is_constraint) > 0
