@@ -14,8 +14,10 @@ double iterations_worth_multigrid(const SystemFacts& facts) {
 /// Those that the matrix's structure calls for.
 std::deque<Candidate> structured_candidates(const SystemFacts& facts) {
   std::deque<Candidate> list;
+  // The pressures of three phases look like stabilised constraints, but in a flow no field stands out.
+  if (facts.cells.size > 1 && (facts.has_diagonal || !facts.constraints))
+    list.push_back({Role::cpr, bicgstab(), {}, !facts.scales});
   if (facts.constraints) list.push_back({Role::saddle_point, bicgstab(), {}, !facts.scales});
-  if (facts.cells.size > 1) list.push_back({Role::cpr, bicgstab(), {}, !facts.scales});
   if (facts.is_dominant_graph) list.push_back({Role::sweeps, bicgstab()});
   return list;
 }

@@ -35,7 +35,7 @@ class Fallbacks final : public Strategy {
       const auto guess =
           chosen_.role == Role::probe ? std::optional(vector_of(x, x.state()->rows)) : std::nullopt;
       SolveReport report = attempt(x, b);
-      if (report.converged() && chosen_.role == Role::probe && !has_succeeded_ && !is_well_conditioned())
+      if (report.converged() && !has_succeeded_ && !is_well_conditioned())
         report.outcome = Outcome::stagnation;
       // A small residual with a large error points to a weakly linked region.
       if (chosen_.role == Role::multigrid && report.residual < 1e-4 && !report.converged())
@@ -122,8 +122,11 @@ class Fallbacks final : public Strategy {
   void note_cost(const SolveReport& report) {
     if (report.converged())
       return payback_.add_solve(static_cast<double>(report.iterations) * seconds_per_step(chosen_, *facts_));
-    // Nearer to the goal, it has failed for another reason than its speed.
-    if (!(report.residual > 1e-6)) return;
+    // Nearer to the goal, it has failed for another reason than its speed. A saddle point may be singular.
+    if (!(report.residual > 1e-6)) {
+      if (chosen_.role == Role::saddle_point) weigh_against_factors(candidates_, chosen_, 0, *facts_);
+      return;
+    }
     ConvergenceRate rate;
     for (Index k = 0; k < std::ssize(report.history); ++k) rate.note(k, report.history[k]);
     weigh_against_factors(candidates_, chosen_, rate.iterations_to(default_tolerance(given_)), *facts_);
@@ -175,7 +178,8 @@ class Fallbacks final : public Strategy {
     } catch (const SingularError&) {
       has_factored_ = true;
       singularity_ = std::current_exception();
-      if (candidate.role == Role::factors && can_be_factored_on_host()) throw;
+      const bool is_resumed = candidates_.size() > 1 && candidates_[1].role == Role::saddle_point;
+      if (candidate.role == Role::factors && !is_resumed && can_be_factored_on_host()) throw;
     } catch (const OutOfMemory&) {
       has_factored_ = true;
     }
@@ -235,7 +239,7 @@ class Fallbacks final : public Strategy {
   Refinement refinement_for(Role role, const OperatorPtr& preconditioner) {
     // Refinement can't converge on a singular saddle point, which has many solutions.
     if (role == Role::probe || facts_->is_dominant || (role == Role::sweeps && facts_->column_margin > 0) ||
-        (singularity_ && !facts_->has_diagonal))
+        (singularity_ && (!facts_->has_diagonal || role == Role::saddle_point)))
       return Refinement::never;
     if (role != Role::multigrid || has_weak_links_ || !cycle_shows_slow_modes(*facts_, preconditioner))
       return Refinement::always;
@@ -257,8 +261,15 @@ class Fallbacks final : public Strategy {
   /// estimates the norm of the inverse.
   bool is_well_conditioned() {
     // With rows of norm 1, a residual of 1e-8 then leaves an error of about 1e-5 at most.
-    constexpr double most_gain = 1e3;
-    if (facts_->is_dominant) return true;
+    constexpr double most_unrefined_gain = 1e3;
+    // Beyond this, a slow mode leaves a residual that refinement can't tell from rounding.
+    constexpr double most_refined_gain = 1e11;
+    const Role role = chosen_.role;
+    // Elsewhere, multigrid's levels or the factors show whether the matrix is singular.
+    const bool is_blind =
+        role == Role::sweeps || (facts_->is_directed_graph && !facts_->constraints && !has_factors());
+    if (facts_->is_dominant || (role != Role::probe && (!is_blind || facts_->column_margin > 0))) return true;
+    const double most_gain = role == Role::probe ? most_unrefined_gain : most_refined_gain;
     const Index size = facts_->system->rows();
     const AnyVector random = probe_vector(size, 0);
     AnyVector x(facts_->system->dtype(), size);

@@ -70,14 +70,14 @@ void find_structure(SystemFacts& facts) {
   const LinearSystem& system = *facts.system;
   facts.is_hermitian = system.is_hermitian();
   facts.has_even_columns = !system.has_uneven_columns();
-  if (const double margin = !facts.is_hermitian && has_hubs(system) ? margin_of_columns(system) : -1;
-      margin > -1e-6) {
+  facts.is_directed_graph = !facts.is_hermitian && has_hubs(system);
+  if (const double margin = facts.is_directed_graph ? margin_of_columns(system) : -1; margin > -1e-6) {
     facts.is_dominant_graph = true;
     facts.column_margin = margin >= least_margin ? margin : 0;
     return;
   }
   if (const auto found = find_constraints(system, facts.is_hermitian)) facts.constraints.emplace(*found);
-  if (!facts.is_hermitian && !facts.constraints) facts.cells = find_nodes(system, 0, "solve");
+  if (!facts.is_hermitian) facts.cells = find_nodes(system, 0, "solve");
   if (facts.is_hermitian && facts.constraints) facts.scales = saddle_point_scales(system, *facts.constraints);
   if (!facts.scales && !facts.has_even_columns) facts.scales.emplace(balancing_scales(system));
 }

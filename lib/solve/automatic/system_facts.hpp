@@ -16,13 +16,13 @@ struct SystemFacts {
   AnyVector diagonal_shares;     // The same for its diagonal entry.
   bool is_hermitian = false;
   bool has_diagonal = false;
-  bool is_indefinite = false;    // Plainly so, as a saddle point or a wave equation is.
-  bool is_dominant = false;      // By so much that it is well conditioned once its rows are scaled.
-  double jacobi_iterations = 0;  // A low estimate.
-  bool has_even_columns = true;  // As given.
-  bool is_dominant_graph =
-      false;                 // It has hubs, isn't Hermitian, and its columns' diagonal entries dominate.
-  double column_margin = 0;  // By which they do, if that makes it well conditioned.
+  bool is_indefinite = false;      // Plainly so, as a saddle point or a wave equation is.
+  bool is_dominant = false;        // By so much that it is well conditioned once its rows are scaled.
+  double jacobi_iterations = 0;    // A low estimate.
+  bool has_even_columns = true;    // As given.
+  bool is_directed_graph = false;  // It has hubs, and isn't Hermitian.
+  bool is_dominant_graph = false;  // And its columns' diagonal entries dominate.
+  double column_margin = 0;        // By which they do, if that makes it well conditioned.
   std::optional<AnyVector> constraints = {};  // A mask.
   Nodes cells = {};                           // If it isn't Hermitian.
   SolveTimes times = {};

@@ -1,5 +1,6 @@
 // BiCGSTAB, preconditioned from the right, so that its residual is the system's own.
 #include "solve/krylov/krylov.hpp"
+#include "solve/system/probe_vector.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -9,7 +10,8 @@ class Bicgstab final : public Krylov {
   using Krylov::Krylov;
 
   void start() override {
-    shadow = r;
+    // With r alone, it would break down at once on a b that has few elements other than 0.
+    shadow = r + 0.05 / std::sqrt(static_cast<double>(problem.total_size())) * noise;
     p = v = 0;
     next_rho = total(dot(shadow, r));
     rho = alpha = omega = 1;
@@ -35,6 +37,7 @@ class Bicgstab final : public Krylov {
   }
 
  private:
+  AnyVector noise = unset_vector(DType::f32, r.rows()) = probe_vector(r.rows(), 2);
   AnyVector shadow = vector();
   AnyVector p = vector();
   AnyVector v = vector();

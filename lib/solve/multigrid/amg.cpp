@@ -33,9 +33,10 @@ OperatorPtr on_balanced_matrix(const LinearSystem& system, const AmgOptions& opt
                            cycle->describe());
 }
 
-OperatorPtr build_amg(const SystemPtr& system, const DensePtr& modes, const AmgOptions& options) {
+OperatorPtr build_amg(const SystemPtr& system, const DensePtr& modes, const AmgOptions& options,
+                      bool expects_updates) {
   require_finite(system->own_rows());
-  OperatorPtr usual = multigrid_operator(system, {options, modes});
+  OperatorPtr usual = multigrid_operator(system, {options, modes, {}, expects_updates});
   if (system->inner()->holds_anywhere(modes != nullptr) || coverage_of(usual) != Coverage::all_but_null_space)
     return usual;
   if (system->has_uneven_columns()) return on_balanced_matrix(*system, options);
@@ -58,6 +59,10 @@ void check_amg_options(const AmgOptions& options) {
 
 }  // namespace
 
+OperatorPtr multigrid_for_block(const SystemPtr& block, const AmgOptions& options) {
+  return build_amg(block, nullptr, options, false);
+}
+
 Preconditioner multigrid_choice(const DensePtr& modes, const AmgOptions& options) {
   constexpr Index most_modes = 64;
   check_amg_options(options);
@@ -68,7 +73,7 @@ Preconditioner multigrid_choice(const DensePtr& modes, const AmgOptions& options
     if (!std::isfinite(reduced(ReduceOp::abs_max, {Kind::matrix, modes})))
       fail<Error>("amg: the modes have a NaN or an infinity");
   }
-  const auto build = [=](const SystemPtr& system) { return build_amg(system, modes, options); };
+  const auto build = [=](const SystemPtr& system) { return build_amg(system, modes, options, true); };
   return Preconditioner({.build = build, .ignores_order = !modes && options.block_size == 0});
 }
 

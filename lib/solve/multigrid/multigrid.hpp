@@ -21,4 +21,8 @@ struct MultigridRequest {
 /// One V-cycle, as an operator.
 OperatorPtr multigrid_operator(const SystemPtr& system, MultigridRequest request);
 
+/// As amg() makes it, but without the patterns of its products. They would save an update a little time, and
+/// take as much memory as the matrix.
+OperatorPtr multigrid_for_block(const SystemPtr& block, const AmgOptions& options = {});
+
 }  // namespace lacuna::detail

@@ -68,6 +68,8 @@ class Cpr final : public CompositePreconditioner {
     return true;
   }
 
+  bool has_null_space() const { return coverage_of(cycle_) == Coverage::all_but_null_space; }
+
   std::string describe() const override {
     return text("CPR for cells of ", cells_.size,
                 " unknowns: sweeps of block Jacobi on all of them, after the pressures have had ",
@@ -80,7 +82,7 @@ class Cpr final : public CompositePreconditioner {
   }
 
   static OperatorPtr cycle_for(const SystemPtr& matrix) {
-    return multigrid_operator(matrix, {.options = {.block_size = 1}, .expects_updates = false});
+    return multigrid_for_block(matrix, {.block_size = 1});
   }
 
   void solve(const AnyVector& r, AnyVector& z) override {
@@ -133,7 +135,9 @@ OperatorPtr build_cpr(const SystemPtr& system, const CprOptions& options) {
 OperatorPtr cpr_operator(const LinearSystem& system, const Nodes& cells) {
   const Decoupled decoupled(system, cells);
   const Pressures pressures = find_pressures(*decoupled.matrix, cells);
-  return pressures.stand_out ? std::make_shared<Cpr>(decoupled, cells, pressures.mask) : nullptr;
+  if (!pressures.stand_out) return nullptr;
+  const auto made = std::make_shared<Cpr>(decoupled, cells, pressures.mask);
+  return made->has_null_space() ? nullptr : made;
 }
 
 }  // namespace lacuna::detail

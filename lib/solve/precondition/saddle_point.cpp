@@ -12,11 +12,6 @@
 namespace lacuna::detail {
 namespace {
 
-/// The patterns of its products would save an update a little time, and take as much memory as the matrix.
-OperatorPtr cycle_of(const SystemPtr& matrix) {
-  return multigrid_operator(matrix, {.expects_updates = false});
-}
-
 /// The vectors of the two blocks, and what every form does with them.
 class SaddlePoint : public CompositePreconditioner {
  public:
@@ -81,7 +76,7 @@ class AugmentedLagrangian final : public SaddlePoint {
         is_short_(blocks.rows_within(64)),
         short_(splitting.constraints.spread(is_short_)),
         weights_(weights_for(blocks)),
-        cycle_(cycle_of(augmented(blocks, weights_))) {}
+        cycle_(multigrid_for_block(augmented(blocks, weights_))) {}
 
  private:
   void solve_blocks() override {
@@ -126,7 +121,9 @@ class AugmentedLagrangian final : public SaddlePoint {
 class ConstraintPreconditioner final : public SaddlePoint {
  public:
   ConstraintPreconditioner(const Splitting& given, const SaddleBlocks& blocks)
-      : SaddlePoint(given, blocks), inverses_(blocks.inverses), cycle_(cycle_of(blocks.schur_with(1))) {}
+      : SaddlePoint(given, blocks),
+        inverses_(blocks.inverses),
+        cycle_(multigrid_for_block(blocks.schur_with(1))) {}
 
  private:
   void solve_blocks() override {
@@ -157,20 +154,20 @@ class BlockTriangular final : public SaddlePoint {
  public:
   BlockTriangular(const Splitting& given, const SaddleBlocks& blocks, const SystemPtr& k,
                   const SparsePtr& schur)
-      : SaddlePoint(given, blocks), cycle_(cycle_of(k)) {
+      : SaddlePoint(given, blocks), cycle_(multigrid_for_block(k)) {
     if (schur) {
       const SystemPtr own = B->block_diagonal(formed(schur, dtype));
       const AnyExpression agreement =
           hadamard(conj(diagonal(own->diagonal_block())), blocks.e + blocks.updates);
       sign_ = B->inner()->reduced(ReduceOp::sum, sign(real(agreement))) < 0 ? -1 : 1;
-      schur_cycle_ = cycle_of(own);
+      schur_cycle_ = multigrid_for_block(own);
       return;
     }
     weights_.emplace(weights_for(blocks));
     if (!blocks.has_sparse_schur()) return;
     eigenvalue_ = smallest_eigenvalue(*k, blocks.inverses, cycle_);
     schur_ = blocks.schur_with(eigenvalue_);
-    schur_cycle_ = cycle_of(schur_);
+    schur_cycle_ = multigrid_for_block(schur_);
   }
 
  private:
@@ -242,7 +239,7 @@ OperatorPtr build_saddle_point(const SystemPtr& system, const SaddlePointOptions
   if (inner.holds_anywhere(options.constraints.has_value())) {
     mask.emplace(DType::f64, system->rows());
     if (options.constraints) {
-      const Selection list = selection_of(*options.constraints).within(system->rows(), "constraint");
+      const Selection list = selection_of(*options.constraints).within(system->rows(), "row");
       evaluate_selected(TreeOf(unset_doubles(list.range.count) = 1), mask->state(), {list, {true, {}, {}}},
                         Combine::replace);
     }
