@@ -209,6 +209,9 @@ class Fallbacks final : public Strategy {
     if (needs_preconditioner && !preconditioner) return nullptr;
     if (coverage_of(preconditioner) == Coverage::all_but_null_space) {
       has_weak_links_ = true;
+      // It is a reservoir, and saddle-point blocks wouldn't notice that it is singular.
+      if (candidate.role == Role::cpr)
+        std::erase_if(candidates_, [](const Candidate& next) { return next.role == Role::saddle_point; });
       if (is_fine) leave_only_factors();
       return nullptr;
     }
@@ -266,8 +269,9 @@ class Fallbacks final : public Strategy {
     constexpr double most_refined_gain = 1e11;
     const Role role = chosen_.role;
     // Elsewhere, multigrid's levels or the factors show whether the matrix is singular.
+    const bool is_suspect = facts_->is_directed_graph || (has_weak_links_ && facts_->cells.size > 1);
     const bool is_blind =
-        role == Role::sweeps || (facts_->is_directed_graph && !facts_->constraints && !has_factors());
+        role == Role::sweeps || (is_suspect && role != Role::saddle_point && !has_factors());
     if (facts_->is_dominant || (role != Role::probe && (!is_blind || facts_->column_margin > 0))) return true;
     const double most_gain = role == Role::probe ? most_unrefined_gain : most_refined_gain;
     const Index size = facts_->system->rows();

@@ -22,6 +22,8 @@ class InOtherUnits final : public CompositePreconditioner {
   std::string describe() const override { return given_->describe(); }
 
  private:
+  Coverage coverage() const override { return coverage_of(given_); }
+
   void solve(const AnyVector& r, AnyVector& z) override {
     z = r / of_rows_;
     z = given_ * z / of_cols_;

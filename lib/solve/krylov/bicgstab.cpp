@@ -10,8 +10,7 @@ class Bicgstab final : public Krylov {
   using Krylov::Krylov;
 
   void start() override {
-    // With r alone, it would break down at once on a b that has few elements other than 0.
-    shadow = r + 0.05 / std::sqrt(static_cast<double>(problem.total_size())) * noise;
+    shadow = noise ? r + *noise : r;
     p = v = 0;
     next_rho = total(dot(shadow, r));
     rho = alpha = omega = 1;
@@ -36,8 +35,16 @@ class Bicgstab final : public Krylov {
     return r_norm;
   }
 
+  /// Residuals soon become orthogonal to a shadow that has few elements other than 0.
+  bool avoid_breakdown() override {
+    if (noise) return false;
+    noise.emplace(vector() =
+                      probe_vector(r.rows(), 2) / std::sqrt(4 * static_cast<double>(problem.total_size())));
+    return true;
+  }
+
  private:
-  AnyVector noise = unset_vector(DType::f32, r.rows()) = probe_vector(r.rows(), 2);
+  std::optional<AnyVector> noise;
   AnyVector shadow = vector();
   AnyVector p = vector();
   AnyVector v = vector();

@@ -57,6 +57,8 @@ class Iteration final : public Strategy {
     needs_retry_ = needs_retry_.value_or(false);
     if (report.outcome == Outcome::stagnation || report.outcome == Outcome::breakdown)
       retry_with_equilibrated_rows(x, b, scale, tolerance, report);
+    if (report.outcome == Outcome::breakdown && runner_.krylov->avoid_breakdown())
+      report = reduce_residual(x, b, scale, tolerance, report);
     if (report.converged())
       reduce_error(x, b, scale, tolerance, was_estimated && report.iterations == 0, report);
     return report;

@@ -46,6 +46,9 @@ class Krylov {
   /// The most steps before the next start(). A method with such a limit may make other statements in each.
   virtual std::optional<Index> restart() const { return std::nullopt; }
 
+  /// Changes how it starts, if it can, so that a breakdown isn't repeated.
+  virtual bool avoid_breakdown() { return false; }
+
   /// Completes x, after at most this many steps.
   virtual void finish(Index /*steps*/) {}
 

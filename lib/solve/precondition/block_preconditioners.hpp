@@ -9,7 +9,7 @@ namespace lacuna::detail {
 /// The mask is as find_constraints() gives it. Throws SingularError if the blocks have no usable diagonals.
 OperatorPtr saddle_point_operator(const SystemPtr& system, const AnyVector& constraints);
 
-/// Null unless one field of the cells stands out as their pressure, and something holds all of that.
+/// Null unless one field of the cells stands out as their pressure.
 OperatorPtr cpr_operator(const LinearSystem& system, const Nodes& cells);
 
 }  // namespace lacuna::detail

@@ -12,8 +12,10 @@ class CompositePreconditioner : public Operator {
   explicit CompositePreconditioner(const LinearSystem& a) : Operator(a.dtype(), a.rows(), a.rows()) {
     can_be_captured = a.is_local();
     home = current_device().borrow(nullptr);
-    abilities = std::make_shared<Abilities>(
-        Abilities{.is_costly = true, .spans_processes = true, .workspace = mutex_});
+    abilities = std::make_shared<Abilities>(Abilities{.is_costly = true,
+                                                      .spans_processes = true,
+                                                      .coverage = [this] { return coverage(); },
+                                                      .workspace = mutex_});
   }
 
   void apply(const DensePtr& in, const DensePtr& out) final {
@@ -24,6 +26,8 @@ class CompositePreconditioner : public Operator {
   }
 
  protected:
+  virtual Coverage coverage() const { return Coverage::rough_errors; }
+
   /// z = M * r, for contiguous vectors.
   virtual void solve(const AnyVector& r, AnyVector& z) = 0;
   virtual void solve_adjoint(const AnyVector& /*r*/, AnyVector& /*z*/) {}

@@ -68,8 +68,6 @@ class Cpr final : public CompositePreconditioner {
     return true;
   }
 
-  bool has_null_space() const { return coverage_of(cycle_) == Coverage::all_but_null_space; }
-
   std::string describe() const override {
     return text("CPR for cells of ", cells_.size,
                 " unknowns: sweeps of block Jacobi on all of them, after the pressures have had ",
@@ -77,6 +75,11 @@ class Cpr final : public CompositePreconditioner {
   }
 
  private:
+  Coverage coverage() const override {
+    return coverage_of(cycle_) == Coverage::all_but_null_space ? Coverage::all_but_null_space
+                                                               : Coverage::rough_errors;
+  }
+
   SystemPtr pressure_matrix(const Decoupled& decoupled, const AnyVector& units) const {
     return rescaled(*block_of(*decoupled.matrix, pressures_, &pressures_), units, std::nullopt);
   }
@@ -135,9 +138,7 @@ OperatorPtr build_cpr(const SystemPtr& system, const CprOptions& options) {
 OperatorPtr cpr_operator(const LinearSystem& system, const Nodes& cells) {
   const Decoupled decoupled(system, cells);
   const Pressures pressures = find_pressures(*decoupled.matrix, cells);
-  if (!pressures.stand_out) return nullptr;
-  const auto made = std::make_shared<Cpr>(decoupled, cells, pressures.mask);
-  return made->has_null_space() ? nullptr : made;
+  return pressures.stand_out ? std::make_shared<Cpr>(decoupled, cells, pressures.mask) : nullptr;
 }
 
 }  // namespace lacuna::detail
