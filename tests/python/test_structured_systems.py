@@ -31,9 +31,9 @@ def test_a_community_that_rounding_cuts_off_is_refused(rate):
 
 
 def test_bicgstab_takes_a_unit_vector():
-    matrix, pin = twin_communities(1.0)
-    first, second = np.split(la.solver(matrix, la.bicgstab(rtol=1e-12), la.jacobi()).solve(pin), 2)
-    assert relative_error(second, first) < 1e-6
+    matrix = sp.csr_array([[1.0, 0, 0], [50, 2, 1], [70, -1, 3]])
+    found = la.solver(matrix, la.bicgstab()).solve(np.array([1.0, 0, 0]))
+    assert relative_error(found, np.array([1, -80 / 7, -190 / 7])) < 1e-7
 
 
 def three_phases(side, well):

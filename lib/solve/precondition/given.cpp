@@ -46,10 +46,8 @@ class KeptPreconditioner final : public Operator {
     ++*set_ups_;
   }
 
-  void apply(const DensePtr& in, const DensePtr& out) override { use(&Operator::apply, in, out); }
-  void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
-    use(&Operator::apply_adjoint, in, out);
-  }
+  void apply(const DensePtr& in, const DensePtr& out) override { use(false, in, out); }
+  void apply_adjoint(const DensePtr& in, const DensePtr& out) override { use(true, in, out); }
   std::string describe() const override { return current()->describe(); }
 
  private:
@@ -58,15 +56,14 @@ class KeptPreconditioner final : public Operator {
     return current_;
   }
 
-  void use(void (Operator::*product)(const DensePtr&, const DensePtr&), const DensePtr& in,
-           const DensePtr& out) {
+  void use(bool is_adjoint, const DensePtr& in, const DensePtr& out) {
     const Turn turn = take_turn(mutex_);
-    if (product == &Operator::apply_adjoint && !has_adjoint)
+    if (is_adjoint && !has_adjoint)
       fail<Error>("the preconditioner has had no adjoint since its last update");
     if (Recording* capture = current_device().recording())
       capture->require([set_ups = set_ups_, then = set_ups_->load()] { return *set_ups == then; },
                        "a preconditioner was updated with another pattern, or had to be set up anew");
-    (*current_.*product)(in, out);
+    is_adjoint ? current_->apply_adjoint(in, out) : current_->apply(in, out);
   }
 
   PreconditionerChoice kind_;

@@ -86,9 +86,9 @@ std::optional<AnyVector> find_constraints(const LinearSystem& system, bool is_he
   const AnyVector pivots = vector_of(diagonal(system.diagonal_block()), system.rows());
   const double majority = !is_hermitian ? 0 : count(real(pivots) > 0.0) >= count(real(pivots) < 0.0) ? 1 : -1;
   const AnyExpression is_constraint = is_hermitian ? majority * real(pivots) <= 0.0 : abs(pivots) <= 0.0;
-  const std::optional<AnyVector> mask = count(is_constraint) > 0
-                                            ? unset_doubles(system.rows()) = where(is_constraint, 1.0, 0.0)
-                                            : smaller_side(system);
+  std::optional<AnyVector> mask = count(is_constraint) > 0
+                                      ? unset_doubles(system.rows()) = where(is_constraint, 1.0, 0.0)
+                                      : smaller_side(system);
   if (!mask || count(*mask) == 0 || 2 * count(*mask) > static_cast<double>(system.total_rows()))
     return std::nullopt;
   return mask;
