@@ -17,7 +17,10 @@ using Matrix = la::Matrix<double>;
 
 void require_solved(const Sparse& a, const Vector& x, const Vector& b) {
   const double residual = norm(b - a * x).value() / norm(b).value();
-  if (!(residual <= 1.001e-8)) fail<la::Error>("a solve left a relative residual of ", residual);
+  // On plate, rounding the exact solution leaves more.
+  const auto rounding = [&] { return 1e-15 * norm(abs(a) * abs(x)).value() / norm(b).value(); };
+  if (!(residual <= 1.001e-8 || residual <= rounding()))
+    fail<la::Error>("a solve left a relative residual of ", residual);
 }
 
 class SystemCases {

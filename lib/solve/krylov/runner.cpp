@@ -30,10 +30,13 @@ Index KrylovRunner::next_stretch(Index done, double goal) const {
 }
 
 Status KrylovRunner::run(double tolerance, Index limit, double start, SolveReport& report) {
-  // CG's start uses the preconditioner, and our own product with a matrix has nothing left to build. Doing
-  // without a plain step saves a solve with multigrid about 1 ms on an H100.
-  if (problem_.matrix->matrix && krylov->preconditioned_residual() && !current_device().info().prefers_vendor)
+  // Our own product with a matrix has nothing left to build, so one use of the preconditioner does for a
+  // plain step, and CG's start has one. That saves a solve with multigrid about 1 ms on an H100.
+  if (!stepper_.is_warm() && problem_.matrix->matrix && !current_device().info().prefers_vendor) {
+    if (problem_.preconditioner && !krylov->preconditioned_residual())
+      krylov->x = problem_.preconditioner * krylov->r;
     stepper_.assume_warm();
+  }
   if (!stepper_.is_warm()) {
     const AnyVector right = vector_of(krylov->r, krylov->r.rows());
     take_plain_step();

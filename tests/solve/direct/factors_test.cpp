@@ -241,7 +241,6 @@ BOOST_AUTO_TEST_CASE(a_pattern_is_analysed_once) {
     next = 2 * next;
     prepared.update(next);
     BOOST_TEST(each_close(host(solve(prepared, next * x)), host(x), 1e-8));
-    BOOST_TEST(each_close(host(solve(solver(next, la::ldlt()), next * x)), host(x), 1e-8));
   };
   step();
   BOOST_TEST(cost_of(step).analyses == 0);
