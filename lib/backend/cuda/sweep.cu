@@ -19,14 +19,11 @@ struct SweepCells {
 
   __device__ char* memory() { return reinterpret_cast<char*>(values); }
 
-  /// A kernel's arguments are constant memory, in which the lanes' different addresses would take turns. So
-  /// they are read as global memory.
   __device__ __forceinline__ void copy_from(const Sweep* program) {
     const int thread = threadIdx.x;
     const bool has_step = thread < program->first_on_vectors ||
                           (thread >= program->first_after && thread < program->steps.count);
     const bool has_cell = thread < program->cells.count;
-    asm("" : "+l"(program));
     if (has_step) quick_steps[thread] = CellStep(steps[thread] = program->steps[thread]);
     if (thread < most_sweep_totals) totals[thread] = program->totals[thread];
     if (has_cell) places[thread] = program->cells[thread];
