@@ -7,21 +7,14 @@
 namespace lacuna::detail {
 namespace {
 
-/// Magnitudes for each row. The usual size of x is measured on the off-diagonal terms, so that a penalty
-/// doesn't set it: once in units of the row's 1-norm (`sum`), and once in units of its diagonal entry's
-/// `root`.
 struct RowMagnitudes {
-  double* terms;  // |A| * |x|
-  double* sum;
-  double* root;
-  double* coupling_by_sum;
-  double* coupling_by_root;
-  double* b_by_sum;
+  double* coupling;  // |A| * |x|, without the diagonal.
+  double* sum;       // The row's 1-norm.
+  double* diagonal;
 };
 
 template <int Lanes>
-void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, WideValues b,
-                  RowMagnitudes magnitudes) {
+void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, RowMagnitudes magnitudes) {
   for_each<Lanes>(device, csr.rows, [=] LACUNA_HD(Index row) {
     // The sums of |a| * |x| and of |a|, as one complex number.
     const auto others = sum_over_lanes<Lanes, Complex<double>>(
@@ -32,15 +25,14 @@ void measure_rows(Device& device, CsrView csr, WideValues values, WideValues x, 
     if (!is_first_lane<Lanes>()) return;
     const Index entry = csr.find(row, row);
     const double diagonal = entry < 0 ? 0 : values.size(entry);
-    magnitudes.terms[row] = others.re + diagonal * x.size(row);
+    magnitudes.coupling[row] = others.re;
     magnitudes.sum[row] = others.im + diagonal;
-    magnitudes.root[row] = std::sqrt(diagonal);
-    magnitudes.coupling_by_sum[row] = others.im > 0 ? others.re / (others.im + diagonal) : 0;
-    magnitudes.coupling_by_root[row] = diagonal > 0 ? others.re / std::sqrt(diagonal) : 0;
-    magnitudes.b_by_sum[row] = others.im + diagonal > 0 ? b.size(row) / (others.im + diagonal) : 0;
+    magnitudes.diagonal[row] = diagonal;
   });
 }
 
+/// The usual size of x is measured on the off-diagonal terms, so that a penalty doesn't set it: once in units
+/// of the rows' sums, and once in units of the roots of their diagonal entries.
 struct Floors {
   const double* norm_by_sum;
   const double* norm_by_root;
@@ -52,16 +44,16 @@ struct Floors {
 };
 
 void divide_rows(Device& device, Index rows, Index total_rows, RowMagnitudes magnitudes, Floors floors,
-                 WideValues b, WideValues r, double* errors) {
+                 WideValues x, WideValues b, WideValues r, double* errors) {
   const double per_row = 1 / std::sqrt(static_cast<double>(total_rows));
   for_each(device, rows, [=] LACUNA_HD(Index row) {
     const double by_sum = magnitudes.sum[row] * (*floors.norm_by_sum * per_row);
-    const double by_root = magnitudes.root[row] * (*floors.norm_by_root * per_row);
+    const double by_root = std::sqrt(magnitudes.diagonal[row]) * (*floors.norm_by_root * per_row);
     double floor = floors.uses_sum ? by_sum : 0;
-    if (floors.uses_root && magnitudes.root[row] > 0)
+    if (floors.uses_root && magnitudes.diagonal[row] > 0)
       floor = floors.uses_sum ? lesser(by_sum, by_root) : by_root;
     if (floors.only_where_b_is_zero && b.size(row) == 0) floor = greater(floor, by_sum);
-    double terms = magnitudes.terms[row] + floor;
+    double terms = magnitudes.coupling[row] + magnitudes.diagonal[row] * x.size(row) + floor;
     const double most_x = floors.most_gain * (*floors.norm_of_b * per_row);
     if (most_x > 0) terms = lesser(terms, magnitudes.sum[row] * most_x);
     errors[row] = r.size(row) == 0 ? 0 : r.size(row) / (terms + b.size(row));
@@ -100,15 +92,17 @@ AnyVector BackwardError::errors_from_entries(const AnyVector& x, const AnyVector
   const Units units = floor == Floor::none ? Units::unknown : this->units();
   Device& device = current_device();
   const CsrView csr = entries->pattern->csr;
-  const std::array kept{unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows),
-                        unset_doubles(csr.rows), unset_doubles(csr.rows), unset_doubles(csr.rows)};
-  const RowMagnitudes magnitudes{doubles_of(kept[0]), doubles_of(kept[1]), doubles_of(kept[2]),
-                                 doubles_of(kept[3]), doubles_of(kept[4]), doubles_of(kept[5])};
-  device.submit([&device, csr, magnitudes, values = WideValues(*entries->values),
-                 xs = WideValues(*unknowns.state()), bs = WideValues(*b.state())] {
-    (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, values, xs, bs, magnitudes);
+  const AnyVector coupling = unset_doubles(csr.rows);
+  const AnyVector sums = unset_doubles(csr.rows);
+  const AnyVector pivots = unset_doubles(csr.rows);
+  const RowMagnitudes magnitudes{doubles_of(coupling), doubles_of(sums), doubles_of(pivots)};
+  const WideValues xs(*unknowns.state());
+  device.submit([&device, csr, magnitudes, xs, values = WideValues(*entries->values)] {
+    (csr.nnz > 16 * csr.rows ? measure_rows<16> : measure_rows<4>)(device, csr, values, xs, magnitudes);
   });
-  const std::vector<AnyScalar> norms = inner_->totals({norm(kept[3]), norm(kept[4]), norm(kept[5])});
+  const std::vector<AnyScalar> norms =
+      inner_->totals({norm(where(sums, coupling / sums, 0)), norm(where(pivots, coupling / sqrt(pivots), 0)),
+                      norm(where(sums, abs(b) / sums, 0))});
   const auto address = [&](std::size_t k) { return static_cast<const double*>(norms[k].state()->data); };
   const Floors floors{address(0),
                       address(1),
@@ -117,11 +111,11 @@ AnyVector BackwardError::errors_from_entries(const AnyVector& x, const AnyVector
                       units == Units::even,
                       units != Units::unknown,
                       floor == Floor::where_needed};
-  device.submit([&device, rows = csr.rows, total = inner_->total_size(csr.rows), magnitudes, floors,
+  device.submit([&device, rows = csr.rows, total = inner_->total_size(csr.rows), magnitudes, floors, xs,
                  bs = WideValues(*b.state()), rs = WideValues(*r.state())] {
-    divide_rows(device, rows, total, magnitudes, floors, bs, rs, magnitudes.terms);
+    divide_rows(device, rows, total, magnitudes, floors, xs, bs, rs, magnitudes.coupling);
   });
-  return kept[0];
+  return coupling;
 }
 
 AnyVector BackwardError::errors_from_probes(const AnyVector& x, const AnyVector& b, const AnyVector& r,
