@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "solve/system/linear_system.hpp"
+
 namespace lacuna::detail::python {
 namespace {
 
@@ -90,13 +92,21 @@ void bind_choices(nb::module_& module) {
   module.def("cpr", [](Index block_size) { return cpr({block_size}); });
   module.def(
       "saddle_point",
-      [](const std::optional<std::vector<Index>>& constraints, const std::optional<Term>& schur) {
+      [](const std::optional<std::vector<Index>>& constraints, const std::optional<Term>& schur,
+         std::optional<Index> mask_length) {
         SaddlePointOptions options;
         if (constraints) options.constraints = *constraints;
         if (schur) options.schur.matrix = system_of(*schur, schur->expression.dtype()).entries();
-        return saddle_point(options);
+        PreconditionerChoice choice = state_of(saddle_point(options));
+        choice.build = [build = choice.build, mask_length](const SystemPtr& system) {
+          if (mask_length.value_or(system->rows()) != system->rows())
+            fail<ShapeError>("saddle_point: the matrix has ", system->rows(), " rows, but the mask ",
+                             *mask_length);
+          return build(system);
+        };
+        return Preconditioner(std::move(choice));
       },
-      "constraints"_a.none(), "schur"_a.none(), Unlocked());
+      "constraints"_a.none(), "schur"_a.none(), "mask_length"_a.none(), Unlocked());
   module.def(
       "rigid_body_modes",
       [](const Term& points) {

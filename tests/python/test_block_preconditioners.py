@@ -43,6 +43,8 @@ def test_a_known_answer(dtype, random, make, kind):
 def test_mistakes_are_named():
     with pytest.raises(la.Error, match="list of rows"):
         la.saddle_point([0.5])
+    with pytest.raises(la.Error, match="but the mask 600"):
+        la.preconditioner(stokes(), la.saddle_point(np.arange(600) >= 2 * CELLS))
     with pytest.raises(la.Error, match="must have entries"):
         la.saddle_point(schur=la.linear_operator((2, 2), lambda v: v))
     with pytest.raises(la.Error, match="float32"):

@@ -25,9 +25,10 @@ inline Mesh jumping_conductivity(la::Index side) {
   return 0.5 * sum + 0.5 * transpose(sum);
 }
 
-/// A beam of springs between each node and its neighbours, also the diagonal ones. One end is held.
+/// A beam of springs between each node and its neighbours, also the diagonal ones. One end is held. With
+/// `skew`, the longest springs each point a little aside.
 struct Beam {
-  Beam(la::Index length, la::Index width, la::Index axes) {
+  Beam(la::Index length, la::Index width, la::Index axes, double skew = 0) {
     const la::Index section = axes == 2 ? width : width * width;
     const auto place = [&](la::Index node) {
       return Eigen::Vector3<la::Index>(node / section, node % width, node % section / width)
@@ -42,8 +43,9 @@ struct Beam {
     for (la::Index node = section; node < (length + 1) * section; ++node) {
       for (la::Index k = 0; k < axes; ++k) coordinates.push_back(place(node)[k]);
       for (la::Index other = std::max<la::Index>(0, node - 2 * section); other < node; ++other) {
-        const Eigen::Vector3d along = place(node) - place(other);
+        Eigen::Vector3d along = place(node) - place(other);
         if (along.cwiseAbs().maxCoeff() > 1) continue;
+        if (along.squaredNorm() == 3) along += skew * (Eigen::Array3d(1, 2, 3) * count).sin().matrix();
         for (la::Index k = 0; k < (other < section ? 1 : 2) * axes; ++k) {
           springs.push_back(count);
           unknowns.push_back(((k < axes ? node : other) - section) * axes + k % axes);

@@ -125,7 +125,9 @@ def saddle_point(constraints: Any = None, schur: Any = None) -> Preconditioner:
     matrix = None if schur is None else matrix_operand(schur)
     if matrix is not None and matrix.has_operator:
         raise _errors.OperandError("schur must have entries, which an operator doesn't")
-    return _core.saddle_point(None if rows is None else (np.flatnonzero(rows) if rows.dtype == bool else rows).tolist(), matrix)
+    if rows is not None and rows.dtype == bool:
+        return _core.saddle_point(np.flatnonzero(rows).tolist(), matrix, rows.size)
+    return _core.saddle_point(None if rows is None else rows.tolist(), matrix, None)
 
 
 def cpr(block_size: int = 0) -> Preconditioner:

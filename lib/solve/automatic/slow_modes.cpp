@@ -1,6 +1,7 @@
 #include "solve/automatic/slow_modes.hpp"
 
 #include "solve/krylov/few_steps.hpp"
+#include "solve/multigrid/null_vector.hpp"
 #include "solve/system/contrast.hpp"
 #include "solve/system/probe_vector.hpp"
 
@@ -38,11 +39,11 @@ bool reduces_random_error(LinearSystem& system, const OperatorPtr& cycle, int mo
 
 bool is_cycle_useless(const SystemFacts& facts, const OperatorPtr& cycle) {
   LinearSystem& system = *facts.balanced;
-  // Coarse levels do hold what is slow if a constant is nearly null. Otherwise, eight steps leave 0.38 in
-  // maxwell.
+  // Coarse levels do hold what is slow if a constant is nearly null in some units. Otherwise, eight steps
+  // leave 0.38 in maxwell.
   return system.inner()->reduced(ReduceOp::sum, where(facts.diagonal_shares < 0.45, facts.sum_shares, 0)) >
              0.1 * static_cast<double>(system.total_rows()) &&
-         !reduces_random_error(system, cycle, 8, 0.25);
+         !reduces_random_error(system, cycle, 8, 0.25) && !natural_units(system);
 }
 
 bool cycle_shows_slow_modes(const SystemFacts& facts, const OperatorPtr& cycle) {

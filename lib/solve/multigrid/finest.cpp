@@ -29,10 +29,11 @@ FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_c
     const AnyVector ones(dense_filled(DType::f64, size, 1, Layout::row_major, 1));
     const AnyVector signed_inverses =
         is_positive ? inverses : vector_of(where(magnitudes, 1.0 / diagonal, 0), size);
-    const auto right = NullVectorSearch(inner, a, signed_inverses).better_than(ones, sqrt(inverses));
+    const auto right =
+        NullVectorSearch(system, a, signed_inverses, is_hermitian).better_than(ones, sqrt(inverses));
     const AnyVector& of_columns = right ? right->vector : ones;
     const auto left = is_hermitian ? std::nullopt
-                                   : NullVectorSearch(inner, transpose(a), signed_inverses)
+                                   : NullVectorSearch(system, transpose(a), signed_inverses, false)
                                          .better_than(of_columns, inverses / of_columns);
     if (right) finest.right.emplace(right->vector);
     if (left || right) finest.left.emplace((left ? left : right)->vector);
@@ -55,16 +56,7 @@ FinestScales finest_scales(LinearSystem& system, bool is_hermitian, bool seeks_c
 }  // namespace
 
 FinestMatrix finest_matrix(const LinearSystem& given, bool is_hermitian, bool seeks_constant) {
-  const DType dtype = widened(given.dtype());
-  // A new matrix on the same arrays, so that the set-up's few products don't count towards changing the
-  // user's format.
-  const SystemPtr a = given.mapped(
-      [&](const ColumnBlock& block) {
-        const SparsePtr& entries = block.entries;
-        return dtype == entries->dtype() ? make_sparse(entries->pattern, entries->values)
-                                         : formed(entries, dtype);
-      },
-      std::nullopt);
+  const SystemPtr a = in_double_precision(given);
   FinestMatrix finest{finest_scales(*a, is_hermitian, seeks_constant), a};
   if (finest.left) finest.a = rescaled(*a, *finest.left, finest.right);
   return finest;
@@ -76,7 +68,7 @@ Scales relaxed_units(LinearSystem& level, bool is_hermitian) {
   const AnyVector inverses = vector_of(where(abs(pivots), 1.0 / pivots, 0), level.rows());
   const AnyVector ones = unset_doubles(level.rows()) = 1;
   const auto relaxed = [&](const AnyExpression& matrix) {
-    return NullVectorSearch(*level.inner(), matrix, inverses).relaxed(ones, sweeps);
+    return NullVectorSearch(level, matrix, inverses, is_hermitian).relaxed(ones, sweeps);
   };
   const AnyVector right = relaxed(level.product());
   return {is_hermitian ? right : relaxed(transpose(level.product())), right};

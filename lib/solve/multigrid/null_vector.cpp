@@ -8,8 +8,8 @@ AnyExpression NullVectorSearch::shares_of(const AnyVector& vector) const {
 }
 
 double NullVectorSearch::mean(const AnyExpression& shares) const {
-  return inner_.reduced(ReduceOp::sum, clamp(shares, 0.0, 1.0)) /
-         static_cast<double>(inner_.total_size(inverses_.rows()));
+  return system_.inner()->reduced(ReduceOp::sum, clamp(shares, 0.0, 1.0)) /
+         static_cast<double>(system_.inner()->total_size(inverses_.rows()));
 }
 
 std::optional<NullVectorSearch::Found> NullVectorSearch::better_than(const AnyVector& usual,
@@ -36,10 +36,30 @@ std::optional<NullVectorSearch::Found> NullVectorSearch::better_than(const AnyVe
 
 AnyVector NullVectorSearch::relaxed(const AnyVector& start, int sweeps) const {
   constexpr double weight = 0.6;
+  // Momentum smooths three times as far, and is stable up to eigenvalues of 5.6, but only if they are real.
+  // The last sweeps go without, which ends its oscillation.
   AnyVector vector = unset_doubles(start.rows()) = start;
-  for (int sweep = 0; sweep < sweeps; ++sweep)
-    vector = maximum(vector - weight * real(hadamard(inverses_, matrix_ * vector)), (1 - weight) * vector);
-  return vector;
+  AnyVector step(DType::f64, start.rows());
+  for (int sweep = 0; sweep < sweeps; ++sweep) {
+    const double momentum = is_hermitian_ && 4 * sweep < 3 * sweeps ? 0.7 : 0;
+    step = maximum(momentum * step - weight * real(hadamard(inverses_, matrix_ * vector)), -weight * vector);
+    vector += step;
+  }
+  if (!is_hermitian_) return vector;
+  // A boundary that is held by a penalty would go to 0, and cut the links that lead to it: dg then diverges.
+  constexpr double least_share = 0.1;
+  const AnyExpression of_neighbours =
+      hadamard(abs(inverses_), abs(system_.own_rows()) * system_.with_ghosts(vector)) - vector;
+  return vector = maximum(vector, least_share * of_neighbours);
+}
+
+DensePtr natural_units(const LinearSystem& system) {
+  const SystemPtr a = in_double_precision(system);
+  const AnyVector pivots = vector_of(diagonal(a->diagonal_block()), a->rows());
+  const AnyVector inverses = vector_of(where(abs(pivots), 1.0 / pivots, 0), a->rows());
+  const auto found = NullVectorSearch(*a, a->product(), inverses, a->is_hermitian())
+                         .better_than(unset_doubles(a->rows()) = 1, sqrt(abs(inverses)));
+  return found ? found->vector.state() : nullptr;
 }
 
 }  // namespace lacuna::detail

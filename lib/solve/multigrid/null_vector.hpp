@@ -8,9 +8,11 @@ namespace lacuna::detail {
 
 class NullVectorSearch {
  public:
-  /// `inverses` are those of the diagonal entries, or 0 for an empty row.
-  NullVectorSearch(const InnerProduct& inner, AnyExpression matrix, const AnyVector& inverses)
-      : inner_(inner), matrix_(std::move(matrix)), inverses_(inverses) {}
+  /// `matrix` is the system's, or its transpose. `inverses` are those of the diagonal entries, or 0 for an
+  /// empty row.
+  NullVectorSearch(const LinearSystem& system, AnyExpression matrix, const AnyVector& inverses,
+                   bool is_hermitian)
+      : system_(system), matrix_(std::move(matrix)), inverses_(inverses), is_hermitian_(is_hermitian) {}
 
   struct Found {
     AnyVector vector;
@@ -27,9 +29,13 @@ class NullVectorSearch {
   AnyExpression shares_of(const AnyVector& vector) const;
   double mean(const AnyExpression& shares) const;
 
-  const InnerProduct& inner_;
+  const LinearSystem& system_;
   AnyExpression matrix_;
   AnyVector inverses_;
+  bool is_hermitian_;
 };
+
+/// Units of the unknowns in which a constant is much nearer to null than in the given ones, or else null.
+DensePtr natural_units(const LinearSystem& system);
 
 }  // namespace lacuna::detail

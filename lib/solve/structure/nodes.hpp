@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solve/structure/twins.hpp"
 #include "solve/system/linear_system.hpp"
 
 // Finds the unknowns that belong to one node of a mesh, or to one cell. All of this waits.
@@ -7,7 +8,7 @@ namespace lacuna::detail {
 
 /// A process's unknowns, in groups that have the same neighbours.
 struct Nodes {
-  static constexpr int most_found = 8;  // Unknowns at a node that isn't consecutive.
+  static constexpr int most_found = most_twins;  // Unknowns at a node that isn't consecutive.
 
   Index size = 1;  // The usual number of unknowns at a node, which is the same on all processes.
   Index count = 0;
@@ -18,12 +19,12 @@ struct Nodes {
 
 Nodes consecutive_nodes(Index rows, Index size);
 
+/// A node of the usual size has its fields in order. In any other, an unknown takes the field of the usual
+/// nodes that pulls it most.
+Array<std::int32_t> fields_of_twins(const SparseState& matrix, const Twins& found);
+
 /// In any numbering, and with some nodes of other sizes. A `given` size other than 0 stands for consecutive
 /// nodes, and `who` names its option in an error. If the size is 1, the arrays are empty.
 Nodes find_nodes(const LinearSystem& system, Index given, const char* who);
-
-/// Whether the fields seem to be the components of one vector, as in a solid. They aren't if they have no
-/// entries in common, or if they are the values of one function, as in elements of high order.
-bool are_components(const LinearSystem& system, const Nodes& nodes);
 
 }  // namespace lacuna::detail

@@ -75,6 +75,17 @@ SystemPtr converted(const LinearSystem& system, DType dtype) {
   return system.mapped([&](const ColumnBlock& block) { return formed(block.entries, dtype); }, std::nullopt);
 }
 
+SystemPtr in_double_precision(const LinearSystem& system) {
+  const DType dtype = widened(system.dtype());
+  return system.mapped(
+      [&](const ColumnBlock& block) {
+        const SparsePtr& entries = block.entries;
+        return dtype == entries->dtype() ? make_sparse(entries->pattern, entries->values)
+                                         : formed(entries, dtype);
+      },
+      std::nullopt);
+}
+
 SystemPtr rescaled(const LinearSystem& system, const AnyVector& left, const std::optional<AnyVector>& right) {
   return system.mapped(
       [&](const ColumnBlock& block) {

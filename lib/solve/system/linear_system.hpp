@@ -106,6 +106,10 @@ SystemPtr local_system(const SparsePtr& matrix);
 
 SystemPtr converted(const LinearSystem& system, DType dtype);
 
+/// A new matrix, on the same arrays where it can be, so that a set-up's few products don't count towards
+/// changing the user's format.
+SystemPtr in_double_precision(const LinearSystem& system);
+
 /// diagonal(left) * A * diagonal(right), in A's type.
 SystemPtr rescaled(const LinearSystem& system, const AnyVector& left, const std::optional<AnyVector>& right);
 

@@ -61,6 +61,25 @@ BOOST_AUTO_TEST_CASE(a_solid_whose_nodes_differ_in_size_keeps_its_components) {
              iterations_to_steps(beam.stiffness, solver(beam.stiffness, la::cg({.rtol = 1e-11}), la::amg())));
 }
 
+BOOST_AUTO_TEST_CASE(a_solid_keeps_its_components_in_any_order_and_any_units) {
+  const Beam beam(60, 8, 3, 0.3);
+  const la::Index size = beam.stiffness.rows();
+  const auto iterations = [](const Mesh& a, const la::Vector<double>& x) {
+    const auto prepared = solver(a, la::cg({.rtol = 1e-12}), la::amg());
+    BOOST_TEST(contains(printed(prepared), "3 unknowns at a node"));
+    BOOST_TEST(each_close(host(solve(prepared, a * x)), host(x), 1e-4));
+    return prepared.report().iterations;
+  };
+  const la::Index usual = iterations(beam.stiffness, steps<double>(size));
+  const std::vector<la::Index> order = shuffled(size);
+  const Mesh mixed = beam.stiffness(order, order);
+  BOOST_TEST(iterations(mixed, steps<double>(size)) < 1.5 * usual);
+  BOOST_TEST(iterations(prune(mixed), steps<double>(size)) < 1.5 * usual);
+  const la::Vector<double> units = exp(2 * sin(pow(la::linspace<double>(1, 999, size), 2)));
+  const Mesh scales = diagonal_matrix(units);
+  BOOST_TEST(iterations(scales * mixed * scales, divide(steps<double>(size), units)) < 2 * usual);
+}
+
 BOOST_AUTO_TEST_CASE(multigrid_finds_a_unit_for_each_unknown) {
   const Mesh a = jumping_conductivity(32);
   const auto units = [&](double seed) {

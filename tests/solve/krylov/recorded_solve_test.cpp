@@ -138,6 +138,27 @@ BOOST_AUTO_TEST_CASE(a_loop_solves_what_a_plain_solve_does) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(beside_a_stiff_tie_a_loop_refuses_or_is_as_good_as_dense_lu) {
+  const std::vector<la::Index> rows{3, 3, 90, 90}, cols{3, 90, 3, 90};
+  for (const float stiffness : {1e2F, 1e4F, 1e6F, 1e7F, 1e9F}) {
+    using Single = la::SparseMatrix<float>;
+    const Single a = Single(la::cast<float>(laplacian(12))) +
+                     stiffness * Single::from_triplets(144, 144, rows, cols, {1, -1, -1, 1});
+    const la::Vector<float> b = steps<float>(144);
+    const Reference exact = host(a).lu().solve(host(b));
+    const Eigen::VectorXf dense = host(a).real().cast<float>().lu().solve(host(b).real().cast<float>());
+    const auto prepared = solver(a, la::cg(), la::ic0());
+    la::Vector<float> x(144);
+    try {
+      la::iterate({2}, [&] { x = solve(prepared, b); });
+      BOOST_TEST((host(x) - exact).norm() <=
+                 10 * (dense.cast<double>() - exact.real()).norm() + 1e-3 * exact.norm());
+    } catch (const la::ConvergenceError&) {
+      BOOST_TEST(stiffness > 1e3F);
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(threads_take_turns_in_a_solver_and_in_a_preconditioner) {
   const auto a = laplacian(40);
   const auto cycle = preconditioner(a, la::amg());
