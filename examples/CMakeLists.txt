@@ -45,6 +45,7 @@ lacuna_add_example(reservoir reservoir.cpp "hold 3 of water, and the first is 0.
 lacuna_add_example(newton newton.cpp "peak is 0.797099")
 lacuna_add_example(frequency-sweep frequency_sweep.cpp "10 the corner.s amplitude is 0.05[23].*40 the corner.s amplitude is 0.028[56]")
 lacuna_add_example(adjoint-gradient adjoint_gradient.cpp "add up to -2687.12, .* gives -2687.12")
+lacuna_add_example(interior-point interior_point.cpp "100 constraints, 1 is redundant.*cost is 50\\.")
 lacuna_add_example(own-cg own_cg.cpp "^200 200")
 lacuna_add_example(captured-cg captured_cg.cpp "adds up to 200")
 lacuna_add_example(pdhg pdhg.cpp "costs 14, after.*3 steps")

@@ -5,6 +5,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(LibArchive REQUIRED)
 find_package(ZLIB REQUIRED)
+include(cmake/host_solvers.cmake)
 
 file(GLOB_RECURSE statements CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
 set(solvers ${statements})
@@ -59,6 +60,7 @@ foreach(target lacuna-statements lacuna)
   endif()
 endforeach()
 
+target_link_libraries(lacuna PRIVATE lacuna::host_solvers)
 set_target_properties(lacuna PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

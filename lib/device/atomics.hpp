@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+
 #include "lacuna/base/config.hpp"
 
 // Integer atomics for portable loops. Their results don't depend on the order in which they happen.
@@ -69,8 +71,9 @@ LACUNA_INLINE void atomic_keep(std::uint32_t* address, std::uint32_t bits) {
 }
 
 /// Lowers *address to value. Unsigned, so that all ones mean "none yet".
-LACUNA_INLINE void atomic_lower(unsigned long long* address, unsigned long long value) {
-  unsigned long long seen = atomic_read(address);
+template <std::unsigned_integral I>
+LACUNA_INLINE void atomic_lower(I* address, std::type_identity_t<I> value) {
+  I seen = atomic_read(address);
 #ifdef __CUDA_ARCH__
   if (value < seen) atomicMin(address, value);
 #else

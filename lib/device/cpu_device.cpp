@@ -65,8 +65,21 @@ class CpuDevice final : public Device {
     for (Index i = 0; i < keys.size; ++i)
       pair[i] = {key[i], values != nullptr ? values[i] : static_cast<std::uint32_t>(i)};
     const Key low = bits < 8 * static_cast<int>(sizeof(Key)) ? (Key{1} << bits) - 1 : ~Key{0};
-    std::stable_sort(pair, pair + keys.size,
-                     [low](const Numbered& a, const Numbered& b) { return (a.key & low) < (b.key & low); });
+    // By radix, since the keys are short and many, as a transpose's are.
+    const int passes = static_cast<int>(ceil_div(bits, keys.size > 2048 ? 11 : 6));
+    const int width = passes > 0 ? static_cast<int>(ceil_div(bits, passes)) : 0;
+    const Array<Numbered> spare = array<Numbered>(keys.size);
+    Numbered* other = spare.data();
+    for (int shift = 0; shift < bits; shift += width) {
+      const auto digit = [&](const Numbered& item) {
+        return (item.key & low) >> shift & ((Key{1} << width) - 1);
+      };
+      std::vector<Index> next(Index{1} << width);
+      for (Index i = 0; i < keys.size; ++i) ++next[digit(pair[i])];
+      std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
+      for (Index i = 0; i < keys.size; ++i) other[next[digit(pair[i])]++] = pair[i];
+      std::swap(pair, other);
+    }
     for (Index i = 0; i < keys.size; ++i) {
       key[i] = pair[i].key;
       source[i] = pair[i].number;

@@ -98,6 +98,29 @@ LACUNA_INLINE T sum_over_lanes(Index first, Index end, Add add) {
   return sum;
 }
 
+/// Under for_each<warp_lanes>: calls body(i) for i below count, with the lanes taking turns. Afterwards all
+/// see what each wrote.
+template <class F>
+LACUNA_INLINE void for_lanes(int count, F body) {
+#ifdef __CUDA_ARCH__
+  __syncwarp();
+  for (int i = static_cast<int>(threadIdx.x % warp_lanes); i < count; i += warp_lanes) body(i);
+  __syncwarp();
+#else
+  for (int i = 0; i < count; ++i) body(i);
+#endif
+}
+
+template <class F>
+LACUNA_INLINE int least_over_lanes(int count, F value_of) {
+  int least = 0x7fffffff;
+  for_lanes(count, [&](int i) { least = lesser<int>(least, value_of(i)); });
+#ifdef __CUDA_ARCH__
+  least = lanes_min([&](int /*lane*/) { return least; });
+#endif
+  return least;
+}
+
 template <int Lanes>
 LACUNA_INLINE bool is_first_lane() {
 #ifdef __CUDA_ARCH__

@@ -8,6 +8,21 @@
 namespace lacuna::detail::ordering {
 namespace {
 
+/// Numbered by the steps, and without loops.
+Graph in_steps(const Graph& graph, const Vertices& steps) {
+  Vertices step_of(graph.size());
+  for (Vertex step = 0; step < graph.size(); ++step) step_of[steps[step]] = step;
+  Graph ordered;
+  ordered.adjacency.reserve(graph.adjacency.size());
+  for (const Vertex v : steps) {
+    for (const Vertex w : graph.neighbours(v)) {
+      if (w != v) ordered.adjacency.push_back(step_of[w]);
+    }
+    ordered.starts.push_back(std::ssize(ordered.adjacency));
+  }
+  return ordered;
+}
+
 /// Roots have the parent size().
 Vertices elimination_tree(const Graph& graph) {
   const Vertex size = graph.size();
@@ -41,7 +56,7 @@ Vertices postorder(const Vertices& parent) {
 }  // namespace
 
 Fill fill_of(const Graph& graph, const Vertices& steps) {
-  const Graph ordered = subgraph(graph, steps);
+  const Graph ordered = in_steps(graph, steps);
   const Vertex size = ordered.size();
   const Vertices parent = elimination_tree(ordered);
   Vertices unfinished(size + 1);

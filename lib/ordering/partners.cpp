@@ -11,8 +11,9 @@ namespace lacuna::detail::ordering {
 std::optional<Vertices> pivot_partners(const Graph& graph, const std::vector<std::uint8_t>& lacks_pivot) {
   constexpr Vertex unavailable = -1;
   Vertices partner_of(graph.size(), -1);
+  const Index most_neighbours = hub_degree(graph.size());
   const auto is_unmatched = [&](Vertex v) {
-    return lacks_pivot[v] != 0 && partner_of[v] < 0 && !is_hub(graph, v);
+    return lacks_pivot[v] != 0 && partner_of[v] < 0 && std::ssize(graph.neighbours(v)) <= most_neighbours;
   };
   Vertices unmatched_neighbours(graph.size(), unavailable);
   Vertices ready;

@@ -75,7 +75,10 @@ void bind_choices(nb::module_& module) {
         return lsmr({damp, rtol, max_iterations, callback_from(callback)});
       },
       "damp"_a, "rtol"_a.none(), "max_iterations"_a.none(), "callback"_a.none());
-  module.def("lu", lu).def("ldlt", ldlt).def("cholesky", cholesky).def("repeatable", repeatable);
+  module.def("lu", [](bool regularize) { return lu({regularize}); })
+      .def("ldlt", [](bool regularize) { return ldlt({regularize}); })
+      .def("cholesky", [](bool regularize) { return cholesky({regularize}); })
+      .def("repeatable", repeatable);
   module.def("jacobi", jacobi)
       .def("block_jacobi", block_jacobi)
       .def("ilu0", ilu0)
@@ -188,6 +191,13 @@ void bind_solvers(nb::module_& module) {
   module.def("improve", improved, Unlocked());
   module.def(
       "report", [](const Term& solver) { return last_report(*solver.linear_operator); }, Unlocked());
+  module.def(
+      "inertia",
+      [](const Term& solver) {
+        const Inertia counts = inertia(*solver.linear_operator);
+        return std::tuple(counts.positive, counts.negative, counts.zero);
+      },
+      Unlocked());
   module.def(
       "log_determinant", [](const Term& solver) { return log_determinant(*solver.linear_operator); },
       Unlocked());

@@ -8,19 +8,14 @@ from pathlib import Path
 
 import cupy
 import lacuna as la
-import numpy as np
 from cupyx.scipy import sparse
+from system_files import read_system
 
 
 def microseconds(path: Path) -> float:
     """The median of three after a warm-up, conversions included. Nothing is kept for CuPy's matrix between calls."""
-    with open(path, "rb") as file:
-        rows, entries, _ = np.fromfile(file, "<i8", 3)
-        offsets, columns, values, b = (
-            cupy.asarray(np.fromfile(file, dtype, count))
-            for dtype, count in (("<i4", rows + 1), ("<i4", entries), ("<f8", entries), ("<f8", rows))
-        )
-    matrix = sparse.csr_matrix((values, columns, offsets), (int(rows), int(rows)))
+    offsets, columns, values, b = map(cupy.asarray, read_system(path))
+    matrix = sparse.csr_matrix((values, columns, offsets), (len(b), len(b)))
     times = []
     for _ in range(4):
         cupy.cuda.Device().synchronize()

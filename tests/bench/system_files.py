@@ -47,3 +47,10 @@ def main(description: str, names: Collection[str], write: Callable[[str, Path, f
         ]
         for job in jobs:
             job.result()
+
+
+def read_system(path: Path) -> list[Any]:
+    """The offsets, columns and values, and the right-hand side."""
+    with open(path, "rb") as file:
+        rows, entries, _ = np.fromfile(file, "<i8", 3)
+        return [np.fromfile(file, *part) for part in (("<i4", rows + 1), ("<i4", entries), ("<f8", entries), ("<f8", rows))]

@@ -26,7 +26,7 @@ inline Mesh jumping_conductivity(la::Index side) {
 }
 
 /// A beam of springs between each node and its neighbours, also the diagonal ones. One end is held. With
-/// `skew`, the longest springs each point a little aside.
+/// `skew`, the diagonal springs each point a little aside.
 struct Beam {
   Beam(la::Index length, la::Index width, la::Index axes, double skew = 0) {
     const la::Index section = axes == 2 ? width : width * width;
@@ -45,7 +45,7 @@ struct Beam {
       for (la::Index other = std::max<la::Index>(0, node - 2 * section); other < node; ++other) {
         Eigen::Vector3d along = place(node) - place(other);
         if (along.cwiseAbs().maxCoeff() > 1) continue;
-        if (along.squaredNorm() == 3) along += skew * (Eigen::Array3d(1, 2, 3) * count).sin().matrix();
+        if (along.squaredNorm() > 1) along += skew * (Eigen::Array3d(1, 2, 3) * count).sin().matrix();
         for (la::Index k = 0; k < (other < section ? 1 : 2) * axes; ++k) {
           springs.push_back(count);
           unknowns.push_back(((k < axes ? node : other) - section) * axes + k % axes);

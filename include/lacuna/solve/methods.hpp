@@ -25,6 +25,21 @@ struct IterationOptions {
   std::function<bool(const Progress&)> callback = {};
 };
 
+struct FactorOptions {
+  /// Replaces tiny pivots and carries on, so that a singular matrix isn't refused. The report's residual then
+  /// says how well the answer fits.
+  bool regularize = false;
+};
+
+/// How many eigenvalues of a Hermitian matrix have each sign.
+struct Inertia {
+  Index positive = 0;
+  Index negative = 0;
+  Index zero = 0;
+
+  bool operator==(const Inertia&) const = default;
+};
+
 enum class Outcome : std::uint8_t { converged, iteration_limit, stagnation, breakdown, stopped };
 
 struct SolveReport {
@@ -106,13 +121,13 @@ Method gmres(IterationOptions options = {});
 Method fgmres(IterationOptions options = {});
 
 /// These factor on the GPU with NVIDIA's cuDSS if it is installed, and otherwise on the host.
-Method lu();
+Method lu(FactorOptions options = {});
 
 /// For Hermitian or complex symmetric matrices, which may be indefinite.
-Method ldlt();
+Method ldlt(FactorOptions options = {});
 
 /// For Hermitian positive definite matrices.
-Method cholesky();
+Method cholesky(FactorOptions options = {});
 
 /// The same method, giving the same bits every time. Only cuDSS doesn't by default, and is slower for it.
 Method repeatable(const Method& method = {});

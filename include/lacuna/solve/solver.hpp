@@ -23,6 +23,7 @@ void update_solver(Operator& solver, const SystemMatrix& matrix);
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b);
 SolveReport last_report(Operator& solver);
 double log_determinant(Operator& solver);
+Inertia inertia(Operator& solver);
 std::ostream& print_solver(std::ostream& out, const Operator& solver);
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse);
 OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
@@ -153,6 +154,9 @@ class Solver {
 
   /// The natural logarithm of the determinant's magnitude. It throws for an iteration that you chose.
   double log_determinant() const { return detail::log_determinant(*inverse_); }
+
+  /// For a Hermitian matrix, and a solver with factors.
+  Inertia inertia() const { return detail::inertia(*inverse_); }
 
   friend auto transpose(const Solver& solver) { return TransposedSolver<T, false>(solver.inverse_); }
   friend auto adjoint(const Solver& solver) { return TransposedSolver<T, true>(solver.inverse_); }

@@ -56,19 +56,19 @@ def fgmres(
     return _core.iteration("fgmres", rtol, atol, max_iterations, restart, callback)
 
 
-def lu() -> Method:
-    """LU factors with pivoting, for any square matrix."""
-    return _core.lu()
+def lu(regularize: bool = False) -> Method:
+    """LU factors with pivoting, for any square matrix. With `regularize`, a singular matrix isn't refused."""
+    return _core.lu(bool(regularize))
 
 
-def ldlt() -> Method:
-    """LDL factors, for Hermitian or complex symmetric matrices, which may be indefinite."""
-    return _core.ldlt()
+def ldlt(regularize: bool = False) -> Method:
+    """LDL factors, for Hermitian or complex symmetric matrices, which may be indefinite. With `regularize`, a singular matrix isn't refused."""
+    return _core.ldlt(bool(regularize))
 
 
-def cholesky() -> Method:
-    """Cholesky's factors, for Hermitian positive definite matrices."""
-    return _core.cholesky()
+def cholesky(regularize: bool = False) -> Method:
+    """Cholesky's factors, for Hermitian positive definite matrices. With `regularize`, a singular matrix isn't refused."""
+    return _core.cholesky(bool(regularize))
 
 
 def repeatable(method: Method | None = None) -> Method:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,14 @@ def checked_choice(given: Any, kind: type, examples: str) -> Any:
     if given is not None and not isinstance(given, kind):
         raise _errors.OperandError(f"expected the result of a call such as {examples}, not {given!r}")
     return kind() if given is None else given
+
+
+class Inertia(NamedTuple):
+    """How many eigenvalues of a Hermitian matrix have each sign."""
+
+    positive: int
+    negative: int
+    zero: int
 
 
 class Solver(Operator):
@@ -110,6 +118,11 @@ class Solver(Operator):
         """The natural logarithm of the determinant's magnitude. It needs a method with factors."""
         self._require_whole("log_determinant")
         return _core.log_determinant(self._term)
+
+    def inertia(self) -> Inertia:
+        """Counts a Hermitian matrix's positive, negative and zero eigenvalues. It needs a method with factors."""
+        self._require_whole("inertia")
+        return Inertia(*_core.inertia(self._term))
 
     def _require_whole(self, name: str) -> None:
         if self._is_for_blocks:

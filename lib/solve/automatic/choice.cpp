@@ -2,9 +2,11 @@
 #include "solve/automatic/choice.hpp"
 
 #include "solve/automatic/estimates.hpp"
+#include "solve/automatic/on_host.hpp"
 #include "solve/automatic/reordered.hpp"
 #include "solve/direct/costs.hpp"
 #include "solve/direct/direct.hpp"
+#include "solve/direct/elimination_plan.hpp"
 #include "solve/direct/substitution.hpp"
 #include "solve/direct/triangle_order.hpp"
 #include "solve/structure/constraints.hpp"
@@ -18,21 +20,33 @@ StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable
   // Factors are more accurate and detect singular matrices, so they are preferred up to this many seconds.
   const double short_time = current_device().info().is_gpu ? 0.01 : 0.03;
 
+  // Starting cuDSS on a small pattern takes 20 to 45 ms.
+  constexpr double host_time = 0.05;
+
   const SparsePtr matrix = system.diagonal_block();
   if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
     return triangular_strategy(matrix);
   const SolveTimes times = solve_times(system);
-  const double iterating =
-      first_bad_pivot(*matrix) < 0 || find_constraints(system, false) ? times.multigrid : times.until_failure;
-  FactorOptions options{.is_repeatable = is_repeatable,
-                        .reason = "Factors are estimated to be the fastest way, or to take almost no time. "};
-  if (is_nearly_full(*matrix) && current_device().is_cuda()) return direct_strategy(matrix, options);
-  if (factors_within(matrix, greater(short_time, iterating), true)) {
-    // Starting cuDSS on a small pattern takes 20 to 45 ms.
-    options.stays_on_host = factors_within(matrix, 0.03, true);
-    return direct_strategy(matrix, options);
+  const auto is_faster = [&](const SparsePtr& own) {
+    return factors_within(own, short_time, true) ||
+           factors_within(own,
+                          first_bad_pivot(*own) < 0 || find_constraints(*local_system(own), false)
+                              ? times.multigrid
+                              : times.until_failure,
+                          true);
+  };
+  const FactorRequest request{
+      .is_repeatable = is_repeatable,
+      .reason = "Factors are estimated to be the fastest way, or to take almost no time. "};
+  if (current_device().is_cuda()) {
+    if (is_nearly_full(*matrix)) return direct_strategy(matrix, request);
+    const auto if_quick = [&](const SparsePtr& own) {
+      return factors_within(own, host_time, true) && is_faster(own) ? direct_strategy(own, request) : nullptr;
+    };
+    if (StrategyPtr quick = matrix->values->rows <= most_small_entries ? on_host(matrix, if_quick) : nullptr)
+      return quick;
   }
-  return nullptr;
+  return is_faster(matrix) ? direct_strategy(matrix, request) : nullptr;
 }
 
 /// A small matrix, or a triangular one, whose substitution is sequential. A diagonal one takes a single

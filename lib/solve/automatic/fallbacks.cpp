@@ -80,6 +80,11 @@ class Fallbacks final : public Strategy {
     return *log_determinant_;
   }
 
+  Inertia inertia() override {
+    if (has_factors()) return current_->inertia();
+    return facts_->system->gathered([&](const SparsePtr& whole) { return factored(whole); })->inertia();
+  }
+
   bool has_factors() const override { return current_ && current_->has_factors(); }
   void release_factors() override {
     if (current_) current_->release_factors();

@@ -56,6 +56,7 @@ class Reordered final : public Strategy {
     return inner ? std::make_unique<Reordered>(order_, std::move(inner)) : nullptr;
   }
   double log_determinant() override { return inner_->log_determinant(); }
+  Inertia inertia() override { return inner_->inertia(); }
   void release_factors() override { inner_->release_factors(); }
   bool has_factors() const override { return inner_->has_factors(); }
 

@@ -136,6 +136,11 @@ class SolverState final : public Operator {
     return rows > 0 ? strategy_->log_determinant() : 0;
   }
 
+  Inertia inertia() {
+    const SolverLock held = lock();
+    return rows > 0 ? strategy_->inertia() : Inertia{};
+  }
+
   SolveReport report() const {
     const std::scoped_lock held(*mutex_);
     return report_;
@@ -215,6 +220,8 @@ void update_solver(Operator& solver, const SystemMatrix& matrix) {
 }
 
 double log_determinant(Operator& solver) { return static_cast<SolverState&>(solver).log_determinant(); }
+
+Inertia inertia(Operator& solver) { return static_cast<SolverState&>(solver).inertia(); }
 
 SolveReport last_report(Operator& solver) { return static_cast<SolverState&>(solver).report(); }
 

@@ -36,6 +36,7 @@ class InDoublePrecision final : public Strategy {
     return inner ? std::make_unique<InDoublePrecision>(wide_->adjoint(), std::move(inner)) : nullptr;
   }
   double log_determinant() override { return iterations_->log_determinant(); }
+  Inertia inertia() override { return iterations_->inertia(); }
   void release_factors() override { iterations_->release_factors(); }
 
   bool refresh(const SystemPtr& values) override {

@@ -12,8 +12,10 @@ struct PivotingAttempt {
   bool analyses_anew = false;
 };
 
-/// The available factorisers for a dense or a sparse matrix, as far as the first that has no fallback.
-std::vector<const Factoriser*> factorisers_for(bool is_dense, bool stays_on_host);
+/// The available factorisers for a dense or a sparse matrix, as far as the first that takes any
+/// matrix and has no fallback.
+std::vector<const Factoriser*> factorisers_for(bool is_dense, bool stays_on_host,
+                                               double operations_per_row = HUGE_VAL);
 
 /// Their variants that suit the matrix, in the order to try them. `has_order` says whether it has an order of
 /// elimination with pivots on the diagonal.

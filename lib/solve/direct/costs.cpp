@@ -31,18 +31,24 @@ std::string advice_on_installing() {
 }  // namespace
 
 bool factors_within(const SparsePtr& matrix, double seconds, bool on_host) {
-  const Factoriser& factoriser = *factorisers_for(is_nearly_full(*matrix), on_host).front();
-  if (factoriser.is_on_host != on_host) return false;
-  const FactorCosts& costs = factoriser.costs;
+  const auto first_for = [&](double operations_per_row) -> const Factoriser& {
+    return *factorisers_for(is_nearly_full(*matrix), on_host, operations_per_row).front();
+  };
+  const auto seconds_left = [&](const Factoriser& factoriser) {
+    return seconds - factoriser.costs.seconds_per_entry * static_cast<double>(matrix->values->rows);
+  };
+  const Factoriser& lightest = first_for(0);
+  if (lightest.is_on_host != on_host) return false;
   const auto rows = static_cast<double>(matrix->rows);
-  if (factoriser.is_dense) return rows * rows * rows / 3 <= seconds * costs.operations_per_second;
-  const double left = seconds - costs.seconds_per_entry * static_cast<double>(matrix->values->rows);
-  if (left <= 0) return false;
+  if (lightest.is_dense) return rows * rows * rows / 3 <= seconds * lightest.costs.operations_per_second;
+  if (seconds_left(lightest) <= 0) return false;
   // A structurally singular matrix has no predicted fill, so it passes, and the factorisation refuses it.
   const auto analysis = analysis_of(matrix);
+  const Factoriser& factoriser = first_for(analysis->plan.fill.operations / greater(rows, 1.0));
+  const FactorCosts& costs = factoriser.costs;
   const double operations =
       analysis->plan.fill.operations * (analysis->plan.order ? 1 : costs.slowdown_without_order);
-  return operations <= left * costs.operations_per_second &&
+  return operations <= seconds_left(factoriser) * costs.operations_per_second &&
          factor_bytes(matrix, factoriser, false) <= memory_bytes_for(factoriser);
 }
 
@@ -76,7 +82,7 @@ void require_affordable(const SparsePtr& matrix, const PivotingAttempt& attempt)
 }
 
 bool is_host_fallback_affordable(const SparsePtr& matrix) {
-  constexpr double most_operations = 2e11;  // One core takes minutes for these.
+  constexpr double most_operations = 2e12;  // Two cores take minutes for these.
   return analysis_of(matrix)->plan.fill.operations <= most_operations;
 }
 

@@ -19,13 +19,17 @@ class Direct final : public Strategy {
         reason_(reason) {}
 
   SolveReport improve(AnyVector& x, const AnyVector& b) override {
-    SolveReport report = refine(matrix_, inverse(), x, b);
+    bool is_stable = false;
+    SolveReport report = refine(matrix_, inverse(), x, b, &is_stable);
+    if (!is_stable && factorisation_->rescale()) report = refine(matrix_, inverse(), x, b);
     while (!report.converged() && factorisation_->strengthen()) report = refine(matrix_, inverse(), x, b);
+    if (factorisation_->regularizes() && report.iterations > 0) report.outcome = Outcome::converged;
     report.method = factorisation_->name();
     return report;
   }
 
   std::optional<SolveReport> solve_columns(const DensePtr& b, const DensePtr& x) override {
+    factorisation_->rescale();
     const AnyExpression matrix =
         is_nearly_full(*matrix_) ? AnyExpression(Kind::matrix, dense_copy(matrix_)) : matrix_;
     std::optional<SolveReport> report = refine_block(matrix, inverse(), x, b);
@@ -37,6 +41,7 @@ class Direct final : public Strategy {
     return std::make_unique<Direct>(formed(detail::adjoint(matrix_)), factorisation_, !is_adjoint_);
   }
   double log_determinant() override { return factorisation_->log_determinant(); }
+  Inertia inertia() override { return factorisation_->inertia(); }
   void release_factors() override { factorisation_->release(); }
   bool has_factors() const override { return true; }
 
@@ -56,17 +61,20 @@ class Direct final : public Strategy {
   const char* reason_;
 };
 
-Method factoring_method(const char* name, Factoring factoring) {
-  const auto set_up = [factoring](const SolverRequest& request) {
-    return direct_strategy(request.system->diagonal_block(), {factoring, request.method.is_repeatable});
+Method factoring_method(const char* name, Factoring factoring, FactorOptions options) {
+  const auto set_up = [=](const SolverRequest& request) {
+    return direct_strategy(request.system->diagonal_block(), {.factoring = factoring,
+                                                              .is_repeatable = request.method.is_repeatable,
+                                                              .regularizes = options.regularize});
   };
   return described({name, set_up, EntryUse::always});
 }
 
 }  // namespace
 
-StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options) {
+StrategyPtr direct_strategy(const SparsePtr& matrix, FactorRequest options) {
   require_finite(matrix);
+  options.is_refined = true;
   return std::make_unique<Direct>(matrix, std::make_shared<Factorisation>(matrix, options), false,
                                   options.reason);
 }
@@ -75,9 +83,13 @@ StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& option
 
 namespace lacuna {
 
-Method lu() { return detail::factoring_method("LU", detail::Factoring::lu); }
-Method ldlt() { return detail::factoring_method("LDLT", detail::Factoring::ldlt); }
-Method cholesky() { return detail::factoring_method("Cholesky", detail::Factoring::cholesky); }
+Method lu(FactorOptions options) { return detail::factoring_method("LU", detail::Factoring::lu, options); }
+Method ldlt(FactorOptions options) {
+  return detail::factoring_method("LDLT", detail::Factoring::ldlt, options);
+}
+Method cholesky(FactorOptions options) {
+  return detail::factoring_method("Cholesky", detail::Factoring::cholesky, options);
+}
 
 Method repeatable(const Method& method) {
   detail::MethodChoice choice = state_of(method);

@@ -5,6 +5,6 @@
 
 namespace lacuna::detail {
 
-StrategyPtr direct_strategy(const SparsePtr& matrix, const FactorOptions& options);
+StrategyPtr direct_strategy(const SparsePtr& matrix, FactorRequest options);
 
 }  // namespace lacuna::detail

@@ -99,4 +99,17 @@ FactorCheck check_factors(Factors& factors, const SparsePtr& scaled, double prec
   return {is_stable ? Finding::sound : Finding::unstable, condition, is_accurate};
 }
 
+FactorCheck check_regularised_factors(Factors& factors, const SparsePtr& scaled, bool known_stable) {
+  // Replacing a pivot changes the matrix by up to its size.
+  constexpr double most_residual = 1000 * tiny_pivot;
+  const FactorTrial trial(factors, scaled);
+  const AnyVector b = trial.stored(scaled * probe_vector(scaled->rows, 0));
+  AnyVector x = trial.solved(b);
+  const auto is_solved = [&] { return norm_of(b - scaled * x) <= most_residual * norm_of(b); };
+  if (!known_stable && !is_solved()) x += trial.solved(b - scaled * x);
+  using Finding = FactorCheck::Finding;
+  return {.finding = known_stable || is_solved() ? Finding::sound : Finding::unstable,
+          .is_regularised = true};
+}
+
 }  // namespace lacuna::detail

@@ -7,15 +7,26 @@
 namespace lacuna::detail {
 namespace {
 
-Symmetry symmetry_for(const SparsePtr& matrix, const FactorOptions& options) {
+double operations_per_row(const SparsePtr& matrix) {
+  return analysis_of(matrix)->plan.fill.operations / static_cast<double>(matrix->rows);
+}
+
+/// LU is more stable, and on a dense matrix or short columns about as fast.
+bool gains_by_symmetry(const SparsePtr& matrix, const FactorRequest& options) {
+  return !is_nearly_full(*matrix) &&
+         ((!options.stays_on_host && has_gpu_factoriser()) ||
+          operations_per_row(matrix) > simplicial_factoriser.costs.most_operations_per_row);
+}
+
+Symmetry symmetry_for(const SparsePtr& matrix, const FactorRequest& options) {
   const Factoring factoring = options.factoring;
-  // Eigen's LU works on blocks of columns, and is as fast as its LDLT.
   if (matrix->rows == 0 || factoring == Factoring::lu ||
-      (factoring == Factoring::none &&
-       (options.stays_on_host || is_nearly_full(*matrix) || !has_gpu_factoriser())))
+      (factoring == Factoring::none && !gains_by_symmetry(matrix, options)))
     return Symmetry::none;
+  // Rounding may make a tiny pivot negative, which LDLT can carry on from.
   if (is_hermitian(matrix))
-    return factoring == Factoring::cholesky ? Symmetry::definite : Symmetry::hermitian;
+    return factoring == Factoring::cholesky && !options.regularizes ? Symmetry::definite
+                                                                    : Symmetry::hermitian;
   if (factoring == Factoring::cholesky)
     fail<Error>("cholesky: the matrix isn't symmetric or Hermitian; pass both triangles, or use lu()");
   if (is_complex(matrix->dtype()) && is_symmetric(matrix)) return Symmetry::complex_symmetric;
@@ -24,37 +35,52 @@ Symmetry symmetry_for(const SparsePtr& matrix, const FactorOptions& options) {
   return Symmetry::none;
 }
 
-/// Matching and partial pivoting would take long to find out that the structure is singular.
+/// A matching or partial pivoting would take long to find out that the structure is singular, unless the
+/// columns are short.
 bool needs_structure_check(const PivotingAttempt& attempt) {
-  return !attempt.factoriser->is_dense &&
-         (attempt.factoriser->needs_structural_rank || attempt.variant.pivoting != Pivoting::diagonal);
+  const Pivoting pivoting = attempt.variant.pivoting;
+  return !attempt.factoriser->is_dense && attempt.factoriser->costs.most_operations_per_row == HUGE_VAL &&
+         (pivoting == Pivoting::matched || pivoting == Pivoting::partial);
 }
 
 }  // namespace
 
-Factorisation::Factorisation(SparsePtr matrix, const FactorOptions& options)
+Factorisation::Factorisation(SparsePtr matrix, const FactorRequest& options)
     : matrix_(std::move(matrix)),
       options_(options),
       symmetry_(symmetry_for(matrix_, options)),
-      factors_(matrix_, options.is_repeatable) {
+      factors_(matrix_, options.is_repeatable, options.regularizes, options.is_refined) {
   if (matrix_->rows == 0) {
     description_ = "It is empty";
     return;
   }
   if (symmetry_ == Symmetry::definite && first_bad_pivot(*matrix_, true) >= 0) refuse_indefinite();
   try {
-    const bool is_dense = is_nearly_full(*matrix_);
-    const bool has_order = is_dense || symmetry_ == Symmetry::definite || analysis_of(matrix_)->plan.order;
-    attempts_ = list_attempts(factorisers_for(is_dense, options.stays_on_host), symmetry_, has_order);
+    attempts_ = planned_attempts();
     factor_from(0);
   } catch (const std::bad_alloc&) {
     fail<OutOfMemory>("solve: the host has no room to factor ", matrix_->rows, " rows; iterate instead");
   }
 }
 
+std::vector<PivotingAttempt> Factorisation::planned_attempts() const {
+  // Only the sparse factorisers have LDLT, and of those the simplicial one can't replace a pivot.
+  const bool is_dense = is_nearly_full(*matrix_) && !options_.regularizes && !options_.needs_inertia;
+  const double operations = is_dense || options_.regularizes ? HUGE_VAL : operations_per_row(matrix_);
+  const bool has_order = is_dense || symmetry_ == Symmetry::definite || analysis_of(matrix_)->plan.order;
+  std::vector<const Factoriser*> factorisers = factorisers_for(is_dense, options_.stays_on_host, operations);
+  // cuDSS's matching fails if the structure is singular.
+  if (options_.regularizes && is_structurally_singular(matrix_)) factorisers = {&multifrontal_factoriser};
+  std::vector<PivotingAttempt> attempts = list_attempts(factorisers, symmetry_, has_order);
+  if (options_.needs_inertia)
+    std::erase_if(attempts,
+                  [](const PivotingAttempt& attempt) { return attempt.variant.symmetry == Symmetry::none; });
+  return attempts;
+}
+
 /// Makes the attempts from `first` on, until one gives sound factors or shows that the matrix is singular.
 void Factorisation::factor_from(std::size_t first) {
-  bool is_structure_checked = false;
+  bool is_structure_checked = options_.regularizes;
   bool is_fallback = first > 0;
   std::string failures;
   for (std::size_t number = first;; ++number) {
@@ -84,7 +110,9 @@ void Factorisation::factor_from(std::size_t first) {
     if (check.finding == FactorCheck::Finding::sound) {
       attempt_ = number;
       needs_no_refinement_ = check.needs_no_refinement;
-      description_ = factors_.get()->description + failures;
+      is_singular_ = check.is_regularised;
+      description_ = factors_.get()->description + failures +
+                     (is_singular_ ? ". It is singular, or nearly, so the factors are regularised" : "");
       return;
     }
     if (factors_.get() != nullptr && factors_.get()->reuses_matching) {
@@ -108,8 +136,15 @@ ScaledFactors& Factorisation::factors() {
   return factors_;
 }
 
+bool Factorisation::rescale() {
+  if (!factors_.is_hasty()) return false;
+  factors_.release();
+  factors();
+  return true;
+}
+
 bool Factorisation::strengthen() {
-  if (is_strongest_ || attempt_ + 1 >= attempts_.size()) return false;
+  if (is_strongest_ || is_singular_ || attempt_ + 1 >= attempts_.size()) return false;
   try {
     factor_from(attempt_ + 1);
     return true;
@@ -128,9 +163,41 @@ void Factorisation::solve(const AnyExpression& b, const DensePtr& x, bool is_adj
 
 double Factorisation::log_determinant() {
   if (matrix_->rows == 0) return 0;
+  if (is_singular_) return -HUGE_VAL;
+  rescale();
   while (!needs_no_refinement_ && strengthen()) {
   }
   return factors().log_determinant();
+}
+
+Inertia Factorisation::inertia() {
+  // Well above the rounding of stable factors, and well below the eigenvalues of any but the worst matrices.
+  const double margin = greater(10 * tiny_pivot, 4 * precision_of(matrix_));
+  const Index size = matrix_->rows;
+  if (symmetry_ == Symmetry::definite || size == 0) return {size, 0, 0};
+  if (inertia_) return *inertia_;
+  if (symmetry_ != Symmetry::hermitian && !is_hermitian(matrix_))
+    fail<Error>("inertia: the matrix isn't Hermitian, so its eigenvalues may not be real");
+  const auto negatives_of = [&](const SparsePtr& matrix) {
+    FactorRequest request = options_;
+    request.factoring = Factoring::ldlt;
+    request.regularizes = false;
+    request.needs_inertia = true;
+    return Factorisation(matrix, request).negative_pivots();
+  };
+  if (!is_singular_) {
+    const Index negative = attempts_[attempt_].variant.symmetry == Symmetry::hermitian
+                               ? negative_pivots()
+                               : negatives_of(matrix_);
+    return inertia_.emplace(Inertia{size - negative, negative, 0});
+  }
+  // A tiny pivot needn't mean a tiny eigenvalue, nor the reverse. So this counts the eigenvalues below each
+  // of two shifts.
+  const SparsePtr scaled = symmetrically_scaled(matrix_);
+  const AnyExpression shift = diagonal_matrix(unset_doubles(size) = margin);
+  const Index negative = negatives_of(formed(scaled + shift));
+  const Index positive = size - negatives_of(formed(scaled - shift));
+  return inertia_.emplace(Inertia{positive, negative, size - positive - negative});
 }
 
 const char* Factorisation::name() const {

@@ -18,11 +18,12 @@ struct FactorVariant {
 /// What the estimates of time and memory are made from. A dense factoriser gives only the first.
 struct FactorCosts {
   double operations_per_second;
-  double seconds_per_entry = 0;        // Of the matrix. Most of it is spent on ordering.
-  double solve_seconds_per_entry = 0;  // Of one triangular factor, for a refined solve.
-  double slowdown_without_order = 1;   // If the pivots can't come from the diagonal.
-  double index_bytes = 0;              // For each entry of one triangular factor.
-  double most_operations = HUGE_VAL;   // A matrix that needs more is refused.
+  double seconds_per_entry = 0;               // Of the matrix. Most of it is spent on ordering.
+  double solve_seconds_per_entry = 0;         // Of one triangular factor, for a refined solve.
+  double slowdown_without_order = 1;          // If the pivots can't come from the diagonal.
+  double index_bytes = 0;                     // For each entry of one triangular factor.
+  double most_operations = HUGE_VAL;          // A matrix that needs more is refused.
+  double most_operations_per_row = HUGE_VAL;  // A matrix that needs more goes to the next factoriser.
 };
 
 /// What a factoriser needs and offers. Nothing outside its own file asks which one it is.
@@ -36,14 +37,14 @@ struct Factoriser {
   bool (*is_available)() = [] { return true; };  // For the current device.
   std::string (*how_to_install)() = nullptr;
   bool falls_back_to_host = false;      // If it fails or has no room, or its factors are unstable.
-  bool needs_structural_rank = false;   // It must never get a structurally singular matrix.
   bool needs_balanced_columns = false;  // Badly scaled columns would make it slow.
 };
 
-extern const Factoriser cudss_factoriser, cusolver_factoriser, host_sparse_factoriser, host_dense_factoriser;
+extern const Factoriser cudss_factoriser, cusolver_factoriser, simplicial_factoriser, multifrontal_factoriser,
+    host_dense_factoriser;
 
 /// In order of preference.
-inline constexpr std::array all_factorisers{&cudss_factoriser, &cusolver_factoriser, &host_sparse_factoriser,
-                                            &host_dense_factoriser};
+inline constexpr std::array all_factorisers{&cudss_factoriser, &cusolver_factoriser, &simplicial_factoriser,
+                                            &multifrontal_factoriser, &host_dense_factoriser};
 
 }  // namespace lacuna::detail

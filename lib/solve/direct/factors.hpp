@@ -16,12 +16,16 @@ enum class Pivoting : std::uint8_t {
   partial     // A pivot is the column's largest entry.
 };
 
+/// In a matrix whose rows have a norm of about 1. It is also cuDSS's default.
+inline constexpr double tiny_pivot = 1e-13;
+
 struct FactorJob {
   SparsePtr matrix;
   Symmetry symmetry;
   Pivoting pivoting;
   bool is_repeatable = false;
-  bool analyses_anew = false;  // It doesn't reuse a matching that was found for other values.
+  bool replaces_pivots = false;  // A tiny one then doesn't stop it.
+  bool analyses_anew = false;    // It doesn't reuse a matching that was found for other values.
 };
 
 class Factors {
@@ -31,6 +35,9 @@ class Factors {
   /// Both have the matrix's type, and are packed by columns. They don't overlap.
   virtual void solve(const DenseState& b, const DenseState& x, bool is_adjoint) = 0;
   virtual double log_determinant() = 0;
+
+  /// For a variant with Symmetry::hermitian.
+  virtual Index negative_pivots() { throw std::logic_error("these factors have no inertia"); }
 
   /// Which library factored it, and where.
   std::string description;

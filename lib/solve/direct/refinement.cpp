@@ -7,7 +7,8 @@
 
 namespace lacuna::detail {
 
-SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b) {
+SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b,
+                   bool* is_stable) {
   constexpr Index most_refinements = 10;
   const DType dtype = x.dtype();
   const double epsilon = epsilon_of(dtype);
@@ -34,6 +35,7 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
     report.history.push_back(report.residual = residual);
     if (++report.iterations > most_refinements || !gains || error <= epsilon) break;
   }
+  if (is_stable != nullptr) *is_stable = least_error <= 4 * epsilon;
   const double tolerance = default_tolerance(dtype);
   const bool rows_are_solved =
       least_error <= tolerance ||

@@ -10,7 +10,9 @@ namespace lacuna::detail {
 using ApplyInverse = std::function<void(const AnyExpression& b, const DensePtr& x)>;
 
 /// The guess in x isn't used, and stays if no finite solution is found. The caller names the report's method.
-SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b);
+/// `is_stable` tells whether only rounding is left in each row.
+SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVector& x, const AnyVector& b,
+                   bool* is_stable = nullptr);
 
 /// For many columns at once, with a sparse or dense matrix. It reports on the last column, and only if every
 /// column passes the tests that a single one would.

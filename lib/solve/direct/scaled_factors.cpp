@@ -16,14 +16,31 @@ Scales scales_for(const SparsePtr& matrix, Symmetry symmetry, const AnyVector& u
                                     : symmetric_scales(matrix, units, sweeps);
 }
 
-AnyVector balanced_units(const SparsePtr& matrix, Symmetry symmetry) {
+AnyVector balanced_units(const SparsePtr& matrix, Symmetry symmetry, Balancing effort = Balancing::full) {
   const auto root = [](const AnyExpression& value) { return sqrt(value); };
-  const Scales scales = balancing_scales(matrix);
+  const Scales scales = balancing_scales(matrix, effort);
   return symmetry == Symmetry::none ? scales.cols
                                     : vector_of(hadamard(root(scales.rows), root(scales.cols)), matrix->rows);
 }
 
+SparsePtr scaled_by(const SparsePtr& matrix, const Scales& scales) {
+  const DType wide = widened(matrix->dtype());
+  return scaled_copy(*(matrix->dtype() == wide ? matrix : formed(matrix, wide)), scales.rows, scales.cols,
+                     wide);
+}
+
+/// A diagonal without zeros gives the units at once, which Ruiz's sweeps only approach.
+AnyVector units_of_diagonal(const SparsePtr& matrix) {
+  const AnyVector pivots = unset_doubles(matrix->rows) = abs(diagonal(matrix));
+  return first_bad_pivot(*matrix) < 0 ? vector_of(1.0 / sqrt(pivots), matrix->rows)
+                                      : balanced_units(matrix, Symmetry::hermitian);
+}
+
 }  // namespace
+
+SparsePtr symmetrically_scaled(const SparsePtr& matrix) {
+  return scaled_by(matrix, scales_for(matrix, Symmetry::hermitian, units_of_diagonal(matrix)));
+}
 
 /// A small condition number in any scaling proves that the matrix isn't singular. Equilibration is misled by
 /// badly scaled columns, so if it does badly, balancing is tried too. Both miss units of the unknowns that
@@ -32,11 +49,29 @@ AnyVector balanced_units(const SparsePtr& matrix, Symmetry symmetry) {
 FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) {
   constexpr double good_enough = 1e6;
   const Symmetry symmetry = attempt.variant.symmetry;
+  is_hasty_ = false;
   const bool starts_balanced =
       attempt.factoriser->needs_balanced_columns && symmetry == Symmetry::none && has_uneven_columns(matrix_);
   const auto units_for = [&](bool is_balanced) {
     return is_balanced ? balanced_units(matrix_, symmetry) : AnyVector(unset_doubles(matrix_->rows) = 1.0);
   };
+  // Whether a pivot counts as tiny mustn't depend on the units.
+  if (regularizes_)
+    return try_scaling(
+        attempt, is_last,
+        symmetry != Symmetry::none ? units_of_diagonal(matrix_) : units_for(has_uneven_columns(matrix_)));
+  // On a small matrix, balancing takes several times as long as the factors.
+  if (std::exchange(may_be_hasty_, false) && symmetry == Symmetry::none &&
+      attempt.factoriser->needs_balanced_columns) {
+    const FactorCheck hasty =
+        try_scaling(attempt, is_last,
+                    starts_balanced ? balanced_units(matrix_, symmetry, Balancing::rough) : units_for(false));
+    is_hasty_ = hasty.finding == FactorCheck::Finding::sound && hasty.condition >= good_enough;
+    const FactorCheck better = hasty.finding == FactorCheck::Finding::singular && hasty.condition > 1e20
+                                   ? in_units_of_solutions(attempt, is_last, hasty)
+                                   : hasty;
+    if (better.finding == FactorCheck::Finding::sound) return better;
+  }
   const AnyVector first = units_for(starts_balanced);
   FactorCheck best = try_scaling(attempt, is_last, first);
   const bool is_sound = best.finding == FactorCheck::Finding::sound;
@@ -52,6 +87,11 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   }
   // A symmetric scaling treats rows and columns alike, so it can't miss the units of the unknowns.
   if (best.finding != FactorCheck::Finding::singular || symmetry != Symmetry::none) return best;
+  return in_units_of_solutions(attempt, is_last, best);
+}
+
+FactorCheck ScaledFactors::in_units_of_solutions(const PivotingAttempt& attempt, bool is_last,
+                                                 const FactorCheck& best) {
   // Badly scaled factors give only rough units, so this repeats while the condition number falls steeply.
   for (double before = best.condition; factors_;) {
     const AnyVector units = units_of_solutions();
@@ -87,15 +127,15 @@ FactorCheck ScaledFactors::try_scaling(const PivotingAttempt& attempt, bool is_l
   const auto [pivoting, symmetry] = attempt.variant;
   factors_.reset();
   const Scales& scales = scales_.emplace(scales_for(matrix_, symmetry, units));
-  const DType wide = widened(matrix_->dtype());
-  const SparsePtr scaled = scaled_copy(*(matrix_->dtype() == wide ? matrix_ : formed(matrix_, wide)),
-                                       scales.rows, scales.cols, wide);
-  FactorsPtr made =
-      attempt.factoriser->factor({scaled, symmetry, pivoting, is_repeatable_, attempt.analyses_anew});
+  const SparsePtr scaled = scaled_by(matrix_, scales);
+  FactorsPtr made = attempt.factoriser->factor(
+      {scaled, symmetry, pivoting, is_repeatable_, regularizes_, attempt.analyses_anew});
   met_zero_pivot_ = !made;
   if (!made && symmetry == Symmetry::definite) refuse_indefinite();
   if (!made) return {is_last ? FactorCheck::Finding::singular : FactorCheck::Finding::unstable};
-  const FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last);
+  FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last);
+  if (regularizes_ && check.finding != FactorCheck::Finding::sound)
+    check = check_regularised_factors(*made, scaled, is_last);
   factors_ = std::move(made);
   return check;
 }

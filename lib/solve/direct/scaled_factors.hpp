@@ -9,8 +9,11 @@ namespace lacuna::detail {
 /// The factors of a matrix whose rows and columns have been scaled, and those scales.
 class ScaledFactors {
  public:
-  ScaledFactors(SparsePtr matrix, bool is_repeatable)
-      : matrix_(std::move(matrix)), is_repeatable_(is_repeatable) {}
+  ScaledFactors(SparsePtr matrix, bool is_repeatable, bool regularizes, bool may_be_hasty)
+      : matrix_(std::move(matrix)),
+        is_repeatable_(is_repeatable),
+        regularizes_(regularizes),
+        may_be_hasty_(may_be_hasty) {}
 
   /// Factors the matrix, in several scalings if the first does badly. The last attempt counts as stable.
   /// Throws SingularError if Cholesky meets a pivot that isn't positive.
@@ -19,22 +22,33 @@ class ScaledFactors {
   /// These are for the unscaled matrix, and need factors.
   void solve(const AnyExpression& b, const DensePtr& x, bool is_adjoint);
   double log_determinant();
+  Index negative_pivots() { return factors_->negative_pivots(); }
 
   /// Null if there are none.
   const Factors* get() const { return factors_.get(); }
   void release() { factors_.reset(); }
+  /// They are sound, but another scaling might make them more accurate. The next ones won't be.
+  bool is_hasty() const { return is_hasty_; }
   bool met_zero_pivot() const { return met_zero_pivot_; }
 
  private:
   FactorCheck try_scaling(const PivotingAttempt& attempt, bool is_last, const AnyVector& units);
+  /// For factors that found the matrix singular. It gives that check back unless others are sound.
+  FactorCheck in_units_of_solutions(const PivotingAttempt& attempt, bool is_last, const FactorCheck& best);
   AnyVector units_of_solutions();
 
   SparsePtr matrix_;
   bool is_repeatable_;
+  bool regularizes_;
+  bool may_be_hasty_;  // The first factors may be.
+  bool is_hasty_ = false;
   bool met_zero_pivot_ = false;
   std::optional<Scales>
       scales_;  // It is replaced with emplace(), since assigning would write into its vectors.
   FactorsPtr factors_;
 };
+
+/// In double precision, with rows of a norm near 1. It has the same inertia.
+SparsePtr symmetrically_scaled(const SparsePtr& matrix);
 
 }  // namespace lacuna::detail

@@ -1,7 +1,7 @@
 #include "solve/direct/substitution.hpp"
 
 #include "base/message.hpp"
-#include "solve/direct/factors.hpp"
+#include "solve/direct/factorisation.hpp"
 #include "solve/direct/refinement.hpp"
 #include "solve/direct/triangular.hpp"
 #include "solve/system/linear_system.hpp"
@@ -44,6 +44,7 @@ class Substitution final : public Strategy {
   double log_determinant() override {
     return log_of_product(unset_doubles(matrix_->rows) = abs(diagonal(matrix_)));
   }
+  Inertia inertia() override { return Factorisation(matrix_, {}).inertia(); }
   std::string describe() const override {
     return text("Substitution on ", current_device().info().name, ", since the matrix is triangular.");
   }

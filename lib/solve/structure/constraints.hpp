@@ -13,4 +13,7 @@ std::optional<AnyVector> find_constraints(const LinearSystem& system, bool is_he
 /// diagonal: the sum of -a(i, j) * a(j, i) / a(j, j) over j other than i. Other rows get 0.
 AnyVector diagonal_updates(const LinearSystem& system, const AnyVector& rows, const AnyVector& cols);
 
+/// Whether most entries of a sample have no mirror image in the pattern.
+bool is_far_from_symmetric(CsrView csr);
+
 }  // namespace lacuna::detail

@@ -33,9 +33,6 @@ class Subset {
   Index among_;
 };
 
-/// Row i has a 1 in column columns[i].
-SparsePtr one_in_each_row(const Array<std::int32_t>& columns, Index cols, DType dtype);
-
 /// A(rows, cols). Null stands for all columns.
 SystemPtr block_of(const LinearSystem& a, const Subset& rows, const Subset* cols);
 

@@ -11,11 +11,16 @@ struct Scales {
   AnyVector cols;
 };
 
+/// A rough one removes only the units that change from one unknown to the next.
+enum class Balancing : std::uint8_t { rough, full };
+
 /// Curtis and Reid's scaling, which brings the logarithms of the entries closest to 0. It gives about the
 /// same matrix however the rows and columns were scaled before, which scaling by largest entries doesn't. A
 /// Hermitian matrix stays so.
-Scales balancing_scales(const LinearSystem& system);
-inline Scales balancing_scales(const SparsePtr& matrix) { return balancing_scales(*local_system(matrix)); }
+Scales balancing_scales(const LinearSystem& system, Balancing effort = Balancing::full);
+inline Scales balancing_scales(const SparsePtr& matrix, Balancing effort = Balancing::full) {
+  return balancing_scales(*local_system(matrix), effort);
+}
 
 /// Scales rows and then columns to a 1-norm near 1. Rows are measured with the columns scaled by `start`.
 Scales equilibrating_scales(const SparsePtr& matrix, const AnyVector& start);

@@ -44,6 +44,9 @@ class Strategy {
   }
 
   virtual double log_determinant() = 0;
+  virtual Inertia inertia() {
+    throw Error("inertia: this solver has no factors; make it with ldlt() or cholesky()");
+  }
 
   /// Lets the next set-up have the factors' workspace. This strategy still works.
   virtual void release_factors() {}

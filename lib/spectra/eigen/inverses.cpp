@@ -58,7 +58,7 @@ std::pair<ShiftedInverse, double> inverse_at(const Pencil& pencil, std::complex<
 OperatorPtr factored_inverse(const SparsePtr& matrix, Factoring factoring, int least_refinements) {
   // Refinement brings rounding of its own into each solve, so it is used only where the factors need it.
   constexpr int most_refinements = 4;
-  const auto factors = std::make_shared<Factorisation>(matrix, FactorOptions{.factoring = factoring});
+  const auto factors = std::make_shared<Factorisation>(matrix, FactorRequest{.factoring = factoring});
   const auto needed = [&] {
     return refinements_needed(*factors, matrix, least_refinements, most_refinements);
   };

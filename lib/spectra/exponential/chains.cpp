@@ -18,13 +18,8 @@ std::vector<double> real_parts_on_host(const AnyExpression& value, Index size) {
 }
 
 std::vector<Index> connected_parts(const SparsePtr& magnitudes) {
-  const HostIndices csr = csr_indices(*formed(prune(magnitudes + adjoint(magnitudes))));
-  const ordering::Graph graph{csr.major, {csr.minor.begin(), csr.minor.end()}, {}};
-  // Contracting each vertex onto itself removes the loops, which would hide that a vertex is isolated.
-  ordering::Vertices own(graph.size());
-  std::iota(own.begin(), own.end(), 0);
-  ordering::Vertices part_of;
-  ordering::grow_clusters(ordering::contracted(graph, own, graph.size()), graph.size(), part_of);
+  const ordering::Vertices part_of = ordering::connected_components(
+      ordering::graph_of(*formed(prune(magnitudes + adjoint(magnitudes)))->pattern));
   return {part_of.begin(), part_of.end()};
 }
 

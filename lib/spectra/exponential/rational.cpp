@@ -72,7 +72,7 @@ double RationalSteps::usual_seconds() const { return 600 * solve_seconds(); }
 RationalSteps::Inverse RationalSteps::inverse_of(const SparsePtr& matrix) const {
   if (factors_) {
     const auto factors =
-        std::make_shared<Factorisation>(matrix, FactorOptions{.stays_on_host = stays_on_host_});
+        std::make_shared<Factorisation>(matrix, FactorRequest{.stays_on_host = stays_on_host_});
     return [=](const AnyExpression& b, const DensePtr& x) { factors->solve(b, x, false); };
   }
   const OperatorPtr solver =

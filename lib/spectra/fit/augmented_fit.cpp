@@ -150,7 +150,7 @@ class AugmentedSystem {
                                  Grid{2}})
                        : augmented(first, balanced_, second);
     try {
-      factors_.emplace(system, FactorOptions{.factoring = swaps_blocks() ? Factoring::lu : Factoring::ldlt,
+      factors_.emplace(system, FactorRequest{.factoring = swaps_blocks() ? Factoring::lu : Factoring::ldlt,
                                              .stays_on_host = factors_within(system, 0.03, true)});
     } catch (const SingularError&) {
       return false;

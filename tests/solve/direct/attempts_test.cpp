@@ -26,27 +26,30 @@ BOOST_AUTO_TEST_SUITE(pivoting_attempts)
 
 BOOST_AUTO_TEST_CASE(pivoting_gets_stronger_and_ends_on_the_host) {
   using la::detail::Symmetry;
-  const std::vector alone{&la::detail::host_sparse_factoriser};
-  const std::vector both{&la::detail::cudss_factoriser, &la::detail::host_sparse_factoriser};
+  const std::vector alone{&la::detail::multifrontal_factoriser};
+  const std::vector small{&la::detail::simplicial_factoriser, &la::detail::multifrontal_factoriser};
+  const std::vector both{&la::detail::cudss_factoriser, &la::detail::multifrontal_factoriser};
   const std::vector dense_alone{&la::detail::host_dense_factoriser};
   const std::string host_lu = "host threshold LU, host partial LU";
+  const std::string host_ldlt = "host threshold LDLT, host partial LDLT";
   BOOST_TEST(attempts_in_words(alone, Symmetry::none, true) == host_lu);
-  BOOST_TEST(attempts_in_words(alone, Symmetry::complex_symmetric, true) == host_lu);
-  BOOST_TEST(attempts_in_words(alone, Symmetry::hermitian, true) == "host diagonal LDLT, " + host_lu);
-  BOOST_TEST(attempts_in_words(alone, Symmetry::definite, true) == "host diagonal Cholesky");
+  BOOST_TEST(attempts_in_words(alone, Symmetry::complex_symmetric, true) ==
+             "host threshold complex LDLT, host partial LU");
+  BOOST_TEST(attempts_in_words(alone, Symmetry::hermitian, true) == host_ldlt);
+  BOOST_TEST(attempts_in_words(alone, Symmetry::hermitian, false) == "host partial LDLT");
+  BOOST_TEST(attempts_in_words(small, Symmetry::none, false) == "host matched LU, host partial LU");
+  BOOST_TEST(attempts_in_words(small, Symmetry::hermitian, true) ==
+             "host diagonal LDLT, host threshold LU, host partial LDLT");
   BOOST_TEST(attempts_in_words(both, Symmetry::none, true) == "GPU diagonal LU, GPU matched LU, " + host_lu);
-  BOOST_TEST(attempts_in_words(both, Symmetry::complex_symmetric, true) ==
-             "GPU diagonal complex LDLT, GPU matched LU, " + host_lu);
+  BOOST_TEST(attempts_in_words(both, Symmetry::none, false) == "GPU matched LU, host partial LU");
   BOOST_TEST(attempts_in_words(both, Symmetry::hermitian, true) ==
-             "GPU diagonal LDLT, GPU matched LU, " + host_lu);
+             "GPU diagonal LDLT, GPU matched LU, " + host_ldlt);
   BOOST_TEST(attempts_in_words(both, Symmetry::definite, true) ==
              "GPU diagonal Cholesky, host diagonal Cholesky");
-  BOOST_TEST(attempts_in_words(dense_alone, Symmetry::definite, true) == "host diagonal Cholesky");
-  for (const Symmetry symmetry : {Symmetry::none, Symmetry::complex_symmetric, Symmetry::hermitian}) {
-    BOOST_TEST(attempts_in_words(alone, symmetry, false) == "host partial LU");
-    BOOST_TEST(attempts_in_words(both, symmetry, false) == "GPU matched LU, host partial LU");
+  for (const auto& on_host : {alone, small, dense_alone})
+    BOOST_TEST(attempts_in_words(on_host, Symmetry::definite, true) == "host diagonal Cholesky");
+  for (const Symmetry symmetry : {Symmetry::none, Symmetry::complex_symmetric, Symmetry::hermitian})
     BOOST_TEST(attempts_in_words(dense_alone, symmetry, true) == "host partial LU");
-  }
 }
 
 BOOST_AUTO_TEST_CASE(factorisers_suit_the_matrix_and_the_device) {

@@ -12,7 +12,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(lu_and_cholesky, T, Types) {
   BOOST_TEST(matches(1 + solve(adjoint(shuffled.a), adjoint(shuffled.a) * shuffled.b),
                      Reference(shuffled.rb.col(0).array() + 1.0)));
   const auto chosen = solver(shuffled.a);
-  BOOST_TEST(contains(explain(shuffled.b, solve(chosen, shuffled.b)), "LU. Eigen factored it on the host"));
+  BOOST_TEST(contains(explain(shuffled.b, solve(chosen, shuffled.b)), "LU. KLU factored it on the host"));
   BOOST_TEST(eval(solve(la::SparseMatrix<T>(), la::Vector<T>())).size() == 0);
   BOOST_TEST(throws<la::Error>([&] { solver(shuffled.a, la::cholesky()); }, "isn't symmetric"));
   BOOST_TEST(

@@ -90,7 +90,7 @@ class CudssWorkspace {
     if (job.symmetry == Symmetry::hermitian || job.symmetry == Symmetry::complex_symmetric)
       set(cudss::diagonal_pivots);
     if (job.pivoting == Pivoting::diagonal && plan.order && !plan.order->parts.empty()) {
-      const auto& [steps, parts] = *plan.order;
+      const auto& [steps, parts, fill] = *plan.order;
       set(cudss::tree_levels(static_cast<int>(std::bit_width(parts.size()))));
       api_.set_data(handle_.get(), data_.get(), cudss::user_order, steps.data(),
                     steps.size() * sizeof(steps[0]));
@@ -251,6 +251,12 @@ class CudssFactors final : public Factors {
     return job_.symmetry == Symmetry::definite ? 2 * pivots : pivots;
   }
 
+  Index negative_pivots() override {
+    const AnyVector pivots = unset_vector(job_.matrix->dtype(), job_.matrix->rows);
+    workspace_->get(cudss::pivots, pivots.state()->data, job_.matrix->rows * size_of(pivots.dtype()));
+    return static_cast<Index>(reduced(ReduceOp::sum, where(real(pivots) < 0.0, 1.0, 0.0)));
+  }
+
  private:
   FactorJob job_;
   std::shared_ptr<PatternAnalysis> analysis_;
@@ -281,7 +287,7 @@ constinit const Factoriser cudss_factoriser{
     .variants = cudss_variants,
     // The speeds are an H100's. A mesh's factors outgrow its memory before they reach `most_operations`.
     .costs = {.operations_per_second = 9e12,
-              .seconds_per_entry = 1e-7,
+              .seconds_per_entry = 2.5e-8,
               .solve_seconds_per_entry = 1e-10,
               .most_operations = 2e14},
     .is_available = [] { return current_device().is_cuda() && cudss::library() != nullptr; },

@@ -4,14 +4,14 @@
 
 #include "base/watcher.hpp"
 #include "solve/direct/factoriser.hpp"
-#include "solve/direct/host/eigen_factors.hpp"
+#include "solve/direct/host/host_factors.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 /// The decomposition overwrites the matrix.
 template <class T, template <class> class Decomposition>
-class DenseOnHost final : public EigenFactors<T> {
+class DenseOnHost final : public HostFactors<T> {
  public:
   using Block = Eigen::MatrixX<T>;
 
@@ -27,11 +27,12 @@ class DenseOnHost final : public EigenFactors<T> {
  private:
   static constexpr bool is_lu = requires(Decomposition<Eigen::Ref<Block>> lu) { lu.permutationP(); };
 
-  Block solved(const Block& b, bool is_adjoint) override {
+  void solve_in_place(Block& x, bool is_adjoint) override {
+    const Block b = x;
     if constexpr (is_lu) {
-      if (is_adjoint) return decomposition.adjoint().solve(b);
+      if (is_adjoint) return void(x = decomposition.adjoint().solve(b));
     }
-    return decomposition.solve(b);
+    x = decomposition.solve(b);
   }
 };
 

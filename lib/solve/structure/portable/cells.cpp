@@ -1,7 +1,7 @@
 #include "solve/structure/cells.hpp"
 
+#include "ordering/groups.hpp"
 #include "solve/structure/constraints.hpp"
-#include "solve/structure/subset.hpp"
 #include "solve/system/wide_values.hpp"
 
 namespace lacuna::detail {

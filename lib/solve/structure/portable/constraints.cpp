@@ -119,4 +119,11 @@ AnyVector diagonal_updates(const LinearSystem& system, const AnyVector& rows, co
              is_complex(system.dtype()) ? AnyExpression(sums) : real(sums);
 }
 
+bool is_far_from_symmetric(CsrView csr) {
+  const Votes votes = votes_of_rows(csr.nnz, [=] LACUNA_HD(Index entry) {
+    return csr.find(csr.columns[entry], csr.row_of(entry)) < 0 ? 1 : 0;
+  });
+  return votes[1] > votes[0];
+}
+
 }  // namespace lacuna::detail

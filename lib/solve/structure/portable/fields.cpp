@@ -2,8 +2,8 @@
 // Boruvka's spanning tree: each joins the neighbour whose vote is clearest, and their votes add up.
 #include "solve/structure/fields.hpp"
 
+#include "ordering/groups.hpp"
 #include "solve/structure/sample.hpp"
-#include "solve/structure/subset.hpp"
 #include "solve/system/row_loops.hpp"
 #include "solve/system/scaling.hpp"
 #include "solve/system/wide_values.hpp"
@@ -34,18 +34,22 @@ struct FieldMatch {
   double margin;  // Over the next best.
 };
 
+/// With a `field`, the margin is over the maps that take that field elsewhere.
 template <class Score>
-LACUNA_INLINE FieldMatch best_match(int size, Score score_of) {
-  FieldMap best;
-  double first = -HUGE_VAL;
-  double second = -HUGE_VAL;
-  for (int number = 0; number < size * (size - 1); ++number) {
-    const FieldMap map = FieldMap::numbered(number, size);
-    const double score = score_of(map);
-    second = greater(second, lesser(first, score));
-    if (score > first) first = score, best = map;
+LACUNA_INLINE FieldMatch best_match(int size, int field, Score score_of) {
+  const int count = size * (size - 1);
+  double scores[most_axes * (most_axes - 1)] = {};
+  int best = 0;
+  for (int number = 0; number < count; ++number) {
+    scores[number] = score_of(FieldMap::numbered(number, size));
+    best = scores[number] > scores[best] ? number : best;
   }
-  return {best, first - second};
+  FieldMatch match{FieldMap::numbered(best, size), HUGE_VAL};
+  for (int number = 0; number < count; ++number) {
+    if (field >= 0 ? FieldMap::numbered(number, size).to[field] != match.map.to[field] : number != best)
+      match.margin = lesser(match.margin, scores[best] - scores[number]);
+  }
+  return match;
 }
 
 /// Between the fields of two groups.
@@ -54,7 +58,7 @@ struct FieldBlock {
   double at[most_axes][most_axes] = {};
 
   LACUNA_INLINE FieldMatch most_voted() const {
-    return best_match(size, [&](FieldMap map) {
+    return best_match(size, -1, [&](FieldMap map) {
       double votes = 0;
       for (int a = 0; a < size; ++a) votes += at[a][map.to[a]];
       return votes;
@@ -62,7 +66,7 @@ struct FieldBlock {
   }
 
   /// In the right order, the stiffness between two nodes is nearly symmetric, with a heavy diagonal.
-  LACUNA_INLINE FieldMatch most_like_stiffness(double skew_weight) const {
+  LACUNA_INLINE FieldMatch most_like_stiffness(int field, double skew_weight) const {
     const auto squares = [&](FieldMap map, bool of_skew_part) {
       double sum = 0;
       for (int a = 0; a < size; ++a) {
@@ -76,7 +80,7 @@ struct FieldBlock {
       return sum;
     };
     FieldMatch match =
-        best_match(size, [&](FieldMap map) { return squares(map, false) - squares(map, true); });
+        best_match(size, field, [&](FieldMap map) { return squares(map, false) - squares(map, true); });
     // A poor match counts for little: on rubber, 0.03% of the clearest are then wrong.
     if (match.margin > 0) match.margin *= match.margin / (match.margin + 30 * squares(match.map, true));
     return match;
@@ -108,7 +112,7 @@ SparsePtr votes_of_blocks(const SparseState& stiffness, int size, double skew_we
     for (Index entry = a.offsets[row]; entry < a.offsets[row + 1]; ++entry) {
       if (a.columns[entry] / size != other) {
         other = a.columns[entry] / size;
-        match = a.block(row / size, other).most_like_stiffness(skew_weight);
+        match = a.block(row / size, other).most_like_stiffness(static_cast<int>(row % size), skew_weight);
       }
       out[entry] = match.map.to[row % size] == a.columns[entry] % size ? match.margin : 0;
     }
@@ -177,11 +181,6 @@ Array<FieldMap> mended_maps(Device& device, GroupMatrix votes, const Array<Field
     const FieldMatch match = block.most_voted();
     return match.margin > 0 ? match.map : maps[group];
   });
-}
-
-SparsePtr sums_between(const SparsePtr& matrix, const Array<std::int32_t>& places, Index count) {
-  const SparsePtr members = one_in_each_row(places, count, DType::f64);
-  return formed(formed(formed(transpose(members)) * matrix) * members);
 }
 
 Array<FieldMap> aligning_maps(const SparsePtr& matrix, int size) {
@@ -269,8 +268,8 @@ std::optional<Nodes> with_aligned_fields(const LinearSystem& system, const Nodes
   const CsrView csr = matrix->pattern->csr;
   const auto size = static_cast<int>(nodes.size);
   const std::int32_t* node_of = nodes.of_row.data();
-  const SparsePtr of_nodes = formed(transpose(one_in_each_row(nodes.of_row, nodes.count, DType::f32)));
-  const CsrView members = of_nodes->pattern->csr;
+  const PatternPtr of_nodes = members_of_groups(nodes.of_row, nodes.count);
+  const CsrView members = of_nodes->csr;
   const auto placed = tabulate<std::int32_t>(device, csr.rows, [=] LACUNA_HD(Index row) {
     const Index node = node_of[row];
     return node * size + (members.find(node, row) - members.offsets[node]) % size;

@@ -1,7 +1,7 @@
 #include "solve/structure/subset.hpp"
 
 #include "device/for_each.hpp"
-#include "storage/patterns.hpp"
+#include "ordering/groups.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -37,20 +37,6 @@ AnyVector Subset::spread(const AnyVector& part) const {
 
 SparsePtr Subset::extension(DType dtype) const {
   return formed(transpose(one_in_each_row(list_.list->values, among_, dtype)));
-}
-
-SparsePtr one_in_each_row(const Array<std::int32_t>& columns, Index cols, DType dtype) {
-  Device& device = current_device();
-  const Index rows = columns.size;
-  const PatternBuilder builder(device, rows, cols, rows);
-  const OffsetWriter offsets = builder.offsets();
-  const std::int32_t* from = columns.data();
-  std::int32_t* to = builder.columns();
-  for_each(device, rows + 1, [=] LACUNA_HD(Index row) {
-    offsets.set(row, row);
-    if (row < rows) to[row] = from[row];
-  });
-  return make_sparse(builder.finish(), dense_filled(dtype, rows, 1, Layout::row_major, 1));
 }
 
 SystemPtr block_of(const LinearSystem& a, const Subset& rows, const Subset* cols) {

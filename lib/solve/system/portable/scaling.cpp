@@ -53,10 +53,10 @@ void scale_entries(Device& device, WideMatrix a, const double* left, const doubl
 
 }  // namespace
 
-Scales balancing_scales(const LinearSystem& system) {
+Scales balancing_scales(const LinearSystem& system, Balancing effort) {
   // Over-relaxation shrinks all but the smoothest errors by 0.9 a sweep, and smooth ones do no harm.
-  constexpr int sweeps = 120;
-  constexpr double relaxation = 1.9;
+  const int sweeps = effort == Balancing::rough ? 4 : 120;
+  const double relaxation = effort == Balancing::rough ? 1 : 1.9;
   const Index size = system.rows();
   const InnerProduct& inner = *system.inner();
   const bool is_hermitian = system.is_hermitian();

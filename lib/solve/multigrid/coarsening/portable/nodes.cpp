@@ -1,8 +1,8 @@
 // Smoothed aggregation for systems with several unknowns at a node, or with given near-null vectors (Vanek,
 // Mandel and Brezina, 1996). Each aggregate gets one coarse unknown for each vector.
+#include "ordering/groups.hpp"
 #include "solve/multigrid/coarsening/aggregates.hpp"
 #include "solve/multigrid/coarsening/coarsening.hpp"
-#include "solve/structure/subset.hpp"
 #include "solve/system/row_loops.hpp"
 #include "storage/patterns.hpp"
 
@@ -19,9 +19,7 @@ SparsePtr node_graph(Device& device, const Level& level, const SparseState& matr
     const double size = scales[row] * a.size(entry) * scales[a.columns[entry]];
     squares[entry] = size * size;
   });
-  const SparsePtr nodes = one_in_each_row(given.of_row, given.count, DType::f64);
-  // Rows first, since a product is slow for its size where the right factor has short rows.
-  return formed(formed(formed(adjoint(nodes)) * make_sparse(matrix.pattern, values.state())) * nodes);
+  return sums_between(make_sparse(matrix.pattern, values.state()), given.of_row, given.count);
 }
 
 /// The same values for a graph of consecutive nodes whose pattern is known, which takes no sparse product.

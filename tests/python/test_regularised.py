@@ -1,0 +1,31 @@
+"""Regularised factors, and the inertia."""
+
+import lacuna as la
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from disguises import is_single, relative_error
+from references import laplacian
+
+
+def test_the_inertia_counts_the_eigenvalues(dtype):
+    matrix = (laplacian(14) - 2.125 * sp.eye_array(196)).astype(dtype)
+    values = np.linalg.eigvalsh(matrix.toarray())
+    counts = la.solver(matrix, la.ldlt()).inertia()
+    assert counts == ((values > 0).sum(), (values < 0).sum(), 0)
+    assert counts.negative == counts[1]
+    with pytest.raises(la.Error, match="has no factors"):
+        la.solver(matrix, la.minres()).inertia()
+
+
+@pytest.mark.parametrize("method", [la.cholesky, la.ldlt, la.lu])
+def test_a_redundant_row_is_refused_unless_the_factors_are_regularised(dtype, random, method):
+    rows = sp.eye_array(30, 60) + sp.eye_array(30, 60, k=7)
+    rows = sp.vstack([rows, rows.tocsr()[[3]] + rows.tocsr()[[9]]], format="csr").astype(dtype)
+    x = random(60)
+    with pytest.raises(la.SingularError):
+        la.solver(rows @ rows.T, method())
+    solver = la.solver(rows @ rows.T, method(regularize=True))
+    projected = np.linalg.pinv(rows.toarray().astype(float)) @ (rows @ x)
+    assert relative_error(rows.T @ solver.solve(rows @ x), projected) < (1e-4 if is_single(dtype) else 1e-11)
+    assert solver.inertia() == (30, 0, 1)
