@@ -53,38 +53,33 @@ class CpuDevice final : public Device {
 
   template <class Key>
   Array<std::uint32_t> sort_keys(Array<Key>& keys, const std::uint32_t* values, int bits) {
-    struct Numbered {
-      Key key;
-      std::uint32_t number;
-    };
-    const Array<Numbered> pairs = array<Numbered>(keys.size);
-    Array<std::uint32_t> sources = array<std::uint32_t>(keys.size);
-    Numbered* pair = pairs.data();
-    Key* key = keys.data();
-    std::uint32_t* source = sources.data();
-    for (Index i = 0; i < keys.size; ++i)
-      pair[i] = {key[i], values != nullptr ? values[i] : static_cast<std::uint32_t>(i)};
-    const Key low = bits < 8 * static_cast<int>(sizeof(Key)) ? (Key{1} << bits) - 1 : ~Key{0};
     // By radix, since the keys are short and many, as a transpose's are.
-    const int passes = static_cast<int>(ceil_div(bits, keys.size > 2048 ? 11 : 6));
-    const int width = passes > 0 ? static_cast<int>(ceil_div(bits, passes)) : 0;
-    const Array<Numbered> spare = array<Numbered>(keys.size);
-    Numbered* other = spare.data();
-    for (int shift = 0; shift < bits; shift += width) {
-      const auto digit = [&](const Numbered& item) {
-        return (item.key & low) >> shift & ((Key{1} << width) - 1);
-      };
-      std::vector<Index> next(Index{1} << width);
-      for (Index i = 0; i < keys.size; ++i) ++next[digit(pair[i])];
+    const Index count = keys.size;
+    const int passes = static_cast<int>(ceil_div(bits, count > 2048 ? 11 : 6));
+    std::array places{array<std::uint32_t>(count), array<std::uint32_t>(count)};
+    const Array<Key> spare = array<Key>(count);
+    Key* from = keys.data();
+    Key* to = spare.data();
+    for (Index i = 0; i < count; ++i)
+      places[0].data()[i] = values != nullptr ? values[i] : static_cast<std::uint32_t>(i);
+    for (int pass = 0; pass < passes; ++pass) {
+      const int shift = bits * pass / passes;
+      std::vector<Index> next(Index{1} << (bits * (pass + 1) / passes - shift));
+      const auto mask = static_cast<Key>(next.size() - 1);
+      for (Index i = 0; i < count; ++i) ++next[from[i] >> shift & mask];
       std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
-      for (Index i = 0; i < keys.size; ++i) other[next[digit(pair[i])]++] = pair[i];
-      std::swap(pair, other);
+      const std::uint32_t* before = places[0].data();
+      std::uint32_t* after = places[1].data();
+      for (Index i = 0; i < count; ++i) {
+        const Index place = next[from[i] >> shift & mask]++;
+        to[place] = from[i];
+        after[place] = before[i];
+      }
+      std::swap(from, to);
+      std::swap(places[0], places[1]);
     }
-    for (Index i = 0; i < keys.size; ++i) {
-      key[i] = pair[i].key;
-      source[i] = pair[i].number;
-    }
-    return sources;
+    if (from != keys.data()) std::copy_n(from, count, keys.data());
+    return places[0];
   }
 };
 

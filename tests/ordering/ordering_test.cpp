@@ -177,6 +177,12 @@ BOOST_AUTO_TEST_CASE(hubs_loose_parts_and_cliques_are_dissected) {
              1.5 * fill_of(graph, minimum_degree(graph).steps).entries);
 }
 
+BOOST_AUTO_TEST_CASE(the_fill_of_a_graph_without_small_cuts_isnt_underestimated) {
+  const Links links = random_links(20'000, 120'000);
+  const ordering::Order order = dissection_of(links);
+  BOOST_TEST(order.fill.operations > 0.9 * fill_of(graph_of(links), order.steps).operations);
+}
+
 BOOST_AUTO_TEST_CASE(a_star_fills_nothing_in) {
   Links links(20'000);
   for (la::Index v = 19'000; v < 20'000; ++v) link(links, 0, v);

@@ -67,6 +67,11 @@ void dissect(const WeightedGraph& graph, Tree& tree, Index finest) {
     const Part* parts = tree.part_of.data();
     const std::int32_t* pairs = pair_of.data();
     tree.part_of = tabulate<Part>(device, size, [=] LACUNA_HD(Index v) { return parts[pairs[v]]; });
+    // A leaf that was a clique may not be one now.
+    Tree::Kind* kinds = tree.kinds.data();
+    for_each(device, tree.parts(), [=] LACUNA_HD(Index part) {
+      if (kinds[part] == Tree::unsplittable) kinds[part] = Tree::leaf;
+    });
   }
   Watcher::tell();
   refine_separators(graph, tree, thinning);

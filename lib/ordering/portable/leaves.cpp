@@ -84,8 +84,10 @@ Array<Fill> order_leaves(const WeightedGraph& graph, const Tree& tree, CsrView p
             least_over_lanes(run.count, [&](int k) { return run.degrees[k] * most_members + k; });
         const int pivot = least % most_members;
         const double weight = weights[run.members[pivot]];
-        const int neighbours = least / most_members - 1;
-        fill.add_columns(weight, weight * neighbours);
+        // It doesn't know what the earlier runs have filled in, so it takes that to be everything.
+        const Index neighbours = greater<Index>(least / most_members - 1,
+                                                first > parts.offsets[number] ? end - first - step - 1 : 0);
+        fill.add_columns(weight, weight * static_cast<double>(neighbours));
         for_lanes(run.count, [&](int k) {
           if (k == pivot) {
             run.degrees[k] = eliminated;

@@ -22,11 +22,11 @@ SparsePtr symmetrised(const SparsePtr& matrix) {
   return formed(abs(matrix) + adjoint(abs(matrix)), DType::f32);
 }
 
-/// A mesh has rows of like length, hubs apart, and small separators.
+/// A mesh has rows of like length, hubs apart, and separators that are at most surfaces.
 bool is_like_a_mesh(const CsrView& csr, const Order& dissected) {
   const auto rows = static_cast<double>(csr.rows);
-  // A cube of quadratic solid elements has 3 times the power.
-  return dissected.parts.back() <= 5 * std::cbrt(rows * rows) &&
+  // A cube of hexahedra, with three unknowns at a node, takes 25 times the square.
+  return dissected.fill.operations <= 100 * rows * rows &&
          !has_row_beyond(current_device(), csr, 20 * ceil_div(csr.nnz, csr.rows));
 }
 

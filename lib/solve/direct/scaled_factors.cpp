@@ -133,7 +133,7 @@ FactorCheck ScaledFactors::try_scaling(const PivotingAttempt& attempt, bool is_l
   met_zero_pivot_ = !made;
   if (!made && symmetry == Symmetry::definite) refuse_indefinite();
   if (!made) return {is_last ? FactorCheck::Finding::singular : FactorCheck::Finding::unstable};
-  FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last);
+  FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last && !regularizes_);
   if (regularizes_ && check.finding != FactorCheck::Finding::sound)
     check = check_regularised_factors(*made, scaled, is_last);
   factors_ = std::move(made);

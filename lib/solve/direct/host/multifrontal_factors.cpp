@@ -40,7 +40,8 @@ class MultifrontalFactors final : public HostFactors<T> {
   explicit MultifrontalFactors(const FactorJob& job)
       : symmetry_(job.symmetry),
         analysis_(analysis_of(job.matrix)),
-        key_(nullptr, static_cast<int>(job.symmetry) | static_cast<int>(job.matrix->dtype()) << 2),
+        key_(nullptr, static_cast<int>(job.symmetry) | static_cast<int>(job.replaces_pivots) << 2 |
+                          static_cast<int>(job.matrix->dtype()) << 3),
         device_(current_device().shared_from_this()) {}
   MultifrontalFactors(const MultifrontalFactors&) = delete;
   MultifrontalFactors& operator=(const MultifrontalFactors&) = delete;
@@ -60,13 +61,16 @@ class MultifrontalFactors final : public HostFactors<T> {
     if (has_order) mumps_ = std::static_pointer_cast<Mumps<U>>(analysis_->take(key_));
     MumpsPattern listed{pattern.size() * parts};
     std::vector<U> values;
-    const std::size_t most = given.size() * parts * parts;
+    const std::size_t most = (given.size() + pattern.size()) * parts * parts;
     values.reserve(most);
     if (!mumps_) listed.rows.reserve(most), listed.cols.reserve(most);
-    each_mumps_entry<U>(pattern, given, symmetry_ != Symmetry::none, [&](int row, int col, U value) {
+    const auto add = [&](int row, int col, U value) {
       values.push_back(value);
       if (!mumps_) listed.rows.push_back(row + 1), listed.cols.push_back(col + 1);
-    });
+    };
+    each_mumps_entry<U>(pattern, given, symmetry_ != Symmetry::none, add);
+    // An empty row needs a pivot to replace. MUMPS adds up repeated entries.
+    for (int row = 0; row < listed.size && job.replaces_pivots; ++row) add(row, row, U{});
     if (!mumps_ && has_order) {
       const ordering::Vertices steps = planned_steps(job.matrix);
       listed.steps.resize(listed.size);
@@ -76,8 +80,8 @@ class MultifrontalFactors final : public HostFactors<T> {
     mumps_ = Watcher::result_of([mumps = std::move(mumps_), listed = std::move(listed),
                                  values = std::move(values), symmetry = symmetry_, pivoting = job.pivoting,
                                  replaces = job.replaces_pivots]() mutable {
-      if (!mumps) mumps = std::make_shared<Mumps<U>>(std::move(listed), symmetry);
-      return mumps->factor(std::move(values), pivoting, replaces) ? mumps : nullptr;
+      if (!mumps) mumps = std::make_shared<Mumps<U>>(std::move(listed), symmetry, replaces);
+      return mumps->factor(std::move(values), pivoting) ? mumps : nullptr;
     });
     if (!mumps_ || (symmetry_ == Symmetry::definite && mumps_->negative_pivots() > 0)) return false;
     is_reusable_ = has_order;

@@ -38,7 +38,8 @@ void require_mumps_success(int status, int detail) {
 }  // namespace
 
 template <class T>
-Mumps<T>::Mumps(MumpsPattern pattern, Symmetry symmetry) : pattern_(std::move(pattern)) {
+Mumps<T>::Mumps(MumpsPattern pattern, Symmetry symmetry, bool replaces_pivots)
+    : pattern_(std::move(pattern)) {
   state_.sym = symmetry == Symmetry::none ? 0 : symmetry == Symmetry::definite ? 1 : 2;
   state_.par = 1;
   state_.comm_fortran = -987654;  // Its name for the whole world, which is this one process.
@@ -46,10 +47,15 @@ Mumps<T>::Mumps(MumpsPattern pattern, Symmetry symmetry) : pattern_(std::move(pa
   require_mumps_success(status, global_info(2));
   for (const int stream : {1, 2, 3, 4}) control(stream) = 0;
   const bool has_order = !pattern_.steps.empty();
-  control(6) = has_order || state_.sym == 1 ? 0 : 5;  // The matching with the largest product.
-  control(7) = has_order ? 1 : 6;                     // Ours, or minimum degree with dense rows set aside.
-  control(8) = has_order ? 0 : 77;                    // The matrix is scaled already, unless it is matched.
-  control(33) = 1;                                    // It keeps the determinant.
+  control(6) =
+      has_order || state_.sym == 1 || replaces_pivots ? 0 : 5;  // The matching with the largest product.
+  control(7) = has_order ? 1 : 6;         // Ours, or minimum degree with dense rows set aside.
+  control(8) = control(6) == 0 ? 0 : 77;  // The matrix is scaled already, unless it is matched.
+  control(33) = 1;                        // It keeps the determinant.
+  // A row that is all under the threshold gets a huge pivot, so that its unknown is 0.
+  control(24) = replaces_pivots ? 1 : 0;
+  threshold(3) = -tiny_pivot;
+  threshold(5) = 1e20;
   state_.n = pattern_.size;
   state_.nnz = std::ssize(pattern_.rows);
   state_.irn = pattern_.rows.data();
@@ -75,17 +81,13 @@ int Mumps<T>::run(int job) {
 }
 
 template <class T>
-bool Mumps<T>::factor(std::vector<T> values, Pivoting pivoting, bool replaces_pivots) {
+bool Mumps<T>::factor(std::vector<T> values, Pivoting pivoting) {
   constexpr int most_spare_percent = 1'000'000;
   values_ = std::move(values);
   state_.a = reinterpret_cast<decltype(state_.a)>(values_.data());
   // The least share of its column that a pivot may be. UMFPACK's symmetric strategy has the same for the
   // first.
   threshold(1) = pivoting == Pivoting::diagonal ? 0 : pivoting == Pivoting::threshold ? 1e-3 : 0.5;
-  // A row that is all under the threshold gets a huge pivot, so that its unknown is 0.
-  control(24) = replaces_pivots ? 1 : 0;
-  threshold(3) = -tiny_pivot;
-  threshold(5) = 1e20;
   int status = is_analysed_ ? 0 : run(mumps_analyse);
   if (status >= 0) {
     is_analysed_ = true;

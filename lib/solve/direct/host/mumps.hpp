@@ -23,13 +23,13 @@ template <class T>
 class Mumps {
  public:
   /// With any symmetry, the matrix must equal its transpose.
-  Mumps(MumpsPattern pattern, Symmetry symmetry);
+  Mumps(MumpsPattern pattern, Symmetry symmetry, bool replaces_pivots);
   Mumps(const Mumps&) = delete;
   Mumps& operator=(const Mumps&) = delete;
   ~Mumps();
 
   /// The first call analyses the pattern. False if it meets a pivot of 0. Throws std::bad_alloc.
-  bool factor(std::vector<T> values, Pivoting pivoting, bool replaces_pivots);
+  bool factor(std::vector<T> values, Pivoting pivoting);
 
   /// In place, for packed columns.
   void solve(T* columns, Index count, bool is_transposed);
