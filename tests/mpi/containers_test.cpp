@@ -20,7 +20,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_known_system_with_empty_ranks, T, Types) {
   const la::DistributedVector<T> x = spread<T>(column({1, 2, 3}), rows);
   BOOST_TEST(has_part_of(a * x, column({7, 6, 19})));
   BOOST_TEST(matches(dot(x, x), 14));
-  for (const la::Method& method : {la::Method(), la::lu(), la::gmres(), la::bicgstab()})
+  // Regularised factors come from MUMPS, whose stand-in for MPI mustn't meet the real one.
+  for (const la::Method& method :
+       {la::Method(), la::lu(), la::lu({.regularize = true}), la::gmres(), la::bicgstab()})
     BOOST_TEST(has_part_of(solve(solver(a, method), a * x), column({1, 2, 3}), 1e-4));
 }
 

@@ -1,7 +1,7 @@
 // What solve(A, b) does: substitution, or factors where that is estimated to be fastest, or else iterations.
 #include "solve/automatic/choice.hpp"
 
-#include "solve/automatic/estimates.hpp"
+#include "solve/automatic/candidates.hpp"
 #include "solve/automatic/on_host.hpp"
 #include "solve/automatic/reordered.hpp"
 #include "solve/direct/costs.hpp"
@@ -32,7 +32,7 @@ StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable
            factors_within(own,
                           first_bad_pivot(*own) < 0 || find_constraints(*local_system(own), false)
                               ? times.multigrid
-                              : times.until_failure,
+                              : lesser(times.until_failure, +quick_factors),
                           true);
   };
   const FactorRequest request{

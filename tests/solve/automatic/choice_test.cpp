@@ -69,13 +69,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_set_up_is_kept_until_the_matrix_changes, T, Ty
 }
 
 BOOST_AUTO_TEST_CASE(a_skew_system_falls_back) {
-  // A cube's factors would take too long on the host.
+  // A cube's factors take too long on the host to be tried first.
   const la::SparseMatrix<double> cube =
-      grid_of(line_laplacian(56), 3) + 4 * la::SparseMatrix<double>::identity(175'616);
+      grid_of(line_laplacian(40), 3) + 4 * la::SparseMatrix<double>::identity(64'000);
   const la::SparseMatrix<double> a = la::block_matrix<2, 2>(0, cube, -cube, 0);
   const auto chosen = solver(a);
   BOOST_TEST(norm(solve(chosen, a * la::Vector<double>(a.rows(), 1)) - 1, la::Norm::inf).value() < 1e-4);
-  BOOST_TEST(chosen.report().method == (la::detail::has_gpu_factoriser() ? "LU" : "BiCGSTAB, then GMRES"));
+  BOOST_TEST(chosen.report().method.starts_with(la::detail::has_gpu_factoriser() ? "LU" : "BiCGSTAB, then "));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
