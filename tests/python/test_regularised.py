@@ -1,4 +1,4 @@
-"""Regularised factors, and the inertia."""
+"""Regularised factors, the inertia, and transposed factors."""
 
 import lacuna as la
 import numpy as np
@@ -29,3 +29,10 @@ def test_a_redundant_row_is_refused_unless_the_factors_are_regularised(dtype, ra
     projected = np.linalg.pinv(rows.toarray().real.astype(float)) @ (rows @ x)
     assert relative_error(rows.T @ solver.solve(rows @ x), projected) < (1e-4 if is_single(dtype) else 1e-11)
     assert solver.inertia() == (30, 0, 1)
+
+
+def test_solve_applies_a_transposed_solver(dtype):
+    matrix, b = np.array([[2, 1j if np.dtype(dtype).kind == "c" else 1], [0, 4]], dtype), np.ones(2, dtype)
+    solver = la.solver(sp.csr_array(matrix), la.lu())
+    assert relative_error(la.solve(solver.T, b), np.linalg.solve(matrix.T, b)) < 1e-6
+    assert relative_error(la.solve(solver.H, b), np.linalg.solve(matrix.conj().T, b)) < 1e-6

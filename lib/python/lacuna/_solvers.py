@@ -61,7 +61,25 @@ class Inertia(NamedTuple):
     zero: int
 
 
-class Solver(Operator):
+class _Inverse(Operator):
+    """A solver, or its transpose or conjugate. solve() applies it, where it would invert any other operator."""
+
+    @property
+    def T(self) -> Any:
+        """It solves with the transposed matrix."""
+        return _inverse_of(super().T)
+
+    def conj(self) -> Any:
+        return _inverse_of(super().conj())
+
+
+def _inverse_of(operator: Any) -> _Inverse:
+    inverse = _Inverse()
+    inverse._term = matrix_operand(operator)
+    return inverse
+
+
+class Solver(_Inverse):
     """A method with its set-up for one matrix. It stands for the inverse, so `S @ b` solves.
 
     SciPy's and CuPy's iterations take it as their preconditioner M. Printing it shows what it has set up.
@@ -151,6 +169,8 @@ def solve(matrix: Any, b: Any) -> Any:
     if isinstance(matrix, Solver):
         return matrix.solve(b)
     right_side = dense_operand(b)
+    if isinstance(matrix, _Inverse):
+        return like(b, _applied_inverse(matrix_operand(matrix), right_side))
     system = _system_for(matrix, right_side)
     if system.has_operator:
         return like(b, _applied_inverse(Solver(wrap(system))._term, right_side))

@@ -70,9 +70,12 @@ FactorCheck check_factors(Factors& factors, const SparsePtr& scaled, double prec
   AnyVector r = trial.stored(b - scaled * x);
   double residual = norm_of(r);
   const double first_residual = residual;
+  double last_step = 0;
   for (int round = 0; round < most_refinements && std::isfinite(residual) && residual > small_residual;
        ++round) {
-    x += trial.solved(r);
+    const AnyVector step = trial.solved(r);
+    last_step = norm_of(step);
+    x += step;
     residual = norm_of(r = b - scaled * x);
   }
   if (!std::isfinite(residual)) return {known_stable ? Finding::singular : Finding::unstable};
@@ -89,27 +92,30 @@ FactorCheck check_factors(Factors& factors, const SparsePtr& scaled, double prec
   const bool is_stable =
       is_nonsingular || known_stable ||
       (!factors.has_perturbed_pivots && residual <= 100 * epsilon_of(DType::f64) * trial.norm_of_terms(x));
+  // Each step adds the same null vector again, so the last is a quarter of x. The estimate may not show that,
+  // since growth in the factors enlarges the pivot that stands for 0.
+  const bool diverges = is_stable && !is_nonsingular && last_step > 0.15 * inverse_norm;
   // Both are lower bounds.
   const double condition = greater(is_stable ? trial.condition_estimate(x) : 0,
                                    is_nonsingular ? 0 : trial.condition_lower_bound(x));
   const auto solve = [&](const AnyVector& right) { return std::optional(trial.solved(right)); };
-  if (!(condition * epsilon_of(DType::f64) < 1) ||
+  if (diverges || !(condition * epsilon_of(DType::f64) < 1) ||
       (condition * precision >= 1 && (!is_stable || is_decided_by_rounding(*local_system(scaled), x, solve))))
     return {Finding::singular, condition};
   return {is_stable ? Finding::sound : Finding::unstable, condition, is_accurate};
 }
 
-FactorCheck check_regularised_factors(Factors& factors, const SparsePtr& scaled, bool known_stable) {
-  // Replacing a pivot changes the matrix by up to its size.
-  constexpr double most_residual = 1000 * tiny_pivot;
-  const FactorTrial trial(factors, scaled);
-  const AnyVector b = trial.stored(scaled * probe_vector(scaled->rows, 0));
-  AnyVector x = trial.solved(b);
-  const auto is_solved = [&] { return norm_of(b - scaled * x) <= most_residual * norm_of(b); };
-  if (!known_stable && !is_solved()) x += trial.solved(b - scaled * x);
+FactorCheck check_regularised_factors(Factors& factors, const SparsePtr& scaled, double shift) {
   using Finding = FactorCheck::Finding;
-  return {.finding = known_stable || is_solved() ? Finding::sound : Finding::unstable,
-          .is_regularised = true};
+  const FactorTrial trial(factors, scaled);
+  const AnyVector probe = probe_vector(scaled->rows, 0);
+  const AnyVector b = trial.stored(scaled * probe);
+  AnyVector x = trial.solved(b);
+  x += trial.solved(b - scaled * x);
+  // The shift itself leaves a residual, and an unstable pivot shows as a large null vector.
+  const bool is_solved =
+      norm_of(b - scaled * x) <= 10 * shift * norm_of(probe) && norm_of(x) <= 1e3 * norm_of(probe);
+  return {.finding = is_solved ? Finding::sound : Finding::unstable, .is_regularised = true};
 }
 
 }  // namespace lacuna::detail

@@ -20,6 +20,6 @@ struct FactorCheck {
 FactorCheck check_factors(Factors& factors, const SparsePtr& scaled, double precision, bool known_stable);
 
 /// For a matrix that may be singular: whether the factors solve for a right-hand side that is in its range.
-FactorCheck check_regularised_factors(Factors& factors, const SparsePtr& scaled, bool known_stable);
+FactorCheck check_regularised_factors(Factors& factors, const SparsePtr& scaled, double shift);
 
 }  // namespace lacuna::detail

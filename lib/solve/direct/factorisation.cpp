@@ -7,6 +7,11 @@
 namespace lacuna::detail {
 namespace {
 
+/// A shift then keeps the pattern, and so its analysis.
+SparsePtr with_stored_diagonal(const SparsePtr& matrix) {
+  return formed(matrix + diagonal_matrix(AnyVector(matrix->dtype(), matrix->rows)));
+}
+
 double operations_per_row(const SparsePtr& matrix) {
   return analysis_of(matrix)->plan.fill.operations / static_cast<double>(matrix->rows);
 }
@@ -46,7 +51,7 @@ bool needs_structure_check(const PivotingAttempt& attempt) {
 }  // namespace
 
 Factorisation::Factorisation(SparsePtr matrix, const FactorRequest& options)
-    : matrix_(std::move(matrix)),
+    : matrix_(options.regularizes ? with_stored_diagonal(matrix) : std::move(matrix)),
       options_(options),
       symmetry_(symmetry_for(matrix_, options)),
       factors_(matrix_, options.is_repeatable, options.regularizes, options.is_refined) {
@@ -64,9 +69,9 @@ Factorisation::Factorisation(SparsePtr matrix, const FactorRequest& options)
 }
 
 std::vector<PivotingAttempt> Factorisation::planned_attempts() const {
-  // Only the sparse factorisers have LDLT, and of those the simplicial one can't replace a pivot.
+  // Only the sparse factorisers have LDLT, or can replace a pivot.
   const bool is_dense = is_nearly_full(*matrix_) && !options_.regularizes && !options_.needs_inertia;
-  const double operations = is_dense || options_.regularizes ? HUGE_VAL : operations_per_row(matrix_);
+  const double operations = is_dense ? HUGE_VAL : operations_per_row(matrix_);
   const bool has_order = is_dense || symmetry_ == Symmetry::definite || analysis_of(matrix_)->plan.order;
   std::vector<const Factoriser*> factorisers = factorisers_for(is_dense, options_.stays_on_host, operations);
   // cuDSS's matching fails if the structure is singular.
@@ -120,6 +125,8 @@ void Factorisation::factor_from(std::size_t first) {
     }
     factors_.release();
     if (check.finding == FactorCheck::Finding::unstable) continue;
+    if (options_.regularizes)
+      refuse_to_factor("is singular, and no regularised factors are stable; use least_squares(A, b)");
     if (factors_.met_zero_pivot()) refuse_to_factor("is singular: LU met a pivot of 0");
     refuse_to_factor(text("is singular to working precision: after scaling, its condition number is about ",
                           check.condition));

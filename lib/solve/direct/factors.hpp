@@ -19,12 +19,15 @@ enum class Pivoting : std::uint8_t {
 /// In a matrix whose rows have a norm of about 1. It is also cuDSS's default.
 inline constexpr double tiny_pivot = 1e-13;
 
+/// It must exceed the rounding of a right-hand side, which would otherwise give huge null vectors.
+inline double regularising_shift(DType dtype) { return real_of(dtype) == DType::f32 ? 1e-6 : tiny_pivot; }
+
 struct FactorJob {
   SparsePtr matrix;
   Symmetry symmetry;
   Pivoting pivoting;
   bool is_repeatable = false;
-  bool replaces_pivots = false;  // A tiny one then doesn't stop it.
+  bool replaces_pivots = false;  // For the last attempt, which then carries on past a tiny one.
   bool analyses_anew = false;    // It doesn't reuse a matching that was found for other values.
 };
 

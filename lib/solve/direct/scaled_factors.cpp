@@ -42,11 +42,44 @@ SparsePtr symmetrically_scaled(const SparsePtr& matrix) {
   return scaled_by(matrix, scales_for(matrix, Symmetry::hermitian, units_of_diagonal(matrix)));
 }
 
+/// A shift of the diagonal replaces the tiny pivots of any factoriser, and refinement undoes it for the rest.
+/// It fails if a null vector starts a Jordan chain, which a Hermitian matrix has none of.
+FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) {
+  using Finding = FactorCheck::Finding;
+  if (!regularizes_) return factor_unchanged(attempt, is_last);
+  const bool is_symmetric = attempt.variant.symmetry != Symmetry::none || is_hermitian(matrix_);
+  if (!is_singular_) {
+    const FactorCheck plain = factor_unchanged(attempt, false);
+    if (plain.finding == Finding::sound) return plain;
+    is_singular_ = plain.finding == Finding::singular;
+  }
+  is_hasty_ = false;
+  const Scales& scales = scales_.emplace(
+      is_symmetric ? scales_for(matrix_, Symmetry::hermitian, units_of_diagonal(matrix_))
+                   : scales_for(matrix_, Symmetry::none, balanced_units(matrix_, Symmetry::none)));
+  const SparsePtr scaled = scaled_by(matrix_, scales);
+  const double shift = regularising_shift(matrix_->dtype());
+  const auto passes = [&](const SparsePtr& changed, bool replaces_pivots) -> FactorCheck {
+    factors_.reset();
+    factors_ = attempt.factoriser->factor({changed, attempt.variant.symmetry, attempt.variant.pivoting,
+                                           is_repeatable_, replaces_pivots, attempt.analyses_anew});
+    if (!factors_) return {};
+    factors_->has_perturbed_pivots = true;
+    const FactorCheck check =
+        is_singular_ ? FactorCheck{} : check_factors(*factors_, scaled, precision_of(matrix_), false);
+    return check.finding == Finding::sound ? check : check_regularised_factors(*factors_, scaled, shift);
+  };
+  FactorCheck check = passes(formed(scaled + diagonal_matrix(unset_doubles(matrix_->rows) = shift)), false);
+  if (check.finding != Finding::sound && is_last && !is_symmetric) check = passes(scaled, true);
+  met_zero_pivot_ = false;
+  return check.finding == Finding::sound || !is_last ? check : FactorCheck{Finding::singular};
+}
+
 /// A small condition number in any scaling proves that the matrix isn't singular. Equilibration is misled by
 /// badly scaled columns, so if it does badly, balancing is tried too. Both miss units of the unknowns that
 /// change smoothly, or from one region to the next. The magnitudes of solutions reveal those, and are tried
 /// last.
-FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) {
+FactorCheck ScaledFactors::factor_unchanged(const PivotingAttempt& attempt, bool is_last) {
   constexpr double good_enough = 1e6;
   const Symmetry symmetry = attempt.variant.symmetry;
   is_hasty_ = false;
@@ -55,11 +88,6 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   const auto units_for = [&](bool is_balanced) {
     return is_balanced ? balanced_units(matrix_, symmetry) : AnyVector(unset_doubles(matrix_->rows) = 1.0);
   };
-  // Whether a pivot counts as tiny mustn't depend on the units.
-  if (regularizes_)
-    return try_scaling(
-        attempt, is_last,
-        symmetry != Symmetry::none ? units_of_diagonal(matrix_) : units_for(has_uneven_columns(matrix_)));
   // On a small matrix, balancing takes several times as long as the factors.
   if (std::exchange(may_be_hasty_, false) && symmetry == Symmetry::none &&
       attempt.factoriser->needs_balanced_columns) {
@@ -128,14 +156,12 @@ FactorCheck ScaledFactors::try_scaling(const PivotingAttempt& attempt, bool is_l
   factors_.reset();
   const Scales& scales = scales_.emplace(scales_for(matrix_, symmetry, units));
   const SparsePtr scaled = scaled_by(matrix_, scales);
-  FactorsPtr made = attempt.factoriser->factor(
-      {scaled, symmetry, pivoting, is_repeatable_, regularizes_, attempt.analyses_anew});
+  FactorsPtr made =
+      attempt.factoriser->factor({scaled, symmetry, pivoting, is_repeatable_, false, attempt.analyses_anew});
   met_zero_pivot_ = !made;
   if (!made && symmetry == Symmetry::definite) refuse_indefinite();
   if (!made) return {is_last ? FactorCheck::Finding::singular : FactorCheck::Finding::unstable};
-  FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last && !regularizes_);
-  if (regularizes_ && check.finding != FactorCheck::Finding::sound)
-    check = check_regularised_factors(*made, scaled, is_last);
+  const FactorCheck check = check_factors(*made, scaled, precision_of(matrix_), is_last);
   factors_ = std::move(made);
   return check;
 }

@@ -32,6 +32,7 @@ class ScaledFactors {
   bool met_zero_pivot() const { return met_zero_pivot_; }
 
  private:
+  FactorCheck factor_unchanged(const PivotingAttempt& attempt, bool is_last);
   FactorCheck try_scaling(const PivotingAttempt& attempt, bool is_last, const AnyVector& units);
   /// For factors that found the matrix singular. It gives that check back unless others are sound.
   FactorCheck in_units_of_solutions(const PivotingAttempt& attempt, bool is_last, const FactorCheck& best);
@@ -42,6 +43,7 @@ class ScaledFactors {
   bool regularizes_;
   bool may_be_hasty_;  // The first factors may be.
   bool is_hasty_ = false;
+  bool is_singular_ = false;  // As unchanged factors have shown.
   bool met_zero_pivot_ = false;
   std::optional<Scales>
       scales_;  // It is replaced with emplace(), since assigning would write into its vectors.

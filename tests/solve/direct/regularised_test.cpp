@@ -72,6 +72,35 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_singular_matrix_is_solved_only_on_request, T, Ty
   }
 }
 
+BOOST_AUTO_TEST_CASE(random_redundant_constraints_are_refused_or_regularised) {
+  for (int trial = 0; trial < 150; ++trial) {
+    const la::Index size = 6 + random_below(trial % 10 == 0 ? 150 : 12);
+    const la::Index count = 2 + random_below(size / 2);
+    Reference b = Reference::Zero(count + 1, size);
+    for (la::Index i = 0; i < count; ++i) {
+      for (int k = 0; k < 3; ++k)
+        b(i, count + random_below(size - count)) = static_cast<double>(random_below(7) - 3);
+      b(i, i) = 1;
+    }
+    b.row(count) = b.row(0) + 2 * b.row(1);
+    const Mesh a = joined(Mesh::identity(size), Of<double>::sparse(b));
+    BOOST_TEST(throws<la::SingularError>([&] { solver(a, la::lu()); }, "singular"));
+    BOOST_TEST(throws<la::SingularError>([&] { solver(a, la::ldlt()); }, "singular"));
+    const auto prepared = solver(a, la::ldlt({.regularize = true}));
+    const Reference x = host(solve(prepared, a * la::Vector<double>(a.rows(), 1)));
+    BOOST_TEST(close(x.topRows(size), Reference::Ones(size, 1), 1e-10));
+    BOOST_TEST((prepared.inertia() == la::Inertia{size, count, 1}));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(regularising_loses_nothing_that_plain_factors_find) {
+  const Mesh a = Of<double>::sparse(known({{1 + 0x1p-45, -1}, {-1, 1 + 0x1p-45}}));
+  const auto prepared = solver(a, la::cholesky({.regularize = true}));
+  BOOST_TEST(close(host(solve(prepared, la::Vector<double>(2, 0x1p-45))), column({1, 1}), 1e-9));
+  const auto nilpotent = solver(Of<double>::sparse(known({{0, 1}, {0, 0}})), la::lu({.regularize = true}));
+  BOOST_TEST(std::abs(eval(solve(nilpotent, la::Vector<double>{3, 0}))(1) - 3) < 1e-12);
+}
+
 BOOST_AUTO_TEST_CASE(the_report_shows_a_right_side_that_no_answer_fits) {
   const auto prepared = solver(Of<double>::sparse(known({{1, 1}, {1, 1}})), la::ldlt({.regularize = true}));
   BOOST_TEST(host(solve(prepared, la::Vector<double>{1, 0})).allFinite());

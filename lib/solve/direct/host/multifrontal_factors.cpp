@@ -61,7 +61,7 @@ class MultifrontalFactors final : public HostFactors<T> {
     if (has_order) mumps_ = std::static_pointer_cast<Mumps<U>>(analysis_->take(key_));
     MumpsPattern listed{pattern.size() * parts};
     std::vector<U> values;
-    const std::size_t most = (given.size() + pattern.size()) * parts * parts;
+    const std::size_t most = given.size() * parts * parts;
     values.reserve(most);
     if (!mumps_) listed.rows.reserve(most), listed.cols.reserve(most);
     const auto add = [&](int row, int col, U value) {
@@ -69,8 +69,6 @@ class MultifrontalFactors final : public HostFactors<T> {
       if (!mumps_) listed.rows.push_back(row + 1), listed.cols.push_back(col + 1);
     };
     each_mumps_entry<U>(pattern, given, symmetry_ != Symmetry::none, add);
-    // An empty row needs a pivot to replace. MUMPS adds up repeated entries.
-    for (int row = 0; row < listed.size && job.replaces_pivots; ++row) add(row, row, U{});
     if (!mumps_ && has_order) {
       const ordering::Vertices steps = planned_steps(job.matrix);
       listed.steps.resize(listed.size);
@@ -85,7 +83,6 @@ class MultifrontalFactors final : public HostFactors<T> {
     });
     if (!mumps_ || (symmetry_ == Symmetry::definite && mumps_->negative_pivots() > 0)) return false;
     is_reusable_ = has_order;
-    this->has_perturbed_pivots = job.replaces_pivots && mumps_->replaced_pivots() > 0;
     const std::string_view version = mumps_->version();
     this->description = host_description(text("MUMPS ", version.substr(0, version.find(' '))),
                                          mumps_->factor_entries(), job.pivoting);

@@ -1,5 +1,7 @@
 #include "solve/direct/host/mumps.hpp"
 
+#include <pthread.h>
+
 #include <mutex>
 #include <numbers>
 
@@ -22,6 +24,11 @@ std::mutex& mumps_mutex() {
   static auto* const mutex = new std::mutex;
   return *mutex;
 }
+
+// An interrupted factorisation runs on in the background, and a forked child would wait for it forever. This
+// fails only without memory, when the library is loaded.
+[[maybe_unused]] const int mumps_fork_handlers = pthread_atfork(
+    [] { mumps_mutex().lock(); }, [] { mumps_mutex().unlock(); }, [] { mumps_mutex().unlock(); });
 
 bool means_singular(int status) { return status == -6 || status == -10; }
 
@@ -49,9 +56,9 @@ Mumps<T>::Mumps(MumpsPattern pattern, Symmetry symmetry, bool replaces_pivots)
   const bool has_order = !pattern_.steps.empty();
   control(6) =
       has_order || state_.sym == 1 || replaces_pivots ? 0 : 5;  // The matching with the largest product.
-  control(7) = has_order ? 1 : 6;         // Ours, or minimum degree with dense rows set aside.
-  control(8) = control(6) == 0 ? 0 : 77;  // The matrix is scaled already, unless it is matched.
-  control(33) = 1;                        // It keeps the determinant.
+  control(7) = has_order ? 1 : 6;  // Ours, or minimum degree with dense rows set aside.
+  control(8) = 0;   // Its own scaling would make the factors stable in other units than those of their check.
+  control(33) = 1;  // It keeps the determinant.
   // A row that is all under the threshold gets a huge pivot, so that its unknown is 0.
   control(24) = replaces_pivots ? 1 : 0;
   threshold(3) = -tiny_pivot;

@@ -35,7 +35,6 @@ class Mumps {
   void solve(T* columns, Index count, bool is_transposed);
 
   Index negative_pivots() const { return global_info(12); }
-  Index replaced_pivots() const { return global_info(28); }
   Index factor_entries() const;
   double log_determinant() const;
   const char* version() const { return state_.version_number; }
