@@ -26,7 +26,7 @@ def test_a_redundant_row_is_refused_unless_the_factors_are_regularised(dtype, ra
     with pytest.raises(la.SingularError):
         la.solver(rows @ rows.T, method())
     solver = la.solver(rows @ rows.T, method(regularize=True))
-    projected = np.linalg.pinv(rows.toarray().real.astype(float)) @ (rows @ x)
+    projected = np.linalg.pinv(rows[:30].toarray().real.astype(float)) @ (rows[:30] @ x)
     assert relative_error(rows.T @ solver.solve(rows @ x), projected) < (1e-4 if is_single(dtype) else 1e-11)
     assert solver.inertia() == (30, 0, 1)
 

@@ -1,5 +1,6 @@
 #include "solve/direct/scaled_factors.hpp"
 
+#include "solve/direct/costs.hpp"
 #include "solve/system/probe_vector.hpp"
 #include "solve/system/properties.hpp"
 
@@ -52,6 +53,10 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
     const FactorCheck plain = factor_unchanged(attempt, false);
     if (plain.finding == Finding::sound) return plain;
     is_singular_ = plain.finding == Finding::singular;
+    // cuDSS replaces pivots that the host can still use, so that has its turn if it takes no time.
+    constexpr double host_seconds = 0.1;
+    if (!is_singular_ && !attempt.factoriser->is_on_host && factors_within(matrix_, host_seconds, true))
+      return plain;
   }
   is_hasty_ = false;
   const Scales& scales = scales_.emplace(
