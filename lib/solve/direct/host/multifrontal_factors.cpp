@@ -93,7 +93,7 @@ class MultifrontalFactors final : public HostFactors<T> {
   Index negative_pivots() override { return mumps_->negative_pivots() / parts; }
 
  private:
-  static constexpr int parts = sizeof(T) / sizeof(U);
+  static constexpr int parts = std::same_as<T, U> ? 1 : 2;
 
   void solve_in_place(Block& x, bool is_adjoint) override {
     const bool conjugates = is_adjoint && !std::same_as<U, double>;

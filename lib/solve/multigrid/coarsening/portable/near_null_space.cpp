@@ -27,8 +27,8 @@ DensePtr translations(DType dtype, const Nodes& nodes, const DensePtr& units) {
 NearNullSpace found_translations(const LinearSystem& system, Nodes nodes, bool are_given) {
   DensePtr units;
   FieldKind kind = kind_of_fields(system, nodes, units);
-  if (kind == FieldKind::unclear && (units = natural_units(system)))
-    kind = kind_of_fields(system, nodes, units);
+  if (kind == FieldKind::unclear) units = natural_units(system);
+  if (units) kind = kind_of_fields(system, nodes, units);
   if (const auto aligned =
           kind == FieldKind::values ? with_aligned_fields(system, nodes, units) : std::nullopt)
     nodes = *aligned, kind = FieldKind::components;
