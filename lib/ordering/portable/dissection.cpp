@@ -49,7 +49,7 @@ void flatten_separators(const WeightedGraph& graph, Tree& tree) {
 
 /// `finest` is the size of the given graph.
 void dissect(const WeightedGraph& graph, Tree& tree, Index finest) {
-  // With 128 or 512, cubes and plates take up to 10% more operations, and with leaves of 64 as many.
+  // With 512 or 768, or with leaves of 64, the operations on meshes change by under 6%.
   constexpr Index coarsest = 256;
   constexpr Index leaf_size = 112;
   constexpr Index most_searches = 16;
