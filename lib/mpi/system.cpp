@@ -48,7 +48,7 @@ class DistributedSystem final : public LinearSystem, public std::enable_shared_f
   }
 
   AnyExpression product() override;
-  OperatorPtr iterated_product(std::string description) const override;
+  OperatorPtr iterated_product(std::string description, bool may_copy) const override;
   AnyVector adjoint_row_sums() const override {
     const AnyVector sums = unset_vector(dtype(), matrix().cols->count());
     matrix().multiply(AnyVector(dense_filled(dtype(), rows(), 1, Layout::row_major, 1)), sums, true, true);
@@ -155,8 +155,8 @@ AnyExpression DistributedSystem::product() {
   return OperatorPtr(std::make_shared<DistributedOperator>(shared_from_this()));
 }
 
-OperatorPtr DistributedSystem::iterated_product(std::string /*description*/) const {
-  optimize(matrix());
+OperatorPtr DistributedSystem::iterated_product(std::string /*description*/, bool may_copy) const {
+  may_copy ? optimize(matrix()) : set_format(current_device(), matrix().own, Format::csr);
   properties();  // The copy would otherwise find them again, with as many messages.
   return std::make_shared<DistributedOperator>(std::make_shared<DistributedSystem>(state_));
 }

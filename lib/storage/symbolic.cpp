@@ -135,6 +135,12 @@ void forget_symbolic(const Pattern& operand) noexcept {
   });
 }
 
+void forget_symbolic(const IndicesState& list) noexcept {
+  remove_if([&](const Entry& entry) {
+    return std::ranges::any_of(entry.key.lists, [&](const auto& own) { return own.get() == &list; });
+  });
+}
+
 void forget_symbolic(const Device& device) noexcept {
   remove_if([&](const Entry& entry) { return entry.device == &device; });
 }

@@ -64,6 +64,7 @@ SymbolicResult symbolic_result(Device& device, const SymbolicKey& key,
                                const std::function<SymbolicResult()>& build);
 
 void forget_symbolic(const Pattern& operand) noexcept;
+void forget_symbolic(const IndicesState& list) noexcept;
 void forget_symbolic(const Device& device) noexcept;
 
 }  // namespace lacuna::detail

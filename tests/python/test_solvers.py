@@ -223,6 +223,34 @@ except KeyboardInterrupt:
     assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "True [3.]\n"
 
 
+def test_a_child_forked_after_ctrl_c_can_factor():
+    program = """
+import os, signal, threading, time
+import lacuna as la, numpy as np, scipy.sparse as sp
+line = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(32, 32))
+cube = sp.kronsum(sp.kronsum(line, line), line).tocsr()
+count_threads = lambda: len(os.listdir("/proc/self/task"))
+matrix, idle = la.SparseMatrix(cube), count_threads() + 1
+def interrupt_the_factoriser():
+    while count_threads() == idle:
+        time.sleep(0.001)
+    time.sleep(0.05)
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=interrupt_the_factoriser).start()
+try:
+    la.solver(matrix, la.lu())
+    time.sleep(60)
+except KeyboardInterrupt:
+    if os.fork() == 0:
+        signal.alarm(120)
+        print(np.allclose(la.solver(cube, la.lu()).solve(cube @ np.ones(32**3)), 1), flush=True)
+        os._exit(0)
+    os.wait()
+"""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "LACUNA_DEVICE": "cpu"}
+    assert subprocess.check_output([sys.executable, "-W", "ignore", "-c", program], env=environment, text=True) == "True\n"
+
+
 def test_threads_share_a_matrix():
     a = laplacian(30)
     matrix = la.SparseMatrix(a)

@@ -229,8 +229,8 @@ class Fallbacks final : public Strategy {
     const bool is_scaled = facts.scales || candidate.scales_rows;
     const StepLimits limits = limits_for(candidate, facts);
     method.options = {.rtol = default_tolerance(given_) / (is_scaled ? 2 : 1), .max_iterations = limits.most};
-    KrylovProblem problem{system->dtype(), system->iterated_product("the matrix"), preconditioner,
-                          system->inner()};
+    KrylovProblem problem{system->dtype(), system->iterated_product("the matrix", !system->is_thin()),
+                          preconditioner, system->inner()};
     problem.has_even_columns = !is_scaled && facts.has_even_columns;
     problem.assurance = {true, refinement};
     // The sweeps amplify a slow mode by 4, and the matrix's inverse by 1 over the margin.

@@ -17,7 +17,7 @@ class InOtherUnits final : public CompositePreconditioner {
       : CompositePreconditioner(*facts.system),
         given_(std::move(given)),
         of_rows_(facts.scales ? facts.scales->rows : facts.weights),
-        of_cols_(facts.scales ? AnyExpression(facts.scales->cols) : 1.0) {}
+        of_cols_(facts.scales ? std::optional(facts.scales->cols) : std::nullopt) {}
 
   std::string describe() const override { return given_->describe(); }
 
@@ -26,12 +26,13 @@ class InOtherUnits final : public CompositePreconditioner {
 
   void solve(const AnyVector& r, AnyVector& z) override {
     z = r / of_rows_;
-    z = given_ * z / of_cols_;
+    assign_product(z, given_, z);
+    if (of_cols_) z = z / *of_cols_;
   }
 
   OperatorPtr given_;
   AnyExpression of_rows_;
-  AnyExpression of_cols_;
+  std::optional<AnyVector> of_cols_;
 };
 
 }  // namespace

@@ -91,7 +91,7 @@ void find_structure(SystemFacts& facts) {
 SystemFacts facts_of_system(const SystemPtr& system, DType given) {
   const InnerProduct& inner = *system->inner();
   const auto reals = [&] { return unset_vector(real_of(system->dtype()), system->rows()); };
-  SystemFacts facts{system, {}, system, reals(), reals(), reals()};
+  SystemFacts facts{system, {}, system, reals()};
   facts.times = solve_times(*system);
   find_structure(facts);
   if (facts.scales) facts.balanced = rescaled(*system, facts.scales->rows, facts.scales->cols);
@@ -104,19 +104,21 @@ SystemFacts facts_of_system(const SystemPtr& system, DType given) {
   if (!facts.is_hermitian && !facts.has_diagonal &&
       inner.reduced(ReduceOp::min, norms_of_columns(*system)) == 0)
     refuse_as_singular("a column has only zeros");
-  const AnyVector& shares = facts.sum_shares = abs(hadamard(facts.weights, row_sums(rows)));
+  facts.sum_shares = abs(hadamard(facts.weights, row_sums(rows)));
+  const AnyVector shares = reals() = facts.sum_shares;
   if (inner.reduced(ReduceOp::max, shares) <= 4 * epsilon_of(given))
     refuse_as_singular("every row adds up to 0; fix one unknown");
   const double least_share = inner.reduced(ReduceOp::min, shares);
   facts.diagonal_shares = hadamard(facts.weights, abs(diagonal(facts.balanced->diagonal_block())));
+  const AnyVector diagonal_shares = reals() = facts.diagonal_shares;
+  if (!facts.constraints) facts.sum_shares = shares, facts.diagonal_shares = diagonal_shares;
   const auto mean = [&](const AnyExpression& values) {
     return inner.reduced(ReduceOp::sum, values) / static_cast<double>(system->total_rows());
   };
   // Where entries of both signs cancel, as on an irregular mesh, the boundary doesn't tell the width.
   facts.jacobi_iterations = estimated_iterations(
-      least_share, mean(m_matrix_misfit(shares, facts.diagonal_shares)) > 1e-3 ? least_share : mean(shares));
-  facts.is_dominant =
-      facts.has_diagonal && inner.reduced(ReduceOp::min, facts.diagonal_shares) >= dominant_share;
+      least_share, mean(m_matrix_misfit(shares, diagonal_shares)) > 1e-3 ? least_share : mean(shares));
+  facts.is_dominant = facts.has_diagonal && inner.reduced(ReduceOp::min, diagonal_shares) >= dominant_share;
   facts.is_indefinite = !facts.has_diagonal || (!facts.is_dominant_graph &&
                                                 shows_both_signs(*facts.balanced, facts.is_hermitian, given));
   return facts;

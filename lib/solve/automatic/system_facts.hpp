@@ -12,8 +12,10 @@ struct SystemFacts {
   std::optional<Scales> scales;  // If the columns are uneven, or for a saddle point.
   SystemPtr balanced;            // With those scales.
   AnyVector weights;             // They scale its rows to a norm of 1.
-  AnyVector sum_shares;          // The magnitude of each row's sum, over the row's 1-norm.
-  AnyVector diagonal_shares;     // The same for its diagonal entry.
+  // The magnitude of each row's sum, and of its diagonal entry, over the row's 1-norm. They are stored only
+  // if multigrid is likely to ask for them.
+  AnyExpression sum_shares = 0.0;
+  AnyExpression diagonal_shares = 0.0;
   bool is_hermitian = false;
   bool has_diagonal = false;
   bool is_indefinite = false;      // Plainly so, as a saddle point or a wave equation is.

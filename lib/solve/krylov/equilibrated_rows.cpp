@@ -17,8 +17,8 @@ std::optional<EquilibratedProblem> with_equilibrated_rows(const KrylovProblem& g
 
   KrylovProblem problem{
       given.dtype,
-      rescaled(*system, vector_of(1.0 / norms, rows), std::nullopt)->iterated_product("scaled rows"), nullptr,
-      given.inner};
+      rescaled(*system, vector_of(1.0 / norms, rows), std::nullopt)->iterated_product("scaled rows", true),
+      nullptr, given.inner};
   if (const OperatorPtr& inverse = given.preconditioner)
     problem.preconditioner =
         composed_operator({formed(diagonal_matrix(norms), given.dtype), inverse}, rows, inverse->describe());

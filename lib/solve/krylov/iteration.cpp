@@ -386,7 +386,7 @@ StrategyPtr set_up_krylov(const SolverRequest& request) {
                      inverse->rows);
   if (!system) return iterative_strategy(method, {dtype, matrix.product, inverse});
   return iterative_strategy(
-      method, {dtype, system->iterated_product("a copy of the matrix"), inverse, system->inner()});
+      method, {dtype, system->iterated_product("a copy of the matrix", true), inverse, system->inner()});
 }
 
 }  // namespace lacuna::detail

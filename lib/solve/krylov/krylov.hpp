@@ -78,7 +78,10 @@ class Krylov {
 
   /// M * v in memory of its own, or v itself without a preconditioner.
   AnyVector preconditioned(const AnyVector& v) const {
-    return problem.preconditioner ? unset_vector(problem.dtype, v.rows()) = problem.preconditioner * v : v;
+    if (!problem.preconditioner) return v;
+    AnyVector product = unset_vector(problem.dtype, v.rows());
+    assign_product(product, problem.preconditioner, v);
+    return product;
   }
 
   AnyVector vector() const { return problem.column(); }

@@ -26,17 +26,16 @@ constexpr Index most_converted_entries = 250'000;
 constexpr Index most_stalled_rows = 16 * most_gathered_rows;
 
 void choose_formats(const std::vector<CycleLevel>& levels) {
-  Device& device = current_device();
+  const auto choose = [](const SparsePtr& matrix, bool may_copy) {
+    may_copy ? optimize(current_device(), matrix) : set_format(current_device(), matrix, Format::csr);
+  };
   for (const CycleLevel& level : levels) {
-    optimize(device, level.a->diagonal_block());
+    choose(level.a->diagonal_block(),
+           !levels.front().a->is_thin() || level.a->total_entries() <= most_converted_entries);
     if (!level.interpolation) continue;
     for (const SparsePtr& transfer :
-         {level.interpolation->diagonal_block(), level.restriction->diagonal_block()}) {
-      if (transfer->values->rows > most_converted_entries)
-        set_format(device, transfer, Format::csr);
-      else
-        optimize(device, transfer);
-    }
+         {level.interpolation->diagonal_block(), level.restriction->diagonal_block()})
+      choose(transfer, transfer->values->rows <= most_converted_entries);
   }
 }
 

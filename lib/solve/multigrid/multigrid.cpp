@@ -21,6 +21,7 @@ class Multigrid final : public Operator {
     abilities = std::make_shared<Abilities>(
         Abilities{.is_costly = true,
                   .spans_processes = true,
+                  .works_in_place = true,
                   .coverage = [this] { return coverage(); },
                   .mixed_precision_core = [this] { return mixed_precision_core(); },
                   .for_columns =

@@ -9,11 +9,13 @@ namespace lacuna::detail {
 /// A preconditioner that is several statements on vectors of its own.
 class CompositePreconditioner : public Operator {
  public:
-  explicit CompositePreconditioner(const LinearSystem& a) : Operator(a.dtype(), a.rows(), a.rows()) {
+  explicit CompositePreconditioner(const LinearSystem& a, bool works_in_place = false)
+      : Operator(a.dtype(), a.rows(), a.rows()) {
     can_be_captured = a.is_local();
     home = current_device().borrow(nullptr);
     abilities = std::make_shared<Abilities>(Abilities{.is_costly = true,
                                                       .spans_processes = true,
+                                                      .works_in_place = works_in_place,
                                                       .coverage = [this] { return coverage(); },
                                                       .workspace = mutex_});
   }

@@ -91,7 +91,7 @@ class Cpr final : public CompositePreconditioner {
   void solve(const AnyVector& r, AnyVector& z) override {
     y_ = inverse_ * r;
     flows_ = hadamard(units_, pressures_.part_of(y_));
-    p_ = cycle_ * flows_;
+    assign_product(p_, cycle_, flows_);
     pressures_.place(p_, z = 0);
     sweeps_.run(z, y_);
   }

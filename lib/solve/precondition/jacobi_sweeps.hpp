@@ -8,7 +8,7 @@ namespace lacuna::detail {
 class JacobiSweeps {
  public:
   JacobiSweeps(const LinearSystem& decoupled, int count, double weight)
-      : matrix_(decoupled.iterated_product("")),
+      : matrix_(decoupled.iterated_product("", true)),
         count_(count),
         weight_(weight),
         spare_(unset_vector(decoupled.dtype(), decoupled.rows())) {}

@@ -16,7 +16,7 @@ namespace {
 class SaddlePoint : public CompositePreconditioner {
  public:
   SaddlePoint(const Splitting& given, const SaddleBlocks& blocks)
-      : CompositePreconditioner(*blocks.a),
+      : CompositePreconditioner(*blocks.a, true),
         splitting(given),
         B(blocks.b),
         C(blocks.c),
@@ -40,7 +40,7 @@ class SaddlePoint : public CompositePreconditioner {
   }
 
  protected:
-  /// Sets u and p from f and g, which it may overwrite.
+  /// Turns u, which starts as f, into the answer, and sets p. It may overwrite g.
   virtual void solve_blocks() = 0;
   /// As refresh().
   virtual bool follow(const SaddleBlocks& blocks) = 0;
@@ -49,14 +49,13 @@ class SaddlePoint : public CompositePreconditioner {
   Splitting splitting;
   SystemPtr B;
   SystemPtr C;
-  AnyVector f = unset_vector(dtype, splitting.primal.size());
   AnyVector u = unset_vector(dtype, splitting.primal.size());
   AnyVector g = unset_vector(dtype, splitting.constraints.size());
   AnyVector p = unset_vector(dtype, splitting.constraints.size());
 
  private:
   void solve(const AnyVector& r, AnyVector& z) final {
-    f = splitting.primal.part_of(r);
+    u = splitting.primal.part_of(r);
     g = splitting.constraints.part_of(r);
     solve_blocks();
     splitting.primal.place(u, z);
@@ -81,8 +80,8 @@ class AugmentedLagrangian final : public SaddlePoint {
  private:
   void solve_blocks() override {
     p = where(is_short_, hadamard(weights_, g), 0);
-    f += C->product() * p;
-    u = cycle_ * f;
+    u += C->product() * p;
+    assign_product(u, cycle_, u);
     p = hadamard(weights_, B->product() * u - g);
   }
 
@@ -127,10 +126,10 @@ class ConstraintPreconditioner final : public SaddlePoint {
 
  private:
   void solve_blocks() override {
-    f = hadamard(inverses_, f);
-    g -= B->product() * f;
-    p = cycle_ * g;
-    u = f - hadamard(inverses_, C->product() * p);
+    u = hadamard(inverses_, u);
+    g -= B->product() * u;
+    assign_product(p, cycle_, g);
+    u -= hadamard(inverses_, C->product() * p);
   }
 
   bool follow(const SaddleBlocks& blocks) override {
@@ -174,8 +173,8 @@ class BlockTriangular final : public SaddlePoint {
   void solve_blocks() override {
     p = schur_cycle_ ? sign_ * (schur_cycle_ * g) : AnyExpression(0.0);
     if (weights_) p += hadamard(*weights_, g);
-    f -= C->product() * p;
-    u = cycle_ * f;
+    u -= C->product() * p;
+    assign_product(u, cycle_, u);
   }
 
   /// taylor-hood at scale 0.4 takes 32 uses with this 2, and 40 with 3.3.

@@ -31,6 +31,7 @@ enum class Coverage : std::uint8_t {
 struct Abilities {
   bool is_costly = false;                   // One use takes much longer than a wait for the device.
   bool spans_processes = false;             // Otherwise each process has its own.
+  bool works_in_place = false;              // It has read all of its operand before it writes.
   std::function<Coverage()> coverage = {};  // It may wait.
   std::function<std::optional<MixedPrecisionCore>()> mixed_precision_core = {};
   /// The operator for vectors that hold this many values for each row. It is valid until refresh().
@@ -48,6 +49,10 @@ inline Coverage coverage_of(const OperatorPtr& preconditioner) {
   const auto& coverage = abilities_of(preconditioner).coverage;
   return coverage ? coverage() : Coverage::rough_errors;
 }
+
+/// out = given * in, for contiguous workspace, which may be the same. A statement would write a temporary
+/// first, so that a failure changed nothing, and a recorded step would keep that.
+void assign_product(AnyVector& out, const OperatorPtr& given, const AnyVector& in);
 
 /// As Abilities::for_columns, and for a matrix's operator too. Null for any other.
 OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns);

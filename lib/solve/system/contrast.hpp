@@ -17,7 +17,7 @@ inline AnyExpression one_where_at_most(const AnyExpression& value, double bound)
 
 /// It is 0 in the rows of a diagonally dominant M-matrix. The energy of such a matrix is a sum of squared
 /// differences, so every error that leaves almost no residual is locally constant, whatever the contrast.
-inline AnyExpression m_matrix_misfit(const AnyVector& sum_shares, const AnyVector& diagonal_shares) {
+inline AnyExpression m_matrix_misfit(const AnyExpression& sum_shares, const AnyExpression& diagonal_shares) {
   return abs(sum_shares - (2.0 * diagonal_shares - 1.0));
 }
 

@@ -26,8 +26,8 @@ class LocalSystem final : public LinearSystem {
   }
 
   AnyExpression product() override { return matrix_; }
-  OperatorPtr iterated_product(std::string description) const override {
-    return matrix_operator(matrix_, std::move(description), std::identity());
+  OperatorPtr iterated_product(std::string description, bool may_copy) const override {
+    return matrix_operator(matrix_, std::move(description), std::identity(), may_copy);
   }
   AnyVector adjoint_row_sums() const override {
     return vector_of(row_sums(detail::adjoint(matrix_)), matrix_->cols);

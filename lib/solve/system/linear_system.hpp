@@ -63,8 +63,11 @@ class LinearSystem {
 
   /// The matrix as an operand of statements.
   virtual AnyExpression product() = 0;
-  /// The same for an iteration: in the fastest format, and able to refresh().
-  virtual OperatorPtr iterated_product(std::string description) const = 0;
+  /// The same for an iteration: able to refresh(), and in the fastest format if it `may_copy` the matrix.
+  virtual OperatorPtr iterated_product(std::string description, bool may_copy) const = 0;
+  /// With so few entries in a row, a solver's vectors take several times the matrix's memory, and a faster
+  /// copy of it would take the peak past 8 times.
+  bool is_thin() const { return 2 * total_entries() < 9 * total_rows(); }
   /// The row sums of the adjoint.
   virtual AnyVector adjoint_row_sums() const = 0;
 

@@ -38,13 +38,13 @@ class FunctionOperator final : public Operator {
 
 class MatrixOperator final : public Operator {
  public:
-  MatrixOperator(const SparsePtr& given, std::string description, FromValues renew)
+  MatrixOperator(const SparsePtr& given, std::string description, FromValues renew, bool may_copy)
       : Operator(given->dtype(), given->rows, given->cols),
         description_(std::move(description)),
         renew_(std::move(renew)) {
     // A history of its own, so that the format of a user's matrix isn't fixed.
     matrix = make_sparse(given->pattern, given->values);
-    optimize(current_device(), matrix);
+    may_copy ? optimize(current_device(), matrix) : set_format(current_device(), matrix, Format::csr);
     system = local_system(matrix);
     has_adjoint = can_be_captured = true;
   }
@@ -139,17 +139,31 @@ OperatorPtr function_operator(DType dtype, Extents extents, std::string descript
   return made;
 }
 
-OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, FromValues renew) {
-  return std::make_shared<MatrixOperator>(matrix, std::move(description), std::move(renew));
+OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, FromValues renew,
+                            bool may_copy) {
+  return std::make_shared<MatrixOperator>(matrix, std::move(description), std::move(renew), may_copy);
 }
 
 OperatorPtr adjoint_operator(const OperatorPtr& given) {
   const std::string description = "the adjoint of " + given->describe();
-  if (given->system) return given->system->adjoint()->iterated_product(description);
+  if (given->system) return given->system->adjoint()->iterated_product(description, true);
   if (!given->has_adjoint)
     fail<Error>("solve: a transposed solve needs ", description,
                 "; give linear_operator() the adjoint's product too");
   return std::make_shared<AdjointOperator>(given, description);
+}
+
+void assign_product(AnyVector& out, const OperatorPtr& given, const AnyVector& in) {
+  const Abilities& abilities = abilities_of(given);
+  const bool is_direct = abilities.workspace && given->can_be_captured && given->home &&
+                         &given->home->device() == &current_device() && in.dtype() == given->dtype &&
+                         out.dtype() == given->dtype &&
+                         (abilities.works_in_place || in.state()->data != out.state()->data);
+  if (is_direct) {
+    given->apply(in.state(), out.state());
+  } else {
+    out = given * in;
+  }
 }
 
 OperatorPtr operator_for_columns(const OperatorPtr& single, Index columns) {

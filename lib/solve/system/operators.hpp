@@ -13,9 +13,10 @@ void apply_by_columns(DType dtype, const DenseState& in, const DenseState& out, 
 /// Computes a matrix from the system's diagonal block. Its pattern may depend only on that block's pattern.
 using FromValues = std::function<SparsePtr(const SparsePtr&)>;
 
-/// Builds the matrix's fastest format. With `renew` it can be refreshed, which overwrites the matrix's
-/// values.
-OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, FromValues renew = {});
+/// Builds the matrix's fastest format, if it `may_copy` it. With `renew` it can be refreshed, which
+/// overwrites the matrix's values.
+OperatorPtr matrix_operator(const SparsePtr& matrix, std::string description, FromValues renew = {},
+                            bool may_copy = true);
 
 /// Throws Error if the operator has no adjoint.
 OperatorPtr adjoint_operator(const OperatorPtr& given);

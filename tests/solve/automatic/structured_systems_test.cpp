@@ -28,6 +28,17 @@ BOOST_AUTO_TEST_CASE(saddle_points_are_iterated_on_in_any_units) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_circuit_takes_under_eight_times_its_memory) {
+  const Mesh a = circuit(400);
+  const la::Vector<double> wanted = steps<double>(a.rows());
+  const la::Vector<double> b = a * wanted;
+  la::Vector<double> x(a.rows());
+  const la::Index before = device().counters.peak_bytes = device().counters.live_bytes.load();
+  x = solve(a, b);
+  BOOST_TEST(device().counters.peak_bytes - before < 8 * (12 * a.nnz() + 4 * a.rows()));
+  BOOST_TEST(each_close(host(x), host(wanted), 1e-5));
+}
+
 BOOST_AUTO_TEST_CASE(a_reservoir_gets_cpr) {
   BOOST_TEST(methods_for(waterflood(150), flood_answer(45'000)) == "BiCGSTAB with CPR");
 }

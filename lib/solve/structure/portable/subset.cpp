@@ -2,6 +2,7 @@
 
 #include "device/for_each.hpp"
 #include "ordering/groups.hpp"
+#include "storage/symbolic.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -40,10 +41,13 @@ SparsePtr Subset::extension(DType dtype) const {
 }
 
 SystemPtr block_of(const LinearSystem& a, const Subset& rows, const Subset* cols) {
-  if (a.is_local())
-    return local_system(
-        formed(select(a.diagonal_block(),
-                      Selections{rows.list(), cols != nullptr ? cols->list() : Selection{true, {}, {}}})));
+  if (a.is_local()) {
+    const Selections wanted{rows.list(), cols != nullptr ? cols->list() : Selection{true, {}, {}}};
+    const SparsePtr block = formed(select(a.diagonal_block(), wanted));
+    // The map of its entries would save an update little time, and is nearly as large as the block.
+    forget_symbolic(*rows.list().list);
+    return local_system(block);
+  }
   const SystemPtr whole_rows = a.block_diagonal(rows.extension(a.dtype()))->adjoint()->times(a);
   return cols != nullptr ? whole_rows->times(*a.block_diagonal(cols->extension(a.dtype()))) : whole_rows;
 }
