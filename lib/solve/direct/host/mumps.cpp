@@ -46,7 +46,7 @@ void require_mumps_success(int status, int detail) {
 
 template <class T>
 Mumps<T>::Mumps(MumpsPattern pattern, Symmetry symmetry, bool replaces_pivots)
-    : pattern_(std::move(pattern)) {
+    : pattern_(std::move(pattern)), replaces_pivots_(replaces_pivots) {
   state_.sym = symmetry == Symmetry::none ? 0 : symmetry == Symmetry::definite ? 1 : 2;
   state_.par = 1;
   state_.comm_fortran = -987654;  // Its name for the whole world, which is this one process.
@@ -59,9 +59,11 @@ Mumps<T>::Mumps(MumpsPattern pattern, Symmetry symmetry, bool replaces_pivots)
   control(7) = has_order ? 1 : 6;  // Ours, or minimum degree with dense rows set aside.
   control(8) = 0;   // Its own scaling would make the factors stable in other units than those of their check.
   control(33) = 1;  // It keeps the determinant.
-  // A row that is all under the threshold gets a huge pivot, so that its unknown is 0.
-  control(24) = replaces_pivots ? 1 : 0;
-  threshold(3) = -tiny_pivot;
+  // A row that is all under the threshold gets a huge pivot, so that its unknown is 0. A row of zeros is
+  // always set aside, since it would be delayed up to the root: bcsstk33 then takes 34 s to refuse, and
+  // not 7.
+  control(24) = replaces_pivots || state_.sym != 1 ? 1 : 0;
+  threshold(3) = replaces_pivots ? -tiny_pivot : -std::numeric_limits<double>::min();
   threshold(5) = 1e20;
   state_.n = pattern_.size;
   state_.nnz = std::ssize(pattern_.rows);
@@ -103,7 +105,7 @@ bool Mumps<T>::factor(std::vector<T> values, Pivoting pivoting) {
   }
   if (means_singular(status)) return false;
   require_mumps_success(status, global_info(2));
-  return true;
+  return replaces_pivots_ || global_info(28) == 0;
 }
 
 template <class T>

@@ -49,6 +49,7 @@ class Mumps {
   int run(int job);
 
   MumpsPattern pattern_;
+  bool replaces_pivots_;
   std::vector<T> values_;
   bool is_analysed_ = false;
   std::conditional_t<std::same_as<T, double>, DMUMPS_STRUC_C, ZMUMPS_STRUC_C> state_{};
