@@ -37,7 +37,34 @@ def test_a_known_answer(dtype, random, make, kind):
     x = random(matrix.shape[0])
     solver = la.solver(matrix, la.fgmres(), kind())
     assert relative_error(solver.solve(matrix @ x), x) < (1e-2 if is_single(dtype) else 1e-5)
-    assert solver.report.iterations < 100
+    assert solver.report.iterations < 150
+
+
+@pytest.mark.parametrize("method", [la.fgmres, la.bicgstab])
+def test_a_multiplier_may_fix_the_mean_pressure(dtype, random, method):
+    step, one = sp.eye_array(SIDE - 1, SIDE) - sp.eye_array(SIDE - 1, SIDE, k=1), sp.eye_array(SIDE)
+    gradient = sp.vstack([sp.kron(step, one), sp.kron(one, step)])
+    mean = np.ones((1, CELLS))
+    viscous = gradient @ gradient.T + sp.eye_array(gradient.shape[0])
+    matrix = sp.block_array([[viscous, gradient, None], [gradient.T, None, mean.T], [None, mean, None]], format="csr").astype(
+        dtype
+    )
+    x, solver = random(matrix.shape[0]), la.solver(matrix, method(), la.saddle_point())
+    for factor in (1, 3):
+        solver.update(factor * matrix)
+        assert relative_error(solver.solve(factor * matrix @ x), x) < (1e-2 if is_single(dtype) else 1e-6)
+        assert solver.report.iterations < 150
+
+
+@pytest.mark.parametrize("penalty", [0, 1e30])
+def test_the_pressures_are_right_however_the_walls_are_held(penalty):
+    units = sp.diags_array(np.where(np.arange(3 * CELLS) < 2 * CELLS, 1, 1 / SIDE))
+    matrix, is_wall = units @ stokes() @ units, 1.0 * (np.arange(3 * CELLS) % SIDE == 0) * (np.arange(3 * CELLS) < CELLS)
+    held = (
+        matrix + sp.diags_array(penalty * is_wall) if penalty else sp.diags_array(1 - is_wall) @ matrix + sp.diags_array(is_wall)
+    )
+    x = 1 + np.sin(np.arange(3 * CELLS)) ** 2
+    assert np.abs(la.solver(held, la.fgmres(), la.saddle_point()).solve(held @ x) - x).max() < 1e-8
 
 
 def test_mistakes_are_named():

@@ -1,5 +1,7 @@
 """Regularised factors, the inertia, and transposed factors."""
 
+import re
+
 import lacuna as la
 import numpy as np
 import pytest
@@ -29,6 +31,29 @@ def test_a_redundant_row_is_refused_unless_the_factors_are_regularised(dtype, ra
     projected = np.linalg.pinv(rows[:30].toarray().real.astype(float)) @ (rows[:30] @ x)
     assert relative_error(rows.T @ solver.solve(rows @ x), projected) < (1e-4 if is_single(dtype) else 1e-11)
     assert solver.inertia() == (30, 0, 1)
+
+
+def lattice(side, stretch=1):
+    line = sp.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(side, side))
+    return sp.kronsum(line, stretch * line, "csr")
+
+
+@pytest.mark.parametrize("method", [la.ldlt, la.lu])
+def test_graphs_without_a_diagonal_are_regularised(method):
+    spokes = sp.csr_array((np.ones(19_999), (np.zeros(19_999, int), np.arange(1, 20_000))), shape=(20_000, 20_000))
+    for matrix, inertia in ((spokes + spokes.T, (1, 1, 19_998)), (lattice(80), (3160, 3160, 80))):
+        x = matrix @ np.cos(np.arange(matrix.shape[0]))
+        solver = la.solver(matrix, method(regularize=True))
+        assert relative_error(matrix @ solver.solve(x), x) < 1e-10
+        assert solver.inertia() == inertia
+
+
+@pytest.mark.parametrize("shift", [1e-3, 1e-8j])
+def test_a_tiny_diagonal_keeps_the_factors_sparse(shift):
+    matrix, x = lattice(120, 2**0.5) + shift * sp.eye_array(120**2), 1 + np.sin(np.arange(120**2)) / 2
+    solver = la.solver(matrix, la.lu())
+    assert relative_error(solver.solve(matrix @ x), x) < 1e-8
+    assert int(re.search(r"into (\d+) entries", str(solver))[1]) < 4e6
 
 
 def test_solve_applies_a_transposed_solver(dtype):

@@ -52,6 +52,24 @@ def test_three_phases_are_no_saddle_point(rng):
     assert solver.report.method == "BiCGSTAB with CPR"
 
 
+def test_a_reservoir_with_immobile_water_gets_cpr():
+    side = 24
+    step, cells = sp.eye_array(side - 1, side) - sp.eye_array(side - 1, side, k=1), side**3
+    faces = sp.vstack([sp.kron(sp.kron(sp.eye_array(side**k), step), sp.eye_array(side ** (2 - k))) for k in range(3)], "csr")
+    water = np.clip(1 - np.indices((side,) * 3).sum(0).ravel() / (1.5 * side), 0, 0.8)
+    upwind, one, weigh = faces.maximum(0), sp.eye_array(cells), sp.diags_array
+    s, well = upwind @ water, weigh(1.0 * (np.arange(cells) == cells - 1))
+    blocks = [
+        [faces.T @ weigh(s**2) @ faces + weigh(1e-4 * water), one + faces.T @ weigh(0.6 * s) @ upwind],
+        [faces.T @ weigh((1 - s) ** 2 / 5) @ faces + 1e-4 * one + well, -one - faces.T @ weigh(0.12 * (1 - s)) @ upwind],
+    ]
+    by_cells = np.arange(2 * cells).reshape(2, -1).T.ravel()
+    matrix = sp.block_array(blocks, format="csr")[by_cells][:, by_cells].tobsr((2, 2)).tocsr()
+    x, solver = 1 + np.sin(np.arange(2 * cells)) ** 2, la.solver(matrix)
+    assert np.abs(solver.solve(matrix @ x) - x).max() < 1e-5
+    assert solver.report.method == "BiCGSTAB with CPR"
+
+
 def test_a_closed_reservoir_is_refused():
     matrix = three_phases(80, 0.0)
     with pytest.raises(la.SingularError):

@@ -15,7 +15,10 @@ double iterations_worth_multigrid(const SystemFacts& facts) {
 std::deque<Candidate> structured_candidates(const SystemFacts& facts) {
   std::deque<Candidate> list;
   // The pressures of three phases look like stabilised constraints, but in a flow no field stands out.
-  if (facts.cells.size > 1 && (facts.has_diagonal || !facts.constraints))
+  // An immobile phase leaves zeros on the diagonal, as a flow's pressures do, but its cells are all alike.
+  const bool are_alike =
+      !facts.system->inner()->holds_anywhere(facts.cells.size * facts.cells.count != facts.system->rows());
+  if (facts.cells.size > 1 && (facts.has_diagonal || !facts.constraints || are_alike))
     list.push_back({Role::cpr, bicgstab(), {}, !facts.scales});
   if (facts.constraints) list.push_back({Role::saddle_point, bicgstab(), {}, !facts.scales});
   if (facts.is_dominant_graph) list.push_back({Role::sweeps, bicgstab()});

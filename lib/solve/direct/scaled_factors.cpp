@@ -1,6 +1,7 @@
 #include "solve/direct/scaled_factors.hpp"
 
 #include "solve/direct/costs.hpp"
+#include "solve/direct/elimination_plan.hpp"
 #include "solve/system/probe_vector.hpp"
 #include "solve/system/properties.hpp"
 
@@ -37,6 +38,25 @@ AnyVector units_of_diagonal(const SparsePtr& matrix) {
                                       : balanced_units(matrix, Symmetry::hermitian);
 }
 
+/// Whether many rows have a tiny diagonal entry, and no neighbour whose elimination would enlarge it.
+/// Threshold pivoting then wrecks an order that was made for the diagonal: a lattice of 200^2 points took 22
+/// s, and takes 0.3 with a matching.
+bool has_stranded_pivots(const SparsePtr& scaled) {
+  const Index rows = scaled->rows;
+  if (rows < smallest_dissected) return false;
+  const auto largest_of = [](const AnyExpression& matrix) {
+    return AnyExpression(Op::row_reduction, {matrix}, RowReduction{RowReduction::Of::max}, DType::f64);
+  };
+  const auto are_many = [&](const AnyExpression& mask) {
+    return 20 * reduced(ReduceOp::sum, mask) > static_cast<double>(rows);
+  };
+  const SparsePtr magnitudes = formed(abs(scaled));
+  const AnyVector least = vector_of(3e-3 * largest_of(magnitudes), rows);
+  const AnyVector is_weak = vector_of(diagonal(magnitudes) < least, rows);
+  return are_many(is_weak) &&
+         are_many(is_weak && largest_of(magnitudes * diagonal_matrix(1.0 - is_weak)) < least);
+}
+
 }  // namespace
 
 SparsePtr symmetrically_scaled(const SparsePtr& matrix) {
@@ -49,6 +69,7 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   using Finding = FactorCheck::Finding;
   if (!regularizes_) return factor_unchanged(attempt, is_last);
   const bool is_symmetric = attempt.variant.symmetry != Symmetry::none || is_hermitian(matrix_);
+  is_singular_ = is_singular_ || is_structurally_singular(matrix_);
   if (!is_singular_) {
     const FactorCheck plain = factor_unchanged(attempt, false);
     if (plain.finding == Finding::sound) return plain;
@@ -64,18 +85,38 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
                    : scales_for(matrix_, Symmetry::none, balanced_units(matrix_, Symmetry::none)));
   const SparsePtr scaled = scaled_by(matrix_, scales);
   const double shift = regularising_shift(matrix_->dtype());
-  const auto passes = [&](const SparsePtr& changed, bool replaces_pivots) -> FactorCheck {
+  const auto passes = [&](const PivotingAttempt& way, const SparsePtr& changed,
+                          bool replaces_pivots) -> FactorCheck {
     factors_.reset();
-    factors_ = attempt.factoriser->factor({changed, attempt.variant.symmetry, attempt.variant.pivoting,
-                                           is_repeatable_, replaces_pivots, attempt.analyses_anew});
+    factors_ = way.factoriser->factor({changed, way.variant.symmetry, way.variant.pivoting, is_repeatable_,
+                                       replaces_pivots, attempt.analyses_anew});
     if (!factors_) return {};
     factors_->has_perturbed_pivots = true;
     const FactorCheck check =
         is_singular_ ? FactorCheck{} : check_factors(*factors_, scaled, precision_of(matrix_), false);
     return check.finding == Finding::sound ? check : check_regularised_factors(*factors_, scaled, shift);
   };
-  FactorCheck check = passes(formed(scaled + diagonal_matrix(unset_doubles(matrix_->rows) = shift)), false);
-  if (check.finding != Finding::sound && is_last && !is_symmetric) check = passes(scaled, true);
+  const auto shifted_by = [&](double amount) {
+    return formed(scaled + diagonal_matrix(unset_doubles(matrix_->rows) = amount));
+  };
+  FactorCheck check;
+  // Any pivoting would put all of the shift's pivots off, into one dense block. Without it the factors grow
+  // by the shift's inverse, which only a larger shift may survive.
+  if (attempt.factoriser->is_on_host && is_hermitian(matrix_) && has_stranded_pivots(scaled)) {
+    for (const double amount : {shift, 1e-8}) {
+      if (check.finding != Finding::sound && amount >= shift)
+        check = passes({&multifrontal_factoriser, {Pivoting::diagonal, Symmetry::hermitian}},
+                       shifted_by(amount), false);
+    }
+  }
+  // The shift's entries would fill in the order of the unshifted matrix's matching.
+  const bool needs_new_order = attempt.factoriser->is_on_host &&
+                               attempt.variant.pivoting == Pivoting::matched &&
+                               matrix_->rows >= smallest_dissected;
+  const PivotingAttempt anew{&multifrontal_factoriser, {Pivoting::partial, Symmetry::none}};
+  if (check.finding != Finding::sound)
+    check = passes(needs_new_order ? anew : attempt, shifted_by(shift), false);
+  if (check.finding != Finding::sound && is_last && !is_symmetric) check = passes(attempt, scaled, true);
   met_zero_pivot_ = false;
   return check.finding == Finding::sound || !is_last ? check : FactorCheck{Finding::singular};
 }
@@ -161,6 +202,7 @@ FactorCheck ScaledFactors::try_scaling(const PivotingAttempt& attempt, bool is_l
   factors_.reset();
   const Scales& scales = scales_.emplace(scales_for(matrix_, symmetry, units));
   const SparsePtr scaled = scaled_by(matrix_, scales);
+  if (pivoting == Pivoting::threshold && !is_last && has_stranded_pivots(scaled)) return {};
   FactorsPtr made =
       attempt.factoriser->factor({scaled, symmetry, pivoting, is_repeatable_, false, attempt.analyses_anew});
   met_zero_pivot_ = !made;

@@ -59,8 +59,9 @@ class Iteration final : public Strategy {
       retry_with_equilibrated_rows(x, b, scale, tolerance, report);
     if (report.outcome == Outcome::breakdown && runner_.krylov->avoid_breakdown())
       report = reduce_residual(x, b, scale, tolerance, report);
-    if (report.converged())
-      reduce_error(x, b, scale, tolerance, was_estimated && report.iterations == 0, report);
+    if (!report.converged()) return report;
+    reduce_error(x, b, scale, tolerance, was_estimated && report.iterations == 0, report);
+    if (report.outcome == Outcome::stagnation) refine_with_equilibrated_rows(x, b, scale, tolerance, report);
     return report;
   }
 
@@ -170,13 +171,31 @@ class Iteration final : public Strategy {
     return false;
   }
 
+  std::optional<EquilibratedProblem> problem_to_retry() {
+    // solve(A, b) has better methods to go on to.
+    if (method_.descriptor->needs_symmetry || is_automatic()) return std::nullopt;
+    auto scaled = with_equilibrated_rows(problem_);
+    if (scaled) needs_retry_ = true;
+    return scaled;
+  }
+
+  /// The rounding in a penalty's row may hide every other row from the corrections.
+  void refine_with_equilibrated_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
+                                     SolveReport& report) {
+    const auto scaled = may_hide_errors_.value_or(false) ? problem_to_retry() : std::nullopt;
+    if (!scaled) return;
+    Iteration even(method_, scaled->problem, stall_limit_);
+    even.may_hide_errors_ = true;
+    const AnyVector even_b = unset_vector(problem_.dtype, problem_.matrix->rows) = b / scaled->row_norms;
+    report.outcome = Outcome::converged;
+    even.reduce_error(x, even_b, problem_.inner->norm(even_b), tolerance, false, report);
+    report.residual = problem_.inner->norm(b - problem_.matrix * x) / scale;
+  }
+
   void retry_with_equilibrated_rows(AnyVector& x, const AnyVector& b, double scale, double tolerance,
                                     SolveReport& report) {
-    // solve(A, b) has better methods to go on to.
-    if (method_.descriptor->needs_symmetry || is_automatic()) return;
-    const auto scaled = with_equilibrated_rows(problem_);
+    const auto scaled = problem_to_retry();
     if (!scaled) return;
-    needs_retry_ = true;
     Iteration even(method_, scaled->problem, stall_limit_);
     const AnyVector even_b = unset_vector(problem_.dtype, problem_.matrix->rows) = b / scaled->row_norms;
     AnyVector y(problem_.dtype, problem_.matrix->rows);

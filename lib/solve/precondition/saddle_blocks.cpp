@@ -20,10 +20,62 @@ AnyVector lengths_of_columns(const LinearSystem& matrix) {
   return matrix.mapped(ones, std::nullopt)->adjoint_row_sums();
 }
 
+/// The diagonal of E - B * inverse(D) * C, at the constraints.
+AnyVector schur_diagonal(const LinearSystem& system, const AnyVector& constraints, const AnyVector& primal) {
+  return vector_of(hadamard(constraints, diagonal(system.diagonal_block())) +
+                       diagonal_updates(system, constraints, primal),
+                   system.rows());
+}
+
+AnyVector squares_times(const LinearSystem& system, const AnyExpression& weights) {
+  const AnyExpression magnitudes = abs(system.own_rows());
+  return vector_of(hadamard(magnitudes, magnitudes) * system.with_ghosts(vector_of(weights, system.rows())),
+                   system.rows());
+}
+
+std::optional<AnyVector> outer_constraints(const LinearSystem& system, const AnyVector& mask) {
+  AnyVector outer =
+      vector_of(mask && !schur_diagonal(system, mask, vector_of(1.0 - mask, system.rows())), system.rows());
+  if (system.inner()->reduced(ReduceOp::sum, outer) == 0) return std::nullopt;
+  outer = outer && squares_times(system, mask - outer);
+  return system.inner()->reduced(ReduceOp::sum, outer) > 0 ? std::optional(outer) : std::nullopt;
+}
+
+/// An outer constraint's long row would spoil multigrid. Without it a constant pressure would be free, so a
+/// small shift holds that, and the iteration makes up for the difference in a few steps.
+SystemPtr with_outer_decoupled(const SystemPtr& system, const Splitting& splitting) {
+  if (!splitting.outer) return system;
+  const InnerProduct& inner = *system->inner();
+  const AnyVector& outer = *splitting.outer;
+  const Index rows = system->rows();
+  const AnyVector is_held = vector_of(splitting.constraints.mask() && squares_times(*system, outer), rows);
+  const double share = greater(1 / inner.reduced(ReduceOp::sum, is_held), 1e-5);
+  const AnyVector primal = vector_of(splitting.primal.mask() - outer, rows);
+  const AnyVector shifts =
+      vector_of(share * hadamard(is_held, schur_diagonal(*system, is_held, primal)), rows);
+  const double sign = inner.reduced(ReduceOp::sum, real(shifts)) > 0 ? -1 : 1;
+  const AnyVector added = vector_of(
+      shifts + sign * hadamard(outer, squares_times(*system, where(shifts, 1.0 / abs(shifts), 0))), rows);
+  const AnyVector kept = vector_of(1.0 - outer, rows);
+  return system->mapped(
+      [&](const ColumnBlock& block) {
+        const AnyExpression rest =
+            prune(diagonal_matrix(kept) * spones(block.entries) * diagonal_matrix(block.by_column.value()));
+        const AnyExpression entries = hadamard(rest, block.entries);
+        return formed(block.is_own ? entries + diagonal_matrix(added) : entries, system->dtype());
+      },
+      kept);
+}
+
 }  // namespace
 
+Splitting::Splitting(const LinearSystem& system, const AnyVector& mask)
+    : outer(outer_constraints(system, mask)),
+      constraints(outer ? vector_of(mask - *outer, mask.rows()) : mask),
+      primal(vector_of(outer ? 1.0 - mask + *outer : 1.0 - mask, mask.rows())) {}
+
 SaddleBlocks::SaddleBlocks(const SystemPtr& system, const Splitting& splitting)
-    : a(system),
+    : a(with_outer_decoupled(system, splitting)),
       b(block_of(*a, splitting.constraints, &splitting.primal)),
       c(block_of(*a, splitting.primal, &splitting.constraints)),
       inverses(copy_of(splitting.primal, 1.0 / diagonal(a->diagonal_block()))),

@@ -6,9 +6,11 @@
 // All of this waits.
 namespace lacuna::detail {
 
+/// A constraint on constraints alone, such as one on the mean pressure, counts among the primal unknowns.
 struct Splitting {
-  explicit Splitting(const AnyVector& mask) : constraints(mask), primal(vector_of(1.0 - mask, mask.rows())) {}
+  Splitting(const LinearSystem& system, const AnyVector& mask);
 
+  std::optional<AnyVector> outer;  // A mask of those, if there are any.
   Subset constraints;
   Subset primal;
 };
@@ -33,7 +35,7 @@ class SaddleBlocks {
   /// A mask of the constraints with at most this many entries in B, and in C.
   AnyVector rows_within(Index length) const;
 
-  SystemPtr a;
+  SystemPtr a;  // The outer constraints are decoupled in it.
   SystemPtr b;
   SystemPtr c;
   AnyVector inverses;  // Of D.

@@ -213,7 +213,7 @@ class BlockTriangular final : public SaddlePoint {
 };
 
 OperatorPtr best_form(const SystemPtr& system, const AnyVector& mask, const SparsePtr& schur) {
-  const Splitting splitting(mask);
+  const Splitting splitting(*system, mask);
   if (schur && (schur->rows != splitting.constraints.size() || schur->cols != schur->rows))
     fail<ShapeError>("saddle_point: there are ", splitting.constraints.size(), " constraints, but schur is ",
                      schur->rows, " x ", schur->cols);

@@ -75,7 +75,10 @@ bool may_hide_errors(const OperatorPtr& product, const InnerProduct& inner, Cove
   AnyVector weights = doubles(row_sums(abs(rows)));
   weights = where(weights, 1.0 / weights, 0.0);
   const AnyVector diagonal_shares = doubles(hadamard(weights, abs(diagonal(system.diagonal_block()))));
-  if (inner.reduced(ReduceOp::min, diagonal_shares) >= dominant_share) return false;
+  const double least_share = inner.reduced(ReduceOp::min, where(weights, diagonal_shares, 1.0));
+  if (least_share >= dominant_share) return false;
+  // A saddle point's multipliers hardly show in the residual: 1e-8 of it left 3% in a flow's pressures.
+  if (least_share == 0) return true;
   if (has_cycle) {
     const AnyVector sum_shares = doubles(hadamard(weights, abs(row_sums(rows))));
     if (inner.reduced(ReduceOp::max, m_matrix_misfit(sum_shares, diagonal_shares)) <= negligible_share)

@@ -126,8 +126,10 @@ FactorsPtr simplicial_factors(const FactorJob& job) {
     const ordering::Vertices steps = planned_steps(job.matrix);
     cols = rows = {steps.begin(), steps.end()};
   }
+  // A matching's order takes no account of stored zeros, which would fill it in.
+  const SparsePtr matrix = job.pivoting == Pivoting::matched ? formed(prune(job.matrix)) : job.matrix;
   return with_scalar_of(job, [&]<class T>(T) {
-    return Watcher::result_of([csr = csr_indices(*job.matrix), values = values_on_host<T>(*job.matrix),
+    return Watcher::result_of([csr = csr_indices(*matrix), values = values_on_host<T>(*matrix),
                                rows = std::move(rows), cols = std::move(cols),
                                symmetry = job.symmetry]() mutable -> FactorsPtr {
       if (symmetry != Symmetry::none) {
