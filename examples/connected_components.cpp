@@ -1,4 +1,4 @@
-// Connected components: each node takes the least label of its neighbours, and then its label's label.
+// The connected components of a graph, and how far the nodes of one are from its end.
 #include <iostream>
 #include <lacuna/lacuna.hpp>
 
@@ -7,19 +7,13 @@ namespace la = lacuna;
 int main() {
   constexpr la::Index nodes = 10'000;
   constexpr la::Index gap = 7;
-  // Node i is joined to node i + 7, which makes 7 paths. Then the nodes are renumbered at random.
-  const la::Indices shuffled = argsort(la::random_uniform<double>(nodes, 1));
-  const la::Indices from = shuffled(la::range(0, nodes - gap));
-  const la::Indices to = shuffled(la::range(gap, nodes));
+  // Node i leads to node i + 7, which makes 7 paths.
+  const auto graph = la::SparseMatrix<double>::from_diagonals(nodes, nodes, {gap}, {1.0});
 
-  la::Vector<double> label = la::linspace<double>(0, nodes - 1, nodes);
-  while (any_of(label(from) != label(to))) {
-    label(to_indices(label(from))).min_with(label(to));
-    label(to_indices(label(to))).min_with(label(from));
-    label = label(to_indices(label));
-  }
+  const auto [components, labels] = connected_components(graph);
+  const la::Vector levels = breadth_first_levels(graph, 0);
 
-  const la::Vector<double> roots = unique(label);
-  const la::Index strays = count(label(from) != label(to));
-  std::cout << "There are " << roots.size() << " components, and " << strays << " edges join two of them.\n";
+  std::cout << "There are " << components << " components. The first has "
+            << count(la::cast<double>(labels) == 0) << " nodes, and is " << max(levels(isfinite(levels)))
+            << " edges long.\n";
 }

@@ -14,7 +14,7 @@ list(FILTER solvers INCLUDE REGEX "^(ordering|solve|spectra)/")
 list(REVERSE statements) # Ninja starts with the last batch, and the CPU back end's takes longest.
 
 # Eigen's decompositions would double the time of any batch that they were in.
-set_source_files_properties(spectra/host_matrix.cpp spectra/fit/dense_fit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(spectra/graded_eig.cpp spectra/host_matrix.cpp spectra/fit/dense_fit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The solvers take half of the build's time. The demo needs none, so it links the other objects by themselves.
 add_library(lacuna-statements OBJECT)

@@ -25,6 +25,7 @@ lacuna_set_options(lacuna-tests)
 target_link_libraries(lacuna-tests PRIVATE lacuna-references ${cuda_libraries})
 set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(${support_sources} solve/system/operators_test.cpp backend/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(interop/odeint_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Boost has names of its own.
 lacuna_batch(lacuna-tests kernels.cu ${cuda_sources})
 
 # CTest starts its first parallel run in this order, so the long tests come first.

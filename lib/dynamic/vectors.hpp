@@ -18,6 +18,14 @@ inline AnyVector vector_of(const AnyExpression& value, Index size) {
   return unset_vector(value.dtype(), size) = value;
 }
 
+/// As doubles.
+inline AnyExpression numbers_in(Range range) {
+  const Generator counting{
+      Generator::Of::linspace, {range.count, 1}, 0, 0, static_cast<double>(range.count - 1)};
+  return static_cast<double>(range.first) +
+         static_cast<double>(range.step) * AnyExpression(Op::generated_vector, {}, counting, DType::f64);
+}
+
 /// A view.
 inline AnyVector elements_of(const AnyVector& vector, Index first, Index count) {
   return AnyVector(std::make_shared<DenseState>(part_of(*vector.state(), {first, count, 1}, {0, 1, 1})));

@@ -189,7 +189,8 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
     case FormatReason::capturing:
       return "A capture builds no layout; call optimize() before it.";
     case FormatReason::foreign_graph:
-      return "A graph that you captured through CUDA reads or writes the values, so they aren't copied.";
+      return "Your own kernel, or a graph that you captured through CUDA, has the values, so they aren't "
+             "copied.";
     case FormatReason::no_memory:
       return "There was no memory for another layout.";
     case FormatReason::too_large:

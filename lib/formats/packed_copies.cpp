@@ -111,7 +111,7 @@ class PackedCopies final : public Cache {
       }
     }
     if (!packed) return plain_traversal(matrix, transposed);
-    refresh(device, packed);
+    refresh_copy(device, history_, packed);
     return {packed->view(), &packed->pattern, packed};
   }
 
@@ -141,7 +141,7 @@ class PackedCopies final : public Cache {
         if (compact == before.compact) packed = before.packed;  // Products with matrices may be using it.
       } else if (const FormatChoice choice = choose_format(known, device.info()); choice.copies_values) {
         packed = known.built == choice.format ? before.packed : build(matrix, false, choice.format);
-        refresh(device, packed);
+        refresh_copy(device, history_, packed);
       }
     } catch (const OutOfMemory&) {
       if (format != Format::automatic) throw;
@@ -228,7 +228,7 @@ class PackedCopies final : public Cache {
   }
 
   bool still_fits(Device& device, const PackedValuesPtr& compact) {
-    refresh(device, compact);
+    refresh_copy(device, history_, compact);
     device.wait();
     return !compact->misfit.has_arrived();
   }
@@ -304,32 +304,6 @@ class PackedCopies final : public Cache {
     PackedValuesPtr packed = allocate_copy(matrix, transposed, format);
     packed->home().add_cache(shared());
     return packed;
-  }
-
-  static void submit_packing(Device& device, const PackedValuesPtr& packed) {
-    device.submit([&device, packed] { packed->pack(device); });
-  }
-
-  void refresh(Device& device, const PackedValuesPtr& packed) {
-    // The lock is held while packing, since on the CPU other threads may be about to read the copy.
-    const std::scoped_lock lock(history_.mutex);
-    if (Recording* capture = device.recording()) {
-      capture->before_replay([self = shared(), &device, packed] { self->refresh(device, packed); });
-      // A solver can capture again. A user's graph goes on, with the kernel reading CSR.
-      if (packed->compact && capture->is_internal())
-        capture->require([packed] { return !packed->is_given_up; }, "a format was given up");
-      if (packed->captured_version != history_.captured_version) submit_packing(device, packed);
-      capture->on_entry([self = shared(), &device, packed] {
-        if (self->history_.captured_version != 0) submit_packing(device, packed);
-      });
-      capture->between_iterations([self = shared(), &device, packed, then = history_.captured_version] {
-        if (self->history_.captured_version != then) submit_packing(device, packed);
-      });
-    } else if (packed->version != history_.version) {
-      packed->pack(device);
-      packed->version = history_.version;
-    }
-    packed->captured_version = history_.captured_version;
   }
 
   MatrixHistory& history_;

@@ -1,5 +1,6 @@
 #include "formats/packed_values.hpp"
 
+#include "device/recording.hpp"
 #include "formats/format_choice.hpp"
 #include "formats/slicing.hpp"
 #include "storage/dense_moves.hpp"
@@ -49,6 +50,32 @@ FormatView PackedValues::view() const {
   if (compact) return compact->view(in_csr_order(), values->data(), misfit.flag);
   return indices ? indices->view(pattern->csr, values->data())
                  : CsrMatrix{pattern->csr, {values->data()}, pattern->tiling()};
+}
+
+void refresh_copy(Device& device, MatrixHistory& history, const PackedValuesPtr& packed) {
+  // The lock is held while packing, since on the CPU other threads may be about to read the copy.
+  const std::scoped_lock lock(history.mutex);
+  if (Recording* capture = device.recording()) {
+    const auto kept = history.shared_from_this();
+    const auto submit_packing = [&device, packed] {
+      device.submit([&device, packed] { packed->pack(device); });
+    };
+    capture->before_replay([kept, &device, packed] { refresh_copy(device, *kept, packed); });
+    // A solver can capture again. A user's graph goes on, with the kernel reading CSR.
+    if (packed->compact && capture->is_internal())
+      capture->require([packed] { return !packed->is_given_up; }, "a format was given up");
+    if (packed->captured_version != history.captured_version) submit_packing();
+    capture->on_entry([=] {
+      if (kept->captured_version != 0) submit_packing();
+    });
+    capture->between_iterations([=, then = history.captured_version] {
+      if (kept->captured_version != then) submit_packing();
+    });
+  } else if (packed->version != history.version || history.changes_unseen) {
+    packed->pack(device);
+    packed->version = history.version;
+  }
+  packed->captured_version = history.captured_version;
 }
 
 PackedValuesPtr allocate_copy(const SparseState& matrix, bool transposed, Format format) {

@@ -41,6 +41,9 @@ PackedValuesPtr allocate_copy(const SparseState& matrix, bool transposed, Format
 PackedValuesPtr find_compact_copy(const SparseState& matrix, MatrixFacts facts, const DeviceInfo& device,
                                   unsigned given_up);
 
+/// Fills the copy if the values have a newer version. In a capture, it sees to that for each replay.
+void refresh_copy(Device& device, MatrixHistory& history, const PackedValuesPtr& packed);
+
 inline unsigned bit_of(Format format) { return 1U << static_cast<int>(format); }
 
 }  // namespace lacuna::detail

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/message.hpp"
-#include "dynamic/statements.hpp"
+#include "dynamic/vectors.hpp"
 #include "lacuna/front/row_reductions.hpp"
 #include "storage/sequences.hpp"
 
@@ -74,6 +74,8 @@ Index position_of(ReduceOp extreme, const DensePtr& vector) {
 }
 
 }  // namespace detail
+
+Indices::Indices(detail::Range range) : Indices(detail::list_from("Indices", detail::numbers_in(range))) {}
 
 Indices Indices::operator()(const Selector& positions) const {
   using namespace detail;  // NOLINT(google-build-using-namespace)

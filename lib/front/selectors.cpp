@@ -32,6 +32,8 @@ Indices::Indices(detail::IndexArray list, IndexBase base)
 
 Index Indices::size() const { return state_ ? state_->values.size : 0; }
 
+const std::int32_t* Indices::data() const { return state_ ? state_->values.data() : nullptr; }
+
 std::vector<Index> Indices::to_host() const {
   if (size() == 0) return {};
   return detail::copy_to_host(state_->values.buffer->device(), state_->values.data(), size());
@@ -41,6 +43,18 @@ Indices detail::find_nonzeros(const DenseState& mask) {
   Device& device = current_device();
   const QueueLock lock(device);
   return as_indices(nonzero_positions(device, mask));
+}
+
+Indices detail::marked_by(const DensePtr& mask) {
+  const auto found = state_of(find_nonzeros(*mask));
+  return Indices(
+      std::shared_ptr<const IndicesState>(new IndicesState{found->values, found->largest, true, mask->rows}));
+}
+
+void detail::require_row_or_column(Index rows, Index cols) {
+  if (rows != 1 && cols != 1)
+    fail<ShapeError>("assignment: a selection of ", rows, " x ", cols,
+                     " can't take a vector; use repeat_rows() or repeat_cols()");
 }
 
 Indices detail::locality_order_of(const SparsePtr& matrix) {

@@ -129,10 +129,4 @@ void set_diagonal(const SparsePtr& matrix, const DenseState& values) {
       [&](const SparseState& target) { return write_diagonal(device, target, values); });
 }
 
-DensePtr values_view(const SparseState& matrix) {
-  auto view = std::make_shared<DenseState>(*matrix.values);
-  view->is_view = true;
-  return view;
-}
-
 }  // namespace lacuna::detail

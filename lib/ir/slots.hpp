@@ -50,6 +50,7 @@ struct SparseSlot {
   DenseSlotPtr values;
   bool is_operand = false;
   PatternPtr known_pattern = {};  // Only while lowering, and for a temporary only if that can be foreseen.
+  bool is_borrowed = false;       // Its values may be a cache's, which no destination may take over.
 
   DType dtype() const { return values->dtype; }
 

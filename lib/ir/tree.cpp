@@ -68,8 +68,8 @@ void check_stays_sparse(const Tree& tree, const TreeNode& node) {
     const double bound = arg.number().real();
     const bool is_floor = node.op == Op::maximum || (node.op == Op::clamp && k == 1);
     const bool is_ceiling = node.op == Op::minimum || (node.op == Op::clamp && k == 2);
-    if ((node.op == Op::pow && !(bound > 0)) || (is_floor && !(bound <= 0)) ||
-        (is_ceiling && !(bound >= 0))) {
+    if ((node.op == Op::pow && !(bound > 0)) || (node.op == Op::mod && !(std::abs(bound) > 0)) ||
+        (is_floor && !(bound <= 0)) || (is_ceiling && !(bound >= 0))) {
       fail<FillInError>(
           name_of(node.op), ": with ", bound,
           " this would fill in a sparse matrix; assign it to a Matrix first, or use elementwise() on "

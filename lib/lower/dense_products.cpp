@@ -11,7 +11,7 @@ namespace {
 /// Whether the matrix contains an operator, which has no entries, or a product, which could have far more
 /// entries than its operands.
 bool has_product(const Tree& tree, const TreeNode& node) {
-  if (node.op == Op::product || node.op == Op::linear_operator) return true;
+  if (node.op == Op::product || node.op == Op::kron || node.op == Op::linear_operator) return true;
   for (int k = 0; k < node.arg_count; ++k) {
     if (!rules::is_matrix(tree.arg(node, k).kind)) continue;
     if (has_product(tree, tree.arg(node, k))) return true;
@@ -33,6 +33,10 @@ class Chain {
  public:
   Chain(const ProgramBuilder& builder, std::vector<Factor> factors) : factors_(std::move(factors)) {
     const std::size_t count = factors_.size();
+    for (const Factor& factor : factors_) is_applied_.push_back(is_implicit(builder.tree(), *factor.node));
+    if (!has_dense(0, count - 1)) {
+      for (std::size_t i = 0; i < count; ++i) is_applied_[i] = factors_[i].node->kind == Kind::sparse;
+    }
     if (count == 2) return;
     splits_.resize(count * count);
     std::vector<double> costs(count * count);
@@ -52,7 +56,8 @@ class Chain {
 
   const Factor& operator[](std::size_t i) const { return factors_[i]; }
   std::size_t size() const { return factors_.size(); }
-  bool is_sparse(std::size_t i) const { return factors_[i].node->kind == Kind::sparse; }
+  /// Whether the factor is applied to a dense one, and never taken as a dense operand itself.
+  bool is_applied(std::size_t i) const { return is_applied_[i]; }
   Index rows(std::size_t i) const {
     return factors_[i].flags.transposed ? factors_[i].node->cols : factors_[i].node->rows;
   }
@@ -68,7 +73,7 @@ class Chain {
  private:
   bool has_dense(std::size_t first, std::size_t last) const {
     for (std::size_t i = first; i <= last; ++i) {
-      if (!is_sparse(i)) return true;
+      if (!is_applied(i)) return true;
     }
     return false;
   }
@@ -82,17 +87,18 @@ class Chain {
     const auto m = static_cast<double>(rows(first));
     const auto k = static_cast<double>(cols(split));
     const auto n = static_cast<double>(cols(last));
-    if (first == split && is_sparse(first))
+    if (first == split && is_applied(first))
       return estimate_entries(builder, *factors_[first].node) * (1.5 + n / gather_rate) + (m + k) * n;
     // An operator may have no transpose, so it takes its operand from the right if there is any way to.
-    if (split + 1 == last && is_sparse(last) && uses_operator(builder.tree(), *factors_[last].node))
+    if (split + 1 == last && is_applied(last) && uses_operator(builder.tree(), *factors_[last].node))
       return 1e100;
-    if (split + 1 == last && is_sparse(last))
+    if (split + 1 == last && is_applied(last))
       return estimate_entries(builder, *factors_[last].node) * (1.5 + m / gather_rate) + (n + k) * m;
     return m * k * n / dense_rate + m * k + k * n + m * n;
   }
 
   std::vector<Factor> factors_;
+  std::vector<bool> is_applied_;
   std::vector<std::size_t> splits_;
 };
 
@@ -131,79 +137,13 @@ void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modi
   flatten(builder, builder.arg(node, flags.transposed ? 0 : 1), flags, wanted, factors);
 }
 
-void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wanted, const DenseRef& right,
-                  bool transposed, Terms& terms) {
-  const TreeNode& node = unwrap(builder, matrix, wanted);
-  const Index rows = wanted.flags.transposed ? node.cols : node.rows;
-  const Modifiers unweighted{wanted.dtype, {}, wanted.flags};
-  const auto add_value = [&](const DenseRef& value) {
-    terms.emplace_back(Addend{wanted.weight, value ^ Flags{transposed, false}});
-  };
-  const auto product_with = [&](const TreeNode& part) {
-    Sum sum;
-    apply_matrix(builder, part, unweighted, right, false, sum.terms);
-    return value_of(builder, std::move(sum), wanted.dtype, rows, right.cols());
-  };
-  if (has_coefficient(builder.tree(), node)) {
-    const DenseRef value = product_with(*wrapped_operand(builder.tree(), node));
-    return add_value(with_coefficient(builder, node, wanted.flags.conjugated, value,
-                                      builder.temporary(wanted.dtype, rows, right.cols())));
-  }
-  // Distributing over dense matrices would repeat the arithmetic, unless the right operand is a vector.
-  const bool distributes = node.kind == Kind::sparse || right.cols() == 1;
-  // A sum of entries is formed, so that it rounds as written. One with a product or an operator can't be.
-  if (is_sum(node) && distributes && is_array(builder.arg(node, 0).kind) &&
-      is_array(builder.arg(node, 1).kind) && has_product(builder.tree(), node)) {
-    if (!terms.empty() || wanted.weight.has_factor()) return add_value(product_with(node));
-    for (const int k : {0, 1})
-      apply_matrix(builder, builder.arg(node, k), for_operand(node, k, wanted), right, transposed, terms);
-    return;
-  }
-  if (node.op == Op::product && distributes) {
-    const TreeNode& inner = builder.arg(node, wanted.flags.transposed ? 0 : 1);
-    Sum sum;
-    apply_matrix(builder, inner, unweighted, right, false, sum.terms);
-    const DenseRef partial = value_of(builder, std::move(sum), wanted.dtype,
-                                      wanted.flags.transposed ? inner.cols : inner.rows, right.cols());
-    return apply_matrix(builder, builder.arg(node, wanted.flags.transposed ? 1 : 0), wanted, partial,
-                        transposed, terms);
-  }
-
-  if (node.op == Op::select && node.kind == Kind::sparse && right.cols() == 1) {
-    if (const std::optional<Addend> value = selection_times(builder, node, wanted, right)) {
-      terms.emplace_back(Addend{value->weight, value->source ^ Flags{transposed, false}});
-      return;
-    }
-  }
-  const SparseSlotPtr known = node.op == Op::linear_operator && node.held<OperatorPtr>()->matrix
-                                  ? builder.sparse_leaf(node)
-                                  : nullptr;
-  if (node.op == Op::linear_operator && !known) {
-    return add_value(operator_times(builder, node, wanted, right));
-  }
-  Product product{wanted.weight, {}, right, transposed};
-  const DType matrix_type = matrix_type_for(node.dtype, wanted.dtype);
-  if (node.op == Op::block_diagonal) {
-    product.left =
-        blocks_as_type(builder, {blocks_value(builder, builder.arg(node, 0)), wanted.flags}, matrix_type);
-  } else if (node.kind == Kind::sparse) {
-    SparseRef left = (known ? SparseRef{known} : sparse_value(builder, node)) ^ wanted.flags;
-    if (left.slot->dtype() != matrix_type) left.slot = plain_sparse(builder, {left.slot}, matrix_type);
-    product.facts = builder.facts(left, right.cols());
-    product.left = std::move(left);
-  } else {
-    product.left = as_type(builder, dense_value(builder, node) ^ wanted.flags, wanted.dtype);
-  }
-  terms.emplace_back(std::move(product));
-}
-
 DenseRef chain_value(ProgramBuilder& builder, const Chain& chain, std::size_t first, std::size_t last,
                      DType dtype);
 
 void multiply_chain(ProgramBuilder& builder, const Chain& chain, std::size_t first, std::size_t last,
                     const Modifiers& wanted, Terms& terms) {
   const std::size_t split = chain.split(first, last);
-  if (split + 1 == last && chain.is_sparse(last)) {
+  if (split + 1 == last && chain.is_applied(last)) {
     // Dense times sparse is the transpose of sparse times dense.
     const DenseRef left = chain_value(builder, chain, first, split, wanted.dtype);
     return apply_matrix(builder, *chain[last].node,
@@ -238,6 +178,81 @@ DenseRef sums_of_entries(ProgramBuilder& builder, const TreeNode& matrix, DType 
 
 }  // namespace
 
+void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wanted, const DenseRef& right,
+                  bool transposed, Terms& terms) {
+  const TreeNode& node = unwrap(builder, matrix, wanted);
+  const Index rows = wanted.flags.transposed ? node.cols : node.rows;
+  const auto add_value = [&](const DenseRef& value) {
+    terms.emplace_back(Addend{wanted.weight, value ^ Flags{transposed, false}});
+  };
+  const auto product_with = [&](const TreeNode& part) { return matrix_times(builder, part, wanted, right); };
+  if (has_coefficient(builder.tree(), node)) {
+    const DenseRef value = product_with(*wrapped_operand(builder.tree(), node));
+    return add_value(with_coefficient(builder, node, wanted.flags.conjugated, value,
+                                      builder.temporary(wanted.dtype, rows, right.cols())));
+  }
+  if (const std::optional<DenseRef> value = implicit_times(builder, node, wanted, right))
+    return add_value(*value);
+  const bool is_implicit_and_dense = node.kind == Kind::matrix && is_implicit(builder.tree(), node);
+  // Distributing over dense matrices would repeat the arithmetic, unless the right operand is a vector.
+  const bool distributes = node.kind == Kind::sparse || is_implicit_and_dense || right.cols() == 1;
+  // A sum of entries is formed, so that it rounds as written. One with a product or an operator can't be.
+  if (is_sum(node) && distributes && is_array(builder.arg(node, 0).kind) &&
+      is_array(builder.arg(node, 1).kind) && (is_implicit_and_dense || has_product(builder.tree(), node))) {
+    if (!terms.empty() || wanted.weight.has_factor()) return add_value(product_with(node));
+    for (const int k : {0, 1})
+      apply_matrix(builder, builder.arg(node, k), for_operand(node, k, wanted), right, transposed, terms);
+    return;
+  }
+  if (node.op == Op::product && distributes) {
+    const DenseRef partial = product_with(builder.arg(node, wanted.flags.transposed ? 0 : 1));
+    return apply_matrix(builder, builder.arg(node, wanted.flags.transposed ? 1 : 0), wanted, partial,
+                        transposed, terms);
+  }
+
+  if (node.op == Op::select && node.kind == Kind::sparse && right.cols() == 1) {
+    if (const std::optional<Addend> value = selection_times(builder, node, wanted, right)) {
+      terms.emplace_back(Addend{value->weight, value->source ^ Flags{transposed, false}});
+      return;
+    }
+  }
+  const SparseSlotPtr known = node.op == Op::linear_operator && node.held<OperatorPtr>()->matrix
+                                  ? builder.sparse_leaf(node)
+                                  : nullptr;
+  if (node.op == Op::linear_operator && !known) {
+    return add_value(operator_times(builder, node, wanted, right));
+  }
+  Product product{wanted.weight, {}, right, transposed};
+  const DType matrix_type = matrix_type_for(node.dtype, wanted.dtype);
+  if (node.op == Op::block_diagonal) {
+    product.left =
+        blocks_as_type(builder, {blocks_value(builder, builder.arg(node, 0)), wanted.flags}, matrix_type);
+  } else if (node.kind == Kind::sparse) {
+    SparseRef left = (known ? SparseRef{known} : sparse_value(builder, node)) ^ wanted.flags;
+    if (left.slot->dtype() != matrix_type) left.slot = plain_sparse(builder, {left.slot}, matrix_type);
+    product.facts = builder.facts(left, right.cols());
+    product.left = std::move(left);
+  } else {
+    product.left = as_type(builder, dense_value(builder, node) ^ wanted.flags, wanted.dtype);
+  }
+  terms.emplace_back(std::move(product));
+}
+
+DenseRef matrix_times(ProgramBuilder& builder, const TreeNode& matrix, const Modifiers& wanted,
+                      const DenseRef& right, std::optional<Layout> layout) {
+  Terms terms;
+  apply_matrix(builder, matrix, {wanted.dtype, {}, wanted.flags}, right, false, terms);
+  const Index rows = wanted.flags.transposed ? matrix.cols : matrix.rows;
+  const DenseSlotPtr out = layout ? builder.temporary(wanted.dtype, rows, right.cols(), *layout)
+                                  : builder.temporary(wanted.dtype, rows, right.cols());
+  builder.emit(Sum{{out}, std::move(terms)});
+  return {out};
+}
+
+DenseRef ones(ProgramBuilder& builder, DType dtype, Index size) {
+  return value_of(builder, {{}, only({})}, dtype, size, 1);
+}
+
 bool uses_operator(const Tree& tree, const TreeNode& node) {
   for (int k = 0; k < node.arg_count; ++k) {
     if (uses_operator(tree, tree.arg(node, k))) return true;
@@ -256,9 +271,8 @@ void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wa
           Addend{wanted.weight, sums_of_entries(builder, matrix, wanted.dtype) ^ wanted.flags});
       return;
     }
-    const DenseRef ones = value_of(builder, {{}, only({})}, wanted.dtype, builder.arg(node, 0).cols, 1);
     const bool transposed = std::exchange(wanted.flags.transposed, false);
-    return apply_matrix(builder, builder.arg(node, 0), wanted, ones, transposed, terms);
+    return apply_matrix(builder, matrix, wanted, ones(builder, wanted.dtype, matrix.cols), transposed, terms);
   }
   std::vector<Factor> factors;
   factors.reserve(4);

@@ -25,17 +25,24 @@ DenseRef view_of(ProgramBuilder& builder, const DenseRef& source, Index rows, In
 
 }  // namespace
 
-DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node) {
-  DenseRef source = dense_value(builder, builder.arg(node, 0));
-  if (node.op == Op::repeat_rows)
-    return view_of(builder, source, node.rows, node.cols, 0, strides_of(source).row_stride);
+DenseRef in_shape(ProgramBuilder& builder, DenseRef source, Index rows, Index cols) {
   if (!is_packed(*source.slot, source.flags.transposed ? Layout::col_major : Layout::row_major)) {
     const DenseSlotPtr packed =
-        builder.temporary(node.dtype, source.rows(), source.cols(), Layout::row_major);
+        builder.temporary(source.slot->dtype, source.rows(), source.cols(), Layout::row_major);
     builder.emit(Sum{{packed}, only(source)});
     source = {packed};
   }
-  return view_of(builder, source, node.rows, node.cols, node.cols, 1);
+  return view_of(builder, source, rows, cols, cols, 1);
+}
+
+DenseRef as_each_row(ProgramBuilder& builder, const DenseRef& vector, Index rows) {
+  return view_of(builder, vector, rows, vector.rows(), 0, strides_of(vector).row_stride);
+}
+
+DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node) {
+  const DenseRef source = dense_value(builder, builder.arg(node, 0));
+  return node.op == Op::repeat_rows ? as_each_row(builder, source, node.rows)
+                                    : in_shape(builder, source, node.rows, node.cols);
 }
 
 SparseRef sparse_reshaped(ProgramBuilder& builder, const TreeNode& node) {

@@ -105,15 +105,35 @@ void function_into(ProgramBuilder& builder, const TreeNode& node, Output output)
 // dense_products.cpp
 
 bool uses_operator(const Tree& tree, const TreeNode& node);
+/// Adds matrix * right, or if `transposed` its transpose, to the terms of a sum.
+void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wanted, const DenseRef& right,
+                  bool transposed, Terms& terms);
+/// The same in a temporary, without a weight.
+DenseRef matrix_times(ProgramBuilder& builder, const TreeNode& matrix, const Modifiers& wanted,
+                      const DenseRef& right, std::optional<Layout> layout = {});
+DenseRef ones(ProgramBuilder& builder, DType dtype, Index size);
 /// Adds a product or row sums to the terms of a sum.
 void collect_product(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted, Terms& terms);
+
+// implicit_matrices.cpp
+
+/// Whether the matrix is sparse, or is dense but described by far fewer numbers, so that a product doesn't
+/// form it.
+bool is_implicit(const Tree& tree, const TreeNode& node);
+/// Whether it is a sum with a term that is far larger than its operands, or is such a term.
+bool has_large_term(const Tree& tree, const TreeNode& node);
+/// The product with a Kronecker product, a repeated vector, or an implicit matrix that one scales. Otherwise
+/// nothing.
+std::optional<DenseRef> implicit_times(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
+                                       const DenseRef& right);
 
 // sparse_sums.cpp
 
 SparseRef sparse_value(ProgramBuilder& builder, const TreeNode& node);
 SparseAddend weighted_sparse(ProgramBuilder& builder, const TreeNode& node, Modifiers wanted);
 SparseRef as_one(ProgramBuilder& builder, std::vector<SparseAddend> addends, DType dtype);
-SparseRef untransposed(ProgramBuilder& builder, SparseRef ref);
+/// Unless it `is_result`, it may borrow the transpose that an operand keeps.
+SparseRef untransposed(ProgramBuilder& builder, SparseRef ref, bool is_result = false);
 SparseSlotPtr plain_sparse(ProgramBuilder& builder, const SparseRef& ref, DType dtype);
 /// A dense matrix's elements at the entries of `shape`.
 DenseRef values_at(ProgramBuilder& builder, const SparseSlotPtr& shape, const DenseRef& source);
@@ -174,6 +194,8 @@ SparseRef assembled(ProgramBuilder& builder, const TreeNode& node);
 
 /// A reshaped or repeated array, as a view where that can be.
 DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node);
+DenseRef in_shape(ProgramBuilder& builder, DenseRef source, Index rows, Index cols);
+DenseRef as_each_row(ProgramBuilder& builder, const DenseRef& vector, Index rows);
 SparseRef sparse_reshaped(ProgramBuilder& builder, const TreeNode& node);
 SparseRef with_given_values(ProgramBuilder& builder, const TreeNode& node);
 

@@ -40,19 +40,26 @@ constexpr Index most_walked_nodes = 1024;
 /// What lies below a node.
 struct Subtree {
   Index size = 1;
-  bool has_product = false;  // Or an operator. Such a matrix may have far more entries than its operands.
+  bool has_product = false;  // Or anything else that may have far more entries than its operands.
+  bool has_repeats = false;
   bool is_too_long = false;
 };
 
 std::vector<Subtree> subtrees_of(const Tree& tree) {
   std::vector<Subtree> all;
   for (const TreeNode& node : tree.nodes()) {
-    Subtree own{.has_product = node.op == Op::product || node.op == Op::linear_operator};
+    Subtree own{
+        .has_product = node.op == Op::product || node.op == Op::kron || node.op == Op::linear_operator,
+        .has_repeats = node.op == Op::repeat_rows};
     for (int k = 0; k < node.arg_count; ++k) {
       const Subtree& below = all[tree.number_of(tree.arg(node, k))];
       own.size += below.is_too_long ? 1 : below.size;
       own.has_product = own.has_product || below.has_product;
+      own.has_repeats = own.has_repeats || below.has_repeats;
     }
+    if (is_sum(node) && own.has_repeats &&
+        (tree.arg(node, 0).kind == Kind::sparse) != (tree.arg(node, 1).kind == Kind::sparse))
+      own.has_product = true;
     own.is_too_long = node.uses > 1 && own.size > most_walked_nodes;
     all.push_back(own);
   }

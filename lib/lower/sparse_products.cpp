@@ -7,22 +7,63 @@
 namespace lacuna::detail {
 namespace {
 
-SparseSlotPtr scaled_rows_or_columns(ProgramBuilder& builder, const SparseRef& matrix, const DenseRef& scale,
-                                     bool by_rows, DType dtype) {
+struct DiagonalScale {
+  DenseRef factors;
+  bool by_rows;
+};
+
+bool is_main_diagonal(const TreeNode& node) {
+  return node.op == Op::diagonal_matrix && node.diagonal_number() == 0;
+}
+
+DiagonalScale scale_from(ProgramBuilder& builder, const Factor& diagonal, bool by_rows) {
+  return {dense_value(builder, builder.arg(*diagonal.node, 0)) ^ Flags{false, diagonal.flags.conjugated},
+          by_rows};
+}
+
+/// With one scale or two, which apply in turn.
+SparseSlotPtr scaled_rows_or_columns(ProgramBuilder& builder, const SparseRef& given,
+                                     const std::vector<DiagonalScale>& scales, DType dtype) {
+  const SparseRef matrix = untransposed(builder, given);
   SparseSlotPtr out = shaped_like(builder, matrix.slot, dtype);
-  Routine routine{
-      by_rows ? "scale rows" : "scale columns", out, {matrix.slot, scale.slot}, [=](Frame& frame) -> Task {
-        frame.allocated(out->values);
-        Lookup factors = frame.lookup(scale);
-        factors.values.col_stride = 0;
-        factors.transposed = !by_rows;
-        return [&device = frame.device(), to = frame[out->values], from = frame.lookup(matrix), factors] {
-          scale_values(device, to, from, factors);
-        };
-      }};
+  const bool by_rows = scales.front().by_rows;
+  Routine routine{by_rows != scales.back().by_rows ? "scale rows and columns"
+                  : by_rows                        ? "scale rows"
+                                                   : "scale columns",
+                  out,
+                  {matrix.slot, scales.front().factors.slot, scales.back().factors.slot},
+                  [=](Frame& frame) -> Task {
+                    frame.allocated(out->values);
+                    std::array<Lookup, 2> factors{};
+                    for (std::size_t k = 0; k < scales.size(); ++k) {
+                      factors.at(k) = frame.lookup(scales[k].factors);
+                      factors.at(k).values.col_stride = 0;
+                      factors.at(k).transposed = !scales[k].by_rows;
+                    }
+                    return [&device = frame.device(), to = frame[out->values], from = frame.lookup(matrix),
+                            factors] { scale_values(device, to, from, factors[0], factors[1]); };
+                  }};
   routine.reads_only_own_entry = true;
   builder.emit(std::move(routine));
   return out;
+}
+
+/// A scaled matrix that is scaled again takes one pass.
+SparseSlotPtr scaled_matrix(ProgramBuilder& builder, const Factor& matrix, const DiagonalScale& last,
+                            DType dtype, Modifiers& wanted) {
+  const TreeNode& node = *matrix.node;
+  for (int k = 0; k < 2 && node.op == Op::product && node.dtype == dtype; ++k) {
+    const TreeNode& given = builder.arg(node, k);
+    const bool has_weight =
+        given.op == Op::multiply && has_coefficient(builder.tree(), given) && can_share_a_pass(given, wanted);
+    if (!is_main_diagonal(has_weight ? *wrapped_operand(builder.tree(), given) : given)) continue;
+    wanted.flags = wanted.flags ^ matrix.flags;
+    const DiagonalScale first = scale_from(builder, {&unwrap(builder, given, wanted), matrix.flags},
+                                           (k == 0) != matrix.flags.transposed);
+    return scaled_rows_or_columns(builder, sparse_value(builder, builder.arg(node, 1 - k)) ^ matrix.flags,
+                                  {first, last}, dtype);
+  }
+  return scaled_rows_or_columns(builder, sparse_value(builder, node) ^ matrix.flags, {last}, dtype);
 }
 
 }  // namespace
@@ -39,10 +80,10 @@ SparseRef sparse_product(ProgramBuilder& builder, const TreeNode& node, Modifier
   }
   const auto value = [&](int k) { return sparse_value(builder, *factors.at(k).node) ^ factors.at(k).flags; };
   for (const int k : {0, 1}) {
-    if (factors.at(k).node->op != Op::diagonal_matrix || factors.at(k).node->diagonal_number() != 0) continue;
-    const DenseRef scale = dense_value(builder, builder.arg(*factors.at(k).node, 0)) ^
-                           Flags { false, factors.at(k).flags.conjugated };
-    return {scaled_rows_or_columns(builder, untransposed(builder, value(1 - k)), scale, k == 0, node.dtype)};
+    if (!is_main_diagonal(*factors.at(k).node)) continue;
+    wanted.flags = outer;
+    return {scaled_matrix(builder, factors.at(1 - k), scale_from(builder, factors.at(k), k == 0), node.dtype,
+                          wanted)};
   }
   const SparseSlotPtr left = plain_sparse(builder, value(0), node.dtype);
   const SparseSlotPtr right = plain_sparse(builder, value(1), node.dtype);

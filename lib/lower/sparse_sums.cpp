@@ -3,6 +3,7 @@
 
 #include "base/message.hpp"
 #include "device/recording.hpp"
+#include "formats/kept_transpose.hpp"
 #include "lower/rules.hpp"
 #include "storage/dense_moves.hpp"
 #include "storage/patterns.hpp"
@@ -190,10 +191,12 @@ void sparse_into(ProgramBuilder& builder, const TreeNode& node, const SparseSlot
   std::vector<SparseAddend> addends;
   collect_sparse(builder, node, {dtype}, addends);
   const SparseAddend& first = addends.front();
+  const SparseSlot& source = *first.source.slot;
   const bool is_fresh = addends.size() == 1 && first.weight.is_one() &&
-                        (first.source.flags.transposed || !first.source.slot->is_operand);
-  const SparseSlotPtr result =
-      is_fresh ? plain_sparse(builder, first.source, dtype) : sparse_sum(builder, std::move(addends), dtype);
+                        (first.source.flags.transposed || !(source.is_operand || source.is_borrowed));
+  const SparseSlotPtr result = is_fresh
+                                   ? plain_sparse(builder, untransposed(builder, first.source, true), dtype)
+                                   : sparse_sum(builder, std::move(addends), dtype);
   store_sparse(builder, result, destination);
 }
 
@@ -219,7 +222,7 @@ SparseAddend weighted_sparse(ProgramBuilder& builder, const TreeNode& node, Modi
                              : SparseAddend{{}, {sparse_sum(builder, std::move(addends), dtype)}};
 }
 
-SparseRef untransposed(ProgramBuilder& builder, SparseRef ref) {
+SparseRef untransposed(ProgramBuilder& builder, SparseRef ref, bool is_result) {
   if (!ref.flags.transposed) return ref;
   const SparseSlotPtr from = ref.slot;
   const SparseSlotPtr out = builder.sparse_temporary(from->dtype(), from->cols, from->rows);
@@ -228,13 +231,22 @@ SparseRef untransposed(ProgramBuilder& builder, SparseRef ref) {
   } else {
     builder.mark_provisional();
   }
-  builder.emit(Routine{"transpose", out, {from}, [=](Frame& frame) {
+  const bool may_borrow = out->is_borrowed = from->is_operand && !is_result;
+  std::uint64_t statement = 0;
+  for (const TreeNode& node : builder.tree().nodes())
+    statement = 131 * statement + static_cast<std::uint64_t>(node.op) + 1;
+  const bool is_kept = may_borrow && has_current_transpose(**builder.frame().sparse_operands()[from->number]);
+  builder.emit(Routine{is_kept ? nullptr : "transpose", out, {from}, [=](Frame& frame) -> Task {
                          const auto transpose = transposed_pattern(frame[from].pattern);
                          frame[out].adopt(transpose->pattern);
-                         frame.allocated(out->values);
                          if (Recording* capture = frame.device().recording())
                            capture->keep(transpose->pattern);
-                         return gathering(frame.device(), frame[out->values], frame[from->values],
+                         DenseState& values = frame[out->values];
+                         if (may_borrow && !values.buffer) {
+                           values.buffer = kept_transpose(frame.device(), frame[from], statement);
+                           if (values.buffer) return values.data = values.buffer->data(), Task{};
+                         }
+                         return gathering(frame.device(), frame.allocated(out->values), frame[from->values],
                                           transpose->sources);
                        }});
   return {out, ref.flags ^ transposing};

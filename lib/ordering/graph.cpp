@@ -18,21 +18,4 @@ Graph graph_of(const Pattern& pattern) {
   return graph;
 }
 
-Vertices connected_components(const Graph& graph) {
-  Vertices component_of(graph.size(), -1);
-  Vertices members;
-  for (Vertex seed = 0, count = 0; seed < graph.size(); ++seed) {
-    if (component_of[seed] >= 0) continue;
-    component_of[seed] = count;
-    members.assign(1, seed);
-    for (std::size_t k = 0; k < members.size(); ++k) {
-      for (const Vertex w : graph.neighbours(members[k])) {
-        if (std::exchange(component_of[w], count) < 0) members.push_back(w);
-      }
-    }
-    ++count;
-  }
-  return component_of;
-}
-
 }  // namespace lacuna::detail::ordering

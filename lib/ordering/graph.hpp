@@ -25,7 +25,4 @@ struct Graph {
 /// Each row's columns. Waits.
 Graph graph_of(const Pattern& pattern);
 
-/// Numbers the components of an undirected graph, and gives each vertex its own one's number.
-Vertices connected_components(const Graph& graph);
-
 }  // namespace lacuna::detail::ordering

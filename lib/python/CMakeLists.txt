@@ -7,6 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(lacuna-python NB_SUPPRESS_WARNINGS ${sources})
 lacuna_set_options(lacuna-python)
 target_include_directories(lacuna-python PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_compile_definitions(lacuna-python PRIVATE LACUNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lacuna-python PRIVATE lacuna::lacuna)
 
 # With this folder on PYTHONPATH, the package works without being installed.

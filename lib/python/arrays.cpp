@@ -128,6 +128,7 @@ Memory memory_of(const Term& array) {
   const DenseState& state = *dense_of(array);
   std::vector shape{static_cast<std::size_t>(state.rows), static_cast<std::size_t>(state.cols)};
   if (array.expression.kind() == Kind::vector) shape.pop_back();
+  if (const SparsePtr matrix = owner_of(array)) lent_arrays(matrix, true);
   return {state.buffer ? state.buffer : current_device().borrow(nullptr),
           lent_data(state),
           shape,
@@ -173,20 +174,20 @@ std::tuple<Memory, Memory, Term> exported_csr(const Term& matrix) {
       term_of(Kind::vector, values)};
 }
 
-using HostList = nb::ndarray<nb::numpy, Index, nb::ndim<1>>;
-
 std::pair<HostList, HostList> host_indices(const Term& matrix) {
-  const auto indices = [&] {
+  HostIndices indices = [&] {
     const GilRelease released;
-    return std::make_shared<HostIndices>(csr_indices(*matrix.sparse));
+    return csr_indices(*matrix.sparse);
   }();
-  const auto list = [&](std::vector<Index>& numbers) {
-    return HostList(numbers.data(), {numbers.size()}, capsule_of(indices));
-  };
-  return {list(indices->major), list(indices->minor)};
+  return {numpy_list(std::move(indices.major)), numpy_list(std::move(indices.minor))};
 }
 
 }  // namespace
+
+HostList numpy_list(std::vector<Index> numbers) {
+  const auto held = std::make_shared<std::vector<Index>>(std::move(numbers));
+  return {held->data(), {held->size()}, capsule_of(held)};
+}
 
 void bind_arrays(nb::module_& module) {
   module.def("dense_from", dense_from, Unlocked());
@@ -202,9 +203,6 @@ void bind_arrays(nb::module_& module) {
   module.def("booleans_of", booleans_of, Unlocked());
   module.def("exported_csr", exported_csr);
   module.def("host_indices", host_indices);
-  module.def(
-      "values", [](const Term& matrix) { return term_of(Kind::vector, values_view(*matrix.sparse)); },
-      Unlocked());
 }
 
 }  // namespace lacuna::detail::python

@@ -15,7 +15,8 @@ void raise(const char* name, const std::exception& error, Extra... extra) {
   const nb::object type = nb::module_::import_("lacuna._errors").attr(name);
   const nb::object message =
       nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
-  PyErr_SetObject(type.ptr(), type(message, extra...).ptr());
+  PyErr_SetObject(type.ptr(),
+                  type(nb::module_::import_("lacuna._wording").attr("in_python")(message), extra...).ptr());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -76,6 +77,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   // A user's callback may refer to its own solver, in a cycle that Python can't see.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  module.attr("version") = LACUNA_VERSION;
   module.def(
       "device_name", [] { return lacuna::Context::current().name(); }, Unlocked());
   module.def(
@@ -107,5 +109,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   bind_views(module);
   bind_arrays(module);
   bind_solvers(module);
+  bind_lists(module);
   bind_files(module);
 }

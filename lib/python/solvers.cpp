@@ -8,6 +8,10 @@
 namespace lacuna::detail::python {
 namespace {
 
+constexpr std::array outcome_names{"converged", "iteration_limit", "stagnation", "breakdown", "stopped"};
+
+using ReportState = std::tuple<std::string, int, Index, double, std::vector<double>>;
+
 VectorFunction vector_function_from(const nb::object& function) {
   if (function.is_none()) return {};
   return [held = shared_object(function)](const DensePtr& in, const DensePtr& out) {
@@ -62,9 +66,11 @@ SolveReport improved(const Term& solver, const Term& x, const Term& b) {
 
 void bind_choices(nb::module_& module) {
   using namespace nb::literals;
-  nb::class_<Method>(module, "Method", "A way to solve, from cg(), lu() and the like.").def(nb::init<>());
+  nb::class_<Method>(module, "Method", "A way to solve, from cg(), lu() and the like.", nb::dynamic_attr())
+      .def(nb::init<>());
   nb::class_<Preconditioner>(module, "Preconditioner",
-                             "A kind of approximate inverse, from amg(), jacobi() and the like.")
+                             "A kind of approximate inverse, from amg(), jacobi() and the like.",
+                             nb::dynamic_attr())
       .def(nb::init<>());
   module.def("iteration", iteration, "name"_a, "rtol"_a.none(), "atol"_a, "max_iterations"_a.none(),
              "restart"_a, "callback"_a.none());
@@ -83,6 +89,8 @@ void bind_choices(nb::module_& module) {
       .def("block_jacobi", block_jacobi)
       .def("ilu0", ilu0)
       .def("ic0", ic0)
+      .def("ilu0_natural", ilu0_natural)
+      .def("ic0_natural", ic0_natural)
       .def("chebyshev", chebyshev);
   module.def(
       "amg",
@@ -168,6 +176,22 @@ void bind_solvers(nb::module_& module) {
       .def_ro("history", &SolveReport::history,
               "The relative residual at the start, and its estimate after each iteration.")
       .def_prop_ro("converged", &SolveReport::converged)
+      .def_prop_ro(
+          "outcome",
+          [](const SolveReport& report) {
+            return outcome_names.at(static_cast<std::size_t>(report.outcome));
+          },
+          "Why it ended: converged, iteration_limit, stagnation, breakdown or stopped.")
+      .def("__getstate__",
+           [](const SolveReport& report) {
+             return ReportState(report.method, static_cast<int>(report.outcome), report.iterations,
+                                report.residual, report.history);
+           })
+      .def("__setstate__",
+           [](SolveReport& report, const ReportState& state) {
+             const auto& [method, outcome, iterations, residual, history] = state;
+             new (&report) SolveReport{method, static_cast<Outcome>(outcome), iterations, residual, history};
+           })
       .def("__repr__", [](const SolveReport& report) {
         const std::string line = text(report);
         return line.substr(0, line.size() - 1);

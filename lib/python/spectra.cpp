@@ -4,6 +4,31 @@
 namespace lacuna::detail::python {
 namespace {
 
+Term rounded(Kind kind, const DensePtr& wide, DType type) {
+  const DensePtr result = dense_shape(type, 0, 1);
+  convert_into(result, wide);
+  return term_of(kind, result);
+}
+
+std::vector<Term> parts_of(const Spectrum& found, DType dtype, bool is_general) {
+  const DType of_vectors = is_general ? promote(dtype, DType::c64) : dtype;
+  std::vector parts{rounded(Kind::vector, found.values, is_general ? of_vectors : real_of(dtype)),
+                    rounded(Kind::matrix, found.vectors, of_vectors)};
+  if (found.left) parts.push_back(rounded(Kind::matrix, found.left, dtype));
+  return parts;
+}
+
+std::vector<Term> decomposed(const std::string& name, const Term& matrix) {
+  const DensePtr& given = dense_of(matrix);
+  if (name != "qr")
+    return parts_of((name == "eig"    ? dense_eig
+                     : name == "eigh" ? dense_eigh
+                                      : dense_svd)(given),
+                    given->dtype, name == "eig");
+  const auto [q, r] = dense_qr(given);
+  return {rounded(Kind::matrix, q, given->dtype), rounded(Kind::matrix, r, given->dtype)};
+}
+
 std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, const Term& matrix,
                                                    const std::optional<Term>& mass, Index count,
                                                    const EigenOptions& options) {
@@ -15,16 +40,7 @@ std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, c
       is_general          ? general_eigenpairs(dtype, system, right ? &*right : nullptr, count, options)
       : problem == "svds" ? singular_triplets(dtype, system, count, options)
                           : hermitian_eigenpairs(dtype, system, right ? &*right : nullptr, count, options);
-  const auto rounded = [](Kind kind, const DensePtr& wide, DType type) {
-    const DensePtr result = dense_shape(type, 0, 1);
-    convert_into(result, wide);
-    return term_of(kind, result);
-  };
-  const DType of_vectors = is_general ? promote(dtype, DType::c64) : dtype;
-  std::vector parts{rounded(Kind::vector, found.values, is_general ? of_vectors : real_of(dtype)),
-                    rounded(Kind::matrix, found.vectors, of_vectors)};
-  if (found.left) parts.push_back(rounded(Kind::matrix, found.left, dtype));
-  return {parts, found.report};
+  return {parts_of(found, dtype, is_general), found.report};
 }
 
 }  // namespace
@@ -54,6 +70,7 @@ void bind_spectra(nb::module_& module) {
           "which"_a.none(), "shift"_a, "rtol"_a.none(), "atol"_a, "max_iterations"_a.none(),
           "preconditioner"_a, "callback"_a.none(), "start"_a.none());
   module.def("spectrum", spectrum, Unlocked());
+  module.def("decomposed", decomposed, Unlocked());
 }
 
 }  // namespace lacuna::detail::python

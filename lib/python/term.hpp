@@ -27,6 +27,7 @@ struct Value;
 /// The memory of a container, which its views share.
 struct Storage {
   std::atomic<int> outside_holders = 0;  // Arrays of other libraries, whose writes can't be seen.
+  std::weak_ptr<SparseState> matrix;     // If it is one's values, and an array may be a view of them.
   std::map<Index, Value*> readers;       // The pending values that read it, oldest first. It needs the GIL.
 };
 using StoragePtr = std::shared_ptr<Storage>;
@@ -35,12 +36,13 @@ using StoragePtr = std::shared_ptr<Storage>;
 struct Term {
   AnyExpression expression;
   bool has_operator = false;
-  bool has_product = false;
+  bool has_product = false;  // Or anything else that is better applied than formed.
   bool calls_operator = false;
   std::vector<StoragePtr> sources = {};  // What it reads and someone may write. A container has just its own.
   DensePtr dense = {};
   SparsePtr sparse = {};
   OperatorPtr linear_operator = {};
+  bool has_repeats = false;
 
   bool is_stored() const { return dense || sparse; }
   bool is_exposed() const;
@@ -63,6 +65,15 @@ Term snapshot(const Term& term);
 
 /// A view of the real or the imaginary parts of a complex array.
 Term complex_part(const Term& array, bool is_imaginary);
+
+/// The sparse matrix whose values the array is a view of, or null.
+SparsePtr owner_of(const Term& array);
+
+using HostList = nb::ndarray<nb::numpy, Index, nb::ndim<1>>;
+using GivenList = nb::ndarray<const Index, nb::ndim<1>, nb::c_contig>;
+
+/// It needs the GIL.
+HostList numpy_list(std::vector<Index> numbers);
 
 /// Rounds to the type if it has to.
 AnyExpression in_type(const Term& term, DType dtype);
@@ -90,6 +101,7 @@ void bind_writes(nb::module_& module);
 void bind_views(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_solvers(nb::module_& module);
+void bind_lists(nb::module_& module);
 void bind_files(nb::module_& module);
 
 }  // namespace lacuna::detail::python

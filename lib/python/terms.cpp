@@ -9,11 +9,19 @@ namespace {
 
 Op operation_named(const std::string& name) {
   static const std::map<std::string, Op> operations = [] {
-    std::map<std::string, Op> all{{"product", Op::product},   {"transpose", Op::transpose},
-                                  {"row_sums", Op::row_sums}, {"join_diagonal", Op::join_diagonal},
-                                  {"diagonal", Op::diagonal}, {"diagonal_matrix", Op::diagonal_matrix},
-                                  {"kron", Op::kron},         {"concat", Op::concat},
-                                  {"flatten", Op::flatten},   {"repeat_rows", Op::repeat_rows}};
+    std::map<std::string, Op> all{{"product", Op::product},
+                                  {"transpose", Op::transpose},
+                                  {"row_sums", Op::row_sums},
+                                  {"join_diagonal", Op::join_diagonal},
+                                  {"diagonal", Op::diagonal},
+                                  {"diagonal_matrix", Op::diagonal_matrix},
+                                  {"kron", Op::kron},
+                                  {"concat", Op::concat},
+                                  {"flatten", Op::flatten},
+                                  {"repeat_rows", Op::repeat_rows},
+                                  {"sort", Op::sort},
+                                  {"cumsum", Op::cumsum},
+                                  {"with_values", Op::with_values}};
     for (const FunctionTraits& function : function_traits) {
       if (function.op != Op::functor) all[function.name] = function.op;
     }
@@ -40,6 +48,39 @@ Term total_of(const std::string& name, const Term& term) {
   const DensePtr result = dense_shape(name == "sum" ? dtype : real_of(dtype), 1, 1);
   assign_to(result, reduction(reduction_named(name), term.expression));
   return term_of(Kind::scalar, result);
+}
+
+Term reduced_rows(const std::string& name, const Term& matrix) {
+  using Of = RowReduction::Of;
+  static const std::map<std::string, Of> all{
+      {"max", Of::max}, {"min", Of::min}, {"argmax", Of::argmax}, {"argmin", Of::argmin}, {"norm", Of::norm}};
+  const RowReduction reduction{all.at(name)};
+  const DType dtype = matrix.expression.dtype();
+  if (reduction.seeks_extreme() && is_complex(dtype)) refuse_at_run_time(Misuse::complex_order);
+  return applied(Op::row_reduction, {&matrix}, reduction,
+                 name.starts_with("arg") ? DType::f64 : real_of(dtype));
+}
+
+Term semiring_product(const Term& left, const Term& right, const std::string& name) {
+  static const std::map<std::string, BuiltinSemiring> all{{"min_plus", min_plus},
+                                                          {"max_plus", max_plus},
+                                                          {"max_times", max_times},
+                                                          {"max_min", max_min},
+                                                          {"or_and", or_and}};
+  if (is_complex(promote(left.expression.dtype(), right.expression.dtype())))
+    refuse_at_run_time(Misuse::complex_order);
+  return applied(Op::semiring_product, {&left, &right}, builtin_semiring(all.at(name).which));
+}
+
+Term generated(const std::string& name, DType dtype, const std::vector<Index>& shape, std::uint64_t seed,
+               std::complex<double> first, std::complex<double> last) {
+  using Of = Generator::Of;
+  static const std::map<std::string, Of> all{
+      {"uniform", Of::uniform}, {"normal", Of::normal}, {"linspace", Of::linspace}};
+  const bool is_vector = shape.size() == 1;
+  return applied(is_vector ? Op::generated_vector : Op::generated_matrix, {},
+                 Generator{all.at(name), {shape.at(0), is_vector ? 1 : shape.at(1)}, seed, first, last},
+                 dtype);
 }
 
 std::string explained(const Term& term) {
@@ -99,7 +140,12 @@ Term applied(Op op, const std::vector<const Term*>& operands, const Payload& pay
   // A dense result can be formed, whatever it came from.
   const bool is_sparse = result.expression.kind() == Kind::sparse;
   result.has_operator = is_sparse && std::ranges::any_of(operands, &Term::has_operator);
-  result.has_product = op == Op::product || std::ranges::any_of(operands, &Term::has_product);
+  result.has_repeats = op == Op::repeat_rows || std::ranges::any_of(operands, &Term::has_repeats);
+  const bool shifts_sparse =
+      result.has_repeats && result.expression.kind() == Kind::matrix &&
+      std::ranges::any_of(operands, [](const Term* own) { return own->expression.kind() == Kind::sparse; });
+  result.has_product =
+      op == Op::product || shifts_sparse || std::ranges::any_of(operands, &Term::has_product);
   result.calls_operator = std::ranges::any_of(operands, &Term::calls_operator);
   for (const Term* operand : operands) add_sources(result, *operand);
   return result;
@@ -145,9 +191,7 @@ void bind_terms(nb::module_& module) {
                   })
       .def_static(
           "listed",
-          [](const nb::ndarray<const Index, nb::ndim<1>, nb::c_contig>& list) {
-            return selection_of(Selector(std::span(list.data(), list.size())));
-          },
+          [](const GivenList& list) { return selection_of(Selector(std::span(list.data(), list.size()))); },
           Unlocked())
       .def_static(
           "where", [](const Term& mask) { return selection_of(Selector(find_nonzeros(*dense_of(mask)))); },
@@ -171,6 +215,8 @@ void bind_terms(nb::module_& module) {
       .def_prop_ro("is_stored", &Term::is_stored)
       .def_prop_ro("is_packed",
                    [](const Term& term) { return term.dense && is_packed(*term.dense, Layout::row_major); })
+      .def_prop_ro("pattern_number",
+                   [](const Term& term) { return term.sparse ? term.sparse->pattern->serial_number : 0; })
       .def_prop_ro("entries", [](const Term& term) { return term.sparse ? size_of(*term.sparse).nnz : 0; });
 
   const auto with_payload = [](Op op, const Term& operand, const Payload& payload) {
@@ -210,13 +256,13 @@ void bind_terms(nb::module_& module) {
                             Band{lowest.value_or(-Band::unbounded), highest.value_or(Band::unbounded)});
       },
       Unlocked());
+  module.def("row_reduction", reduced_rows, Unlocked());
+  module.def("semiring_product", semiring_product, Unlocked());
+  module.def("generated", generated, Unlocked());
   module.def(
-      "row_extremes",
-      [](const Term& term, bool is_largest) {
-        if (is_complex(term.expression.dtype())) refuse_at_run_time(Misuse::complex_order);
-        return applied(Op::row_reduction, {&term},
-                       RowReduction{is_largest ? RowReduction::Of::max : RowReduction::Of::min},
-                       term.expression.dtype());
+      "block_matrix",
+      [](const std::vector<const Term*>& blocks, int cols) {
+        return applied(Op::block_matrix, blocks, Grid{cols});
       },
       Unlocked());
   module.def(
@@ -240,6 +286,12 @@ void bind_terms(nb::module_& module) {
   module.def("explain", explained, Unlocked());
   module.def(
       "optimize", [](const Term& matrix) { optimize(current_device(), matrix.sparse); }, Unlocked());
+  module.def(
+      "set_format",
+      [](const Term& matrix, int format) {
+        set_format(current_device(), matrix.sparse, static_cast<Format>(format));
+      },
+      Unlocked());
 }
 
 }  // namespace lacuna::detail::python

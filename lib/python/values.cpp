@@ -136,7 +136,7 @@ nb::object quick_expression(nb::handle type, std::string_view name, nb::handle l
 /// Whether it is a vector whose memory no pending value reads.
 bool is_free_to_write(const Value* value) {
   return is_plain(value, Kind::vector) && value->term().is_stored() && value->term().dense->row_stride != 0 &&
-         value->term().sources.front()->readers.empty();
+         value->term().sources.front()->readers.empty() && !owner_of(value->term());
 }
 
 bool write(const Term& destination, const Term& value) {

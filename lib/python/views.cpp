@@ -1,6 +1,6 @@
 // Arrays that share the memory of another.
 #include "python/term.hpp"
-#include "storage/dense.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna::detail::python {
 namespace {
@@ -33,7 +33,18 @@ Term restrided(const Term& array, const std::vector<Index>& shape, const std::ve
   return view_term(array, is_vector ? Kind::vector : Kind::matrix, part);
 }
 
+Term values_of_matrix(const Term& matrix) {
+  matrix.sources.front()->matrix = matrix.sparse;
+  return view_term(matrix, Kind::vector, view_of_all(*matrix.sparse->values));
+}
+
 }  // namespace
+
+SparsePtr owner_of(const Term& array) {
+  const SparsePtr matrix =
+      array.dense && !array.sources.empty() ? array.sources.front()->matrix.lock() : nullptr;
+  return matrix && matrix->values->buffer == array.dense->buffer ? matrix : nullptr;
+}
 
 Term complex_part(const Term& array, bool is_imaginary) {
   const auto part = std::make_shared<DenseState>(*dense_of(array));
@@ -48,6 +59,7 @@ Term complex_part(const Term& array, bool is_imaginary) {
 
 void bind_views(nb::module_& module) {
   module.def("view", view_of, Unlocked());
+  module.def("values", values_of_matrix);
   module.def("restrided", restrided);
   module.def("complex_part", complex_part);
 }

@@ -29,7 +29,8 @@ const DensePtr& writable(const Term& destination) {
 }
 
 bool reads_array(const TreeNode& node, const DenseState& array) {
-  const auto* held = std::get_if<DensePtr>(&node.payload);
+  const auto* matrix = std::get_if<SparsePtr>(&node.payload);
+  const DensePtr* held = matrix != nullptr ? &(*matrix)->values : std::get_if<DensePtr>(&node.payload);
   return held != nullptr && overlap(**held, array);
 }
 
@@ -62,11 +63,21 @@ Term safe_in_place(const Term& value, const Term& destination) {
   return differs_in_place(value, destination) ? evaluated(value) : value;
 }
 
-void assign_selected(const Term& destination, const Selection& rows, const Selection& cols,
-                     const Term& value) {
+/// A sparse matrix must learn of a write to its values.
+void write_array(const Term& destination, const std::function<void(const DensePtr&)>& write) {
+  const DensePtr& array = writable(destination);
+  const SparsePtr matrix = owner_of(destination);
+  matrix ? update_values(current_device(), matrix, [&](const DensePtr& /*all*/) { write(array); })
+         : write(array);
+}
+
+void assign_selected(const Term& destination, const Selection& rows, const Selection& cols, const Term& value,
+                     Combine combine) {
   const TreeOf tree(in_type(safe_in_place(value, destination), destination.expression.dtype()));
-  destination.sparse ? evaluate_selected(tree, destination.sparse, {rows, cols}, Combine::replace)
-                     : evaluate_selected(tree, writable(destination), {rows, cols}, Combine::replace);
+  if (destination.sparse) return evaluate_selected(tree, destination.sparse, {rows, cols}, combine);
+  write_array(destination, [&](const DensePtr& array) {
+    evaluate_selected(tree, array, {rows, cols}, combine);
+  });
 }
 
 void assign_whole(const Term& destination, const Term& value) {
@@ -74,9 +85,10 @@ void assign_whole(const Term& destination, const Term& value) {
   if (destination.sparse) return assign_to(destination.sparse, typed);
   if (value.expression.kind() == Kind::number && destination.expression.kind() == Kind::scalar)
     return fill_dense(destination.dense, std::get<std::complex<double>>(value.expression.payload()));
-  assign_to(writable(destination), !is_array(typed.kind()) && is_array(destination.expression.kind())
-                                       ? 0 * destination.expression + typed
-                                       : typed);
+  const bool fills = !is_array(typed.kind()) && is_array(destination.expression.kind());
+  write_array(destination, [&](const DensePtr& array) {
+    assign_to(array, fills ? 0 * destination.expression + typed : typed);
+  });
 }
 
 }  // namespace
@@ -91,6 +103,11 @@ Term snapshot(const Term& term) {
 }
 
 void bind_writes(nb::module_& module) {
+  nb::enum_<Combine>(module, "Combine")
+      .value("replace", Combine::replace)
+      .value("add", Combine::add)
+      .value("min", Combine::min)
+      .value("max", Combine::max);
   module.def("assign", assign_whole, Unlocked());
   module.def("assign_selected", assign_selected, Unlocked());
   module.def("reads", reads_destination, Unlocked());

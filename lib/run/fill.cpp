@@ -23,6 +23,13 @@ void fill_dense(const DensePtr& state, std::complex<double> value) {
   backend.device().submit(bound);
 }
 
+void fill_diagonal(const DenseState& square, std::complex<double> value) {
+  const DensePtr diagonal = view_of_all(square);
+  diagonal->cols = 1;
+  diagonal->row_stride += square.col_stride;
+  fill_dense(diagonal, value);
+}
+
 DensePtr dense_filled(DType dtype, Index rows, Index cols, Layout layout, std::complex<double> value) {
   DensePtr state = dense_allocated(current_device(), dtype, rows, cols, layout);
   fill_dense(state, value);

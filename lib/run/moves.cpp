@@ -161,7 +161,8 @@ void swap_states(const std::shared_ptr<State>& a, const std::shared_ptr<State>& 
 
 void move_scalar(const DensePtr& to, const DensePtr& from) {
   if (to == from) return;
-  if (!to->buffer || !(must_stay(*to) || must_stay(*from))) return swap_contents(*to, *from);
+  if (!to->buffer || !(must_stay(*to) || must_stay(*from) || to->buffer->is_lent()))
+    return swap_contents(*to, *from);
   if (!from->buffer) fail<ShapeError>("Scalar: the source was moved from, and has no value");
   copy_values(to, from);
 }

@@ -1,7 +1,8 @@
-// The checks of eigh, qr and svd.
+// The checks of eig, eigh, qr and svd.
 #include "base/message.hpp"
 #include "spectra/columns.hpp"
 #include "spectra/graded.hpp"
+#include "spectra/graded_eig.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -49,10 +50,29 @@ Spectrum dense_eigh(const DensePtr& matrix) {
   if (matrix->rows == 0) return without_values(*matrix);
   const DensePtr copy = finite_copy("eigh", matrix);
   if (!equals_adjoint(copy, epsilon_of(matrix->dtype)))
-    fail<Error>("eigh: the matrix isn't Hermitian; use eigs(), or pass (D + adjoint(D)) / 2");
+    fail<Error>("eigh: the matrix isn't Hermitian; use eig(), or pass (D + adjoint(D)) / 2");
   const Spectrum found =
       graded_eigh(block_of(0.5 * as_matrix(copy) + 0.5 * adjoint(as_matrix(copy)), copy->rows, copy->cols));
   fix_phases({{}, found.vectors});
+  return found;
+}
+
+Spectrum dense_eig(const DensePtr& matrix) {
+  if (matrix->rows != matrix->cols)
+    fail<ShapeError>("eig: the matrix is ", matrix->rows, " x ", matrix->cols, ", but must be square");
+  if (matrix->rows == 0) return without_values(*matrix);
+  const DensePtr copy = finite_copy("eig", matrix);
+  HostEigenpairs pairs;
+  if (equals_adjoint(copy, 0)) {
+    const Spectrum hermitian = graded_eigh(copy);
+    pairs = {downloaded(hermitian.values), downloaded(hermitian.vectors)};
+  } else {
+    pairs = graded_eig(downloaded(copy));
+  }
+  const Positions order = by_falling(pairs.values.cwiseAbs());
+  const Spectrum found{uploaded(pairs.values(order), DType::c128),
+                       uploaded(pairs.vectors(Eigen::indexing::all, order), DType::c128)};
+  fix_phases(found);
   return found;
 }
 

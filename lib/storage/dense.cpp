@@ -156,6 +156,12 @@ DensePtr dense_row(const DenseState& matrix, Index row) {
       transposed(*checked_part(matrix, {false, {row, 1, 1}, {}}, {true, {}, {}})));
 }
 
+DensePtr view_of_all(const DenseState& whole) {
+  auto view = std::make_shared<DenseState>(whole);
+  view->is_view = true;
+  return view;
+}
+
 void* lent_data(const DenseState& state) {
   if (!state.buffer) return state.data;
   state.buffer->lend();

@@ -24,6 +24,7 @@ struct IndicesState {
   Array<std::int32_t> values;
   Index largest = -1;
   bool ascending = true;  // Strictly.
+  Index mask_size = -1;   // If it stands for a mask.
   Index serial_number = next_serial_number();
   CachesByType caches;
 };

@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "device/device.hpp"
+#include "device/deferred_error.hpp"
 #include "lacuna/storage/sparse_state.hpp"
 
 namespace lacuna::detail {
@@ -26,7 +26,7 @@ struct MatrixHistory : std::enable_shared_from_this<MatrixHistory> {
   mutable std::mutex mutex;
   FormatPolicy policy;
   Index version = 0;
-  bool changes_unseen = false;  // A foreign graph writes the values, so no copy of them can be trusted.
+  bool changes_unseen = false;  // A foreign graph or kernel writes the values, so no copy can be trusted.
   Index captured_version = 0;   // Counts writes that were captured, not run.
 
   /// The formats layer's copies of the values. It sets both once, and then finds them without a lock.
@@ -34,6 +34,8 @@ struct MatrixHistory : std::enable_shared_from_this<MatrixHistory> {
   std::unique_ptr<Cache> owned_copies;
 
   std::shared_ptr<Cache> last_solver;  // What solve(A, b) set up.
+  std::shared_ptr<Cache> kept_transpose;
+  std::shared_ptr<const Signal> missing_entry;  // For a writable device_view().
 };
 
 }  // namespace lacuna::detail

@@ -69,6 +69,11 @@ SparsePtr sparse_zero(Device& device, DType dtype, Index rows, Index cols) {
 
 SparseSize size_of(const SparseState& state) { return {state.rows, state.cols, state.values->rows}; }
 
+SparsePtr view_of_all(const SparseState& whole) {
+  return std::make_shared<SparseState>(
+      SparseState{whole.rows, whole.cols, whole.pattern, view_of_all(*whole.values), whole.history, true});
+}
+
 const DenseState& values_of(const SparseState& state) { return *state.values; }
 
 Index find_entry(const SparseState& state, Index row, Index col) {
@@ -85,8 +90,7 @@ Index find_entry(const SparseState& state, Index row, Index col) {
 }
 
 void update_values(Device& device, const SparsePtr& state, const std::function<void(DensePtr)>& write) {
-  auto view = std::make_shared<DenseState>(*state->values);
-  view->is_view = true;
+  DensePtr view = view_of_all(*state->values);
   const std::shared_ptr<MatrixHistory> history = state->history;
   const auto note_change = [&] {
     if (history) history->values_changed(device);

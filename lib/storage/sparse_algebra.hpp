@@ -32,7 +32,9 @@ SymbolicResult band_pattern(Device& device, const CsrView& csr, Band band);
 /// The elements whose magnitude isn't at most `tolerance`. It waits.
 void prune_into(Device& device, SparseState& out, const Lookup& source, double tolerance);
 
-/// out = the matrix's values times the scale's elements at their positions.
-void scale_values(Device& device, const DenseState& out, const Lookup& matrix, const Lookup& scale);
+/// out = the matrix's values times each scale's elements at their positions, in turn. The second may have no
+/// values.
+void scale_values(Device& device, const DenseState& out, const Lookup& matrix, const Lookup& first,
+                  const Lookup& second);
 
 }  // namespace lacuna::detail

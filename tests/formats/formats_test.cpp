@@ -106,7 +106,7 @@ BOOST_AUTO_TEST_CASE(a_plan_gives_the_same_bits_every_time) {
     tall.set_format(format);
     skewed.matrix.set_format(format);
     const auto results = [&] {
-      return std::array{eval(transpose(tall) * ones)(0), dot(x, skewed.matrix * x).value()};
+      return std::array<double, 2>{eval(transpose(tall) * ones)(0), dot(x, skewed.matrix * x).value()};
     };
     const auto first = results();
     int differing = 0;

@@ -12,7 +12,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(construction_and_reading, T, Types) {
   la::Vector<T> x{1, 2, 3};
   x.set(2, 7);
   BOOST_TEST(x(2) == T{7});
-  static_assert(!std::is_assignable_v<decltype(x(2)), T>);
+  static_assert(!std::is_assignable_v<decltype(std::as_const(x)(2)), T>);
 
   const la::Matrix<T> by_columns(2, 3, values, la::Layout::col_major);
   BOOST_TEST(matches(by_columns, known({{1, 3, 5}, {2, 4, 6}})));

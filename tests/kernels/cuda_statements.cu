@@ -85,6 +85,21 @@ void number_elements(la::Blocks<C128>& blocks) {
   check(cudaGetLastError(), "launching a test kernel");
 }
 
+template <class T>
+__global__ void add_own_number(la::DeviceSparse<T> a) {
+  a.add(threadIdx.x % 2, 1, static_cast<la::Real<T>>(threadIdx.x));
+}
+
+template <class T>
+void add_numbers(la::SparseMatrix<T>& a, int count) {
+  add_own_number<<<1, count>>>(a.device_view());
+  check(cudaGetLastError(), "launching a test kernel");
+}
+template void add_numbers(la::SparseMatrix<float>&, int);
+template void add_numbers(la::SparseMatrix<double>&, int);
+template void add_numbers(la::SparseMatrix<std::complex<float>>&, int);
+template void add_numbers(la::SparseMatrix<C128>&, int);
+
 std::vector<double> product_after_slow_kernel(const la::SparseMatrix<double>& a, bool from_outside) {
   la::detail::Owned<cudaStream_t, cudaStreamDestroy> stream;
   check(cudaStreamCreateWithFlags(stream.put(), cudaStreamNonBlocking), "making a stream");

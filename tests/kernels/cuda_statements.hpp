@@ -34,6 +34,10 @@ la::SparseMatrix<double> counting_square(const la::SparseMatrix<double>& a);
 /// Element (i, j) of block k becomes 100 * k + 10 * i + j, in a kernel on the default stream.
 void number_elements(la::Blocks<std::complex<double>>& blocks);
 
+/// Each of `count` threads adds i to entry (i % 2, 1).
+template <class T>
+void add_numbers(la::SparseMatrix<T>& a, int count);
+
 /// a * x, where a slow kernel on a stream of the caller's writes x = (1, 2, 3). With `from_outside`, the
 /// product is made on the current context instead of that stream's.
 std::vector<double> product_after_slow_kernel(const la::SparseMatrix<double>& a, bool from_outside);

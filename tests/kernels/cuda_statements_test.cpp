@@ -115,6 +115,16 @@ BOOST_AUTO_TEST_CASE(a_kernel_fills_blocks_in_place) {
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_kernel_assembles_a_sparse_matrix, T, Types) {
+  auto a = Of<T>::sparse(known({{1, 1}, {0, 1}}));
+  a.optimize();
+  from_cu::add_numbers(a, 100);
+  BOOST_TEST(matches(a * la::Vector<T>(2, 1), column({2452, 2501})));
+  auto lacking = la::SparseMatrix<T>::identity(2);
+  from_cu::add_numbers(lacking, 3);
+  BOOST_TEST(throws<la::IndexError>([] { la::synchronize(); }, "doesn't have"));
+}
+
 BOOST_AUTO_TEST_CASE(statements_follow_their_operands_streams) {
   const auto a = Of<double>::sparse(known({{1, 0, 2}, {0, 3, 0}, {4, 0, 5}}));
   for (const bool from_outside : {false, true})

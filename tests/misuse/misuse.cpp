@@ -12,7 +12,7 @@ extern la::Blocks<double> Ls;
 extern la::BlockStatus status;
 
 void narrowing() { single = x; }     // would lose precision or an imaginary part: use cast<U>()
-void dense_to_sparse() { A = D; }    // A dense result doesn't assign to a SparseMatrix
+void dense_to_sparse() { A = D; }    // doesn't assign to a SparseMatrix: use sparse(D)
 void matrix_to_vector() { x = D; }   // Vectors and matrices don't assign to each other
 void matrix_to_blocks() { Ls = D; }  // Blocks and matrices don't assign to each other
 void read_only() { la::wrap(std::as_const(x).data(), 1) = x; }  // This view is read-only
@@ -40,6 +40,10 @@ void solver_precision() { solve(solver(la::cast<float>(A)), x); }     // The sol
 void factors() { solve(solver(blockdiag(la::cast<float>(Ls))), x); }  // The factors have less precision
 void const_guess() { solver(A).improve(std::as_const(x), x); }        // improve() writes its guess
 void number_to_vector() { x = 0; }                                    // use x.fill(value)
+void element_of_vector() { x(0) = 1; }                                // write an element with x.set(i, value)
+double row_times_column() { return transpose(x) * A * x; }            // for a number, write dot(x, A * y)
+void stored_mask() { x(x); }                                          // write x(mask != 0) for a stored mask
+void mask_of_matrix() { D(D < 0); }                                   // write D = where(mask, value, D)
 void loop_result() { la::iterate({}, std::true_type()); }             // returns nothing, or a Condition
 void write_blocks() { write("a.mtx", Ls); }                           // No file format has Blocks
 void eigen_blocks() { to_eigen(Ls); }                                 // Eigen has no Blocks

@@ -91,7 +91,7 @@ def test_errors_are_pythons_own():
         (FileNotFoundError, "absent", lambda: la.read_sparse("absent.mtx")),
         (OSError, "absent", lambda: la.write("absent/a.mtx", a)),
         (TypeError, "write @", lambda: sp.csr_matrix(np.eye(2)) * a),
-        (TypeError, "csr_array", lambda: la.SparseMatrix(([5.0, 6, 7], [0, 1, 1], [0, 2, 3]))),
+        (TypeError, "rows as a list", lambda: la.SparseMatrix(((5.0, 6), (0, 1)))),
         (TypeError, r"cg\(\)", lambda: la.solver(a, "cg")),
     ]:
         with pytest.raises(usual, match=words) as caught:

@@ -160,9 +160,6 @@ def test_numpys_operators_give_expressions(name):
         assert_close(result, apply(left, x))
 
 
-def test_other_ufuncs_are_refused():
+def test_cupy_defers_to_the_reflected_operators():
     x = la.Array([1.0, 2])
     assert x.__array_ufunc__ is None  # CuPy's operators defer only to this.
-    for work in (lambda: np.sin(x), lambda: np.hypot(np.ones(2), x), lambda: np.add.reduce(x), lambda: np.add(1, 1, out=x)):
-        with pytest.raises(TypeError):
-            work()

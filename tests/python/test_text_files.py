@@ -109,11 +109,11 @@ def test_no_row_is_dropped(saved, separator, damage):
         ("source,target,toll\n0,1,\n1,2,3\n", ":3: '3' may be a weight"),
         ("id,u,v\n0,1,2\nTotal,1,2\n", "row of totals"),
         ("% i j value\n2 2 2\n1 1 4\n2 2 5\n", "give the sizes"),
-        ("3\n0 1\n1 2\n", "option heading"),
+        ("3\n0 1\n1 2\n", "heading=True"),
         ("3 2\n0 1\n1 2\n", "give the sizes"),
-        ("3 3 2\n0 1\n1 2\n", "option heading"),
+        ("3 3 2\n0 1\n1 2\n", "heading=True"),
         ("0,1,2\n5,6,0.5\n6,7,1.0\n", "pandas"),
-        (",0,1\n0,5,6\n", "option heading"),
+        (",0,1\n0,5,6\n", "heading=True"),
     ],
 )
 def test_doubtful_lists_are_refused(saved, text, words):
@@ -159,7 +159,7 @@ def test_the_heading_option_settles_a_list(saved):
     assert edges_of(saved("p,q,r\n5,6,0.5\n")) == [(5, 6, 0.5)]
     with pytest.raises(la.ParseError, match="isn't an edge"):
         la.read_edges(saved("ann,bob\n1,2\n"), heading=False)
-    with pytest.raises(la.ArgumentError, match="heading"):
+    with pytest.raises(la.OperandError, match="heading"):
         la.read_edges(saved("0 1\n"), heading="no")
 
 

@@ -24,7 +24,15 @@ template <class T>
 concept ViewElement = ScalarType<std::remove_const_t<T>>;
 
 template <class T>
-concept HostNumber = std::is_arithmetic_v<T> || ScalarType<T>;
+class Element;
+
+template <class T>
+inline constexpr bool is_element = false;
+template <class T>
+inline constexpr bool is_element<Element<T>> = true;
+
+template <class T>
+concept HostNumber = std::is_arithmetic_v<T> || ScalarType<T> || is_element<T>;
 
 }  // namespace detail
 

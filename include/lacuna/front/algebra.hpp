@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lacuna/front/elementwise.hpp"
+#include "lacuna/front/functions.hpp"
 
 namespace lacuna {
 

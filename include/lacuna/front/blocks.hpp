@@ -108,20 +108,25 @@ class Blocks : public detail::Owning<detail::BlocksBase<T>> {
   explicit Blocks(detail::BlocksPtr state) : Base(std::move(state)) {}
 };
 
-/// Blocks in memory that the caller owns. Their sizes are fixed, and assigning to them writes through.
+template <Expression E>
+Blocks(const E&, Layout = Layout::row_major) -> Blocks<typename E::value_type>;
+
+/// A whole container, or blocks in memory that the caller owns. Their sizes are fixed, and assigning to them
+/// writes through.
 template <detail::ViewElement T>
 class BlocksView : public detail::Viewing<detail::BlocksBase<T>> {
+  using Base = detail::Viewing<detail::BlocksBase<T>>;
+
  public:
-  using detail::Viewing<detail::BlocksBase<T>>::Viewing;
+  using Base::Base;
+
+  BlocksView(detail::Viewed<Blocks, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
   template <ScalarType U>
   requires std::same_as<const U, T> BlocksView(const BlocksView<U>& writable)
       : BlocksView(state_of(writable)) {}
 
-  BlocksView& operator=(const typename BlocksView::template RightSide<>& value) {
-    value.assign_to(*this);
-    return *this;
-  }
+  LACUNA_ASSIGNMENTS(BlocksView)
 };
 
 /// A view of `count` blocks of one size that follow each other without gaps.

@@ -73,63 +73,6 @@ auto abs(E&& e) {
   return detail::map<detail::Op::abs>(std::forward<E>(e));
 }
 
-template <detail::Arguments E>
-auto sqrt(E&& e) {
-  return detail::map<detail::Op::sqrt>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto exp(E&& e) {
-  return detail::map<detail::Op::exp>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto log(E&& e) {
-  return detail::map<detail::Op::log>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto tanh(E&& e) {
-  return detail::map<detail::Op::tanh>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto sin(E&& e) {
-  return detail::map<detail::Op::sin>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto cos(E&& e) {
-  return detail::map<detail::Op::cos>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto tan(E&& e) {
-  return detail::map<detail::Op::tan>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto floor(E&& e) {
-  return detail::map<detail::Op::floor>(std::forward<E>(e));
-}
-
-template <detail::Arguments E>
-auto ceil(E&& e) {
-  return detail::map<detail::Op::ceil>(std::forward<E>(e));
-}
-
-/// To the nearest whole number, and from halfway to the even one.
-template <detail::Arguments E>
-auto round(E&& e) {
-  return detail::map<detail::Op::round>(std::forward<E>(e));
-}
-
-/// -1, 0 or 1, and for a complex number z / abs(z).
-template <detail::Arguments E>
-auto sign(E&& e) {
-  return detail::map<detail::Op::sign>(std::forward<E>(e));
-}
-
 /// A mask. Both parts of a complex number must be finite.
 template <Expression E>
 auto isfinite(const E& e) {
@@ -146,17 +89,6 @@ auto isnan(const E& e) {
 template <SparseExpression E>
 auto spones(const E& e) {
   return detail::map<detail::Op::spones>(e);
-}
-
-/// The angle of the point (x, y).
-template <class Y, class X>
-requires detail::Arguments<Y, X>
-auto atan2(Y&& y, X&& x) { return detail::map<detail::Op::atan2>(std::forward<Y>(y), std::forward<X>(x)); }
-
-template <class A, class B>
-requires detail::Arguments<A, B>
-auto pow(A&& base, B&& exponent) {
-  return detail::map<detail::Op::pow>(std::forward<A>(base), std::forward<B>(exponent));
 }
 
 /// NaN if either operand is.

@@ -2,6 +2,7 @@
 
 #include "lacuna/front/assign.hpp"
 #include "lacuna/front/elementwise.hpp"
+#include "lacuna/front/structure.hpp"
 
 // Sorting, running sums, and arithmetic on lists of indices. Functions that return Indices wait for the
 // device.
@@ -82,6 +83,13 @@ Indices unique(const L& list) {
 template <detail::IndexList L, class Compiler = detail::ThisCompiler>
 Indices cumsum(const L& list) {
   return to_indices(cumsum(cast<double>(list)));
+}
+
+/// Lists and ranges, end to end.
+template <class... Ls>
+requires(sizeof...(Ls) > 0 && ((detail::IndexList<Ls> || std::same_as<Ls, detail::Range>)&&...)) Indices
+    concat(const Ls&... lists) {
+  return to_indices(concat(cast<double>(Indices(lists))...));
 }
 
 template <std::integral N, detail::IndexList L>

@@ -17,6 +17,9 @@ namespace detail {
 template <class R, class C>
 concept SelectsView = StridedSelector<R> && StridedSelector<C> && !(std::integral<R> && std::integral<C>);
 
+/// For a selection that is given a vector.
+void require_row_or_column(Index rows, Index cols);
+
 template <class T>
 class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
   using Value = std::remove_const_t<T>;
@@ -30,13 +33,13 @@ class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
 
   /// Waits, and reads one element.
   template <std::integral I, std::integral J>
-  Element<Value> operator()(I row, J col) const {
+  ConstElement<Value> operator()(I row, J col) const {
     return read_element<Value>(this->state(), static_cast<Index>(row), static_cast<Index>(col));
   }
 
   template <std::integral I, std::integral J>
-  Element<Value> operator()(I row, J col) {
-    return std::as_const(*this)(row, col);
+  std::conditional_t<std::is_const_v<T>, ConstElement<Value>, Element<Value>> operator()(I row, J col) {
+    return Element<Value>(std::as_const(*this)(row, col));
   }
 
   void set(Index row, Index col, Value value) requires(!std::is_const_v<T>) {
@@ -58,6 +61,14 @@ class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
   auto operator()(const Selector& rows, const Selector& cols) const { return select(*this, rows, cols); }
   auto operator()(const Selector& rows, const Selector& cols) {
     return select_to_write<T>(*this, rows, cols);
+  }
+
+  template <Expression Mask>
+  MatrixView<const T> operator()(const Mask& /*mask*/) const {
+    static_assert(
+        !Expression<Mask>,
+        "A mask doesn't select from a matrix: write D = where(mask, value, D), or select from flatten(D).");
+    return (*this)(all, all);
   }
 
   VectorView<T> row(Index i) { return VectorView<T>(dense_row(this->state(), i)); }
@@ -115,6 +126,12 @@ class Matrix : public detail::Owning<detail::MatrixBase<T>> {
 
   LACUNA_ASSIGNMENTS(Matrix)
 
+  static Matrix identity(Index size, Layout layout = Layout::row_major) {
+    Matrix result(size, size, layout);
+    detail::fill_diagonal(*state_of(result), 1);
+    return result;
+  }
+
   template <detail::Coefficient N>
   Matrix& operator=(const N& /*number*/) {
     static_assert(!detail::Coefficient<N>, "A number doesn't assign to an array: use x.fill(value).");
@@ -124,11 +141,18 @@ class Matrix : public detail::Owning<detail::MatrixBase<T>> {
   friend void swap(Matrix& a, Matrix& b) noexcept { a.swap_storage(b); }
 };
 
+template <Expression E>
+Matrix(const E&, Layout = Layout::row_major) -> Matrix<typename E::value_type>;
+
 /// Part of a container, or foreign memory. Its shape is fixed, and assigning to it writes through.
 template <detail::ViewElement T>
 class MatrixView : public detail::Viewing<detail::MatrixBase<T>> {
+  using Base = detail::Viewing<detail::MatrixBase<T>>;
+
  public:
-  using detail::Viewing<detail::MatrixBase<T>>::Viewing;
+  using Base::Base;
+
+  MatrixView(detail::Viewed<Matrix, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
   template <ScalarType U>
   requires std::same_as<const U, T> MatrixView(const MatrixView<U>& writable)
@@ -138,15 +162,37 @@ class MatrixView : public detail::Viewing<detail::MatrixBase<T>> {
   Index row_stride() const { return this->state().row_stride; }
   Index col_stride() const { return this->state().col_stride; }
 
-  MatrixView& operator=(const typename MatrixView::template RightSide<>& value) {
-    value.assign_to(*this);
+  LACUNA_ASSIGNMENTS(MatrixView)
+
+  template <detail::Coefficient N>
+  MatrixView& operator=(const N& number) {
+    this->fill(number);
     return *this;
   }
 
-  template <detail::Coefficient N>
-  MatrixView& operator=(const N& /*number*/) {
-    static_assert(!detail::Coefficient<N>, "A number doesn't assign to an array: use x.fill(value).");
+  // A view of one row or one column also takes a vector.
+  using Base::operator+=;
+  using Base::operator-=;
+  template <VectorExpression E, class Compiler = detail::ThisCompiler>
+  MatrixView& operator=(const E& vector) {
+    as_vector() = vector;
     return *this;
+  }
+  template <VectorExpression E, class Compiler = detail::ThisCompiler>
+  MatrixView& operator+=(const E& vector) {
+    as_vector() += vector;
+    return *this;
+  }
+  template <VectorExpression E, class Compiler = detail::ThisCompiler>
+  MatrixView& operator-=(const E& vector) {
+    as_vector() -= vector;
+    return *this;
+  }
+
+ private:
+  VectorView<T> as_vector() {
+    detail::require_row_or_column(this->rows(), this->cols());
+    return this->cols() == 1 ? this->col(0) : this->row(0);
   }
 };
 

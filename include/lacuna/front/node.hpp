@@ -28,12 +28,28 @@ Extents extents_of(const N& node);
 template <class Compiler, class N>
 int describe(Tree& tree, const N& node);
 
+template <class N>
+concept StartsWithRow = N::starts_with_row;
+
+/// Whether the operation gives a transposed vector, or a product that starts with one.
+template <Op TheOp, class First = void, class... Rest>
+constexpr bool gives_row() {
+  if constexpr (TheOp == Op::transpose) {
+    return First::kind == Kind::vector;
+  } else if constexpr (TheOp == Op::multiply) {
+    return (StartsWithRow<First> || ... || StartsWithRow<Rest>);
+  } else {
+    return (TheOp == Op::product || TheOp == Op::conj) && StartsWithRow<First>;
+  }
+}
+
 /// One operation on its operands. It describes, and never computes.
 template <Op TheOp, Kind K, class T, class Held, class... Args>
 struct Node : Operand {
   using value_type = T;
   static constexpr Kind kind = K;
   static constexpr Op op = TheOp;
+  static constexpr bool starts_with_row = gives_row<TheOp, Args...>();
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the check misses a move in a pack.
   Node(Held held, Args... operands) : payload(std::move(held)), args{{std::move(operands)}...} {}
@@ -52,6 +68,13 @@ struct Node : Operand {
   auto operator()(const Selector& rows, const Selector& cols) const
       requires(K == Kind::matrix || K == Kind::sparse) {
     return select(*this, rows, cols);
+  }
+
+  template <ScalarType N>
+  requires(K == Kind::vector && starts_with_row && (ComplexLike<N> || !ComplexLike<T>)) operator N() const {
+    static_assert(!ScalarType<N>,
+                  "A row times a column is a vector of one element: for a number, write dot(x, A * y).");
+    return {};
   }
 
   /// For what preconditioner() returns. It sets up for new values, and all that holds this operator follows.
@@ -156,12 +179,28 @@ auto select(const E& expression, const Selector& rows, const Selector& cols) {
   return make_node<Op::select>(Selections{selection_of(rows), selection_of(cols)}, expression);
 }
 
+/// The number of an expression's columns, which is read each time that a statement is evaluated.
+template <class N>
+struct ColumnCount {
+  N matrix;
+
+  operator std::complex<double>() const { return static_cast<double>(extents_of(matrix).cols); }
+};
+
 /// Whether the operation is anywhere in the expression.
 template <Op TheOp, class E>
 inline constexpr bool uses = false;
 template <Op TheOp, Op Own, Kind K, class T, class Held, class... Args>
 inline constexpr bool uses<TheOp, Node<Own, K, T, Held, Args...>> = Own == TheOp ||
                                                                     (uses<TheOp, Args> || ...);
+
+/// Whether it has a dense sum of a sparse matrix and a repeated vector, which a product needn't form.
+template <class E>
+inline constexpr bool shifts_sparse = false;
+template <Op Own, class T, class Held, class... Args>
+inline constexpr bool shifts_sparse<Node<Own, Kind::matrix, T, Held, Args...>> =
+    (((Args::kind == Kind::sparse) || ...) && (uses<Op::repeat_rows, Args> || ...)) ||
+    (shifts_sparse<Args> || ...);
 
 template <class... Es>
 inline constexpr bool has_operator = (uses<Op::linear_operator, Es> || ...);

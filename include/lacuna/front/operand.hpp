@@ -201,9 +201,9 @@ class Owning : public Base {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
-/// A container's assignments. An expression converts to the container as readily as to a RightSide, and a
-/// function that isn't a template wins such a tie. So the copy and the move are templates, and the deleted
-/// one stands in for them.
+/// A container's or a view's assignments. An operand may convert to that type as readily as to a RightSide,
+/// and a function that isn't a template wins such a tie. So the copy and the move are templates, and the
+/// deleted one stands in for them.
 #define LACUNA_ASSIGNMENTS(Container)                                      \
   Container(const Container&) = default;                                   \
   Container(Container&&) noexcept = default;                               \
@@ -224,6 +224,11 @@ class Owning : public Base {
     return *this;                                                          \
   }
 // NOLINTEND(bugprone-macro-parentheses)
+
+/// The container that converts to a view of T.
+template <template <ScalarType> class Container, class T>
+using Viewed = std::conditional_t<std::is_const_v<T>, const Container<std::remove_const_t<T>>,
+                                  Container<std::remove_const_t<T>>>;
 
 /// Gives a view its reference semantics: copies share the memory, and assignment writes through. Assigning to
 /// a moved-from view rebinds it instead, so that std::swap exchanges two views and overwrites no value.

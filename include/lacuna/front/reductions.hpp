@@ -40,6 +40,16 @@ Scalar<typename E::value_type> sum(const E& e, detail::SourceLine line = detail:
   return detail::reduce_expression<typename E::value_type, Compiler>(detail::ReduceOp::sum, e, line);
 }
 
+/// A sparse matrix's absent entries count as 0. Without elements it is NaN.
+template <Expression E, class Compiler = detail::ThisCompiler>
+Scalar<typename E::value_type> mean(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+  using Wide = detail::TypeFor<detail::widened(detail::dtype_of<typename E::value_type>)>;
+  const auto [rows, cols] = detail::extents_of(detail::as_node(e));
+  return cast<typename E::value_type>(
+      detail::reduce_expression<Wide, Compiler>(detail::ReduceOp::sum, e, line) /
+      (static_cast<double>(rows) * static_cast<double>(cols)));
+}
+
 /// The sum of conj(a) * b over all elements.
 template <Expression A, Expression B, class Compiler = detail::ThisCompiler>
 Scalar<detail::Common<A, B>> dot(const A& a, const B& b,

@@ -66,6 +66,15 @@ Indices row_argmin(const E& matrix, Entries entries = Entries::every) {
   return to_indices(detail::reduce_rows<double, detail::RowReduction::Of::argmin>(matrix, entries));
 }
 
+/// A sparse matrix's absent entries count as 0.
+template <detail::AnyMatrix E>
+auto row_means(const E& matrix) {
+  using Count = detail::ColumnCount<decltype(detail::as_node(matrix))>;
+  return detail::make_node<detail::Op::divide>(
+      detail::NoPayload{}, row_sums(matrix),
+      detail::Leaf<detail::Kind::number, Real<typename E::value_type>, Count>{{detail::as_node(matrix)}});
+}
+
 /// Each row's 2-norm.
 template <detail::AnyMatrix E>
 auto row_norms(const E& matrix, Entries entries = Entries::every) {
@@ -96,6 +105,11 @@ Indices col_argmax(const E& matrix, Entries entries = Entries::every) {
 template <detail::AnyMatrix E, class Compiler = detail::ThisCompiler>
 Indices col_argmin(const E& matrix, Entries entries = Entries::every) {
   return row_argmin(transpose(matrix), entries);
+}
+
+template <detail::AnyMatrix E>
+auto col_means(const E& matrix) {
+  return row_means(transpose(matrix));
 }
 
 template <detail::AnyMatrix E>

@@ -12,6 +12,10 @@ namespace detail {
 
 class Tree;
 
+/// Such as transpose(x) * A * y.
+template <class E>
+concept RowTimesColumn = VectorExpression<E> && E::starts_with_row;
+
 /// How a Scalar was computed from other Scalars.
 struct ScalarArithmetic;
 using ArithmeticPtr = std::shared_ptr<const ScalarArithmetic>;
@@ -65,6 +69,13 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
     return *this;
   }
 
+  template <detail::RowTimesColumn E>
+  Scalar(const E& product) : Scalar(product.operator T()) {}
+
+  /// In the device's memory. Assignments keep this address.
+  T* data() { return static_cast<T*>(lent_data(this->state())); }
+  const T* data() const { return static_cast<const T*>(lent_data(this->state())); }
+
   T value(detail::SourceLine line = detail::SourceLine::current()) const {
     const detail::AtLine place(line);
     return operator T();
@@ -78,6 +89,11 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
     }
   }
 
+  /// As a float does to a double.
+  template <std::same_as<std::complex<double>> Wide>
+  requires std::same_as<T, std::complex<float>>
+  operator Wide() const { return detail::read_scalar(this->state()); }
+
   friend std::ostream& operator<<(std::ostream& out, const Scalar& scalar) {
     return out << scalar.operator T();
   }
@@ -87,5 +103,19 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
  private:
   detail::ArithmeticPtr arithmetic_;
 };
+
+// Those of std::complex are templates, which take no conversion.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is an operator.
+#define LACUNA_COMPOUND(sign)                                                                      \
+  template <class R, class S>                                                                      \
+  std::complex<R>& operator sign(std::complex<R>& number, const Scalar<std::complex<S>>& scalar) { \
+    return number sign scalar.value();                                                             \
+  }
+LACUNA_COMPOUND(+=)
+LACUNA_COMPOUND(-=)
+LACUNA_COMPOUND(*=)
+LACUNA_COMPOUND(/=)
+#undef LACUNA_COMPOUND
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace lacuna

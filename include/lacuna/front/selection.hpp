@@ -2,6 +2,7 @@
 
 #include "lacuna/front/algebra.hpp"
 #include "lacuna/front/assign.hpp"
+#include "lacuna/front/structure.hpp"
 
 namespace lacuna {
 namespace detail {
@@ -71,10 +72,14 @@ struct WritableSelection : N {
  private:
   template <class Compiler, class E>
   WritableSelection& store(const E& value, Combine combine) {
-    const auto write = [&](const Tree& tree) {
+    [[maybe_unused]] const auto write = [&](const Tree& tree) {
       evaluate_selected(tree, part_at<0>(this->args).held, this->payload, combine);
     };
-    if constexpr (Expression<E>) {
+    if constexpr (VectorExpression<E> && N::kind != Kind::vector) {
+      const auto [rows, cols] = extents_of(static_cast<const N&>(*this));
+      require_row_or_column(rows, cols);
+      store<Compiler>(reshape(value, rows, cols), combine);
+    } else if constexpr (Expression<E>) {
       with_tree<Compiler, std::conditional_t<N::kind == Kind::sparse, Matrix<typename N::value_type>, N>>(
           value, write);
     } else {
@@ -99,6 +104,28 @@ auto select_to_write(const E& container, const Selector& rows, const Selector& c
 
 Indices find_nonzeros(const DenseState& mask);
 Indices locality_order_of(const SparsePtr& matrix);
+
+/// The same list, which fits only an axis as long as the mask.
+Indices marked_by(const DensePtr& mask);
+
+template <class E>
+constexpr bool is_mask() {
+  if constexpr (requires { E::op; }) {
+    for (const Op op : {Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::both, Op::either, Op::isnan,
+                        Op::isfinite}) {
+      if (E::op == op) return true;
+    }
+  }
+  return false;
+}
+
+template <class Compiler, class E>
+Indices positions_in_mask(const E& mask) {
+  static_assert(
+      is_mask<E>(),
+      "A vector selects only as a comparison: write x(mask != 0) for a stored mask, or x(to_indices(v)).");
+  return with_value<Compiler>(mask, marked_by);
+}
 
 }  // namespace detail
 

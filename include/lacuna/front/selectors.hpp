@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "lacuna/front/operand.hpp"
 #include "lacuna/storage/dense_state.hpp"
 
 namespace lacuna {
@@ -32,10 +33,13 @@ class Indices {
   template <detail::IndexContainer Array>
   Indices(const Array& list) : Indices(detail::IndexArray(list), IndexBase::zero) {}
   Indices(detail::IndexArray list, IndexBase base);
+  Indices(detail::Range range);
   template <std::same_as<std::shared_ptr<const detail::IndicesState>> State>
   explicit Indices(State state) : state_(std::move(state)) {}
 
   Index size() const;
+  /// In the device's memory.
+  const std::int32_t* data() const;
   std::vector<Index> to_host() const;
 
   /// The indices at these positions. Waits.
@@ -49,7 +53,16 @@ class Indices {
   std::shared_ptr<const detail::IndicesState> state_;
 };
 
-/// Any way of naming rows or columns: `all`, an integer, a range, Indices, a host list or a braced list.
+namespace detail {
+
+/// Defined in selection.hpp.
+template <class Compiler, class E>
+Indices positions_in_mask(const E& mask);
+
+}  // namespace detail
+
+/// Any way of naming rows or columns: `all`, an integer, a range, Indices, a host list, a braced list or a
+/// mask.
 class Selector {
  public:
   Selector() = default;
@@ -65,6 +78,8 @@ class Selector {
   Selector(std::initializer_list<Index> list) : Selector(Indices(list)) {}
   template <detail::IndexContainer Array>
   Selector(const Array& list) : Selector(Indices(list)) {}
+  template <VectorExpression E, class Compiler = detail::ThisCompiler>
+  Selector(const E& mask) : Selector(detail::positions_in_mask<Compiler>(mask)) {}
 
   friend const detail::Selection& selection_of(const Selector& selector) { return selector.selection_; }
 

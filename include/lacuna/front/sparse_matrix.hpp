@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "lacuna/formats/format.hpp"
-#include "lacuna/front/vector.hpp"
+#include "lacuna/front/device_sparse.hpp"
+#include "lacuna/front/matrix.hpp"
 
 namespace lacuna {
 
@@ -16,19 +17,25 @@ struct CompressedArrays {
   std::vector<T> values;
 };
 
-/// Coordinates on the host, sorted by row and then column.
+/// Coordinates on the host. Those from to_coo() are sorted by row and then column.
 template <ScalarType T>
 struct Triplets {
   std::vector<Index> rows;
   std::vector<Index> cols;
   std::vector<T> values;
+
+  void add(Index row, Index col, T value) {
+    rows.push_back(row);
+    cols.push_back(col);
+    values.push_back(value);
+  }
 };
 
 namespace detail {
 
-DensePtr values_view(const SparseState& matrix);
 void set_entry(const SparsePtr& matrix, Index row, Index col, std::complex<double> value);
 void set_diagonal(const SparsePtr& matrix, const DenseState& values);
+SparsePtr sparse_from_diagonals(Index rows, Index cols, IndexArray offsets, const DensePtr& diagonals);
 
 template <class T>
 class SparseBase : public Stored<Kind::sparse, T, SparseState> {
@@ -41,21 +48,35 @@ class SparseBase : public Stored<Kind::sparse, T, SparseState> {
 
   /// Waits, and reads one element, which is 0 if it isn't stored.
   template <std::integral I, std::integral J>
-  Element<Value> operator()(I row, J col) const {
+  ConstElement<Value> operator()(I row, J col) const {
     const Index entry = find_entry(this->state(), static_cast<Index>(row), static_cast<Index>(col));
     return entry < 0 ? Value{} : read_element<Value>(values_of(this->state()), entry, 0);
   }
   template <std::integral I, std::integral J>
-  Element<Value> operator()(I row, J col) {
-    return std::as_const(*this)(row, col);
+  std::conditional_t<std::is_const_v<T>, ConstElement<Value>, Element<Value>> operator()(I row, J col) {
+    return Element<Value>(std::as_const(*this)(row, col));
   }
   auto operator()(const Selector& rows, const Selector& cols) const { return select(*this, rows, cols); }
   auto operator()(const Selector& rows, const Selector& cols) {
     return select_to_write<T>(*this, rows, cols);
   }
 
+  /// A row or a column as a vector, with its zeros.
+  auto row(Index i) const { return col_sums(select(*this, i, all)); }
+  auto col(Index j) const { return row_sums(select(*this, all, j)); }
+
+  DeviceSparse<const Value> device_view() const {
+    return DeviceSparse<const Value>(lent_arrays(this->shared_state(), false));
+  }
+  /// Lacuna can't see the writes through it, so from now on this matrix keeps no faster format and no solver.
+  DeviceSparse<T> device_view() {
+    return DeviceSparse<T>(lent_arrays(this->shared_state(), !std::is_const_v<T>));
+  }
+
   /// The stored values in CSR order. Once the pattern changes, the view keeps the old ones.
-  VectorView<const Value> values() const { return VectorView<const Value>(values_view(this->state())); }
+  VectorView<const Value> values() const {
+    return VectorView<const Value>(view_of_all(values_of(this->state())));
+  }
 
   /// Waits. A new entry costs a copy of the matrix.
   void set(Index row, Index col, Value value) requires(!std::is_const_v<T>) {
@@ -153,6 +174,30 @@ class SparseMatrix : public detail::Owning<detail::SparseBase<T>> {
         detail::current_device(), {dtype, rows, cols, row_indices, col_indices, values, base}));
   }
 
+  template <VectorExpression E, class Compiler = detail::ThisCompiler>
+  requires(!std::same_as<E, Vector<T>>) static SparseMatrix
+      from_triplets(Index rows, Index cols, IndexArray row_indices, IndexArray col_indices, const E& values,
+                    IndexBase base = IndexBase::zero) {
+    return from_triplets(rows, cols, row_indices, col_indices, Vector<T>(values), base);
+  }
+
+  static SparseMatrix from_triplets(Index rows, Index cols, const Triplets<T>& entries,
+                                    IndexBase base = IndexBase::zero) {
+    return from_triplets(rows, cols, entries.rows, entries.cols, entries.values, base);
+  }
+
+  /// Column k of `diagonals` is the diagonal offsets[k], and its element j lies in column j, as in MATLAB's
+  /// spdiags.
+  template <MatrixExpression E, class Compiler = detail::ThisCompiler>
+  static SparseMatrix from_diagonals(Index rows, Index cols, IndexArray offsets, const E& diagonals) {
+    return SparseMatrix(detail::sparse_from_diagonals(rows, cols, offsets, state_of(Matrix<T>(diagonals))));
+  }
+
+  /// With one number for each diagonal.
+  static SparseMatrix from_diagonals(Index rows, Index cols, IndexArray offsets, ValueArray values) {
+    return from_diagonals(rows, cols, offsets, Matrix<T>(1, values.size, values));
+  }
+
   static SparseMatrix from_csr(Index rows, Index cols, IndexArray row_offsets, IndexArray col_indices,
                                ValueArray values, IndexBase base = IndexBase::zero) {
     return SparseMatrix(detail::sparse_from_csr(detail::current_device(),
@@ -177,20 +222,25 @@ class SparseMatrix : public detail::Owning<detail::SparseBase<T>> {
   friend void swap(SparseMatrix& a, SparseMatrix& b) noexcept { a.swap_storage(b); }
 };
 
-/// CSR arrays that the caller owns. An assignment must have the same pattern, and writes the values.
+template <Expression E>
+SparseMatrix(const E&) -> SparseMatrix<typename E::value_type>;
+
+/// A whole container, or CSR arrays that the caller owns. An assignment must have the same pattern, and
+/// writes the values.
 template <detail::ViewElement T>
 class SparseView : public detail::Viewing<detail::SparseBase<T>> {
+  using Base = detail::Viewing<detail::SparseBase<T>>;
+
  public:
-  using detail::Viewing<detail::SparseBase<T>>::Viewing;
+  using Base::Base;
+
+  SparseView(detail::Viewed<SparseMatrix, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
   template <ScalarType U>
   requires std::same_as<const U, T> SparseView(const SparseView<U>& writable)
       : SparseView(state_of(writable)) {}
 
-  SparseView& operator=(const typename SparseView::template RightSide<>& value) {
-    value.assign_to(*this);
-    return *this;
-  }
+  LACUNA_ASSIGNMENTS(SparseView)
 
   /// After optimize() or set_format(), call this whenever the wrapped values were written directly.
   void values_changed() const {

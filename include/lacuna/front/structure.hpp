@@ -75,6 +75,12 @@ auto kron(const A& a, const B& b) {
   return detail::make_node<detail::Op::kron>(detail::NoPayload{}, a, b);
 }
 
+template <detail::MatrixOrVector A, detail::MatrixOrVector B, detail::MatrixOrVector C,
+          detail::MatrixOrVector... Rest>
+auto kron(const A& a, const B& b, const C& c, const Rest&... rest) {
+  return kron(kron(a, b), c, rest...);
+}
+
 /// Rows x Cols blocks, given row by row. A vector is one column, and the number 0 a block of zeros.
 template <int Rows, int Cols, class... Es>
 requires(((detail::MatrixOrVector<Es> || std::integral<Es>)&&...) &&

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "lacuna/front/element.hpp"
 #include "lacuna/front/operand.hpp"
 #include "lacuna/front/selectors.hpp"
 #include "lacuna/storage/dense_state.hpp"
@@ -25,9 +26,14 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
 
   /// Waits, and reads one element.
   template <std::integral I>
-  Element<Value> operator()(I i, SourceLine line = SourceLine::current()) const {
+  ConstElement<Value> operator()(I i, SourceLine line = SourceLine::current()) const {
     const AtLine place(line);
     return read_element<Value>(this->state(), static_cast<Index>(i), 0);
+  }
+  template <std::integral I>
+  requires(!std::is_const_v<T>) Element<Value>
+  operator()(I i, SourceLine line = SourceLine::current()) {
+    return Element<Value>(std::as_const(*this)(i, line));
   }
 
   void set(Index i, Value value) requires(!std::is_const_v<T>) {
@@ -47,12 +53,12 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
   template <StridedSelector S>
   requires(!std::integral<S>) VectorView<const T>
   operator()(S part) const { return VectorView<const T>(dense_part(this->state(), part, all)); }
-  template <class S = Selector>
+  template <class S = Selector, class Compiler = ThisCompiler>
   requires(!StridedSelector<S> && std::convertible_to<const S&, Selector>) auto operator()(
       const S& list) const {
     return select(*this, list, all);
   }
-  template <class S = Selector>
+  template <class S = Selector, class Compiler = ThisCompiler>
   requires(!StridedSelector<S> && std::convertible_to<const S&, Selector>) auto operator()(const S& list) {
     return select_to_write<T>(*this, list, all);
   }
@@ -102,11 +108,18 @@ class Vector : public detail::Owning<detail::VectorBase<T>> {
   friend void swap(Vector& a, Vector& b) noexcept { a.swap_storage(b); }
 };
 
+template <Expression E>
+Vector(const E&) -> Vector<typename E::value_type>;
+
 /// Part of a container, or foreign memory. Its size is fixed, and assigning to it writes through.
 template <detail::ViewElement T>
 class VectorView : public detail::Viewing<detail::VectorBase<T>> {
+  using Base = detail::Viewing<detail::VectorBase<T>>;
+
  public:
-  using detail::Viewing<detail::VectorBase<T>>::Viewing;
+  using Base::Base;
+
+  VectorView(detail::Viewed<Vector, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
   template <ScalarType U>
   requires std::same_as<const U, T> VectorView(const VectorView<U>& writable)
@@ -115,14 +128,11 @@ class VectorView : public detail::Viewing<detail::VectorBase<T>> {
   /// The distance between neighbours, in elements.
   Index stride() const { return this->state().row_stride; }
 
-  VectorView& operator=(const typename VectorView::template RightSide<>& value) {
-    value.assign_to(*this);
-    return *this;
-  }
+  LACUNA_ASSIGNMENTS(VectorView)
 
   template <detail::Coefficient N>
-  VectorView& operator=(const N& /*number*/) {
-    static_assert(!detail::Coefficient<N>, "A number doesn't assign to an array: use x.fill(value).");
+  VectorView& operator=(const N& number) {
+    this->fill(number);
     return *this;
   }
 };

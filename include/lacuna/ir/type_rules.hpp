@@ -30,7 +30,8 @@ namespace lacuna::detail {
   ROW(wrong_operands, "This operation takes other operands: see its page in the manual.")                    \
   ROW(narrowing,                                                                                             \
       "This assignment would lose precision or an imaginary part: use cast<U>(), real() or abs().")          \
-  ROW(dense_to_sparse, "A dense result doesn't assign to a SparseMatrix: assign it to a Matrix.")            \
+  ROW(dense_to_sparse,                                                                                       \
+      "A dense result doesn't assign to a SparseMatrix: use sparse(D), or assign it to a Matrix.")           \
   ROW(vector_to_matrix,                                                                                      \
       "Vectors and matrices don't assign to each other: take a vector with D.col(j) or D.row(i).")           \
   ROW(blocks_to_matrix,                                                                                      \

@@ -29,6 +29,14 @@
   ROW(sin,        1, any,     common, any,              formulas, called,        math::sin(in_library_type(a)))      \
   ROW(cos,        1, any,     common, none,             formulas, called,        math::cos(in_library_type(a)))      \
   ROW(tan,        1, any,     common, any,              formulas, called,        math::tan(in_library_type(a)))      \
+  ROW(asin,       1, any,     common, any,              formulas, called,        math::asin(in_library_type(a)))     \
+  ROW(acos,       1, any,     common, none,             formulas, called,        math::acos(in_library_type(a)))     \
+  ROW(atan,       1, any,     common, any,              formulas, called,        math::atan(in_library_type(a)))     \
+  ROW(log1p,      1, any,     common, any,              formulas, called,        log_of_one_plus(a))                 \
+  ROW(expm1,      1, any,     common, any,              formulas, called,        exp_minus_one(a))                   \
+  ROW(erf,        1, ordered, common, any,              formulas, called,        std::erf(real_part(a)))             \
+  ROW(arg,        1, any,     real,   any,              formulas, called,        std::atan2(imag_part(a), real_part(a))) \
+  ROW(mod,        2, ordered, common, first_by_numbers, formulas, called,        modulo(real_part(a), real_part(b))) \
   ROW(atan2,      2, ordered, common, none,             formulas, called,        std::atan2(real_part(a), real_part(b))) \
   ROW(hypot,      2, ordered, common, none,             formulas, called,        std::hypot(real_part(a), real_part(b))) \
   ROW(sign,       1, any,     common, any,              formulas, brief_if_real, sign_of(a))                         \

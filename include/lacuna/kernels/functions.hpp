@@ -25,6 +25,36 @@ LACUNA_INLINE T power(T a, T b) {
   return convert<T>(math::pow(in_library_type(a), in_library_type(b)));
 }
 
+/// The libraries have this and the next only for real numbers.
+template <class T>
+LACUNA_INLINE T log_of_one_plus(T a) {
+  if constexpr (ComplexLike<T>) {
+    return {2 * magnitude(a) < 1 ? std::log1p(a.re * (2 + a.re) + a.im * a.im) / 2
+                                 : std::log(std::hypot(1 + a.re, a.im)),
+            std::atan2(a.im, 1 + a.re)};
+  } else {
+    return std::log1p(a);
+  }
+}
+
+template <class T>
+LACUNA_INLINE T exp_minus_one(T a) {
+  if constexpr (ComplexLike<T>) {
+    const auto half = std::sin(a.im / 2);
+    return {std::expm1(a.re) * std::cos(a.im) - 2 * half * half,
+            a.im == 0 ? a.im : std::exp(a.re) * std::sin(a.im)};
+  } else {
+    return std::expm1(a);
+  }
+}
+
+/// With the sign of b.
+template <class R>
+LACUNA_INLINE R modulo(R a, R b) {
+  const R rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 /// 0 for 0, and NaN for NaN.
 template <class T>
 LACUNA_INLINE T sign_of(T a) {

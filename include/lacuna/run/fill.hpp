@@ -7,6 +7,7 @@
 namespace lacuna::detail {
 
 void fill_dense(const DensePtr& state, std::complex<double> value);
+void fill_diagonal(const DenseState& square, std::complex<double> value);
 
 DensePtr dense_filled(DType dtype, Index rows, Index cols, Layout layout, std::complex<double> value);
 BlocksPtr blocks_zero(DType dtype, BlockShapePtr shape, Layout layout);

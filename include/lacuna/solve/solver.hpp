@@ -44,7 +44,7 @@ SystemMatrix system_matrix(const E& expression) {
   SystemMatrix system{extents_of(node)};
   if constexpr (N::op == Op::linear_operator) {
     system.product = node.payload;
-  } else if constexpr (uses<Op::linear_operator, N> || uses<Op::product, N>) {
+  } else if constexpr (uses<Op::linear_operator, N> || uses<Op::product, N> || shifts_sparse<N>) {
     const auto product_with = [](const auto& matrix) {
       return [matrix](const DensePtr& in, const DensePtr& out) {
         VectorView<T> result(out);

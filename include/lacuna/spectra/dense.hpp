@@ -2,12 +2,13 @@
 
 #include "lacuna/spectra/eigenvalues.hpp"
 
-// Whole decompositions of a dense matrix, computed in double precision by cuSOLVER or Eigen. They wait.
+// Whole decompositions of a dense matrix, computed in double precision by cuSOLVER, Eigen or LAPACK. They
+// wait.
 namespace lacuna {
 
-template <ScalarType T>
+template <ScalarType T, ScalarType Value = Real<T>>
 struct DenseEigenpairs {
-  Vector<Real<T>> values;
+  Vector<Value> values;
   Matrix<T> vectors;
 };
 
@@ -27,6 +28,7 @@ struct DenseSvd {
 namespace detail {
 
 Spectrum dense_eigh(const DensePtr& matrix);
+Spectrum dense_eig(const DensePtr& matrix);
 Spectrum dense_svd(const DensePtr& matrix);
 std::pair<DensePtr, DensePtr> dense_qr(const DensePtr& matrix);
 
@@ -39,6 +41,14 @@ DenseEigenpairs<typename E::value_type> eigh(const E& matrix) {
   const detail::Spectrum found = detail::with_value<Compiler>(matrix, detail::dense_eigh);
   return {detail::container_with<Vector<Real<T>>>(found.values),
           detail::container_with<Matrix<T>>(found.vectors)};
+}
+
+/// Of any square matrix. The values are complex, by falling magnitude, and each vector has a norm of 1.
+template <MatrixExpression E, class Compiler = detail::ThisCompiler,
+          class Z = std::complex<Real<typename E::value_type>>>
+DenseEigenpairs<Z, Z> eig(const E& matrix) {
+  const detail::Spectrum found = detail::with_value<Compiler>(matrix, detail::dense_eig);
+  return {detail::container_with<Vector<Z>>(found.values), detail::container_with<Matrix<Z>>(found.vectors)};
 }
 
 /// q has min(rows, cols) orthonormal columns, and r is upper triangular.

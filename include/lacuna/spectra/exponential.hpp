@@ -17,9 +17,7 @@ auto expm(const M& matrix) {
   auto exponential = detail::operator_node<T>(
       detail::exponential_operator(detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix)));
   if constexpr (MatrixExpression<M> && !detail::uses<detail::Op::product, M>) {
-    Matrix<T> identity;
-    detail::assign<Compiler>(identity, SparseMatrix<T>::identity(exponential.payload->rows));
-    return exponential * identity;
+    return exponential * Matrix<T>::identity(exponential.payload->rows);
   } else {
     return exponential;
   }

@@ -28,6 +28,10 @@ BlockIndex device_index(const BlockShape& shape);
 Index total_rows(const BlockShape& shape);
 DensePtr block_view(const BlocksState& state, Index k);
 
+inline BlocksPtr view_of_all(const BlocksState& whole) {
+  return std::make_shared<BlocksState>(BlocksState{whole.shape, view_of_all(*whole.values), whole.layout});
+}
+
 /// One byte for each block: not 0 if it failed.
 struct BlockFlags {
   BufferPtr failed;

@@ -39,6 +39,7 @@ DensePtr dense_wrapped(Device& device, DType dtype, const void* data, Index rows
 
 // Views. They throw IndexError for what is outside the array.
 DensePtr checked_part(const DenseState& whole, const Selection& rows, const Selection& cols);
+DensePtr view_of_all(const DenseState& whole);
 DensePtr dense_element(const DenseState& whole, Index row, Index col);
 DensePtr dense_row(const DenseState& matrix, Index row);
 
@@ -66,9 +67,5 @@ T read_element(const DenseState& state, Index row, Index col) {
   read_dense(*dense_element(state, row, col), Layout::row_major, &value);
   return value;
 }
-
-/// What element access returns: a const T, so that `x(i) = v` can't compile and do nothing.
-template <class T>
-using Element = std::conditional_t<ComplexLike<T>, const T, T>;
 
 }  // namespace lacuna::detail

@@ -57,6 +57,9 @@ struct DeviceCsr {
 
 DeviceCsr device_csr(Device& device, const char* operation, const SparsePtr& state);
 
+/// It shares the history, so that each sees the other's writes.
+SparsePtr view_of_all(const SparseState& whole);
+
 SparseSize size_of(const SparseState& state);
 const DenseState& values_of(const SparseState& state);
 

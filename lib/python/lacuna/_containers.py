@@ -1,151 +1,24 @@
-"""Dense and sparse values, their conversions, and the containers that hold them."""
+"""The containers, and what they can be made from."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
+import numbers
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from lacuna import _core, _errors, _inputs, _outputs, _pending, _terms, _views
+from lacuna import _core, _errors, _inputs, _terms
+from lacuna._arguments import sizes_in
 from lacuna._core import Kind, Term
-from lacuna._expression import CLASSES, Expression, term_of, wrap
+from lacuna._dense import DenseExpression
+from lacuna._expression import CLASSES, Expression
 from lacuna._inputs import exact_type
 from lacuna._operands import dense_operand, sparse_operand
-from lacuna._streams import ordered
-from lacuna._writable import Writable
+from lacuna._sparse import SparseExpression
 
+if TYPE_CHECKING:
+    from lacuna._types import ArrayLike, DTypeLike, Operand, Shape
 
-class DenseExpression(Writable):
-    """An expression whose value is a vector or a dense matrix. The conversions compute it."""
-
-    @property
-    def real(self) -> Any:
-        return self._view(lambda whole: _views.complex_part(whole, "real"))
-
-    @real.setter
-    def real(self, value: Any) -> None:
-        self.real[...] = value
-
-    @property
-    def imag(self) -> Any:
-        return self._view(lambda whole: _views.complex_part(whole, "imag"))
-
-    @imag.setter
-    def imag(self, value: Any) -> None:
-        if not _terms.is_complex(self._term):
-            raise _errors.OperandError("a real array has no imaginary part to set")
-        self.imag[...] = value
-
-    def to_numpy(self) -> Any:
-        """A copy on the host."""
-        return _outputs.to_numpy(_terms.stored(term_of(self))).astype(self.dtype, copy=False)
-
-    def to_cupy(self) -> Any:
-        """CuPy's array. On the GPU it shares the memory, unless this is a mask."""
-        return _outputs.to_cupy(self._lendable()).astype(self.dtype, copy=False)
-
-    def to_torch(self) -> Any:
-        """PyTorch's tensor, on Lacuna's device. It shares the memory, unless this is a mask or runs backwards."""
-        tensor = _outputs.to_torch(_terms.evaluated(self._term) if self._runs_backwards() else self._lendable())
-        return tensor != 0 if self._is_mask else tensor
-
-    def _runs_backwards(self) -> bool:
-        return any(_outputs.backward_axes(_pending.settled(self)))
-
-    def _lendable(self) -> Term:
-        term = _pending.settled(self)
-        _pending.settle_readers(term)
-        return term
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        if copy is False:
-            raise _errors.ArgumentError("NumPy gets a copy of Lacuna's arrays; on the CPU, numpy.from_dlpack shares them")
-        return np.asarray(self.to_numpy(), dtype)
-
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        is_moved = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
-        if is_moved and dl_device != _outputs.DLPACK_HOST:
-            raise _errors.ExportError(f"the array can go to its own device or the host, but not to DLPack's device {dl_device}")
-        # PyTorch has no negative strides, and nothing says who is asking.
-        obstacle = (
-            "is on a GPU" if is_moved else "is a mask" if self._is_mask else "runs backwards" if self._runs_backwards() else ""
-        )
-        if obstacle and copy is not None and not copy:
-            raise _errors.ExportError(f"the array {obstacle}, so DLPack can only give a copy of it")
-        version = {} if max_version is None else {"max_version": max_version}
-        if is_moved:
-            return self.to_numpy().__dlpack__(**version)
-        if self._is_mask:
-            mask = term_of(self)
-            with ordered():
-                memory = _core.booleans_of(mask)
-        else:
-            memory = _core.memory_of(_terms.evaluated(self._term) if obstacle or copy else self._lendable())
-        return _outputs.Shared(memory).__dlpack__(stream=stream, **version)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _outputs.dlpack_device()
-
-    def __len__(self) -> int:
-        return self._term.rows
-
-    def __iter__(self) -> Iterator[Any]:
-        """A vector's numbers as they are now, or views of a matrix's rows."""
-        if _pending.settled(self).kind == Kind.vector:
-            yield from self.to_numpy()
-        else:
-            yield from map(self.__getitem__, range(len(self)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Array, (self.to_numpy(),)
-
-
-class SparseExpression(Writable):
-    """An expression whose value is a sparse matrix. The conversions compute it, and give CSR copies."""
-
-    @property
-    def nnz(self) -> int:
-        """The number of stored entries."""
-        return self._computed().entries
-
-    def to_scipy(self) -> Any:
-        """SciPy's csr_array."""
-        return _outputs.to_scipy(self._computed()).astype(self.dtype, copy=False)
-
-    def to_cupy(self) -> Any:
-        """CuPy's csr_matrix."""
-        with ordered():
-            return _outputs.sparse_to_cupy(self._computed())
-
-    def to_torch(self) -> Any:
-        """PyTorch's CSR tensor, on Lacuna's device."""
-        with ordered():
-            return _outputs.sparse_to_torch(self._computed())
-
-    def to_dense(self) -> Any:
-        """An Array with all the elements."""
-        with ordered():
-            return wrap(_core.densify(term_of(self)), self._is_mask)
-
-    def _computed(self) -> Term:
-        return _terms.stored(term_of(self))
-
-    def _repr_svg_(self) -> str:
-        pixels = 320
-        return _core.spy_svg(self._computed(), pixels)
-
-    def __call__(self, x: Any) -> Any:
-        """The same as matvec(). SciPy's lobpcg calls this."""
-        return self.matvec(x)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SparseMatrix, (self.to_scipy(),)
+# In the order of the C++ enumeration.
+Format = Literal["automatic", "csr", "sliced", "block", "row_table", "value_table", "one_triangle"]
 
 
 class Array(DenseExpression):
@@ -155,46 +28,84 @@ class Array(DenseExpression):
     Anything else is copied. Integers become float64.
     """
 
-    def __init__(self, values: Any, dtype: Any = None, copy: bool = False) -> None:
+    def __init__(self, values: ArrayLike, dtype: DTypeLike | None = None, copy: bool = False) -> None:
         super().__init__()
         term = dense_operand(values)
-        if dtype is not None and exact_type(dtype) != term.dtype:
-            term = _core.cast(term, exact_type(dtype))
-        elif not copy and _inputs.is_unshareable(values):
+        term, self._is_mask = _in_type(term, values, dtype)
+        if term.is_stored and not copy and _inputs.is_unshareable(values):
             raise _errors.ArgumentError(
                 "the tensor is a conjugated or negated view, whose memory doesn't hold its elements and can't be shared; "
                 "pass copy=True"
             )
         self._term = _terms.evaluated(term) if copy or isinstance(values, Expression) else _terms.stored(term)
-        self._is_mask = dtype is None and _inputs.is_boolean(values)
 
 
 class SparseMatrix(SparseExpression):
     """A sparse matrix on Lacuna's device, which keeps its fastest format and its solver between uses.
 
     It copies a matrix of SciPy, CuPy or PyTorch in any format, an expression's value, or the elements of a dense
-    matrix that aren't 0. Entries may be in any order, and duplicates add up. Integers become float64.
+    matrix that aren't 0. As SciPy's csr_array does, it also takes (data, (rows, cols)), (data, indices, indptr), or a shape
+    alone. Entries may be in any order, and duplicates add up. Integers become float64.
     """
 
-    def __init__(self, matrix: Any, dtype: Any = None) -> None:
+    def __init__(
+        self, matrix: Operand | tuple[object, ...], dtype: DTypeLike | None = None, *, shape: Shape | None = None
+    ) -> None:
         super().__init__()
+        if isinstance(dtype, tuple):
+            raise _errors.OperandError("the second argument is the dtype; pass shape= by its name")
+        sizes = None if shape is None else sizes_in(shape, (2,))
         if isinstance(matrix, tuple) and len(matrix) in (2, 3):
-            raise _errors.OperandError(
-                "a tuple may be dense rows, or SciPy's (data, indices, indptr) or (data, (rows, cols)); "
-                "pass a list of rows, or scipy.sparse.csr_array() of the tuple"
-            )
-        is_foreign = _inputs.is_sparse(matrix)
-        term = _inputs.sparse_term(matrix, may_share=False) if is_foreign else sparse_operand(matrix)
-        if dtype is not None and exact_type(dtype) != term.dtype:
-            term = _core.cast(term, exact_type(dtype))
-        self._term = _terms.stored(term) if is_foreign else _terms.evaluated(term)
-        self._is_mask = dtype is None and _inputs.is_boolean(matrix)
+            term, is_own, values = _from_arrays(matrix, sizes), True, matrix[0]
+        else:
+            is_own, values = _inputs.is_sparse(matrix), matrix
+            term = _inputs.sparse_term(matrix, may_share=False) if is_own else sparse_operand(matrix)
+        if sizes not in (None, (term.rows, term.cols)):
+            raise _errors.ShapeError(f"the matrix has the shape {(term.rows, term.cols)}, not {sizes}")
+        term, self._is_mask = _in_type(term, values, dtype)
+        self._term = _terms.stored(term) if is_own else _terms.evaluated(term)
 
     def optimize(self) -> None:
         """Builds the fastest format for products now, rather than once reuse has paid for it."""
         _core.optimize(self._term)
 
+    def set_format(self, name: Format) -> None:
+        """Pins the format that products use, or with "automatic" lets Lacuna choose again."""
+        if name not in get_args(Format):
+            raise _errors.ArgumentError(f"the format is {name!r}, but must be one of {', '.join(get_args(Format))}")
+        _core.set_format(self._term, get_args(Format).index(name))
 
-CLASSES.update({(False, Kind.sparse): SparseExpression, (True, Kind.sparse): SparseMatrix})
-for _kind in (Kind.vector, Kind.matrix):
-    CLASSES.update({(False, _kind): DenseExpression, (True, _kind): Array})
+
+def _in_type(term: Term, given: Any, dtype: Any) -> tuple[Term, bool]:
+    """It also says whether the result is a mask."""
+    if dtype is None:
+        return term, _inputs.is_boolean(given)
+    if _inputs.is_boolean_type(dtype):
+        return _terms.nonzero(term), True
+    return term if exact_type(dtype) == term.dtype else _core.cast(term, exact_type(dtype)), False
+
+
+def _from_arrays(parts: tuple[Any, ...], shape: tuple[int, ...] | None) -> Term:
+    if len(parts) == 2 and all(isinstance(size, numbers.Integral) for size in parts):
+        parts, shape = ([], ([], [])), sizes_in(parts, (2,))
+    is_compressed = len(parts) == 3
+    lists = parts[:0:-1] if is_compressed else parts[1]
+    if not hasattr(lists, "__len__") or len(lists) != 2 or not all(hasattr(part, "__len__") for part in (parts[0], *lists)):
+        raise _errors.OperandError(
+            "a tuple is (data, (rows, cols)), (data, indices, indptr) or a shape; pass dense rows as a list"
+        )
+    major, minor = (
+        _inputs.index_list("indptr" if is_compressed else "rows", lists[0]),
+        _inputs.index_list("the columns", lists[1]),
+    )
+    values = parts[0] if _inputs.library_of(parts[0]) else _inputs.on_host(parts[0])
+    if values.ndim != 1:
+        raise _errors.ShapeError(f"the data must have one dimension, not {values.ndim}; call its ravel()")
+    if shape is None:
+        if len(minor) == 0 or len(major) == 0:
+            raise _errors.ShapeError("without entries, the shape is unknown; pass shape=")
+        shape = len(major) - 1 if is_compressed else int(major.max()) + 1, int(minor.max()) + 1
+    return _inputs.sparse_from_parts("csr" if is_compressed else "coo", shape, (major, minor, values))
+
+
+CLASSES.update({(True, Kind.sparse): SparseMatrix, (True, Kind.vector): Array, (True, Kind.matrix): Array})

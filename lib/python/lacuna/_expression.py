@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import numbers
+import sys
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pending, _promotion, _terms, _views
+from lacuna._arguments import whole as whole_number
 from lacuna._core import Kind, Term
+from lacuna._dispatch import UfuncOverride
 from lacuna._streams import ordered
-from lacuna._ufuncs import UfuncOverride
+
+if TYPE_CHECKING:
+    from lacuna._dense import DenseExpression
+    from lacuna._types import ArrayLike, Dense, DTypeLike, Key, Number, Operand, Shape
 
 
 class Expression(_pending.Value):
@@ -35,103 +41,91 @@ class Expression(_pending.Value):
         return len(self.shape)
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.generic]:
         return np.dtype(bool if self._is_mask else self._term.dtype.name)
 
     @property
-    def T(self) -> Any:
+    def T(self) -> Expression:
         """The transpose. A vector is its own."""
         if self._term.kind == Kind.sparse:
             return self._rearranged(_terms.transposed(term_of(self)))
         return self._view(_views.transposed, by_columns=not self._by_columns)
 
     @property
-    def H(self) -> Any:
+    def H(self) -> Expression:
         """The conjugate transpose."""
         return self.T.conj()
 
     @property
-    def real(self) -> Any:
+    def real(self) -> Expression:
         return elementwise("real", self)
 
     @property
-    def imag(self) -> Any:
+    def imag(self) -> Expression:
         return elementwise("imag", self)
 
-    def conj(self) -> Any:
+    def conj(self) -> Expression:
         """The complex conjugate. A real dense array is its own."""
         if self._term.kind == Kind.sparse:
             return self._rearranged(_terms.applied("conj", term_of(self)))
         return elementwise("conj", self) if _terms.is_complex(self._term) else self
 
-    def astype(self, dtype: Any) -> Any:
-        """The same values as float32, float64, complex64 or complex128."""
+    def conjugate(self) -> Expression:
+        """The same as conj()."""
+        return self.conj()
+
+    def transpose(self, *axes: Shape | None) -> Expression:
+        """The same as T, unless the axes are given in their own order."""
+        try:
+            order = np.empty((1, 2)[: self.ndim]).transpose(*axes).shape
+        except ValueError as error:
+            raise _errors.ShapeError(str(error)) from None
+        return self if order == (1, 2) else self.T
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Expression:
+        """The same values as float32, float64, complex64, complex128 or bool."""
+        if not copy and dtype == self.dtype:
+            return self
+        if _inputs.is_boolean_type(dtype):
+            return self != 0
         term = term_of(self)
         return wrap(_core.cast(term, _inputs.exact_type(dtype)), by_columns=_all_run_by_columns([self], [term]))
 
-    def reshape(self, *shape: Any) -> Any:
-        """The same elements, taken row by row, in one or two dimensions. One size may be -1."""
+    def reshape(self, *shape: Shape, order: Literal["C", "F"] = "C") -> Expression:
+        """The same elements in one or two dimensions, taken row by row, or with "F" column by column. One size may be -1."""
         try:
-            sizes = np.broadcast_to(False, self.shape).reshape(*shape).shape
+            sizes = np.broadcast_to(False, self.shape).reshape(*shape).shape  # type: ignore[arg-type]
         except ValueError as error:
             raise _errors.ShapeError(str(error)) from None
         if len(sizes) not in (1, 2):
             raise _errors.ShapeError(f"the shape {sizes} must have 1 or 2 dimensions")
+        if order not in ("C", "F"):
+            raise _errors.ArgumentError(f'order is "C" or "F", not {order!r}')
+        if order == "F":
+            return self.T.reshape(sizes[::-1]).T
         if self._term.kind != Kind.sparse:
             return self._view(lambda whole: _views.reshaped(whole, sizes), by_columns=False)
         term = term_of(self)
         return wrap(_core.reshape(term, *sizes) if len(sizes) == 2 else _terms.applied("flatten", term), self._is_mask)
 
-    def diagonal(self, k: int = 0) -> Any:
-        """Diagonal k as a vector. Those above the main one count from 1."""
+    def diagonal(self, k: int = 0, *, offset: int = 0) -> DenseExpression:
+        """Diagonal k, or `offset`, as a vector. Those above the main one count from 1."""
+        k = whole_number("k", k or offset)
         if self._term.kind != Kind.sparse:
             return self._view(lambda whole: _views.diagonal(whole, k))
         return wrap(_core.apply_with("diagonal", term_of(self), k), self._is_mask)
 
-    def sum(self, axis: int | None = None) -> Any:
-        """The sum of all elements as a number, or those along an axis as a vector."""
-        rows = self._along(axis)
-        if rows is not None:
-            return wrap(_terms.applied("row_sums", self._countable(rows)))
-        total = _terms.total("sum", self._countable(term_of(self)))
-        return np.int64(total) if self._is_mask and not isinstance(total, Term) else wrap(total)
+    def dot(self, other: Operand) -> Expression | Number:
+        """The same as @, or as * for a number."""
+        return self * other if isinstance(other, numbers.Number) or getattr(other, "shape", None) == () else self @ other
 
-    def max(self, axis: int | None = None) -> Any:
-        """The largest element, or the largest along an axis. A sparse matrix's absent entries count as 0."""
-        rows = self._along(axis)
-        return wrap(_terms.total("max", term_of(self)) if rows is None else _core.row_extremes(rows, True), self._is_mask)
-
-    def min(self, axis: int | None = None) -> Any:
-        """The smallest element, or the smallest along an axis."""
-        rows = self._along(axis)
-        return wrap(_terms.total("min", term_of(self)) if rows is None else _core.row_extremes(rows, False), self._is_mask)
-
-    def any(self) -> Any:
-        """Whether some element isn't 0."""
-        return (self != 0).sum() > 0
-
-    def all(self) -> Any:
-        """Whether no element is 0."""
-        return (self != 0).sum() == self._term.rows * self._term.cols
-
-    def matvec(self, x: Any) -> Any:
+    def matvec(self, x: ArrayLike) -> Dense:
         """self @ x, computed now, as the same kind of array as x. SciPy's and CuPy's iterations call this."""
         return like(x, _terms.evaluated(_terms.applied("product", term_of(self), term_of(x))))
 
-    def rmatvec(self, x: Any) -> Any:
+    def rmatvec(self, x: ArrayLike) -> Dense:
         """The same with the conjugate transpose."""
         return self.H.matvec(x)
-
-    def _along(self, axis: int | None) -> Term | None:
-        """The matrix whose rows run along the axis, or nothing if all elements are meant."""
-        if axis is not None and not -self.ndim <= axis < self.ndim:
-            raise _errors.IndexError(f"the axis {axis} is outside the {self.ndim} dimensions")
-        if axis is None or self.ndim == 1:
-            return None
-        return term_of(self) if axis % 2 == 1 else _terms.transposed(term_of(self))
-
-    def _countable(self, term: Term) -> Term:
-        return _core.cast(term, _core.DType.float64) if self._is_mask else term
 
     def _rearranged(self, term: Term) -> Any:
         result = wrap(term, self._is_mask)
@@ -150,116 +144,127 @@ class Expression(_pending.Value):
             view._by_columns = part.kind == Kind.matrix and (self._by_columns if by_columns is None else by_columns)
         return view
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Key) -> Expression | Number:
         if derive := _indexing.as_strided(self._term, key):
             return self._view(derive)
         if (rest := _indexing.without_new_axes(self._term, key)) is not None:
-            return self[rest].reshape(np.broadcast_to(False, self.shape)[key].shape)
+            part: Any = self[rest]
+            return part.reshape(np.broadcast_to(False, self.shape)[key].shape)  # type: ignore[index]
         return wrap(_indexing.get(term_of(self), plain_key(key)), self._is_mask)
 
     def __bool__(self) -> bool:
         raise _errors.ArgumentError("an array is neither true nor false; use any() or all()")
 
-    def __matmul__(self, other: Any) -> Any:
+    def __matmul__(self, other: Operand) -> Expression:
         return _binary("product", self, other)
 
-    def __rmatmul__(self, other: Any) -> Any:
+    def __rmatmul__(self, other: Operand) -> Expression:
         return wrap(*combined("product", other, self))
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Operand) -> Expression:
         return self * 1 if changes_nothing(self, other) else _binary("add", self, other)
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: Operand) -> Expression:
         return self + other
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Operand) -> Expression:
         return self * 1 if changes_nothing(self, other) else _binary("subtract", self, other)
 
-    def __rsub__(self, other: Any) -> Any:
-        return _binary("subtract", other, self)
+    def __rsub__(self, other: Operand) -> Expression:
+        return -self if changes_nothing(self, other) else _binary("subtract", other, self)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Operand) -> Expression:
         return _binary("multiply", self, other)
 
-    def __rmul__(self, other: Any) -> Any:
+    def __rmul__(self, other: Operand) -> Expression:
         if type(other).__name__.endswith("matrix"):
             raise _errors.OperandError(
                 f"* is a {type(other).__name__}'s matrix product, but not Lacuna's; write @, or swap the operands"
             )
         return _binary("multiply", other, self)
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Operand) -> Expression:
         return _binary("divide", self, other)
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: Operand) -> Expression:
         return _binary("divide", other, self)
 
-    def __pow__(self, other: Any) -> Any:
+    def __mod__(self, other: Operand) -> Expression:
+        return elementwise("mod", self, other)
+
+    def __rmod__(self, other: Operand) -> Expression:
+        return elementwise("mod", other, self)
+
+    def __floordiv__(self, other: Operand) -> Expression:
+        return _floor_quotient(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Expression:
+        return _floor_quotient(other, self)
+
+    def __pow__(self, other: Operand) -> Expression:
         return elementwise("pow", self, other)
 
-    def __rpow__(self, other: Any) -> Any:
+    def __rpow__(self, other: Operand) -> Expression:
         return elementwise("pow", other, self)
 
-    def __pos__(self) -> Any:
+    def __pos__(self) -> Expression:
         return self * 1
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Expression:
         return elementwise("negate", self)
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> Expression:
         return elementwise("abs", self)
 
-    def __lt__(self, other: Any) -> Any:
+    def __lt__(self, other: Operand) -> Expression:
         return elementwise("less", self, other)
 
-    def __gt__(self, other: Any) -> Any:
+    def __gt__(self, other: Operand) -> Expression:
         return elementwise("less", other, self)
 
-    def __le__(self, other: Any) -> Any:
+    def __le__(self, other: Operand) -> Expression:
         return elementwise("less_equal", self, other)
 
-    def __ge__(self, other: Any) -> Any:
+    def __ge__(self, other: Operand) -> Expression:
         return elementwise("less_equal", other, self)
 
-    def __eq__(self, other: object) -> Any:
+    def __eq__(self, other: object) -> Expression:  # type: ignore[override]
         return NotImplemented if other is None or isinstance(other, str) else elementwise("equal", self, other)
 
-    def __ne__(self, other: object) -> Any:
+    def __ne__(self, other: object) -> Expression:  # type: ignore[override]
         return NotImplemented if other is None or isinstance(other, str) else elementwise("not_equal", self, other)
 
-    def __and__(self, other: Any) -> Any:
+    def __and__(self, other: Operand) -> Expression:
         return elementwise("both", self, other)
 
-    def __or__(self, other: Any) -> Any:
+    def __or__(self, other: Operand) -> Expression:
         return elementwise("either", self, other)
 
-    def __xor__(self, other: Any) -> Any:
+    def __xor__(self, other: Operand) -> Expression:
         return self != other
 
-    def __invert__(self) -> Any:
+    def __invert__(self) -> Expression:
         return self == 0
 
     __rand__ = __and__
     __ror__ = __or__
     __rxor__ = __xor__
 
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> np.ndarray:
+        # SciPy's operators leave the work to the reflected ones here only if NumPy makes an array of one object.
+        caller = sys._getframe(1)
+        if caller.f_globals.get("__name__", "").startswith(("scipy.sparse._", "cupyx.")) and caller.f_code.co_name != "__init__":
+            return np.empty((), object)
+        advice = "multiply it by an array" if self._term.has_operator else "call its toarray() or to_scipy()"
+        raise _errors.OperandError(f"a {type(self).__name__} doesn't become NumPy's array by itself; {advice}")
+
     def __repr__(self) -> str:
         return f"<lacuna.{type(self).__name__} of shape {self.shape} and type {self.dtype}>"
 
 
-class Operator(Expression):
-    """A matrix that is known only by its products, such as a preconditioner. It multiplies with @."""
-
-    def __call__(self, x: Any) -> Any:
-        """The same as matvec(). SciPy's lobpcg calls this."""
-        return self.matvec(x)
-
-    def __str__(self) -> str:
-        return _core.describe(self._term)
-
-
-# The containers derive from Expression, so their own module enters them here, by whether they are stored, and their kind.
-CLASSES: dict[tuple[bool, Kind], type[Expression]] = {}
+# The containers derive from Expression, so their own modules enter them here, by whether they are stored, and their kind.
+# Operators come under None.
+CLASSES: dict[tuple[bool, Kind] | None, Any] = {}
 
 
 def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False) -> Any:
@@ -271,7 +276,7 @@ def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False
         result = _views.laid_out(result, by_columns)
     if result.kind == Kind.scalar:
         result = _terms.stored(result)
-    kind = Operator if result.has_operator else CLASSES[result.is_stored, result.kind]
+    kind = CLASSES[None if result.has_operator else (result.is_stored, result.kind)]
     made = kind.__new__(kind)
     Expression.__init__(made)
     made._term, made._is_mask = result, is_mask
@@ -345,6 +350,14 @@ def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
         result = _terms.power(terms[0], complex(operands[1])) if is_fixed_power else None
         result = result or (_terms.product(*terms) if name == "product" else _terms.elementwise(name, *terms))
     except _errors.FillInError:
+        if any(term.kind == Kind.matrix and min(term.rows, term.cols) > 1 for term in terms):  # That operand is as large already.
+            return combined(
+                name,
+                *(
+                    wrap(_terms.densified(term_of(value)), _inputs.is_boolean(value)) if term.kind == Kind.sparse else value
+                    for value, term in zip(operands, terms, strict=True)
+                ),
+            )
         raise _errors.ArgumentError(f"{name}: this would fill in a sparse matrix; call its to_dense() first") from None
     has_counted = is_mask and name in ("add", "product")
     return _terms.nonzero(result) if has_counted and isinstance(result, Term) else result, is_mask, by_columns
@@ -357,6 +370,14 @@ def elementwise(name: str, *operands: Any) -> Any:
     return made
 
 
+def _floor_quotient(a: Any, b: Any) -> Any:
+    """The floor of a / b would be 10 for 1 // 0.1, which doesn't fit the remainder."""
+    quotient = elementwise("round", elementwise("divide", elementwise("subtract", a, elementwise("mod", a, b)), b))
+    return (
+        quotient if isinstance(b, numbers.Number) and b else elementwise("where", b == 0, elementwise("divide", a, b), quotient)
+    )
+
+
 def _binary(name: str, left: Any, right: Any) -> Any:
     """The compiled module makes the commonest expressions by itself."""
     if (made := _core.quick_expression(CLASSES[False, Kind.vector], name, left, right)) is not None:
@@ -364,7 +385,7 @@ def _binary(name: str, left: Any, right: Any) -> Any:
     return wrap(*combined(name, left, right)) if name == "product" else elementwise(name, left, right)
 
 
-def function_operator(shape: tuple[int, int], dtype: _core.DType, multiply: Any, multiply_adjoint: Any, model: Any) -> Term:
+def function_operator(shape: tuple[int, ...], dtype: _core.DType, multiply: Any, multiply_adjoint: Any, model: Any) -> Term:
     """The functions get and give the model's kind of array."""
 
     def writing(function: Any) -> Any:
@@ -374,7 +395,9 @@ def function_operator(shape: tuple[int, int], dtype: _core.DType, multiply: Any,
 
         return write
 
-    return _core.linear_operator(*shape, dtype, writing(multiply), writing(multiply_adjoint) if multiply_adjoint else None)
+    return _core.linear_operator(
+        shape[0], shape[1], dtype, writing(multiply), writing(multiply_adjoint) if multiply_adjoint else None
+    )
 
 
 def is_foreign_operator(value: Any) -> bool:
@@ -388,7 +411,7 @@ def foreign_operator(given: Any, dtype: Any) -> Term:
 
 def changes_nothing(matrix: Expression, addend: Any) -> bool:
     """Python's sum() starts from 0, which must not count as filling a sparse matrix in."""
-    return isinstance(addend, int) and addend == 0 and matrix._term.kind == Kind.sparse
+    return matrix._term.kind == Kind.sparse and isinstance(addend, (int, float, np.number)) and bool(addend == 0)
 
 
 def plain_key(key: Any) -> Any:

@@ -8,17 +8,24 @@ heading. `petsc_values` is the scalar type of the PETSc that wrote the file: "fl
 "complex128" or "complex256". `petsc_triangle` says what a PETSc matrix without a lower triangle stands for.
 """
 
+from __future__ import annotations
+
 import os
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from lacuna import _core, _errors, _terms
+from lacuna._arguments import checked
 from lacuna._core import Kind
 from lacuna._expression import term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._operands import sparse_operand
 from lacuna._streams import ordered
+
+if TYPE_CHECKING:
+    from lacuna._containers import Array, SparseMatrix
+    from lacuna._types import DTypeLike, Operand
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -47,60 +54,58 @@ def _choice(option: str, value: Any, choices: Any) -> int | None:
     return None if value is None else names.index(value)
 
 
-def _heading(heading: Any) -> bool | None:
-    if heading is not None and not isinstance(heading, bool | np.bool_):
-        raise _errors.ArgumentError(f"heading is True, False or None, not {heading!r}")
-    return None if heading is None else bool(heading)
-
-
 def _read(path: Path, kind: Kind, dtype: Any, unlisted_elements: int, heading: Any, values: Any, triangle: Any) -> Any:
     values = np.dtype(values).name if isinstance(values, type | np.dtype) else values
-    options = _heading(heading), _choice("petsc_values", values, StoredType), _choice("petsc_triangle", triangle, UpperTriangle)
+    options = heading, _choice("petsc_values", values, StoredType), _choice("petsc_triangle", triangle, UpperTriangle)
     return wrap(_core.read(_existing(path), kind, None if dtype is None else exact_type(dtype), unlisted_elements, *options))
 
 
+@checked
 def read_sparse(
     path: Path,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     unlisted_elements: int = _core.unlisted_elements,
     *,
     heading: bool | None = None,
-    petsc_values: Any = None,
+    petsc_values: StoredType | DTypeLike | None = None,
     petsc_triangle: UpperTriangle | None = None,
-) -> Any:
+) -> SparseMatrix:
     """A SparseMatrix from a file, whose format is recognised by its contents."""
     return _read(path, Kind.sparse, dtype, unlisted_elements, heading, petsc_values, petsc_triangle)
 
 
+@checked
 def read_dense(
     path: Path,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     unlisted_elements: int = _core.unlisted_elements,
     *,
     heading: bool | None = None,
-    petsc_values: Any = None,
+    petsc_values: StoredType | DTypeLike | None = None,
     petsc_triangle: UpperTriangle | None = None,
-) -> Any:
+) -> Array:
     """An Array of two dimensions from a file."""
     return _read(path, Kind.matrix, dtype, unlisted_elements, heading, petsc_values, petsc_triangle)
 
 
+@checked
 def read_vector(
     path: Path,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     unlisted_elements: int = _core.unlisted_elements,
     *,
     heading: bool | None = None,
-    petsc_values: Any = None,
+    petsc_values: StoredType | DTypeLike | None = None,
     petsc_triangle: UpperTriangle | None = None,
-) -> Any:
+) -> Array:
     """An Array of one dimension, from a file with one row or column, or with a right-hand side beside its matrix."""
     return _read(path, Kind.vector, dtype, unlisted_elements, heading, petsc_values, petsc_triangle)
 
 
+@checked
 def read_edges(
     path: Path,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     symmetric: bool = False,
     weighted: bool = True,
     base: Literal[0, 1] = 0,
@@ -108,18 +113,17 @@ def read_edges(
     unlisted_elements: int = _core.unlisted_elements,
     *,
     heading: bool | None = None,
-) -> Any:
+) -> SparseMatrix:
     """A graph's adjacency matrix, from a text file with two node numbers and perhaps a weight on each line."""
     if base not in (0, 1):
         raise _errors.ArgumentError(f"base is the first node's number, 0 or 1, not {base}")
     return wrap(
-        _core.read_edges(
-            _existing(path), exact_type(dtype), symmetric, weighted, base == 1, nodes, unlisted_elements, _heading(heading)
-        )
+        _core.read_edges(_existing(path), exact_type(dtype), symmetric, weighted, base == 1, nodes, unlisted_elements, heading)
     )
 
 
-def write(path: Path, value: Any, compress: bool = False) -> None:
+@checked
+def write(path: Path, value: Operand, compress: bool = False) -> None:
     """Writes .npz, .npy or .petsc by the path's ending, and otherwise Matrix Market. A failure leaves the old file.
 
     A further .gz, .bz2, .xz, .zst or .zip compresses it so.
@@ -131,6 +135,7 @@ def write(path: Path, value: Any, compress: bool = False) -> None:
         _core.write(_encoded(path), _terms.stored(term), compress)
 
 
-def spy(matrix: Any, width: int = 64) -> str:
+@checked
+def spy(matrix: Operand, width: int = 64) -> str:
     """The pattern of a matrix's entries, as text for a terminal. A notebook shows a SparseMatrix's by itself."""
     return _core.spy(_terms.stored(sparse_operand(matrix)), width)

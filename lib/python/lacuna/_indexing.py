@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from lacuna import _core, _errors, _inputs
-from lacuna._core import Kind, Selection, Term
-from lacuna._outputs import shape_of, to_numpy
+from lacuna import _core, _errors, _inputs, _scattered
+from lacuna._core import Combine, Kind, Selection, Term
+from lacuna._outputs import shape_of
 from lacuna._streams import ordered
-from lacuna._terms import applied, as_vector, is_single, only_element, stored, stretched, transposed
+from lacuna._terms import applied, as_vector, evaluated, is_single, only_element, stored, stretched, transposed
 
 
 @dataclass
@@ -26,7 +26,7 @@ class _Axis:
     mask: Term | None = None
 
     def positions(self) -> Any:
-        return self.listed if self.mask is None else np.flatnonzero(to_numpy(self.mask))
+        return self.listed if self.mask is None else _core.find(self.mask)
 
 
 def _axis(key: Any, size: int) -> _Axis:
@@ -49,7 +49,8 @@ def _axis(key: Any, size: int) -> _Axis:
     if outside.size > 0:
         raise _errors.IndexError(f"the index {outside[0]} is outside an axis of {size}")
     if listed.ndim == 0:
-        return _Axis(Selection.range(operator.index(listed[()]) % size, 1, 1), is_single=True, is_strided=True)
+        index = operator.index(listed[()]) % size
+        return _Axis(Selection.range(index, 1, 1), is_single=True, is_strided=True, listed=index)
     listed = listed.astype(np.int64) % max(size, 1)
     return _Axis(Selection.listed(listed.ravel()), listed=listed)
 
@@ -64,8 +65,9 @@ def _axes(term: Term, key: Any) -> tuple[_Axis, _Axis]:
         raise _errors.IndexError(f"the array has {dimensions} dimensions; to add one, use reshape()")
     keys += [slice(None)] * (2 - len(keys))
     rows, cols = _axis(keys[0], term.rows), _axis(keys[1], term.cols)
-    if any(np.ndim(axis.listed) > 1 for axis in (rows, cols)) and not _is_grid(rows, cols):
-        raise _errors.IndexError("a list of indices has one dimension, unless two come from numpy.ix_")
+    most = 1 if dimensions == 2 and any(axis.is_strided and not axis.is_single for axis in (rows, cols)) else 2
+    if max(np.ndim(rows.listed), np.ndim(cols.listed)) > most:
+        raise _errors.IndexError("with these lists, the result would have more than two dimensions")
     return rows, cols
 
 
@@ -74,28 +76,44 @@ def _is_grid(rows: _Axis, cols: _Axis) -> bool:
     return np.shape(rows.listed)[1:] == (1,) and not cols.is_strided and np.shape(cols.listed)[:-1] in ((), (1,))
 
 
-def _pairs(rows: _Axis, cols: _Axis) -> tuple[Any, Any] | None:
-    """Two lists name one element for each pair, as in NumPy."""
-    if rows.is_strided or cols.is_strided or _is_grid(rows, cols):
+def _pairs(term: Term, rows: _Axis, cols: _Axis) -> Any:
+    """Two lists name one element for each pair, as in NumPy. This gives their positions row by row, or else None."""
+    has_table = max(np.ndim(rows.listed), np.ndim(cols.listed)) == 2
+    if term.kind == Kind.vector:
+        return rows.listed if has_table else None
+    if _is_grid(rows, cols) or ((rows.is_strided or cols.is_strided) and not has_table):
         return None
-    if rows.selection.count != cols.selection.count:
-        raise _errors.IndexError("two lists name pairs, so they must be equally long; for a submatrix, use numpy.ix_(rows, cols)")
-    return rows.positions(), cols.positions()
+    try:
+        return rows.positions() * term.cols + cols.positions()
+    except ValueError:
+        raise _errors.IndexError(
+            "two lists name pairs, so they must be equally long; for a submatrix, use numpy.ix_(rows, cols)"
+        ) from None
 
 
 def _whole_mask(term: Term, key: Any) -> Term | None:
     """The key, if it is a mask for all of a matrix's elements."""
     if isinstance(key, Term):
         mask = key if key.kind != Kind.vector else None
+    elif _inputs.is_boolean(key) and getattr(key, "ndim", 0) == 2:
+        mask = _inputs.sparse_term(key, may_share=False) if _inputs.is_sparse(key) else _inputs.dense_term(key)
     else:
-        mask = _inputs.dense_term(key) if _inputs.is_boolean(key) and getattr(key, "ndim", 0) == 2 else None
-    if mask is not None and (shape_of(mask) != shape_of(term) or Kind.sparse in (mask.kind, term.kind)):
-        raise _errors.IndexError("a mask of two dimensions needs a dense matrix of its own shape; for a sparse one, use where()")
+        return None
+    if mask is not None and shape_of(mask) != shape_of(term):
+        raise _errors.IndexError(f"a mask of shape {shape_of(mask)} doesn't fit an array of shape {shape_of(term)}")
     return mask
 
 
-def _all(size: int) -> Selection:
-    return Selection.range(0, size, 1)
+def _marked(mask: Term) -> Any:
+    rows, cols = nonzero_positions(mask)
+    return rows * mask.cols + cols
+
+
+def nonzero_positions(term: Term) -> tuple[Any, ...]:
+    if term.kind == Kind.vector:
+        return (_core.find(stored(term)),)
+    offsets, cols = _core.host_indices(evaluated(_core.prune(term, 0)))
+    return np.repeat(np.arange(term.rows), np.diff(offsets)), cols
 
 
 def _selected(term: Term, rows: _Axis, cols: _Axis) -> Term:
@@ -121,10 +139,10 @@ def as_strided(term: Term, key: Any) -> Callable[[Term], Term] | None:
 
 
 def without_new_axes(term: Term, key: Any) -> tuple[Any, ...] | None:
-    """The rest of a key that has None among the slices and integers of a view."""
+    """The rest of a key that has None in it."""
     keys = key if isinstance(key, tuple) else (key,)
     rest = tuple(one for one in keys if one is not None)
-    return rest if len(rest) < len(keys) and as_strided(term, rest) else None
+    return rest if len(rest) < len(keys) and term.kind != Kind.sparse else None
 
 
 def view_for(container: Term, key: Any) -> Term | None:
@@ -137,13 +155,12 @@ def view_for(container: Term, key: Any) -> Term | None:
 def get(term: Term, key: Any) -> Any:
     """A copy, or a number."""
     if mask := _whole_mask(term, key):
+        if Kind.sparse in (mask.kind, term.kind):
+            return _scattered.elements_at(term, _marked(mask))
         return get(applied("flatten", term), applied("flatten", mask))
     rows, cols = _axes(term, key)
-    if pairs := _pairs(rows, cols):
-        if term.kind != Kind.sparse:
-            return get(applied("flatten", term), pairs[0] * term.cols + pairs[1])
-        picks = _core.select(_core.identity(term.cols, term.dtype), cols.selection, _all(term.cols))
-        return applied("row_sums", applied("multiply", _core.select(term, rows.selection, _all(term.cols)), picks))
+    if (positions := _pairs(term, rows, cols)) is not None:
+        return _scattered.elements_at(term, positions)
     if rows.is_single and (cols.is_single or term.kind == Kind.vector):
         if term.is_stored and term.kind != Kind.sparse:
             return only_element(_core.view(term, rows.selection, cols.selection, False, False))
@@ -151,14 +168,16 @@ def get(term: Term, key: Any) -> Any:
     return _selected(term, rows, cols)
 
 
-def put(term: Term, key: Any, value: Term) -> None:
+def put(term: Term, key: Any, value: Term, combine: Combine = Combine.replace) -> None:
     if mask := _whole_mask(term, key):
-        if not is_single(value):
-            raise _errors.OperandError("a mask of two dimensions takes one number; use where() for an array")
+        if Kind.sparse in (mask.kind, term.kind) or not is_single(value) or combine != Combine.replace:
+            return _scattered.write_at(term, _marked(mask), value, combine)
         key, value = ..., applied("where", mask, value, term)
     rows, cols = _axes(term, key)
-    if _pairs(rows, cols):
-        raise _errors.IndexError("two lists name pairs, which can't be assigned to; for a submatrix, use numpy.ix_(rows, cols)")
+    if (positions := _pairs(term, rows, cols)) is not None:
+        return _scattered.write_at(term, positions, value, combine)
+    if term.kind == Kind.sparse and combine in (Combine.min, Combine.max):
+        raise _errors.OperandError("minimum.at and maximum.at write a sparse matrix only at pairs of indices")
     counts = (rows.selection.count, cols.selection.count)
     if term.kind == Kind.vector:
         value = stretched(value, counts[:1])
@@ -168,7 +187,7 @@ def put(term: Term, key: Any, value: Term) -> None:
     else:
         value = stretched(value, counts)
     with ordered():
-        if term.kind != Kind.sparse and rows.is_strided and cols.is_strided:
+        if term.kind != Kind.sparse and rows.is_strided and cols.is_strided and combine == Combine.replace:
             _core.assign(_core.view(term, rows.selection, cols.selection, False, False), value)
         else:
-            _core.assign_selected(term, rows.selection, cols.selection, value)
+            _core.assign_selected(term, rows.selection, cols.selection, value, combine)

@@ -35,6 +35,14 @@ def is_boolean(value: Any) -> bool:
     return dtype.kind == "b" if isinstance(dtype, np.dtype) else str(dtype).endswith("bool")
 
 
+def is_boolean_type(dtype: Any) -> bool:
+    return str(dtype) == "torch.bool" if library_of(dtype) == "torch" else np.dtype(dtype) == bool
+
+
+def is_integer_type(dtype: Any) -> bool:
+    return library_of(dtype) != "torch" and np.dtype(dtype).kind in "iu"
+
+
 def scalar_type(dtype: Any) -> _core.DType:
     """The type that holds values of a NumPy or PyTorch dtype. Booleans take whatever precision they meet."""
     name = str(dtype).removeprefix("torch.") if library_of(dtype) == "torch" else np.dtype(dtype).name
@@ -76,6 +84,8 @@ def _is_on_gpu(array: Any) -> bool:
 
 def _for_core(array: Any, type_name: str, contiguous: bool) -> Any:
     """A DLPack capsule for an array on the GPU, and otherwise a contiguous NumPy array."""
+    if library_of(array) == "lacuna":
+        return array.astype(type_name).copy().__dlpack__(stream=_core.stream())
     if library_of(array) == "torch":
         import torch
 
@@ -111,6 +121,17 @@ def dense_term(value: Any) -> _core.Term:
     return _core.dense_from(_for_core(array, dtype.name, contiguous=False))
 
 
+def index_list(name: str, given: Any) -> Any:
+    """Whole numbers in one dimension. Those of CuPy and PyTorch stay where they are."""
+    is_foreign = library_of(given) in ("cupy", "torch") and "int" in str(given.dtype)
+    listed = given if is_foreign else on_host(given)
+    if listed.ndim != 1 or not (
+        is_foreign or listed.dtype.kind in "iu" or (listed.dtype.kind == "f" and np.all(listed % 1 == 0))
+    ):
+        raise _errors.IndexError(f"{name} must be a list of whole numbers")
+    return listed
+
+
 def _parts_of(matrix: Any) -> tuple[str, Any, Any, Any]:
     if library_of(matrix) != "torch":
         if matrix.format in ("csr", "csc"):
@@ -135,6 +156,13 @@ def sparse_term(matrix: Any, may_share: bool) -> _core.Term:
     format_name, major, minor, values = _parts_of(matrix)
     if format_name != "coo" and library_of(matrix) == "scipy" and len(major) > 0:  # Its arrays may have spare room.
         minor, values = minor[: major[-1]], values[: major[-1]]
+    return sparse_from_parts(format_name, matrix.shape, (major, minor, values), may_share)
+
+
+def sparse_from_parts(
+    format_name: str, shape: tuple[int, ...], parts: tuple[Any, Any, Any], may_share: bool = False
+) -> _core.Term:
+    major, minor, values = parts
 
     def made(form: str) -> _core.Term:
         indices = [
@@ -143,17 +171,11 @@ def sparse_term(matrix: Any, may_share: bool) -> _core.Term:
         ]
         stored = _for_core(values, scalar_type(values.dtype).name, True)
         with ordered():
-            return _core.sparse_from(form, matrix.shape[0], matrix.shape[1], indices[0], indices[1], stored)
+            return _core.sparse_from(form, shape[0], shape[1], indices[0], indices[1], stored)
 
     if is_boolean(values):  # True and True make True.
         return _terms.evaluated(_terms.nonzero(made(format_name)))
-    if (
-        may_share
-        and format_name == "csr"
-        and _is_on_gpu(values)
-        and len(minor) == len(values) > 0
-        and len(major) == matrix.shape[0] + 1
-    ):
+    if may_share and format_name == "csr" and _is_on_gpu(values) and len(minor) == len(values) > 0 and len(major) == shape[0] + 1:
         try:
             return made("shared csr")
         except _errors.IndexError:

@@ -1,10 +1,11 @@
 """Loops that run on the device, and explanations of expressions and of blocks of statements."""
 
+from __future__ import annotations
+
 import contextlib
 import gc
 import inspect
 import numbers
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType
@@ -13,10 +14,12 @@ from typing import Any
 import numpy as np
 
 from lacuna import _bodies, _core, _errors, _pending, _terms
+from lacuna._arguments import whole
 from lacuna._core import DType, Kind, Term
 from lacuna._expression import Expression, term_of, wrap
 from lacuna._scalars import Scalar
 from lacuna._streams import ordered
+from lacuna._types import Operand
 from lacuna._variables import UNBOUND, Path, Variables, name_of
 
 
@@ -36,6 +39,12 @@ class Loop:
         """Whether the body's condition ended it, rather than the limit alone."""
         return _core.read_scalar(self._converged) != 0
 
+    def __getstate__(self) -> tuple[int, bool]:
+        return self.iterations, self.converged
+
+    def __setstate__(self, state: tuple[int, bool]) -> None:
+        self._iterations, self._converged = (Scalar(float(number))._term for number in state)
+
     def __repr__(self) -> str:
         return f"<lacuna.Loop of {self.iterations} iterations, {'' if self.converged else 'not '}converged>"
 
@@ -52,7 +61,7 @@ class _Form:
     is_weak: bool
 
     @staticmethod
-    def of(value: Any) -> "_Form | None":
+    def of(value: Any) -> _Form | None:
         """Nothing unless it is dense or a Scalar."""
         if not isinstance(value, Expression) or (term := value._term).kind == Kind.sparse:
             return None
@@ -208,7 +217,7 @@ class _Body:
             return None
         if _is_number(result):  # The body has waited for it.
             _core.stay_on_host()
-            return _Form(Kind.scalar, DType.float32, 1, 1, True, False).holding(bool(result))._term  # type: ignore[no-any-return]
+            return _Form(Kind.scalar, DType.float32, 1, 1, True, False).holding(bool(result))._term
         if not (isinstance(result, Scalar) and result._is_mask):
             raise _errors.OperandError(
                 f"a loop's body returns nothing, or a condition such as la.norm(r) < goal, not a {type(result).__name__}"
@@ -282,20 +291,20 @@ class _Body:
             _core.assign(old._term, term)
 
 
-def iterate(body: Callable[..., Any], max_iterations: int = 1000) -> Loop:
+def iterate(body: Callable[[], object] | Callable[[Scalar], object], max_iterations: int = 1000) -> Loop:
     """Repeats the body's statements on the device, fused with each other, until the condition that it returns holds.
 
     The body takes nothing, or the iteration's number from 0. In it, a reduction such as norm(r) gives a Scalar, and a
     body that returns nothing runs to the limit. It is called only a few times, so it must do the same each time.
     """
-    limit = operator.index(max_iterations)
+    limit = whole("max_iterations", max_iterations)
     with ordered():
         loop = Loop(*_core.iterate(limit, wrapped := _Body(body)))
         wrapped.finish()
     return loop
 
 
-def explain(subject: Any) -> str:
+def explain(subject: Operand | Callable[..., object]) -> str:
     """The steps that eval() would run for an expression, or the kernels that a function's statements would be fused into.
 
     Nothing is run. The wording may change.

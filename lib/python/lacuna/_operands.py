@@ -7,6 +7,13 @@ from lacuna._core import Kind, Term
 from lacuna._expression import term_of
 
 
+def array_operand(value: Any) -> Term:
+    term = term_of(value)
+    if term.kind in (Kind.number, Kind.scalar):
+        raise _errors.OperandError("this needs an array, not a number")
+    return term
+
+
 def dense_operand(value: Any) -> Term:
     term = term_of(value)
     if term.kind not in (Kind.vector, Kind.matrix):

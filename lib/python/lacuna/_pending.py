@@ -100,7 +100,8 @@ def operand(value: Value) -> Term:
 
 def settle_readers(container: Term, spared: Any = None) -> None:
     """Call it before the container is written, or lent to someone who can write it."""
-    for reader in _core.readers_of(container):
+    readers: list[Any] = _core.readers_of(container)
+    for reader in readers:
         if reader is not spared or is_from_outside(reader):
             settled(reader)
 

@@ -1,27 +1,24 @@
 """Numbers that stay on the device."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lacuna import _bodies, _core, _errors, _inputs, _promotion, _terms
+from lacuna import _bodies, _core, _dispatch, _errors, _inputs, _promotion, _terms
 from lacuna._core import DType, Kind
 from lacuna._expression import CLASSES, Expression, elementwise, note_made, term_of, wrap
-from lacuna._ufuncs import REFLECTED
+from lacuna._reducible import Reducible
 
-# The library's name for each of NumPy's functions that a Scalar takes.
-_FUNCTIONS: dict[np.ufunc, str] = {
-    np.absolute: "abs",
-    np.conjugate: "conj",
-    **{getattr(np, name): name for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "sign", "floor", "ceil")},
-    **{getattr(np, name): name for name in ("minimum", "maximum", "isfinite", "isnan")},
-}
+if TYPE_CHECKING:
+    from lacuna._types import ArrayLike, DTypeLike, Operand
 
 # Up to this, the sum of two whole numbers is exact in double precision.
 _EXACT = 2**52
 
 
-class Scalar(Expression):
+class Scalar(Reducible):
     """A number on the device, which a reduction gives in the body of iterate(). It never changes.
 
     Scalar(1.0) makes one, for a number that the body is to update.
@@ -31,26 +28,24 @@ class Scalar(Expression):
 
     _is_weak = False  # It takes the precision that it meets, as Python's own numbers do.
 
-    def __init__(self, value: Any = 0.0) -> None:
+    def __init__(self, value: ArrayLike = 0.0) -> None:
         if not _terms.is_single(term := term_of(value)):
             raise _errors.OperandError("a Scalar is made from one number")
         super().__init__()
-        dtype = _inputs.scalar_type(value.dtype if hasattr(value, "dtype") else np.result_type(value, float))
+        dtype = _inputs.scalar_type(value.dtype if hasattr(value, "dtype") else complex if isinstance(value, complex) else float)
         self._term, self._is_weak = _core.zeros(Kind.scalar, dtype, 1, 1), _promotion.is_weak(value)
         _core.assign(self._term, term)
         note_made(self)
 
     def _ufunc(self, ufunc: np.ufunc, operands: tuple[Any, ...]) -> Any:
-        """Nothing beside an array. It waits for a function that the device doesn't have."""
+        """It waits for a function of numbers that the device doesn't have, and otherwise gives nothing."""
         if not all(isinstance(value, Scalar) or np.isscalar(value) for value in operands):
             return None
-        if ufunc in _FUNCTIONS:
-            return elementwise(_FUNCTIONS[ufunc], *operands)
-        return None if ufunc in REFLECTED and operands[0] is not self else ufunc(*map(_number_in, operands))
+        return None if ufunc in _dispatch.COUNTERPARTS else ufunc(*map(_number_in, operands))
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+    def __divmod__(self, other: Operand) -> tuple[Scalar, Scalar]:
         if not (isinstance(other, int) and 0 < other < _EXACT and _bodies.running.call):  # The formula would round.
-            return divmod(_number_in(self), _number_in(other))  # type: ignore[no-any-return]
+            return divmod(_number_in(self), _number_in(other))
         wide = wrap(_core.cast(self._term, DType.float64))
         whole = elementwise("floor", wide / other)
         whole = elementwise("where", wide < other * whole, whole - 1, whole)
@@ -59,26 +54,23 @@ class Scalar(Expression):
         parts[0]._is_weak = parts[1]._is_weak = self._is_weak
         return parts
 
-    def __floordiv__(self, other: Any) -> Any:
+    def __floordiv__(self, other: Operand) -> Scalar:
         return divmod(self, other)[0]
 
-    def __mod__(self, other: Any) -> Any:
+    def __mod__(self, other: Operand) -> Scalar:
         return divmod(self, other)[1]
 
-    def __round__(self, digits: int | None = None) -> Any:
-        return round(self.item(), digits)
+    def __round__(self, digits: int | None = None) -> float:
+        return round(_real(self.item()), digits)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Scalar, (_number_in(self),)
 
-    def conjugate(self) -> Any:
-        return self.conj()
-
     @property
-    def real(self) -> Any:
+    def real(self) -> Expression:
         return super().real if _terms.is_complex(self._term) else self
 
-    def item(self) -> Any:
+    def item(self) -> complex:
         """Python's own number."""
         number = _core.read_scalar(self._term)
         return number != 0 if self._is_mask else number if _terms.is_complex(self._term) else number.real
@@ -87,15 +79,15 @@ class Scalar(Expression):
         return bool(self.item())
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(_real(self.item()))
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(_real(self.item()))
 
     def __complex__(self) -> complex:
         return complex(self.item())
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.item(), dtype or self.dtype)
 
     def __format__(self, specification: str) -> str:
@@ -103,6 +95,12 @@ class Scalar(Expression):
 
     def __str__(self) -> str:
         return str(self.item())
+
+
+def _real(number: complex) -> float:
+    if isinstance(number, complex):
+        raise _errors.OperandError("the Scalar is complex; use its real, its imag or abs()")
+    return number
 
 
 def _number_in(value: Any) -> Any:

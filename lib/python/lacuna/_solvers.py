@@ -1,20 +1,29 @@
 """Linear systems and least squares. Each result is the same kind of array as the right-hand side."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
 from lacuna import _core, _errors, _terms
+from lacuna._arguments import checked, sizes_in
 from lacuna._containers import Array
 from lacuna._core import DType, Kind, Method, Preconditioner, SolveReport, Term
-from lacuna._expression import Operator, foreign_operator, function_operator, is_foreign_operator, like, wrap
+from lacuna._expression import foreign_operator, function_operator, is_foreign_operator, like, wrap
 from lacuna._inputs import exact_type
-from lacuna._methods import Callback
+from lacuna._methods import Callback, checked_choice
 from lacuna._operands import dense_operand, matrix_operand
+from lacuna._operators import Operator
+from lacuna._outputs import shape_of
 from lacuna._streams import ordered
+
+if TYPE_CHECKING:
+    from lacuna._dense import DenseExpression
+    from lacuna._types import ArrayLike, Dense, DTypeLike, HostArray, Operand
 
 _SINGLE = {DType.float64: DType.float32, DType.complex128: DType.complex64}
 
@@ -47,12 +56,6 @@ def _is_block_diagonal(matrix: Any) -> bool:
     return bool(getattr(matrix, "_is_block_diagonal", False))
 
 
-def checked_choice(given: Any, kind: type, examples: str) -> Any:
-    if given is not None and not isinstance(given, kind):
-        raise _errors.OperandError(f"expected the result of a call such as {examples}, not {given!r}")
-    return kind() if given is None else given
-
-
 class Inertia(NamedTuple):
     """How many eigenvalues of a Hermitian matrix have each sign."""
 
@@ -65,11 +68,11 @@ class _Inverse(Operator):
     """A solver, or its transpose or conjugate. solve() applies it, where it would invert any other operator."""
 
     @property
-    def T(self) -> Any:
+    def T(self) -> Operator:
         """It solves with the transposed matrix."""
         return _inverse_of(super().T)
 
-    def conj(self) -> Any:
+    def conj(self) -> Operator:
         return _inverse_of(super().conj())
 
 
@@ -85,7 +88,9 @@ class Solver(_Inverse):
     SciPy's and CuPy's iterations take it as their preconditioner M. Printing it shows what it has set up.
     """
 
-    def __init__(self, matrix: Any, method: Method | None = None, preconditioner: Any = None) -> None:
+    def __init__(
+        self, matrix: Operand, method: Method | None = None, preconditioner: Preconditioner | Operand | None = None
+    ) -> None:
         super().__init__()
         self._is_for_blocks = _is_block_diagonal(matrix) and method is None and preconditioner is None
         system = matrix_operand(matrix)
@@ -98,27 +103,43 @@ class Solver(_Inverse):
             kind = checked_choice(preconditioner, Preconditioner, "amg() or jacobi()")
             self._term = _core.solver(system, system.dtype, checked_choice(method, Method, "cg() or lu()"), kind)
 
-    def solve(self, b: Any, transposed: bool = False) -> Any:
+    @overload
+    def solve(self, b: DenseExpression, transposed: bool = False, *, guess: ArrayLike | None = None) -> Array: ...  # type: ignore[overload-overlap]
+    @overload
+    def solve(self, b: ArrayLike, transposed: bool = False, *, guess: ArrayLike | None = None) -> HostArray: ...
+    def solve(self, b: ArrayLike, transposed: bool = False, *, guess: ArrayLike | None = None) -> Dense:
         """Solves for a vector, or for each column of a matrix. It raises ConvergenceError if the method fails."""
         right_side = self._right_side(b)
+        if guess is not None and not transposed and not self._is_for_blocks:
+            x, reports = self.improve(guess, b)
+            if all(report.converged for report in (reports if isinstance(reports, list) else [reports])):
+                return x
         inverse = _terms.transposed(self._term) if transposed else self._term
         return like(b, _terms.evaluated(_terms.applied("product", inverse, right_side)))
 
-    def improve(self, guess: Any, b: Any) -> tuple[Any, SolveReport]:
-        """Goes on from a guess, and gives a new vector and its report. A failure to converge raises nothing."""
+    def improve(self, guess: ArrayLike, b: ArrayLike) -> tuple[Dense, SolveReport | list[SolveReport]]:
+        """Goes on from a guess, and gives a new array with its report, or with one for each column of a matrix.
+
+        A failure to converge raises nothing.
+        """
         self._require_whole("improve")
         given = dense_operand(guess), self._right_side(b)
-        if any(term.kind != Kind.vector for term in given):
-            raise _errors.ShapeError("improve() takes one vector at a time")
+        if given[0].kind != given[1].kind or given[0].cols != given[1].cols:
+            raise _errors.ShapeError(
+                f"a guess of shape {shape_of(given[0])} doesn't fit a right-hand side of shape {shape_of(given[1])}"
+            )
         dtype = _terms.common_type(self._term, *given)
         if not _terms.is_double(self._term):  # The guess is only where it starts, so rounding that loses nothing.
             dtype = _SINGLE.get(dtype, dtype)
         x, right_side = (_terms.evaluated(_core.cast(term, dtype)) for term in given)
         with ordered():
-            report = _core.improve(self._term, x, right_side)
+            if x.kind == Kind.vector:
+                report: SolveReport | list[SolveReport] = _core.improve(self._term, x, right_side)
+            else:
+                report = [_core.improve(self._term, wrap(x)[:, j]._term, wrap(right_side)[:, j]._term) for j in range(x.cols)]
         return like(b, x), report
 
-    def update(self, matrix: Any) -> None:
+    def update(self, matrix: Operand) -> None:
         """Sets up for new values, and keeps what depends only on the pattern. If that fails, the old set-up stays."""
         system = matrix_operand(matrix)
         if _terms.common_type(self._term, system) != self._term.dtype or (self._is_for_blocks and not _is_block_diagonal(matrix)):
@@ -148,12 +169,12 @@ class Solver(_Inverse):
 
     def _right_side(self, b: Any) -> Term:
         term = dense_operand(b)
-        if np.finfo(term.dtype.name).eps < np.finfo(self.dtype).eps:
+        if _terms.is_double(term) and not _terms.is_double(self._term):
             raise _errors.OperandError(f"the solver is {self.dtype}, which is less precise than b; convert b or the matrix")
         return term
 
 
-def solver(matrix: Any, method: Method | None = None, preconditioner: Any = None) -> Solver:
+def solver(matrix: Operand, method: Method | None = None, preconditioner: Preconditioner | Operand | None = None) -> Solver:
     """Sets up for the matrix as it is now. Without a method, it chooses one as solve() does.
 
     The preconditioner is a kind such as amg(), or your own matrix or operator that approximates the inverse.
@@ -161,13 +182,21 @@ def solver(matrix: Any, method: Method | None = None, preconditioner: Any = None
     return Solver(matrix, method, preconditioner)
 
 
-def solve(matrix: Any, b: Any) -> Any:
+@overload
+def solve(matrix: Operand, b: DenseExpression, *, guess: ArrayLike | None = None) -> Array: ...  # type: ignore[overload-overlap]
+@overload
+def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None) -> HostArray: ...
+def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None) -> Dense:
     """The x with matrix @ x = b, by whichever method is expected to be fastest. `b` is a vector, or has several columns.
 
     It gives a right answer, or raises SingularError or ConvergenceError. A Solver may stand in place of the matrix.
+    An iteration starts from the guess, and again from 0 if that fails.
     """
     if isinstance(matrix, Solver):
-        return matrix.solve(b)
+        return matrix.solve(b, guess=guess)
+    if guess is not None and not isinstance(matrix, _Inverse) and not (system := matrix_operand(matrix)).has_operator:
+        is_narrow = _terms.is_double(dense_operand(b)) and not _terms.is_double(system)
+        return Solver(wrap(_core.cast(system, _core.widened(system.dtype))) if is_narrow else matrix).solve(b, guess=guess)
     right_side = dense_operand(b)
     if isinstance(matrix, _Inverse):
         return like(b, _applied_inverse(matrix_operand(matrix), right_side))
@@ -178,9 +207,15 @@ def solve(matrix: Any, b: Any) -> Any:
     return like(b, _terms.evaluated(_core.solve(entries, right_side, _is_block_diagonal(matrix))))
 
 
+@checked
 def least_squares(
-    matrix: Any, b: Any, damp: float = 0, rtol: float | None = None, max_iterations: int | None = None, callback: Callback = None
-) -> Any:
+    matrix: Operand,
+    b: ArrayLike,
+    damp: float = 0,
+    rtol: float | None = None,
+    max_iterations: int | None = None,
+    callback: Callback = None,
+) -> Dense:
     """The x that minimises norm(b - matrix @ x)**2 + (damp * norm(x))**2, and the shortest if several do."""
     right_side = dense_operand(b)
     system = _system_for(matrix, right_side)
@@ -193,13 +228,13 @@ def least_squares(
 class ApproximateInverse(Operator):
     """What preconditioner() returns."""
 
-    def __init__(self, matrix: Any, kind: Preconditioner) -> None:
+    def __init__(self, matrix: Operand, kind: Preconditioner) -> None:
         super().__init__()
         system = matrix_operand(matrix)
         with ordered():
             self._term = _core.preconditioner(system, checked_choice(kind, Preconditioner, "amg() or jacobi()"))
 
-    def update(self, matrix: Any) -> None:
+    def update(self, matrix: Operand) -> None:
         """Sets up for new values. The solvers and operators that hold this one follow. If it fails, the old set-up stays."""
         system = matrix_operand(matrix)
         if _terms.common_type(self._term, system) != self._term.dtype:
@@ -208,13 +243,16 @@ class ApproximateInverse(Operator):
             _core.update_preconditioner(self._term, system)
 
 
-def preconditioner(matrix: Any, kind: Preconditioner) -> ApproximateInverse:
+def preconditioner(matrix: Operand, kind: Preconditioner) -> ApproximateInverse:
     """An approximate inverse of the matrix as it is now, as an Operator. SciPy's and CuPy's iterations take it as M."""
     return ApproximateInverse(matrix, kind)
 
 
 def linear_operator(
-    shape: tuple[int, int], matvec: Callable[[Any], Any], rmatvec: Callable[[Any], Any] | None = None, dtype: Any = np.float64
-) -> Any:
+    shape: tuple[int, int],
+    matvec: Callable[[Array], ArrayLike],
+    rmatvec: Callable[[Array], ArrayLike] | None = None,
+    dtype: DTypeLike = np.float64,
+) -> Operator:
     """A matrix that is known by its product, and perhaps its conjugate transpose's. The functions get an Array."""
-    return wrap(function_operator(shape, exact_type(dtype), matvec, rmatvec, Array([])))
+    return wrap(function_operator(sizes_in(shape, (2,)), exact_type(dtype), matvec, rmatvec, Array([])))

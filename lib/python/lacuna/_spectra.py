@@ -1,19 +1,27 @@
 """A few eigenvalues or singular values of a large matrix. The results are the matrix's own kind of array."""
 
-from typing import Any, Literal
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from lacuna import _core, _errors, _pending, _terms
+from lacuna._arguments import checked
 from lacuna._core import Preconditioner, SolveReport, Term
+from lacuna._decompositions import as_numpy_has_them
 from lacuna._expression import CLASSES, like, wrap
-from lacuna._methods import Callback
+from lacuna._methods import Callback, checked_choice
 from lacuna._operands import dense_operand, matrix_operand
-from lacuna._solvers import checked_choice
 from lacuna._streams import ordered
+
+if TYPE_CHECKING:
+    from lacuna._dense import DenseExpression
+    from lacuna._operators import Operator
+    from lacuna._types import ArrayLike, Dense, Operand, SparseLike
 
 Which = Literal["largest", "smallest", "largest_magnitude", "nearest"]
 
 
-class Spectrum(tuple[Any, ...]):
+class Spectrum(tuple["Dense", ...]):
     """The arrays, which unpack as SciPy's do. `report` says how they were found."""
 
     report: SolveReport
@@ -35,22 +43,16 @@ def _found(problem: str, matrix: Any, mass: Any, k: int, options: _core.EigenOpt
     operands = matrix_operand(matrix), None if mass is None else matrix_operand(mass)
     with ordered():
         parts, report = _core.spectrum(problem, *operands, k, options)
-    if problem == "svds":
-        values, right, left = parts
-        parts = [left, values, _conjugate_transpose(right)]
-    spectrum = Spectrum(like(matrix, part) for part in parts)
+    spectrum = Spectrum(like(matrix, part) for part in (as_numpy_has_them(parts) if problem == "svds" else parts))
     spectrum.report = report
     return spectrum
 
 
-def _conjugate_transpose(matrix: Term) -> Term:
-    return _terms.evaluated(_terms.applied("conj", _terms.transposed(matrix)))
-
-
+@checked
 def eigsh(
-    matrix: Any,
+    matrix: Operand,
     k: int = 6,
-    M: Any = None,
+    M: Operand | None = None,
     *,
     which: Which | None = None,
     shift: float | None = None,
@@ -59,7 +61,7 @@ def eigsh(
     max_iterations: int | None = None,
     preconditioner: Preconditioner | None = None,
     callback: Callback = None,
-    start: Any = None,
+    start: ArrayLike | None = None,
 ) -> Spectrum:
     """k eigenvalues of a Hermitian matrix, ascending, and their vectors as columns.
 
@@ -76,10 +78,11 @@ def eigsh(
     )
 
 
+@checked
 def eigs(
-    matrix: Any,
+    matrix: Operand,
     k: int = 6,
-    M: Any = None,
+    M: Operand | None = None,
     *,
     which: Which | None = None,
     shift: complex | None = None,
@@ -87,7 +90,7 @@ def eigs(
     atol: float = 0,
     max_iterations: int | None = None,
     callback: Callback = None,
-    start: Any = None,
+    start: ArrayLike | None = None,
 ) -> Spectrum:
     """k complex eigenvalues of any square matrix, and their vectors. By default they have the largest magnitude.
 
@@ -104,8 +107,9 @@ def eigs(
     )
 
 
+@checked
 def svds(
-    matrix: Any,
+    matrix: Operand,
     k: int = 6,
     *,
     which: Literal["largest", "smallest"] | None = None,
@@ -113,7 +117,7 @@ def svds(
     atol: float = 0,
     max_iterations: int | None = None,
     callback: Callback = None,
-    start: Any = None,
+    start: ArrayLike | None = None,
 ) -> Spectrum:
     """U, s and Vh for the k largest or smallest singular values, descending. `start` has right vectors as columns."""
     return _found(
@@ -125,7 +129,11 @@ def svds(
     )
 
 
-def expm(matrix: Any) -> Any:
+@overload
+def expm(matrix: SparseLike | Operator) -> Operator: ...
+@overload
+def expm(matrix: ArrayLike) -> DenseExpression: ...
+def expm(matrix: Operand) -> Operator | DenseExpression:
     """The exponential of the matrix as it is now. `expm(t * A) @ u` doesn't form it, unless that is faster.
 
     That of a dense matrix is a dense expression, and any other is an Operator.

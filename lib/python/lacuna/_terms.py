@@ -23,6 +23,11 @@ def stored(term: Term) -> Term:
     return term if term.is_stored else evaluated(term)
 
 
+def densified(matrix: Term) -> Term:
+    with ordered():
+        return _core.densify(matrix)
+
+
 def applied(name: str, *operands: Term) -> Term:
     result = _core.apply(name, operands)
     if result.has_operator and result.has_sources:  # It can't be computed before they are written, so it gets copies.
@@ -92,6 +97,8 @@ def stretched(term: Term, shape: Sequence[int]) -> Term:
     if term.kind != Kind.sparse and len(own) <= len(shape):
         if term.rows * term.cols == 1:
             return _core.number(complex(only_element(term)))
+        # Either would make the whole result be computed at once, or the vector again for each product with it.
+        term = term if term.is_stored and not term.is_exposed else evaluated(term)
         if len(shape) == 2 and own in ((shape[1],), (1, shape[1])):
             return _core.apply_with("repeat_rows", as_vector(term), shape[0])
         if len(shape) == 2 and own == (shape[0], 1):

@@ -1,26 +1,37 @@
 """Assignment to an index, and the in-place operators."""
 
-from typing import Any
+from __future__ import annotations
 
-from lacuna import _bodies, _core, _errors, _indexing, _pending, _terms, _views
-from lacuna._core import Kind, Term
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
+
+from lacuna import _bodies, _core, _dispatch, _errors, _indexing, _pending, _terms, _views
+from lacuna._core import Combine, Kind, Term
 from lacuna._expression import Expression, changes_nothing, combined, plain_key, term_of, wrap
 from lacuna._outputs import shape_of
+from lacuna._reducible import Reducible
 from lacuna._streams import ordered, returned
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from lacuna._types import Key, Operand
 
 _ALL = slice(None)
 
 
-class Writable(Expression):
+class Writable(Reducible):
     """A write takes effect at once, and is seen through every name and view. A pending value is computed for it."""
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: Key, value: Operand) -> None:
         _bodies.note_write(self)
         # Memory that another library has given back may still be in use on its stream.
         if type(key) is slice and key == _ALL and not returned and _core.quick_assignment(self, "", value):
             return None
-        if _indexing.without_new_axes(self._term, key) is not None:
-            self[key][...] = value
+        if (rest := _indexing.without_new_axes(self._term, key)) is not None:
+            if not _indexing.as_strided(self._term, rest):
+                raise _errors.IndexError("None in an index can be assigned to only among slices and integers")
+            self[key][...] = value  # type: ignore[index]
             return None
         whole = _pending.settled(self)
         if self._is_mask and not getattr(value, "_is_mask", False):
@@ -29,7 +40,7 @@ class Writable(Expression):
         _pending.settle_readers(whole, spared=value)
         part = _indexing.view_for(whole, key)
         if not (part and isinstance(value, Expression) and _is_like(value._term, part)):
-            if _pending.reads(value, part or whole):
+            if isinstance(value, Expression) and _pending.reads(value, part or whole):
                 _pending.settled(value)
             return _indexing.put(whole, plain_key(key), term_of(value))
         is_overwritten = _pending.reads(value, part)
@@ -39,6 +50,15 @@ class Writable(Expression):
         # `p[:] = r + beta * p` stays one kernel, since the value can be read from where it went.
         if is_overwritten and not term.is_stored:
             _pending.defer(value, _core.cast(part, part.dtype))
+
+    def _combine(self, key: Any, value: Any, combine: Combine) -> None:
+        """As a ufunc's at(), for which a repeated index counts each time."""
+        _indexing.put(self._for_writing(), plain_key(key), term_of(value), combine)
+
+    def _for_writing(self) -> Term:
+        _bodies.note_write(self)
+        _pending.settle_readers(whole := _pending.settled(self))
+        return whole
 
     def _update(self, name: str, other: Any) -> Any:
         _bodies.note_write(self)
@@ -84,42 +104,56 @@ class Writable(Expression):
         if self._term.kind == Kind.sparse and value.kind != Kind.sparse:
             raise _errors.OperandError("a dense result doesn't fit in place of a sparse matrix; write x = x op y")
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: Operand) -> Self:
         return self if changes_nothing(self, other) else self._update("add", other)
 
-    def __isub__(self, other: Any) -> Any:
+    def __isub__(self, other: Operand) -> Self:
         return self if changes_nothing(self, other) else self._update("subtract", other)
 
-    def __imul__(self, other: Any) -> Any:
+    def __imul__(self, other: Operand) -> Self:
         return self._update("multiply", other)
 
-    def __itruediv__(self, other: Any) -> Any:
+    def __itruediv__(self, other: Operand) -> Self:
         return self._update("divide", other)
 
-    def __ipow__(self, other: Any) -> Any:
+    def __ipow__(self, other: Operand) -> Self:
         return self._update("pow", other)
 
-    def __imatmul__(self, other: Any) -> Any:
+    def __imod__(self, other: Operand) -> Self:
+        return self._update("mod", other)
+
+    def __ifloordiv__(self, other: Operand) -> Self:
+        quotient = self // other
+        self._require_room_for(quotient._term, False)
+        self[...] = quotient
+        return self
+
+    def __imatmul__(self, other: Operand) -> Self:
         return self._update("product", other)
 
-    def __iand__(self, other: Any) -> Any:
+    def __iand__(self, other: Operand) -> Self:
         return self._update("both", other)
 
-    def __ior__(self, other: Any) -> Any:
+    def __ior__(self, other: Operand) -> Self:
         return self._update("either", other)
 
-    def __ixor__(self, other: Any) -> Any:
+    def __ixor__(self, other: Operand) -> Self:
         return self._update("not_equal", other)
 
-    def copy(self) -> Any:
+    def copy(self) -> Self:
         """A container with its own memory."""
         return wrap(_terms.evaluated(term_of(self)), self._is_mask)
 
-    def __copy__(self) -> Any:
+    def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: object) -> Any:
+    def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
+
+    def __array_function__(
+        self, function: Callable[..., object], types: Collection[type], args: tuple[object, ...], options: dict[str, object]
+    ) -> object:
+        return _dispatch.call_function(function, args, options)
 
     def __str__(self) -> str:
         term = _terms.stored(term_of(self))

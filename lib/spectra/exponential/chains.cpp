@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ordering/graph.hpp"
+#include "lacuna/front/graphs.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -15,12 +15,6 @@ std::vector<double> real_parts_on_host(const AnyExpression& value, Index size) {
   std::vector<double> values(static_cast<std::size_t>(size));
   read_dense(*vector_of(real(value), size).state(), Layout::row_major, values.data());
   return values;
-}
-
-std::vector<Index> connected_parts(const SparsePtr& magnitudes) {
-  const ordering::Vertices part_of = ordering::connected_components(
-      ordering::graph_of(*formed(prune(magnitudes + adjoint(magnitudes)))->pattern));
-  return {part_of.begin(), part_of.end()};
 }
 
 /// An indicator matrix, with a 1 at (part_of[state], state) for each of the given states.
@@ -55,7 +49,7 @@ std::optional<FastChains> FastChains::in(const SparsePtr& matrix, const InverseF
   const std::vector<double> rates = real_parts_on_host(exits, size);
   const std::vector<double> of_columns = real_parts_on_host(generator_misfit(matrix), size);
   const std::vector<double> of_rows = real_parts_on_host(generator_misfit(formed(adjoint(matrix))), size);
-  const std::vector<Index> part_of = connected_parts(formed(abs(matrix)));
+  const std::vector<Index> part_of = components_of(formed(prune(matrix))).labels.to_host();
   const auto parts = static_cast<std::size_t>(std::ranges::max(part_of) + 1);
   std::vector<double> speeds(parts);
   std::vector<bool> keeps_sum(parts, true);

@@ -38,6 +38,8 @@ std::shared_ptr<const IndicesState> check_indices(Device& device, IndexArray lis
 
 Selection Selection::within(Index extent, const char* dimension) const {
   if (everything) return {false, {0, extent, 1}, {}};
+  if (list && list->mask_size >= 0 && list->mask_size != extent)
+    fail<ShapeError>("a mask of ", list->mask_size, " elements doesn't fit ", extent, " ", dimension, "s");
   if (range.count == 0) return *this;
   const Index last = list ? list->largest : range.first + (range.count - 1) * range.step;
   for (const Index index : {list ? last : range.first, last}) {

@@ -137,9 +137,11 @@ void prune_typed(Device& device, SparseState& out, Lookup source, double toleran
 }
 
 template <class T>
-void scale_typed(Device& device, T* out, Lookup matrix, Lookup scale) {
+void scale_typed(Device& device, T* out, Lookup matrix, Lookup first, Lookup second) {
   for_each_entry(device, matrix.csr, [=] LACUNA_HD(Index row, Index entry) {
-    out[entry] = scaled(scale.at<T>({row, matrix.csr.columns[entry]}), matrix.stored<T>(entry));
+    const Position at{row, matrix.csr.columns[entry]};
+    const T value = scaled(first.at<T>(at), matrix.stored<T>(entry));
+    out[entry] = second.values.data != nullptr ? scaled(second.at<T>(at), value) : value;
   });
 }
 
@@ -196,8 +198,10 @@ void prune_into(Device& device, SparseState& out, const Lookup& source, double t
   dispatch(out.dtype(), [&]<class T>(T) { prune_typed<T>(device, out, source, tolerance); });
 }
 
-void scale_values(Device& device, const DenseState& out, const Lookup& matrix, const Lookup& scale) {
-  dispatch(out.dtype, [&]<class T>(T) { scale_typed(device, static_cast<T*>(out.data), matrix, scale); });
+void scale_values(Device& device, const DenseState& out, const Lookup& matrix, const Lookup& first,
+                  const Lookup& second) {
+  dispatch(out.dtype,
+           [&]<class T>(T) { scale_typed(device, static_cast<T*>(out.data), matrix, first, second); });
 }
 
 }  // namespace lacuna::detail

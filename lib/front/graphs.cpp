@@ -1,0 +1,41 @@
+#include "lacuna/front/graphs.hpp"
+
+#include "base/message.hpp"
+#include "run/context_state.hpp"
+#include "storage/graph_searches.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+void require_graph(const char* name, const SparseState& graph) {
+  if (graph.rows != graph.cols)
+    fail<ShapeError>(name, ": the matrix is ", graph.rows, " x ", graph.cols, ", but must be square");
+  current_device().require_not_capturing("wait for a search in a graph");
+}
+
+}  // namespace
+
+Components components_of(const SparsePtr& graph) {
+  Device& device = current_device();
+  const QueueLock lock(queues_of(device, *graph));
+  require_graph("connected_components", *graph);
+  if (graph->rows == 0) return {0, {}};
+  const Array<std::int32_t> labels = label_components(device, graph->pattern->csr);
+  const Indices list = std::span<const std::int32_t>(labels.data(), static_cast<std::size_t>(labels.size));
+  return {state_of(list)->largest + 1, list};
+}
+
+DensePtr levels_from(const SparsePtr& graph, const Selection& sources) {
+  Device& device = current_device();
+  QueueSet queues = queues_of(device, *graph);
+  add_buffers(queues, sources);
+  const QueueLock lock(std::move(queues));
+  require_graph("breadth_first_levels", *graph);
+  const Selection checked = sources.within(graph->rows, "node");
+  DensePtr levels = dense_allocated(device, DType::f64, graph->rows, 1, Layout::row_major);
+  if (graph->rows > 0) find_levels(device, graph->pattern->csr, checked, static_cast<double*>(levels->data));
+  return levels;
+}
+
+}  // namespace lacuna::detail

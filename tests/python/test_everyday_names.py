@@ -1,0 +1,165 @@
+"""What C++ has and SciPy writes differently: graphs, guesses, decompositions, pickles and messages."""
+
+import inspect
+import pickle
+import re
+from pathlib import Path
+
+import lacuna as la
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from references import assert_close, laplacian
+from scipy.sparse import csgraph
+from scipy.special import erf
+
+
+def again(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+def test_searches_agree_with_scipy(dtype, random):
+    graph = random(300, 300, density=0.004)
+    count, labels = csgraph.connected_components(abs(graph), directed=False)
+    assert la.connected_components(graph)[0] == count
+    assert np.array_equal(la.connected_components(graph).labels, labels)
+    levels = csgraph.dijkstra(abs(graph), indices=[3, 7, 9], unweighted=True, min_only=True)
+    assert np.array_equal(la.breadth_first_levels(graph, [3, 7, 9]), levels)
+    assert sorted(la.locality_order(graph)) == list(range(300))
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_a_semiring_finds_the_shortest_paths(precision):
+    graph = sp.random_array((60, 60), density=0.06, rng=1, dtype=precision)
+    distance = la.full(60, np.inf, precision)
+    distance[0] = 0
+    for _ in range(60):
+        distance[:] = np.minimum(distance, la.product(graph.T, distance, la.min_plus))
+    np.testing.assert_allclose(distance, csgraph.dijkstra(graph, indices=0), rtol=1e-6)
+    assert np.array_equal(la.product(graph, graph, la.or_and).toarray(), (graph @ graph).toarray() != 0)
+    assert_close(la.erf(graph.data), erf(graph.data))
+
+
+def test_a_guess_saves_iterations(dtype, random):
+    matrix, x = laplacian(20, dtype), random(400, 2)
+    solver = la.solver(matrix, la.cg())
+    found, reports = solver.improve(x, matrix @ x)
+    assert [(report.iterations, report.outcome) for report in reports] == [(0, "converged")] * 2
+    assert np.array_equal(found, x)
+    assert np.array_equal(solver.solve(matrix @ x[:, 0], guess=x[:, 0]), x[:, 0])
+    assert_close(la.solve(matrix, matrix @ x, guess=np.zeros_like(x)), x, slack=1e4)
+    assert la.solver(matrix, la.cg(max_iterations=2)).improve(0 * x[:, 0], x[:, 0])[1].outcome == "iteration_limit"
+    with pytest.raises(la.ConvergenceError):
+        la.solver(matrix, la.cg(max_iterations=2)).solve(x, guess=x)
+
+
+def test_a_fit_has_a_report_and_takes_a_guess(dtype, random):
+    matrix, x = sp.vstack([laplacian(5, dtype), sp.eye_array(25, dtype=dtype)]), random(25)
+    found, report = la.solver(matrix, la.lsmr()).improve(x / 2, matrix @ x)
+    assert report.converged
+    np.testing.assert_allclose(found, x, atol=1e-3)
+
+
+def test_an_assembler_and_values_keep_a_pattern(dtype, random):
+    values, rows, cols = random(4), [0, 2, 0, 1], [1, 2, 1, 0]
+    matrix = la.eval(la.Assembler((3, 3), rows, cols)(values))
+    assert_close(matrix, sp.csr_array((values, (rows, cols))))
+    assert_close(matrix.with_values(values[:3]).data, values[:3])
+    assert la.spones(matrix).sum() == 3
+
+
+def test_a_write_to_the_data_reaches_every_cache(dtype, random):
+    given, x = laplacian(12, dtype), random(144)
+    matrix = la.SparseMatrix(given)
+    matrix.set_format("sliced")
+    values = matrix.data
+    for factor in (1, 2, 4):
+        assert_close(matrix @ x, factor * given @ x)
+        assert_close(matrix.T + matrix, 2 * factor * given)
+        np.testing.assert_allclose(la.solve(matrix, factor * given @ x), x, atol=1e-3)
+        values += values.copy()
+    if la.device().startswith("CPU"):
+        np.from_dlpack(values)[:] = given.data
+        assert_close(matrix @ x, given @ x)
+
+
+def test_pairs_and_centring_take_memory_in_proportion():
+    size = 200_000
+    cross = la.eval(la.eye_array(size) + la.csr_array((np.ones(size), (np.zeros(size, int), np.arange(size))), (size, size)))
+    assert cross[np.zeros(size, int), np.arange(size)].sum() == size + 1
+    assert (cross.T @ cross).sum() == (size + 1) ** 2 + size - 1
+    assert la.svds(cross.T - cross.T.mean(axis=0), 1)[1][0] == pytest.approx(1, 1e-6)
+
+
+def test_decompositions_unpack_as_numpys_do(dtype, random):
+    matrix = random(7, 7)
+    values, vectors = la.eig(matrix)
+    assert_close(matrix @ vectors, vectors * values, slack=1000)
+    assert_close(abs(values), np.sort(abs(np.linalg.eigvals(matrix)))[::-1], slack=1000)
+    left, singular, right = again(la.svd(la.Array(matrix[:5])))
+    assert_close(left * singular @ right, matrix[:5])
+
+
+@pytest.mark.parametrize("penalties", [[1e30], [1e30, 3e30], [1e14, 1e30, 1e22]])
+def test_penalties_leave_the_other_eigenvalues_alone(dtype, random, penalties):
+    matrix, held = random(9, 9), [4, 7, 1][: len(penalties)]
+    expected = np.linalg.eigvals(np.delete(np.delete(matrix, held, 0), held, 1))
+    matrix[held, held] = penalties
+    assert_close(abs(la.eig(matrix).eigenvalues[len(held) :]), np.sort(abs(expected))[::-1], slack=1000)
+
+
+def test_results_and_methods_pickle(dtype, random):
+    matrix, x = laplacian(8, dtype), random(64)
+    spectrum = la.eigsh(la.SparseMatrix(matrix), 2)
+    assert_close(again(spectrum)[1], spectrum[1])
+    assert repr(again(spectrum).report) == repr(spectrum.report)
+    modes = np.ones(64, dtype)
+    kind = la.amg(modes, coarsest_size=8)
+    modes[:] = np.nan
+    solver = la.solver(matrix, again(la.repeatable(la.cg(rtol=1e-3))), again(kind))
+    assert np.array_equal(solver.solve(x), la.solver(matrix, la.cg(rtol=1e-3), kind).solve(x))
+    assert again(solver.report).history == solver.report.history
+    assert again(la.iterate(lambda: None, 3)).iterations == 3
+    assert again(la.SparseMatrix(matrix) != 0).dtype == bool
+    assert again(la.min_plus) is la.min_plus
+    with pytest.raises(la.Error, match="pickle its matrix"):
+        again(solver)
+
+
+def test_the_last_releases_pickles_still_load():
+    for name, value in (("Array", np.arange(3.0)), ("SparseMatrix", laplacian(2))):
+        stored = f"clacuna._containers\n{name}\n".encode() + pickle.dumps((value,), 0)[:-1] + b"R."
+        assert_close(pickle.loads(stored), value)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (lambda: la.cg(max_iterations=2.5), "max_iterations must be a whole number"),
+        (lambda: la.gmres(rtol="small"), "rtol must be a real number"),
+        (lambda: la.cg(callback=3), "callback must be a function"),
+        (lambda: la.eigsh(laplacian(3), None), "k must be a whole number"),
+        (lambda: la.eigsh(laplacian(3), 2, preconditioner=la.jacobi()), 'which="smallest"'),
+        (lambda: la.Array([1j, 2]).max(), "use abs(), .real or .imag"),
+        (lambda: la.identity(2).reshape(-1), "call its to_dense() first"),
+        (lambda: la.csr_array(([1], ([0.5], [0]))), "rows must be a list of whole numbers"),
+        (lambda: np.cumsum(la.identity(2)), "call its toarray()"),
+        (lambda: np.multiply.at(la.ones(2), [0], 2), "add, subtract, minimum and maximum do"),
+    ],
+)
+def test_messages_speak_of_python(mistake, words):
+    with pytest.raises(la.Error, match=re.escape(words)):
+        mistake()
+
+
+def test_public_signatures_have_real_types():
+    members = [getattr(la, name) for name in la.__all__]
+    for owner in filter(inspect.isclass, members.copy()):
+        members += [value.fget if isinstance(value, property) else value for name, value in vars(owner).items() if name[0] != "_"]
+    functions = list(filter(inspect.isfunction, members))
+    assert len(functions) > 150
+    assert [one.__qualname__ for one in functions if re.search(r"\bAny\b", str(one.__annotations__))] == []
+
+
+def test_the_version_is_the_projects():
+    assert f'version = "{la.__version__}"' in (Path(__file__).parents[2] / "pyproject.toml").read_text()
