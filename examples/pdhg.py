@@ -12,6 +12,7 @@ c = la.Array(np.ones(A.shape[1]))
 b = la.Array([1] + [0] * (side * side - 2) + [-1])
 
 t = 0.3
+x: la.DenseExpression
 x, y = la.Array(np.zeros(A.shape[1])), la.Array(np.zeros(A.shape[0]))
 
 

@@ -25,7 +25,7 @@ AnyRef flagged(const AnyRef& value, Flags flags) {
 
 bool has_product_term(const Tree& tree, const TreeNode& node) {
   if (const TreeNode* operand = wrapped_operand(tree, node)) return has_product_term(tree, *operand);
-  if (!is_sum(node)) return node.op == Op::product;
+  if (!is_sum(node)) return node.op == Op::product && !uses_operator(tree, node);
   return is_array(tree.arg(node, 0).kind) && is_array(tree.arg(node, 1).kind) &&
          (has_product_term(tree, tree.arg(node, 0)) || has_product_term(tree, tree.arg(node, 1)));
 }
@@ -56,7 +56,7 @@ DenseRef diagonal_value(ProgramBuilder& builder, const TreeNode& node, Index k, 
   const Tree& tree = builder.tree();
   if (node.op == Op::transpose) return diagonal_value(builder, tree.arg(node, 0), -k, size);
   const DenseSlotPtr out = builder.column(node.dtype, size);
-  if (node.op == Op::product) {
+  if (node.op == Op::product && has_product_term(tree, node)) {
     dots_into(builder, node, k, out);
   } else if (has_product_term(tree, node)) {
     Map map{{out}, node.op};

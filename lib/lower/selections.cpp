@@ -101,11 +101,12 @@ void gather_into(ProgramBuilder& builder, const DenseSlotPtr& out, const DenseRe
 AnyRef selected_value(ProgramBuilder& builder, const TreeNode& node, Flags flags,
                       const SelectionSlots& chosen);
 
-/// Whether the node is dense, and its selection can be made of selections of a product's factors.
+/// Whether the node is dense, and its selection can be made of selections of a product's factors, or of a
+/// repeated vector.
 bool selects_from_factors(const Tree& tree, const TreeNode& node) {
   if (node.kind != Kind::matrix || uses_operator(tree, node)) return false;
   if (const TreeNode* operand = wrapped_operand(tree, node)) return selects_from_factors(tree, *operand);
-  if (!is_sum(node)) return node.op == Op::product;
+  if (!is_sum(node)) return node.op == Op::product || node.op == Op::repeat_rows;
   return is_array(tree.arg(node, 0).kind) && is_array(tree.arg(node, 1).kind) &&
          (selects_from_factors(tree, tree.arg(node, 0)) || selects_from_factors(tree, tree.arg(node, 1)));
 }
@@ -134,6 +135,12 @@ Terms selected_terms(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers
     }
     if (!wanted.weight.is_one()) terms.emplace_back(Scaling{{wanted.weight, {}}});
     return terms;
+  }
+  if (node.op == Op::repeat_rows) {
+    // It is a view that takes no memory.
+    const DenseSlotPtr part = builder.temporary(node.dtype, chosen.rows.range.count, chosen.cols.range.count);
+    gather_into(builder, part, dense_value(builder, node) ^ flags, chosen);
+    return only(as_type(builder, {part}, wanted.dtype), wanted.weight);
   }
   const SelectionSlot inner = whole(builder.arg(node, 0).cols);
   const AnyRef left =

@@ -33,7 +33,9 @@ std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, c
                                                    const std::optional<Term>& mass, Index count,
                                                    const EigenOptions& options) {
   const DType dtype = promote(matrix.expression.dtype(), mass ? mass->expression.dtype() : DType::f32);
-  const SystemMatrix system = system_of(matrix, dtype);
+  // Large means cancel in a centred matrix's products.
+  const bool is_centred = problem == "svds" && matrix.has_repeats && !matrix.has_operator;
+  const SystemMatrix system = system_of(matrix, is_centred ? widened(dtype) : dtype);
   const std::optional<SystemMatrix> right = mass ? std::optional(system_of(*mass, dtype)) : std::nullopt;
   const bool is_general = problem == "eigs";
   const Spectrum found =

@@ -43,10 +43,18 @@ struct Term {
   SparsePtr sparse = {};
   OperatorPtr linear_operator = {};
   bool has_repeats = false;
+  bool has_kron = false;
+  bool forms_product =
+      false;  // It applies a function to a product or to repeated rows, so any use forms those.
+  // A part that it uses twice counts twice, up to a limit.
+  int operations = 0;
+  int matrix_products = 0;
 
   bool is_stored() const { return dense || sparse; }
   bool is_exposed() const;
   bool is_too_long() const;
+  /// Whether a second use should compute it, and keep its value.
+  bool is_worth_keeping() const;
 };
 
 Term term_of(Kind kind, const DensePtr& array);

@@ -112,6 +112,18 @@ bool Term::is_too_long() const {
   return !has_operator && (expression.depth() > most_depth || sources.size() > most_arrays);
 }
 
+/// Kronecker products, centred matrices and short chains of factors are better applied, and may be huge.
+bool Term::is_worth_keeping() const {
+  constexpr int most_operations = 16;
+  constexpr int most_products = 3;
+  constexpr Index most_elements = Index{1} << 28;
+  if (expression.kind() == Kind::vector) return has_product || operations > most_operations;
+  if (expression.kind() == Kind::matrix && expression.rows() * expression.cols() > most_elements)
+    return false;
+  return forms_product ||
+         (!has_kron && !has_repeats && (matrix_products > most_products || operations > most_operations));
+}
+
 /// A scalar is never written, so nothing has to know its readers.
 Term term_of(Kind kind, const DensePtr& array) {
   if (kind == Kind::scalar) return {.expression = {kind, array}, .dense = array};
@@ -147,7 +159,21 @@ Term applied(Op op, const std::vector<const Term*>& operands, const Payload& pay
   result.has_product =
       op == Op::product || shifts_sparse || std::ranges::any_of(operands, &Term::has_product);
   result.calls_operator = std::ranges::any_of(operands, &Term::calls_operator);
-  for (const Term* operand : operands) add_sources(result, *operand);
+  result.has_kron = op == Op::kron || std::ranges::any_of(operands, &Term::has_kron);
+  const bool is_matrix = is_sparse || result.expression.kind() == Kind::matrix;
+  result.operations = 1;
+  result.matrix_products = op == Op::product && is_matrix ? 1 : 0;
+  constexpr std::array linear{Op::product,   Op::add,  Op::subtract, Op::negate, Op::multiply,   Op::divide,
+                              Op::transpose, Op::conj, Op::cast,     Op::kron,   Op::repeat_rows};
+  const bool forms_operands = is_matrix && std::ranges::count(linear, op) == 0;
+  for (const Term* operand : operands) {
+    constexpr int most_counted = 1000;
+    add_sources(result, *operand);
+    result.operations = lesser(result.operations + operand->operations, most_counted);
+    result.matrix_products = lesser(result.matrix_products + operand->matrix_products, most_counted);
+    result.forms_product = result.forms_product || operand->forms_product ||
+                           (forms_operands && (operand->matrix_products > 0 || operand->has_repeats));
+  }
   return result;
 }
 
@@ -205,6 +231,7 @@ void bind_terms(nb::module_& module) {
       .def_prop_ro("cols", [](const Term& term) { return term.expression.cols(); })
       .def_prop_ro("is_too_long", &Term::is_too_long)
       .def_ro("has_operator", &Term::has_operator)
+      .def_prop_ro("is_worth_keeping", &Term::is_worth_keeping)
       .def_ro("has_product", &Term::has_product)
       .def_ro("calls_operator", &Term::calls_operator)
       .def_prop_ro("is_exposed", &Term::is_exposed)

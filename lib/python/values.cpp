@@ -82,7 +82,7 @@ bool is_plain(const Value* value, Kind kind) {
   if (term.expression.kind() != kind || term.expression.rows() <= 1 || term.calls_operator ||
       term.is_exposed())
     return false;
-  return term.is_stored() || (!(value->is_used && term.has_product) &&
+  return term.is_stored() || (!(value->is_used && term.is_worth_keeping()) &&
                               value->thread == PyThread_get_thread_ident() && !term.is_too_long());
 }
 

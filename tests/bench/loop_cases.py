@@ -48,7 +48,8 @@ def cases(side: int) -> dict[str, dict[str, float]]:
     their_c, their_b = cupy.asarray(costs), cupy.asarray(supply)
 
     def ours(count: int) -> Any:
-        x, y = la.eval(0 * c), la.eval(0 * b)
+        x: la.DenseExpression = la.eval(0 * c)
+        y = la.eval(0 * b)
 
         def step() -> None:
             nonlocal x, y

@@ -1,6 +1,7 @@
 // The systems that make_systems.py and make_applications.py write: time to solution by the wall clock, and
 // their products.
 #include <algorithm>
+#include <iomanip>
 #include <iostream>
 
 #include "cases.hpp"
@@ -42,7 +43,7 @@ class SystemCases {
         [&] { x_ = solve(a_, system_.b); });
     const auto matrix_bytes = static_cast<double>(12 * a_.nnz() + 4 * a_.rows());
     add_checked(label, time);
-    std::cout << "  Its peak memory, with vectors, is "
+    std::cout << "  Its peak memory, with vectors, is " << std::setprecision(2)
               << static_cast<double>(counters.peak_bytes - bytes_before) / matrix_bytes
               << " times the matrix's.\n";
   }

@@ -90,6 +90,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_part_takes_a_number_and_a_line_takes_a_vector, T
   la::SparseMatrix a = sparse(triu(d));
   BOOST_TEST(matches(a.row(1), column({0, 1, 7})));
   BOOST_TEST(matches(a.col(1), column({11, 1, 0})));
+  BOOST_TEST(matches((a + a).row(1), column({0, 2, 14})));
   a(la::all, 0) = x;
   BOOST_TEST(matches(a.col(0), column({1, 1, 2})));
 }
@@ -187,6 +188,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(eig_takes_any_square_matrix, T, Types) {
   BOOST_TEST(matches(col_norms(pairs.vectors), Reference::Ones(30, 1)));
   BOOST_TEST(eig(la::Matrix<T>()).values.size() == 0);
   BOOST_TEST(throws<la::ShapeError>([] { eig(la::Matrix<T>(2, 3)); }, "square"));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(the_trace_of_an_exponential, T, Types) {
+  BOOST_TEST(matches(trace(expm(la::Matrix<T>{{0, -1}, {1, 0}})), 2 * std::cos(1.0)));
 }
 
 BOOST_AUTO_TEST_CASE(eig_sees_past_penalties_and_units) {

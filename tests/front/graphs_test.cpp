@@ -3,9 +3,12 @@
 BOOST_AUTO_TEST_SUITE(graph_searches)
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_small_graph_with_a_stored_zero, T, Types) {
-  const auto graph = la::SparseMatrix<T>::from_triplets(6, 6, {4, 0, 2, 5}, {0, 2, 2, 3}, {1, 0, 1, 1});
+  const auto graph =
+      la::SparseMatrix<T>::from_triplets(6, 6, {4, 0, 2, 5, 2}, {0, 2, 2, 3, 1}, {1, 2, 1, 1, 0});
   const auto [count, labels] = connected_components(graph);
   BOOST_TEST(count == 3);
+  BOOST_TEST(connected_components(spones(graph)).count == 2);
+  BOOST_TEST(connected_components(abs(graph) > 1.5).count == 5);
   BOOST_TEST(labels.to_host() == (std::vector<la::Index>{0, 1, 0, 2, 0, 2}));
   BOOST_TEST(breadth_first_levels(graph, 4).to_host() ==
              (std::vector<double>{1, infinity, 2, infinity, 0, infinity}));

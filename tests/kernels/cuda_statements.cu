@@ -81,7 +81,8 @@ la::SparseMatrix<double> counting_square(const la::SparseMatrix<double>& a) {
 }
 
 void number_elements(la::Blocks<C128>& blocks) {
-  write_numbers<<<static_cast<unsigned>(blocks.count()), dim3(8, 8)>>>(blocks.device_view());
+  write_numbers<<<static_cast<unsigned>(blocks.count()), dim3(8, 8), 0, la::Context::current().stream()>>>(
+      blocks.device_view());
   check(cudaGetLastError(), "launching a test kernel");
 }
 
@@ -92,7 +93,7 @@ __global__ void add_own_number(la::DeviceSparse<T> a) {
 
 template <class T>
 void add_numbers(la::SparseMatrix<T>& a, int count) {
-  add_own_number<<<1, count>>>(a.device_view());
+  add_own_number<<<1, count, 0, la::Context::current().stream()>>>(a.device_view());
   check(cudaGetLastError(), "launching a test kernel");
 }
 template void add_numbers(la::SparseMatrix<float>&, int);

@@ -73,6 +73,7 @@ BOOST_AUTO_TEST_CASE(memory_follows_the_operands, *boost::unit_test::fixture<Own
                BOOST_TEST(matches(sum(cross * transpose(cross)), (size + 1.0) * (size + 1.0) + size - 1));
                BOOST_TEST(matches(max(kron(full, full) * ones(la::range(0, 90'000))), 90'000));
                BOOST_TEST(norm(transpose(centred) * (centred * repeat_cols(ones, 3))).value() < 1e-3);
+               BOOST_TEST(norm(centred.row(3) - transpose(centred).col(3)).value() < 1e-12);
                BOOST_TEST(close(host(svds(centred, 1).values), column({1}), 1e-6));
              }) < 200 * size * 8);
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 import lacuna as la
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse as sp
 from references import assert_close, laplacian
 from scipy.sparse import csgraph
@@ -163,3 +164,64 @@ def test_public_signatures_have_real_types():
 
 def test_the_version_is_the_projects():
     assert f'version = "{la.__version__}"' in (Path(__file__).parents[2] / "pyproject.toml").read_text()
+
+
+def test_a_guess_in_other_units_leaves_no_trace():
+    matrix = laplacian(60)
+    b = np.full(3600, 1e-20)
+    assert_close(la.solver(matrix, la.lsmr()).solve(b, guess=np.ones(3600)), sp.linalg.spsolve(matrix, b), slack=1e8)
+
+
+def test_a_named_value_is_kept_unless_it_is_better_applied(random):
+    points, x = la.Array(random(30, 3)), la.Array(random(30))
+    sparse = la.SparseMatrix(sp.diags_array(random(30)))
+    kernel, chain = np.exp(points @ points.T), sparse @ sparse @ sparse @ sparse @ sparse
+    unformed = [points @ points.T, sparse - sparse.mean(axis=0), la.kron(sparse[:5, :5], sparse[:6, :6])]
+    for matrix in [kernel, chain, *unformed]:
+        assert_close(matrix @ x, matrix.T.T @ x)
+    assert kernel._term.is_stored and chain._term.is_stored
+    assert not any(matrix._term.is_stored for matrix in unformed)
+
+
+def test_a_part_of_a_huge_centred_matrix():
+    matrix = la.eye_array(400_000, 300_000)
+    centred = matrix - matrix.mean(axis=0)
+    assert centred[3, 3] == 1 - 1 / 400_000
+    assert_close(centred[:2] @ np.ones(300_000), np.full(2, 0.25), slack=1e5)
+
+
+def test_principal_components_beside_a_large_mean(dtype, random):
+    values = random(500, 40)
+    values[:, 0] += 5000
+    matrix = la.SparseMatrix(values)
+    means = matrix.mean(axis=0).to_numpy()
+    expected = np.linalg.svd(values.astype(complex) - means, compute_uv=False)[:3]
+    np.testing.assert_allclose(la.svds(matrix - means, 3)[1], expected, rtol=1e-5)
+
+
+def test_the_trace_of_a_dense_exponential(dtype, random):
+    values = random(5, 5)
+    assert_close(la.expm(la.Array(values)).diagonal(), scipy.linalg.expm(values).diagonal(), slack=1000)
+
+
+def test_scipys_names_for_a_part_of_the_spectrum():
+    matrix = sp.diags_array(np.arange(40.0) - 25.25).tocsr()
+    for options, expected in [
+        ({"which": "SA"}, -25.25),
+        ({"which": "LA"}, 13.75),
+        ({"which": "SM"}, -0.25),
+        ({"which": "LM", "sigma": 3}, 2.75),
+    ]:
+        assert la.eigsh(matrix, 1, **options)[0] == pytest.approx([expected])
+
+
+def test_coo_data_is_never_in_a_surprising_order():
+    with pytest.raises(la.ArgumentError, match="triplets' order"):
+        la.coo_array(([1.0, 2.0], ([1, 0], [0, 1]))).data[:] = [10, 20]
+
+
+def test_searches_take_masks_and_count_from_the_end():
+    path = la.eye_array(4, k=-1)
+    for sources in (-2, [False, False, True, False]):
+        assert la.breadth_first_levels(path, sources).tolist() == [2, 1, 0, np.inf]
+    assert la.connected_components(path - path, directed=False).n_components == 4

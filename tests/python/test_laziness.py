@@ -68,7 +68,7 @@ def test_sparse_sums_widen_as_scipys_do():
     a = laplacian(2)
     matrix = same = la.SparseMatrix(a, np.float32)
     matrix += 1j * a
-    assert matrix is same and matrix.dtype == np.complex128
+    assert same.dtype == np.float32 and matrix.dtype == np.complex128
     matrix += np.ones((4, 4))
     assert_close(matrix, a.astype(np.float32) + 1j * a + np.ones((4, 4)))
 

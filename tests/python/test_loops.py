@@ -23,6 +23,22 @@ def calls(monkeypatch):
     return seen
 
 
+def test_a_sparse_sum_in_place_leaves_other_names_alone():
+    fixed, x = la.eye_array(3).tocsr(), la.ones(3)
+    growing, y = fixed.copy(), la.zeros(3)
+
+    def step():
+        nonlocal growing, y
+        shifted = fixed
+        shifted += la.diags_array(x)
+        growing += fixed
+        y += shifted @ x + growing @ x
+
+    la.iterate(step, max_iterations=5)
+    assert y.tolist() == [30, 30, 30]
+    assert fixed.diagonal().tolist() == [1, 1, 1]
+
+
 def test_cg_stops_where_numpys_does(dtype, random):
     a = (laplacian(12) + sp.eye(144)).astype(dtype)
     b = random(144)

@@ -72,8 +72,9 @@ class DeviceSparse {
  public:
   LACUNA_HD explicit DeviceSparse(const detail::LentArrays& arrays) : arrays_(arrays) {}
 
-  LACUNA_HD operator DeviceSparse<const T>() const requires(!std::is_const_v<T>) {
-    return DeviceSparse<const T>(arrays_);
+  template <class U>
+  requires(std::same_as<U, const T> && !std::is_const_v<T>) LACUNA_HD operator DeviceSparse<U>() const {
+    return DeviceSparse<U>(arrays_);
   }
 
   LACUNA_HD Index rows() const { return arrays_.csr.rows; }

@@ -2,8 +2,7 @@
 
 #include "lacuna/front/assign.hpp"
 
-// Searches in the graph that has an edge from node i to node j for each entry (i, j), a stored 0 included.
-// Both wait.
+// Searches in the graph that has an edge from node i to node j wherever element (i, j) isn't 0. Both wait.
 namespace lacuna {
 
 struct Components {

@@ -69,6 +69,12 @@ struct Node : Operand {
       requires(K == Kind::matrix || K == Kind::sparse) {
     return select(*this, rows, cols);
   }
+  auto row(Index i) const requires(K == Kind::matrix || K == Kind::sparse) {
+    return col_sums(select(*this, i, all));
+  }
+  auto col(Index j) const requires(K == Kind::matrix || K == Kind::sparse) {
+    return row_sums(select(*this, all, j));
+  }
 
   template <ScalarType N>
   requires(K == Kind::vector && starts_with_row && (ComplexLike<N> || !ComplexLike<T>)) operator N() const {

@@ -132,8 +132,12 @@ template <Expression A, class Compiler = detail::ThisCompiler>
 SingularTriplets<typename A::value_type> svds(const A& matrix, Index count,
                                               const EigenOptions& options = {}) {
   using T = typename A::value_type;
+  // Large means cancel in a centred matrix's products.
+  using Computed =
+      std::conditional_t<detail::shifts_sparse<A> && !detail::uses<detail::Op::linear_operator, A>,
+                         detail::TypeFor<detail::widened(detail::dtype_of<T>)>, T>;
   detail::Spectrum found = detail::singular_triplets(
-      detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix), count, options);
+      detail::dtype_of<T>, detail::system_matrix<Computed, Compiler>(matrix), count, options);
   return {detail::container_with<Matrix<T>>(found.left),
           detail::container_with<Vector<Real<T>>>(found.values),
           detail::container_with<Matrix<T>>(found.vectors), std::move(found.report)};

@@ -54,7 +54,8 @@ void dissect(const WeightedGraph& graph, Tree& tree, Index finest) {
   constexpr Index leaf_size = 112;
   constexpr Index most_searches = 16;
   constexpr Refinement thinning{.runs = 2, .rounds = 2};
-  constexpr Refinement usual{.runs = 2, .rounds = 4, .moves_sets = true};
+  // With 2 runs, factoring again takes 4% longer on an H100, and the first solve as long.
+  constexpr Refinement usual{.runs = 4, .rounds = 4, .moves_sets = true};
   // Small graphs cost little, and decide the large separators' shapes. This saves 15% on a cube.
   constexpr Refinement annealing{.runs = 12, .rounds = 4, .moves_sets = true, .allowance = 600};
   Device& device = current_device();

@@ -60,6 +60,7 @@ class Term:
     strides: tuple[int, int]
     has_sources: bool
     is_too_long: bool
+    is_worth_keeping: bool
 
 class Value:
     _term: Term

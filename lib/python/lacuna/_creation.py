@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from lacuna._containers import Array, SparseMatrix
 from lacuna._core import Kind
 from lacuna._expression import wrap
 from lacuna._inputs import exact_type
-from lacuna._operands import dense_operand
+from lacuna._operands import counted, dense_operand
 from lacuna._structure import CsrName, diagonal_matrix, hstack, require_csr
 
 if TYPE_CHECKING:
@@ -45,8 +45,12 @@ def ones(shape: Shape, dtype: DTypeLike = np.float64) -> Array:
 
 
 @checked
-def linspace(start: complex, stop: complex, num: int = 50, *, dtype: DTypeLike | None = None) -> DenseExpression:
-    """Evenly spaced numbers, with both ends among them."""
+def linspace(
+    start: complex, stop: complex, num: int = 50, endpoint: bool = True, *, dtype: DTypeLike | None = None
+) -> DenseExpression:
+    """Evenly spaced numbers, of which `stop` is the last or the first one left out."""
+    if not endpoint:
+        return linspace(start, stop, num + 1, dtype=dtype)[:-1]
     return wrap(_core.generated("linspace", exact_type(dtype or np.result_type(start, stop, 0.0)), [num], 0, start, stop))
 
 
@@ -68,8 +72,10 @@ def csr_array(matrix: Operand | tuple[object, ...], shape: Shape | None = None, 
 
 
 def coo_array(matrix: Operand | tuple[object, ...], shape: Shape | None = None, dtype: DTypeLike | None = None) -> SparseMatrix:
-    """The same as csr_array(), so the entries are sorted and duplicates add up."""
-    return csr_array(matrix, shape, dtype)
+    """The same as csr_array(). The entries are sorted and duplicates add up, so `data` is refused until tocsr() is called."""
+    made = csr_array(matrix, shape, dtype)
+    made._is_from_triplets = isinstance(matrix, tuple)
+    return made
 
 
 def diags_array(
@@ -86,11 +92,11 @@ def diags_array(
     given: Any = diagonals
     is_one = np.ndim(offsets) == 0
     numbers = [whole("an offset", k) for k in np.atleast_1d(offsets)]
-    vectors = [wrap(dense_operand([part] if np.isscalar(part) else part)) for part in ([given] if is_one else given)]
+    vectors = [wrap(dense_operand(counted([part] if np.isscalar(part) else part))) for part in ([given] if is_one else given)]
     if len(vectors) != len(numbers) or not vectors or any(vector.ndim != 1 for vector in vectors):
         raise _errors.ShapeError(f"diags_array needs a vector or a number for each of the {len(numbers)} offsets")
-    if is_one and shape is None:
-        return diagonal_matrix(vectors[0] if dtype is None else vectors[0].astype(dtype), numbers[0])
+    if is_one and shape is None and numbers == [0]:
+        return diagonal_matrix(vectors[0] if dtype is None else vectors[0].astype(dtype))
     rows, cols = sizes_in([vectors[0].size + abs(numbers[0])] * 2 if shape is None else shape, (2,))
     down, across, values = [], [], []
     for vector, k in zip(vectors, numbers, strict=True):
@@ -100,7 +106,9 @@ def diags_array(
         down.append(np.arange(count) + max(-k, 0))
         across.append(np.arange(count) + max(k, 0))
         values.append(full(count, vector) if vector.size == 1 else vector[:count])
-    return SparseMatrix((hstack(values), (np.concatenate(down), np.concatenate(across))), dtype, shape=(rows, cols))
+    matrix = SparseMatrix((hstack(values), (np.concatenate(down), np.concatenate(across))), dtype, shape=(rows, cols))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 @checked
@@ -122,4 +130,7 @@ class Assembler:
 
     def __call__(self, values: ArrayLike) -> SparseExpression:
         """Values at the same position add up."""
-        return wrap(self._positions.assembled(_terms.applied("flatten", dense_operand(values))))
+        return wrap(self._positions.assembled(_terms.applied("flatten", dense_operand(counted(values)))))
+
+    def __reduce__(self) -> NoReturn:
+        raise _errors.OperandError("an Assembler's set-up can't be pickled; pickle its rows and columns, and make it again")

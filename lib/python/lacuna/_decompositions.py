@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lacuna import _core, _errors, _terms
 from lacuna._core import Kind, Term
 from lacuna._expression import like
-from lacuna._operands import matrix_operand
+from lacuna._operands import counted, matrix_operand
 from lacuna._streams import ordered
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def as_numpy_has_them(parts: list[Term]) -> list[Term]:
 
 
 def _decomposed(name: str, matrix: Any) -> list[Any]:
-    if (term := matrix_operand(matrix)).kind == Kind.sparse:
+    if (term := matrix_operand(counted(matrix))).kind == Kind.sparse:
         raise _errors.OperandError(
             f"{name} takes a dense matrix; call its to_dense(), or use eigsh, eigs or svds for a few values"
         )

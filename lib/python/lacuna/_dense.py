@@ -83,8 +83,11 @@ class DenseExpression(Writable):
         return converted
 
     def ravel(self, order: Literal["C", "F"] = "C") -> DenseExpression:
-        """The elements as a vector, which is a view if it can be."""
-        return self.reshape(self.size, order=order)
+        """The elements as a vector, which is a view if they lie one after another in memory."""
+        if self._base is not None:
+            _pending.settled(self)
+        flat = self.reshape(self.size, order=order)
+        return flat.copy() if flat._term.is_stored and not flat._term.is_packed else flat
 
     def flatten(self, order: Literal["C", "F"] = "C") -> DenseExpression:
         """The same as a copy."""

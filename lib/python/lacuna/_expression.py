@@ -360,7 +360,12 @@ def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
             )
         raise _errors.ArgumentError(f"{name}: this would fill in a sparse matrix; call its to_dense() first") from None
     has_counted = is_mask and name in ("add", "product")
-    return _terms.nonzero(result) if has_counted and isinstance(result, Term) else result, is_mask, by_columns
+    result = _terms.nonzero(result) if has_counted and isinstance(result, Term) else result
+    # As in SciPy, what fails a test is dropped, so that `(A != B).nnz` counts. A loop on the device needs a fixed pattern.
+    is_selection = (is_mask or name in ("maximum", "minimum")) and _bodies.running.call is None
+    if is_selection and isinstance(result, Term) and result.kind == Kind.sparse:
+        result = _core.prune(result, 0)
+    return result, is_mask, by_columns
 
 
 def elementwise(name: str, *operands: Any) -> Any:

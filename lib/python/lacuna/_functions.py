@@ -101,11 +101,14 @@ atan2 = _each_pair("atan2", "The angle of the point (b, a)")
 
 
 @overload
-def clip(x: SparseLike, low: float, high: float) -> SparseExpression: ...
+def clip(x: SparseLike, low: float | None, high: float | None) -> SparseExpression: ...
 @overload
-def clip(x: ArrayLike, low: ArrayLike, high: ArrayLike) -> DenseExpression: ...
-def clip(x: Operand, low: ArrayLike, high: ArrayLike) -> Expression:
-    """Each element, moved into the range from low to high."""
+def clip(x: ArrayLike, low: ArrayLike | None, high: ArrayLike | None) -> DenseExpression: ...
+def clip(x: Operand, low: ArrayLike | None, high: ArrayLike | None) -> Expression:
+    """Each element, moved into the range from low to high. Either end may be open."""
+    if low is None or high is None:
+        raised: Any = x if low is None else _function("maximum", x, low)
+        return +raised if high is None else _function("minimum", raised, high)
     return _function("clamp", x, low, high)
 
 

@@ -1,4 +1,4 @@
-"""Semirings and searches. A graph has an edge from node i to node j for each entry (i, j), a stored 0 included."""
+"""Semirings and searches. A graph has an edge from node i to node j for each entry (i, j)."""
 
 from __future__ import annotations
 
@@ -51,8 +51,8 @@ class Components(NamedTuple):
     labels: Indices
 
 
-def connected_components(graph: Operand) -> Components:
-    """The parts of a graph, whatever the directions of its edges."""
+def connected_components(graph: Operand, directed: bool = True) -> Components:
+    """The parts of a graph, whatever the directions of its edges, so `directed` changes nothing. A 0 is no edge."""
     edges = _terms.stored(sparse_operand(graph))
     with ordered():
         labels = _core.components(edges)
@@ -60,11 +60,12 @@ def connected_components(graph: Operand) -> Components:
 
 
 def breadth_first_levels(graph: Operand, sources: ArrayLike) -> Array:
-    """For each node, the fewest edges that lead to it from the node or nodes given, or infinity if none do."""
-    edges, nodes = (
-        _terms.stored(sparse_operand(graph)),
-        _inputs.index_list("the sources", np.atleast_1d(_inputs.on_host(sources))),
-    )
+    """For each node, the fewest edges that lead to it from the nodes or the mask given, or infinity. A 0 is no edge."""
+    edges, given = _terms.stored(sparse_operand(graph)), np.atleast_1d(_inputs.on_host(sources))
+    if given.dtype == bool and given.shape != (edges.rows,):
+        raise _errors.ShapeError(f"a mask of shape {given.shape} doesn't fit {edges.rows} nodes")
+    nodes = np.flatnonzero(given) if given.dtype == bool else _inputs.index_list("the sources", given)
+    nodes = np.where((nodes < 0) & (nodes >= -edges.rows), nodes + edges.rows, nodes)
     with ordered():
         return wrap(_core.levels(edges, _core.Selection.listed(np.ascontiguousarray(nodes, np.int64))))
 

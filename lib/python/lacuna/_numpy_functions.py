@@ -12,6 +12,7 @@ from lacuna._arguments import whole
 from lacuna._dense import DenseExpression
 from lacuna._dispatch import COUNTERPARTS, accepts
 from lacuna._expression import Expression, term_of, wrap
+from lacuna._operands import counted
 from lacuna._structure import issparse
 
 
@@ -93,6 +94,14 @@ def _flip(m: Any, axis: Any = None) -> Any:
     return m[(backwards,) * m.ndim] if m._axis(axis) is None else _cut(m, axis, backwards)
 
 
+def _splitter(split: Callable[..., Any]) -> Callable[..., Any]:
+    def call(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+        parts = split(np.arange(ary._count(axis)), _inputs.on_host(indices_or_sections))
+        return [_cut(ary, axis, slice(part[0], part[-1] + 1) if part.size else slice(0)) for part in parts]
+
+    return call
+
+
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     for _ in range(n):
         later, earlier = _cut(a, axis, slice(1, None)), _cut(a, axis, slice(-1))
@@ -119,18 +128,27 @@ def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: 
     return is_close | (np.isnan(a) & np.isnan(b)) if equal_nan else is_close
 
 
-def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Any:
+def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Any:
     if x.dtype.kind != "f":
         return NotImplemented
+    if not copy:
+        x[...] = _nan_to_num(x, True, nan, posinf, neginf)
+        return x
     largest = float(np.finfo(x.dtype).max)
     x = np.where(x == math.inf, largest if posinf is None else posinf, x)
     return np.where(np.isnan(x), nan, np.where(x == -math.inf, -largest if neginf is None else neginf, x))
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    if out is not None and not isinstance(out, DenseExpression):
+        return NotImplemented
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     raised = +a if low is None else np.maximum(a, low)
-    return raised if high is None else np.minimum(raised, high)
+    clipped = raised if high is None else np.minimum(raised, high)
+    if out is None:
+        return clipped
+    out[...] = clipped
+    return out
 
 
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
@@ -165,6 +183,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 def _eigh(a: Any, UPLO: str = "L") -> Any:
     """NumPy reads only one triangle."""
+    a = counted(a)
     strict = np.tril(a, -1) if UPLO.upper() == "L" else np.triu(a, 1)
     return _decompositions.eigh(strict + strict.H + _structure.diagonal_matrix(a.diagonal().real))
 
@@ -201,7 +220,7 @@ _FOR_ANY: dict[Callable[..., Any], Callable[..., Any]] = {
     np.clip: _clip,
     np.dot: lambda a, b: a * b if np.ndim(a) == 0 else _own(a).dot(b),
     np.vdot: lambda a, b: _functions.vdot(a, b) if np.shape(a) == np.shape(b) else NotImplemented,
-    np.kron: lambda a, b: _structure.kron(a, b) if np.ndim(a) == np.ndim(b) else NotImplemented,
+    np.kron: lambda a, b: _structure.kron(a, b) if {np.ndim(a), np.ndim(b)} <= {1, 2} else NotImplemented,
     np.tril: lambda m, k=0: _structure.tril(m, k) if m.ndim == 2 else NotImplemented,
     np.triu: lambda m, k=0: _structure.triu(m, k) if m.ndim == 2 else NotImplemented,
     np.diag: lambda v, k=0: v.diagonal(k) if v.ndim == 2 else _structure.diagonal_matrix(v, k).to_dense(),
@@ -235,6 +254,11 @@ _FOR_DENSE: dict[Callable[..., Any], Callable[..., Any]] = {
     np.flip: _flip,
     np.flipud: lambda m: _flip(m, 0),
     np.fliplr: lambda m: _flip(m, 1),
+    np.split: _splitter(np.split),
+    np.array_split: _splitter(np.array_split),
+    np.hsplit: lambda ary, indices_or_sections: np.split(ary, indices_or_sections, -1),
+    np.vsplit: lambda ary, indices_or_sections: np.split(ary, indices_or_sections) if ary.ndim == 2 else NotImplemented,
+    np.swapaxes: lambda a, axis1, axis2: a if a._axis(axis1) == a._axis(axis2) else a.T,
     np.diff: _diff,
     np.sort: _sort,
     np.unique: _unique,

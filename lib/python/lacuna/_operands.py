@@ -2,9 +2,14 @@
 
 from typing import Any
 
-from lacuna import _core, _errors
+from lacuna import _core, _errors, _inputs
 from lacuna._core import Kind, Term
-from lacuna._expression import term_of
+from lacuna._expression import term_of, wrap
+
+
+def counted(value: Any) -> Any:
+    """A mask is held as float32, but NumPy and SciPy compute with it as float64."""
+    return wrap(_core.cast(term_of(value), _core.DType.float64)) if _inputs.is_boolean(value) else value
 
 
 def array_operand(value: Any) -> Term:

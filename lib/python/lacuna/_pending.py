@@ -88,9 +88,9 @@ def operand(value: Value) -> Term:
     term = value._term
     if term.is_stored or term.has_operator:
         return term
-    # A product that is used twice has a name, as `Ap` has in CG, and is worth keeping. A matrix, or a view's base, may be huge.
-    is_whole_vector = term.kind == Kind.vector and value._base is None
-    is_reused = is_whole_vector and ((value._is_used and term.has_product) or is_from_outside(value))
+    # What is used twice has a name, as `Ap` has in CG. A view's base may be huge.
+    is_kept = term.is_worth_keeping and (value._is_used or is_from_outside(value))
+    is_reused = value._base is None and (is_kept or (term.kind == Kind.vector and is_from_outside(value)))
     value._is_used = True
     # The thread that made it may go on to write its operands.
     return (

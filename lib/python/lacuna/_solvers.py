@@ -16,7 +16,7 @@ from lacuna._core import DType, Kind, Method, Preconditioner, SolveReport, Term
 from lacuna._expression import foreign_operator, function_operator, is_foreign_operator, like, wrap
 from lacuna._inputs import exact_type
 from lacuna._methods import Callback, checked_choice
-from lacuna._operands import dense_operand, matrix_operand
+from lacuna._operands import counted, dense_operand, matrix_operand
 from lacuna._operators import Operator
 from lacuna._outputs import shape_of
 from lacuna._streams import ordered
@@ -33,7 +33,7 @@ _core.add_cudss_search_folders([os.fsencode(os.path.abspath(folder)) for folder 
 
 def _system_for(matrix: Any, right_side: Term) -> Term:
     """A LinearOperator in single precision usually works in double when it is given that, as a matrix does."""
-    system = matrix_operand(matrix)
+    system = matrix_operand(counted(matrix))
     if not is_foreign_operator(matrix) or _terms.is_double(system) or not _terms.is_double(right_side):
         return system
     wide = np.result_type(system.dtype.name, np.float64)
@@ -93,7 +93,7 @@ class Solver(_Inverse):
     ) -> None:
         super().__init__()
         self._is_for_blocks = _is_block_diagonal(matrix) and method is None and preconditioner is None
-        system = matrix_operand(matrix)
+        system = matrix_operand(counted(matrix))
         with ordered():
             if self._is_for_blocks:
                 self._term = _core.block_solver(system)
@@ -141,7 +141,7 @@ class Solver(_Inverse):
 
     def update(self, matrix: Operand) -> None:
         """Sets up for new values, and keeps what depends only on the pattern. If that fails, the old set-up stays."""
-        system = matrix_operand(matrix)
+        system = matrix_operand(counted(matrix))
         if _terms.common_type(self._term, system) != self._term.dtype or (self._is_for_blocks and not _is_block_diagonal(matrix)):
             raise _errors.OperandError(f"the solver was made for another kind of matrix, of type {self.dtype}; make a new one")
         with ordered():
@@ -194,12 +194,12 @@ def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None) -> D
     """
     if isinstance(matrix, Solver):
         return matrix.solve(b, guess=guess)
-    if guess is not None and not isinstance(matrix, _Inverse) and not (system := matrix_operand(matrix)).has_operator:
+    if guess is not None and not isinstance(matrix, _Inverse) and not (system := matrix_operand(counted(matrix))).has_operator:
         is_narrow = _terms.is_double(dense_operand(b)) and not _terms.is_double(system)
         return Solver(wrap(_core.cast(system, _core.widened(system.dtype))) if is_narrow else matrix).solve(b, guess=guess)
     right_side = dense_operand(b)
     if isinstance(matrix, _Inverse):
-        return like(b, _applied_inverse(matrix_operand(matrix), right_side))
+        return like(b, _applied_inverse(matrix_operand(counted(matrix)), right_side))
     system = _system_for(matrix, right_side)
     if system.has_operator:
         return like(b, _applied_inverse(Solver(wrap(system))._term, right_side))
@@ -230,13 +230,13 @@ class ApproximateInverse(Operator):
 
     def __init__(self, matrix: Operand, kind: Preconditioner) -> None:
         super().__init__()
-        system = matrix_operand(matrix)
+        system = matrix_operand(counted(matrix))
         with ordered():
             self._term = _core.preconditioner(system, checked_choice(kind, Preconditioner, "amg() or jacobi()"))
 
     def update(self, matrix: Operand) -> None:
         """Sets up for new values. The solvers and operators that hold this one follow. If it fails, the old set-up stays."""
-        system = matrix_operand(matrix)
+        system = matrix_operand(counted(matrix))
         if _terms.common_type(self._term, system) != self._term.dtype:
             raise _errors.OperandError(f"the preconditioner was made for a matrix of type {self.dtype}; make a new one")
         with ordered():

@@ -39,6 +39,7 @@ class SparseExpression(Writable):
 
     format = "csr"
     has_sorted_indices = has_canonical_format = True
+    _is_from_triplets = False
     _host_pattern: tuple[int, Indices, Indices] | None = None
 
     if TYPE_CHECKING:  # What the inherited members give here.
@@ -78,6 +79,10 @@ class SparseExpression(Writable):
     @property
     def data(self) -> Array:
         """The stored values, row by row. It is a view, so writing to it changes the matrix."""
+        if self._is_from_triplets:
+            raise _errors.ArgumentError(
+                "coo_array's data isn't in the triplets' order; call tocsr() first, or give new values to an Assembler"
+            )
         return wrap(_core.values(_pending.settled(self)), self._is_mask)
 
     @data.setter
@@ -170,8 +175,12 @@ class SparseExpression(Writable):
 
     def tocsr(self, copy: bool = False) -> SparseMatrix:
         """The SparseMatrix itself, or an expression's value."""
-        matrix: Any = self if type(self) is not SparseExpression and not copy else self.copy()
+        matrix: Any = self if type(self) is not SparseExpression and not (copy or self._is_from_triplets) else self.copy()
         return matrix
+
+    def asformat(self, format: str | None, copy: bool = False) -> SparseMatrix | scipy.sparse.sparray:
+        """The same as tocsr(), or SciPy's array of another format, on the host."""
+        return self.tocsr(copy) if format in (None, "csr") else self.to_scipy().asformat(format)
 
     def tocsc(self) -> scipy.sparse.csc_array:
         """SciPy's csc_array, on the host."""
@@ -185,9 +194,9 @@ class SparseExpression(Writable):
         """SciPy's lil_array, on the host."""
         return self.to_scipy().tolil()
 
-    def toarray(self) -> HostArray:
+    def toarray(self, order: Literal["C", "F"] | None = None) -> HostArray:
         """NumPy's array with all the elements. to_dense() keeps them on the device."""
-        return self.to_dense().to_numpy()
+        return np.asarray(self.to_dense().to_numpy(), order=order)
 
     todense = toarray
 

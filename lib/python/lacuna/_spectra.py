@@ -10,7 +10,7 @@ from lacuna._core import Preconditioner, SolveReport, Term
 from lacuna._decompositions import as_numpy_has_them
 from lacuna._expression import CLASSES, like, wrap
 from lacuna._methods import Callback, checked_choice
-from lacuna._operands import dense_operand, matrix_operand
+from lacuna._operands import counted, dense_operand, matrix_operand
 from lacuna._streams import ordered
 
 if TYPE_CHECKING:
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from lacuna._operators import Operator
     from lacuna._types import ArrayLike, Dense, Operand, SparseLike
 
-Which = Literal["largest", "smallest", "largest_magnitude", "nearest"]
+Which = Literal["largest", "smallest", "largest_magnitude", "nearest", "LA", "SA", "LR", "SR", "LM", "SM"]
+_FROM_SCIPY = {"LA": "largest", "SA": "smallest", "LR": "largest", "SR": "smallest", "LM": "largest_magnitude", "SM": "nearest"}
 
 
 class Spectrum(tuple["Dense", ...]):
@@ -28,11 +29,13 @@ class Spectrum(tuple["Dense", ...]):
 
 
 def _which(name: Which | None, shift: complex | None) -> _core.Which | None:
-    if name is None:
+    if name in _FROM_SCIPY and shift is not None and name != "LM":
+        raise _errors.ArgumentError(f"with a shift, only the nearest values are found, so leave out which={name!r}")
+    if name is None or (name == "LM" and shift is not None):  # SciPy then means the values of the shifted inverse.
         return None if shift is None else _core.Which.nearest
-    if name not in _core.Which.__members__:
+    if (own := _FROM_SCIPY.get(name, name)) not in _core.Which.__members__:
         raise _errors.ArgumentError(f"which is {name!r}, but must be one of {', '.join(_core.Which.__members__)}")
-    return _core.Which[name]
+    return _core.Which[own]
 
 
 def _start(vectors: Any) -> Term | None:
@@ -40,7 +43,7 @@ def _start(vectors: Any) -> Term | None:
 
 
 def _found(problem: str, matrix: Any, mass: Any, k: int, options: _core.EigenOptions) -> Spectrum:
-    operands = matrix_operand(matrix), None if mass is None else matrix_operand(mass)
+    operands = matrix_operand(counted(matrix)), None if mass is None else matrix_operand(counted(mass))
     with ordered():
         parts, report = _core.spectrum(problem, *operands, k, options)
     spectrum = Spectrum(like(matrix, part) for part in (as_numpy_has_them(parts) if problem == "svds" else parts))
@@ -56,6 +59,7 @@ def eigsh(
     *,
     which: Which | None = None,
     shift: float | None = None,
+    sigma: float | None = None,
     rtol: float | None = None,
     atol: float = 0,
     max_iterations: int | None = None,
@@ -67,7 +71,9 @@ def eigsh(
 
     They are the largest, unless `which` says otherwise or a `shift` asks for those nearest to it. With a positive
     semi-definite M, they solve matrix @ v = value * M @ v. `start` has guesses of the vectors as its columns.
+    SciPy's `sigma` is the shift, and its names for `which` work too.
     """
+    shift = sigma if shift is None else shift
     kind = checked_choice(preconditioner, Preconditioner, "amg() or jacobi()")
     return _found(
         "eigsh",
@@ -86,6 +92,7 @@ def eigs(
     *,
     which: Which | None = None,
     shift: complex | None = None,
+    sigma: complex | None = None,
     rtol: float | None = None,
     atol: float = 0,
     max_iterations: int | None = None,
@@ -94,8 +101,9 @@ def eigs(
 ) -> Spectrum:
     """k complex eigenvalues of any square matrix, and their vectors. By default they have the largest magnitude.
 
-    With M, they solve matrix @ v = value * M @ v.
+    With M, they solve matrix @ v = value * M @ v. `sigma` is SciPy's name for the shift.
     """
+    shift = sigma if shift is None else shift
     return _found(
         "eigs",
         matrix,
@@ -112,7 +120,7 @@ def svds(
     matrix: Operand,
     k: int = 6,
     *,
-    which: Literal["largest", "smallest"] | None = None,
+    which: Literal["largest", "smallest", "LM", "SM"] | None = None,
     rtol: float | None = None,
     atol: float = 0,
     max_iterations: int | None = None,
@@ -120,6 +128,8 @@ def svds(
     start: ArrayLike | None = None,
 ) -> Spectrum:
     """U, s and Vh for the k largest or smallest singular values, descending. `start` has right vectors as columns."""
+    if which in ("LM", "SM"):
+        which = "largest" if which == "LM" else "smallest"
     return _found(
         "svds",
         matrix,
@@ -138,7 +148,7 @@ def expm(matrix: Operand) -> Operator | DenseExpression:
 
     That of a dense matrix is a dense expression, and any other is an Operator.
     """
-    system = matrix_operand(matrix)
+    system = matrix_operand(counted(matrix))
     with ordered():
         # A product of thin factors may be too large to form.
         if system.kind == _core.Kind.sparse or system.rows > 16_384:

@@ -41,22 +41,24 @@ def diagonal_matrix(vector: ArrayLike, k: int = 0) -> SparseExpression:
 
 
 @overload
-def tril(matrix: SparseLike, k: int = 0) -> SparseExpression: ...
+def tril(matrix: SparseLike, k: int = 0, format: CsrName = None) -> SparseExpression: ...
 @overload
 def tril(matrix: ArrayLike, k: int = 0) -> DenseExpression: ...
 @checked
-def tril(matrix: Operand, k: int = 0) -> Expression:
+def tril(matrix: Operand, k: int = 0, format: CsrName = None) -> Expression:
     """The elements on and below diagonal k."""
+    require_csr(format)
     return wrap(_core.band(matrix_operand(matrix), None, k), _inputs.is_boolean(matrix))
 
 
 @overload
-def triu(matrix: SparseLike, k: int = 0) -> SparseExpression: ...
+def triu(matrix: SparseLike, k: int = 0, format: CsrName = None) -> SparseExpression: ...
 @overload
 def triu(matrix: ArrayLike, k: int = 0) -> DenseExpression: ...
 @checked
-def triu(matrix: Operand, k: int = 0) -> Expression:
+def triu(matrix: Operand, k: int = 0, format: CsrName = None) -> Expression:
     """The elements on and above diagonal k."""
+    require_csr(format)
     return wrap(_core.band(matrix_operand(matrix), k, None), _inputs.is_boolean(matrix))
 
 
@@ -70,6 +72,10 @@ def kron(a: Operand, b: Operand, *others: Operand, format: CsrName = None) -> Ex
     """The Kronecker product of two or more, which is sparse if any is. Multiplying by it doesn't form it."""
     require_csr(format)
     terms, is_mask = _promotion.promoted("kron", (a, b), [array_operand(a), array_operand(b)])
+    if any(term.kind != Kind.vector for term in terms):  # As in NumPy, a vector is then a row.
+        terms = [_terms.applied("transpose", term) if term.kind == Kind.vector else term for term in terms]
+    if any(term.kind == Kind.sparse for term in terms):  # Stored zeros would multiply with each factor.
+        terms = [term if term.kind == Kind.sparse else _core.prune(term, 0) for term in terms]
     product = wrap(_terms.applied("kron", *terms), is_mask)
     return kron(product, *others) if others else product
 
@@ -77,16 +83,17 @@ def kron(a: Operand, b: Operand, *others: Operand, format: CsrName = None) -> Ex
 def kronsum(a: Operand, b: Operand, format: CsrName = None) -> SparseExpression:
     """kron(I, a) + kron(b, I), for square matrices."""
     require_csr(format)
-    left, right = wrap(sparse_operand(a)), wrap(sparse_operand(b))
+    left, right = (wrap(sparse_operand(given), _inputs.is_boolean(given)) for given in (a, b))
     if any(rows != cols for rows, cols in (left.shape, right.shape)):
         raise _errors.ShapeError(f"kronsum takes square matrices, not {left.shape} and {right.shape}")
-    return kron(identity(right.shape[0], np.float32), left) + kron(right, identity(left.shape[0], np.float32))
+    outer, inner = (wrap(_core.identity(part.shape[0], _core.DType.float32), is_mask=True) for part in (right, left))
+    return kron(outer, left) + kron(right, inner)
 
 
 @checked
 def prune(matrix: Operand, tolerance: float = 0) -> SparseExpression:
     """The sparse matrix of the elements whose magnitude is above the tolerance."""
-    return wrap(_core.prune(matrix_operand(matrix), tolerance))
+    return wrap(_core.prune(matrix_operand(matrix), tolerance), _inputs.is_boolean(matrix))
 
 
 def blockdiag(blocks: ArrayLike | Iterable[Operand]) -> SparseExpression:
@@ -118,7 +125,8 @@ def blockdiag(blocks: ArrayLike | Iterable[Operand]) -> SparseExpression:
 def block_diag(matrices: Iterable[Operand], format: CsrName = None) -> SparseExpression:
     """The sparse matrix with these along its diagonal. A vector is one row, and a dense matrix's zeros aren't stored."""
     require_csr(format)
-    return wrap(_terms.applied("join_diagonal", *map(_sparse_block, _listed("block_diag", matrices))))
+    given = _listed("block_diag", matrices)
+    return wrap(_terms.applied("join_diagonal", *map(_sparse_block, given)), all(map(_inputs.is_boolean, given)))
 
 
 def _listed(name: str, given: Any) -> list[Any]:

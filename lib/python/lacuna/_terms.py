@@ -103,7 +103,8 @@ def stretched(term: Term, shape: Sequence[int]) -> Term:
             return _core.apply_with("repeat_rows", as_vector(term), shape[0])
         if len(shape) == 2 and own == (shape[0], 1):
             return transposed(_core.apply_with("repeat_rows", as_vector(term), shape[1]))
-    raise _errors.ShapeError(f"an operand of shape {own} can't be broadcast to {tuple(shape)}")
+    advice = "; a sparse matrix isn't repeated, so call its to_dense()" if term.kind == Kind.sparse and 1 in own else ""
+    raise _errors.ShapeError(f"an operand of shape {own} can't be broadcast to {tuple(shape)}{advice}")
 
 
 def _scaled_rows_or_columns(name: str, matrix: Term, factors: Term) -> Term | None:

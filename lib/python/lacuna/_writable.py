@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,12 @@ class Writable(Reducible):
         return whole
 
     def _update(self, name: str, other: Any) -> Any:
+        # SciPy writes a sparse matrix in place only to scale it, so `J = K; J += D` leaves K alone.
+        if self._term.kind == Kind.sparse and not (name in ("multiply", "divide") and _is_number(other)):
+            if name in ("add", "subtract") and changes_nothing(self, other):
+                return self.copy()
+            made = wrap(*combined(name, self, other))
+            return made if made._term.has_operator or _bodies.running.call is not None else made.copy()
         _bodies.note_write(self)
         if not returned and _core.quick_assignment(self, name, other):
             return self
@@ -77,15 +84,6 @@ class Writable(Reducible):
             shape = shape_of(value) if isinstance(value, Term) else ()
             raise _errors.ShapeError(f"a result of shape {shape} doesn't fit in place of {self.shape}")
         own = self._term
-        is_sparse_sum = own.kind == Kind.sparse and name in ("add", "subtract")
-        if value.has_operator or (is_sparse_sum and value.kind != Kind.sparse):  # As in SciPy, this is a new object.
-            return wrap(value, is_mask)
-        if is_sparse_sum and (value.dtype, is_mask) != (own.dtype, self._is_mask):  # SciPy's sum takes the wider type.
-            if _bodies.recorded_call():
-                return wrap(value, is_mask)
-            _pending.store(self, stored := _terms.evaluated(value))
-            self._term, self._is_mask = stored, is_mask
-            return self
         self._require_room_for(value, is_mask)
         if own.is_stored:
             with ordered():
@@ -101,14 +99,12 @@ class Writable(Reducible):
             raise _errors.OperandError(
                 f"a result of type {value.dtype.name} doesn't fit in place of {self.dtype}; write x = x op y, or call astype() first"
             )
-        if self._term.kind == Kind.sparse and value.kind != Kind.sparse:
-            raise _errors.OperandError("a dense result doesn't fit in place of a sparse matrix; write x = x op y")
 
     def __iadd__(self, other: Operand) -> Self:
-        return self if changes_nothing(self, other) else self._update("add", other)
+        return self._update("add", other)
 
     def __isub__(self, other: Operand) -> Self:
-        return self if changes_nothing(self, other) else self._update("subtract", other)
+        return self._update("subtract", other)
 
     def __imul__(self, other: Operand) -> Self:
         return self._update("multiply", other)
@@ -159,6 +155,10 @@ class Writable(Reducible):
         term = _terms.stored(term_of(self))
         with ordered():
             return _core.printed(term).rstrip("\n")
+
+
+def _is_number(value: object) -> bool:
+    return getattr(value, "shape", None) == () or isinstance(value, numbers.Number)
 
 
 def _is_like(value: Term, part: Term) -> bool:

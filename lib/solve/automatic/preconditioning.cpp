@@ -48,7 +48,7 @@ OperatorPtr preconditioner_for(const Candidate& candidate, const SystemFacts& fa
   if (role == Role::saddle_point || role == Role::cpr) {
     const OperatorPtr given = role == Role::cpr
                                   ? cpr_operator(*facts.system, facts.cells)
-                                  : saddle_point_operator(facts.system, facts.constraints.value());
+                                  : saddle_point_operator(facts.system, facts.constraints.value().mask());
     return given ? std::make_shared<InOtherUnits>(given, facts) : nullptr;
   }
   const auto& build = state_of(candidate.preconditioner).build;

@@ -78,7 +78,8 @@ void find_structure(SystemFacts& facts) {
   }
   if (const auto found = find_constraints(system, facts.is_hermitian)) facts.constraints.emplace(*found);
   if (!facts.is_hermitian) facts.cells = find_nodes(system, 0, "solve");
-  if (facts.is_hermitian && facts.constraints) facts.scales = saddle_point_scales(system, *facts.constraints);
+  if (facts.is_hermitian && facts.constraints)
+    facts.scales = saddle_point_scales(system, facts.constraints->mask());
   if (!facts.scales && !facts.has_even_columns) facts.scales.emplace(balancing_scales(system));
 }
 

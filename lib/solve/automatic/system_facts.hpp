@@ -2,6 +2,7 @@
 
 #include "solve/automatic/estimates.hpp"
 #include "solve/structure/nodes.hpp"
+#include "solve/structure/subset.hpp"
 #include "solve/system/scaling.hpp"
 
 // What a few passes over a square matrix tell about how to solve it.
@@ -25,8 +26,8 @@ struct SystemFacts {
   bool is_directed_graph = false;  // It has hubs, and isn't Hermitian.
   bool is_dominant_graph = false;  // And its columns' diagonal entries dominate.
   double column_margin = 0;        // By which they do, if that makes it well conditioned.
-  std::optional<AnyVector> constraints = {};  // A mask.
-  Nodes cells = {};                           // If it isn't Hermitian.
+  std::optional<Subset> constraints = {};
+  Nodes cells = {};  // If it isn't Hermitian.
   SolveTimes times = {};
 };
 

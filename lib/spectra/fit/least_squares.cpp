@@ -45,7 +45,8 @@ class LeastSquares final : public Strategy {
     AnyVector x = unset_vector(a.dtype, a.cols) = ordered(guess);
     const AnyVector b(a.dtype, matrix_.damped_rows());
     const AnyVector own = elements_of(b, 0, a.rows) = ordered(right);
-    SolveReport report = a.cols > 0 ? solve(x, b) : SolveReport{"LSMR", Outcome::converged, 0, 0, {1}};
+    SolveReport report =
+        a.cols > 0 ? solve_past_guess(x, b) : SolveReport{"LSMR", Outcome::converged, 0, 0, {1}};
     report.residual = norm_of(own - a.product() * x) / norm_of(own);
     const AnyVector result = unset_vector(guess.dtype(), a.cols) =
         AnyVector(in_given_order(x.state(), order_));
@@ -69,6 +70,24 @@ class LeastSquares final : public Strategy {
 
  private:
   using Callback = std::function<bool(const Progress&)>;
+
+  /// An answer has the rounding errors of its guess, so after a far larger one it starts again from there.
+  SolveReport solve_past_guess(AnyVector& x, const AnyVector& b) {
+    constexpr double far = 1e3;
+    const double wanted = norm_of(b);
+    double before = norm_of(damped() * x);
+    SolveReport report = solve(x, b);
+    while (report.converged() && wanted > 0 && before > far * wanted) {
+      const double after = norm_of(damped() * x);
+      if (!(far * after < before)) break;
+      before = after;
+      const SolveReport again = solve(x, b);
+      report.outcome = again.outcome;
+      report.iterations += again.iterations;
+      report.history.insert(report.history.end(), again.history.begin() + 1, again.history.end());
+    }
+    return report;
+  }
 
   SolveReport solve(AnyVector& x, const AnyVector& b) {
     const AnyVector start = vector_of(x, matrix_.a.cols);
