@@ -61,7 +61,7 @@ std::optional<HostMatrix> small_subspace(const HostMatrix& a, Index large) {
   HostMatrix x = HostMatrix::Zero(large, small);
   for (int step = 0; step < 12; ++step) {
     const HostMatrix reduced = a.bottomRightCorner(small, small) + a.bottomLeftCorner(small, large) * x;
-    const HostMatrix next = factors.solve(x * reduced - a.topRightCorner(large, small));
+    HostMatrix next = factors.solve(x * reduced - a.topRightCorner(large, small));
     if (next.allFinite() && (next - x).norm() <= 1e-14 * next.norm()) return next;
     x = next;
   }

@@ -8,7 +8,8 @@ namespace {
 using List = std::vector<la::Index>;
 
 template <class T>
-T total_of_views(la::VectorView<const T> x, la::MatrixView<const T> d, la::SparseView<const T> a) {
+T total_of_views(const la::VectorView<const T>& x, const la::MatrixView<const T>& d,
+                 const la::SparseView<const T>& a) {
   return sum(x) + sum(d) + sum(a);
 }
 

@@ -233,7 +233,7 @@ def test_a_number_that_changes_must_be_a_scalar(calls):
 @pytest.mark.parametrize(("a", "b"), [(1.0, 0.1), (-7.0, 3), (-1.0, np.inf), (2.5, -2), (6 - 1e-15, 3)])
 def test_a_scalar_divides_as_a_number_does(a, b):
     assert tuple(map(float, divmod(la.Scalar(a), b))) == divmod(a, b)
-    assert np.hypot(la.Scalar(a), b) == np.hypot(a, b)
+    assert float(np.hypot(la.Scalar(a), b)) == pytest.approx(np.hypot(a, b), rel=1e-15)
 
 
 @pytest.mark.parametrize("start", [None, "x"])

@@ -13,7 +13,7 @@ struct SearchQueue {
 
   LACUNA_INLINE void offer(Index node, Index level) const {
     if (atomic_read(marks + node) == 0 &&
-        atomic_claim(marks + node, static_cast<unsigned long long>(level + 1)) == 0)
+        atomic_claim(marks + node, static_cast<unsigned long long>(level) + 1) == 0)
       nodes[atomic_add(size, Index{1})] = static_cast<std::int32_t>(node);
   }
 };

@@ -28,7 +28,8 @@ BOOST_AUTO_TEST_CASE(saddle_points_are_iterated_on_in_any_units) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_circuit_takes_under_eight_times_its_memory) {
+// The vendor's products of sparse matrices need large workspaces.
+BOOST_FIXTURE_TEST_CASE(a_circuit_takes_under_eight_times_its_memory, OwnKernels) {
   const Mesh a = circuit(400);
   const la::Vector<double> wanted = steps<double>(a.rows());
   const la::Vector<double> b = a * wanted;
