@@ -78,6 +78,14 @@ BOOST_AUTO_TEST_CASE(memory_follows_the_operands, *boost::unit_test::fixture<Own
              }) < 200 * size * 8);
 }
 
+BOOST_AUTO_TEST_CASE(large_means_cancel_in_single_precision) {
+  // Less their means, the columns are orthogonal, with norms of 6, 4 and 2.
+  const la::SparseMatrix<float> counts =
+      sparse(la::Matrix<float>{{50003, 2, 1}, {50003, -2, -1}, {49997, 2, -1}, {49997, -2, 1}});
+  const la::Vector<float> means{50000, 0, 0};
+  BOOST_TEST(close(host(svds(counts - repeat_rows(means, 4), 2).values), column({6, 4}), 1e-6));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(both_sides_are_scaled_in_one_pass, T, Types) {
   const Reference r = Of<T>::random(6, 4, 0.6);
   const Reference l = Of<T>::random(6);

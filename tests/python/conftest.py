@@ -3,8 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from disguises import SEEDS, generator_for
+from references import random_maker
 
 
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
@@ -14,15 +14,7 @@ def dtype(request):
 
 @pytest.fixture
 def random(dtype):
-    """Dense values of the type under test, or with a density a SciPy matrix."""
-    generator = np.random.default_rng(7)
-
-    def make(*shape, density=None):
-        values = generator.uniform(-1, 1, shape) + (1j * generator.uniform(-1, 1, shape) if dtype.kind == "c" else 0)
-        values = values.astype(dtype)
-        return values if density is None else sp.csr_array(values * (generator.random(shape) < density))
-
-    return make
+    return random_maker(dtype, 7)
 
 
 @pytest.fixture(params=SEEDS, ids="seed{}".format)

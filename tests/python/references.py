@@ -22,6 +22,18 @@ def assert_solves(matrix, x, b):
     assert np.linalg.norm(b - matrix @ x) <= tolerance * np.linalg.norm(b)
 
 
+def random_maker(dtype, seed, bound=1):
+    """Makes dense values of the type, or with a density a SciPy matrix."""
+    generator = np.random.default_rng(seed)
+
+    def make(*shape, density=None):
+        values = generator.uniform(-bound, bound, shape)
+        values = (values + 1j * generator.uniform(-bound, bound, shape) if dtype.kind == "c" else values).astype(dtype)
+        return values if density is None else sp.csr_array(values * (generator.random(shape) < density))
+
+    return make
+
+
 def laplacian(side, dtype=np.float64):
     line = sp.diags_array([-1.0, 2.05, -1.0], offsets=[-1, 0, 1], shape=(side, side))
     return sp.csr_array(sp.kronsum(line, line)).astype(dtype)

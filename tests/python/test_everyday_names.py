@@ -173,12 +173,13 @@ def test_a_guess_in_other_units_leaves_no_trace():
 
 
 def test_a_named_value_is_kept_unless_it_is_better_applied(random):
-    points, x = la.Array(random(30, 3)), la.Array(random(30))
-    sparse = la.SparseMatrix(sp.diags_array(random(30)))
+    given, scales, x = random(30, 3), random(30), random(30)
+    points, sparse, full = la.Array(given), la.SparseMatrix(sp.diags_array(scales)), np.diag(scales)
     kernel, chain = np.exp(points @ points.T), sparse @ sparse @ sparse @ sparse @ sparse
     unformed = [points @ points.T, sparse - sparse.mean(axis=0), la.kron(sparse[:5, :5], sparse[:6, :6])]
-    for matrix in [kernel, chain, *unformed]:
-        assert_close(matrix @ x, matrix.T.T @ x)
+    expected = [np.exp(given @ given.T), full**5, given @ given.T, full - full.mean(axis=0), np.kron(full[:5, :5], full[:6, :6])]
+    for matrix, values in 2 * list(zip([kernel, chain, *unformed], expected, strict=True)):
+        assert_close(matrix @ x, values @ x)
     assert kernel._term.is_stored and chain._term.is_stored
     assert not any(matrix._term.is_stored for matrix in unformed)
 

@@ -9,7 +9,7 @@ import lacuna as la
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from references import dense
+from references import dense, random_maker
 
 HERE = Path(__file__).parent
 _, *SECTIONS = re.split(r"^\[(.*)\]$", (HERE / "idioms.txt").read_text(), flags=re.MULTILINE)
@@ -17,13 +17,7 @@ IDIOMS = {name: lines.strip().splitlines() for name, lines in zip(SECTIONS[::2],
 
 
 def operands(dtype):
-    generator = np.random.default_rng(3)
-
-    def make(*shape, density=None):
-        values = generator.uniform(-0.6, 0.6, shape) + (1j * generator.uniform(-0.6, 0.6, shape) if dtype.kind == "c" else 0)
-        values = values.astype(dtype)
-        return values if density is None else sp.csr_array(values * (generator.random(shape) < density))
-
+    make = random_maker(dtype, 3, 0.6)
     arrays = {"A": make(6, 6, density=0.5), "B": make(6, 6, density=0.4), "R": make(6, 4, density=0.5)}
     arrays |= {"x": make(6), "y": make(6), "D": make(6, 4), "E": make(6, 4), "Q": make(6, 6)}
     return arrays, {"i": np.array([0, 4, 2, 4, 5]), "j": np.array([1, 3, 2, 3, 0]), "v": make(5), "np": np, "pickle": pickle}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -89,7 +89,7 @@ class Expression(_pending.Value):
         if _inputs.is_boolean_type(dtype):
             return self != 0
         term = term_of(self)
-        return wrap(_core.cast(term, _inputs.exact_type(dtype)), by_columns=_all_run_by_columns([self], [term]))
+        return wrap(_core.cast(term, _inputs.exact_type(dtype)), by_columns=_pending.all_run_by_columns([self], [term]))
 
     def reshape(self, *shape: Shape, order: Literal["C", "F"] = "C") -> Expression:
         """The same elements in one or two dimensions, taken row by row, or with "F" column by column. One size may be -1."""
@@ -314,34 +314,12 @@ def like(model: Any, array: Term) -> Any:
     return _outputs.to_cupy(array) if library == "cupy" else _outputs.to_numpy(array)
 
 
-def _is_plain(value: Any) -> bool:
-    """Whether the library's rules for types are NumPy's for it. This is the usual case, and saves time."""
-    if isinstance(value, Expression):
-        return not value._is_mask and value._term.rows > 1
-    return type(value) in (float, int)
-
-
-def _scales_in_its_own_type(operands: Sequence[Any]) -> bool:
-    """The other usual case: an array with a scalar such as its own reductions give."""
-    number, array = operands[0], operands[-1]
-    if isinstance(array, np.generic):
-        number, array = array, number
-    is_pair = len(operands) == 2 and isinstance(array, Expression) and _is_plain(array)
-    return is_pair and type(number) is _terms.SCALAR_TYPES[array._term.dtype]
-
-
-def _all_run_by_columns(values: Sequence[Any], terms: Sequence[Term]) -> bool:
-    """NumPy stores an element-wise result by columns if that is so of each operand that has several rows and columns."""
-    matrices = [pair for pair in zip(values, terms, strict=True) if pair[1].cols > 1 and pair[1].rows > 1]
-    return bool(matrices) and all(term.kind == Kind.matrix and _pending.runs_by_columns(value, term) for value, term in matrices)
-
-
 def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
     """The term or the number that a function or the product gives, whether it is boolean, and whether it runs by columns."""
     terms = [term_of(value) for value in operands]
     may_run_by_columns = name != "product" and (terms[0].cols > 1 or terms[-1].cols > 1 or len(terms) > 2)
-    by_columns = may_run_by_columns and _all_run_by_columns(operands, terms)
-    if name != "where" and (all(map(_is_plain, operands)) or _scales_in_its_own_type(operands)):
+    by_columns = may_run_by_columns and _pending.all_run_by_columns(operands, terms)
+    if _promotion.is_needless(name, operands):
         is_mask = name in _promotion.COMPARISONS
     else:
         terms, is_mask = _promotion.promoted(name, operands, terms)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,12 @@ def runs_by_columns(value: object, term: Term) -> bool:
     # An array on the host was copied by rows.
     strides = value.strides if isinstance(value, np.ndarray) else term.strides if term.is_stored else (0, 0)
     return abs(strides[0]) < abs(strides[1])
+
+
+def all_run_by_columns(values: Sequence[Any], terms: Sequence[Term]) -> bool:
+    """NumPy stores an element-wise result by columns if that is so of each operand that has several rows and columns."""
+    matrices = [pair for pair in zip(values, terms, strict=True) if pair[1].cols > 1 and pair[1].rows > 1]
+    return bool(matrices) and all(term.kind == Kind.matrix and runs_by_columns(value, term) for value, term in matrices)
 
 
 def stands_alone(value: Value) -> bool:

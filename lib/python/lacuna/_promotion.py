@@ -8,6 +8,7 @@ import numpy as np
 
 from lacuna import _core, _inputs, _terms
 from lacuna._core import DType, Kind, Term
+from lacuna._pending import Value
 
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal", "both", "either", "isnan", "isfinite"})
 _KEEP_BOOLEANS = frozenset({"add", "multiply", "maximum", "minimum", "clamp", "where", "abs", "product", "kron"})
@@ -45,6 +46,27 @@ def _converted(value: Any, term: Term, dtype: DType) -> Term:
     # Short integers aside, only a mask or a condition can be wider than the result, and rounding must not make it false.
     is_wider = _core.promote(term.dtype, dtype) != dtype and not _has_short_integers(value) and not is_weak(value)
     return _core.cast(_terms.nonzero(term) if is_wider else term, dtype)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether the library's rules for types are NumPy's for it. This is the usual case, and saves time."""
+    if isinstance(value, Value):
+        return not value._is_mask and value._term.rows > 1
+    return type(value) in (float, int)
+
+
+def _scales_in_its_own_type(operands: Sequence[Any]) -> bool:
+    """The other usual case: an array with a scalar such as its own reductions give."""
+    number, array = operands[0], operands[-1]
+    if isinstance(array, np.generic):
+        number, array = array, number
+    is_pair = len(operands) == 2 and isinstance(array, Value) and _is_plain(array)
+    return is_pair and type(number) is _terms.SCALAR_TYPES[array._term.dtype]
+
+
+def is_needless(name: str, operands: Sequence[Any]) -> bool:
+    """Whether promoted() would change nothing."""
+    return name != "where" and (all(map(_is_plain, operands)) or _scales_in_its_own_type(operands))
 
 
 def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[Term], bool]:
