@@ -1,4 +1,4 @@
-# The libraries that order and factor on the host: MUMPS with a BLAS, and SuiteSparse's AMD, BTF and KLU. None is under the GPL.
+# The libraries that order and factor on the host: MUMPS with a BLAS, and SuiteSparse's AMD, COLAMD, BTF and KLU. None is under the GPL.
 add_library(lacuna::host_solvers INTERFACE IMPORTED)
 
 function(lacuna_link_host_solver name package)
@@ -22,7 +22,7 @@ lacuna_link_host_solver(scotcherr libscotch-dev NAMES scotcherr)
 lacuna_link_host_solver(gfortran libgfortran5 NAMES libgfortran.so.5)
 # This build of OpenBLAS shares its threads with Lacuna's own loops.
 lacuna_link_host_solver(blas libopenblas-openmp-dev NAMES openblas PATH_SUFFIXES openblas-openmp)
-foreach(name klu btf amd)
+foreach(name klu btf amd colamd)
   lacuna_link_host_solver(${name} libsuitesparse-dev NAMES ${name})
 endforeach()
 

@@ -2,6 +2,7 @@
 
 #include "base/overloaded.hpp"
 #include "storage/blocks.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna::detail {
 
@@ -13,6 +14,7 @@ struct AnyExpression::AnyNode {
   int depth = 0;
   Extents extents = {1, 1};
   BlockShapePtr block_shape = {};
+  Index members = 0;
 };
 
 /// Adds each node to a tree once, however many paths lead to it.
@@ -39,7 +41,7 @@ class AnyExpression::Describer {
   int add_leaf(const AnyNode& node) {
     const auto [kind, dtype] = node.signature;
     return kind == Kind::number   ? tree_.leaf(kind, dtype, std::get<std::complex<double>>(node.payload))
-           : kind == Kind::sparse ? tree_.leaf(kind, dtype, std::get<SparsePtr>(node.payload))
+           : has_pattern(kind)    ? tree_.leaf(kind, dtype, std::get<SparsePtr>(node.payload))
            : kind == Kind::blocks ? tree_.leaf(kind, dtype, std::get<BlocksPtr>(node.payload))
                                   : tree_.leaf(kind, dtype, std::get<DensePtr>(node.payload));
   }
@@ -55,8 +57,10 @@ AnyExpression::AnyExpression(std::complex<double> number)
     : node_(std::make_shared<AnyNode>(
           AnyNode{Op::leaf, {Kind::number, number_type(number.imag() != 0)}, number})) {}
 
-AnyExpression::AnyExpression(const SparsePtr& matrix)
-    : node_(std::make_shared<AnyNode>(AnyNode{Op::leaf, {Kind::sparse, matrix->dtype()}, matrix})) {}
+AnyExpression::AnyExpression(const SparsePtr& matrix) : AnyExpression(Kind::sparse, matrix) {}
+
+AnyExpression::AnyExpression(Kind kind, const SparsePtr& state)
+    : node_(std::make_shared<AnyNode>(AnyNode{Op::leaf, {kind, state->dtype()}, state})) {}
 
 AnyExpression::AnyExpression(const BlocksPtr& blocks)
     : node_(std::make_shared<AnyNode>(AnyNode{Op::leaf, {Kind::blocks, blocks->values->dtype}, blocks})) {}
@@ -79,8 +83,9 @@ AnyExpression::AnyExpression(Op op, std::vector<AnyExpression> operands, Payload
     const auto [kind, dtype] = signatures.emplace_back(own.signature);
     const auto* blocks = std::get_if<BlocksPtr>(&own.payload);
     args.push_back(kind == Kind::number ? tree.leaf(kind, dtype, std::get<std::complex<double>>(own.payload))
-                   : blocks != nullptr  ? tree.leaf(kind, dtype, *blocks)
-                                        : tree.stand_in(kind, dtype, operand.extents(), own.block_shape));
+                   : blocks != nullptr
+                       ? tree.leaf(kind, dtype, *blocks)
+                       : tree.stand_in(kind, dtype, operand.extents(), own.block_shape, operand.members()));
     depth = greater(depth, own.depth + 1);
   }
   const Typing typing = infer(op, signatures, given);
@@ -93,7 +98,8 @@ AnyExpression::AnyExpression(Op op, std::vector<AnyExpression> operands, Payload
                                             std::move(operands),
                                             depth,
                                             {shaped.rows, shaped.cols},
-                                            shaped.block_shape});
+                                            shaped.block_shape,
+                                            shaped.members.value_or(0)});
 }
 
 Op AnyExpression::op() const { return node_->op; }
@@ -117,6 +123,11 @@ Extents AnyExpression::extents() const {
                                },
                                [&](const auto& /*other*/) { return node_->extents; }},
                     node_->payload);
+}
+
+Index AnyExpression::members() const {
+  const auto* state = std::get_if<SparsePtr>(&node_->payload);
+  return state != nullptr ? size_of(**state).members : node_->members;
 }
 
 int AnyExpression::describe(Tree& tree) const { return Describer(tree).add(*this); }

@@ -21,6 +21,7 @@ class AnyExpression {
   AnyExpression(const BlocksPtr& blocks);
   AnyExpression(const OperatorPtr& matrix);
   AnyExpression(Kind kind, const DensePtr& state);
+  AnyExpression(Kind kind, const SparsePtr& state);
 
   /// Any operation. `given` is as for infer(). Throws Error where the typed node wouldn't compile, and
   /// ShapeError where its statement would.
@@ -35,6 +36,7 @@ class AnyExpression {
   Extents extents() const;
   Index rows() const { return extents().rows; }
   Index cols() const { return extents().cols; }
+  Index members() const;  // Of SparseBlocks.
 
   /// The most operations between it and an operand.
   int depth() const;

@@ -18,7 +18,8 @@ void assign_to(const DensePtr& destination, const AnyExpression& value) {
 
 void assign_to(const SparsePtr& destination, const AnyExpression& value) {
   const AnyExpression typed = converted(value, destination->dtype());
-  refuse_at_run_time(check_assignment({Kind::sparse, destination->dtype()}, typed.signature()));
+  refuse_at_run_time(check_assignment(
+      {has_pattern(typed.kind()) ? typed.kind() : Kind::sparse, destination->dtype()}, typed.signature()));
   evaluate(TreeOf(typed), destination);
 }
 

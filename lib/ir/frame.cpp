@@ -81,7 +81,7 @@ const SparsePtr& Frame::temporary(const SparseSlot& slot) {
   SparsePtr& matrix = sparse_temporaries_[slot.number - sparse_.size()];
   if (!matrix)
     matrix = std::make_shared<SparseState>(
-        SparseState{slot.rows, slot.cols, nullptr, state(slot.values), nullptr});
+        SparseState{slot.rows, slot.cols, nullptr, state(slot.values), nullptr, false, slot.members});
   return matrix;
 }
 

@@ -98,7 +98,8 @@ struct Map {
   Instructions program = {};  // If it is several built-in functions, in place of `op`.
 };
 
-/// Solves with `matrix`, or with its payload's factors. Without `out`, it factors `matrix` into those.
+/// Solves with `matrix` or `members`, or with its payload's factors. Without `out`, it factors them into
+/// those.
 struct BlockSolve {
   DenseSlotPtr out;
   DenseRef right;
@@ -107,6 +108,10 @@ struct BlockSolve {
   DType dtype;
   std::vector<BlockBin> bins;             // For their sizes and counts.
   std::vector<BlockMethod> methods = {};  // For each bin; the planner's choice.
+  SparseSlotPtr members = {};             // SparseBlocks.
+  bool is_sparse = false;                 // Whether it has those, or their factors.
+
+  bool has_matrix() const { return matrix.slot || members; }
 };
 
 /// A step that needs no choice from the planner. `prepare` holds only slots, and finds their operands in the

@@ -51,12 +51,13 @@ struct SparseSlot {
   bool is_operand = false;
   PatternPtr known_pattern = {};  // Only while lowering, and for a temporary only if that can be foreseen.
   bool is_borrowed = false;       // Its values may be a cache's, which no destination may take over.
+  Index members = 1;              // As in SparseState.
 
   DType dtype() const { return values->dtype; }
 
   void foresee(PatternPtr pattern) {
     known_pattern = std::move(pattern);
-    values->rows = known_pattern->csr.nnz;
+    values->rows = members * known_pattern->csr.nnz;
   }
 };
 using SparseSlotPtr = std::shared_ptr<SparseSlot>;

@@ -15,6 +15,7 @@ std::string shape_text(const TreeNode& node) {
   if (node.kind == Kind::vector) return text("a vector of size ", node.rows);
   if (node.kind == Kind::blocks)
     return text(node.block_shape->index.count, " blocks with ", node.block_shape->rows, " rows in all");
+  if (node.members) return text(*node.members, " members of ", node.rows, " x ", node.cols);
   return text("a ", node.rows, " x ", node.cols, " matrix");
 }
 
@@ -96,6 +97,25 @@ void shape_elementwise(const Tree& tree, TreeNode& node) {
   if (node.kind == Kind::sparse) check_stays_sparse(tree, node);
 }
 
+/// A sparse matrix stands for itself in each member, so only SparseBlocks have a say.
+void count_members(const Tree& tree, TreeNode& node) {
+  const TreeNode& last = tree.arg(node, node.arg_count - 1);
+  if (node.op == Op::with_values) {
+    node.members = last.rows;
+    return;
+  }
+  const TreeNode* first = nullptr;
+  for (int k = 0; k < node.arg_count; ++k) {
+    const TreeNode& arg = tree.arg(node, k);
+    if (!arg.members) continue;
+    if (first == nullptr) first = &arg;
+    if (arg.members != first->members)
+      fail<ShapeError>(is_elementwise(node.op) ? name_of(node.op) : "product", ": ", shape_text(*first),
+                       " and ", shape_text(arg), " differ in number");
+    node.members = arg.members;
+  }
+}
+
 BlockShapePtr diagonal_block_shape(Device& device, const TreeNode& matrix, Index size) {
   if (matrix.rows != matrix.cols || size < 1)
     fail<ShapeError>("diagonal_blocks: takes a square matrix and a positive size, not ", shape_text(matrix),
@@ -161,7 +181,9 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
     case Op::row_sums:
       return set_shape(node, first.rows, 1);
     case Op::block_diagonal:
-      return set_shape(node, first.block_shape->rows, first.block_shape->rows);
+      if (!first.members) return set_shape(node, first.block_shape->rows, first.block_shape->rows);
+      set_shape(node, *first.members * first.rows, *first.members * first.cols);
+      return check_dimensions("blockdiag", node.rows, node.cols);
     case Op::join_diagonal:
     case Op::concat:
     case Op::block_matrix: {
@@ -242,7 +264,8 @@ template <class Held>
 int Tree::find_leaf(Kind kind, DType dtype, const Held& held) const {
   for (const TreeNode& node : nodes_) {
     const auto* own = std::get_if<Held>(&node.payload);
-    if (own != nullptr && node.kind == kind && node.dtype == dtype && is_same_operand(*own, held))
+    if (own != nullptr && (node.members ? Kind::sparse_blocks : node.kind) == kind && node.dtype == dtype &&
+        is_same_operand(*own, held))
       return number_of(node);
   }
   return -1;
@@ -267,8 +290,9 @@ int Tree::find_node(Op op, DType dtype, std::span<const int> args, const Payload
   return -1;
 }
 
-int Tree::stand_in(Kind kind, DType dtype, Extents extents, const BlockShapePtr& block_shape) {
+int Tree::stand_in(Kind kind, DType dtype, Extents extents, const BlockShapePtr& block_shape, Index members) {
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
+  if (node.members) node.members = members;
   set_shape(node, extents.rows, extents.cols);
   node.block_shape = block_shape;
   return number_of(node);
@@ -309,7 +333,11 @@ int Tree::leaf(Kind kind, DType dtype, const SparsePtr& state) {
   if (const int known = find_leaf(kind, dtype, state); known >= 0) return known;
   TreeNode& node = nodes_.emplace_back(Op::leaf, kind, dtype);
   auto& held = node.payload.emplace<SparsePtr>(state);
-  if (!state->pattern) held = sparse_zero(device_, dtype, 0, 0);
+  if (!state->pattern) {
+    held = sparse_zero(device_, dtype, 0, 0);
+    if (node.members) held->members = 0;
+  }
+  if (node.members) node.members = held->members;
   set_shape(node, state->rows, state->cols);
   return number_of(node);
 }
@@ -342,6 +370,7 @@ int Tree::link(TreeNode& made, std::span<const int> args) {
     args_.push_back(arg);
     ++nodes_[static_cast<std::size_t>(arg)].uses;
   }
+  if (made.members) count_members(*this, made);
   if (is_elementwise(made.op)) {
     shape_elementwise(*this, made);
   } else {

@@ -1,4 +1,5 @@
 // Lowers Blocks, block-diagonal matrices and their solves.
+#include "base/message.hpp"
 #include "lower/rules.hpp"
 #include "storage/block_factors.hpp"
 #include "storage/dense_moves.hpp"
@@ -27,14 +28,32 @@ BlocksRef solved_blocks(ProgramBuilder& builder, const TreeNode& matrix, DType d
                         wanted.weight);
 }
 
-BlockSolve with_blocks(const ProgramBuilder& builder, const DenseSlotPtr& out, const DenseRef& right,
-                       const BlocksRef& matrix, int payload) {
-  return {out,
-          right,
-          matrix,
-          payload,
-          matrix.slot->values->dtype,
-          builder.frame().block_shape(matrix.slot->shape_node)->bins};
+/// The same for SparseBlocks.
+SparseSlotPtr solved_members(ProgramBuilder& builder, const TreeNode& matrix, DType dtype, Flags flags) {
+  Modifiers wanted{dtype, {}, flags};
+  const TreeNode& node = unwrap(builder, matrix, wanted);
+  const SparseRef inner =
+      has_coefficient(builder.tree(), node)
+          ? with_coefficient(builder, node, wanted.flags.conjugated,
+                             SparseRef{solved_members(builder, *wrapped_operand(builder.tree(), node), dtype,
+                                                      wanted.flags)})
+          : sparse_value(builder, builder.arg(node, 0)) ^ wanted.flags;
+  if (inner.rows() != inner.cols())
+    fail<ShapeError>("solve: the members are ", inner.rows(), " x ", inner.cols(), ", but must be square");
+  return plain_sparse(builder, as_one(builder, {{wanted.weight, inner}}, dtype), dtype);
+}
+
+bool has_sparse_members(const Tree& tree, const TreeNode& matrix) {
+  const TreeNode* operand = wrapped_operand(tree, matrix);
+  return operand != nullptr ? has_sparse_members(tree, *operand) : tree.arg(matrix, 0).members.has_value();
+}
+
+BlockSolve with_blocks(ProgramBuilder& builder, const DenseSlotPtr& out, const DenseRef& right,
+                       const TreeNode& matrix, DType dtype, Flags flags, int payload) {
+  if (has_sparse_members(builder.tree(), matrix))
+    return {out, right, {}, payload, dtype, {}, {}, solved_members(builder, matrix, dtype, flags), true};
+  const BlocksRef blocks = solved_blocks(builder, matrix, dtype, flags);
+  return {out, right, blocks, payload, dtype, builder.frame().block_shape(blocks.slot->shape_node)->bins};
 }
 
 void check_blocks(ProgramBuilder& builder, int payload) {
@@ -137,20 +156,21 @@ void solve_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPt
                                    {nullptr, {payload.transposed, payload.conjugated}},
                                    number,
                                    payload.factors->dtype,
-                                   payload.factors->shape->bins});
+                                   payload.factors->shape->bins,
+                                   {},
+                                   {},
+                                   payload.factors->sparse != nullptr});
   }
   const TreeNode& matrix = builder.arg(node, 1);
-  builder.emit(with_blocks(builder, out, right,
-                           solved_blocks(builder, matrix, matrix_type_for(matrix.dtype, node.dtype), {}),
-                           number));
+  builder.emit(
+      with_blocks(builder, out, right, matrix, matrix_type_for(matrix.dtype, node.dtype), {}, number));
   if (!payload.status) check_blocks(builder, number);
 }
 
 void factor_into(ProgramBuilder& builder, const TreeNode& node, int payload) {
   const auto& target = builder.frame().payload<SolvePayload>(payload);
-  builder.emit(with_blocks(
-      builder, nullptr, {},
-      solved_blocks(builder, node, target.factors->dtype, {target.transposed, target.conjugated}), payload));
+  builder.emit(with_blocks(builder, nullptr, {}, node, target.factors->dtype,
+                           {target.transposed, target.conjugated}, payload));
   if (!target.status) check_blocks(builder, payload);
 }
 

@@ -13,7 +13,7 @@ namespace {
 bool has_product(const Tree& tree, const TreeNode& node) {
   if (node.op == Op::product || node.op == Op::kron || node.op == Op::linear_operator) return true;
   for (int k = 0; k < node.arg_count; ++k) {
-    if (!rules::is_matrix(tree.arg(node, k).kind)) continue;
+    if (!rules::is_matrix(tree.arg(node, k).kind) || tree.arg(node, k).members) continue;
     if (has_product(tree, tree.arg(node, k))) return true;
   }
   return false;
@@ -222,6 +222,9 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
   if (node.op == Op::linear_operator && !known) {
     return add_value(operator_times(builder, node, wanted, right));
   }
+  if (node.op == Op::block_diagonal && builder.arg(node, 0).members)
+    return add_value(members_times(builder, sparse_value(builder, builder.arg(node, 0)) ^ wanted.flags,
+                                   as_type(builder, right, wanted.dtype)));
   Product product{wanted.weight, {}, right, transposed};
   const DType matrix_type = matrix_type_for(node.dtype, wanted.dtype);
   if (node.op == Op::block_diagonal) {

@@ -209,9 +209,9 @@ Map map_of(ProgramBuilder& builder, const TreeNode& node, Output output) {
 }
 
 void reduce_into(ProgramBuilder& builder, const TreeNode& node, ReduceOp op, DenseSlotPtr scalar) {
-  if ((op == ReduceOp::max || op == ReduceOp::min) && node.rows * node.cols == 0)
+  if ((op == ReduceOp::max || op == ReduceOp::min) && (node.rows * node.cols == 0 || node.members == 0))
     fail<ShapeError>(name_of(op), ": the operand has no elements");
-  if (op == ReduceOp::sum && has_large_term(builder.tree(), node)) {
+  if (op == ReduceOp::sum && !node.members && has_large_term(builder.tree(), node)) {
     Terms row_sums;
     const DType wide = widened(node.dtype);
     apply_matrix(builder, node, {wide}, ones(builder, wide, node.cols), false, row_sums);

@@ -39,7 +39,8 @@ bool known_to_be_same(Device& device, const PatternPtr& a, const PatternPtr& b) 
 
 /// Keeps the destination's storage if the pattern turns out to be the same.
 Task commit(Device& device, SparseState& destination, const SparseState& result) {
-  if (destination.pattern && have_same_entries(device, destination.pattern, result.pattern)) {
+  if (destination.pattern && destination.members == result.members &&
+      have_same_entries(device, destination.pattern, result.pattern)) {
     destination.history->values_changed(device);
     return [&device, to = destination.values->data, from = *result.values] {
       device.copy(to, from.data, from.rows * size_of(from.dtype));
@@ -111,8 +112,10 @@ void derive_gathered(ProgramBuilder& builder, const char* name, const SparseSlot
   });
 }
 
-SparseSlotPtr shaped_like(ProgramBuilder& builder, const SparseSlotPtr& model, DType dtype) {
-  SparseSlotPtr out = builder.sparse_temporary(dtype, model->rows, model->cols);
+SparseSlotPtr shaped_like(ProgramBuilder& builder, const SparseSlotPtr& model, DType dtype,
+                          std::optional<Index> members) {
+  SparseSlotPtr out =
+      builder.sparse_temporary(dtype, model->rows, model->cols, members.value_or(model->members));
   if (model->known_pattern) out->foresee(model->known_pattern);
   builder.emit(Routine{nullptr, out, {model}, [=](Frame& frame) -> Task {
                          frame[out].adopt(frame[model].pattern);
@@ -137,7 +140,8 @@ void store_sparse(ProgramBuilder& builder, const SparseSlotPtr& result, const Sp
                                             return true;
                                           },
                                           [](BlockSolve& /*other*/) { return false; }};
-  if (known_to_be_same(builder.device(), destination->known_pattern, result->known_pattern) &&
+  if (destination->members == result->members &&
+      known_to_be_same(builder.device(), destination->known_pattern, result->known_pattern) &&
       std::visit(writes_in_place, builder.last())) {
     return builder.emit(Routine{nullptr, {}, {destination}, [=](Frame& frame) -> Task {
                                   frame[destination].history->values_changed(frame.device());

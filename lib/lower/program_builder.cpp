@@ -12,8 +12,9 @@ ProgramBuilder::ProgramBuilder(const Frame& frame, Layout layout)
   for (const SparsePtr* operand : frame.sparse_operands()) {
     const SparsePtr& matrix = *operand;
     const int number = program_.sparse_slots++;
-    sparse_.push_back(std::make_shared<SparseSlot>(SparseSlot{
-        number, matrix->rows, matrix->cols, dense_[frame.values_of(number)], true, matrix->pattern}));
+    sparse_.push_back(std::make_shared<SparseSlot>(SparseSlot{number, matrix->rows, matrix->cols,
+                                                              dense_[frame.values_of(number)], true,
+                                                              matrix->pattern, false, matrix->members}));
   }
   tree_.copy(frame.tree());
   for (const TreeNode& node : tree_.nodes()) {
@@ -35,9 +36,9 @@ BlocksSlotPtr ProgramBuilder::blocks_leaf(const TreeNode& node) const {
       BlocksSlot{number_of(node), dense_leaf(node), node.held<BlocksPtr>()->layout});
 }
 
-SparseSlotPtr ProgramBuilder::sparse_temporary(DType dtype, Index rows, Index cols) {
-  return sparse_.emplace_back(
-      std::make_shared<SparseSlot>(SparseSlot{program_.sparse_slots++, rows, cols, column(dtype, 0)}));
+SparseSlotPtr ProgramBuilder::sparse_temporary(DType dtype, Index rows, Index cols, Index members) {
+  return sparse_.emplace_back(std::make_shared<SparseSlot>(
+      SparseSlot{program_.sparse_slots++, rows, cols, column(dtype, 0), false, {}, false, members}));
 }
 
 MatrixFacts ProgramBuilder::facts(const SparseRef& matrix, Index columns) {

@@ -36,7 +36,7 @@ class ProgramBuilder {
     return program_.temporary(dtype, rows, cols, layout);
   }
   DenseSlotPtr column(DType dtype, Index rows) { return temporary(dtype, rows, 1, Layout::row_major); }
-  SparseSlotPtr sparse_temporary(DType dtype, Index rows, Index cols);
+  SparseSlotPtr sparse_temporary(DType dtype, Index rows, Index cols, Index members = 1);
 
   /// The facts for a product with this many columns. The program is then valid only while their FormatKey is
   /// unchanged.

@@ -59,10 +59,14 @@ SparseRef sparse_reshaped(ProgramBuilder& builder, const TreeNode& node) {
 SparseRef with_given_values(ProgramBuilder& builder, const TreeNode& node) {
   const SparseSlotPtr model = untransposed(builder, sparse_value(builder, builder.arg(node, 0))).slot;
   const TreeNode& values = builder.arg(node, 1);
-  const auto check = [given = values.rows](const PatternPtr& pattern) {
-    if (pattern->csr.nnz != given)
-      fail<ShapeError>("with_values: the matrix has ", pattern->csr.nnz, " entries, but there are ", given,
-                       " values");
+  const auto check = [is_batch = node.members.has_value(),
+                      given = node.members ? values.cols : values.rows](const PatternPtr& pattern) {
+    if (pattern->csr.nnz == given) return;
+    if (is_batch)
+      fail<ShapeError>("SparseBlocks: the pattern has ", pattern->csr.nnz,
+                       " entries, but each member's row of values has ", given);
+    fail<ShapeError>("with_values: the matrix has ", pattern->csr.nnz, " entries, but there are ", given,
+                     " values");
   };
   if (model->known_pattern) {
     check(model->known_pattern);
@@ -72,9 +76,14 @@ SparseRef with_given_values(ProgramBuilder& builder, const TreeNode& node) {
                            return {};
                          }});
   }
-  const SparseSlotPtr out = shaped_like(builder, model, node.dtype);
-  out->values->rows = values.rows;
-  dense_into(builder, values, {out->values});
+  const SparseSlotPtr out = shaped_like(builder, model, node.dtype, node.members.value_or(1));
+  out->values->rows = values.rows * values.cols;
+  if (node.members) {
+    builder.emit(
+        Sum{{out->values}, only(in_shape(builder, dense_value(builder, values), out->values->rows, 1))});
+  } else {
+    dense_into(builder, values, {out->values});
+  }
   return {out};
 }
 

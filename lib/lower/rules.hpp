@@ -159,8 +159,9 @@ void derive(ProgramBuilder& builder, const char* name, const SparseSlotPtr& out,
 /// The same where each value is one of the source's.
 void derive_gathered(ProgramBuilder& builder, const char* name, const SparseSlotPtr& out,
                      const SparseSlotPtr& source, const Recipe& recipe, const BuildPattern& build);
-/// A temporary with the model's pattern.
-SparseSlotPtr shaped_like(ProgramBuilder& builder, const SparseSlotPtr& model, DType dtype);
+/// A temporary with the model's pattern, and by default its number of members.
+SparseSlotPtr shaped_like(ProgramBuilder& builder, const SparseSlotPtr& model, DType dtype,
+                          std::optional<Index> members = {});
 void store_sparse(ProgramBuilder& builder, const SparseSlotPtr& result, const SparseSlotPtr& destination);
 
 // sparse_products.cpp and sampled_products.cpp
@@ -230,6 +231,17 @@ SparseRef sparse_semiring_product(ProgramBuilder& builder, const TreeNode& node)
 DenseRef operator_times(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
                         const DenseRef& right);
 DenseRef solved_system(ProgramBuilder& builder, const TreeNode& node);
+
+// sparse_blocks.cpp
+
+/// Fills in `out`, which has its pattern. Where a term has no entry, it adds nothing.
+void sum_members_into(ProgramBuilder& builder, const SparseSlotPtr& out,
+                      const std::vector<SparseAddend>& terms);
+SparseRef member_products(ProgramBuilder& builder, const TreeNode& node);
+/// The matrix that blockdiag() stands for.
+SparseRef joined_members(ProgramBuilder& builder, const TreeNode& node);
+/// The product with that matrix, which isn't formed.
+DenseRef members_times(ProgramBuilder& builder, const SparseRef& members, const DenseRef& right);
 
 // block_diagonals.cpp
 

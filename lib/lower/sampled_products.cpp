@@ -67,7 +67,7 @@ SparseSlotPtr from_sparse_factors(ProgramBuilder& builder, const SparseSlotPtr& 
 /// Nothing if the node has another form. Adds coefficients to `wanted`, and leaves its flags to the caller.
 std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode& node, Modifiers& wanted,
                                          bool only_for_sum) {
-  if (node.op != Op::multiply) return std::nullopt;
+  if (node.op != Op::multiply || node.members) return std::nullopt;
   const auto is_masked = [&](int k) {
     return is_product(builder.tree(), builder.arg(node, k)) && builder.arg(node, 1 - k).kind == Kind::sparse;
   };

@@ -28,20 +28,26 @@ Routine sampling(const SparseSlotPtr& shape, const DenseSlotPtr& out, const Ref<
 
 DenseRef entries_at(ProgramBuilder& builder, const SparseSlotPtr& shape, const SparseRef& source,
                     DType dtype) {
-  if (shape->known_pattern && shape->known_pattern == source.slot->known_pattern)
+  if (shape->known_pattern && shape->known_pattern == source.slot->known_pattern &&
+      shape->members == source.slot->members)
     return as_type(builder, {source.slot->values, source.flags}, dtype);
+  if (shape->members != 1) {
+    const SparseSlotPtr spread = shaped_like(builder, shape, dtype);
+    sum_members_into(builder, spread, {{{}, source}});
+    return {spread->values};
+  }
   const DenseSlotPtr out = builder.column(dtype, 0);
   builder.emit(sampling(shape, out, source));
   return {out};
 }
 
 SparseSlotPtr combined_shape(ProgramBuilder& builder, const std::vector<SparseSlotPtr>& operands,
-                             bool intersects, DType dtype) {
+                             bool intersects, DType dtype, Index members) {
   const SparseSlotPtr& first = operands.front();
   if (std::all_of(operands.begin(), operands.end(),
                   [&](const SparseSlotPtr& other) { return share_pattern(first, other); }))
-    return shaped_like(builder, first, dtype);
-  SparseSlotPtr out = builder.sparse_temporary(dtype, first->rows, first->cols);
+    return shaped_like(builder, first, dtype, members);
+  SparseSlotPtr out = builder.sparse_temporary(dtype, first->rows, first->cols, members);
   derive(builder, intersects ? "intersect patterns" : "unite patterns", out, operands,
          {intersects ? Derivation::intersection : Derivation::sum}, [=](Frame& frame, Patterns patterns) {
            return (intersects ? intersect : unite)(frame.device(), patterns);
@@ -58,8 +64,8 @@ SparseRef sparse_map(ProgramBuilder& builder, const TreeNode& node) {
     slots.push_back(sparse.back().slot);
   }
   if (node.op == Op::divide) slots.resize(1);
-  const SparseSlotPtr out =
-      combined_shape(builder, slots, node.op == Op::multiply || node.op == Op::both, node.dtype);
+  const SparseSlotPtr out = combined_shape(builder, slots, node.op == Op::multiply || node.op == Op::both,
+                                           node.dtype, node.members.value_or(1));
   Map map = map_of(builder, node, {out->values});
   auto next = sparse.begin();
   for (int k = 0; k < node.arg_count; ++k) {
@@ -105,13 +111,29 @@ SparseSlotPtr merged(ProgramBuilder& builder, std::vector<SparseAddend> addends,
   return out;
 }
 
+/// The same where some are SparseBlocks.
+SparseSlotPtr merged_members(ProgramBuilder& builder, const std::vector<SparseAddend>& addends, DType dtype,
+                             Index members) {
+  std::vector<SparseSlotPtr> slots;
+  slots.reserve(addends.size());
+  for (const SparseAddend& addend : addends) slots.push_back(addend.source.slot);
+  SparseSlotPtr out = combined_shape(builder, slots, false, dtype, members);
+  sum_members_into(builder, out, addends);
+  return out;
+}
+
 SparseSlotPtr sparse_sum(ProgramBuilder& builder, std::vector<SparseAddend> addends, DType dtype) {
-  for (SparseAddend& addend : addends) addend.source = untransposed(builder, addend.source);
+  Index members = 1;
+  for (SparseAddend& addend : addends) {
+    addend.source = untransposed(builder, addend.source);
+    if (addend.source.slot->members != 1) members = addend.source.slot->members;
+  }
   const SparseAddend& first = addends.front();
   if (!std::all_of(addends.begin(), addends.end(), [&](const SparseAddend& other) {
-        return share_pattern(first.source.slot, other.source.slot);
+        return share_pattern(first.source.slot, other.source.slot) && other.source.slot->members == members;
       }))
-    return merged(builder, std::move(addends), dtype);
+    return members == 1 ? merged(builder, std::move(addends), dtype)
+                        : merged_members(builder, addends, dtype, members);
   SparseSlotPtr out = shaped_like(builder, first.source.slot, dtype);
   if (addends.size() == 1 && first.weight.is_one() && first.source.slot->dtype() != dtype) {
     builder.emit(Map{{out->values}, Op::cast, {{{first.source.slot->values, first.source.flags}}}});
@@ -147,9 +169,9 @@ void collect_sparse(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers 
       case Op::subtract:
         return sparse_value(builder, node);
       case Op::product:
-        return sparse_product(builder, node, wanted);
+        return node.members ? member_products(builder, node) : sparse_product(builder, node, wanted);
       case Op::block_diagonal:
-        return sparse_blocks(builder, node);
+        return builder.arg(node, 0).members ? joined_members(builder, node) : sparse_blocks(builder, node);
       case Op::join_diagonal:
       case Op::concat:
       case Op::block_matrix:
@@ -225,13 +247,13 @@ SparseAddend weighted_sparse(ProgramBuilder& builder, const TreeNode& node, Modi
 SparseRef untransposed(ProgramBuilder& builder, SparseRef ref, bool is_result) {
   if (!ref.flags.transposed) return ref;
   const SparseSlotPtr from = ref.slot;
-  const SparseSlotPtr out = builder.sparse_temporary(from->dtype(), from->cols, from->rows);
+  const SparseSlotPtr out = builder.sparse_temporary(from->dtype(), from->cols, from->rows, from->members);
   if (const auto known = from->known_pattern ? known_transpose(from->known_pattern) : nullptr) {
     out->foresee(known->pattern);
   } else {
     builder.mark_provisional();
   }
-  const bool may_borrow = out->is_borrowed = from->is_operand && !is_result;
+  const bool may_borrow = out->is_borrowed = from->is_operand && from->members == 1 && !is_result;
   std::uint64_t statement = 0;
   for (const TreeNode& node : builder.tree().nodes())
     statement = 131 * statement + static_cast<std::uint64_t>(node.op) + 1;
@@ -247,7 +269,7 @@ SparseRef untransposed(ProgramBuilder& builder, SparseRef ref, bool is_result) {
                            if (values.buffer) return values.data = values.buffer->data(), Task{};
                          }
                          return gathering(frame.device(), frame.allocated(out->values), frame[from->values],
-                                          transpose->sources);
+                                          transpose->sources, from->members);
                        }});
   return {out, ref.flags ^ transposing};
 }

@@ -131,8 +131,9 @@ class Printer {
   }
 
   void operator()(const BlockSolve& step) {
-    const std::string matrix =
-        step.matrix.slot ? name(step.matrix) : flagged("factors", step.matrix.flags, step.dtype);
+    const std::string matrix = step.members       ? text("blockdiag(", name(SparseRef{step.members}), ")")
+                               : step.matrix.slot ? name(step.matrix)
+                                                  : flagged("factors", step.matrix.flags, step.dtype);
     const std::vector<BlockBin>& bins = step.bins;
     for (std::size_t first = 0, end = 0; first < step.methods.size(); first = end) {
       Index count = 0;
@@ -142,7 +143,9 @@ class Printer {
       why_ += text(why_.empty() ? "" : " ", count, " of size ", sizes, ": ", method_text(step.methods[first]),
                    ".");
     }
-    waits_ = step.matrix.slot && frame_ != nullptr && !frame_->payload<SolvePayload>(step.payload).status;
+    if (step.members)
+      why_ = "Each member takes the first way that suits it: an iteration, shared pivots, or its own.";
+    waits_ = step.has_matrix() && frame_ != nullptr && !frame_->payload<SolvePayload>(step.payload).status;
     line(assignment({step.out}, text("solve(", matrix, ", ", name(step.right), ")")));
   }
 

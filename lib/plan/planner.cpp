@@ -103,8 +103,11 @@ class Planner {
         solve.methods.push_back(choose_block_method(bin, solve.dtype, device_));
     }
     const DenseSlotPtr out = solve.out;
-    if (out && conflicts(solve.right, *out)) solve.right = packed(solve.right, out->layout);
-    if (!out || !solve.matrix.slot || !overlap(*solve.matrix.slot->values, *out))
+    // A sparse member may be solved again another way, after some of its columns were written.
+    if (out && (solve.is_sparse ? overlap(*solve.right.slot, *out) : conflicts(solve.right, *out)))
+      solve.right = packed(solve.right, out->layout);
+    if (!out || !solve.has_matrix() ||
+        !overlap(solve.members ? *solve.members->values : *solve.matrix.slot->values, *out))
       return steps_.push_back(std::move(solve));
     // It starts as a copy, since a failed block leaves its part as it was.
     const DenseRef staged = packed({out}, out->layout);

@@ -39,7 +39,9 @@ const char* routine_name(const Step& step, const DeviceInfo& device) {
                  },
                  [](const AddEntriesStep& /*entries*/) { return "add entries"; },
                  [](const BlockSolve& solve) {
-                   return solve.matrix.slot ? "pivoted block LU" : "block substitution";
+                   return solve.is_sparse     ? "sparse block solve"
+                          : solve.matrix.slot ? "pivoted block LU"
+                                              : "block substitution";
                  },
                  [](const Routine& routine) { return routine.name != nullptr ? routine.name : "pattern"; }},
       step);

@@ -39,6 +39,7 @@ class Uses {
     add(step.out);
     add(step.right.slot);
     add(step.matrix.slot);
+    add(step.members);
   }
   void operator()(const Routine& step) {
     const auto add_any = [&](const auto& slot) { add(slot); };

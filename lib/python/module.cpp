@@ -109,6 +109,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   bind_views(module);
   bind_arrays(module);
   bind_solvers(module);
+  bind_blocks(module);
   bind_lists(module);
   bind_files(module);
 }

@@ -27,15 +27,8 @@ Method iteration(const std::string& name, std::optional<double> rtol, double ato
   return methods.at(name)({rtol, atol, max_iterations, restart, callback_from(callback)});
 }
 
-Term solved(const Term& matrix, const Term& right_side, bool is_block_diagonal) {
-  if (is_block_diagonal) return applied(Op::solve, {&right_side, &matrix}, SolvePayload{});
+Term solved(const Term& matrix, const Term& right_side) {
   return applied(Op::solve_system, {&right_side, &matrix}, automatic_solver());
-}
-
-Term block_solver(const Term& matrix) {
-  const SolvePayload factors{{}, no_factors(matrix.expression.dtype())};
-  factor_blocks(TreeOf(matrix.expression), factors, nullptr);
-  return term_of(block_operator(factors));
 }
 
 /// For what outlives the call. A product isn't formed, so it would follow later writes to its factors.
@@ -198,7 +191,6 @@ void bind_solvers(nb::module_& module) {
       });
 
   module.def("solve", solved, Unlocked());
-  module.def("block_solver", block_solver, Unlocked());
   module.def(
       "solver",
       [](const Term& matrix, DType dtype, const Method& method, const Preconditioner& kind) {

@@ -58,7 +58,7 @@ struct Term {
 };
 
 Term term_of(Kind kind, const DensePtr& array);
-Term term_of(const SparsePtr& matrix);
+Term term_of(const SparsePtr& matrix, Kind kind = Kind::sparse);
 Term term_of(const OperatorPtr& matrix);
 Term applied(Op op, const std::vector<const Term*>& operands, const Payload& payload = {},
              DType given = DType::f32);
@@ -109,6 +109,7 @@ void bind_writes(nb::module_& module);
 void bind_views(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_solvers(nb::module_& module);
+void bind_blocks(nb::module_& module);
 void bind_lists(nb::module_& module);
 void bind_files(nb::module_& module);
 

@@ -13,6 +13,7 @@ Op operation_named(const std::string& name) {
                                   {"transpose", Op::transpose},
                                   {"row_sums", Op::row_sums},
                                   {"join_diagonal", Op::join_diagonal},
+                                  {"block_diagonal", Op::block_diagonal},
                                   {"diagonal", Op::diagonal},
                                   {"diagonal_matrix", Op::diagonal_matrix},
                                   {"kron", Op::kron},
@@ -86,17 +87,8 @@ Term generated(const std::string& name, DType dtype, const std::vector<Index>& s
 std::string explained(const Term& term) {
   const TreeOf tree(term.expression);
   const DType dtype = term.expression.dtype();
-  return term.expression.kind() == Kind::sparse ? explain(tree, sparse_shape(dtype, 0, 0))
-                                                : explain(tree, dense_shape(dtype, 0, 1));
-}
-
-/// Nobody else may hold the values, so they aren't among its sources.
-Term block_diagonal(const Term& values, const std::vector<Index>& sizes, Index count) {
-  const BlockShapePtr shape =
-      sizes.size() == 1 ? uniform_blocks(count, sizes.front()) : mixed_blocks(current_device(), sizes);
-  const auto blocks = std::make_shared<BlocksState>(BlocksState{shape, dense_of(values)});
-  const Term operand{blocks};
-  return applied(Op::block_diagonal, {&operand});
+  return has_pattern(term.expression.kind()) ? explain(tree, sparse_shape(dtype, 0, 0))
+                                             : explain(tree, dense_shape(dtype, 0, 1));
 }
 
 }  // namespace
@@ -130,8 +122,8 @@ Term term_of(Kind kind, const DensePtr& array) {
   return {.expression = {kind, array}, .sources = {std::make_shared<Storage>()}, .dense = array};
 }
 
-Term term_of(const SparsePtr& matrix) {
-  return {.expression = matrix, .sources = {std::make_shared<Storage>()}, .sparse = matrix};
+Term term_of(const SparsePtr& matrix, Kind kind) {
+  return {.expression = {kind, matrix}, .sources = {std::make_shared<Storage>()}, .sparse = matrix};
 }
 
 Term term_of(const OperatorPtr& matrix) {
@@ -179,10 +171,10 @@ Term applied(Op op, const std::vector<const Term*>& operands, const Payload& pay
 
 Term evaluated(const Term& term) {
   const Kind kind = term.expression.kind();
-  if (kind == Kind::sparse) {
+  if (has_pattern(kind)) {
     const SparsePtr result = sparse_zero(current_device(), term.expression.dtype(), 0, 0);
     assign_to(result, term.expression);
-    return term_of(result);
+    return term_of(result, kind);
   }
   const DensePtr result = dense_shape(term.expression.dtype(), 0, 1);
   assign_to(result, term.expression);
@@ -208,7 +200,8 @@ void bind_terms(nb::module_& module) {
       .value("scalar", Kind::scalar)
       .value("vector", Kind::vector)
       .value("matrix", Kind::matrix)
-      .value("sparse", Kind::sparse);
+      .value("sparse", Kind::sparse)
+      .value("sparse_blocks", Kind::sparse_blocks);
 
   nb::class_<Selection>(module, "Selection")
       .def_static("range",
@@ -229,6 +222,7 @@ void bind_terms(nb::module_& module) {
       .def_prop_ro("dtype", [](const Term& term) { return term.expression.dtype(); })
       .def_prop_ro("rows", [](const Term& term) { return term.expression.rows(); })
       .def_prop_ro("cols", [](const Term& term) { return term.expression.cols(); })
+      .def_prop_ro("members", [](const Term& term) { return term.expression.members(); })
       .def_prop_ro("is_too_long", &Term::is_too_long)
       .def_ro("has_operator", &Term::has_operator)
       .def_prop_ro("is_worth_keeping", &Term::is_worth_keeping)
@@ -298,7 +292,6 @@ void bind_terms(nb::module_& module) {
         return with_payload(Op::select, term, Selections{rows, cols});
       },
       Unlocked());
-  module.def("block_diagonal", block_diagonal, Unlocked());
   module.def("evaluate", evaluated, Unlocked());
   module.def(
       "densify",

@@ -39,7 +39,9 @@ class PassBuilder {
     if (output.reduce != ReduceOp::none) {
       const DenseState& scalar = frame.allocated(output.scalar);
       const bool has_zeros =
-          output.entries_of && out.rows < output.entries_of->rows * output.entries_of->cols;
+          output.entries_of &&
+          frame[output.entries_of].pattern->csr.nnz < output.entries_of->rows * output.entries_of->cols &&
+          output.entries_of->members > 0;
       pass_.sink.reduction = {output.reduce, scalar.dtype, has_zeros, scalar.data, {}};
       track(pass_.sink.reduction.partner, output.partner);
     }

@@ -1,4 +1,4 @@
-// Binds a block-diagonal solve or factorisation, one bin of equal sizes at a time.
+// Binds a block-diagonal solve or factorisation. Dense blocks go one bin of equal sizes at a time.
 #include "run/bind.hpp"
 #include "storage/block_factors.hpp"
 
@@ -17,7 +17,9 @@ BinFactors allocate_factors(Device& device, const BlockBin& bin, DType dtype) {
 
 /// Keeps the old memory if the shape is the same, so that captured solves see the new factors.
 void size_factors(Device& device, BlockFactors& factors, const BlockShapePtr& shape) {
-  if (factors.flags.failed && *factors.shape == *shape && &factors.flags.failed->device() == &device) return;
+  if (factors.flags.failed && !factors.sparse && *factors.shape == *shape &&
+      &factors.flags.failed->device() == &device)
+    return;
   BlockFactors sized{factors.dtype, shape, {}, {}};
   for (const BlockBin& bin : shape->bins) sized.bins.push_back(allocate_factors(device, bin, factors.dtype));
   size_flags(device, sized.flags, shape->index.count);
@@ -60,6 +62,29 @@ Task bind_bin(const BlockSolve& step, Frame& frame, std::size_t number, const Bl
   };
 }
 
+/// The same for SparseBlocks.
+void size_sparse_factors(Device& device, BlockFactors& factors, const BlockShapePtr& shape,
+                         const SparseState& members, const MemberMethod& method) {
+  if (factors.sparse && factors.sparse->fits(members) && &factors.flags.failed->device() == &device) return;
+  BlockFactors sized{factors.dtype, shape, {}, {}, method.solver_for(members)};
+  size_flags(device, sized.flags, members.members);
+  factors = std::move(sized);
+}
+
+Task bind_members(const BlockSolve& step, Frame& frame, const BlockSides& parts, const BufferPtr& failed) {
+  const auto& payload = frame.payload<SolvePayload>(step.payload);
+  if (!step.out) return payload.factors->sparse->update(frame[step.members], failed, !payload.status);
+  const MemberSides sides{frame.oriented(step.right), frame[step.out], parts, step.matrix.flags.transposed,
+                          step.matrix.flags.conjugated};
+  return [&device = frame.device(), sides,
+          solve = step.members ? payload.method->solve(frame[step.members], sides, failed, !payload.status)
+                               : payload.factors->sparse->solve(sides)] {
+    if (sides.parts.clears_failed)
+      device.fill_bytes(sides.out.data, 0, sides.out.rows * sides.out.cols * size_of(sides.out.dtype));
+    solve();
+  };
+}
+
 }  // namespace
 
 Task bind_block_solve(const BlockSolve& step, Frame& frame) {
@@ -67,23 +92,28 @@ Task bind_block_solve(const BlockSolve& step, Frame& frame) {
   const auto& payload = frame.payload<SolvePayload>(step.payload);
   const std::shared_ptr<BlockFactors>& factors = payload.factors;
   const std::shared_ptr<BlockFlags>& flags = payload.status || factors ? payload.status : frame.own_flags();
-  const BlockShapePtr shared_shape =
-      step.matrix.slot ? frame.block_shape(step.matrix.slot->shape_node) : factors->shape;
+  const BlockShapePtr shared_shape = step.members ? uniform_blocks(step.members->members, step.members->rows)
+                                     : step.matrix.slot ? frame.block_shape(step.matrix.slot->shape_node)
+                                                        : factors->shape;
   const BlockShape& shape = *shared_shape;
   const Index count = shape.index.count;
   const BlockSides sides = step.out ? sides_of(frame, step) : BlockSides{};
-  if (!step.out) size_factors(device, *factors, shared_shape);
+  if (!step.out) {
+    step.members ? size_sparse_factors(device, *factors, shared_shape, frame[step.members], *payload.method)
+                 : size_factors(device, *factors, shared_shape);
+  }
   // The user's status is replaced only once nothing can be refused.
   BlockFlags status = flags ? *flags : BlockFlags{};
   if (flags) size_flags(device, status, count);
   const BufferPtr failed = factors ? factors->flags.failed : status.failed;
   if (Recording* capture = factors ? device.recording() : nullptr)
     capture->require([factors, failed] { return factors->flags.failed == failed; },
-                     "a BlockSolver was updated with blocks of other sizes");
+                     "a BlockSolver was updated with blocks of other sizes, or another pattern");
 
   std::vector<Task> own;
   std::vector<Task> tasks;
-  for (std::size_t number = 0; number < shape.bins.size(); ++number) {
+  if (step.is_sparse) tasks.push_back(bind_members(step, frame, sides, failed));
+  for (std::size_t number = 0; number < shape.bins.size() && !step.is_sparse; ++number) {
     const BlockBin& bin = shape.bins[number];
     const BlockBatch batch{shape.index, bin.members, bin.count,
                            bin.size,    step.dtype,  static_cast<std::uint8_t*>(failed->data())};

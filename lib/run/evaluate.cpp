@@ -131,12 +131,14 @@ void factor_blocks(const Tree& tree, const SolvePayload& use, const std::shared_
   const std::shared_ptr<BlockFactors> target = status ? use.factors : no_factors(kept.dtype);
   Statement statement(tree);
   statement.frame.add_payload(use);  // For its queue.
-  statement.goal = {
-      .action = Action::factor,
-      .payload = statement.frame.add_payload(SolvePayload{status, target, use.transposed, use.conjugated})};
+  statement.goal = {.action = Action::factor,
+                    .payload = statement.frame.add_payload(
+                        SolvePayload{status, target, use.transposed, use.conjugated, use.method})};
   statement.run();
   if (status) return;
-  if (!kept.flags.failed || !(*kept.shape == *target->shape)) {
+  const bool fits = kept.flags.failed && *kept.shape == *target->shape &&
+                    (kept.sparse != nullptr) == (target->sparse != nullptr);
+  if (!fits || (kept.sparse && !kept.sparse->copy_from(*target->sparse))) {
     kept = *target;
     return;
   }

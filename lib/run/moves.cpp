@@ -21,7 +21,9 @@ bool belongs_to_view(const SparseState& state) { return state.is_view; }
 bool belongs_to_view(const auto& state) { return stored_values(state).is_view; }
 
 Kind kind_of_leaf(const DenseState& state) { return state.cols == 1 ? Kind::vector : Kind::matrix; }
-Kind kind_of_leaf(const SparseState& /*state*/) { return Kind::sparse; }
+Kind kind_of_leaf(const SparseState& state) {
+  return state.members == 1 ? Kind::sparse : Kind::sparse_blocks;
+}
 Kind kind_of_leaf(const BlocksState& /*state*/) { return Kind::blocks; }
 
 bool have_same_shape(const DenseState& a, const DenseState& b) {
@@ -30,7 +32,7 @@ bool have_same_shape(const DenseState& a, const DenseState& b) {
 bool have_same_shape(const BlocksState& a, const BlocksState& b) { return *a.shape == *b.shape; }
 /// Whether the patterns are equal is left to the assignment.
 bool have_same_shape(const SparseState& a, const SparseState& b) {
-  return a.rows == b.rows && a.cols == b.cols && a.values->rows == b.values->rows;
+  return a.rows == b.rows && a.cols == b.cols && a.members == b.members && a.values->rows == b.values->rows;
 }
 
 DensePtr unset_like(const DenseState& model) {
@@ -38,6 +40,7 @@ DensePtr unset_like(const DenseState& model) {
 }
 SparsePtr unset_like(const SparseState& model) {
   SparsePtr matrix = make_sparse(model.pattern, unset_like(*model.values));
+  matrix->members = model.members;
   matrix->history = model.history->successor();
   return matrix;
 }

@@ -71,7 +71,8 @@ void PlanKey::add_payload(const Payload& payload) {
           [&](const AssemblyPtr& assembly) { add(assembly->pattern->serial_number); },
           [&](const SolvePayload& solve) {
             add(in_bytes(solve.status != nullptr, solve.factors != nullptr, solve.transposed,
-                         solve.conjugated, solve.factors ? solve.factors->dtype : DType{}));
+                         solve.conjugated, solve.factors ? solve.factors->dtype : DType{},
+                         solve.factors && solve.factors->sparse));
             if (solve.factors) add_shape(*solve.factors->shape);
           },
           [&](const OperatorPtr& matrix) { add(in_bytes(matrix->has_adjoint, matrix->can_be_captured)); }},
@@ -83,10 +84,11 @@ PlanKey::PlanKey(const Frame& frame, const Goal& goal) {
   add(in_bytes(goal.action, goal.layout, goal.reduce, goal.combine, frame.device().recording() != nullptr),
       in_halves(goal.destination, goal.payload), goal.scalar, std::ssize(tree.nodes()));
   for (const TreeNode& node : tree.nodes()) {
-    add(in_bytes(node.op, node.kind, node.dtype), node.rows, node.cols,
+    add(in_bytes(node.op, node.kind, node.dtype, node.members.has_value()), node.rows, node.cols,
         in_halves(node.arg_count, frame.operand_of(tree.number_of(node))));
     for (int k = 0; k < node.arg_count; ++k) add(tree.number_of(tree.arg(node, k)));
     add_payload(node.payload);
+    if (node.members) add(*node.members);
     if (node.block_shape) add_shape(*node.block_shape);
   }
   for (const Payload& payload : frame.added_payloads()) add_payload(payload);
@@ -97,7 +99,8 @@ PlanKey::PlanKey(const Frame& frame, const Goal& goal) {
         slot.rows, slot.cols, slot.row_stride, slot.col_stride);
   }
   for (int number = 0; const SparsePtr* matrix : frame.sparse_operands())
-    add((*matrix)->pattern ? (*matrix)->pattern->serial_number : 0, frame.values_of(number++));
+    add((*matrix)->pattern ? (*matrix)->pattern->serial_number : 0, (*matrix)->members,
+        frame.values_of(number++));
   // The products don't depend on each other, so they overlap.
   std::uint64_t hash = 0;
   for (const Index word : words())

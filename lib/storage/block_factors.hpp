@@ -4,6 +4,7 @@
 
 #include "storage/block_jobs.hpp"
 #include "storage/blocks.hpp"
+#include "storage/member_solver.hpp"
 
 namespace lacuna::detail {
 
@@ -19,6 +20,7 @@ struct BlockFactors {
   BlockShapePtr shape;
   std::vector<BinFactors> bins;
   BlockFlags flags;
+  std::shared_ptr<MemberSolver> sparse = {};  // For SparseBlocks, in place of the bins.
 };
 
 void add_buffers(QueueSet& queues, const BlockFactors& factors);

@@ -128,6 +128,7 @@ void add_buffers(QueueSet& queues, const BlocksState& state) {
 void add_buffers(QueueSet& queues, const BlockFactors& factors) {
   queues.add(factors.flags.failed);
   queues.add(factors.shape->tables);
+  if (factors.sparse) factors.sparse->add_buffers(queues);
   for (const BinFactors& bin : factors.bins) {
     queues.add(bin.lu);
     queues.add(bin.rows.buffer);

@@ -12,9 +12,16 @@ void select_dense(Device& device, const DenseState& out, const DenseState& sourc
 /// out[i] = values[sources[i]].
 void gather(Device& device, DType dtype, void* out, const void* values, const Array<std::uint32_t>& sources);
 
+/// The same for each of several sets of values, which follow each other.
+void gather_members(Device& device, const DenseState& out, const void* values,
+                    const Array<std::uint32_t>& sources);
+
 inline Task gathering(Device& device, const DenseState& out, const DenseState& values,
-                      const Array<std::uint32_t>& sources) {
-  return [=, &device] { gather(device, out.dtype, out.data, values.data, sources); };
+                      const Array<std::uint32_t>& sources, Index members = 1) {
+  return [=, &device] {
+    members == 1 ? gather(device, out.dtype, out.data, values.data, sources)
+                 : gather_members(device, out, values.data, sources);
+  };
 }
 
 /// Writes each block of `source` in the other layout.

@@ -39,8 +39,8 @@ SparsePtr make_sparse(PatternPtr pattern, DensePtr values) {
 
 void take_over(SparseState& destination, const SparseState& temporary) {
   auto history = destination.history ? destination.history->successor() : std::make_shared<MatrixHistory>();
-  destination = {temporary.rows, temporary.cols, owned(temporary.pattern), temporary.values,
-                 std::move(history)};
+  destination = {temporary.rows,     temporary.cols, owned(temporary.pattern), temporary.values,
+                 std::move(history), false,          temporary.members};
 }
 
 void add_buffers(QueueSet& queues, const SparseState& state) {
@@ -67,11 +67,33 @@ SparsePtr sparse_zero(Device& device, DType dtype, Index rows, Index cols) {
   return sparse_diagonal(device, dtype, rows, cols, 0);
 }
 
-SparseSize size_of(const SparseState& state) { return {state.rows, state.cols, state.values->rows}; }
+SparseSize size_of(const SparseState& state) {
+  return state.pattern ? SparseSize{state.rows, state.cols, state.pattern->csr.nnz, state.members}
+                       : SparseSize{};
+}
+
+SparsePtr member_view(const SparseState& whole, Index k) {
+  const auto [rows, cols, nnz, count] = size_of(whole);
+  if (k < 0 || k >= count) fail<IndexError>("member ", k, " is outside the ", count, " SparseBlocks");
+  SparsePtr view = make_sparse(
+      whole.pattern, std::make_shared<DenseState>(part_of(*whole.values, {k * nnz, nnz, 1}, {0, 1, 1})));
+  view->is_view = true;
+  view->history->changes_unseen = true;  // The whole may be written.
+  return view;
+}
+
+DensePtr member_values(const SparseState& whole) {
+  const SparseSize size = size_of(whole);
+  DensePtr view = dense_shape(whole.dtype(), size.members, size.nnz);
+  view->buffer = whole.values->buffer;
+  view->data = whole.values->data;
+  view->is_view = true;
+  return view;
+}
 
 SparsePtr view_of_all(const SparseState& whole) {
-  return std::make_shared<SparseState>(
-      SparseState{whole.rows, whole.cols, whole.pattern, view_of_all(*whole.values), whole.history, true});
+  return std::make_shared<SparseState>(SparseState{
+      whole.rows, whole.cols, whole.pattern, view_of_all(*whole.values), whole.history, true, whole.members});
 }
 
 const DenseState& values_of(const SparseState& state) { return *state.values; }

@@ -14,13 +14,14 @@ struct SparseState {
   DensePtr values;
   std::shared_ptr<MatrixHistory> history;  // Null in a temporary, which is used once.
   bool is_view = false;
+  Index members = 1;  // SparseBlocks have any number of sets of values, which follow each other.
 
   DType dtype() const { return values->dtype; }
 
   /// Gives a temporary its pattern. Its values are allocated by the step that writes them.
   void adopt(PatternPtr entries) {
     pattern = std::move(entries);
-    values->rows = pattern->csr.nnz;
+    values->rows = members * pattern->csr.nnz;
   }
 };
 

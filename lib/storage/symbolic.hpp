@@ -22,6 +22,7 @@ enum class Derivation : std::uint8_t {
   full,
   masked,
   reshaped,
+  repeated,
   written
 };
 

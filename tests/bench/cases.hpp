@@ -17,6 +17,7 @@ void solve_cases(Report& report);
 void formula_cases(Report& report);
 void semiring_cases(Report& report);
 void spectra_cases(Report& report, const std::string& folder);
+void batch_cases(Report& report, const std::string& folder);
 void system_cases(Report& report, const std::string& folder);
 
 // Single cases, which a user's matrix gets too.

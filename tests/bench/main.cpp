@@ -9,8 +9,7 @@ namespace {
 constexpr const char* usage =
     "usage: lacuna-bench [FILTER...] [--csv FILE] [--matrix FILE.mtx] [--systems FOLDER]\n"
     "Times the cases whose names contain a filter, such as spmv/ or blocks/10/f64, or else your matrix.\n"
-    "The system and app cases need the folder that tests/bench/make_systems.py and make_applications.py "
-    "write.\n";
+    "The system, app and batch cases need the folder that the make_ scripts in tests/bench write.\n";
 
 /// Products with a matrix take magnitudes as values, in double precision.
 void time_users_matrix(bench::Report& report, const std::string& path) {
@@ -62,6 +61,7 @@ int run(const std::vector<std::string>& arguments) {
     bench::formula_cases(report);
     bench::semiring_cases(report);
     bench::spectra_cases(report, systems);
+    if (!systems.empty()) bench::batch_cases(report, systems);
     if (!systems.empty()) bench::system_cases(report, systems);
   }
   if (report.case_count() == 0) throw lacuna::Error("no case matches the filters");

@@ -21,13 +21,15 @@ void two_vectors() { eval(x * x); }                             // Two vectors h
 void blocks_product() { Ls* D; }                                // Blocks have no matrix product
 void array_division() { x / x; }                                // Only a number divides with '/'
 void blocks_transpose() { transpose(Ls); }                      // Blocks have no transpose
-void vector_plus_matrix() { x + D; }             // A vector and a matrix don't combine element by element
-void blocks_plus_matrix() { Ls + D; }            // Blocks combine element by element only with Blocks
-void fill_in() { exp(A); }                       // This would fill in a sparse matrix
-void complex_order() { max(z); }                 // Complex numbers have no order
-void dropped_part() { la::cast<double>(z); }     // A cast doesn't drop an imaginary part
-void blocks_norm() { norm(Ls, la::Norm::one); }  // Blocks have only the Frobenius norm
-void vector_diagonal() { diagonal(x); }          // diagonal() takes a matrix
+void vector_plus_matrix() { x + D; }   // A vector and a matrix don't combine element by element
+void blocks_plus_matrix() { Ls + D; }  // Blocks combine element by element only with Blocks
+void members_plus_matrix() { la::SparseBlocks<double>() + D; }      // SparseBlocks combine only with
+void members_to_matrix() { A = la::SparseBlocks<double>(); }        // SparseBlocks assign only to and from
+void fill_in() { exp(A); }                                          // This would fill in a sparse matrix
+void complex_order() { max(z); }                                    // Complex numbers have no order
+void dropped_part() { la::cast<double>(z); }                        // A cast doesn't drop an imaginary part
+void blocks_norm() { norm(Ls, la::Norm::one); }                     // Blocks have only the Frobenius norm
+void vector_diagonal() { diagonal(x); }                             // diagonal() takes a matrix
 void block_count() { la::block_matrix<2, 2>(A, A, A); }             // takes Rows * Cols blocks
 void matrix_find() { find(D); }                                     // find() takes a vector
 void assembled_type() { la::Assembler<float>(1, 1, {0}, {0})(x); }  // These values would lose precision

@@ -4,7 +4,7 @@
 
 #include "lacuna/front/blocks.hpp"
 #include "lacuna/front/describe.hpp"
-#include "lacuna/front/sparse_matrix.hpp"
+#include "lacuna/front/sparse_blocks.hpp"
 
 namespace lacuna {
 
@@ -30,8 +30,10 @@ void assign(Destination& destination, const E& expression) {
 template <class E, class T = typename E::value_type>
 using ContainerFor = std::conditional_t<
     E::kind == Kind::vector, Vector<T>,
-    std::conditional_t<E::kind == Kind::matrix, Matrix<T>,
-                       std::conditional_t<E::kind == Kind::sparse, SparseMatrix<T>, Blocks<T>>>>;
+    std::conditional_t<
+        E::kind == Kind::matrix, Matrix<T>,
+        std::conditional_t<E::kind == Kind::sparse, SparseMatrix<T>,
+                           std::conditional_t<E::kind == Kind::blocks, Blocks<T>, SparseBlocks<T>>>>>;
 
 /// Calls `use` with a container's own state, or with that of the expression's value.
 template <class Compiler, class E, class Use>

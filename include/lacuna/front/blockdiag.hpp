@@ -12,14 +12,14 @@ SparsePtr join_along_diagonal(DType dtype, std::vector<SparsePtr> parts);
 }  // namespace detail
 
 /// The sparse matrix with these blocks on its diagonal. Products and solves don't form it.
-template <BlocksExpression E>
+template <detail::AnyBlocks E>
 auto blockdiag(const E& blocks) {
   return detail::make_node<detail::Op::block_diagonal>(detail::NoPayload{}, blocks);
 }
 
 /// The sparse matrix with these matrices, of any shape, along its diagonal. A vector is one column.
 template <Expression... Es>
-requires(sizeof...(Es) > 0 && !(BlocksExpression<Es> || ...) &&
+requires(sizeof...(Es) > 0 && !(detail::AnyBlocks<Es> || ...) &&
          !detail::has_operator<Es...>) auto blockdiag(const Es&... matrices) {
   return detail::make_node<detail::Op::join_diagonal>(detail::NoPayload{}, matrices...);
 }

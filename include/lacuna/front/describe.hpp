@@ -20,7 +20,7 @@ using ArgOf = std::remove_cvref_t<decltype(part_at<I>(std::declval<ArgsOf<N>>())
 template <class Tuple>
 inline constexpr bool has_sparse = false;
 template <class Sequence, class... Args>
-inline constexpr bool has_sparse<Parts<Sequence, Args...>> = ((Args::kind == Kind::sparse) || ...);
+inline constexpr bool has_sparse<Parts<Sequence, Args...>> = (has_pattern(Args::kind) || ...);
 
 /// Whether a formula can compute this node from its operands' values at one position.
 template <class N>
@@ -175,6 +175,16 @@ Extents extents_of(const N& node) {
   Tree tree(current_device());
   describe<HostCompiler>(tree, node);
   return {tree.root().rows, tree.root().cols};
+}
+
+/// With the absent ones, and those of all members.
+template <class N>
+double element_count(const N& node) {
+  require_whole<N>();
+  Tree tree(current_device());
+  describe<HostCompiler>(tree, node);
+  const TreeNode& root = tree.root();
+  return static_cast<double>(root.rows * root.cols) * static_cast<double>(root.members.value_or(1));
 }
 
 }  // namespace lacuna::detail

@@ -86,10 +86,8 @@ auto isnan(const E& e) {
 }
 
 /// A 1 for each stored entry, a stored 0 included.
-template <SparseExpression E>
-auto spones(const E& e) {
-  return detail::map<detail::Op::spones>(e);
-}
+template <Expression E>
+requires(detail::has_pattern(E::kind)) auto spones(const E& e) { return detail::map<detail::Op::spones>(e); }
 
 /// NaN if either operand is.
 template <class A, class B>
@@ -158,7 +156,8 @@ auto operator||(A&& a, B&& b) {
 
 template <Expression E>
 auto operator!(const E& mask) {
-  detail::refuse_at_compile_time<SparseExpression<E> ? detail::Misuse::fill_in : detail::Misuse::none>();
+  detail::refuse_at_compile_time<detail::has_pattern(E::kind) ? detail::Misuse::fill_in
+                                                              : detail::Misuse::none>();
   return mask == 0;
 }
 

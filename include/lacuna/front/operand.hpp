@@ -31,9 +31,15 @@ concept SparseExpression = Expression<E> && E::kind == detail::Kind::sparse;
 template <class E>
 concept BlocksExpression = Expression<E> && E::kind == detail::Kind::blocks;
 
+template <class E>
+concept SparseBlocksExpression = Expression<E> && E::kind == detail::Kind::sparse_blocks;
+
 class Selector;
 
 namespace detail {
+
+template <class E>
+concept AnyBlocks = BlocksExpression<E> || SparseBlocksExpression<E>;
 
 template <class E>
 concept DeviceScalar = std::derived_from<E, Operand> && E::kind == Kind::scalar;

@@ -44,10 +44,9 @@ Scalar<typename E::value_type> sum(const E& e, detail::SourceLine line = detail:
 template <Expression E, class Compiler = detail::ThisCompiler>
 Scalar<typename E::value_type> mean(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
   using Wide = detail::TypeFor<detail::widened(detail::dtype_of<typename E::value_type>)>;
-  const auto [rows, cols] = detail::extents_of(detail::as_node(e));
   return cast<typename E::value_type>(
       detail::reduce_expression<Wide, Compiler>(detail::ReduceOp::sum, e, line) /
-      (static_cast<double>(rows) * static_cast<double>(cols)));
+      detail::element_count(detail::as_node(e)));
 }
 
 /// The sum of conj(a) * b over all elements.
@@ -57,7 +56,7 @@ Scalar<detail::Common<A, B>> dot(const A& a, const B& b,
   const detail::AtLine place(line);
   using T = detail::Common<A, B>;
   constexpr detail::Kind kind = detail::typing_of<detail::Op::multiply, T, A, B>().kind;
-  if constexpr (kind == detail::Kind::sparse) {
+  if constexpr (detail::has_pattern(kind)) {
     return detail::reduce_expression<T, Compiler>(detail::ReduceOp::sum, hadamard(conj(a), b), line);
   } else if constexpr (detail::is_distributed<A>) {
     return detail::reduce_over_ranks<T, Compiler>(detail::ReduceOp::dot, a, b);
@@ -80,7 +79,8 @@ Scalar<Real<typename E::value_type>> norm(const E& e, Norm which,
                                           detail::SourceLine line = detail::SourceLine::current()) {
   using detail::ReduceOp;
   using R = Real<typename E::value_type>;
-  static_assert(!BlocksExpression<E>, "Blocks have only the Frobenius norm: use norm(blockdiag(Ls), which).");
+  static_assert(!detail::AnyBlocks<E>,
+                "Blocks have only the Frobenius norm: use norm(blockdiag(Ls), which).");
   if (which == Norm::two) return norm<E, Compiler>(e, line);
   if constexpr (VectorExpression<E>) {
     return detail::reduce_expression<R, Compiler>(which == Norm::one ? ReduceOp::abs_sum : ReduceOp::abs_max,

@@ -69,6 +69,12 @@ auto with_values(const M& matrix, const V& values) {
   return detail::make_node<detail::Op::with_values>(detail::NoPayload{}, matrix, values);
 }
 
+/// The SparseBlocks with this pattern, and a row of these values for each member.
+template <Expression M, MatrixExpression V>
+requires(detail::has_pattern(M::kind)) auto with_values(const M& pattern, const V& values) {
+  return detail::make_node<detail::Op::with_values>(detail::NoPayload{}, pattern, values);
+}
+
 /// The Kronecker product, which is sparse if either operand is.
 template <detail::MatrixOrVector A, detail::MatrixOrVector B>
 auto kron(const A& a, const B& b) {

@@ -62,7 +62,7 @@ auto from_eigen(const Eigen::TriangularBase<Derived>& view) { return from_eigen(
 /// An Eigen::VectorX, MatrixX or column-major SparseMatrix. The last has `StorageIndex` as its index type.
 template <std::signed_integral StorageIndex = int, Expression E, class Compiler = detail::ThisCompiler>
 auto to_eigen(const E& expression) {
-  static_assert(!BlocksExpression<E>, "Eigen has no Blocks: convert blockdiag(Ls), or one Ls[k].");
+  static_assert(!detail::AnyBlocks<E>, "Eigen has no Blocks: convert blockdiag(Ls), or one Ls[k].");
   using T = typename E::value_type;
   const auto value = eval<E, Compiler>(expression);
   if constexpr (SparseExpression<E>) {

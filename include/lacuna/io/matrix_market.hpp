@@ -89,7 +89,7 @@ Vector<T> read_vector(const detail::Source& source, const ReadOptions& options =
 /// was.
 template <Expression E, class Compiler = detail::ThisCompiler>
 void write(const detail::Target& target, const E& expression, Compression compression = Compression::none) {
-  static_assert(!BlocksExpression<E>, "No file format has Blocks: write blockdiag(Ls).");
+  static_assert(!detail::AnyBlocks<E>, "No file format has Blocks: write blockdiag(Ls).");
   detail::with_value<Compiler>(expression, [&](const auto& state) {
     if constexpr (detail::is_dense(E::kind)) {
       detail::write_file(target, *state, E::kind, compression);

@@ -2,6 +2,7 @@
 
 #include <complex>
 #include <memory>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -20,12 +21,16 @@ using CompiledMapPtr = std::shared_ptr<const CompiledMap>;
 struct CompiledSemiring;
 using SemiringPtr = std::shared_ptr<const CompiledSemiring>;
 
+class MemberMethod;
+using MemberMethodPtr = std::shared_ptr<const MemberMethod>;
+
 /// What a solve node holds besides its operands. Without factors, its second operand is the matrix.
 struct SolvePayload {
   std::shared_ptr<BlockFlags> status;
   std::shared_ptr<BlockFactors> factors;
   bool transposed = false;
   bool conjugated = false;
+  MemberMethodPtr method = {};  // For SparseBlocks.
 
   bool operator==(const SolvePayload&) const = default;
 };
@@ -37,8 +42,13 @@ using Payload = std::variant<NoPayload, std::complex<double>, DensePtr, SparsePt
                              Selections, Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr,
                              SystemSolver, Extents, RowReduction, Generator, SemiringPtr, ReduceOp>;
 
+/// SparseBlocks are lowered as sparse matrices are. So here they have that kind and one member's extents, and
+/// differ only by having a number of members.
 struct TreeNode {
-  TreeNode(Op operation, Kind result, DType type) : op(operation), kind(result), dtype(type) {}
+  TreeNode(Op operation, Kind result, DType type)
+      : op(operation), kind(has_pattern(result) ? Kind::sparse : result), dtype(type) {
+    if (result == Kind::sparse_blocks) members = 0;
+  }
 
   Op op;
   Kind kind;
@@ -48,6 +58,7 @@ struct TreeNode {
   int uses = 0;  // How often it is an operand.
   Index rows = 1;
   Index cols = 1;
+  std::optional<Index> members;
   Payload payload;
   BlockShapePtr block_shape;  // Of Blocks.
 
@@ -81,7 +92,7 @@ class Tree {
   int node(Op op, Kind kind, DType dtype, std::span<const int> args, const Payload& payload);
 
   /// Stands for an operand of which only the shape is known, so that a node above it can be checked.
-  int stand_in(Kind kind, DType dtype, Extents extents, const BlockShapePtr& block_shape);
+  int stand_in(Kind kind, DType dtype, Extents extents, const BlockShapePtr& block_shape, Index members);
 
   /// Replaces the nodes by the other tree's.
   void copy(const Tree& other);

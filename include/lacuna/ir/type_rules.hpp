@@ -18,6 +18,12 @@ namespace lacuna::detail {
       "A vector and a matrix don't combine element by element: take a vector with D.col(j) or D.row(i).")    \
   ROW(blocks_with_array,                                                                                     \
       "Blocks combine element by element only with Blocks and numbers: use blockdiag(Ls) as a matrix.")      \
+  ROW(sparse_blocks_with_array,                                                                              \
+      "SparseBlocks combine only with SparseBlocks, sparse matrices and numbers: use blockdiag(Js) as a "    \
+      "matrix, or Js.values().")                                                                             \
+  ROW(sparse_blocks_assigned,                                                                                \
+      "SparseBlocks assign only to and from SparseBlocks: use blockdiag(Js), Js[k] or SparseBlocks(A, "      \
+      "values).")                                                                                            \
   ROW(fill_in,                                                                                               \
       "This would fill in a sparse matrix: assign it to a Matrix first, or use elementwise(f, A) on its "    \
       "stored entries.")                                                                                     \
@@ -77,9 +83,9 @@ constexpr std::size_t count(Operands operands, Kind kind) {
 }
 
 constexpr bool stays_sparse(Sparsity sparsity, Operands operands) {
-  const std::size_t sparse = count(operands, Kind::sparse);
+  const std::size_t sparse = count(operands, Kind::sparse) + count(operands, Kind::sparse_blocks);
   const bool others_are_numbers = sparse + count(operands, Kind::number) == operands.size();
-  const auto is_sparse = [&](std::size_t k) { return operands[k].kind == Kind::sparse; };
+  const auto is_sparse = [&](std::size_t k) { return has_pattern(operands[k].kind); };
   const auto keeps_zeros = [&](std::size_t k) { return is_sparse(k) || operands[k].kind == Kind::number; };
   switch (sparsity) {
     case Sparsity::any:
@@ -103,10 +109,12 @@ constexpr Typing of_function(Op op, Operands operands, DType common, DType given
   const FunctionTraits traits = traits_of(op);
   const bool vector = count(operands, Kind::vector) > 0;
   const bool matrix = count(operands, Kind::matrix) > 0;
-  const bool sparse = count(operands, Kind::sparse) > 0;
+  const bool members = count(operands, Kind::sparse_blocks) > 0;
+  const bool sparse = members || count(operands, Kind::sparse) > 0;
   const bool blocks = count(operands, Kind::blocks) > 0;
   const bool is_sparse = stays_sparse(traits.sparsity, operands);
-  const Kind kind = is_sparse          ? Kind::sparse
+  const Kind kind = members            ? Kind::sparse_blocks
+                    : is_sparse        ? Kind::sparse
                     : vector           ? Kind::vector
                     : matrix || sparse ? Kind::matrix
                     : blocks           ? Kind::blocks
@@ -119,6 +127,7 @@ constexpr Typing of_function(Op op, Operands operands, DType common, DType given
     return refused(Misuse::wrong_operands);
   if (traits.operands == OperandTypes::ordered && is_complex(common)) return refused(Misuse::complex_order);
   if (op == Op::cast && is_complex(common) && !is_complex(given)) return refused(Misuse::dropped_part);
+  if (members && (vector || matrix || blocks)) return refused(Misuse::sparse_blocks_with_array);
   if (vector && (matrix || sparse)) return refused(Misuse::vector_with_matrix);
   if (blocks && (vector || matrix || sparse)) return refused(Misuse::blocks_with_array);
   if (sparse && !is_sparse && !(matrix && traits.sparsity == Sparsity::all)) return refused(Misuse::fill_in);
@@ -137,6 +146,7 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
   const Kind last = operands.back().kind;
   const std::size_t vectors = count(operands, Kind::vector);
   const std::size_t sparse = count(operands, Kind::sparse);
+  const std::size_t members = count(operands, Kind::sparse_blocks);
   const std::size_t parts = vectors + sparse + count(operands, Kind::matrix);
   const Kind joined = sparse > 0                                             ? Kind::sparse
                       : vectors == operands.size() && op != Op::block_matrix ? Kind::vector
@@ -144,11 +154,13 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
   switch (op) {
     case Op::product:
       if (count(operands, Kind::blocks) > 0) return result(last, false, Misuse::blocks_product);
+      if (members > 0)
+        return result(Kind::sparse_blocks, members + sparse == 2, Misuse::sparse_blocks_with_array);
       if (vectors == 2) return result(last, false, Misuse::two_vectors);
       return result(last == Kind::sparse && first != Kind::sparse ? Kind::matrix : last, parts == 2);
     case Op::transpose:
       if (first == Kind::blocks) return result(first, false, Misuse::blocks_transpose);
-      return result(first == Kind::vector ? Kind::matrix : first, parts == 1);
+      return result(first == Kind::vector ? Kind::matrix : first, parts + members == 1);
     case Op::select:
       return result(first, parts == 1);
     case Op::band:
@@ -160,7 +172,7 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
     case Op::diagonal_blocks:
       return result(Kind::blocks, is_matrix(first));
     case Op::block_diagonal:
-      return result(Kind::sparse, first == Kind::blocks);
+      return result(Kind::sparse, first == Kind::blocks || first == Kind::sparse_blocks);
     case Op::diagonal_matrix:
     case Op::assemble:
       return result(Kind::sparse, first == Kind::vector);
@@ -168,6 +180,8 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
     case Op::prune:
       return result(Kind::sparse, parts == operands.size());
     case Op::with_values:
+      if (has_pattern(first) && last == Kind::matrix)
+        return {{Kind::sparse_blocks, operands.back().dtype}, Misuse::none};
       return {{Kind::sparse, operands.back().dtype},
               first == Kind::sparse && last == Kind::vector ? Misuse::none : Misuse::wrong_operands};
     case Op::reshape:
@@ -209,6 +223,8 @@ constexpr Typing infer(Op op, std::span<const Signature> operands, DType given =
 
 constexpr Misuse check_assignment(Signature to, Signature from) {
   if (promote(to.dtype, from.dtype) != to.dtype) return Misuse::narrowing;
+  if ((to.kind == Kind::sparse_blocks) != (from.kind == Kind::sparse_blocks))
+    return Misuse::sparse_blocks_assigned;
   if (to.kind == Kind::sparse && from.kind == Kind::matrix) return Misuse::dense_to_sparse;
   if ((to.kind == Kind::vector) != (from.kind == Kind::vector)) return Misuse::vector_to_matrix;
   return (to.kind == Kind::blocks) != (from.kind == Kind::blocks) ? Misuse::blocks_to_matrix : Misuse::none;

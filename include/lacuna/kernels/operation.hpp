@@ -9,10 +9,11 @@
 namespace lacuna::detail {
 
 /// What an expression yields. A number is on the host, a scalar on the device.
-enum class Kind : std::uint8_t { number, scalar, vector, matrix, sparse, blocks };
+enum class Kind : std::uint8_t { number, scalar, vector, matrix, sparse, blocks, sparse_blocks };
 
 constexpr bool is_array(Kind kind) { return kind >= Kind::vector; }
 constexpr bool is_dense(Kind kind) { return kind == Kind::vector || kind == Kind::matrix; }
+constexpr bool has_pattern(Kind kind) { return kind == Kind::sparse || kind == Kind::sparse_blocks; }
 
 enum class Op : std::uint8_t {
   leaf,

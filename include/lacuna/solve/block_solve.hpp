@@ -34,19 +34,43 @@ class BlockStatus {
 
 namespace detail {
 
-/// blockdiag(Ls), perhaps scaled, transposed or conjugated.
+/// The kind of the blocks in blockdiag(Ls), which may be scaled, transposed or conjugated. Otherwise a
+/// number's.
+template <class N>
+constexpr Kind block_kind() {
+  if constexpr (!requires { N::op; }) {
+    return Kind::number;
+  } else if constexpr (N::op == Op::transpose || N::op == Op::conj || N::op == Op::negate) {
+    return block_kind<ArgOf<N, 0>>();
+  } else if constexpr (N::op == Op::multiply || N::op == Op::divide) {
+    return !is_array(ArgOf<N, 1>::kind)   ? block_kind<ArgOf<N, 0>>()
+           : !is_array(ArgOf<N, 0>::kind) ? block_kind<ArgOf<N, 1>>()
+                                          : Kind::number;
+  } else if constexpr (N::op == Op::block_diagonal) {
+    return ArgOf<N, 0>::kind;
+  } else {
+    return Kind::number;
+  }
+}
+
 template <class N>
 constexpr bool is_block_diagonal() {
-  if constexpr (!requires { N::op; }) {
-    return false;
-  } else if constexpr (N::op == Op::transpose || N::op == Op::conj || N::op == Op::negate) {
-    return is_block_diagonal<ArgOf<N, 0>>();
-  } else if constexpr (N::op == Op::multiply || N::op == Op::divide) {
-    return (is_block_diagonal<ArgOf<N, 0>>() && !is_array(ArgOf<N, 1>::kind)) ||
-           (is_block_diagonal<ArgOf<N, 1>>() && !is_array(ArgOf<N, 0>::kind));
-  } else {
-    return N::op == Op::block_diagonal;
+  return block_kind<N>() != Kind::number;
+}
+
+template <class N>
+concept SparseBlockDiagonal = block_kind<N>()
+== Kind::sparse_blocks;
+
+MemberMethodPtr automatic_member_method();
+
+/// Only a program with SparseBlocks needs their solvers.
+template <class M>
+SolvePayload with_method_for(SolvePayload payload) {
+  if constexpr (SparseBlockDiagonal<M>) {
+    if (!payload.method) payload.method = automatic_member_method();
   }
+  return payload;
 }
 
 template <class M>
@@ -56,13 +80,14 @@ constexpr void require_block_diagonal() {
 
 }  // namespace detail
 
-/// The LU factors of a block-diagonal matrix, for repeated solves. Copies share them.
+/// The set-up for a block-diagonal matrix, such as its LU factors, for repeated solves. Copies share it.
 template <ScalarType T>
 class BlockSolver {
  public:
   using value_type = T;
 
   BlockSolver() = default;
+  explicit BlockSolver(detail::MemberMethodPtr method) { use_.method = std::move(method); }
   // Moving copies, so that a moved-from one still works.
   BlockSolver(const BlockSolver&) = default;
   BlockSolver& operator=(const BlockSolver&) = default;
@@ -94,8 +119,9 @@ class BlockSolver {
   template <class Compiler, class M>
   void factor(const M& matrix, const std::shared_ptr<detail::BlockFlags>& status) {
     detail::require_block_diagonal<M>();
-    detail::with_tree<Compiler, SparseMatrix<T>>(
-        matrix, [&](const detail::Tree& tree) { detail::factor_blocks(tree, use_, status); });
+    detail::with_tree<Compiler, SparseMatrix<T>>(matrix, [&](const detail::Tree& tree) {
+      detail::factor_blocks(tree, detail::with_method_for<M>(use_), status);
+    });
   }
 
   detail::SolvePayload use_{{}, detail::no_factors(detail::dtype_of<T>)};
@@ -118,14 +144,15 @@ BlockSolver<typename M::value_type> solver(const M& matrix, BlockStatus& status)
 /// The statement waits, and throws SingularError if a block is singular or not finite.
 template <Expression M, Expression Rhs>
 requires(detail::is_block_diagonal<M>()) auto solve(const M& matrix, const Rhs& rhs) {
-  return detail::make_node<detail::Op::solve>(detail::SolvePayload{}, rhs, matrix);
+  return detail::make_node<detail::Op::solve>(detail::with_method_for<M>({}), rhs, matrix);
 }
 
 /// The statement neither waits nor throws for such a block, and records it in `status`.
 template <Expression M, Expression Rhs>
 auto solve(const M& matrix, const Rhs& rhs, BlockStatus& status) {
   detail::require_block_diagonal<M>();
-  return detail::make_node<detail::Op::solve>(detail::SolvePayload{state_of(status), {}}, rhs, matrix);
+  return detail::make_node<detail::Op::solve>(detail::with_method_for<M>({state_of(status), {}}), rhs,
+                                              matrix);
 }
 
 template <ScalarType T, Expression Rhs>

@@ -74,6 +74,7 @@ struct PreconditionerChoice {
   bool needs_entries = true;
   bool ignores_order = false;  // Whether it means the same for renumbered unknowns.
   bool is_unsymmetric = false;
+  bool is_diagonal = false;
 };
 
 }  // namespace detail

@@ -31,6 +31,7 @@ OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
 void update_preconditioner(Operator& preconditioner, const SystemMatrix& matrix);
 OperatorPtr block_operator(const SolvePayload& factors);
 SystemSolver automatic_solver();
+MemberMethodPtr member_method(const MethodChoice& method, const PreconditionerChoice& preconditioner);
 
 template <class T, class Compiler, class E>
 SystemMatrix system_matrix(const E& expression) {
@@ -179,10 +180,32 @@ requires(!detail::is_block_diagonal<M>()) Solver<typename M::value_type> solver(
   return Solver<typename M::value_type>(matrix);
 }
 
+/// For blockdiag() of SparseBlocks, it gives a BlockSolver.
 template <Expression M, class Compiler = detail::ThisCompiler>
-Solver<typename M::value_type> solver(const M& matrix, const Method& method,
-                                      const Preconditioner& preconditioner = {}) {
-  return Solver<typename M::value_type>(matrix, method, preconditioner);
+auto solver(const M& matrix, const Method& method, const Preconditioner& preconditioner = {}) {
+  if constexpr (detail::SparseBlockDiagonal<M>) {
+    BlockSolver<typename M::value_type> result(
+        detail::member_method(state_of(method), state_of(preconditioner)));
+    result.template update<M, Compiler>(matrix);
+    return result;
+  } else {
+    return Solver<typename M::value_type>(matrix, method, preconditioner);
+  }
+}
+
+/// It doesn't throw for a member that is singular or not finite, and records it in `status`.
+template <detail::SparseBlockDiagonal M, class Compiler = detail::ThisCompiler>
+BlockSolver<typename M::value_type> solver(const M& matrix, const Method& method,
+                                           const Preconditioner& preconditioner, BlockStatus& status) {
+  BlockSolver<typename M::value_type> result(
+      detail::member_method(state_of(method), state_of(preconditioner)));
+  result.template update<M, Compiler>(matrix, status);
+  return result;
+}
+
+template <detail::SparseBlockDiagonal M, class Compiler = detail::ThisCompiler>
+BlockSolver<typename M::value_type> solver(const M& matrix, const Method& method, BlockStatus& status) {
+  return solver<M, Compiler>(matrix, method, Preconditioner(), status);
 }
 
 /// With your own preconditioner: a matrix, expression or operator that approximates the inverse.

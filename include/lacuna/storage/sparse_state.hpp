@@ -20,6 +20,7 @@ struct SparseSize {
   Index rows = 0;
   Index cols = 0;
   Index nnz = 0;
+  Index members = 0;  // Of SparseBlocks, for which the others are one member's.
 };
 
 /// The arguments that the from_ functions share. `major` holds offsets, or for triplets the rows.
@@ -59,6 +60,10 @@ DeviceCsr device_csr(Device& device, const char* operation, const SparsePtr& sta
 
 /// It shares the history, so that each sees the other's writes.
 SparsePtr view_of_all(const SparseState& whole);
+
+// Views of SparseBlocks: one member, and a matrix with a row of values for each.
+SparsePtr member_view(const SparseState& whole, Index k);
+DensePtr member_values(const SparseState& whole);
 
 SparseSize size_of(const SparseState& state);
 const DenseState& values_of(const SparseState& state);

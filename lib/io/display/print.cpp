@@ -74,7 +74,16 @@ void print(std::ostream& out, Kind kind, const DensePtr& array) {
 }
 
 /// A small matrix is a table, with a dot for an absent entry. A large one is a list of entries.
-void print(std::ostream& out, Kind /*kind*/, const SparsePtr& matrix) {
+void print(std::ostream& out, Kind kind, const SparsePtr& matrix) {
+  if (kind == Kind::sparse_blocks) {
+    const Index count = size_of(*matrix).members;
+    out << text(count, " sparse blocks");
+    for (const Index k : shown(count)) {
+      out << (k == gap ? "\n..." : text("\nmember ", k, ": "));
+      if (k != gap) print(out, Kind::sparse, member_view(*matrix, k));
+    }
+    return;
+  }
   const DenseState& values = *matrix->values;
   out << text(matrix->rows, " x ", matrix->cols, " sparse matrix with ", values.rows,
               values.rows == 1 ? " entry" : " entries");

@@ -7,7 +7,7 @@ r = lacuna.eval(b - K @ x)      # Expressions are lazy, and run as one kernel wh
 
 from lacuna import _core, _numpy_functions, _numpy_ufuncs  # noqa: F401 (the last two enter their counterparts)
 from lacuna._containers import Array, SparseMatrix
-from lacuna._core import Method, Preconditioner, SolveReport
+from lacuna._core import BlockStatus, Method, Preconditioner, SolveReport
 from lacuna._creation import (
     Assembler,
     coo_array,
@@ -113,6 +113,7 @@ from lacuna._operators import Operator
 from lacuna._scalars import Scalar
 from lacuna._solvers import Solver, least_squares, linear_operator, preconditioner, solve, solver
 from lacuna._sparse import SparseExpression
+from lacuna._sparse_blocks import SparseBlocks
 from lacuna._spectra import Spectrum, eigs, eigsh, expm, svds
 from lacuna._structure import (
     block_array,
@@ -139,6 +140,7 @@ __all__ = [
     "ArgumentError",
     "Array",
     "Assembler",
+    "BlockStatus",
     "ConvergenceError",
     "DenseExpression",
     "DeviceError",
@@ -159,6 +161,7 @@ __all__ = [
     "SingularError",
     "SolveReport",
     "Solver",
+    "SparseBlocks",
     "SparseExpression",
     "SparseMatrix",
     "Spectrum",

@@ -63,7 +63,7 @@ class _Form:
     @staticmethod
     def of(value: Any) -> _Form | None:
         """Nothing unless it is dense or a Scalar."""
-        if not isinstance(value, Expression) or (term := value._term).kind == Kind.sparse:
+        if not isinstance(value, Expression) or (term := value._term).kind in (Kind.sparse, Kind.sparse_blocks):
             return None
         return _Form(term.kind, term.dtype, term.rows, term.cols, value._is_mask, getattr(value, "_is_weak", False))
 

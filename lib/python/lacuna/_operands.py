@@ -28,6 +28,8 @@ def dense_operand(value: Any) -> Term:
 
 def matrix_operand(value: Any) -> Term:
     term = term_of(value)
+    if term.kind == Kind.sparse_blocks:
+        raise _errors.OperandError("this needs one matrix; use blockdiag() of the SparseBlocks, or one member")
     if term.kind not in (Kind.matrix, Kind.sparse):
         raise _errors.ShapeError("this needs a matrix, with two dimensions")
     return term

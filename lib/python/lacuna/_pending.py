@@ -11,6 +11,7 @@ import numpy as np
 
 from lacuna import _bodies, _core, _terms, _views
 from lacuna._core import Kind, Term
+from lacuna._streams import ordered
 
 
 class Value(_core.Value):
@@ -94,6 +95,10 @@ def operand(value: Value) -> Term:
     term = value._term
     if term.is_stored or term.has_operator:
         return term
+    if value._is_block_diagonal:
+        if value._thread != threading.get_ident():
+            release_operands(value)
+        return value._term
     # What is used twice has a name, as `Ap` has in CG. A view's base may be huge.
     is_kept = term.is_worth_keeping and (value._is_used or is_from_outside(value))
     is_reused = value._base is None and (is_kept or (term.kind == Kind.vector and is_from_outside(value)))
@@ -104,12 +109,23 @@ def operand(value: Value) -> Term:
     )
 
 
+def release_operands(value: Value) -> None:
+    """Lets its operands be written. A block-diagonal matrix copies them, since a solve needs its blocks."""
+    if not value._is_block_diagonal:
+        settled(value)
+    elif is_from_outside(value):
+        _core.aside(lambda: release_operands(value))
+    elif value._term.has_sources:
+        with ordered():
+            value._term = _core.snapshot(value._term)
+
+
 def settle_readers(container: Term, spared: Any = None) -> None:
     """Call it before the container is written, or lent to someone who can write it."""
     readers: list[Any] = _core.readers_of(container)
     for reader in readers:
         if reader is not spared or is_from_outside(reader):
-            settled(reader)
+            release_operands(reader)
 
 
 def reads(value: object, container: Term) -> bool:

@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
-from lacuna import _core, _errors, _terms
+from lacuna import _core, _errors, _terms, _views
 from lacuna._arguments import checked, sizes_in
 from lacuna._containers import Array
-from lacuna._core import DType, Kind, Method, Preconditioner, SolveReport, Term
-from lacuna._expression import foreign_operator, function_operator, is_foreign_operator, like, wrap
+from lacuna._core import BlockStatus, DType, Kind, Method, Preconditioner, SolveReport, Term
+from lacuna._expression import foreign_operator, function_operator, is_foreign_operator, like, term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._methods import Callback, checked_choice
 from lacuna._operands import counted, dense_operand, matrix_operand
 from lacuna._operators import Operator
 from lacuna._outputs import shape_of
+from lacuna._sparse_blocks import as_one_matrix, has_row_for_each, members_in
 from lacuna._streams import ordered
 
 if TYPE_CHECKING:
@@ -56,6 +57,22 @@ def _is_block_diagonal(matrix: Any) -> bool:
     return bool(getattr(matrix, "_is_block_diagonal", False))
 
 
+def _checked_status(status: Any, is_for_blocks: bool) -> BlockStatus | None:
+    if status is not None and not (isinstance(status, BlockStatus) and is_for_blocks):
+        raise _errors.OperandError(
+            "status takes a BlockStatus(), and the matrix must then be blockdiag() of blocks or SparseBlocks"
+        )
+    return status
+
+
+def _by_members(b: Any, count: int | None, size: int, solved: Callable[[Term], Term]) -> Dense:
+    """A right-hand side with a row for each member gets such a solution."""
+    given = dense_operand(b)
+    if not has_row_for_each(given, count, size):
+        return like(b, solved(given))
+    return like(b, _views.reshaped(solved(_views.reshaped(given, (size,))), shape_of(given)))
+
+
 class Inertia(NamedTuple):
     """How many eigenvalues of a Hermitian matrix have each sign."""
 
@@ -67,19 +84,25 @@ class Inertia(NamedTuple):
 class _Inverse(Operator):
     """A solver, or its transpose or conjugate. solve() applies it, where it would invert any other operator."""
 
+    _members: int | None = None  # For SparseBlocks.
+
     @property
     def T(self) -> Operator:
         """It solves with the transposed matrix."""
-        return _inverse_of(super().T)
+        return self._as_inverse(super().T)
 
     def conj(self) -> Operator:
-        return _inverse_of(super().conj())
+        return self._as_inverse(super().conj())
 
+    def __matmul__(self, other: Operand) -> Any:
+        if self._members is None or not has_row_for_each(given := term_of(other), self._members, self._term.cols):
+            return super().__matmul__(other)
+        return (self @ wrap(_views.reshaped(given, (self._term.cols,)))).reshape(shape_of(given))
 
-def _inverse_of(operator: Any) -> _Inverse:
-    inverse = _Inverse()
-    inverse._term = matrix_operand(operator)
-    return inverse
+    def _as_inverse(self, operator: Any) -> _Inverse:
+        inverse = _Inverse()
+        inverse._term, inverse._members = matrix_operand(operator), self._members
+        return inverse
 
 
 class Solver(_Inverse):
@@ -89,14 +112,25 @@ class Solver(_Inverse):
     """
 
     def __init__(
-        self, matrix: Operand, method: Method | None = None, preconditioner: Preconditioner | Operand | None = None
+        self,
+        matrix: Operand,
+        method: Method | None = None,
+        preconditioner: Preconditioner | Operand | None = None,
+        *,
+        status: BlockStatus | None = None,
     ) -> None:
         super().__init__()
-        self._is_for_blocks = _is_block_diagonal(matrix) and method is None and preconditioner is None
+        matrix = as_one_matrix(matrix)
+        takes_choices = members_in(matrix) is not None and not hasattr(preconditioner, "shape")
+        self._is_for_blocks = _is_block_diagonal(matrix) and (takes_choices or (method is None and preconditioner is None))
+        _checked_status(status, self._is_for_blocks)
         system = matrix_operand(counted(matrix))
         with ordered():
             if self._is_for_blocks:
-                self._term = _core.block_solver(system)
+                kind = checked_choice(preconditioner, Preconditioner, "amg() or jacobi()")
+                self._factors = _core.BlockFactors(system.dtype, checked_choice(method, Method, "cg() or lu()"), kind)
+                self._factors.update(system, status)
+                self._term, self._members = self._factors.inverse(), members_in(matrix)
                 return
             if hasattr(preconditioner, "shape"):
                 preconditioner = _core.given_preconditioner(matrix_operand(preconditioner), system.dtype)
@@ -109,13 +143,14 @@ class Solver(_Inverse):
     def solve(self, b: ArrayLike, transposed: bool = False, *, guess: ArrayLike | None = None) -> HostArray: ...
     def solve(self, b: ArrayLike, transposed: bool = False, *, guess: ArrayLike | None = None) -> Dense:
         """Solves for a vector, or for each column of a matrix. It raises ConvergenceError if the method fails."""
-        right_side = self._right_side(b)
         if guess is not None and not transposed and not self._is_for_blocks:
             x, reports = self.improve(guess, b)
             if all(report.converged for report in (reports if isinstance(reports, list) else [reports])):
                 return x
         inverse = _terms.transposed(self._term) if transposed else self._term
-        return like(b, _terms.evaluated(_terms.applied("product", inverse, right_side)))
+        return _by_members(
+            b, self._members, inverse.cols, lambda side: _terms.evaluated(_terms.applied("product", inverse, self._fitting(side)))
+        )
 
     def improve(self, guess: ArrayLike, b: ArrayLike) -> tuple[Dense, SolveReport | list[SolveReport]]:
         """Goes on from a guess, and gives a new array with its report, or with one for each column of a matrix.
@@ -123,7 +158,7 @@ class Solver(_Inverse):
         A failure to converge raises nothing.
         """
         self._require_whole("improve")
-        given = dense_operand(guess), self._right_side(b)
+        given = dense_operand(guess), self._fitting(dense_operand(b))
         if given[0].kind != given[1].kind or given[0].cols != given[1].cols:
             raise _errors.ShapeError(
                 f"a guess of shape {shape_of(given[0])} doesn't fit a right-hand side of shape {shape_of(given[1])}"
@@ -139,13 +174,24 @@ class Solver(_Inverse):
                 report = [_core.improve(self._term, wrap(x)[:, j]._term, wrap(right_side)[:, j]._term) for j in range(x.cols)]
         return like(b, x), report
 
-    def update(self, matrix: Operand) -> None:
-        """Sets up for new values, and keeps what depends only on the pattern. If that fails, the old set-up stays."""
+    def update(self, matrix: Operand, status: BlockStatus | None = None) -> None:
+        """Sets up for new values, and keeps what depends only on the pattern. If that fails, the old set-up stays.
+
+        With a status, it neither waits nor raises for a block that is singular or not finite, whose solutions are then 0.
+        """
+        matrix = as_one_matrix(matrix)
+        _checked_status(status, self._is_for_blocks)
         system = matrix_operand(counted(matrix))
         if _terms.common_type(self._term, system) != self._term.dtype or (self._is_for_blocks and not _is_block_diagonal(matrix)):
             raise _errors.OperandError(f"the solver was made for another kind of matrix, of type {self.dtype}; make a new one")
         with ordered():
-            self._term = _core.block_solver(system) if self._is_for_blocks else _core.update(self._term, system)
+            if not self._is_for_blocks:
+                self._term = _core.update(self._term, system)
+                return
+            self._factors.update(system, status)
+            self._members = members_in(matrix)
+            if self._term.rows != system.rows:
+                self._term = self._factors.inverse()
 
     @property
     def report(self) -> SolveReport:
@@ -165,46 +211,64 @@ class Solver(_Inverse):
 
     def _require_whole(self, name: str) -> None:
         if self._is_for_blocks:
-            raise _errors.ArgumentError(f"a solver that works block by block has no {name}; pass a method such as lu()")
+            advice = "pass a method such as lu()" if self._members is None else "make a solver for one member"
+            raise _errors.ArgumentError(f"a solver that works block by block has no {name}; {advice}")
 
-    def _right_side(self, b: Any) -> Term:
-        term = dense_operand(b)
+    def _fitting(self, term: Term) -> Term:
         if _terms.is_double(term) and not _terms.is_double(self._term):
             raise _errors.OperandError(f"the solver is {self.dtype}, which is less precise than b; convert b or the matrix")
         return term
 
 
-def solver(matrix: Operand, method: Method | None = None, preconditioner: Preconditioner | Operand | None = None) -> Solver:
+def solver(
+    matrix: Operand,
+    method: Method | None = None,
+    preconditioner: Preconditioner | Operand | None = None,
+    *,
+    status: BlockStatus | None = None,
+) -> Solver:
     """Sets up for the matrix as it is now. Without a method, it chooses one as solve() does.
 
     The preconditioner is a kind such as amg(), or your own matrix or operator that approximates the inverse.
+    A status is as for Solver.update().
     """
-    return Solver(matrix, method, preconditioner)
+    return Solver(matrix, method, preconditioner, status=status)
 
 
 @overload
-def solve(matrix: Operand, b: DenseExpression, *, guess: ArrayLike | None = None) -> Array: ...  # type: ignore[overload-overlap]
+def solve(  # type: ignore[overload-overlap]
+    matrix: Operand, b: DenseExpression, *, guess: ArrayLike | None = None, status: BlockStatus | None = None
+) -> Array: ...
 @overload
-def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None) -> HostArray: ...
-def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None) -> Dense:
+def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None, status: BlockStatus | None = None) -> HostArray: ...
+def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None, status: BlockStatus | None = None) -> Dense:
     """The x with matrix @ x = b, by whichever method is expected to be fastest. `b` is a vector, or has several columns.
 
     It gives a right answer, or raises SingularError or ConvergenceError. A Solver may stand in place of the matrix.
-    An iteration starts from the guess, and again from 0 if that fails.
+    An iteration starts from the guess, and again from 0 if that fails. With a status, a block-diagonal solve neither waits
+    nor raises for a block that is singular or not finite, and gives 0 for it.
     """
+    matrix = as_one_matrix(matrix)
+    _checked_status(status, _is_block_diagonal(matrix))
+    if _is_block_diagonal(matrix):
+        blocks = matrix_operand(matrix)
+        return _by_members(
+            b, members_in(matrix), blocks.rows, lambda side: _terms.evaluated(_core.solve_blocks(blocks, side, status))
+        )
     if isinstance(matrix, Solver):
         return matrix.solve(b, guess=guess)
     if guess is not None and not isinstance(matrix, _Inverse) and not (system := matrix_operand(counted(matrix))).has_operator:
         is_narrow = _terms.is_double(dense_operand(b)) and not _terms.is_double(system)
         return Solver(wrap(_core.cast(system, _core.widened(system.dtype))) if is_narrow else matrix).solve(b, guess=guess)
-    right_side = dense_operand(b)
     if isinstance(matrix, _Inverse):
-        return like(b, _applied_inverse(matrix_operand(counted(matrix)), right_side))
+        inverse = matrix_operand(counted(matrix))
+        return _by_members(b, matrix._members, inverse.cols, lambda side: _applied_inverse(inverse, side))
+    right_side = dense_operand(b)
     system = _system_for(matrix, right_side)
     if system.has_operator:
         return like(b, _applied_inverse(Solver(wrap(system))._term, right_side))
     entries = system if system.kind == Kind.sparse else _core.prune(system, 0)
-    return like(b, _terms.evaluated(_core.solve(entries, right_side, _is_block_diagonal(matrix))))
+    return like(b, _terms.evaluated(_core.solve(entries, right_side)))
 
 
 @checked

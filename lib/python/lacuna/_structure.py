@@ -13,6 +13,7 @@ from lacuna._core import Kind, Term
 from lacuna._expression import term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._operands import array_operand, dense_operand, matrix_operand, sparse_operand
+from lacuna._sparse_blocks import BlockDiagonal, SparseBlocks
 
 if TYPE_CHECKING:
     from lacuna._dense import DenseExpression
@@ -96,11 +97,13 @@ def prune(matrix: Operand, tolerance: float = 0) -> SparseExpression:
     return wrap(_core.prune(matrix_operand(matrix), tolerance), _inputs.is_boolean(matrix))
 
 
-def blockdiag(blocks: ArrayLike | Iterable[Operand]) -> SparseExpression:
-    """The sparse matrix with these blocks on its diagonal: an array of shape (count, n, n), or a list of matrices.
+def blockdiag(blocks: ArrayLike | SparseBlocks | Iterable[Operand]) -> SparseExpression:
+    """The sparse matrix with these blocks on its diagonal: SparseBlocks, an array of shape (count, n, n), or a list of matrices.
 
-    If all are dense and square, solve() and solver() work block by block.
+    For SparseBlocks, and if all are dense and square, solve() and solver() work block by block.
     """
+    if isinstance(blocks, SparseBlocks):
+        return BlockDiagonal(blocks)
     given: Any = blocks
     if getattr(given, "ndim", 0) == 3:
         count, size, width = given.shape

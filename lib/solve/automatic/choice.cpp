@@ -83,7 +83,8 @@ DescriptorPtr automatic_method() {
                                   : automatic_strategy(request.dtype, request.matrix.product);
           },
       .entries = EntryUse::if_available,
-      .spans_processes = true});
+      .spans_processes = true,
+      .batched = BatchedForm::automatic});
   return descriptor;
 }
 

@@ -67,7 +67,10 @@ Method factoring_method(const char* name, Factoring factoring, FactorOptions opt
                                                               .is_repeatable = request.method.is_repeatable,
                                                               .regularizes = options.regularize});
   };
-  return described({name, set_up, EntryUse::always});
+  return described({.name = name,
+                    .set_up = set_up,
+                    .entries = EntryUse::always,
+                    .batched = options.regularize ? BatchedForm::none : BatchedForm::factors});
 }
 
 }  // namespace

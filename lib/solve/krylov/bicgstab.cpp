@@ -60,5 +60,6 @@ class Bicgstab final : public Krylov {
 }  // namespace lacuna::detail
 
 lacuna::Method lacuna::bicgstab(IterationOptions options) {
-  return detail::krylov_method<detail::Bicgstab>("BiCGSTAB", detail::Needs::any_matrix, std::move(options));
+  return detail::krylov_method<detail::Bicgstab>("BiCGSTAB", detail::Needs::any_matrix, std::move(options),
+                                                 detail::BatchedForm::bicgstab);
 }

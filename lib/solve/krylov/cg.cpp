@@ -43,5 +43,6 @@ class Cg final : public Krylov {
 }  // namespace lacuna::detail
 
 lacuna::Method lacuna::cg(IterationOptions options) {
-  return detail::krylov_method<detail::Cg>("CG", detail::Needs::hermitian_matrix, std::move(options));
+  return detail::krylov_method<detail::Cg>("CG", detail::Needs::hermitian_matrix, std::move(options),
+                                           detail::BatchedForm::cg);
 }

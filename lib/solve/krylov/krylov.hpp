@@ -96,7 +96,8 @@ StrategyPtr set_up_krylov(const SolverRequest& request);
 enum class Needs : std::uint8_t { any_matrix, hermitian_matrix };
 
 template <std::derived_from<Krylov> Iteration>
-Method krylov_method(const char* name, Needs needs, IterationOptions options) {
+Method krylov_method(const char* name, Needs needs, IterationOptions options,
+                     BatchedForm batched = BatchedForm::none) {
   const auto make = [](const KrylovProblem& problem,
                        [[maybe_unused]] const IterationOptions& given) -> std::unique_ptr<Krylov> {
     if constexpr (std::constructible_from<Iteration, const KrylovProblem&>) {
@@ -111,7 +112,8 @@ Method krylov_method(const char* name, Needs needs, IterationOptions options) {
                     .takes_preconditioner = true,
                     .needs_symmetry = needs == Needs::hermitian_matrix,
                     .spans_processes = true,
-                    .make_krylov = make},
+                    .make_krylov = make,
+                    .batched = batched},
                    std::move(options));
 }
 

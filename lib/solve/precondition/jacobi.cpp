@@ -41,7 +41,9 @@ class BlockJacobi final : public BlockInverse {
 
 namespace lacuna {
 
-Preconditioner jacobi() { return Preconditioner({.build = detail::build_jacobi, .ignores_order = true}); }
+Preconditioner jacobi() {
+  return Preconditioner({.build = detail::build_jacobi, .ignores_order = true, .is_diagonal = true});
+}
 
 Preconditioner block_jacobi(Index block_size) {
   return Preconditioner({[=](const detail::SystemPtr& system) {

@@ -21,6 +21,9 @@ struct SolverRequest {
 /// When the solver copies a matrix's entries for a method.
 enum class EntryUse : std::uint8_t { never, without_product, if_available, always };
 
+/// What a method is for all members of SparseBlocks at once. Without such a form, it takes them one by one.
+enum class BatchedForm : std::uint8_t { none, automatic, factors, cg, bicgstab };
+
 /// What a method needs and offers. Nothing outside its own file asks which method it is.
 struct MethodDescriptor {
   const char* name;
@@ -31,6 +34,7 @@ struct MethodDescriptor {
   bool needs_symmetry = false;
   bool spans_processes = false;  // Otherwise a distributed matrix is gathered for it.
   std::unique_ptr<Krylov> (*make_krylov)(const KrylovProblem&, const IterationOptions&) = nullptr;
+  BatchedForm batched = BatchedForm::none;
 };
 
 inline void require_square(const Extents& extents) {

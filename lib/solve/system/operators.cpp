@@ -191,6 +191,7 @@ void BlockInverse::apply_adjoint(const DensePtr& in, const DensePtr& out) {
 }
 
 std::string BlockInverse::describe() const {
+  if (const auto& sparse = factors_.factors->sparse) return sparse->describe();
   return text("the LU factors of ", factors_.factors->shape->index.count, " diagonal blocks");
 }
 

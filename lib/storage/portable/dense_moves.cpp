@@ -31,6 +31,12 @@ void gather_elements(Device& device, T* out, const T* values, const std::uint32_
 }
 
 template <class T>
+void gather_member_elements(Device& device, T* out, Index count, const T* values,
+                            const std::uint32_t* sources, Index each) {
+  for_each(device, count, [=] LACUNA_HD(Index i) { out[i] = values[i - i % each + sources[i % each]]; });
+}
+
+template <class T>
 void transpose_elements(Device& device, BlockIndex index, Index count, T* out, const T* source) {
   for_each(device, count, [=] LACUNA_HD(Index i) {
     const BlockElement element = locate_value(index, i);
@@ -54,6 +60,14 @@ void gather(Device& device, DType dtype, void* out, const void* values, const Ar
   dispatch(dtype, [&]<class T>(T) {
     gather_elements(device, static_cast<T*>(out), static_cast<const T*>(values), sources.data(),
                     sources.size);
+  });
+}
+
+void gather_members(Device& device, const DenseState& out, const void* values,
+                    const Array<std::uint32_t>& sources) {
+  dispatch<stored_types>(out.dtype, [&]<class T>(T) {
+    gather_member_elements(device, static_cast<T*>(out.data), out.rows, static_cast<const T*>(values),
+                           sources.data(), sources.size);
   });
 }
 

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "ordering/ordering.hpp"
+#include "solve/batch/batch.hpp"
+
+namespace lacuna::detail::batch {
+
+using ordering::Graph;
+using ordering::Vertices;
+
+/// A pattern's rows or columns, on the host and on the device.
+struct StoredLines {
+  StoredLines(Device& device, Graph lines, Vertices sources);
+
+  Lines on_host() const {
+    return {starts.data(), graph.adjacency.data(), entries.empty() ? nullptr : entries.data()};
+  }
+  Lines on_device() const { return {device_starts.data(), device_others.data(), device_entries.data()}; }
+
+  Graph graph;
+  Vertices starts;
+  Vertices entries;
+  Array<int> device_starts;
+  Array<int> device_others;
+  Array<int> device_entries;
+};
+
+/// All that the solvers know from a square pattern alone.
+struct Structure {
+  explicit Structure(const Pattern& pattern);
+
+  int size() const { return rows.graph.size(); }
+  int entries() const { return rows.starts.back(); }
+
+  StoredLines rows;
+  StoredLines cols;
+  ordering::Order diagonal_order;  // For pivots on the diagonal.
+  ordering::Order column_order;    // For any pivots. Its fill bounds that of each factor, but for dense rows.
+  Index most_pivoted_entries;      // In both factors, in that order.
+  Array<int> col_of_step;          // That order, on the device.
+  Array<int> step_of_col;
+};
+
+/// The step at which each vertex is eliminated.
+Vertices inverse_of(const Vertices& steps);
+
+}  // namespace lacuna::detail::batch
