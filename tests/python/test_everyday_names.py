@@ -217,8 +217,11 @@ def test_scipys_names_for_a_part_of_the_spectrum():
 
 
 def test_coo_data_is_never_in_a_surprising_order():
-    with pytest.raises(la.ArgumentError, match="triplets' order"):
-        la.coo_array(([1.0, 2.0], ([1, 0], [0, 1]))).data[:] = [10, 20]
+    made = la.coo_array(([1.0, 2.0], ([1, 0], [0, 1])))
+    for matrix in (made, made.copy(), 2 * made, -made.T, made.astype(np.float32)):
+        with pytest.raises(la.ArgumentError, match="triplets' order"):
+            matrix.data[:] = [10, 20]
+        assert sorted(abs(matrix.tocsr().data).tolist()) in ([1, 2], [2, 4])
 
 
 def test_searches_take_masks_and_count_from_the_end():

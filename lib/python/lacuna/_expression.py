@@ -350,6 +350,9 @@ def elementwise(name: str, *operands: Any) -> Any:
     made = wrap(*combined(name, *operands))
     if made._term.kind == Kind.scalar:
         made._is_weak = all(map(_promotion.is_weak, operands))
+    elif made._term.kind == Kind.sparse:
+        arrays = [value for value in operands if not isinstance(value, numbers.Number)]
+        made._is_from_triplets = len(arrays) == 1 and getattr(arrays[0], "_is_from_triplets", False)
     return made
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import cupyx.scipy.sparse
     import scipy.sparse
     import torch
+    from typing_extensions import Self
 
     from lacuna._containers import Array, SparseMatrix
     from lacuna._dense import DenseExpression
@@ -121,7 +122,19 @@ class SparseExpression(Writable):
     def astype(self, dtype: DTypeLike, copy: bool = True) -> SparseExpression:
         """The same values as float32, float64, complex64, complex128 or bool. Integers are held as float64."""
         converted: Any = self.astype(np.float64).trunc() if _inputs.is_integer_type(dtype) else super().astype(dtype, copy)
-        return converted
+        return self._passing_order_to(converted)
+
+    def copy(self) -> Self:
+        """A matrix with its own memory."""
+        return self._passing_order_to(super().copy())
+
+    def _rearranged(self, term: Term) -> Any:
+        return self._passing_order_to(super()._rearranged(term))
+
+    def _passing_order_to(self, result: Any) -> Any:
+        """SciPy would keep the triplets' order in the result's data too."""
+        result._is_from_triplets = self._is_from_triplets
+        return result
 
     def multiply(self, other: Operand) -> SparseExpression:
         """The same as *."""
@@ -175,7 +188,7 @@ class SparseExpression(Writable):
 
     def tocsr(self, copy: bool = False) -> SparseMatrix:
         """The SparseMatrix itself, or an expression's value."""
-        matrix: Any = self if type(self) is not SparseExpression and not (copy or self._is_from_triplets) else self.copy()
+        matrix: Any = self if type(self) is not SparseExpression and not (copy or self._is_from_triplets) else Writable.copy(self)
         return matrix
 
     def asformat(self, format: str | None, copy: bool = False) -> SparseMatrix | scipy.sparse.sparray:

@@ -20,9 +20,9 @@ class Cg final : public Krylov {
     const AnyScalar alpha = rho / real(total(dot(p, q)));
     r -= rounded(alpha) * q;
     const auto [z, r_dot_z, r_norm] = precondition.compute();
-    control.require(0 <= alpha * last_alpha);  // Its sign changes if the matrix isn't definite.
+    // Its sign changes if the matrix isn't definite.
+    x += control.coefficient(alpha, problem.dtype, 0 <= alpha * last_alpha) * p;
     last_alpha = alpha;
-    x += coefficient(alpha) * p;
     p = z + rounded(r_dot_z / rho) * p;
     rho = r_dot_z;
     return r_norm;

@@ -29,9 +29,16 @@ LoopControl::LoopControl()
       count(scalar_in(memory_, count_slot)),
       is_sound(scalar_in(memory_, sound_slot)) {}
 
-AnyScalar LoopControl::coefficient(const AnyExpression& value, DType vectors) {
+AnyExpression in_precision_of(const AnyExpression& scalar, DType vectors) {
+  const DType wanted = is_complex(scalar.dtype()) ? complex_of(vectors) : real_of(vectors);
+  return wanted == scalar.dtype() ? scalar : cast(scalar, wanted);
+}
+
+AnyScalar LoopControl::coefficient(const AnyExpression& value, DType vectors,
+                                   const std::optional<AnyExpression>& holds) {
   const AnyExpression given = value.op() == Op::leaf ? value : AnyScalar(value);
   require(isfinite(given));
+  if (holds) require(*holds);
   return in_precision_of(where(is_sound, given, 0), vectors);
 }
 

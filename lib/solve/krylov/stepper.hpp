@@ -14,8 +14,10 @@ class LoopControl {
   void require(const AnyExpression& holds) { is_sound = is_sound && holds; }
 
   /// A coefficient for vectors of this type. It breaks down unless the value is finite, and from then on
-  /// every coefficient is 0, so that the solution stays as it was.
-  AnyScalar coefficient(const AnyExpression& value, DType vectors);
+  /// every coefficient is 0, so that the solution stays as it was. It also requires `holds`, in fewer steps
+  /// than require() would take.
+  AnyScalar coefficient(const AnyExpression& value, DType vectors,
+                        const std::optional<AnyExpression>& holds = {});
 
  private:
   friend class Stepper;
@@ -31,9 +33,7 @@ class LoopControl {
 };
 
 /// The same scalar, in the precision of such vectors.
-inline AnyExpression in_precision_of(const AnyExpression& scalar, DType vectors) {
-  return cast(scalar, is_complex(scalar.dtype()) ? complex_of(vectors) : real_of(vectors));
-}
+AnyExpression in_precision_of(const AnyExpression& scalar, DType vectors);
 
 /// Repeats a method's step as iterate() does a user's, but in stretches, between which the host can look.
 class Stepper {
