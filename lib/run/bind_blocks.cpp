@@ -65,8 +65,13 @@ Task bind_bin(const BlockSolve& step, Frame& frame, std::size_t number, const Bl
 /// The same for SparseBlocks.
 void size_sparse_factors(Device& device, BlockFactors& factors, const BlockShapePtr& shape,
                          const SparseState& members, const MemberMethod& method) {
-  if (factors.sparse && factors.sparse->fits(members) && &factors.flags.failed->device() == &device) return;
-  BlockFactors sized{factors.dtype, shape, {}, {}, method.solver_for(members)};
+  const bool fits = factors.sparse && factors.sparse->fits(members);
+  if (fits && factors.flags.failed && &factors.flags.failed->device() == &device) return;
+  BlockFactors sized{factors.dtype,
+                     shape,
+                     {},
+                     {},
+                     fits && !factors.flags.failed ? factors.sparse : method.solver_for(members)};
   size_flags(device, sized.flags, members.members);
   factors = std::move(sized);
 }

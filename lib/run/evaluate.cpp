@@ -129,6 +129,7 @@ void factor_blocks(const Tree& tree, const SolvePayload& use, const std::shared_
   BlockFactors& kept = *use.factors;
   // Without a status a singular block throws, so the kept factors aren't touched until that is ruled out.
   const std::shared_ptr<BlockFactors> target = status ? use.factors : no_factors(kept.dtype);
+  if (!status && kept.sparse) target->sparse = kept.sparse->spare();
   Statement statement(tree);
   statement.frame.add_payload(use);  // For its queue.
   statement.goal = {.action = Action::factor,

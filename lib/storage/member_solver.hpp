@@ -26,6 +26,9 @@ class MemberSolver {
   virtual Task update(const SparseState& members, const BufferPtr& failed, bool may_wait) = 0;
   virtual Task solve(const MemberSides& sides) = 0;
 
+  /// If a graph refers to this one: another that can be updated, and then copied from. Otherwise null.
+  virtual std::shared_ptr<MemberSolver> spare() const { return nullptr; }
+
   /// Takes the other's set-up into the memory that it has, so that captured solves see it. False if it can't.
   virtual bool copy_from(const MemberSolver& other) = 0;
   virtual void add_buffers(QueueSet& queues) const = 0;

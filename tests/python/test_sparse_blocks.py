@@ -1,6 +1,7 @@
 """SparseBlocks, against SciPy and LAPACK member by member."""
 
 import pickle
+import re
 
 import lacuna as la
 import numpy as np
@@ -244,3 +245,39 @@ def test_dense_blocks_take_a_status_too():
     x = la.solve(la.blockdiag(np.array([[[2.0]], [[0.0]], [[4.0]]])), np.ones(3), status=status)
     assert status.failed_blocks() == [1]
     assert x.tolist() == [0.5, 0, 0.25]
+
+
+def test_singular_members_whose_null_vectors_share_no_index():
+    good, equal_rows = np.ones((3, 3)) + 3 * np.eye(3), np.array([[2.0, 2, 1], [1, 0, 0], [1, 0, 0]])
+    status = la.BlockStatus()
+    la.solve(batch_of(np.array([good, equal_rows])), np.ones((2, 3)), status=status)
+    assert status.failed_blocks() == [1]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_another_members_pivots_never_give_a_wrong_answer(seed):
+    """Each member is a permutation with rounding errors around it, in its own units."""
+    rng = np.random.default_rng(seed)
+    members = np.array([np.eye(6)[rng.permutation(6)] + 1e-17 * (rng.random((6, 6)) < 0.3) for _ in range(8)])
+    rows, cols = 10 ** rng.uniform(-18, 18, (2, 8, 6))
+    b = rng.uniform(1, 2, (8, 6))
+    kept = la.solver(batch_of(rows[:, :, None] * members * cols[:, None, :]))
+    assert np.allclose(kept.solve(rows * b) * cols, exact(members, b), rtol=1e-12)
+    assert np.allclose(kept.solve(cols * b, transposed=True) * rows, exact(members.transpose(0, 2, 1), b), rtol=1e-12)
+
+
+def test_growth_as_in_wilkinsons_matrix():
+    matrix = np.eye(150) - np.tril(np.ones((150, 150)), -1)
+    matrix[:, -1] = 1
+    x = np.random.default_rng(6).standard_normal(150)
+    assert np.allclose(la.solve(batch_of(matrix[None]), matrix @ x), x, atol=1e-12)
+
+
+def test_a_dense_row_fills_nothing_in():
+    n = 5000
+    chain = sp.diags([1.0, -2.0, 1.0], [-1, 0, 1], (n, n)).tolil()
+    chain[0, 0], chain[n - 1] = -1, 1
+    chain = canonical(chain)
+    kept = la.solver(la.SparseBlocks(chain, chain.data[None]))
+    assert int(re.search(r"(\d+) entries", str(kept))[1]) < 10 * n
+    assert np.allclose(kept.solve(np.eye(1, n, n - 1)), 1 / n)

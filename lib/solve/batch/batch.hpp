@@ -58,7 +58,7 @@ struct Member {
   LACUNA_INLINE void along(const Lines& lines, int line, F body) const {
     const int end = lines.starts[line + 1];
 #ifdef __CUDA_ARCH__
-#pragma unroll 4
+#pragma unroll 8
 #endif
     for (int k = lines.starts[line]; k < end; ++k) body(lines.others[k], value(lines.entry(k)));
   }

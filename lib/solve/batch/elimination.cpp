@@ -109,7 +109,10 @@ Vertices positions_of(const FactorPattern& pattern, const Graph& rows, const Ver
 /// Doolittle's method, with each entry as soon as its operands are known.
 Schedule factor_schedule(Device& device, const FactorPattern& pattern) {
   const auto size = static_cast<int>(pattern.pivots.size());
-  ScheduleBuilder builder(tune("T_FCOST", 32));
+  ScheduleBuilder builder(tune("T_FCOST", 20));
+  // A level takes as long as its longest update. With shorter runs, the list would outgrow the factors.
+  const int longest_run =
+      greater(tune("T_FRUN", 16), static_cast<int>(pattern.operations / (pattern.pivots.back() + 1)));
   Vertices pivot_ready(size);
   std::vector<Vertices> upper_ready(size);
   // For each column of the row at hand: its run that may still grow, and the earlier ones.
@@ -129,7 +132,7 @@ Schedule factor_schedule(Device& device, const FactorPattern& pattern) {
       for (std::size_t number = 0; number < pattern.upper[k].size(); ++number) {
         const auto [j, right] = pattern.upper[k][number];
         const int ready = greater(left_ready, upper_ready[k][number]);
-        if (growing[j].extend(left.position, right, ready)) continue;
+        if (growing[j].extend(left.position, right, ready, longest_run)) continue;
         if (growing[j].run.length > 0) runs[j].push_back(growing[j]);
         growing[j] = {{left.position, right, 1}, ready};
       }
@@ -158,7 +161,7 @@ Schedule solve_schedule(Device& device, const FactorLines& forwards, const Facto
       runs.clear();
       for (const auto [j, position] : (is_first ? forwards : backwards)[i]) {
         const int ready = greater(start, known[j]);
-        if (runs.empty() || runs.back().run.length == longest_run || !runs.back().extend(position, j, ready))
+        if (runs.empty() || !runs.back().extend(position, j, ready, longest_run))
           runs.push_back({{position, j, 1}, ready});
       }
       known[i] = builder.add(i, runs, is_first == divides_first ? pivots[i] : -1, start);

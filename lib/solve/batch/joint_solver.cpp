@@ -10,16 +10,18 @@ BatchIteration iteration_for(const DeviceInfo& device, const Batch& batch, const
                              const MethodChoice& method) {
   const BatchedForm form = method.descriptor->batched;
   const double tolerance = method.options.rtol.value_or(batch.is_single() ? 1e-7 : 1e-10);
+  const double as_long_as_factors = 4 * elimination.operations / greater(batch.entries, 1);
   if (form == BatchedForm::cg || form == BatchedForm::bicgstab) {
-    const Index most = method.options.max_iterations.value_or(greater(10 * batch.size, 1000));
+    const Index most =
+        method.options.max_iterations.value_or(static_cast<Index>(greater(as_long_as_factors, 500.0)));
     return {form == BatchedForm::cg, tolerance, static_cast<int>(lesser<Index>(most, 0x7fffffff)), 0};
   }
   constexpr double least_operations_per_entry = 16;
   if (form == BatchedForm::factors || elimination.operations <= least_operations_per_entry * batch.entries ||
       !iteration_fits_on_chip(device, batch))
     return {};
-  // It may take as long as factors would. BiCGSTAB takes about 9 / sqrt(margin) iterations on a grid.
-  const double most = lesser(4 * elimination.operations / batch.entries, 1000.0);
+  // BiCGSTAB takes about 9 / sqrt(margin) iterations on a grid.
+  const double most = lesser(as_long_as_factors, 1000.0);
   return {false, tolerance, static_cast<int>(most), 81 / (most * most)};
 }
 
@@ -95,9 +97,10 @@ class Pipeline {
 /// It keeps a copy of the values, to refine and to iterate with.
 class JointSolver final : public MemberSolver {
  public:
-  JointSolver(const Pipeline& pipeline, const SparseState& members)
-      : pattern_(members.pattern), kept_(pipeline) {
-    kept_.values = kept_.device.allocate(members.values->rows, size_of(members.dtype()));
+  JointSolver(const Pipeline& pipeline, PatternPtr pattern) : pattern_(std::move(pattern)), kept_(pipeline) {
+    kept_.batch.stages = (kept_.stages = kept_.device.array<Stage>(kept_.batch.count)).data();
+    kept_.batch.margins = (kept_.margins = kept_.device.array<float>(kept_.batch.count)).data();
+    kept_.values = kept_.device.allocate(kept_.batch.count * kept_.batch.entries, size_of(kept_.batch.dtype));
     kept_.factors = kept_.device.allocate(kept_.factor_bytes(), 1);
     kept_.batch.values = kept_.values->data();
   }
@@ -128,9 +131,18 @@ class JointSolver final : public MemberSolver {
     };
   }
 
+  std::shared_ptr<MemberSolver> spare() const override {
+    if (!is_recorded_) return nullptr;
+    const auto made = std::make_shared<JointSolver>(kept_, pattern_);
+    made->is_recorded_ = true;
+    return made;
+  }
+
   bool copy_from(const MemberSolver& other) override {
     const auto* same = dynamic_cast<const JointSolver*>(&other);
-    if (!is_recorded_ || same == nullptr || same->kept_.elimination != kept_.elimination) return false;
+    if (!is_recorded_ || same == nullptr || same->kept_.elimination != kept_.elimination ||
+        same->kept_.batch.count != kept_.batch.count)
+      return false;
     const auto copy = [](const BufferPtr& to, const BufferPtr& from) {
       current_device().copy(to->data(), from->data(), from->owned_bytes());
     };
@@ -168,7 +180,7 @@ class JointSolver final : public MemberSolver {
 
 std::shared_ptr<MemberSolver> joint_solver(const AnalysisPtr& analysis, const EliminationPtr& elimination,
                                            const SparseState& members, const MethodChoice& method) {
-  return std::make_shared<JointSolver>(Pipeline(analysis, elimination, members, method), members);
+  return std::make_shared<JointSolver>(Pipeline(analysis, elimination, members, method), members.pattern);
 }
 
 Task solve_jointly(const AnalysisPtr& analysis, const EliminationPtr& elimination, const SparseState& members,

@@ -36,7 +36,7 @@ class ChosenMethod final : public MemberMethod {
  private:
   static double least_operations(const Analysis& analysis) {
     return lesser(analysis.structure.diagonal_order.fill.operations,
-                  analysis.structure.column_order.fill.operations);
+                  analysis.structure.of_columns.order.fill.operations);
   }
 
   /// Null unless the members can be solved at once.

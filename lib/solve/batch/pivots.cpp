@@ -35,10 +35,8 @@ std::optional<Vertices> diagonal_steps(const Structure& structure, const HostMem
   }
   ordering::Order order = structure.diagonal_order;
   if (std::ranges::count(lacks_pivot, 1) == 0) return order.steps;
-  const bool is_symmetric = structure.rows.starts == structure.cols.starts &&
-                            structure.rows.graph.adjacency == structure.cols.graph.adjacency;
   const std::optional<Vertices> partners =
-      is_symmetric ? ordering::pivot_partners(structure.rows.graph, lacks_pivot) : std::nullopt;
+      structure.is_symmetric() ? ordering::pivot_partners(structure.rows.graph, lacks_pivot) : std::nullopt;
   if (!partners) return std::nullopt;
   ordering::delay_after_partners(order, *partners);
   return order.steps;
@@ -51,13 +49,22 @@ std::optional<Pivots> threshold_pivots(const Structure& structure, const HostMem
   std::vector<Index> rows(structure.cols.graph.adjacency.begin(), structure.cols.graph.adjacency.end());
   std::vector<Index> order(steps.begin(), steps.end());
   std::vector<double> values;
-  for (const int entry : structure.cols.entries) {
-    values.push_back(a.value(entry).re);
-    if (!is_real) values.push_back(a.value(entry).im);
+  std::vector<double> scales(a.size);
+  for (int i = 0; i < a.size; ++i) {
+    a.along(a.rows, i,
+            [&](int /*j*/, Complex<double> value) { scales[i] = greater(scales[i], abs1(value)); });
+    // A dense row adds up many others, and would fill them in if its size made it a pivot.
+    if (a.rows.length(i) > ordering::hub_degree(a.size)) scales[i] *= 0x1p36;
+  }
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    const Complex<double> value = a.value(structure.cols.entries[k]);
+    values.push_back(value.re / scales[rows[k]]);
+    if (!is_real) values.push_back(value.im / scales[rows[k]]);
   }
   klu_l_common common{};
   klu_l_defaults(&common);
   common.btf = 0;
+  common.scale = 0;
   common.tol = threshold;
   klu_l_symbolic* symbolic =
       klu_l_analyze_given(a.size, starts.data(), rows.data(), order.data(), order.data(), &common);
@@ -92,8 +99,8 @@ std::optional<Pivots> pivots_for(Device& device, const Structure& structure, con
   if (const std::optional<Vertices> steps = diagonal_steps(structure, a);
       steps && structure.diagonal_order.fill.operations <= most_operations)
     return threshold_pivots(structure, a, is_real, *steps, 0.001);
-  if (structure.column_order.fill.operations > 4 * most_operations) return std::nullopt;
-  return threshold_pivots(structure, a, is_real, structure.column_order.steps, 0.5);
+  if (structure.of_columns.order.fill.operations > 4 * most_operations) return std::nullopt;
+  return threshold_pivots(structure, a, is_real, structure.of_columns.order.steps, 0.5);
 }
 
 }  // namespace lacuna::detail::batch

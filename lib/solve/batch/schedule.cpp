@@ -34,7 +34,7 @@ int ScheduleBuilder::add(int target, std::vector<TimedRun>& runs, int divisor, i
 }
 
 Schedule ScheduleBuilder::finish(Device& device) const {
-  std::vector<int> places(levels_ + 1);
+  std::vector<int> places(levels_ + 2);
   for (const Update& update : updates_) ++places[update.level + 1];
   std::partial_sum(places.begin(), places.end(), places.begin());
   std::vector<Update> by_level(updates_.size());

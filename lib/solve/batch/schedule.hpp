@@ -29,28 +29,31 @@ struct alignas(16) Update {
 struct ScheduleView {
   const Update* updates;
   const DotRun* runs;
-  const int* level_ends;  // The last is there twice.
+  const int* level_ends;  // The last is there three times.
   int levels;
 
   /// It starts and ends with a barrier. For a factorisation, x is the factors.
   template <class T>
   LACUNA_INLINE void run(const Team& team, Interleaved<T> factors, Interleaved<T> x) const {
-    // No update depends on values, so each is fetched while the one before it is computed.
-    int position = team.worker;
+    // No update depends on values, so a worker fetches its first of each level during the level before.
+    int first = 0;
     int end = level_ends[0];
-    Update next;
-    if (position < end) next = updates[position];
+    int next_end = level_ends[1];
+    Update ahead;
+    if (team.worker < end) ahead = updates[team.worker];
     Team::sync();
     for (int level = 0; level < levels; ++level) {
-      const int next_end = level_ends[level + 1];
-      for (; position < end; position += team.workers) {
-        const Update own = next;
-        if (position + team.workers < end) next = updates[position + team.workers];
+      Update own = ahead;
+      const int later_end = level_ends[level + 2];
+      if (end + team.worker < next_end) ahead = updates[end + team.worker];
+      for (int position = first + team.worker; position < end;) {
         apply(own, factors, x);
+        position += team.workers;
+        if (position < end) own = updates[position];
       }
-      position = end + team.worker;
+      first = end;
       end = next_end;
-      if (position < end) next = updates[position];
+      next_end = later_end;
       Team::sync();
     }
   }
@@ -77,7 +80,7 @@ struct Schedule {
   Array<DotRun> runs;
   Array<int> level_ends;
 
-  int levels() const { return static_cast<int>(level_ends.size - 1); }
+  int levels() const { return static_cast<int>(level_ends.size - 2); }
   ScheduleView view() const { return {updates.data(), runs.data(), level_ends.data(), levels()}; }
 };
 
@@ -87,8 +90,10 @@ struct TimedRun {
   int ready = 0;
 
   /// Takes in one more product, if that follows its last.
-  bool extend(int left, int right, int level) {
-    if (run.length == 0 || left != run.left + run.length || right != run.right + run.length) return false;
+  bool extend(int left, int right, int level, int longest) {
+    if (run.length == 0 || run.length == longest || left != run.left + run.length ||
+        right != run.right + run.length)
+      return false;
     ++run.length;
     ready = greater(ready, level);
     return true;

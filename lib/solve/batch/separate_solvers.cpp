@@ -79,13 +79,18 @@ class SeparateSolvers final : public MemberSolver, public std::enable_shared_fro
       const AnyExpression noise(Op::generated_vector, {},
                                 Generator{Generator::Of::uniform, {member->rows, 1}},
                                 real_of(member->dtype()));
+      const AnyExpression sizes = row_sums(abs(made.matrix));
+      if (!(reduced(ReduceOp::min, sizes) > 0)) throw SingularError("solve: a member has a row of zeros", k);
       const auto set_up = [&](const MethodChoice& method, const PreconditionerChoice& preconditioner) {
         made.inverse = inverse_of_member(made.matrix, method, preconditioner);
-        assign_to(dense_shape(member->dtype(), 0, 1),
-                  made.inverse * hadamard(row_sums(abs(made.matrix)), noise + 1));
+        return reduced(ReduceOp::abs_max, made.inverse * hadamard(sizes, noise + 1));
       };
-      const bool was_chosen = self->method_.descriptor->batched != BatchedForm::automatic;
-      if (!was_chosen || !succeeds([&] { set_up(self->method_, self->preconditioner_); })) set_up({}, {});
+      // A huge solution has a small backward error even if the matrix is singular. The automatic choice looks
+      // closer.
+      double size = HUGE_VAL;
+      if (self->method_.descriptor->batched != BatchedForm::automatic)
+        succeeds([&] { size = set_up(self->method_, self->preconditioner_); });
+      if (!(size * epsilon_of(member->dtype()) < 1e-3)) set_up({}, {});
       self->members_[k] = made;
     });
   }

@@ -79,7 +79,7 @@ ordering::Order order_for_any_pivots(const Graph& rows, const Graph& cols) {
 /// A dense row that is a pivot early spreads to the rows that it meets, so it needs room beyond any bound.
 Index room_for_any_pivots(const Graph& rows, const ordering::Fill& fill) {
   constexpr Index slack = 4;
-  constexpr Index cheap_entries = 1 << 20;
+  constexpr Index cheap_entries = 5 << 20;  // 64 MB.
   const Index size = rows.size();
   Index dense_rows = 0;
   for (int i = 0; i < size; ++i) dense_rows += is_dense_row(rows, i) ? 1 : 0;
@@ -104,13 +104,17 @@ StoredLines::StoredLines(Device& device, Graph lines, Vertices sources)
       device_others(uploaded(device, graph.adjacency)),
       device_entries(uploaded(device, entries)) {}
 
+ColumnOrder::ColumnOrder(Device& device, const Graph& rows, const Graph& cols)
+    : order(order_for_any_pivots(rows, cols)),
+      most_entries(room_for_any_pivots(rows, order.fill)),
+      col_of_step(uploaded(device, order.steps)),
+      step_of_col(uploaded(device, inverse_of(order.steps))) {}
+
 Structure::Structure(const Pattern& pattern)
     : rows(pattern.device(), ordering::graph_of(pattern), {}),
       cols(columns_of(pattern.device(), rows.graph)),
       diagonal_order(ordering::minimum_degree(rows.graph)),
-      column_order(order_for_any_pivots(rows.graph, cols.graph)),
-      most_pivoted_entries(room_for_any_pivots(rows.graph, column_order.fill)),
-      col_of_step(uploaded(pattern.device(), column_order.steps)),
-      step_of_col(uploaded(pattern.device(), inverse_of(column_order.steps))) {}
+      of_columns(pattern.device(), rows.graph, cols.graph),
+      of_rows(is_symmetric() ? of_columns : ColumnOrder(pattern.device(), cols.graph, rows.graph)) {}
 
 }  // namespace lacuna::detail::batch

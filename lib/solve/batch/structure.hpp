@@ -25,20 +25,31 @@ struct StoredLines {
   Array<int> device_entries;
 };
 
+/// An order of columns that fills in little, whichever rows are the pivots.
+struct ColumnOrder {
+  ColumnOrder(Device& device, const Graph& rows, const Graph& cols);
+
+  ordering::Order order;  // Its fill bounds that of each factor, but for dense rows.
+  Index most_entries;     // In both factors.
+  Array<int> col_of_step;
+  Array<int> step_of_col;
+};
+
 /// All that the solvers know from a square pattern alone.
 struct Structure {
   explicit Structure(const Pattern& pattern);
 
   int size() const { return rows.graph.size(); }
+  bool is_symmetric() const {
+    return rows.starts == cols.starts && rows.graph.adjacency == cols.graph.adjacency;
+  }
   int entries() const { return rows.starts.back(); }
 
   StoredLines rows;
   StoredLines cols;
   ordering::Order diagonal_order;  // For pivots on the diagonal.
-  ordering::Order column_order;    // For any pivots. Its fill bounds that of each factor, but for dense rows.
-  Index most_pivoted_entries;      // In both factors, in that order.
-  Array<int> col_of_step;          // That order, on the device.
-  Array<int> step_of_col;
+  ColumnOrder of_columns;
+  ColumnOrder of_rows;  // For the transpose.
 };
 
 /// The step at which each vertex is eliminated.

@@ -120,6 +120,20 @@ BOOST_AUTO_TEST_CASE(a_failed_update_keeps_the_old_set_up_and_graphs_follow_a_go
   BOOST_TEST(close(host(x), 2 * Reference::Ones(32, 1), 1e-12));
 }
 
+BOOST_AUTO_TEST_CASE(a_graph_outlasts_values_that_want_other_pivots) {
+  la::SparseBlocks js(Of<double>::sparse(Reference::Ones(2, 2)), la::Matrix<double>(1, 4, {1, 0, 0, 1}));
+  auto kept = solver(blockdiag(js));
+  const la::Vector<double> b{2, 3};
+  la::Vector<double> x(2);
+  const la::Graph graph = la::capture([&] { x = solve(kept, b); });
+  js.values() = 1 - js.values();
+  for (int time = 0; time < 3; ++time) {
+    kept.update(blockdiag(js));
+    graph.replay();
+    BOOST_TEST(matches(x, column({3, 2})));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(with_a_status_nothing_waits_and_a_loop_holds_it_all) {
   for (const la::Context& context : contexts_for_loops()) {
     const la::ContextScope inside(context);

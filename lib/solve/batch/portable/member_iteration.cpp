@@ -17,10 +17,23 @@ template <class T>
 struct Screening {
   Batch batch;
   BatchIteration iteration;
+  bool is_staged;
 
   LACUNA_INLINE void operator()(Team& team, Index group) const {
     const Index k = group * team.lanes + team.lane;
-    const Member<T> a = batch.member<T>(lesser(k, batch.count - 1));
+    Member<T> a = batch.member<T>(lesser(k, batch.count - 1));
+    if (is_staged) {
+      // Side by side, the workers read whole lines of memory. Each along its own row, they would wait for
+      // each entry.
+      T* own = reinterpret_cast<T*>(team.memory) + team.lane * batch.entries;
+#ifdef __CUDA_ARCH__
+#pragma unroll 8
+#endif
+      for (int entry = team.worker; entry < batch.entries; entry += team.workers) own[entry] = a.value(entry);
+      a.values = own;
+      a.is_single = false;
+      Team::sync();
+    }
     const double enough = greater(iteration.least_margin, 1e-3);
     double margin = dominance_margin(team, a, a.rows);
     if (Team::any(margin < enough)) {
@@ -260,8 +273,10 @@ Task screen_members(Device& device, const Batch& batch, const BatchIteration& it
                                  least_threads / warp_lanes, tune2("T_SW", 256));
   const int lanes = device.is_cuda() ? greater(least_threads / workers, 1) : 1;
   return in_double_precision(batch.dtype, [&]<class T>(T) {
-    return for_teams(device, {lanes, workers, 0, true}, ceil_div(batch.count, lanes),
-                     Screening<T>{batch, iteration});
+    const Index bytes = Index{sizeof(T)} * lanes * batch.entries;
+    const bool is_staged = device.is_cuda() && bytes <= (tune2("T_STAGE", 24) << 10);
+    return for_teams(device, {lanes, workers, is_staged ? bytes : 0, true}, ceil_div(batch.count, lanes),
+                     Screening<T>{batch, iteration, is_staged});
   });
 }
 

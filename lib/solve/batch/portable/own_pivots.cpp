@@ -7,7 +7,7 @@
 namespace lacuna::detail::batch {
 namespace {
 
-struct ColumnOrder {
+struct ColumnOrderView {
   const int* col_of_step;
   const int* step_of_col;
   Index capacity;  // Of the factors.
@@ -56,6 +56,9 @@ class BitSet {
   std::uint32_t* words_;
 };
 
+/// It fails if a column has nothing to be its pivot, or there is no room.
+enum class Pivoted : std::uint8_t { exactly, with_zeros_replaced, failed };
+
 /// Column k has its entries of U from starts[k], then its pivot, and then its entries of L.
 template <class T>
 class PivotedFactors {
@@ -66,7 +69,7 @@ class PivotedFactors {
            (capacity + 2 * Index{size} + 2 * Index{BitSet::words(size)}) * Index{sizeof(int)};
   }
 
-  LACUNA_INLINE PivotedFactors(char* memory, int size, const ColumnOrder& order)
+  LACUNA_INLINE PivotedFactors(char* memory, int size, const ColumnOrderView& order)
       : workspace({reinterpret_cast<T*>(memory), 1}, size),
         step_of_col(order.step_of_col),
         n_(size),
@@ -82,24 +85,27 @@ class PivotedFactors {
     reached_rows_ = BitSet(reinterpret_cast<std::uint32_t*>(row_of_step_ + size + BitSet::words(size)));
   }
 
-  /// False if a column has nothing to be its pivot, or there is no room.
-  LACUNA_INLINE bool factor(Team& team, const Member<T>& a) const {
+  /// A dense row fills in the rows that it meets. So it and they count as `dense_share` of their size.
+  LACUNA_INLINE Pivoted factor(Team& team, const Member<T>& a, double dense_share) const {
     team.each(n_, [&](int i) {
       workspace.v[i] = T{};
-      step_of_row[i] = -1;
+      step_of_row[i] = a.rows.length(i) > order_.dense_length ? dense_row : sparse_row;
     });
     reached_steps_.clear(team, n_);
     reached_rows_.clear(team, n_);
     if (team.worker == 0) starts_[0] = 0;
     Team::sync();
+    Pivoted outcome = Pivoted::exactly;
     for (int k = 0; k < n_; ++k) {
-      if (!factor_column(team, a, k)) return false;
+      const Index end = find_column(team, a, k);
+      outcome = greater(outcome, end < 0 ? Pivoted::failed : choose_pivot(team, k, end, dense_share));
+      if (outcome == Pivoted::failed) return outcome;
     }
     for (int k = 0; k < n_; ++k)
       each_in(team, pivots_[k] + 1, starts_[k + 1],
               [&](Index at) { indices_[at] = step_of_row[indices_[at]]; });
     Team::sync();
-    return true;
+    return outcome;
   }
 
   LACUNA_INLINE void solve(Team& team, Interleaved<T> v, bool transposed) const {
@@ -135,13 +141,18 @@ class PivotedFactors {
   const int* step_of_col;
 
  private:
+  // The steps of rows that haven't been pivots yet.
+  static constexpr int sparse_row = -1;
+  static constexpr int dense_row = -2;
+
   template <class F>
   LACUNA_INLINE static void each_in(const Team& team, Index first, Index end, F body) {
     for (Index at = first + team.worker; at < end; at += team.workers) body(at);
   }
 
-  /// The column is built in v, by its original rows. Until the end, L's indices are those too.
-  LACUNA_INLINE bool factor_column(Team& team, const Member<T>& a, int k) const {
+  /// The column is built in v, by its original rows. Until the end, L's indices are those too. Returns where
+  /// it ends, or -1.
+  LACUNA_INLINE Index find_column(Team& team, const Member<T>& a, int k) const {
     const Interleaved<T> v = workspace.v;
     const auto add = [&](int i, T amount) {
       v[i] = v[i] + amount;
@@ -154,7 +165,7 @@ class PivotedFactors {
     Index end = starts_[k];
     for (int step = reached_steps_.next(team, 0, k); step < k;
          step = reached_steps_.next(team, step + 1, k)) {
-      if (end == order_.capacity) return false;
+      if (end == order_.capacity) return -1;
       const T known = v[row_of_step_[step]];
       Team::sync();
       if (team.worker == 0) indices_[end] = step;
@@ -164,8 +175,9 @@ class PivotedFactors {
       Team::sync();
     }
     const Index pivot = end;
+    if (team.worker == 0) pivots_[k] = pivot;
     for (int i = reached_rows_.next(team, 0, n_); i < n_; i = reached_rows_.next(team, i + 1, n_)) {
-      if (end == order_.capacity) return false;
+      if (end == order_.capacity) return -1;
       if (team.worker == 0) indices_[end] = i;
       ++end;
     }
@@ -177,14 +189,14 @@ class PivotedFactors {
       (at < pivot ? reached_steps_ : reached_rows_).erase(indices_[at]);
     });
     Team::sync();
-    return end > pivot && choose_pivot(team, a, k, pivot, end);
+    return end > pivot ? end : -1;
   }
 
-  LACUNA_INLINE bool choose_pivot(Team& team, const Member<T>& a, int k, Index pivot, Index end) const {
-    // A dense row would fill in the others, so it is chosen only if it is far larger.
+  LACUNA_INLINE Pivoted choose_pivot(Team& team, int k, Index end, double dense_share) const {
+    const Index pivot = pivots_[k];
     const auto merit = [&](Index at) {
       const int i = at < pivot ? row_of_step_[indices_[at]] : indices_[at];
-      return abs1(values_[at]) / scales[i] * (a.rows.length(i) > order_.dense_length ? 0x1p-10 : 1);
+      return abs1(values_[at]) / scales[i] * (step_of_row[i] == dense_row ? dense_share : 1);
     };
     double best[2]{};  // Of L's part of the column, and of U's.
     each_in(team, starts_[k], end, [&](Index at) {
@@ -193,15 +205,17 @@ class PivotedFactors {
       best[1] = Team::larger_or_nan(best[1], at < pivot ? own : 0);
     });
     team.maximise(best);
-    if (!(best[0] + best[1] > 0 && std::isfinite(best[0] + best[1]))) return false;
+    if (!(best[0] + best[1] > 0 && std::isfinite(best[0] + best[1]))) return Pivoted::failed;
     double from_end[1]{};
     each_in(team, pivot, end, [&](Index at) {
       if (merit(at) == best[0]) from_end[0] = greater(from_end[0], static_cast<double>(end - at));
     });
     team.maximise(from_end);
+    const Index chosen = end - static_cast<Index>(from_end[0]);
+    const int row = indices_[chosen];
+    const bool spreads = step_of_row[row] == dense_row;
+    Team::sync();
     if (team.worker == 0) {
-      const Index chosen = end - static_cast<Index>(from_end[0]);
-      const int row = indices_[chosen];
       // Rounding may have made the 0, in rows whose scales mislead. The verdict then shows better ones.
       const T value = best[0] > 0 ? values_[chosen] : convert<T>(epsilon / 4 * best[1] * scales[row]);
       indices_[chosen] = indices_[pivot];
@@ -209,17 +223,19 @@ class PivotedFactors {
       values_[pivot] = value;
       row_of_step_[k] = row;
       step_of_row[row] = k;
-      pivots_[k] = pivot;
       starts_[k + 1] = end;
     }
     Team::sync();
-    each_in(team, pivot + 1, end, [&](Index at) { values_[at] = values_[at] / values_[pivot]; });
+    each_in(team, pivot + 1, end, [&](Index at) {
+      values_[at] = values_[at] / values_[pivot];
+      if (spreads) step_of_row[indices_[at]] = dense_row;
+    });
     Team::sync();
-    return true;
+    return best[0] > 0 ? Pivoted::exactly : Pivoted::with_zeros_replaced;
   }
 
   int n_;
-  ColumnOrder order_;
+  ColumnOrderView order_;
   T* values_;
   Index* starts_;
   Index* pivots_;
@@ -232,7 +248,7 @@ class PivotedFactors {
 template <class T>
 struct Pivoting {
   Batch batch;
-  ColumnOrder order;
+  ColumnOrderView order;
   Index jobs;
   Sides sides;
   Rescued* rescued;
@@ -250,9 +266,14 @@ struct Pivoting {
     }
   }
 
+  /// Partial pivoting is most accurate with rows that are scaled by |A| * |x| (Skeel, 1979). So each attempt
+  /// takes its scales from the solution that the last one failed at. Growth depends on one exact order of
+  /// pivots, which noise upsets.
   LACUNA_INLINE void solve(Team& team, Index k) const {
-    constexpr int most_attempts = 3;
-    const Member<T> given = batch.member<T>(k);
+    constexpr int last_attempt = 3;
+    // A transpose is factored as a matrix in its own right.
+    Member<T> given = batch.member<T>(k, sides.transposed);
+    given.is_transposed = false;
     const PivotedFactors<T> factors(team.memory, batch.size, order);
     const Workspace<T>& w = factors.workspace;
     team.each(batch.size, [&](int i) {
@@ -261,28 +282,41 @@ struct Pivoting {
         factors.scales[i] = greater<double>(factors.scales[i], abs1(value));
       });
     });
-    Verdict verdict = Verdict::doubtful;
-    bool has_factors = false;
-    for (int attempt = 0; attempt < most_attempts && verdict == Verdict::doubtful; ++attempt) {
-      has_factors = factors.factor(team, given);
-      if (!has_factors) break;
-      verdict = judge(team, given, factors, w, true);
-      // Partial pivoting is most accurate with rows that are scaled by |A| * |x| (Skeel, 1979).
-      team.each(batch.size, [&](int i) { factors.scales[i] = abs1(w.b[i]); });
-    }
-    if (verdict != Verdict::sound && batch.failed != nullptr) {
-      if (team.worker == 0) batch.fail(k);
-    } else if (has_factors) {
-      solve_columns(team, batch.member<T>(k, sides.transposed), factors, w, sides, k, true, true);
-      if (team.worker == 0 && rescued != nullptr) {
-        atomic_add(&rescued->less_one, 1U);
-        atomic_lower(&rescued->first, static_cast<unsigned>(k));
+    bool is_sound = false;
+    for (int attempt = 0; attempt <= last_attempt; ++attempt) {
+      const Pivoted outcome = factors.factor(team, given, attempt < 2 ? 0x1p-36 : 0x1p-10);
+      if (outcome == Pivoted::failed) break;
+      const bool is_judged = !is_sound;
+      if (is_judged) {
+        const Verdict verdict = judge(team, given, factors, w, true);
+        if (verdict == Verdict::singular) break;
+        is_sound = verdict == Verdict::sound && outcome == Pivoted::exactly;
       }
-    } else {
-      // It passed at the update, so no status can name it now.
-      for (Index column = 0; column < sides.arrays.columns; ++column)
-        team.each(batch.size, [&](int j) { sides.store(k * batch.size + j, column, convert<T>(NAN)); });
+      if (is_sound) {
+        if (solve_columns(team, given, factors, w, sides, k, true, attempt == last_attempt))
+          return note_rescue(team, k);
+        note_row_sizes(team, given, w, 1);
+      }
+      team.each(batch.size, [&](int i) {
+        const double size = abs1(w.b[i]);
+        // A row whose terms are all 0 should be a pivot as soon as it can.
+        factors.scales[i] = (size > 0 ? size : 0x1p-100 * factors.scales[i]) * noise_for(i, attempt) *
+                            noise_for(i, attempt + 4);
+      });
     }
+    if (batch.failed != nullptr) {
+      if (team.worker == 0) batch.fail(k);
+      return;
+    }
+    // It passed at the update, so no status can name it now.
+    for (Index column = 0; column < sides.arrays.columns; ++column)
+      team.each(batch.size, [&](int j) { sides.store(k * batch.size + j, column, convert<T>(NAN)); });
+  }
+
+  LACUNA_INLINE void note_rescue(const Team& team, Index k) const {
+    if (team.worker != 0 || rescued == nullptr) return;
+    atomic_add(&rescued->less_one, 1U);
+    atomic_lower(&rescued->first, static_cast<unsigned>(k));
   }
 };
 
@@ -291,8 +325,9 @@ struct Pivoting {
 Task pivot_members(Device& device, const Batch& batch, const Structure& structure, Index most_bytes,
                    const Sides& sides, Rescued* rescued) {
   constexpr Index teams_per_multiprocessor = 16;
-  const ColumnOrder order{structure.col_of_step.data(), structure.step_of_col.data(),
-                          structure.most_pivoted_entries, ordering::hub_degree(batch.size)};
+  const ColumnOrder& columns = sides.transposed ? structure.of_rows : structure.of_columns;
+  const ColumnOrderView order{columns.col_of_step.data(), columns.step_of_col.data(), columns.most_entries,
+                              ordering::hub_degree(batch.size)};
   return in_double_precision(batch.dtype, [&]<class T>(T) {
     TeamShape shape{1, warp_lanes, PivotedFactors<T>::bytes(batch.size, order.capacity)};
     shape.is_on_chip = device.is_cuda() && 4 * shape.bytes <= device.info().shared_bytes_per_block;
