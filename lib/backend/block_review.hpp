@@ -172,6 +172,7 @@ class BlockReview {
     solve(left_, true);
     double before = 0;
     for (int step = 0;; ++step) {
+      const double along_left = step == 1 ? product_along_left() : 0;
       each([&](int i) {
         magnitudes_[i] = 0;
         for (int j = 0; j < n_; ++j) magnitudes_[i] += abs1(entry(i, j)) * abs1(right_[j]);
@@ -179,6 +180,10 @@ class BlockReview {
       double sum = 0;
       for (int i = 0; i < n_; ++i) sum += abs1(left_[i]) * magnitudes_[i];
       if (step == 2) return sum / before;
+      // Rounding in the factors' fill can hide a singular block. Its own rows then cancel where the factors'
+      // don't, and by more than the rounding of its entries explains.
+      if (step == 1 && along_left < 0.25 * before && sum * epsilon_of(dtype_of<T>) < 0.25 * before)
+        return HUGE_VAL;
       before = sum;
       each([&](int i) {
         const double modulus = abs1(left_[i]);
@@ -186,6 +191,19 @@ class BlockReview {
       });
       solve(right_, false);
     }
+  }
+
+  /// The real part of adjoint(left) * A * right.
+  LACUNA_INLINE double product_along_left() const {
+    each([&](int i) {
+      Wide product{};
+      for (int j = 0; j < n_; ++j) product = multiply_add(convert<Wide>(entry(i, j)), right_[j], product);
+      magnitudes_[i] = (conjugate(left_[i], true) * product).re;
+    });
+    double sum = 0;
+    for (int i = 0; i < n_; ++i) sum += magnitudes_[i];
+    team_.any(false);
+    return sum;
   }
 
   Team team_;

@@ -254,6 +254,27 @@ def test_singular_members_whose_null_vectors_share_no_index():
     assert status.failed_blocks() == [1]
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("joined", [batch_of, la.blockdiag])
+def test_a_redundant_constraint_is_singular(joined, dtype):
+    chain = 2 * np.eye(20) - np.eye(20, k=1) - np.eye(20, k=-1)
+    ties = np.zeros((3, 20))
+    ties[:, [3, 7]] = [[1, 0], [0, 1], [0.3, 0.7]]
+    members = [np.block([[k * chain, ties.T], [ties, -soft * np.eye(3)]]) for k in np.linspace(1, 2, 20) for soft in (1, 0)]
+    status = la.BlockStatus()
+    la.solve(joined(np.array(members, dtype)), np.ones(40 * 23, dtype), status=status)
+    assert status.failed_blocks() == list(range(1, 40, 2))
+
+
+@pytest.mark.parametrize("method", [la.gmres, la.minres])
+def test_a_named_method_is_not_trusted_on_a_nearly_floating_member(method):
+    chain = 2 * np.eye(30) - np.eye(30, k=1) - np.eye(30, k=-1)
+    chain[0, 0], chain[-1, -1] = 1, 1 + 2.0**-33
+    b = np.random.default_rng(7).standard_normal((1, 30))
+    b -= b.mean() - 2.0**-36
+    assert errors(la.solver(batch_of(chain[None]), method()).solve(b), exact(chain[None], b)).max() < 1e-3
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_another_members_pivots_never_give_a_wrong_answer(seed):
     """Each member is a permutation with rounding errors around it, in its own units."""

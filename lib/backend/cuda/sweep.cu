@@ -159,12 +159,7 @@ cudaError_t launch_sweep(const Sweep& program, const Launch& launch) {
     const Index blocks = only_streams ? lesser<Index>(tiles, 1 << 30)
                                       : lesser<Index>(resident_grid<kernel>(tiles, sweep_threads, launch),
                                                       Scratch::most_reducing_blocks / most_sweep_totals);
-    Index tuned = blocks;  // TUNE
-    if (const char* x = std::getenv("T_SWEEP"); x && !only_streams && program.totals.count == 0) {
-      const int w = std::atoi(x);
-      tuned = w == 0 ? ceil_div(tiles, ceil_div(tiles, blocks)) : ceil_div(tiles, w);
-    }  // TUNE
-    return launch_pass<kernel>(static_cast<unsigned>(tuned), sweep_threads, launch, program, launch.scratch,
+    return launch_pass<kernel>(static_cast<unsigned>(blocks), sweep_threads, launch, program, launch.scratch,
                                writes_cells);
   };
   // With its temporary in registers, pdhg/1500 takes 183 us on an H100, against 185.

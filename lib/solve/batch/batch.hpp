@@ -127,7 +127,8 @@ struct Sides {
 /// 1 less the largest ratio of a line's other entries to its diagonal one, or 0 if that is negative. It is
 /// NaN if an entry isn't finite, or a line has only zeros.
 template <class T>
-LACUNA_INLINE double dominance_margin(Team& team, const Member<T>& a, const Lines& lines) {
+LACUNA_INLINE double dominance_margin(Team& team, const Member<T>& a, const Lines& lines,
+                                      double diagonal_weight = 1) {
   double worst[1]{};
   team.each(a.size, [&](int i) {
     double diagonal = 0;
@@ -135,7 +136,7 @@ LACUNA_INLINE double dominance_margin(Team& team, const Member<T>& a, const Line
     double zero = 0;
     a.along(lines, i, [&](int j, T value) {
       const double size = magnitude(value);
-      diagonal = j == i ? size : diagonal;
+      diagonal = j == i ? diagonal_weight * size : diagonal;
       others += j == i ? 0 : size;
       zero += 0 * size;
     });

@@ -8,11 +8,6 @@
 namespace lacuna::detail::batch {
 namespace {
 
-int tune(const char* name, int usual) {
-  const char* given = std::getenv(name);
-  return given ? std::atoi(given) : usual;
-}  // TUNE
-
 /// An entry of a row or a column of a factor.
 struct FactorEntry {
   int other;
@@ -107,12 +102,12 @@ Vertices positions_of(const FactorPattern& pattern, const Graph& rows, const Ver
 }
 
 /// Doolittle's method, with each entry as soon as its operands are known.
-Schedule factor_schedule(Device& device, const FactorPattern& pattern) {
+ScheduleBuilder factor_schedule(const FactorPattern& pattern) {
   const auto size = static_cast<int>(pattern.pivots.size());
-  ScheduleBuilder builder(tune("T_FCOST", 20));
-  // A level takes as long as its longest update. With shorter runs, the list would outgrow the factors.
-  const int longest_run =
-      greater(tune("T_FRUN", 16), static_cast<int>(pattern.operations / (pattern.pivots.back() + 1)));
+  ScheduleBuilder builder(20, 2 * Index{pattern.pivots.back()});
+  // A level takes as long as its longest update. With shorter runs, the list would outgrow the factors. On an
+  // H200, batch-again/power takes 14.0 ms with runs of 16, against 13.7 with 8 and 15.2 with 32.
+  const int longest_run = greater(16, static_cast<int>(pattern.operations / (pattern.pivots.back() + 1)));
   Vertices pivot_ready(size);
   std::vector<Vertices> upper_ready(size);
   // For each column of the row at hand: its run that may still grow, and the earlier ones.
@@ -142,15 +137,15 @@ Schedule factor_schedule(Device& device, const FactorPattern& pattern) {
     for (const FactorEntry& entry : pattern.upper[i]) upper_ready[i].push_back(complete(entry));
     if (i % 256 == 0) Watcher::tell(i);
   }
-  return builder.finish(device);
+  return builder;
 }
 
 /// Forwards, and then backwards. One of the two divides by the pivots.
-Schedule solve_schedule(Device& device, const FactorLines& forwards, const FactorLines& backwards,
-                        const Vertices& pivots, bool divides_first) {
-  const int longest_run = tune("T_RUN", 4);
+ScheduleBuilder solve_schedule(const FactorLines& forwards, const FactorLines& backwards,
+                               const Vertices& pivots, bool divides_first) {
+  constexpr int longest_run = 4;
   const auto size = static_cast<int>(pivots.size());
-  ScheduleBuilder builder(tune("T_SCOST", 12));
+  ScheduleBuilder builder(12, 2 * Index{size} + pivots.back() / 4);
   std::vector<TimedRun> runs;
   for (const bool is_first : {true, false}) {
     // The second substitution overwrites what the first reads, so it starts after that.
@@ -167,7 +162,7 @@ Schedule solve_schedule(Device& device, const FactorLines& forwards, const Facto
       known[i] = builder.add(i, runs, is_first == divides_first ? pivots[i] : -1, start);
     }
   }
-  return builder.finish(device);
+  return builder;
 }
 
 }  // namespace
@@ -177,13 +172,18 @@ EliminationPtr plan_elimination(Device& device, const Graph& rows, const Pivots&
   std::optional<FactorPattern> pattern = fill_in(rows, pivots.rows, step_of_col);
   if (!pattern) return nullptr;
   assign_positions(*pattern);
-  return std::make_shared<Elimination>(Elimination{
-      pattern->pivots.back() + 1, pattern->operations,
-      uploaded(device, positions_of(*pattern, rows, pivots.rows, step_of_col)),
-      uploaded(device, inverse_of(pivots.rows)), uploaded(device, step_of_col),
-      factor_schedule(device, *pattern),
-      solve_schedule(device, pattern->lower, pattern->upper, pattern->pivots, false),
-      solve_schedule(device, by_columns(pattern->upper), by_columns(pattern->lower), pattern->pivots, true)});
+  std::future positions =
+      started(rows, [&] { return positions_of(*pattern, rows, pivots.rows, step_of_col); });
+  std::future solve =
+      started(rows, [&] { return solve_schedule(pattern->lower, pattern->upper, pattern->pivots, false); });
+  std::future solve_transposed = started(rows, [&] {
+    return solve_schedule(by_columns(pattern->upper), by_columns(pattern->lower), pattern->pivots, true);
+  });
+  const Schedule factor = factor_schedule(*pattern).finish(device);
+  return std::make_shared<Elimination>(
+      Elimination{pattern->pivots.back() + 1, pattern->operations, uploaded(device, positions.get()),
+                  uploaded(device, inverse_of(pivots.rows)), uploaded(device, step_of_col), factor,
+                  solve.get().finish(device), solve_transposed.get().finish(device)});
 }
 
 }  // namespace lacuna::detail::batch

@@ -90,8 +90,9 @@ std::optional<Pivots> pivots_for(Device& device, const Structure& structure, con
   const HostMember a{values.data(),           false, false, structure.size(), structure.rows.on_host(),
                      structure.cols.on_host()};
   Team alone;
-  const double margin =
-      Team::larger_or_nan(dominance_margin(alone, a, a.rows), dominance_margin(alone, a, a.cols));
+  constexpr double weakly = 1 + 1e-6;  // A network's rows balance, and need no pivoting either.
+  const double margin = Team::larger_or_nan(dominance_margin(alone, a, a.rows, weakly),
+                                            dominance_margin(alone, a, a.cols, weakly));
   if (values.empty() || std::isnan(margin)) return std::nullopt;
   if (margin > 0) return Pivots{structure.diagonal_order.steps, structure.diagonal_order.steps};
   const bool is_real = !is_complex(members.dtype());

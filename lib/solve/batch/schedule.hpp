@@ -103,7 +103,9 @@ struct TimedRun {
 class ScheduleBuilder {
  public:
   /// An update that costs this many products hands its later runs to another, so that its own are done early.
-  explicit ScheduleBuilder(int usual_cost) : usual_cost_(usual_cost) {}
+  ScheduleBuilder(int usual_cost, Index likely_updates) : usual_cost_(usual_cost) {
+    updates_.reserve(likely_updates);
+  }
 
   /// Adds all that happens to one target, and returns the first level in which its value is known. It sorts
   /// the runs.

@@ -90,7 +90,7 @@ class SeparateSolvers final : public MemberSolver, public std::enable_shared_fro
       double size = HUGE_VAL;
       if (self->method_.descriptor->batched != BatchedForm::automatic)
         succeeds([&] { size = set_up(self->method_, self->preconditioner_); });
-      if (!(size * epsilon_of(member->dtype()) < 1e-3)) set_up({}, {});
+      if (!(size < lesser(1e7, 1e-3 / epsilon_of(member->dtype())))) set_up({}, {});
       self->members_[k] = made;
     });
   }

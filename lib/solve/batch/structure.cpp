@@ -104,17 +104,22 @@ StoredLines::StoredLines(Device& device, Graph lines, Vertices sources)
       device_others(uploaded(device, graph.adjacency)),
       device_entries(uploaded(device, entries)) {}
 
-ColumnOrder::ColumnOrder(Device& device, const Graph& rows, const Graph& cols)
-    : order(order_for_any_pivots(rows, cols)),
+ColumnOrder::ColumnOrder(Device& device, const Graph& rows, ordering::Order found)
+    : order(std::move(found)),
       most_entries(room_for_any_pivots(rows, order.fill)),
       col_of_step(uploaded(device, order.steps)),
       step_of_col(uploaded(device, inverse_of(order.steps))) {}
 
 Structure::Structure(const Pattern& pattern)
     : rows(pattern.device(), ordering::graph_of(pattern), {}),
-      cols(columns_of(pattern.device(), rows.graph)),
-      diagonal_order(ordering::minimum_degree(rows.graph)),
-      of_columns(pattern.device(), rows.graph, cols.graph),
-      of_rows(is_symmetric() ? of_columns : ColumnOrder(pattern.device(), cols.graph, rows.graph)) {}
+      cols(columns_of(pattern.device(), rows.graph)) {
+  std::future diagonal = started(rows.graph, [&] { return ordering::minimum_degree(rows.graph); });
+  std::future<ordering::Order> of_transpose;
+  if (!is_symmetric())
+    of_transpose = started(rows.graph, [&] { return order_for_any_pivots(cols.graph, rows.graph); });
+  of_columns = ColumnOrder(pattern.device(), rows.graph, order_for_any_pivots(rows.graph, cols.graph));
+  of_rows = of_transpose.valid() ? ColumnOrder(pattern.device(), cols.graph, of_transpose.get()) : of_columns;
+  diagonal_order = diagonal.get();
+}
 
 }  // namespace lacuna::detail::batch

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "ordering/ordering.hpp"
 #include "solve/batch/batch.hpp"
 
@@ -27,10 +29,11 @@ struct StoredLines {
 
 /// An order of columns that fills in little, whichever rows are the pivots.
 struct ColumnOrder {
-  ColumnOrder(Device& device, const Graph& rows, const Graph& cols);
+  ColumnOrder() = default;
+  ColumnOrder(Device& device, const Graph& rows, ordering::Order found);
 
-  ordering::Order order;  // Its fill bounds that of each factor, but for dense rows.
-  Index most_entries;     // In both factors.
+  ordering::Order order;   // Its fill bounds that of each factor, but for dense rows.
+  Index most_entries = 0;  // In both factors.
   Array<int> col_of_step;
   Array<int> step_of_col;
 };
@@ -51,6 +54,14 @@ struct Structure {
   ColumnOrder of_columns;
   ColumnOrder of_rows;  // For the transpose.
 };
+
+/// Starts a part of the analysis, on a thread of its own unless the graph is small.
+template <std::invocable Work>
+auto started(const Graph& graph, Work work) {
+  constexpr std::size_t fewest_entries = 4096;  // Such a part takes about 0.3 ms.
+  return std::async(graph.adjacency.size() < fewest_entries ? std::launch::deferred : std::launch::async,
+                    work);
+}
 
 /// The step at which each vertex is eliminated.
 Vertices inverse_of(const Vertices& steps);

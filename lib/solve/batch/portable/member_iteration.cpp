@@ -8,32 +8,14 @@
 namespace lacuna::detail::batch {
 namespace {
 
-int tune2(const char* name, int usual) {
-  const char* given = std::getenv(name);
-  return given ? std::atoi(given) : usual;
-}  // TUNE
-
 template <class T>
 struct Screening {
   Batch batch;
   BatchIteration iteration;
-  bool is_staged;
 
   LACUNA_INLINE void operator()(Team& team, Index group) const {
     const Index k = group * team.lanes + team.lane;
-    Member<T> a = batch.member<T>(lesser(k, batch.count - 1));
-    if (is_staged) {
-      // Side by side, the workers read whole lines of memory. Each along its own row, they would wait for
-      // each entry.
-      T* own = reinterpret_cast<T*>(team.memory) + team.lane * batch.entries;
-#ifdef __CUDA_ARCH__
-#pragma unroll 8
-#endif
-      for (int entry = team.worker; entry < batch.entries; entry += team.workers) own[entry] = a.value(entry);
-      a.values = own;
-      a.is_single = false;
-      Team::sync();
-    }
+    const Member<T> a = batch.member<T>(lesser(k, batch.count - 1));
     const double enough = greater(iteration.least_margin, 1e-3);
     double margin = dominance_margin(team, a, a.rows);
     if (Team::any(margin < enough)) {
@@ -254,13 +236,12 @@ struct Iterating {
 };
 
 TeamShape iteration_shape(const DeviceInfo& device, const Batch& batch) {
-  const int most_workers = tune2("T_IW", 512);
-  TeamShape shape{1,
-                  std::clamp(static_cast<int>(std::bit_ceil<unsigned>(batch.size)) / tune2("T_IR", 2),
-                             int{warp_lanes}, most_workers),
-                  in_double_precision(batch.dtype, [&]<class T>(T) {
-                    return ScaledMember<T>::bytes(batch.size, batch.entries);
-                  })};
+  // On an H200, batch-again/plasma takes 3.95 ms with these, 4.65 with 256 and 4.35 with 1024.
+  constexpr int most_workers = 512;
+  TeamShape shape{
+      1, std::clamp(static_cast<int>(std::bit_ceil<unsigned>(batch.size)) / 2, int{warp_lanes}, most_workers),
+      in_double_precision(batch.dtype,
+                          [&]<class T>(T) { return ScaledMember<T>::bytes(batch.size, batch.entries); })};
   shape.is_on_chip = shape.bytes + shape.total_bytes() + 128 <= device.shared_bytes_per_block;
   return shape;
 }
@@ -270,13 +251,11 @@ TeamShape iteration_shape(const DeviceInfo& device, const Batch& batch) {
 Task screen_members(Device& device, const Batch& batch, const BatchIteration& iteration) {
   constexpr int least_threads = 128;
   const int workers = std::clamp(static_cast<int>(std::bit_ceil<unsigned>(batch.size)),
-                                 least_threads / warp_lanes, tune2("T_SW", 256));
+                                 least_threads / warp_lanes, 2 * least_threads);
   const int lanes = device.is_cuda() ? greater(least_threads / workers, 1) : 1;
   return in_double_precision(batch.dtype, [&]<class T>(T) {
-    const Index bytes = Index{sizeof(T)} * lanes * batch.entries;
-    const bool is_staged = device.is_cuda() && bytes <= (tune2("T_STAGE", 24) << 10);
-    return for_teams(device, {lanes, workers, is_staged ? bytes : 0, true}, ceil_div(batch.count, lanes),
-                     Screening<T>{batch, iteration, is_staged});
+    return for_teams(device, {lanes, workers, 0, true}, ceil_div(batch.count, lanes),
+                     Screening<T>{batch, iteration});
   });
 }
 

@@ -8,11 +8,6 @@
 namespace lacuna::detail::batch {
 namespace {
 
-int tune3(const char* name, int usual) {
-  const char* given = std::getenv(name);
-  return given ? std::atoi(given) : usual;
-}  // TUNE
-
 struct EliminationView {
   int entries;
   const int* positions;
@@ -106,25 +101,22 @@ TeamShape elimination_shape(const Device& device, const Batch& batch, const Elim
   const Index elements = elimination.entries + Index{Workspace<double>::vectors} * batch.size;
   const Index bytes = elements * size_of(widened(batch.dtype));
   if (!device.is_cuda()) return {.bytes = bytes};
+  // Each multiprocessor gets a team, and positions must fit in 32 bits. On an H200, batch-again/power
+  // takes 14.0 ms with 8 lanes, against 16.3 with 4 and 17.7 with 16.
+  const Index multiprocessors = device.info().multiprocessors;
+  const Index share = ceil_div(batch.count, multiprocessors);
+  const int lanes = power_of_two_below(std::min({Index{warp_lanes}, 2 * share - 1, 0x7fffffff / elements}));
+  // Few teams fit on the chip. batch-again/chemistry takes 3.2 ms there at best, and 2.2 in device memory.
   constexpr Index room_for_totals = 4096;
-  const Index usual_chip_bytes = tune3("T_CHIP", 48) << 10;
-  const int most_threads = tune3("T_THREADS", 512);
+  constexpr Index usual_chip_bytes = 48 << 10;
   const bool is_on_chip =
-      bytes + room_for_totals <= device.info().shared_bytes_per_block && usual_chip_bytes > 0;
-  // Each multiprocessor should get a team, and positions must fit in 32 bits.
-  const int lanes =
-      tune3("T_LANES",
-            power_of_two_below(std::min({Index{warp_lanes}, batch.count / device.info().multiprocessors,
-                                         (is_on_chip ? usual_chip_bytes / bytes : 0x7fffffff / elements)})));
+      lanes * bytes <=
+      (share <= lanes ? device.info().shared_bytes_per_block - room_for_totals : usual_chip_bytes);
+  // Many members fill the device with few workers each. That case takes 3.0 ms with 2, and 2.2 with 4 or 8.
+  const Index level_width = elimination.factor.updates.size / greater(elimination.factor.levels(), 1);
   const int workers =
-      tune3("T_WORKERS", std::clamp(power_of_two_below(elimination.factor.updates.size /
-                                                       greater(elimination.factor.levels(), 1)),
-                                    warp_lanes / lanes, most_threads / lanes));
-  if (tune3("T_SHOW", 0))
-    std::printf("entries %d ops %.0f factor %ld/%d runs %ld solve %ld/%d lanes %d workers %d chip %d\n",
-                elimination.entries, elimination.operations, elimination.factor.updates.size,
-                elimination.factor.levels(), elimination.factor.runs.size, elimination.solve.updates.size,
-                elimination.solve.levels(), lanes, workers, is_on_chip);  // TUNE
+      std::clamp(power_of_two_below(lesser(level_width, greater<Index>(most_team_threads / share, 4))),
+                 warp_lanes / lanes, most_team_threads / lanes);
   return {lanes, workers, lanes * bytes, is_on_chip};
 }
 
