@@ -49,7 +49,6 @@ int main() {
   const Matrix dofs = repeat_cols(corners, 8) +
                       repeat_rows(Vector{0, 1, 2, 3, column, column + 1, column + 2, column + 3}, nx * ny);
   const Matrix ones = transpose(Vector(8, 1.0));
-  const la::Indices gathered = to_indices(flatten(dofs));
   const la::Assembler<double> assemble(size, size, to_indices(flatten(kron(dofs, ones))),
                                        to_indices(flatten(kron(ones, dofs))));
   const Matrix element = element_stiffness();
@@ -61,16 +60,16 @@ int main() {
   f.set(column - 1, -1);
 
   Vector x(nx * ny, volume);
-  Vector u(size);
   double compliance = 0;
   for (double change = 1; change > 0.01;) {
-    const Sparse K = assemble(kron(void_stiffness + pow(x, 3), flatten(element)));
-    u(free) = solve(K(free, free), f(free));
-    compliance = dot(f, u);
-
-    const Matrix U = reshape(u(gathered), nx * ny, 8);
-    const Vector gain =
-        divide(filter * hadamard(3 * pow(x, 3), row_sums(hadamard(U * element, U))), maximum(x, 1e-3));
+    const auto [value, by_x] = la::value_and_gradient(
+        [&] {
+          const Sparse K = assemble(kron(void_stiffness + pow(x, 3), flatten(element)));
+          return dot(f(free), solve(K(free, free), f(free)));
+        },
+        x);
+    compliance = value;
+    const Vector gain = divide(filter * hadamard(x, -by_x), maximum(x, 1e-3));
     Vector next;
     for (double low = 0, high = 1e9; high - low > 1e-3 * (high + low);) {
       const double price = (low + high) / 2;

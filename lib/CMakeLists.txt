@@ -9,8 +9,8 @@ include(cmake/host_solvers.cmake)
 
 file(GLOB_RECURSE statements CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
 set(solvers ${statements})
-list(FILTER statements EXCLUDE REGEX "^(ordering|solve|spectra|mpi|python|tool)/")
-list(FILTER solvers INCLUDE REGEX "^(ordering|solve|spectra)/")
+list(FILTER statements EXCLUDE REGEX "^(ordering|solve|spectra|derivative|mpi|python|tool)/")
+list(FILTER solvers INCLUDE REGEX "^(ordering|solve|spectra|derivative)/")
 list(REVERSE statements) # Ninja starts with the last batch, and the CPU back end's takes longest.
 
 # Eigen's decompositions would double the time of any batch that they were in.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lacuna/base/errors.hpp"
+#include "lacuna/derivative/gradient.hpp"
 #include "lacuna/front/algebra.hpp"
 #include "lacuna/front/assembler.hpp"
 #include "lacuna/front/assign.hpp"

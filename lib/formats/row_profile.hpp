@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "formats/analysis.hpp"
 #include "storage/pattern.hpp"
 

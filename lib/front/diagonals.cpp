@@ -1,9 +1,22 @@
 #include "base/message.hpp"
 #include "dynamic/vectors.hpp"
 #include "lacuna/front/lists.hpp"
+#include "lacuna/storage/observing.hpp"
 #include "storage/index_arrays.hpp"
 
 namespace lacuna::detail {
+
+SparsePtr sparse_from_vector(Index rows, Index cols, IndexArray row_indices, IndexArray col_indices,
+                             const DensePtr& values, IndexBase base) {
+  Device& device = current_device();
+  // Only a statement has a derivative.
+  if (active_observer() != nullptr)
+    return formed({Op::assemble,
+                   {AnyVector(values)},
+                   plan_assembly(device, rows, cols, row_indices, col_indices, base)});
+  return sparse_from_triplets(
+      device, {values->dtype, rows, cols, row_indices, col_indices, {values->data, values->rows}, base});
+}
 
 SparsePtr sparse_from_diagonals(Index rows, Index cols, IndexArray offsets, const DensePtr& diagonals) {
   check_dimensions("from_diagonals", rows, cols);
@@ -34,13 +47,9 @@ SparsePtr sparse_from_diagonals(Index rows, Index cols, IndexArray offsets, cons
     first += down.count;
     ++number;
   }
-  return sparse_from_triplets(current_device(), {diagonals->dtype,
-                                                 rows,
-                                                 cols,
-                                                 vector_as_list("from_diagonals", row_of.state()),
-                                                 vector_as_list("from_diagonals", col_of.state()),
-                                                 {values.state()->data, count},
-                                                 IndexBase::zero});
+  return sparse_from_vector(rows, cols, vector_as_list("from_diagonals", row_of.state()),
+                            vector_as_list("from_diagonals", col_of.state()), values.state(),
+                            IndexBase::zero);
 }
 
 }  // namespace lacuna::detail

@@ -5,6 +5,7 @@
 #include "base/message.hpp"
 #include "dynamic/statements.hpp"
 #include "lacuna/front/selection.hpp"
+#include "storage/observer.hpp"
 #include "storage/patterns.hpp"
 #include "storage/sparse_algebra.hpp"
 
@@ -81,6 +82,9 @@ SparsePtr stored_in_full(const DensePtr& block) {
 void evaluate_selected(const Tree& tree, const SparsePtr& destination, const Selections& given,
                        Combine combine) {
   if (!destination) fail<Error>("assignment: this selection was moved from, and has no elements");
+  if (Observer* observer = active_observer())
+    return observer->write(tree, {destination, given, combine},
+                           [&](const Tree& own) { evaluate_selected(own, destination, given, combine); });
   const Selections chosen{given.rows.within(destination->rows, "row"),
                           given.cols.within(destination->cols, "column")};
   const Index rows = chosen.rows.range.count;
@@ -106,6 +110,10 @@ void evaluate_selected(const Tree& tree, const SparsePtr& destination, const Sel
 }
 
 void set_entry(const SparsePtr& matrix, Index row, Index col, std::complex<double> value) {
+  if (Observer* observer = active_observer())
+    return observer->write(TreeOf(value),
+                           {matrix, Selections{{false, {row, 1, 1}, {}}, {false, {col, 1, 1}, {}}}},
+                           [&](const Tree& /*own*/) { set_entry(matrix, row, col, value); });
   current_device().require_not_capturing("wait to find an entry");
   if (const Index entry = find_entry(*matrix, row, col); entry >= 0)
     return update_values(current_device(), matrix, [&](const DensePtr& values) {
@@ -121,6 +129,10 @@ void set_diagonal(const SparsePtr& matrix, const DenseState& values) {
     fail<ShapeError>("set_diagonal: the diagonal has ", length, " elements, but there are ", values.rows,
                      " values");
   if (length == 0) return;
+  if (Observer* observer = active_observer())
+    return observer->write(TreeOf(AnyVector(view_of_all(values))),
+                           {.destination = matrix, .is_diagonal = true},
+                           [&](const Tree& /*own*/) { set_diagonal(matrix, values); });
   Device& device = current_device();
   const QueueLock lock(queues_of(device, *matrix));
   write_with(

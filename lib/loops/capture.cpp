@@ -5,6 +5,7 @@
 #include "fusion/listing.hpp"
 #include "lacuna/loops/loops.hpp"
 #include "run/context_state.hpp"
+#include "storage/observer.hpp"
 
 namespace lacuna {
 namespace detail {
@@ -20,6 +21,7 @@ const Recording& held_by(const Graph& graph, const char* operation) {
 
 std::string explain_block(const std::function<void()>& statements, SourceLine line) {
   const InCallback lines(line);
+  const Observing unobserved;
   std::string rest;
   const auto as_far_as_possible = [&] {
     Recording& so_far = *Recording::active();
@@ -49,6 +51,7 @@ std::string explain_graph(const Graph& graph) { return list_tasks(held_by(graph,
 }  // namespace detail
 
 Graph Context::capture(const std::function<void()>& statements, detail::SourceLine line) const {
+  detail::require_unobserved("capturing a graph");
   const ContextScope scope(*this);
   const detail::InCallback lines(line);
   if (detail::Rehearsal* rehearsal = detail::Rehearsal::active()) rehearsal->note_host_work();
@@ -56,6 +59,9 @@ Graph Context::capture(const std::function<void()>& statements, detail::SourceLi
                                                    detail::CaptureKind::requested, detail::fuse_tasks));
 }
 
-void Graph::replay() const { detail::held_by(*this, "replay").replay(); }
+void Graph::replay() const {
+  detail::require_unobserved("replaying a graph");
+  detail::held_by(*this, "replay").replay();
+}
 
 }  // namespace lacuna

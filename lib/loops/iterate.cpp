@@ -4,6 +4,7 @@
 #include "device/rehearsal.hpp"
 #include "dynamic/statements.hpp"
 #include "lacuna/loops/loops.hpp"
+#include "lacuna/storage/observing.hpp"
 #include "loops/recorded_loop.hpp"
 #include "run/statement_log.hpp"
 
@@ -15,7 +16,11 @@ class UserLoop {
   UserLoop(Index limit, const LoopBody& body, SourceLine line) : limit_(limit), body_(body), line_(line) {}
 
   LoopState run() {
-    if (limit_ > 0 && (current_device().recording() != nullptr || run_until_recordable())) record_and_run();
+    if (active_observer() != nullptr) {
+      run_plainly();
+    } else if (limit_ > 0 && (current_device().recording() != nullptr || run_until_recordable())) {
+      record_and_run();
+    }
     return {count_.state(), converged_.state()};
   }
 
@@ -37,6 +42,11 @@ class UserLoop {
   bool has_ended() const {
     const Rehearsal::Pause pause;
     return read_element<double>(*running_.state(), 0, 0) == 0;
+  }
+
+  /// A derivative has to see each iteration.
+  void run_plainly() {
+    for (Index done = 0; done < limit_ && !(has_condition_ && has_ended()); ++done) iteration();
   }
 
   /// Runs plain iterations until one needs nothing from the host. False if the loop has ended by then.

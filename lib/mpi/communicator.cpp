@@ -8,6 +8,7 @@
 
 #include "backend/default_gpu.hpp"
 #include "base/message.hpp"
+#include "storage/observer.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -124,6 +125,7 @@ MPI_Comm Communicator::handle() const {
 }
 
 void Communicator::combine(std::span<RankPart> parts) {
+  require_unobserved("work across MPI ranks");
   agree();
   ++traffic.reductions;
   combine_unasked(parts);
@@ -219,6 +221,7 @@ void Communicator::broadcast_unasked(std::string& bytes, int root) {
 }
 
 Communicator::Messages::Messages(Communicator& communicator) : communicator_(communicator) {
+  require_unobserved("work across MPI ranks");
   require_running();
 }
 

@@ -1,6 +1,7 @@
 // Carries an exception from one rank to all.
 #include "base/message.hpp"
 #include "mpi/communicator.hpp"
+#include "storage/observer.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -105,6 +106,7 @@ void Communicator::agree() {
 }
 
 void Communicator::together(const std::function<void()>& work) {
+  require_unobserved("work across MPI ranks");
   agree();
   std::exception_ptr own;
   ++depth_;

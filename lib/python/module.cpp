@@ -112,4 +112,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   bind_blocks(module);
   bind_lists(module);
   bind_files(module);
+  bind_derivatives(module);
 }

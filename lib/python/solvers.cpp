@@ -4,6 +4,7 @@
 #include <map>
 
 #include "solve/system/linear_system.hpp"
+#include "solve/system/set_up.hpp"
 
 namespace lacuna::detail::python {
 namespace {
@@ -132,22 +133,7 @@ void bind_choices(nb::module_& module) {
 }  // namespace
 
 SystemMatrix system_of(const Term& matrix, DType dtype) {
-  SystemMatrix system{matrix.expression.extents()};
-  const AnyExpression a = matrix.expression;
-  const auto product_with = [](const AnyExpression& factor) {
-    return [factor](const DensePtr& in, const DensePtr& out) { assign_to(out, factor * AnyVector(in)); };
-  };
-  if (matrix.linear_operator && a.dtype() == dtype) {
-    system.product = matrix.linear_operator;
-  } else if (matrix.has_operator || matrix.has_product) {
-    system.product = function_operator(dtype, system.extents, "an expression that isn't formed",
-                                       !matrix.has_operator, product_with(a), product_with(adjoint(a)));
-  }
-  if (!matrix.has_operator)
-    system.entries = [=] {
-      return formed(a.kind() == Kind::sparse ? a : AnyExpression(Op::prune, {a}, 0.0), dtype);
-    };
-  return system;
+  return system_from(matrix.expression, dtype, matrix.has_operator, matrix.has_product);
 }
 
 std::function<bool(const Progress&)> callback_from(const nb::object& function) {

@@ -112,5 +112,6 @@ void bind_solvers(nb::module_& module);
 void bind_blocks(nb::module_& module);
 void bind_lists(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_derivatives(nb::module_& module);
 
 }  // namespace lacuna::detail::python

@@ -2,6 +2,7 @@
 #include <map>
 #include <numeric>
 
+#include "derivative/leaves.hpp"
 #include "python/term.hpp"
 #include "storage/sparse.hpp"
 
@@ -96,7 +97,10 @@ void assign_whole(const Term& destination, const Term& value) {
 /// Blocks and scalars are never written, so they stay.
 Term snapshot(const Term& term) {
   Rewriter copying([](const AnyExpression& node) -> std::optional<AnyExpression> {
-    const bool is_container = node.op() == Op::leaf && is_array(node.kind()) && node.kind() != Kind::blocks;
+    const bool is_container = node.op() == Op::leaf && is_array(node.kind());
+    // A gradient needs an array of its own to come through.
+    if (node.kind() == Kind::blocks && is_container)
+      return active_observer() != nullptr ? std::optional(derivative::copied(node)) : std::nullopt;
     return is_container ? std::optional(evaluated(Term{node}).expression) : std::nullopt;
   });
   return {copying(term.expression), term.has_operator, term.has_product, term.calls_operator};

@@ -4,6 +4,7 @@
 #include "run/new_storage.hpp"
 #include "run/statement.hpp"
 #include "storage/block_factors.hpp"
+#include "storage/observer.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -51,9 +52,19 @@ Statement& aimed_at(Statement& statement, const SparsePtr& destination) {
   return statement;
 }
 
+/// Leaves the assignment to the observer, if there is one.
+template <class State>
+bool is_observed(const Tree& tree, const std::shared_ptr<State>& destination) {
+  Observer* observer = active_observer();
+  if (observer != nullptr)
+    observer->write(tree, {destination}, [&](const Tree& own) { evaluate(own, destination); });
+  return observer != nullptr;
+}
+
 }  // namespace
 
 void evaluate(const Tree& tree, const DensePtr& destination) {
+  if (is_observed(tree, destination)) return;
   ContextState& context = current_state();
   if (destination->rows == 1 && destination->cols == 1) destination->written_at = next_serial_number();
   const RecentPasses::Operands operands(tree, *destination, context.device());
@@ -73,6 +84,7 @@ void evaluate(const Tree& tree, const DensePtr& destination) {
 }
 
 void evaluate(const Tree& tree, const BlocksPtr& destination) {
+  if (is_observed(tree, destination)) return;
   const BlocksPtr target = target_for(tree.root(), destination);
   if (target != destination) note_new_storage(destination, *destination->values);
   Statement statement(tree);
@@ -82,6 +94,7 @@ void evaluate(const Tree& tree, const BlocksPtr& destination) {
 }
 
 void evaluate(const Tree& tree, const SparsePtr& destination) {
+  if (is_observed(tree, destination)) return;
   Statement statement(tree);
   aimed_at(statement, destination).run();
 }
@@ -89,6 +102,9 @@ void evaluate(const Tree& tree, const SparsePtr& destination) {
 void evaluate_selected(const Tree& tree, const DensePtr& destination, const Selections& chosen,
                        Combine combine) {
   if (!destination) fail<Error>("assignment: this selection was moved from, and has no elements");
+  if (Observer* observer = active_observer())
+    return observer->write(tree, {destination, chosen, combine},
+                           [&](const Tree& own) { evaluate_selected(own, destination, chosen, combine); });
   Statement statement(tree);
   statement.goal = {Action::scatter, destination->layout, statement.frame.add_destination(destination),
                     statement.frame.add_payload(chosen)};
@@ -98,6 +114,11 @@ void evaluate_selected(const Tree& tree, const DensePtr& destination, const Sele
 
 DensePtr reduce(const Tree& tree, ReduceOp op, DType result_type) {
   DensePtr result = dense_shape(result_type, 1, 1);
+  if (Observer* observer = active_observer()) {
+    observer->write(tree, {.destination = result, .reduction = op, .reduction_type = result_type},
+                    [&](const Tree& own) { *result = *reduce(own, op, result_type); });
+    return result;
+  }
   Statement statement(tree);
   statement.goal = {.action = Action::reduce,
                     .layout = first_layout(tree),
@@ -126,18 +147,25 @@ std::string explain(const Tree& tree, const SparsePtr& destination) {
 }
 
 void factor_blocks(const Tree& tree, const SolvePayload& use, const std::shared_ptr<BlockFlags>& status) {
+  if (Observer* observer = active_observer()) {
+    const Observing unobserved;
+    factor_blocks(tree, use, status);
+    return observer->note_factors(tree, use);
+  }
   BlockFactors& kept = *use.factors;
+  const bool is_pinned = !kept.pinned.expired();
   // Without a status a singular block throws, so the kept factors aren't touched until that is ruled out.
-  const std::shared_ptr<BlockFactors> target = status ? use.factors : no_factors(kept.dtype);
-  if (!status && kept.sparse) target->sparse = kept.sparse->spare();
+  const std::shared_ptr<BlockFactors> target = status && !is_pinned ? use.factors : no_factors(kept.dtype);
+  if (!status && !is_pinned && kept.sparse) target->sparse = kept.sparse->spare();
   Statement statement(tree);
   statement.frame.add_payload(use);  // For its queue.
   statement.goal = {.action = Action::factor,
                     .payload = statement.frame.add_payload(
                         SolvePayload{status, target, use.transposed, use.conjugated, use.method})};
   statement.run();
-  if (status) return;
-  const bool fits = kept.flags.failed && *kept.shape == *target->shape &&
+  kept.origin = nullptr;
+  if (target == use.factors) return;
+  const bool fits = !is_pinned && kept.flags.failed && *kept.shape == *target->shape &&
                     (kept.sparse != nullptr) == (target->sparse != nullptr);
   if (!fits || (kept.sparse && !kept.sparse->copy_from(*target->sparse))) {
     kept = *target;

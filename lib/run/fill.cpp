@@ -3,10 +3,12 @@
 #include "run/bind.hpp"
 #include "run/context_state.hpp"
 #include "run/statement_log.hpp"
+#include "storage/observer.hpp"
 
 namespace lacuna::detail {
 
 void fill_dense(const DensePtr& state, std::complex<double> value) {
+  if (Observer* observer = active_observer()) observer->fill(state);
   const DenseState& out = *state;
   Backend& backend = current_backend();
   QueueSet queues(backend.device());

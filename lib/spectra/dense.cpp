@@ -3,6 +3,7 @@
 #include "spectra/columns.hpp"
 #include "spectra/graded.hpp"
 #include "spectra/graded_eig.hpp"
+#include "spectra/observed.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -38,6 +39,12 @@ bool equals_adjoint(const DensePtr& matrix, double epsilon) {
   return reduced(ReduceOp::max, abs(a - adjoint(a)) - hadamard(512 * epsilon * scales, adjoint(scales))) <= 0;
 }
 
+Spectrum observed(const char* name, const DensePtr& matrix, Spectrum (*decompose)(const DensePtr&)) {
+  return observed_spectrum(
+      name, system_from(as_matrix(matrix), matrix->dtype, false, false), nullptr,
+      [&](const SystemMatrix& /*same*/, const SystemMatrix* /*none*/) { return decompose(matrix); });
+}
+
 }  // namespace
 
 void convert_into(const DensePtr& destination, const DensePtr& source) {
@@ -45,6 +52,7 @@ void convert_into(const DensePtr& destination, const DensePtr& source) {
 }
 
 Spectrum dense_eigh(const DensePtr& matrix) {
+  if (active_observer() != nullptr) return observed("eigh", matrix, dense_eigh);
   if (matrix->rows != matrix->cols)
     fail<ShapeError>("eigh: the matrix is ", matrix->rows, " x ", matrix->cols, ", but must be square");
   if (matrix->rows == 0) return without_values(*matrix);
@@ -58,6 +66,7 @@ Spectrum dense_eigh(const DensePtr& matrix) {
 }
 
 Spectrum dense_eig(const DensePtr& matrix) {
+  if (active_observer() != nullptr) return observed("eig", matrix, dense_eig);
   if (matrix->rows != matrix->cols)
     fail<ShapeError>("eig: the matrix is ", matrix->rows, " x ", matrix->cols, ", but must be square");
   if (matrix->rows == 0) return without_values(*matrix);
@@ -77,6 +86,7 @@ Spectrum dense_eig(const DensePtr& matrix) {
 }
 
 Spectrum dense_svd(const DensePtr& matrix) {
+  if (active_observer() != nullptr) return observed("svd", matrix, dense_svd);
   if (matrix->rows * matrix->cols == 0) return without_values(*matrix);
   const bool is_wide = matrix->rows < matrix->cols;
   Spectrum found = graded_svd(finite_copy("svd", matrix, is_wide));
@@ -86,6 +96,13 @@ Spectrum dense_svd(const DensePtr& matrix) {
 }
 
 std::pair<DensePtr, DensePtr> dense_qr(const DensePtr& matrix) {
+  if (active_observer() != nullptr) {
+    const Spectrum both = observed("qr", matrix, [](const DensePtr& same) {
+      const auto [q, r] = dense_qr(same);
+      return Spectrum{q, r};
+    });
+    return {both.values, both.vectors};
+  }
   if (matrix->rows * matrix->cols == 0)
     return {without_values(*matrix).left,
             dense_allocated(current_device(), matrix->dtype, 0, matrix->cols, Layout::col_major)};

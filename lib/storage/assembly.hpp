@@ -15,4 +15,7 @@ struct Assembly {
 
 void assemble_values(Device& device, const Assembly& assembly, const DenseState& out, const Strided& given);
 
+/// The entry that each position adds to.
+std::shared_ptr<const IndicesState> entries_of_positions(Device& device, const Assembly& assembly);
+
 }  // namespace lacuna::detail

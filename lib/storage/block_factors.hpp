@@ -8,6 +8,8 @@
 
 namespace lacuna::detail {
 
+struct Origin;
+
 struct BinFactors {
   BufferPtr lu;
   Array<std::int32_t> rows;  // The rows' original numbers, followed by their shifts.
@@ -21,6 +23,8 @@ struct BlockFactors {
   std::vector<BinFactors> bins;
   BlockFlags flags;
   std::shared_ptr<MemberSolver> sparse = {};  // For SparseBlocks, in place of the bins.
+  std::shared_ptr<const Origin> origin = {};
+  std::weak_ptr<BlockFactors> pinned = {};  // A copy that shares the memory, which an update must then spare.
 };
 
 void add_buffers(QueueSet& queues, const BlockFactors& factors);

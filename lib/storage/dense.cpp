@@ -6,6 +6,7 @@
 #include "base/serial_number.hpp"
 #include "device/rehearsal.hpp"
 #include "storage/dense_moves.hpp"
+#include "storage/observer.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -164,6 +165,7 @@ DensePtr view_of_all(const DenseState& whole) {
 
 void* lent_data(const DenseState& state) {
   if (!state.buffer) return state.data;
+  if (Observer* observer = active_observer()) observer->expose(state, true);
   state.buffer->lend();
   if (Rehearsal* rehearsal = Rehearsal::active(); rehearsal != nullptr && !state.buffer->device().is_cuda())
     rehearsal->note_host_work();
@@ -172,6 +174,7 @@ void* lent_data(const DenseState& state) {
 
 void read_dense(const DenseState& state, Layout layout, void* host) {
   if (state.rows * state.cols == 0) return;
+  if (Observer* observer = active_observer()) observer->expose(state, false);
   Device& device = state.buffer->device();
   const QueueLock lock(device);
   DenseState source = state;

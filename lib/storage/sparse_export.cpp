@@ -15,7 +15,7 @@ DeviceCsr device_csr(Device& device, const char* operation, const SparsePtr& sta
   if (csr.offsets.wide)
     fail<ShapeError>(operation,
                      ": this matrix has 64-bit offsets and 32-bit columns, which cuSPARSE can't mix");
-  return {csr.offsets.data, csr.columns, matrix.values->data,
+  return {csr.offsets.data, csr.columns, lent_data(*matrix.values),
           std::make_shared<std::pair<PatternPtr, BufferPtr>>(matrix.pattern, matrix.values->buffer)};
 }
 

@@ -201,4 +201,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_graph_follows_its_solver_or_refuses, T, Types) {
   BOOST_TEST(throws<la::Error>([&] { of_blocks.replay(); }, "capture again"));
 }
 
+BOOST_AUTO_TEST_CASE(factors_may_die_during_a_capture) {
+  const auto a = la::SparseMatrix<double>::from_diagonals(20'000, 20'000, {-150, -1, 0, 1, 150},
+                                                          {-1.0, -1.0, 5.0, -1.0, -1.0});
+  std::optional factors = solver(a, la::lu());
+  la::Vector<double> x{1, 2};
+  const la::Graph doubling = la::capture([&] {
+    factors.reset();
+    x *= 2;
+  });
+  doubling.replay();
+  BOOST_TEST(matches(x, column({2, 4})));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -52,7 +52,7 @@ def test_torch_in_and_out(random, dtype):
     ):
         x = la.solve(matrix, torch.tensor(b, device=matrix.device, requires_grad=True))
         assert x.device == matrix.device
-        assert_solves(a, x.cpu().numpy(), b)
+        assert_solves(a, x.detach().cpu().numpy(), b)
     assert_close((torch.tensor(b, device="cuda").conj() @ la.SparseMatrix(a)).to_torch().cpu().numpy(), b.conj() @ a)
     assert_close((2 * la.SparseMatrix(a)).to_torch().to_dense().cpu().numpy(), 2 * a)
 

@@ -6,6 +6,7 @@
 #include "lacuna/front/formula.hpp"
 #include "lacuna/front/node.hpp"
 #include "lacuna/run/evaluate.hpp"
+#include "lacuna/storage/observing.hpp"
 
 // Turns typed nodes into a Tree. Parts that the library can't have precompiled are compiled here, as
 // formulas: a user's functor, and in a .cu file every element-wise part that isn't linear.
@@ -152,6 +153,10 @@ int describe(Tree& tree, const N& node) {
     return tree.leaf(N::kind, dtype, node.held);
   } else if constexpr (N::op == Op::functor ||
                        (std::is_same_v<Compiler, CudaCompiler> && has_nonlinear_top<N>())) {
+    // A derivative needs the functions that a formula would hide.
+    if constexpr (!uses<Op::functor, N>) {
+      if (active_observer() != nullptr) return describe<HostCompiler>(tree, node);
+    }
     return std::apply(
         [&](const auto*... inputs) { return describe_formula<Compiler>(tree, node, inputs...); },
         inputs_of<Compiler, true>(node));

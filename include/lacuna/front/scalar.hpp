@@ -6,6 +6,7 @@
 #include "lacuna/front/operand.hpp"
 #include "lacuna/loops/loops.hpp"
 #include "lacuna/storage/dense_state.hpp"
+#include "lacuna/storage/observing.hpp"
 
 namespace lacuna {
 namespace detail {
@@ -95,6 +96,7 @@ class Scalar : public detail::Stored<detail::Kind::scalar, T, detail::DenseState
   operator Wide() const { return detail::read_scalar(this->state()); }
 
   friend std::ostream& operator<<(std::ostream& out, const Scalar& scalar) {
+    const detail::Observing unobserved;
     return out << scalar.operator T();
   }
   friend void swap(Scalar& a, Scalar& b) noexcept { a.swap_storage(b); }

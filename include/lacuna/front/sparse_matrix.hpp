@@ -35,6 +35,8 @@ namespace detail {
 
 void set_entry(const SparsePtr& matrix, Index row, Index col, std::complex<double> value);
 void set_diagonal(const SparsePtr& matrix, const DenseState& values);
+SparsePtr sparse_from_vector(Index rows, Index cols, IndexArray row_indices, IndexArray col_indices,
+                             const DensePtr& values, IndexBase base);
 SparsePtr sparse_from_diagonals(Index rows, Index cols, IndexArray offsets, const DensePtr& diagonals);
 
 template <class T>
@@ -175,10 +177,10 @@ class SparseMatrix : public detail::Owning<detail::SparseBase<T>> {
   }
 
   template <VectorExpression E, class Compiler = detail::ThisCompiler>
-  requires(!std::same_as<E, Vector<T>>) static SparseMatrix
-      from_triplets(Index rows, Index cols, IndexArray row_indices, IndexArray col_indices, const E& values,
-                    IndexBase base = IndexBase::zero) {
-    return from_triplets(rows, cols, row_indices, col_indices, Vector<T>(values), base);
+  static SparseMatrix from_triplets(Index rows, Index cols, IndexArray row_indices, IndexArray col_indices,
+                                    const E& values, IndexBase base = IndexBase::zero) {
+    return SparseMatrix(
+        detail::sparse_from_vector(rows, cols, row_indices, col_indices, state_of(Vector<T>(values)), base));
   }
 
   static SparseMatrix from_triplets(Index rows, Index cols, const Triplets<T>& entries,

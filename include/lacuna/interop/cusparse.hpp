@@ -69,7 +69,8 @@ requires(detail::is_dense(std::remove_cvref_t<E>::kind) &&
     if (state.rows > 1 && state.row_stride != 1)
       throw ShapeError("to_cusparse: this view has gaps; copy it into a Vector first");
     cusparseDnVecDescr_t handle = nullptr;
-    detail::check_cusparse(cusparseCreateDnVec(&handle, state.rows, state.data, type), "cusparseCreateDnVec");
+    detail::check_cusparse(cusparseCreateDnVec(&handle, state.rows, lent_data(state), type),
+                           "cusparseCreateDnVec");
     return CusparseDescriptor<std::conditional_t<is_const, cusparseConstDnVecDescr_t, cusparseDnVecDescr_t>>(
         handle, cusparseDestroyDnVec, state.buffer);
   } else {
@@ -80,8 +81,8 @@ requires(detail::is_dense(std::remove_cvref_t<E>::kind) &&
           "to_cusparse: this view has gaps within its rows or columns, or runs backwards; copy it into a "
           "Matrix first");
     cusparseDnMatDescr_t handle = nullptr;
-    detail::check_cusparse(cusparseCreateDnMat(&handle, state.rows, state.cols, stride, state.data, type,
-                                               by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),
+    detail::check_cusparse(cusparseCreateDnMat(&handle, state.rows, state.cols, stride, lent_data(state),
+                                               type, by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),
                            "cusparseCreateDnMat");
     return CusparseDescriptor<std::conditional_t<is_const, cusparseConstDnMatDescr_t, cusparseDnMatDescr_t>>(
         handle, cusparseDestroyDnMat, state.buffer);

@@ -19,6 +19,7 @@ std::string spy_svg(const SparseState& matrix, int size);
 /// For people: the shape, and the values at the edges, in the stream's precision. Waits.
 template <Expression E, class Compiler = detail::ThisCompiler>
 std::ostream& operator<<(std::ostream& out, const E& expression) {
+  const detail::Observing unobserved;
   detail::with_value<Compiler>(expression, [&](const auto& state) { detail::print(out, E::kind, state); });
   return out;
 }

@@ -8,6 +8,7 @@
 namespace lacuna::detail {
 
 struct Abilities;
+struct Origin;
 class LinearSystem;
 using SystemPtr = std::shared_ptr<LinearSystem>;
 
@@ -30,6 +31,9 @@ class Operator {
   /// it has. So graphs that captured it stay right. If it returns false or throws, nothing has changed.
   virtual bool refresh(const SystemPtr& /*values*/) { return false; }
 
+  /// An operator that stays what this is now, whatever updates follow. It may be null.
+  virtual std::shared_ptr<Operator> pinned() { return nullptr; }
+
   virtual std::string describe() const = 0;
 
   DType dtype;
@@ -46,6 +50,11 @@ class Operator {
   SystemPtr system;  // If it is just a product with these entries, which may be spread over processes.
   SparsePtr matrix;  // If it is just a product with this, which then fuses like any other.
   BufferPtr home;    // Memory on the queue that it works on, if that isn't the current one.
+
+  // For derivatives.
+  std::shared_ptr<const Origin> origin;
+  bool is_fixed = false;           // Nothing updates it, though `uses` may change.
+  std::shared_ptr<Operator> uses;  // The product of a matrix that it didn't copy.
 };
 
 using OperatorPtr = std::shared_ptr<Operator>;

@@ -75,9 +75,9 @@ LACUNA_INLINE R smaller(R a, R b) {
 template <Op TheOp, class T>
 LACUNA_INLINE T evaluate_function([[maybe_unused]] T a, [[maybe_unused]] T b = T{},
                                   [[maybe_unused]] T c = T{}) {
-#define LACUNA_FORMULA(name, arity, operands, result, sparsity, fusion, length, formula) \
-  if constexpr (TheOp == Op::name) {                                                     \
-    return convert<T>(formula);                                                          \
+#define LACUNA_FORMULA(name, arity, operands, result, sparsity, fusion, length, formula, derivative) \
+  if constexpr (TheOp == Op::name) {                                                                 \
+    return convert<T>(formula);                                                                      \
   } else
   LACUNA_FUNCTIONS(LACUNA_FORMULA) {
     static_assert(!std::is_same_v<T, T>, "This operation has no row in the function table.");

@@ -90,14 +90,14 @@ struct FunctionTraits {
   CodeLength length;
 };
 
-#define LACUNA_TRAITS(name, arity, operands, result, sparsity, fusion, length, formula) \
-  FunctionTraits{Op::name,                                                              \
-                 #name,                                                                 \
-                 arity,                                                                 \
-                 OperandTypes::operands,                                                \
-                 ResultType::result,                                                    \
-                 Sparsity::sparsity,                                                    \
-                 FusesInto::fusion,                                                     \
+#define LACUNA_TRAITS(name, arity, operands, result, sparsity, fusion, length, ...) \
+  FunctionTraits{Op::name,                                                          \
+                 #name,                                                             \
+                 arity,                                                             \
+                 OperandTypes::operands,                                            \
+                 ResultType::result,                                                \
+                 Sparsity::sparsity,                                                \
+                 FusesInto::fusion,                                                 \
                  CodeLength::length},
 inline constexpr std::array function_traits{LACUNA_FUNCTIONS(LACUNA_TRAITS) FunctionTraits{
     Op::functor, "formula", 0, OperandTypes::any, ResultType::given, Sparsity::any, FusesInto::formulas,

@@ -13,6 +13,7 @@ struct SystemMatrix {
   Extents extents;
   std::function<SparsePtr()> entries = {};
   OperatorPtr product = {};
+  std::function<void(Tree&)> describe = {};  // For a derivative.
 };
 
 /// A solver is the operator that applies its matrix's inverse.
@@ -23,6 +24,7 @@ void update_solver(Operator& solver, const SystemMatrix& matrix);
 std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const DenseState& b);
 SolveReport last_report(Operator& solver);
 double log_determinant(Operator& solver);
+DensePtr log_determinant_on_device(Operator& solver);
 Inertia inertia(Operator& solver);
 std::ostream& print_solver(std::ostream& out, const Operator& solver);
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse);
@@ -42,7 +44,10 @@ SystemMatrix system_matrix(const E& expression) {
                 "This matrix doesn't fit the solver's scalar type: use cast<U>().");
   const auto node = as_node(expression);
   using N = std::remove_const_t<decltype(node)>;
-  SystemMatrix system{extents_of(node)};
+  SystemMatrix system{.extents = extents_of(node), .describe = [&expression](Tree& tree) {
+                        describe<std::conditional_t<uses<Op::functor, N>, Compiler, HostCompiler>>(
+                            tree, as_node(expression));
+                      }};
   if constexpr (N::op == Op::linear_operator) {
     system.product = node.payload;
   } else if constexpr (uses<Op::linear_operator, N> || uses<Op::product, N> || shifts_sparse<N>) {
@@ -224,6 +229,17 @@ auto preconditioner(const M& matrix, const Preconditioner& kind) {
   return detail::make_node<detail::Op::linear_operator, T>(
       detail::PreconditionerPtr{detail::preconditioner_operator(detail::system_matrix<T, Compiler>(matrix),
                                                                 detail::dtype_of<T>, state_of(kind))});
+}
+
+/// The same as the solver's own, but as a Scalar, which has a derivative.
+template <ScalarType T>
+Scalar<double> log_determinant(const Solver<T>& prepared) {
+  return Scalar<double>(detail::log_determinant_on_device(*inverse(prepared).payload));
+}
+
+template <Expression M, class Compiler = detail::ThisCompiler>
+Scalar<double> log_determinant(const M& matrix) {
+  return log_determinant(Solver<typename M::value_type>(matrix));
 }
 
 /// The statement waits, and throws ConvergenceError if the method fails.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "device/after_captures.hpp"
 #include "device/cuda/foreign_capture.hpp"
 #include "device/fork.hpp"
 
@@ -57,9 +58,11 @@ void CudaDevice::enter() {
   guard_.emplace(context_).require();
   if (!is_capturing(main_)) {
     if (has_deferred_frees_) set_capturing(false);
+    run_delayed_destructions();
   } else if (Recording::active() == nullptr) {
     serves_foreign_graphs_ = true;
     foreign_ = std::make_unique<Recording>(*this);
+    note_capture_start();
   } else {
     fail<DeviceError>("capture: this thread is already capturing on another stream");
   }
@@ -84,6 +87,7 @@ void CudaDevice::unlock() noexcept {
     if (foreign_) {
       Recording::deactivate();
       give_to_graph(main_, std::move(foreign_));
+      note_capture_end();
     }
     guard_.reset();
   }
@@ -167,6 +171,7 @@ void CudaDevice::release(void* data, Index bytes) noexcept {
 
 void CudaDevice::set_capturing(bool capturing) noexcept {
   const std::scoped_lock lock(memory_mutex_);
+  if (capturing != capturing_) capturing ? note_capture_start() : note_capture_end();
   capturing_ = capturing;
   for (void* data : freed_while_capturing_) free_now(data);
   freed_while_capturing_.clear();

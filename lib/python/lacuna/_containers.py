@@ -5,7 +5,10 @@ from __future__ import annotations
 import numbers
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+import numpy as np
+
 from lacuna import _core, _errors, _inputs, _terms
+from lacuna._carrying import carrying_or_new
 from lacuna._arguments import sizes_in
 from lacuna._core import Kind, Term
 from lacuna._dense import DenseExpression
@@ -28,6 +31,9 @@ class Array(DenseExpression):
     Anything else is copied. Integers become float64.
     """
 
+    def __new__(cls, *args: Any, **keywords: Any) -> Any:
+        return carrying_or_new(cls, "array", args, keywords)
+
     def __init__(self, values: ArrayLike, dtype: DTypeLike | None = None, copy: bool = False) -> None:
         super().__init__()
         term = dense_operand(values)
@@ -47,6 +53,9 @@ class SparseMatrix(SparseExpression):
     matrix that aren't 0. As SciPy's csr_array does, it also takes (data, (rows, cols)), (data, indices, indptr), or a shape
     alone. Entries may be in any order, and duplicates add up. Integers become float64.
     """
+
+    def __new__(cls, *args: Any, **keywords: Any) -> Any:
+        return carrying_or_new(cls, "sparse_matrix", args, keywords)
 
     def __init__(
         self, matrix: Operand | tuple[object, ...], dtype: DTypeLike | None = None, *, shape: Shape | None = None
@@ -105,6 +114,10 @@ def _from_arrays(parts: tuple[Any, ...], shape: tuple[int, ...] | None) -> Term:
         if len(minor) == 0 or len(major) == 0:
             raise _errors.ShapeError("without entries, the shape is unknown; pass shape=")
         shape = len(major) - 1 if is_compressed else int(major.max()) + 1, int(minor.max()) + 1
+    if _core.is_differentiating() and isinstance(values, Expression):  # Only a statement has a derivative.
+        rows, cols = (np.ascontiguousarray(_inputs.on_host(part), np.int64) for part in (major, minor))
+        rows = np.repeat(np.arange(len(rows) - 1), np.diff(rows)) if is_compressed else rows
+        return _core.Positions(shape[0], shape[1], rows, cols).assembled(dense_operand(values))
     return _inputs.sparse_from_parts("csr" if is_compressed else "coo", shape, (major, minor, values))
 
 

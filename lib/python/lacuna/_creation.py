@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from lacuna import _core, _errors, _inputs, _terms
+from lacuna._carrying import differentiable
 from lacuna._arguments import checked, sizes_in, whole
 from lacuna._containers import Array, SparseMatrix
 from lacuna._core import Kind
@@ -66,11 +67,13 @@ def random_normal(shape: Shape, seed: int, dtype: DTypeLike = np.float64) -> Den
     return wrap(_core.generated("normal", exact_type(dtype), sizes_in(shape), seed % 2**64, 0, 0))
 
 
+@differentiable
 def csr_array(matrix: Operand | tuple[object, ...], shape: Shape | None = None, dtype: DTypeLike | None = None) -> SparseMatrix:
     """A SparseMatrix, from SciPy's arguments in their order."""
     return SparseMatrix(matrix, dtype, shape=shape)
 
 
+@differentiable
 def coo_array(matrix: Operand | tuple[object, ...], shape: Shape | None = None, dtype: DTypeLike | None = None) -> SparseMatrix:
     """The same as csr_array(). The entries are sorted and duplicates add up, so `data` is refused until tocsr() is called."""
     made = csr_array(matrix, shape, dtype)
@@ -78,6 +81,7 @@ def coo_array(matrix: Operand | tuple[object, ...], shape: Shape | None = None, 
     return made
 
 
+@differentiable
 def diags_array(
     diagonals: ArrayLike | Sequence[ArrayLike],
     /,
@@ -128,6 +132,7 @@ class Assembler:
         height, width = sizes_in(shape, (2,))
         self._positions = _core.Positions(height, width, down, across)
 
+    @differentiable
     def __call__(self, values: ArrayLike) -> SparseExpression:
         """Values at the same position add up."""
         return wrap(self._positions.assembled(_terms.applied("flatten", dense_operand(counted(values)))))

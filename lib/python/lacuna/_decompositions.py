@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lacuna import _core, _errors, _terms
+from lacuna._carrying import differentiable
 from lacuna._core import Kind, Term
 from lacuna._expression import like
 from lacuna._operands import counted, matrix_operand
@@ -46,6 +47,7 @@ def _decomposed(name: str, matrix: Any) -> list[Any]:
     return [like(matrix, part) for part in (as_numpy_has_them(parts) if name == "svd" else parts[:2])]
 
 
+@differentiable
 def eigh(matrix: ArrayLike) -> Eigenpairs:
     """A Hermitian matrix's ascending eigenvalues, and its orthonormal vectors as columns."""
     return Eigenpairs(*_decomposed("eigh", matrix))
@@ -61,6 +63,7 @@ def qr(matrix: ArrayLike) -> Qr:
     return Qr(*_decomposed("qr", matrix))
 
 
+@differentiable
 def svd(matrix: ArrayLike) -> Svd:
     """The descending singular values with their vectors, as many as the smaller dimension."""
     return Svd(*_decomposed("svd", matrix))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numbers
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pending, _promotion, _terms, _views
+from lacuna._carrying import differentiable, refuse_gradient, torch_function
 from lacuna._arguments import whole as whole_number
 from lacuna._core import Kind, Term
 from lacuna._dispatch import UfuncOverride
@@ -32,6 +33,15 @@ class Expression(_pending.Value):
     __array_ufunc__ = UfuncOverride()
     __array_priority__ = 1000.0
 
+    # An operator or a block-diagonal matrix that carries PyTorch's gradients has a tensor for each of these arrays.
+    _arrays: Sequence[Term] = ()
+    _tensors: Sequence[Any] = ()
+    _is_for_caller = False  # Whether it is to be the caller's kind of array.
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: tuple[Any, ...] = (), keywords: Any = None) -> Any:
+        return torch_function(function, args, keywords)
+
     @property
     def shape(self) -> tuple[int, ...]:
         return _outputs.shape_of(self._term)
@@ -45,6 +55,7 @@ class Expression(_pending.Value):
         return np.dtype(bool if self._is_mask else self._term.dtype.name)
 
     @property
+    @differentiable
     def T(self) -> Expression:
         """The transpose. A vector is its own."""
         if self._term.kind == Kind.sparse:
@@ -64,6 +75,7 @@ class Expression(_pending.Value):
     def imag(self) -> Expression:
         return elementwise("imag", self)
 
+    @differentiable
     def conj(self) -> Expression:
         """The complex conjugate. A real dense array is its own."""
         if self._term.kind == Kind.sparse:
@@ -119,10 +131,12 @@ class Expression(_pending.Value):
         """The same as @, or as * for a number."""
         return self * other if isinstance(other, numbers.Number) or getattr(other, "shape", None) == () else self @ other
 
+    @differentiable
     def matvec(self, x: ArrayLike) -> Dense:
         """self @ x, computed now, as the same kind of array as x. SciPy's and CuPy's iterations call this."""
         return like(x, _terms.evaluated(_terms.applied("product", term_of(self), term_of(x))))
 
+    @differentiable
     def rmatvec(self, x: ArrayLike) -> Dense:
         """The same with the conjugate transpose."""
         return self.H.matvec(x)
@@ -159,7 +173,7 @@ class Expression(_pending.Value):
         return _binary("product", self, other)
 
     def __rmatmul__(self, other: Operand) -> Expression:
-        return wrap(*combined("product", other, self))
+        return _product("product", other, self)
 
     def __add__(self, other: Operand) -> Expression:
         return self * 1 if changes_nothing(self, other) else _binary("add", self, other)
@@ -277,7 +291,7 @@ def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False
     if result.kind == Kind.scalar:
         result = _terms.stored(result)
     kind = CLASSES[None if result.has_operator else (result.is_stored, result.kind)]
-    made = kind.__new__(kind)
+    made = _core.Value.__new__(kind)
     Expression.__init__(made)
     made._term, made._is_mask = result, is_mask
     if by_columns and not result.is_stored:
@@ -294,6 +308,8 @@ def note_made(value: Expression) -> None:
 
 def term_of(value: Any) -> Term:
     if isinstance(value, Expression):
+        if value._tensors and not _core.is_differentiating():
+            refuse_gradient()
         return _pending.operand(value)
     if isinstance(value, (float, int, numbers.Complex)):  # The first two are quicker to test for.
         return _core.number(complex(value))
@@ -306,6 +322,10 @@ def term_of(value: Any) -> Term:
 
 def like(model: Any, array: Term) -> Any:
     """A new array as the same kind as the model, and on its device."""
+    if _core.is_differentiating():
+        made = wrap(array)
+        made._is_for_caller = True
+        return made
     library = _inputs.library_of(model)
     if library == "lacuna":
         return wrap(array)
@@ -346,6 +366,7 @@ def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
     return result, is_mask, by_columns
 
 
+@differentiable
 def elementwise(name: str, *operands: Any) -> Any:
     made = wrap(*combined(name, *operands))
     if made._term.kind == Kind.scalar:
@@ -368,7 +389,12 @@ def _binary(name: str, left: Any, right: Any) -> Any:
     """The compiled module makes the commonest expressions by itself."""
     if (made := _core.quick_expression(CLASSES[False, Kind.vector], name, left, right)) is not None:
         return made
-    return wrap(*combined(name, left, right)) if name == "product" else elementwise(name, left, right)
+    return _product(name, left, right) if name == "product" else elementwise(name, left, right)
+
+
+@differentiable
+def _product(name: str, left: Any, right: Any) -> Any:
+    return wrap(*combined(name, left, right))
 
 
 def function_operator(shape: tuple[int, ...], dtype: _core.DType, multiply: Any, multiply_adjoint: Any, model: Any) -> Term:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, cast, overload
 import numpy as np
 
 from lacuna import _core, _errors, _inputs, _promotion, _terms
+from lacuna._carrying import differentiable
 from lacuna._expression import elementwise, wrap
 from lacuna._operands import array_operand
 from lacuna._streams import reclaim
@@ -45,6 +46,7 @@ class OfTwo(Protocol):
 def eval(expression: SparseLike) -> SparseMatrix: ...
 @overload
 def eval(expression: ArrayLike) -> Array: ...
+@differentiable
 def eval(expression: Operand) -> SparseMatrix | Array:
     """Computes the expression now, into a new Array or SparseMatrix."""
     return wrap(_terms.evaluated(array_operand(expression)), _inputs.is_boolean(expression))
@@ -104,6 +106,7 @@ atan2 = _each_pair("atan2", "The angle of the point (b, a)")
 def clip(x: SparseLike, low: float | None, high: float | None) -> SparseExpression: ...
 @overload
 def clip(x: ArrayLike, low: ArrayLike | None, high: ArrayLike | None) -> DenseExpression: ...
+@differentiable
 def clip(x: Operand, low: ArrayLike | None, high: ArrayLike | None) -> Expression:
     """Each element, moved into the range from low to high. Either end may be open."""
     if low is None or high is None:
@@ -116,11 +119,13 @@ def clip(x: Operand, low: ArrayLike | None, high: ArrayLike | None) -> Expressio
 def where(condition: SparseLike, a: Operand, b: SparseLike | complex) -> SparseExpression: ...
 @overload
 def where(condition: ArrayLike, a: Operand, b: Operand) -> DenseExpression: ...
+@differentiable
 def where(condition: Operand, a: Operand, b: Operand) -> Expression:
     """The elements of a where the condition holds, and those of b elsewhere."""
     return _function("where", condition, a, b)
 
 
+@differentiable
 def vdot(a: Operand, b: Operand) -> Number:
     """The sum of conj(a) * b over all elements."""
     (left, right), is_mask = _promotion.promoted("product", (a, b), [array_operand(a), array_operand(b)])
@@ -131,6 +136,7 @@ def vdot(a: Operand, b: Operand) -> Number:
 def norm(x: Operand, ord: float | Literal["fro"] | None = None) -> Number: ...
 @overload
 def norm(x: Operand, ord: float | Literal["fro"] | None = None, axis: Axis = None, keepdims: bool = False) -> DenseExpression: ...
+@differentiable
 def norm(
     x: Operand, ord: float | Literal["fro"] | None = None, axis: Axis = None, keepdims: bool = False
 ) -> Number | DenseExpression:

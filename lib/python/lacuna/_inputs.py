@@ -1,10 +1,10 @@
 """Turns the arrays and sparse matrices of other libraries into terms, and never changes them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lacuna import _core, _errors, _outputs, _terms
+from lacuna import _carrying, _core, _errors, _outputs, _terms
 from lacuna._streams import gpu_number, ordered, reclaim
 
 
@@ -62,11 +62,35 @@ def exact_type(dtype: Any) -> _core.DType:
     return found
 
 
+def is_floating(value: Any) -> bool:
+    return "float" in (name := str(getattr(value, "dtype", ""))) or "complex" in name
+
+
+class FlatBlocks(NamedTuple):
+    """Stands for a tensor with three dimensions."""
+
+    shape: tuple[int, ...]
+    values: Any
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def reshape(self, _: int) -> Any:
+        return self.values
+
+
+def _detached(tensor: Any) -> Any:
+    if _carrying.has_gradient(tensor):
+        _carrying.refuse_gradient()
+    return tensor.detach()
+
+
 def on_host(array: Any) -> Any:
     """The array as NumPy's."""
     library = library_of(array)
     if library == "torch":
-        return array.detach().resolve_conj().resolve_neg().cpu().numpy()
+        return _detached(array).resolve_conj().resolve_neg().cpu().numpy()
     if isinstance(array, np.ma.MaskedArray):
         raise _errors.OperandError("a masked array's hidden values would be used; call its filled() first")
     return array.get() if library == "cupy" else np.asarray(array)
@@ -89,7 +113,7 @@ def _for_core(array: Any, type_name: str, contiguous: bool) -> Any:
     if library_of(array) == "torch":
         import torch
 
-        array = array.detach().resolve_conj().resolve_neg().to(getattr(torch, type_name))
+        array = _detached(array).resolve_conj().resolve_neg().to(getattr(torch, type_name))
     if not _is_on_gpu(array):
         return np.require(on_host(array), type_name, ["C", "A", "E"])
     if library_of(array) == "torch":
@@ -106,12 +130,12 @@ def is_unshareable(value: Any) -> bool:
 
 def dense_term(value: Any) -> _core.Term:
     """It shares the memory of an array on the GPU, and copies one on the host."""
-    array = value if library_of(value) in ("cupy", "torch") else on_host(value)
-    dtype = scalar_type(array.dtype)
+    array = value if isinstance(value, FlatBlocks) or library_of(value) in ("cupy", "torch") else on_host(value)
     if array.ndim == 0:
-        return _core.number(complex(array.item()))
+        return _core.number(complex((_detached(array) if library_of(array) == "torch" else array).item()))
     if array.ndim > 2:
         raise _errors.ShapeError(f"the array has {array.ndim} dimensions, but must have 1 or 2; for a batch, use blockdiag()")
+    dtype = scalar_type(array.dtype)
     reclaim()
     if library_of(array) == "cupy" and array.size > 0 and min(array.strides) < 0:
         # Negative strides don't pass through every version's DLPack.
@@ -138,7 +162,7 @@ def _parts_of(matrix: Any) -> tuple[str, Any, Any, Any]:
             return matrix.format, matrix.indptr, matrix.indices, matrix.data
         triplets = matrix if matrix.format == "coo" else matrix.tocoo(copy=True)
         return "coo", triplets.row, triplets.col, triplets.data
-    matrix = matrix.detach()
+    matrix = _detached(matrix)
     layout = str(matrix.layout).removeprefix("torch.sparse_")
     if layout == "csr":
         return layout, matrix.crow_indices(), matrix.col_indices(), matrix.values()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lacuna import _bodies, _core, _terms, _views
+from lacuna import _bodies, _carrying, _core, _terms, _views
 from lacuna._core import Kind, Term
 from lacuna._streams import ordered
 
@@ -122,6 +122,8 @@ def release_operands(value: Value) -> None:
 
 def settle_readers(container: Term, spared: Any = None) -> None:
     """Call it before the container is written, or lent to someone who can write it."""
+    for tape in list(_carrying.tapes):
+        tape.protect(container)
     readers: list[Any] = _core.readers_of(container)
     for reader in readers:
         if reader is not spared or is_from_outside(reader):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, cast, overload
 
 import numpy as np
 
 from lacuna import _core, _errors, _terms, _views
+from lacuna._carrying import differentiable
 from lacuna._arguments import checked, sizes_in
 from lacuna._containers import Array
 from lacuna._core import BlockStatus, DType, Kind, Method, Preconditioner, SolveReport, Term
@@ -87,13 +88,16 @@ class _Inverse(Operator):
     _members: int | None = None  # For SparseBlocks.
 
     @property
+    @differentiable
     def T(self) -> Operator:
         """It solves with the transposed matrix."""
         return self._as_inverse(super().T)
 
+    @differentiable
     def conj(self) -> Operator:
         return self._as_inverse(super().conj())
 
+    @differentiable
     def __matmul__(self, other: Operand) -> Any:
         if self._members is None or not has_row_for_each(given := term_of(other), self._members, self._term.cols):
             return super().__matmul__(other)
@@ -141,6 +145,7 @@ class Solver(_Inverse):
     def solve(self, b: DenseExpression, transposed: bool = False, *, guess: ArrayLike | None = None) -> Array: ...  # type: ignore[overload-overlap]
     @overload
     def solve(self, b: ArrayLike, transposed: bool = False, *, guess: ArrayLike | None = None) -> HostArray: ...
+    @differentiable
     def solve(self, b: ArrayLike, transposed: bool = False, *, guess: ArrayLike | None = None) -> Dense:
         """Solves for a vector, or for each column of a matrix. It raises ConvergenceError if the method fails."""
         if guess is not None and not transposed and not self._is_for_blocks:
@@ -152,6 +157,7 @@ class Solver(_Inverse):
             b, self._members, inverse.cols, lambda side: _terms.evaluated(_terms.applied("product", inverse, self._fitting(side)))
         )
 
+    @differentiable
     def improve(self, guess: ArrayLike, b: ArrayLike) -> tuple[Dense, SolveReport | list[SolveReport]]:
         """Goes on from a guess, and gives a new array with its report, or with one for each column of a matrix.
 
@@ -179,6 +185,16 @@ class Solver(_Inverse):
 
         With a status, it neither waits nor raises for a block that is singular or not finite, whose solutions are then 0.
         """
+        held = self._arrays, self._tensors
+        self._arrays = self._tensors = ()
+        try:
+            self._updated(matrix, status)
+        except BaseException:
+            self._arrays, self._tensors = held
+            raise
+
+    @differentiable
+    def _updated(self, matrix: Operand, status: BlockStatus | None) -> Solver:
         matrix = as_one_matrix(matrix)
         _checked_status(status, self._is_for_blocks)
         system = matrix_operand(counted(matrix))
@@ -187,11 +203,12 @@ class Solver(_Inverse):
         with ordered():
             if not self._is_for_blocks:
                 self._term = _core.update(self._term, system)
-                return
+                return self
             self._factors.update(system, status)
             self._members = members_in(matrix)
             if self._term.rows != system.rows:
                 self._term = self._factors.inverse()
+        return self
 
     @property
     def report(self) -> SolveReport:
@@ -199,9 +216,12 @@ class Solver(_Inverse):
         self._require_whole("report")
         return _core.report(self._term)
 
+    @differentiable
     def log_determinant(self) -> float:
         """The natural logarithm of the determinant's magnitude. It needs a method with factors."""
         self._require_whole("log_determinant")
+        if _core.is_differentiating():
+            return cast(float, wrap(_core.log_determinant_on_device(self._term)))
         return _core.log_determinant(self._term)
 
     def inertia(self) -> Inertia:
@@ -220,6 +240,7 @@ class Solver(_Inverse):
         return term
 
 
+@differentiable
 def solver(
     matrix: Operand,
     method: Method | None = None,
@@ -241,6 +262,7 @@ def solve(  # type: ignore[overload-overlap]
 ) -> Array: ...
 @overload
 def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None, status: BlockStatus | None = None) -> HostArray: ...
+@differentiable
 def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None, status: BlockStatus | None = None) -> Dense:
     """The x with matrix @ x = b, by whichever method is expected to be fastest. `b` is a vector, or has several columns.
 
@@ -271,6 +293,7 @@ def solve(matrix: Operand, b: ArrayLike, *, guess: ArrayLike | None = None, stat
     return like(b, _terms.evaluated(_core.solve(entries, right_side)))
 
 
+@differentiable
 @checked
 def least_squares(
     matrix: Operand,
@@ -307,6 +330,7 @@ class ApproximateInverse(Operator):
             _core.update_preconditioner(self._term, system)
 
 
+@differentiable
 def preconditioner(matrix: Operand, kind: Preconditioner) -> ApproximateInverse:
     """An approximate inverse of the matrix as it is now, as an Operator. SciPy's and CuPy's iterations take it as M."""
     return ApproximateInverse(matrix, kind)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pending, _terms
+from lacuna._carrying import differentiable
 from lacuna._arguments import sizes_in, whole
 from lacuna._core import Kind, Term
 from lacuna._expression import CLASSES, Expression, elementwise, term_of, wrap
@@ -213,6 +214,7 @@ class SparseExpression(Writable):
 
     todense = toarray
 
+    @differentiable
     def with_values(self, values: ArrayLike) -> SparseExpression:
         """The matrix with this pattern, and these values row by row."""
         return wrap(_terms.applied("with_values", term_of(self), dense_operand(values)), _inputs.is_boolean(values))

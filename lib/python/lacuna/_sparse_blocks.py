@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from lacuna import _bodies, _core, _errors, _inputs, _pending, _terms, _views
+from lacuna._carrying import carrying_or_new, differentiable
 from lacuna._arguments import whole
 from lacuna._core import Kind, Term
 from lacuna._expression import CLASSES, Expression, note_made, term_of, wrap
@@ -26,9 +27,12 @@ class SparseBlocks(Expression):
     a sparse matrix stands for itself in each. Products and solves take and give arrays with a row for each member.
     """
 
+    def __new__(cls, *args: Any, **keywords: Any) -> Any:
+        return carrying_or_new(cls, "sparse_blocks", args, keywords)
+
     def __init__(self, pattern: Operand, values: ArrayLike) -> None:
         super().__init__()
-        if _inputs.is_sparse(pattern) and not _has_csr_order(pattern):
+        if _inputs.is_sparse(pattern) and not has_csr_order(pattern):
             raise _errors.ArgumentError(
                 "SparseBlocks: the values follow the entries row by row, but this matrix stores its own in another order; "
                 "take A = A.tocsr(), call A.sum_duplicates(), and give the values in the order of A.data"
@@ -61,6 +65,7 @@ class SparseBlocks(Expression):
     def values(self, values: ArrayLike) -> None:
         self.values[...] = values
 
+    @differentiable
     def with_values(self, values: ArrayLike) -> SparseBlocks:
         """The batch with this pattern, and a member for each row of the values."""
         return SparseBlocks(self, values)
@@ -91,6 +96,7 @@ class SparseBlocks(Expression):
     def __iter__(self) -> Iterator[SparseMatrix]:
         return (self[k] for k in range(self.count))
 
+    @differentiable
     def __matmul__(self, other: Operand) -> Expression:
         """Each member times its own of a batch, times a sparse matrix, or times its row of an array."""
         right = wrap(term_of(other), _inputs.is_boolean(other))
@@ -104,7 +110,7 @@ class SparseBlocks(Expression):
         return SparseBlocks, (pattern, self.values.to_numpy())
 
 
-def _has_csr_order(matrix: Any) -> bool:
+def has_csr_order(matrix: Any) -> bool:
     if _inputs.library_of(matrix) == "torch":
         return "csr" in str(matrix.layout) or ("coo" in str(matrix.layout) and bool(matrix.is_coalesced()))
     return bool(matrix.format == "csr" and matrix.has_canonical_format)
@@ -133,6 +139,7 @@ class BlockDiagonal(SparseExpression):
         result._hold(term, self._count_of_members)
         return result
 
+    @differentiable
     def __matmul__(self, other: Operand) -> Expression:  # type: ignore[override]
         count = self._count_of_members
         right = term_of(other)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from lacuna import _core, _errors, _pending, _terms
+from lacuna._carrying import differentiable
 from lacuna._arguments import checked
 from lacuna._core import Preconditioner, SolveReport, Term
 from lacuna._decompositions import as_numpy_has_them
@@ -51,6 +52,7 @@ def _found(problem: str, matrix: Any, mass: Any, k: int, options: _core.EigenOpt
     return spectrum
 
 
+@differentiable
 @checked
 def eigsh(
     matrix: Operand,
@@ -115,6 +117,7 @@ def eigs(
     )
 
 
+@differentiable
 @checked
 def svds(
     matrix: Operand,
@@ -143,6 +146,7 @@ def svds(
 def expm(matrix: SparseLike | Operator) -> Operator: ...
 @overload
 def expm(matrix: ArrayLike) -> DenseExpression: ...
+@differentiable
 def expm(matrix: Operand) -> Operator | DenseExpression:
     """The exponential of the matrix as it is now. `expm(t * A) @ u` doesn't form it, unless that is faster.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from lacuna import _core, _errors, _inputs, _promotion, _terms
+from lacuna._carrying import differentiable
 from lacuna._arguments import checked
 from lacuna._core import Kind, Term
 from lacuna._expression import term_of, wrap
@@ -35,6 +36,7 @@ def identity(size: int, dtype: DTypeLike = np.float64) -> SparseExpression:
     return wrap(_core.identity(size, exact_type(dtype)))
 
 
+@differentiable
 @checked
 def diagonal_matrix(vector: ArrayLike, k: int = 0) -> SparseExpression:
     """The square sparse matrix that has the vector as diagonal k."""
@@ -45,6 +47,7 @@ def diagonal_matrix(vector: ArrayLike, k: int = 0) -> SparseExpression:
 def tril(matrix: SparseLike, k: int = 0, format: CsrName = None) -> SparseExpression: ...
 @overload
 def tril(matrix: ArrayLike, k: int = 0) -> DenseExpression: ...
+@differentiable
 @checked
 def tril(matrix: Operand, k: int = 0, format: CsrName = None) -> Expression:
     """The elements on and below diagonal k."""
@@ -56,6 +59,7 @@ def tril(matrix: Operand, k: int = 0, format: CsrName = None) -> Expression:
 def triu(matrix: SparseLike, k: int = 0, format: CsrName = None) -> SparseExpression: ...
 @overload
 def triu(matrix: ArrayLike, k: int = 0) -> DenseExpression: ...
+@differentiable
 @checked
 def triu(matrix: Operand, k: int = 0, format: CsrName = None) -> Expression:
     """The elements on and above diagonal k."""
@@ -69,6 +73,7 @@ def kron(a: SparseLike, b: Operand, *others: Operand, format: CsrName = None) ->
 def kron(a: ArrayLike, b: SparseLike, *others: Operand, format: CsrName = None) -> SparseExpression: ...
 @overload
 def kron(a: ArrayLike, b: ArrayLike, *others: ArrayLike) -> DenseExpression: ...
+@differentiable
 def kron(a: Operand, b: Operand, *others: Operand, format: CsrName = None) -> Expression:
     """The Kronecker product of two or more, which is sparse if any is. Multiplying by it doesn't form it."""
     require_csr(format)
@@ -81,6 +86,7 @@ def kron(a: Operand, b: Operand, *others: Operand, format: CsrName = None) -> Ex
     return kron(product, *others) if others else product
 
 
+@differentiable
 def kronsum(a: Operand, b: Operand, format: CsrName = None) -> SparseExpression:
     """kron(I, a) + kron(b, I), for square matrices."""
     require_csr(format)
@@ -91,12 +97,14 @@ def kronsum(a: Operand, b: Operand, format: CsrName = None) -> SparseExpression:
     return kron(outer, left) + kron(right, inner)
 
 
+@differentiable
 @checked
 def prune(matrix: Operand, tolerance: float = 0) -> SparseExpression:
     """The sparse matrix of the elements whose magnitude is above the tolerance."""
     return wrap(_core.prune(matrix_operand(matrix), tolerance), _inputs.is_boolean(matrix))
 
 
+@differentiable
 def blockdiag(blocks: ArrayLike | SparseBlocks | Iterable[Operand]) -> SparseExpression:
     """The sparse matrix with these blocks on its diagonal: SparseBlocks, an array of shape (count, n, n), or a list of matrices.
 
@@ -125,6 +133,7 @@ def blockdiag(blocks: ArrayLike | SparseBlocks | Iterable[Operand]) -> SparseExp
     return matrix
 
 
+@differentiable
 def block_diag(matrices: Iterable[Operand], format: CsrName = None) -> SparseExpression:
     """The sparse matrix with these along its diagonal. A vector is one row, and a dense matrix's zeros aren't stored."""
     require_csr(format)
@@ -158,6 +167,7 @@ def issparse(value: object) -> bool:
     return _inputs.is_sparse(value) or (_inputs.library_of(value) == "lacuna" and hasattr(value, "tocsr"))
 
 
+@differentiable
 def block_array(blocks: Sequence[Sequence[Operand | None]], format: CsrName = None) -> SparseExpression:
     """The sparse matrix with these rows of blocks. None is a block of zeros."""
     require_csr(format)
@@ -171,6 +181,7 @@ def block_array(blocks: Sequence[Sequence[Operand | None]], format: CsrName = No
 def hstack(blocks: Sequence[SparseLike], format: CsrName = None) -> SparseExpression: ...
 @overload
 def hstack(blocks: Sequence[ArrayLike]) -> DenseExpression: ...
+@differentiable
 def hstack(blocks: Sequence[Operand], format: CsrName = None) -> Expression:
     """Matrices side by side, or vectors end to end. The result is sparse if any is."""
     require_csr(format)
@@ -183,6 +194,7 @@ def hstack(blocks: Sequence[Operand], format: CsrName = None) -> Expression:
 def vstack(blocks: Sequence[SparseLike], format: CsrName = None) -> SparseExpression: ...
 @overload
 def vstack(blocks: Sequence[ArrayLike]) -> DenseExpression: ...
+@differentiable
 def vstack(blocks: Sequence[Operand], format: CsrName = None) -> Expression:
     """Matrices one below the other, where a vector is one row. The result is sparse if any is."""
     require_csr(format)
@@ -196,6 +208,7 @@ def find(matrix: Operand) -> tuple[Indices, Indices, DenseExpression]:
     return (*kept.nonzero(), kept.data)
 
 
+@differentiable
 def spones(matrix: SparseLike) -> SparseExpression:
     """A 1 for each stored entry, a stored 0 included."""
     return wrap(_terms.applied("spones", sparse_operand(matrix)))

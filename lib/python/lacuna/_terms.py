@@ -49,8 +49,8 @@ def reduced(name: str, term: Term) -> Any:
 
 
 def total(name: str, term: Term) -> Any:
-    """The same, but in a loop's body it is a term that stays on the device."""
-    if _bodies.running.call is None:
+    """The same, but in a loop's body, or for a gradient, it is a term that stays on the device."""
+    if _bodies.running.call is None and not _core.is_differentiating():
         return reduced(name, term)
     with ordered():
         return _core.total(name, term)
@@ -63,6 +63,8 @@ def is_single(term: Term) -> bool:
 
 def only_element(term: Term) -> Any:
     """A sum would lose the sign of a zero."""
+    if _core.is_differentiating():
+        return total("sum", term)
     return reduced("sum", term) if term.kind == Kind.sparse else to_numpy(stored(term)).flat[0]
 
 
@@ -96,7 +98,7 @@ def stretched(term: Term, shape: Sequence[int]) -> Term:
         return term
     if term.kind != Kind.sparse and len(own) <= len(shape):
         if term.rows * term.cols == 1:
-            return _core.number(complex(only_element(term)))
+            return element if isinstance(element := only_element(term), Term) else _core.number(complex(element))
         # Either would make the whole result be computed at once, or the vector again for each product with it.
         term = term if term.is_stored and not term.is_exposed else evaluated(term)
         if len(shape) == 2 and own in ((shape[1],), (1, shape[1])):

@@ -12,6 +12,7 @@ _PHRASES = {
     r"pass a BlockStatus instead": "pass status=BlockStatus() instead",
     r"Js\.values\(\)": "Js.values",
     r"such as inverse\(S\)": "such as a solver",
+    r"(?:hide (?:it|its operands) with constant\(\)|read its constant\(\)|make it from constant\(A\))": "use its detach()",
     r"^Blocks:": "blockdiag:",
     r"set the option (\w+) to false or true": r"pass \1=False or \1=True",
     r"set the option (\w+) to true": r"pass \1=True",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from lacuna import _bodies, _core, _dispatch, _errors, _indexing, _pending, _terms, _views
+from lacuna._carrying import has_tapes
 from lacuna._core import Combine, Kind, Term
 from lacuna._expression import Expression, changes_nothing, combined, plain_key, term_of, wrap
 from lacuna._outputs import shape_of
@@ -27,7 +28,7 @@ class Writable(Reducible):
     def __setitem__(self, key: Key, value: Operand) -> None:
         _bodies.note_write(self)
         # Memory that another library has given back may still be in use on its stream.
-        if type(key) is slice and key == _ALL and not returned and _core.quick_assignment(self, "", value):
+        if type(key) is slice and key == _ALL and not (returned or has_tapes()) and _core.quick_assignment(self, "", value):
             return None
         if (rest := _indexing.without_new_axes(self._term, key)) is not None:
             if not _indexing.as_strided(self._term, rest):
@@ -69,7 +70,7 @@ class Writable(Reducible):
             made = wrap(*combined(name, self, other))
             return made if made._term.has_operator or _bodies.running.call is not None else made.copy()
         _bodies.note_write(self)
-        if not returned and _core.quick_assignment(self, name, other):
+        if not (returned or has_tapes()) and _core.quick_assignment(self, name, other):
             return self
         if not _pending.stands_alone(self) or _pending.is_from_outside(self):
             whole = _pending.settled(self)

@@ -10,6 +10,7 @@
 #include "solve/automatic/solver_lock.hpp"
 #include "solve/direct/overflow.hpp"
 #include "solve/system/operators.hpp"
+#include "solve/system/set_up.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -26,7 +27,7 @@ void require_finite_solution(const AnyVector& x, const AnyVector& b) {
       0);
 }
 
-class SolverState final : public Operator {
+class SolverState final : public Operator, public std::enable_shared_from_this<SolverState> {
  public:
   SolverState(DType type, MethodChoice method, PreconditionerChoice preconditioner)
       : Operator(type, 0, 0), method_(std::move(method)), preconditioner_(std::move(preconditioner)) {
@@ -35,17 +36,42 @@ class SolverState final : public Operator {
     check_choice(method_, preconditioner_);
   }
 
-  void update(const SystemMatrix& given) {
+  void update(const SystemMatrix& matrix_now) {
+    const SetUp set_up(matrix_now,
+                       method_.descriptor->takes_any_shape ? Origin::Of::least_squares : Origin::Of::inverse);
+    if (set_up.origin) set_up.origin->damp = method_.descriptor->damp;
+    renew(set_up.matrix);
+    const std::scoped_lock held(*mutex_);
+    origin = set_up.origin;
+    uses = set_up.matrix.product;
+    pinned_.reset();
+  }
+
+  OperatorPtr pinned() override {
+    const std::scoped_lock held(*mutex_);
+    if (OperatorPtr known = pinned_.lock()) return known;
+    const auto copy = std::make_shared<SolverState>(dtype, method_, preconditioner_);
+    std::tie(copy->rows, copy->cols, copy->home, copy->origin, copy->uses) =
+        std::tie(rows, cols, home, origin, uses);
+    std::tie(copy->context_, copy->mutex_, copy->strategy_, copy->adjoint_, copy->report_) =
+        std::tie(context_, mutex_, strategy_, adjoint_, report_);
+    copy->owner_ = shared_from_this();
+    pinned_ = copy;
+    return copy;
+  }
+
+  void renew(const SystemMatrix& given) {
     if (!method_.descriptor->takes_any_shape) require_square(given.extents);
     const SolverLock held = lock();
     current_device().require_not_capturing("set up a solver");
     const SparsePtr entries = entries_of(given);
-    adjoint_.reset();
+    adjoint_ = std::make_shared<std::optional<StrategyPtr>>();
     ++*updates_;
-    if (entries && entries->pattern->serial_number == pattern_number_ &&
+    const bool is_own = strategy_.use_count() == 1;
+    if (is_own && entries && entries->pattern->serial_number == pattern_number_ &&
         strategy_->refresh(local_system(entries)))
       return;
-    if (strategy_) strategy_->release_factors();
+    if (is_own) strategy_->release_factors();
     strategy_ = set_up_strategy({dtype, given, local_system(entries), method_, preconditioner_});
     ++*set_ups_;
     pattern_number_ = entries ? entries->pattern->serial_number : 0;
@@ -70,18 +96,18 @@ class SolverState final : public Operator {
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
     const SolverLock held = lock();
     if (cols == 0) return;
-    if (!adjoint_) {
+    if (!*adjoint_) {
       current_device().require_not_capturing("set up a transposed solve on its first use");
-      adjoint_ = strategy_->adjoint(preconditioner_);
+      *adjoint_ = strategy_->adjoint(preconditioner_);
     }
     if (Recording* capture = current_device().recording())
       capture->require([updates = updates_, then = updates_->load()] { return *updates == then; },
                        "a Solver was updated after its transpose was captured");
-    solve_block(*adjoint_ ? **adjoint_ : *strategy_, in, out);
+    solve_block(**adjoint_ ? ***adjoint_ : *strategy_, in, out);
   }
 
   void solve_block(Strategy& strategy, const DensePtr& in, const DensePtr& out) {
-    solve_in_groups(strategy, dtype, in, out, report_,
+    solve_in_groups(strategy, dtype, in, out, *report_,
                     [&](const DensePtr& b, const DensePtr& x, const auto& shared) {
                       solve_column(strategy, b, x, shared);
                     });
@@ -91,7 +117,7 @@ class SolverState final : public Operator {
   void solve_column(Strategy& strategy, const DensePtr& in, const DensePtr& out,
                     const std::optional<SolveReport>& shared) {
     if (const OperatorPtr inverse = strategy.exact_inverse()) {
-      report_ = {"substitution", Outcome::converged, 0, std::numeric_limits<double>::quiet_NaN(), {}};
+      *report_ = {"substitution", Outcome::converged, 0, std::numeric_limits<double>::quiet_NaN(), {}};
       inverse->apply(in, out);
       if (Recording* capture = current_device().recording()) {
         require_same_set_up(*capture);
@@ -104,13 +130,13 @@ class SolverState final : public Operator {
     AnyVector x(out);
     if (!shared) x = 0;
     has_failed = true;
-    report_ = improve_checked(strategy, InnerProduct(), x, AnyVector(in));
+    *report_ = improve_checked(strategy, InnerProduct(), x, AnyVector(in));
     if (shared) {
-      report_.iterations += shared->iterations;
-      report_.history.insert(report_.history.begin(), shared->history.begin(), shared->history.end() - 1);
+      report_->iterations += shared->iterations;
+      report_->history.insert(report_->history.begin(), shared->history.begin(), shared->history.end() - 1);
     }
-    has_failed = !report_.converged();
-    require_converged(report_, method_);
+    has_failed = !report_->converged();
+    require_converged(*report_, method_);
   }
 
   /// It works on copies, which are contiguous and on its own queue.
@@ -121,9 +147,9 @@ class SolverState final : public Operator {
     x = guess;
     b = right;
     if (!is_finite(x)) fail<Error>("improve: the guess has a NaN or an infinity");
-    report_ = improve_checked(*strategy_, InnerProduct(), x, b);
+    *report_ = improve_checked(*strategy_, InnerProduct(), x, b);
     guess = x;
-    return report_;
+    return *report_;
   }
 
   std::string describe() const override {
@@ -143,7 +169,7 @@ class SolverState final : public Operator {
 
   SolveReport report() const {
     const std::scoped_lock held(*mutex_);
-    return report_;
+    return *report_;
   }
 
   std::atomic<bool> has_failed = false;  // In its last solve.
@@ -184,12 +210,14 @@ class SolverState final : public Operator {
   MethodChoice method_;
   PreconditionerChoice preconditioner_;
   WorkspaceMutex mutex_ = std::make_shared<std::recursive_mutex>();
-  StrategyPtr strategy_;
+  std::shared_ptr<const SolverState> owner_;  // Of a pinned copy's strategy, which may refer to it.
+  std::weak_ptr<Operator> pinned_;
+  std::shared_ptr<Strategy> strategy_;
   std::shared_ptr<std::atomic<Index>> set_ups_ = std::make_shared<std::atomic<Index>>(0);
   std::shared_ptr<std::atomic<Index>> updates_ = std::make_shared<std::atomic<Index>>(0);
-  std::optional<StrategyPtr> adjoint_;  // Made on its first use.
-  Index pattern_number_ = 0;            // Of the entries that the strategy was set up for, if any.
-  SolveReport report_;
+  std::shared_ptr<std::optional<StrategyPtr>> adjoint_;  // Made on its first use.
+  Index pattern_number_ = 0;  // Of the entries that the strategy was set up for, if any.
+  std::shared_ptr<SolveReport> report_ = std::make_shared<SolveReport>();
 };
 
 }  // namespace
@@ -219,9 +247,25 @@ void update_solver(Operator& solver, const SystemMatrix& matrix) {
   static_cast<SolverState&>(solver).update(matrix);
 }
 
-double log_determinant(Operator& solver) { return static_cast<SolverState&>(solver).log_determinant(); }
+double log_determinant(Operator& solver) {
+  Observer* observer = active_observer();
+  const Observing unobserved;
+  if (observer != nullptr) observer->note_determinant(solver, nullptr);
+  return static_cast<SolverState&>(solver).log_determinant();
+}
 
-Inertia inertia(Operator& solver) { return static_cast<SolverState&>(solver).inertia(); }
+DensePtr log_determinant_on_device(Operator& solver) {
+  Observer* observer = active_observer();
+  const Observing unobserved;
+  DensePtr result = dense_filled(DType::f64, 1, 1, Layout::row_major, log_determinant(solver));
+  if (observer != nullptr) observer->note_determinant(solver, result);
+  return result;
+}
+
+Inertia inertia(Operator& solver) {
+  const Observing unobserved;
+  return static_cast<SolverState&>(solver).inertia();
+}
 
 SolveReport last_report(Operator& solver) { return static_cast<SolverState&>(solver).report(); }
 
@@ -232,6 +276,8 @@ std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const De
                      " x ", b.cols);
   }
   if (x.rows == 0) return std::vector<SolveReport>(static_cast<std::size_t>(b.cols));
+  Observer* observer = active_observer();
+  const Observing unobserved;
   // The guess changes only once every column has been through.
   const DensePtr result = dense_shape(x.dtype, 0, 0, Layout::col_major);
   const auto guess = std::make_shared<DenseState>(x);
@@ -241,6 +287,9 @@ std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const De
     AnyVector column(dense_part(*result, all, j));
     reports.push_back(static_cast<SolverState&>(solver).improve(column, AnyVector(dense_part(b, all, j))));
   }
+  if (observer != nullptr)
+    observer->note_solution(solver, *result, b, std::ranges::all_of(reports, &SolveReport::converged));
+  const Observing again(observer);
   assign_to(guess, {Kind::matrix, result});
   return reports;
 }

@@ -2,6 +2,7 @@
 #include "solve/system/abilities.hpp"
 #include "solve/system/method.hpp"
 #include "solve/system/operators.hpp"
+#include "solve/system/set_up.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -78,15 +79,21 @@ class KeptPreconditioner final : public Operator {
 
 OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
                                     const PreconditionerChoice& kind) {
-  return std::make_shared<KeptPreconditioner>(matrix, dtype, kind);
+  const SetUp set_up(matrix, Origin::Of::preconditioner);
+  const OperatorPtr made = std::make_shared<KeptPreconditioner>(matrix, dtype, kind);
+  made->origin = set_up.origin;
+  return made;
 }
 
 void update_preconditioner(Operator& preconditioner, const SystemMatrix& matrix) {
+  const SetUp set_up(matrix, Origin::Of::preconditioner);
   static_cast<KeptPreconditioner&>(preconditioner).update(matrix);
+  preconditioner.origin = set_up.origin;
 }
 
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse) {
   require_square(inverse.extents);
+  const Observing unobserved;
   const OperatorPtr given =
       inverse.product ? inverse.product : matrix_operator(inverse.entries(), "your matrix");
   return {[=](const SystemPtr& /*system*/) { return OperatorPtr(given); }, false};

@@ -31,6 +31,7 @@ struct MethodDescriptor {
   EntryUse entries;
   bool takes_preconditioner = false;
   bool takes_any_shape = false;
+  double damp = 0;
   bool needs_symmetry = false;
   bool spans_processes = false;  // Otherwise a distributed matrix is gathered for it.
   std::unique_ptr<Krylov> (*make_krylov)(const KrylovProblem&, const IterationOptions&) = nullptr;

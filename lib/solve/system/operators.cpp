@@ -1,6 +1,7 @@
 #include "solve/system/operators.hpp"
 
 #include "base/message.hpp"
+#include "dynamic/origin.hpp"
 #include "formats/packed_copies.hpp"
 #include "lacuna/formats/format.hpp"
 #include "lacuna/solve/solver.hpp"
@@ -188,6 +189,17 @@ BlockInverse::BlockInverse(SolvePayload factors)
 
 void BlockInverse::apply_adjoint(const DensePtr& in, const DensePtr& out) {
   solve_with({{}, factors_.factors, !factors_.transposed, !factors_.conjugated}, in, out);
+}
+
+OperatorPtr BlockInverse::pinned() {
+  SolvePayload use = factors_;
+  use.factors = factors_.factors->pinned.lock();
+  if (!use.factors)
+    factors_.factors->pinned = use.factors = std::make_shared<BlockFactors>(*factors_.factors);
+  const OperatorPtr copy = block_operator(use);
+  if (const auto& own = use.factors->origin)
+    copy->origin = std::make_shared<Origin>(Origin{turned(own->matrix, use.transposed, use.conjugated)});
+  return copy;
 }
 
 std::string BlockInverse::describe() const {

@@ -31,6 +31,7 @@ class BlockInverse : public Operator {
 
   void apply(const DensePtr& in, const DensePtr& out) override { solve_with(factors_, in, out); }
   void apply_adjoint(const DensePtr& in, const DensePtr& out) override;
+  OperatorPtr pinned() override;
   std::string describe() const override;
 
  protected:

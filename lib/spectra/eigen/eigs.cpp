@@ -4,6 +4,7 @@
 #include "solve/system/scaling.hpp"
 #include "spectra/eigen/general_problem.hpp"
 #include "spectra/eigen/similarity.hpp"
+#include "spectra/observed.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -143,6 +144,10 @@ class GeneralSearch {
 
 Spectrum general_eigenpairs(DType dtype, const SystemMatrix& matrix, const SystemMatrix* mass, Index count,
                             const EigenOptions& options) {
+  if (active_observer() != nullptr)
+    return observed_spectrum("eigs", matrix, mass, [&](const SystemMatrix& left, const SystemMatrix* right) {
+      return general_eigenpairs(dtype, left, right, count, options);
+    });
   const Which which = options.which.value_or(Which::largest_magnitude);
   GivenMatrix a("eigs", dtype, matrix, which == Which::nearest);
   require_square("eigs", a);

@@ -5,6 +5,7 @@
 #include "solve/system/properties.hpp"
 #include "solve/system/scaling.hpp"
 #include "spectra/eigen/hermitian_problem.hpp"
+#include "spectra/observed.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -154,6 +155,10 @@ std::vector<Attempt> methods_for(HermitianProblem& problem, Which which, const E
 
 Spectrum hermitian_eigenpairs(DType dtype, const SystemMatrix& matrix, const SystemMatrix* mass, Index count,
                               const EigenOptions& options) {
+  if (active_observer() != nullptr)
+    return observed_spectrum("eigsh", matrix, mass, [&](const SystemMatrix& left, const SystemMatrix* right) {
+      return hermitian_eigenpairs(dtype, left, right, count, options);
+    });
   const Which which = options.which.value_or(Which::largest);
   const PreconditionerChoice& preconditioner = state_of(options.preconditioner);
   const bool wants_entries = which == Which::nearest || which == Which::smallest;

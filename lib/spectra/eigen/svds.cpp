@@ -2,11 +2,17 @@
 #include "base/message.hpp"
 #include "spectra/eigen/restarts.hpp"
 #include "spectra/eigen/singular_problem.hpp"
+#include "spectra/observed.hpp"
 
 namespace lacuna::detail {
 
 Spectrum singular_triplets(DType dtype, const SystemMatrix& matrix, Index count,
                            const EigenOptions& options) {
+  if (active_observer() != nullptr)
+    return observed_spectrum("svds", matrix, nullptr,
+                             [&](const SystemMatrix& left, const SystemMatrix* /*none*/) {
+                               return singular_triplets(dtype, left, count, options);
+                             });
   // Up to here, a basis of the whole space takes a few seconds on one core.
   constexpr Index most_whole_columns = 300;
   const Which which = options.which == Which::smallest ? Which::smallest : Which::largest;

@@ -5,6 +5,7 @@
 
 #include "base/message.hpp"
 #include "solve/system/operators.hpp"
+#include "solve/system/set_up.hpp"
 #include "spectra/exponential/methods.hpp"
 #include "spectra/host_matrix.hpp"
 #include "spectra/operator_entries.hpp"
@@ -125,8 +126,7 @@ class ExponentialAction {
 class Exponential final : public Operator {
  public:
   Exponential(DType type, GivenMatrix given) : Operator(type, given.rows, given.cols), a_(std::move(given)) {
-    takes_double_precision = true;
-    has_adjoint = true;
+    takes_double_precision = has_adjoint = is_fixed = true;
   }
 
   void apply(const DensePtr& in, const DensePtr& out) override { multiply(in, out, false); }
@@ -155,9 +155,13 @@ class Exponential final : public Operator {
 }  // namespace
 
 OperatorPtr exponential_operator(DType dtype, const SystemMatrix& matrix) {
-  const GivenMatrix a("expm", dtype, matrix);
+  const SetUp set_up(matrix, Origin::Of::exponential);
+  const GivenMatrix a("expm", dtype, set_up.matrix);
   require_square("expm", a);
-  return std::make_shared<Exponential>(dtype, a);
+  const OperatorPtr made = std::make_shared<Exponential>(dtype, a);
+  made->origin = set_up.origin;
+  made->uses = set_up.matrix.product;
+  return made;
 }
 
 }  // namespace lacuna::detail

@@ -362,9 +362,13 @@ lacuna::Method lacuna::lsmr(LeastSquaresOptions options) {
   if (!(options.damp >= 0 && std::isfinite(options.damp) && options.rtol.value_or(0) >= 0 &&
         options.max_iterations.value_or(0) >= 0))
     detail::fail<Error>("lsmr: damp, rtol and max_iterations must be finite, and at least 0");
+  const double damp = options.damp;
   const auto set_up = [options = std::move(options)](const detail::SolverRequest& request) {
     return detail::least_squares_strategy(request.dtype, request.matrix, options);
   };
-  return detail::described(
-      {.name = "LSMR", .set_up = set_up, .entries = detail::EntryUse::never, .takes_any_shape = true});
+  return detail::described({.name = "LSMR",
+                            .set_up = set_up,
+                            .entries = detail::EntryUse::never,
+                            .takes_any_shape = true,
+                            .damp = damp});
 }

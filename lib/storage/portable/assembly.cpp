@@ -114,6 +114,24 @@ void assemble_values(Device& device, const Assembly& assembly, const DenseState&
   });
 }
 
+std::shared_ptr<const IndicesState> entries_of_positions(Device& device, const Assembly& assembly) {
+  const QueueLock lock(device);
+  const Index count = assembly.pattern->csr.nnz;
+  auto list = std::make_shared<IndicesState>();
+  list->values = device.array<std::int32_t>(assembly.sources.size);
+  list->largest = count - 1;
+  list->ascending = false;
+  const std::uint32_t* starts = assembly.starts.data();
+  const std::uint32_t* sources = assembly.sources.data();
+  std::int32_t* entries = list->values.data();
+  for_each(device, count, [=] LACUNA_HD(Index entry) {
+    const Index end = starts != nullptr ? starts[entry + 1] : entry + 1;
+    for (Index i = starts != nullptr ? starts[entry] : entry; i < end; ++i)
+      entries[sources[i]] = static_cast<std::int32_t>(entry);
+  });
+  return list;
+}
+
 AssemblyPtr plan_assembly(Device& device, Index rows, Index cols, IndexArray row_indices,
                           IndexArray col_indices, IndexBase base) {
   const QueueLock lock(device);

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "base/message.hpp"
+#include "device/after_captures.hpp"
 #include "solve/direct/analysis.hpp"
 #include "solve/direct/cudss/library.hpp"
 #include "solve/direct/factoriser.hpp"
@@ -200,7 +201,8 @@ class CudssFactors final : public Factors {
     const bool analyses = !workspace_ || job_.analyses_anew;
     if (analyses) {
       workspace_.reset();
-      workspace_ = std::make_shared<CudssWorkspace>(job_, analysis_->plan);
+      workspace_ = {new CudssWorkspace(job_, analysis_->plan),
+                    [](CudssWorkspace* dying) { after_captures([dying] { delete dying; }); }};
     }
     matrix_ = workspace_->matrix_of(job_);
     if (analyses) {

@@ -1,0 +1,152 @@
+#include "derivative/kept_operator.hpp"
+
+#include <unordered_set>
+
+#include "derivative/pullback.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail::derivative {
+namespace {
+
+/// What must give the same products later. It may be null.
+OperatorPtr changeable_part(const OperatorPtr& given) {
+  if (given->is_fixed) return given->uses;
+  const OperatorPtr pinned = given->pinned();
+  return pinned ? pinned->uses : given;
+}
+
+/// The operator's product with a vector that is always the same. The observer sees the operator's statements.
+AnyExpression fingerprint_of(Operator& given, Observer* observer) {
+  const AnyExpression noise(Op::generated_vector, {}, Generator{Generator::Of::normal, {given.cols, 1}, 1},
+                            given.dtype);
+  const DensePtr in = values_in(copied(noise));
+  const DensePtr out = dense_filled(given.dtype, given.rows, 1, Layout::col_major, 0);
+  const Observing observing(observer);
+  given.apply(in, out);
+  return {Kind::vector, out};
+}
+
+/// Notes whether statements read an operand.
+class Sentry final : public Observer {
+ public:
+  explicit Sentry(Tape& tape) : tape_(tape) {}
+
+  void write(const Tree& value, const Write& /*write*/, const Run& run) override {
+    const Observing unobserved;
+    has_seen = has_seen || tape_.follows(expression_of(value));
+    for (const TreeNode& node : value.nodes()) {
+      const auto* given = std::get_if<OperatorPtr>(&node.payload);
+      const OperatorPtr inner = given != nullptr ? changeable_part(*given) : nullptr;
+      if (inner && !has_seen && visited_.insert(inner).second) fingerprint_of(*inner, this);
+    }
+    run(value);
+  }
+  void expose(const DenseState& array, bool /*may_write*/) override {
+    has_seen = has_seen || tape_.follows(array);
+  }
+
+  bool has_seen = false;
+
+ private:
+  Tape& tape_;
+  std::unordered_set<OperatorPtr> visited_;
+};
+
+class KeptOperator final : public Operator {
+ public:
+  KeptOperator(Tape& tape, const OperatorPtr& given)
+      : Operator(given->dtype, given->rows, given->cols), inner_(given->pinned()) {
+    if (!inner_) inner_ = given;
+    has_adjoint = inner_->has_adjoint;
+    takes_double_precision = inner_->takes_double_precision;
+    home = inner_->home;
+    is_fixed = true;
+    if (const auto& own = inner_->origin; own && tape.follows(own->matrix))
+      origin = std::make_shared<Origin>(Origin{tape.held(own->matrix, true), own->of, own->damp});
+    hides = hides_operand(*given);
+    watched_ = changeable_part(given);
+    if (!watched_) return;
+    Sentry sentry(tape);
+    fingerprint_ = fingerprint_of(*watched_, &sentry);
+    hides = hides || (sentry.has_seen && !inner_->origin);
+  }
+
+  void apply(const DensePtr& in, const DensePtr& out) override { inner_->apply(in, out); }
+  void apply_adjoint(const DensePtr& in, const DensePtr& out) override { inner_->apply_adjoint(in, out); }
+  std::string describe() const override { return inner_->describe(); }
+
+  void require_unchanged() const {
+    if (const auto* other = dynamic_cast<const KeptOperator*>(inner_.get())) other->require_unchanged();
+    if (watched_ && norm_of(fingerprint_of(*watched_, nullptr) - fingerprint_) >
+                        1000 * epsilon_of(watched_->dtype) * norm_of(fingerprint_))
+      refuse(
+          "an operator or a preconditioner has changed since it was applied; make a new one for new values");
+  }
+
+  bool hides = false;
+
+ private:
+  OperatorPtr inner_;
+  OperatorPtr watched_;
+  AnyExpression fingerprint_ = 0.0;
+};
+
+class SharingInverse final : public Operator {
+ public:
+  SharingInverse(const SystemSolver& choice, const SparsePtr& entries)
+      : Operator(entries->dtype(), entries->cols, entries->rows), choice_(choice), entries_(entries) {
+    has_adjoint = is_fixed = true;
+  }
+
+  void apply(const DensePtr& in, const DensePtr& out) override { solver().apply(in, out); }
+  void apply_adjoint(const DensePtr& in, const DensePtr& out) override { solver().apply_adjoint(in, out); }
+  std::string describe() const override { return choice_.rule; }
+
+ private:
+  Operator& solver() {
+    if (!solver_ || address_ != entries_->values->data) solver_ = choice_.inverse_of(entries_);
+    address_ = entries_->values->data;
+    return *solver_;
+  }
+
+  SystemSolver choice_;
+  SparsePtr entries_;
+  const void* address_ = nullptr;
+  OperatorPtr solver_;
+};
+
+}  // namespace
+
+OperatorPtr kept(Tape& tape, const OperatorPtr& given) {
+  const Observing unobserved;
+  return std::make_shared<KeptOperator>(tape, given);
+}
+
+void require_unchanged(const AnyExpression& value) {
+  const Observing unobserved;
+  has_node(value, [](const AnyExpression& node) {
+    const auto* given = std::get_if<OperatorPtr>(&node.payload());
+    if (const auto* own = given != nullptr ? dynamic_cast<const KeptOperator*>(given->get()) : nullptr)
+      own->require_unchanged();
+    return false;
+  });
+}
+
+OperatorPtr inverse_sharing(const SystemSolver& choice, const SparsePtr& entries,
+                            const AnyExpression& matrix) {
+  const OperatorPtr inverse = std::make_shared<SharingInverse>(choice, entries);
+  inverse->origin = std::make_shared<Origin>(Origin{matrix});
+  return inverse;
+}
+
+std::shared_ptr<const Origin> origin_of(const OperatorPtr& given) {
+  const OperatorPtr pinned = given->pinned();
+  return (pinned ? pinned : given)->origin;
+}
+
+bool hides_operand(const Operator& given) {
+  const auto* own = dynamic_cast<const KeptOperator*>(&given);
+  return own != nullptr && own->hides;
+}
+
+}  // namespace lacuna::detail::derivative
