@@ -18,7 +18,7 @@ heat = torch.randn(nodes.size, SOURCES)
 def temperatures(conductivity: torch.Tensor) -> torch.Tensor:
     edges = (conductivity[first] + conductivity[second]) / 2
     stiffness = assemble(torch.cat([edges, edges, -edges, -edges])) + 0.5 * la.identity(nodes.size)
-    return torch.as_tensor(la.solve(stiffness, heat))
+    return la.solve(stiffness, heat)
 
 
 x, y = torch.meshgrid(torch.linspace(-1, 1, SIDE), torch.linspace(-1, 1, SIDE), indexing="ij")

@@ -2,7 +2,9 @@
 
 #include <unordered_set>
 
+#include "base/message.hpp"
 #include "derivative/pullback.hpp"
+#include "solve/automatic/solver.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail::derivative {
@@ -25,6 +27,44 @@ AnyExpression fingerprint_of(Operator& given, Observer* observer) {
   given.apply(in, out);
   return {Kind::vector, out};
 }
+
+bool is_same_product(const AnyExpression& a, const AnyExpression& b) {
+  return !(norm_of(a - b) > 1000 * epsilon_of(a.dtype()) * norm_of(b));
+}
+
+/// A product that reads the user's containers, or while a Frozen lasts, their copies from the set-up.
+class FreezableProduct final : public Operator {
+ public:
+  class Frozen {
+   public:
+    explicit Frozen(bool freezes) : outer_(std::exchange(is_frozen_, freezes)) {}
+    Frozen(const Frozen&) = delete;
+    Frozen& operator=(const Frozen&) = delete;
+    ~Frozen() { is_frozen_ = outer_; }
+
+   private:
+    bool outer_;
+  };
+
+  FreezableProduct(const OperatorPtr& live, OperatorPtr frozen)
+      : Operator(live->dtype, live->rows, live->cols), live_(live), frozen_(std::move(frozen)) {
+    has_adjoint = live->has_adjoint;
+    can_be_captured = live->can_be_captured;
+  }
+
+  void apply(const DensePtr& in, const DensePtr& out) override {
+    (is_frozen_ ? frozen_ : live_)->apply(in, out);
+  }
+  void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
+    (is_frozen_ ? frozen_ : live_)->apply_adjoint(in, out);
+  }
+  std::string describe() const override { return live_->describe(); }
+
+ private:
+  static inline thread_local bool is_frozen_ = false;
+  OperatorPtr live_;
+  OperatorPtr frozen_;
+};
 
 /// Notes whether statements read an operand.
 class Sentry final : public Observer {
@@ -69,16 +109,22 @@ class KeptOperator final : public Operator {
     Sentry sentry(tape);
     fingerprint_ = fingerprint_of(*watched_, &sentry);
     hides = hides || (sentry.has_seen && !inner_->origin);
+    if (dynamic_cast<const FreezableProduct*>(watched_.get()) == nullptr) return;
+    const FreezableProduct::Frozen frozen(true);
+    is_stale_ = !is_same_product(fingerprint_of(*watched_, nullptr), fingerprint_);
   }
 
-  void apply(const DensePtr& in, const DensePtr& out) override { inner_->apply(in, out); }
-  void apply_adjoint(const DensePtr& in, const DensePtr& out) override { inner_->apply_adjoint(in, out); }
+  void apply(const DensePtr& in, const DensePtr& out) override { use(&Operator::apply, in, out); }
+  void apply_adjoint(const DensePtr& in, const DensePtr& out) override {
+    use(&Operator::apply_adjoint, in, out);
+  }
   std::string describe() const override { return inner_->describe(); }
 
   void require_unchanged() const {
     if (const auto* other = dynamic_cast<const KeptOperator*>(inner_.get())) other->require_unchanged();
-    if (watched_ && norm_of(fingerprint_of(*watched_, nullptr) - fingerprint_) >
-                        1000 * epsilon_of(watched_->dtype) * norm_of(fingerprint_))
+    if (is_stale_) refuse("a solver's matrix was written after its set-up; call its update() first");
+    const FreezableProduct::Frozen frozen(true);
+    if (watched_ && !is_same_product(fingerprint_of(*watched_, nullptr), fingerprint_))
       refuse(
           "an operator or a preconditioner has changed since it was applied; make a new one for new values");
   }
@@ -86,6 +132,19 @@ class KeptOperator final : public Operator {
   bool hides = false;
 
  private:
+  /// An absolute tolerance is meant for the size of the first right-hand side, so gradients get that size.
+  void use(void (Operator::*product)(const DensePtr&, const DensePtr&), const DensePtr& in,
+           const DensePtr& out) {
+    const FreezableProduct::Frozen frozen(!is_stale_);
+    const double size = has_absolute_tolerance(*inner_) ? reduced(ReduceOp::abs_max, as_block(in)) : 0;
+    if (!first_size_) first_size_ = size;
+    const double factor = size > 0 && std::isfinite(size) ? (*first_size_ > 0 ? *first_size_ : 1) / size : 1;
+    ((*inner_).*product)(factor == 1 ? in : values_in(copied(factor * as_block(in))), out);
+    if (factor != 1) assign_to(out, as_block(out) / factor);
+  }
+
+  bool is_stale_ = false;
+  std::optional<double> first_size_;
   OperatorPtr inner_;
   OperatorPtr watched_;
   AnyExpression fingerprint_ = 0.0;
@@ -130,6 +189,36 @@ void require_unchanged(const AnyExpression& value) {
       own->require_unchanged();
     return false;
   });
+}
+
+AnyExpression adjoint_product(const AnyExpression& inverse, const AnyExpression& gradient,
+                              const std::optional<AnyExpression>& matrix) {
+  try {
+    return stored(adjoint(inverse) * gradient);
+  } catch (const ConvergenceError& error) {
+    throw ConvergenceError(text("gradient: in the adjoint solve, whose right-hand side must be in a singular "
+                                "matrix's range too: ",
+                                error.what()),
+                           error.residual());
+  } catch (const Error& error) {
+    {
+      const Observing unobserved;
+      // As in any other statement, what isn't finite spreads.
+      if (!std::isfinite(reduced(ReduceOp::abs_max, gradient)))
+        return filled(gradient.dtype(), {inverse.cols(), gradient.cols()}, NAN, gradient.kind());
+    }
+    // The user's own preconditioner may have no adjoint.
+    if (typeid(error) != typeid(Error) || !matrix ||
+        has_node(*matrix, [](const AnyExpression& node) { return node.op() == Op::linear_operator; }))
+      throw;
+    return stored({Op::solve_system,
+                   {gradient, matrix->kind() == Kind::sparse ? adjoint(*matrix) : prune(adjoint(*matrix))},
+                   automatic_solver()});
+  }
+}
+
+OperatorPtr freezable(const OperatorPtr& live, const OperatorPtr& frozen) {
+  return std::make_shared<FreezableProduct>(live, frozen);
 }
 
 OperatorPtr inverse_sharing(const SystemSolver& choice, const SparsePtr& entries,

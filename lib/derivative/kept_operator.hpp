@@ -13,6 +13,13 @@ OperatorPtr kept(Tape& tape, const OperatorPtr& given);
 /// Throws Error if one of the expression's kept operators no longer gives the same products.
 void require_unchanged(const AnyExpression& value);
 
+/// adjoint(inverse) * gradient, stored. `matrix` is what it inverts, if that is known.
+AnyExpression adjoint_product(const AnyExpression& inverse, const AnyExpression& gradient,
+                              const std::optional<AnyExpression>& matrix);
+
+/// The live product, which is the frozen one whenever a kept operator uses it.
+OperatorPtr freezable(const OperatorPtr& live, const OperatorPtr& frozen);
+
 /// What solve(A, b) sets up. It shares the saved entries, and sets up again if those have had to move.
 OperatorPtr inverse_sharing(const SystemSolver& choice, const SparsePtr& entries,
                             const AnyExpression& matrix);

@@ -5,6 +5,22 @@
 namespace lacuna::detail::derivative {
 namespace {
 
+/// Without one, the third term is 0, though its rounding could outweigh the others by any factor.
+bool has_null_vector(const AnyExpression& a, const AnyExpression& inverse) {
+  const Observing unobserved;
+  const DType dtype = real_of(inverse.dtype());
+  const bool has_entries =
+      !has_node(a, [](const AnyExpression& node) { return node.op() == Op::linear_operator; });
+  const AnyExpression norms =
+      has_entries ? stored({Op::row_reduction, {transpose(a)}, RowReduction{RowReduction::Of::norm}, dtype})
+                  : ones(dtype, a.cols());
+  const AnyExpression units = where(norms, norms, 1);
+  const AnyExpression probe = stored(
+      AnyExpression(Op::generated_vector, {}, Generator{Generator::Of::normal, {a.cols(), 1}, 3}, dtype) /
+      units);
+  return a.rows() < a.cols() || norm_of(hadamard(units, probe - inverse * stored(a * probe))) > 1e-2;
+}
+
 /// Golub and Pereyra's three terms, which hold for changes that keep the rank.
 void pull_least_squares(Pullback& pull, double damp, const Application& applied, const AnyExpression& g,
                         const AnyExpression& z) {
@@ -16,9 +32,14 @@ void pull_least_squares(Pullback& pull, double damp, const Application& applied,
     const AnyExpression rough = stored((g - adjoint(a) * z) / (damp * damp));
     w = inverse * stored(z - a * rough) + rough;
   }
-  pull(a, {stored(x - a * y), stored(conj(w))});
+  // A heavy row's residual is mostly rounding, which projecting again removes.
+  AnyExpression residual = stored(x - a * y);
+  for (int round = 0; round < 2 && damp == 0; ++round)
+    residual = stored(residual - a * stored(inverse * residual));
+  pull(a, {residual, stored(conj(w))});
   pull(a, {-z, conj(y)});
-  if (damp == 0) pull(a, {stored(adjoint(inverse) * y), stored(conj(g - inverse * stored(a * g)))});
+  if (damp == 0 && has_null_vector(a, inverse))
+    pull(a, {stored(adjoint(inverse) * y), stored(conj(g - inverse * stored(a * g)))});
 }
 
 }  // namespace
@@ -34,7 +55,7 @@ void pull_origin(Pullback& pull, const Origin& origin, const Application& applie
       return pull_exponential(pull, applied.matrix, applied.x, gradient);
     case Origin::Of::preconditioner:
       refuse(
-          "a preconditioner has no derivative by its matrix; give it to a solver, or make it from "
+          "a preconditioner has no derivative by its matrix; give its kind to a solver, or make it from "
           "constant(A)");
   }
 }

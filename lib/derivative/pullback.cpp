@@ -121,7 +121,10 @@ void pull_function(Pullback& pull, const AnyExpression& node, const Gradient& gr
   const std::vector<AnyExpression> parts = operand_gradients(node.op(), values, own);
   for (std::size_t k = 0; k < parts.size(); ++k) {
     if (parts[k].kind() == Kind::number || !pull.depends(operands[k])) continue;
-    pull(operands[k], entries && is_array(operands[k].kind()) ? entries->matrix_with(parts[k]) : parts[k]);
+    // A branch that where() didn't take may have no finite slope.
+    const bool can_overflow = !only_scales(node) && node.op() != Op::where;
+    const AnyExpression part = can_overflow ? where(own || isfinite(parts[k]), parts[k], 0) : parts[k];
+    pull(operands[k], entries && is_array(operands[k].kind()) ? entries->matrix_with(part) : part);
   }
 }
 

@@ -97,7 +97,7 @@ void Recorder::write(const Tree& tree, const Write& write, const Run& run) {
   const bool keeps_operand = is_partial && tape.follows(*values_in(destination));
   const bool is_described = may_matter(tree) || (keeps_operand && seeks_extremes);
   const AnyExpression given = is_described ? expression_of(tree) : 0.0;
-  const AnyExpression simple = without_solves(given);
+  const AnyExpression simple = without_solves(given, is_partial ? nullptr : values_in(destination));
   const bool is_followed = tape.follows(simple);
   AnyExpression value = 0.0;
   if (is_followed || (keeps_operand && seeks_extremes))

@@ -26,9 +26,9 @@ class Recorder final : public Observer {
   bool may_matter(const Tree& value);
 
   /// The same value, once its solves have been made and recorded, and its other operators kept.
-  AnyExpression without_solves(const AnyExpression& root);
+  AnyExpression without_solves(const AnyExpression& root, const DensePtr& destination = nullptr);
   AnyExpression block_solution(const AnyExpression& node, const AnyExpression& right,
-                               const AnyExpression& matrix);
+                               const AnyExpression& matrix, const DensePtr& destination);
   AnyExpression system_solution(const AnyExpression& node, const AnyExpression& right,
                                 const AnyExpression& matrix);
   /// `inverse` is a kept operator, which may be transposed or conjugated.

@@ -46,7 +46,7 @@ AnyExpression Recorder::recorded(const AnyExpression& value) {
   return stored(value);
 }
 
-AnyExpression Recorder::without_solves(const AnyExpression& root) {
+AnyExpression Recorder::without_solves(const AnyExpression& root, const DensePtr& destination) {
   Rewriter simpler([&](const AnyExpression& node) -> std::optional<AnyExpression> {
     const auto operand = [&](int number) { return simpler(node.operands()[number]); };
     if (const auto* given = std::get_if<OperatorPtr>(&node.payload())) return kept(tape, *given);
@@ -54,7 +54,8 @@ AnyExpression Recorder::without_solves(const AnyExpression& root) {
         is_dense(node.operands()[1].kind()))
       return applied(operand(0), operand(1), node.dtype());
     if (node.op() == Op::solve)
-      return block_solution(node, operand(0), node.operands().size() > 1 ? operand(1) : 0.0);
+      return block_solution(node, operand(0), node.operands().size() > 1 ? operand(1) : 0.0,
+                            node.identity() == root.identity() ? destination : nullptr);
     if (node.op() == Op::solve_system) {
       const AnyExpression& matrix = node.operands()[1];
       return system_solution(node, operand(0),
@@ -69,7 +70,7 @@ AnyExpression Recorder::without_solves(const AnyExpression& root) {
 }
 
 AnyExpression Recorder::block_solution(const AnyExpression& node, const AnyExpression& right,
-                                       const AnyExpression& matrix) {
+                                       const AnyExpression& matrix, const DensePtr& destination) {
   SolvePayload use = std::get<SolvePayload>(node.payload());
   if (!use.factors) {
     const std::shared_ptr<BlockFlags> status = std::exchange(use.status, nullptr);
@@ -77,7 +78,16 @@ AnyExpression Recorder::block_solution(const AnyExpression& node, const AnyExpre
     factor_blocks(TreeOf(matrix), use, status);
     use.factors->origin = std::make_shared<Origin>(Origin{matrix});
   }
-  return applied(kept(tape, block_operator(use)), right, node.dtype());
+  AnyExpression solution = applied(kept(tape, block_operator(use)), right, node.dtype());
+  const bool is_in_place = destination && Extents{destination->rows, destination->cols} == node.extents() &&
+                           destination->dtype == node.dtype();
+  if (!is_in_place || first_failed_block(use.factors->flags) < 0) return solution;
+  // A failed block leaves its part of the destination alone.
+  const AnyExpression has_failed = filled(node.dtype(), node.extents(), 1, node.kind());
+  assign_container(
+      has_failed,
+      {Op::solve, {filled(node.dtype(), node.extents(), 0, node.kind())}, use, use.factors->dtype});
+  return where(has_failed, {node.kind(), destination}, solution);
 }
 
 AnyExpression Recorder::system_solution(const AnyExpression& node, const AnyExpression& right,
@@ -112,7 +122,9 @@ void Recorder::record_application(const AnyExpression& inverse, const AnyExpress
     require_unchanged(inverse);
     if (!given->has_adjoint)
       refuse("an operator's derivative needs its adjoint; give linear_operator() the adjoint's product too");
-    const AnyExpression z = stored(adjoint(inverse) * *gradient);
+    const AnyExpression z = adjoint_product(
+        inverse, *gradient,
+        origin && origin->of == Origin::Of::inverse ? std::optional(held->matrix) : std::nullopt);
     pull(held->x, z);
     if (origin) pull_origin(pull, *origin, *held, *gradient, z);
   });
@@ -132,17 +144,19 @@ std::shared_ptr<Origin> Recorder::origin_of(SystemMatrix& system) {
   Tree tree(current_device());
   system.describe(tree);
   const AnyExpression matrix = frozen(without_solves(expression_of(tree)));
-  // A product would read the user's containers, which may be overwritten before the backward pass.
+  // A product reads the user's containers, which may be overwritten before the backward pass.
   if (system.product && matrix.op() != Op::linear_operator)
-    system.product = system_from(matrix, system.product->dtype, !system.entries, true).product;
-  return std::make_shared<Origin>(Origin{matrix});
+    system.product =
+        freezable(system.product, system_from(matrix, system.product->dtype, !system.entries, true).product);
+  return std::make_shared<Origin>(Origin{.matrix = matrix, .was_followed = tape.follows(matrix)});
 }
 
 void Recorder::note_factors(const Tree& matrix, const SolvePayload& factors) {
   const AnyExpression given = expression_of(matrix);
   if (tape.follows(given))
     factors.factors->origin = std::make_shared<Origin>(
-        Origin{turned(frozen(without_solves(given)), factors.transposed, factors.conjugated)});
+        Origin{.matrix = turned(frozen(without_solves(given)), factors.transposed, factors.conjugated),
+               .was_followed = true});
 }
 
 void Recorder::note_solution(Operator& solver, const DenseState& x, const DenseState& b, bool has_converged) {

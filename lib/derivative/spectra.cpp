@@ -38,6 +38,7 @@ AnyExpression with_entries(const AnyExpression& matrix) {
 AnyExpression response_of(const AnyExpression& matrix, const AnyExpression& mass, const AnyExpression& value,
                           const AnyExpression& v, const AnyExpression& gradient, bool checks_phase) {
   const AnyExpression weighted = stored(mass * v);
+  const AnyExpression square = real(stored(dot(v, weighted)));
   const AnyExpression along = stored(dot(v, gradient));
   const auto norm_of_constant = [](const AnyExpression& own) {
     return size_of_constant(ReduceOp::norm, own);
@@ -45,22 +46,29 @@ AnyExpression response_of(const AnyExpression& matrix, const AnyExpression& mass
   if (checks_phase && norm_of_constant(imag(along) * ones(DType::f64, 1)) >
                           1e-4 * norm_of_constant(v) * norm_of_constant(gradient))
     refuse("the result depends on the phase of a complex eigenvector or singular vector, which is arbitrary");
-  const AnyExpression right = stored(gradient - along * weighted);
+  const AnyExpression right = stored(gradient - stored(along / square) * weighted);
   const AnyExpression shifted = stored(matrix - value * mass);
   const AnyExpression anchor = filled(DType::f64, v.extents(), 0, Kind::vector);
   double blur = 0;  // Values that are closer than this can't be told apart.
   {
     const Observing unobserved;
     const Index largest = position_of(ReduceOp::max, values_in(copied(abs(v))));
-    const double size = greater(reduced(ReduceOp::abs_max, shifted), reduced(ReduceOp::abs_max, matrix));
-    const double sign = reduced(ReduceOp::sum, real(diagonal(shifted))) < 0 ? -1 : 1;
+    // A penalty row is huge only where v is tiny, so the sizes are weighed by v.
+    const auto weighed = [&](const AnyExpression& vector) {
+      return reduced(ReduceOp::abs_sum, hadamard(v, vector));
+    };
+    const AnyExpression sizes = stored(row_sums(abs(matrix)) + row_sums(abs(shifted)));
+    const double size = reduced(ReduceOp::sum, select(sizes, {{false, {largest, 1, 1}, {}}, {true, {}, {}}}));
+    const double sign =
+        reduced(ReduceOp::sum, real(hadamard(diagonal(shifted), hadamard(v, conj(v))))) < 0 ? -1 : 1;
     fill_dense(values_in(element_of(anchor, largest)), size > 0 ? sign * size : 1);
-    blur = (10 * norm_of(shifted * v) + 100 * epsilon_of(DType::f64) * size * norm_of(v)) / norm_of(weighted);
+    blur = (10 * weighed(shifted * v) + 100 * epsilon_of(DType::f64) * weighed(abs(matrix) * abs(v))) /
+           weighed(weighted);
   }
   try {
     const AnyExpression some =
         stored({Op::solve_system, {right, shifted + diagonal_matrix(anchor)}, automatic_solver()});
-    AnyExpression z = stored(some - stored(dot(weighted, some)) * v);
+    AnyExpression z = stored(some - stored(stored(dot(weighted, some)) / square) * v);
     if (blur * norm_of_constant(mass * z) <= norm_of_constant(right)) return z;
   } catch (const SingularError&) {  // NOLINT(bugprone-empty-catch): it is refused below.
   }
@@ -96,7 +104,11 @@ void pull_both_ways(Pullback& pull, const AnyExpression& matrix, const AnyExpres
 void pull_eigenpairs(Pullback& pull, const HeldSpectrum& held, const Gradients& gradients) {
   const AnyExpression& vectors = held.parts[1];
   if (gradients[0]) {
-    const AnyExpression by_values = column_of(*gradients[0], 0);
+    AnyExpression by_values = column_of(*gradients[0], 0);
+    // With an indefinite mass matrix, a vector's square isn't 1.
+    if (held.mass)
+      by_values = stored(by_values /
+                         real(row_sums(transpose(hadamard(conj(vectors), stored(*held.mass * vectors))))));
     pull(held.matrix, {stored(vectors * diagonal_matrix(by_values)), conj(vectors)});
     if (held.mass)
       pull(*held.mass, {stored(vectors * diagonal_matrix(-hadamard(by_values, column_of(held.parts[0], 0)))),
@@ -113,7 +125,11 @@ void pull_eigenpairs(Pullback& pull, const HeldSpectrum& held, const Gradients& 
     const AnyExpression value = element_of(held.parts[0], k);
     const AnyExpression z = response_of(pencil->first, pencil->second, value, v, g, held.checks_phase);
     pull_both_ways(pull, held.matrix, -z, v);
-    if (held.mass) pull_both_ways(pull, *held.mass, value * z - 0.5 * real(stored(dot(v, g))) * v, v);
+    if (!held.mass) continue;
+    pull_both_ways(pull, *held.mass, value * z, v);
+    // The vector keeps its square in the matrix that it is normalised by.
+    const AnyExpression square = real(stored(dot(v, pencil->second * v)));
+    pull_both_ways(pull, *held.mass, stored(-0.5 * real(stored(dot(v, g))) / square) * v, v);
   }
 }
 

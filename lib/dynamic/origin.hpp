@@ -11,6 +11,7 @@ struct Origin {
   AnyExpression matrix;
   Of of = Of::inverse;
   double damp = 0;
+  bool was_followed = false;  // By the tape that it was made on.
 };
 
 inline AnyExpression turned(const AnyExpression& matrix, bool transposed, bool conjugated) {

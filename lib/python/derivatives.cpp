@@ -56,6 +56,22 @@ std::vector<std::optional<Term>> pulled(Recorder& recorder, std::pair<Index, Ind
   return gradients;
 }
 
+/// Whether one of its operators was set up with gradients, from other arrays than these.
+bool lacks_gradients(const Term& term, const std::vector<Term>& arrays) {
+  return derivative::has_node(term.expression, [&](const AnyExpression& node) {
+    const auto* given = std::get_if<OperatorPtr>(&node.payload());
+    const auto origin = given != nullptr ? derivative::origin_of(*given) : nullptr;
+    if (!origin || !origin->was_followed) return false;
+    bool is_among = false;
+    for_each_container(origin->matrix, [&](const AnyExpression& container) {
+      is_among = is_among || std::ranges::any_of(arrays, [&](const Term& array) {
+                   return array.dense->data == values_in(container)->data;
+                 });
+    });
+    return !is_among;
+  });
+}
+
 /// It shares the packed values, of which SparseBlocks have a row for each member.
 Term with_shared_values(const Term& model, const Term& values) {
   const DenseState& given = *dense_of(values);
@@ -109,6 +125,9 @@ void bind_derivatives(nb::module_& module) {
         return evaluated(term);
       },
       Unlocked());
+  module.def("unexposed",
+             [](const Term& array) { return array_term(dense_of(array), array.expression.kind()); });
+  module.def("lacks_gradients", lacks_gradients, Unlocked());
   module.def("with_shared_values", with_shared_values, Unlocked());
   module.def("first_element",
              [](const Term& array) { return term_of(Kind::scalar, dense_element(*dense_of(array), 0, 0)); });

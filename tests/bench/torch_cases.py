@@ -84,7 +84,7 @@ def main(arguments: list[str]) -> int:
         return 2
     path, folder = arguments
     torch.manual_seed(0)
-    cases = {
+    cases: dict[str, Callable[[], float]] = {
         "train-product/neighbours/f32": lambda: product(system(folder, "neighbours")[0]),
         "train-product/rmat/f32": lambda: product(rmat(20)),
         "train-solve/tetrahedra": lambda: solve(*system(folder, "tetrahedra")),

@@ -1,8 +1,6 @@
 #include "support/support.hpp"
 
-namespace {
-
-struct Chain {
+struct ShortChain {
   using Vector = la::Vector<double>;
 
   bool refuses(const std::function<la::Scalar<double>()>& function, const std::string& words) const {
@@ -13,9 +11,7 @@ struct Chain {
   la::SparseMatrix<double> a = la::SparseMatrix<double>::from_diagonals(3, 3, {-1, 0, 1}, {-1.0, 4.0, -1.0});
 };
 
-}  // namespace
-
-BOOST_FIXTURE_TEST_SUITE(derivative_promises, Chain)
+BOOST_FIXTURE_TEST_SUITE(derivative_promises, ShortChain)
 
 BOOST_AUTO_TEST_CASE(there_is_no_silent_zero) {
   const auto forwards = la::linear_operator<double>(3, [&](const auto& v) { return a * v; });
@@ -83,6 +79,76 @@ BOOST_AUTO_TEST_CASE(changing_operands_and_solvers_leaves_the_gradient_right) {
       x);
   BOOST_TEST(matches(by_x, expected));
   BOOST_TEST(matches(solve(kept, 5 * (a * x)), host(x)));
+}
+
+BOOST_AUTO_TEST_CASE(an_absolute_tolerance_does_not_swallow_a_small_gradient) {
+  const la::Solver<double> kept = solver(a, la::cg({.atol = 1e-12}));
+  const auto [value, by_x] = la::value_and_gradient([&] { return 1e-20 * sum(solve(kept, x)); }, x);
+  BOOST_TEST(close(host(by_x), column({5e-20 / 14, 6e-20 / 14, 5e-20 / 14}), 1e-10));
+}
+
+BOOST_AUTO_TEST_CASE(a_solver_of_a_product_reads_its_factors_as_it_does_outside) {
+  const auto squares = [&] {
+    return solver(diagonal_matrix(x) * diagonal_matrix(x), la::cg({.rtol = 1e-14}));
+  };
+  const auto [value, by_x] = la::value_and_gradient(
+      [&] {
+        la::Scalar<double> total = sum(solve(squares(), Vector(3, 1)));
+        x *= 2;
+        return total;
+      },
+      x);
+  BOOST_TEST(close(host(by_x), column({-2, -2.0 / 8, -2.0 / 27}), 1e-10));
+  BOOST_TEST(refuses(
+      [&] {
+        const la::Solver<double> kept = squares();
+        x *= 2;
+        return sum(solve(kept, x));
+      },
+      "after its set-up"));
+}
+
+BOOST_AUTO_TEST_CASE(a_branch_that_is_not_taken_has_no_say) {
+  const auto [value, by_x] =
+      la::value_and_gradient([&] { return sum(where(x > 2, hadamard(x, sqrt(x - 2)), x)); }, x);
+  BOOST_TEST(matches(by_x, column({1, 1, 2.5})));
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_block_keeps_the_destination_and_its_gradient) {
+  const la::Blocks<double> blocks = diagonal_blocks(diagonal_matrix(Vector{2, 0, 4}), 1);
+  la::BlockStatus status;
+  const auto [value, by_x] = la::value_and_gradient(
+      [&] {
+        Vector u = 5 * x;
+        u = solve(blockdiag(blocks), x, status);
+        return sum(u);
+      },
+      x);
+  BOOST_TEST(value.value() == 11.25);
+  BOOST_TEST(matches(by_x, column({0.5, 5, 0.25})));
+}
+
+BOOST_AUTO_TEST_CASE(a_preconditioner_needs_no_adjoint) {
+  const auto halving = la::linear_operator<double>(3, [](const auto& v) { return v / 2; });
+  const auto [value, by_x] = la::value_and_gradient(
+      [&] {
+        return sum(solve(solver(a, la::gmres(), halving), x)) +
+               sum(solve(solver(triu(a) + diagonal_matrix(x), la::gmres(), halving), Vector(3)));
+      },
+      x);
+  BOOST_TEST(close(host(by_x), column({5.0 / 14, 6.0 / 14, 5.0 / 14}), 1e-7));
+}
+
+BOOST_AUTO_TEST_CASE(a_fit_has_the_same_gradient_in_any_units) {
+  const la::Matrix<double> points{{1, 0, 2}, {1, 1, 0}, {1, 2, 1}, {1, 3, 5}, {1, 4, 1}};
+  const auto gradient_in = [&](const Vector& units) {
+    return host(std::get<1>(la::value_and_gradient(
+        [&] {
+          return dot(units, least_squares(points * diagonal_matrix(units), Vector{1, 2, 0, 3, 7}));
+        },
+        points)));
+  };
+  BOOST_TEST(close(gradient_in({1e-10, 1, 1e10}), gradient_in({1, 1, 1}), 1e-9));
 }
 
 BOOST_AUTO_TEST_CASE(wrapped_memory_may_be_reused) {

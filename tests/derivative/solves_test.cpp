@@ -78,4 +78,18 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(of_eigenpairs_and_singular_triplets, T, Types) {
   BOOST_TEST(f.agree([&] { return of_pairs(eigh(f.dense + adjoint(f.dense))) + of_triplets(svd(f.dense)); }));
 }
 
+BOOST_AUTO_TEST_CASE(of_buckling_modes_and_of_modes_beside_a_penalty) {
+  Operands<double> f;
+  const auto of_pairs = [&](const auto& found) { return f(found.values) + f(found.vectors); };
+  const la::Vector<double> penalty{0, 0, 1e30, 0, 0, 0};
+  BOOST_TEST(f.agree([&] {
+    return of_pairs(
+        eigsh(f.a + transpose(f.a), f.b + transpose(f.b), 4, {.which = la::Which::nearest, .rtol = 1e-13}));
+  }));
+  BOOST_TEST(f.agree([&] {
+    return of_pairs(eigsh(f.a + transpose(f.a) + diagonal_matrix(penalty), 2,
+                          {.which = la::Which::smallest, .rtol = 1e-13}));
+  }));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -33,6 +33,7 @@ void vector_diagonal() { diagonal(x); }                             // diagonal(
 void block_count() { la::block_matrix<2, 2>(A, A, A); }             // takes Rows * Cols blocks
 void matrix_find() { find(D); }                                     // find() takes a vector
 void assembled_type() { la::Assembler<float>(1, 1, {0}, {0})(x); }  // These values would lose precision
+void plain_value() { la::value_and_gradient(std::rand, x); }        // must return a real Scalar
 void status_for_sparse() { solve(A, x, status); }                   // This takes blockdiag(Ls)
 void sparse_side() { solve(A, A); }                                 // The right-hand side must be dense
 void bare_blocks() { solve(Ls, x); }                                // solve() takes a matrix or an operator

@@ -240,6 +240,13 @@ def test_wrong_shapes_are_refused():
         batch[3]
 
 
+def test_scaling_by_a_number_is_in_place():
+    batch = other_name = batch_of(np.ones((2, 3, 3)))
+    batch *= 6
+    batch /= 2
+    assert np.all(dense_of(other_name) == 3)
+
+
 def test_dense_blocks_take_a_status_too():
     status = la.BlockStatus()
     x = la.solve(la.blockdiag(np.array([[[2.0]], [[0.0]], [[4.0]]])), np.ones(3), status=status)

@@ -55,7 +55,7 @@ CALLS = {
     "batch": lambda a, x: la.solve(la.SparseBlocks(PATTERN, torch.stack([tensor(a.data)] * 2)), torch.stack([x, 2 * x])),
     "least_squares": lambda a, x: la.least_squares(a[:, :3], x),
     "expm": lambda a, x: la.expm(-0.1 * a) @ x,
-    "log_determinant": lambda a, x: la.solver(a).log_determinant() * x,
+    "log_determinant": lambda a, x: la.log_determinant(a) * x,
     "eigsh": lambda a, x: projector(la.eigsh(a + a.H, 1, rtol=1e-14)) @ x,
     "svds": lambda a, x: la.svds(a, 2, rtol=1e-14)[1] * x[:2],
 }
@@ -103,6 +103,15 @@ def test_vmap_solves_a_batch(monkeypatch):
     torch.testing.assert_close(torch.autograd.grad(torch.func.vmap(loss)(many).sum(), many)[0], expected)
 
 
+def test_vmap_loops_over_other_calls():
+    pattern, b = la.SparseMatrix(PATTERN), noise(N)
+    many = torch.stack([values(seed=seed) for seed in range(3)]).detach()
+    found = torch.func.vmap(torch.func.grad(lambda w: la.norm(pattern.with_values(w).T[1:] @ b)))(many)
+    torch.testing.assert_close(found, torch.func.vmap(torch.func.grad(lambda w: (dense(w).T[1:] @ b).norm()))(many))
+    with pytest.raises(la.ArgumentError, match="no mask"):
+        torch.func.vmap(lambda w: la.where(pattern.with_values(w) @ b > 3, b, 0).to_torch())(many)
+
+
 def test_a_compiled_model_trains_and_evaluates():
     pattern, w, x = la.SparseMatrix(PATTERN), values(), noise(N, 3)
 
@@ -141,12 +150,47 @@ def test_nothing_is_detached_silently():
         lambda: la.zeros(N).__setitem__(slice(None), b),
         lambda: np.asarray(pattern @ b),
         lambda: capturing @ b,
+        lambda: la.linspace(b[0], 2, N),
+        lambda: la.solve(la.linear_operator((N, N), lambda v: pattern.with_values(w) @ v), b),
+        lambda: torch.as_tensor(pattern @ b),
+        lambda: la.zeros(N).__setitem__(slice(None), pattern @ b),
         lambda: la.solve(dense(w).detach().to_sparse_csc().requires_grad_(), b),
     ):
         with pytest.raises(la.OperandError, match="detach"):
             attempt()
     with pytest.raises(la.Error, match="adjoint"):
         (la.linear_operator((N, N), lambda v: 2 * v) @ b).sum().backward()
+
+
+def test_an_operator_from_before_an_update_is_refused():
+    pattern, w, b = la.SparseMatrix(PATTERN), values(), noise(N)
+    kept = la.solver(pattern.with_values(w.detach()))
+    turned = kept.T
+    kept.update(pattern.with_values(w))
+    for side in (b, np.ones(N)):
+        with pytest.raises(la.OperandError, match="from the solver again"):
+            turned @ side
+
+
+def test_evaluation_gives_the_types_that_training_does():
+    pattern, w = la.SparseMatrix(PATTERN), values()
+    with torch.no_grad():
+        product = pattern.with_values(w) @ np.ones(N)
+        torch.testing.assert_close(product.sum(), w.sum())
+        assert np.allclose(product.to_numpy(), dense(w).sum(1).cpu())
+
+
+def test_a_sampled_product_is_never_formed():
+    n = 300_000
+    u, v = noise(n, 2), noise(n, 2, seed=1)
+    (by_u,) = torch.autograd.grad((la.identity(n) * (la.Array(u) @ v.T)).sum(), u)
+    torch.testing.assert_close(by_u, v)
+
+
+def test_an_overflow_spreads_as_gradient_scaling_expects():
+    w = values()
+    (la.solve(la.SparseMatrix(PATTERN).with_values(w), noise(N)).sum() * np.inf).backward()
+    assert not w.grad.isfinite().any()
 
 
 def test_a_training_loop_keeps_no_tape():

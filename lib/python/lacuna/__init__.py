@@ -111,7 +111,7 @@ from lacuna._methods import (
 )
 from lacuna._operators import Operator
 from lacuna._scalars import Scalar
-from lacuna._solvers import Solver, least_squares, linear_operator, preconditioner, solve, solver
+from lacuna._solvers import Solver, least_squares, linear_operator, log_determinant, preconditioner, solve, solver
 from lacuna._sparse import SparseExpression
 from lacuna._sparse_blocks import SparseBlocks
 from lacuna._spectra import Spectrum, eigs, eigsh, expm, svds
@@ -226,6 +226,7 @@ __all__ = [
     "locality_order",
     "log",
     "log1p",
+    "log_determinant",
     "lsmr",
     "lu",
     "max_min",

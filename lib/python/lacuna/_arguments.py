@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from lacuna import _errors
+from lacuna._carrying import has_gradient, refuse_gradient
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -23,6 +24,8 @@ def whole(name: str, value: Any) -> int:
 
 
 def _number(name: str, value: Any, kind: type, meaning: str) -> Any:
+    if hasattr(value, "requires_grad") and has_gradient(value):
+        refuse_gradient()
     number = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(number, kind):
         raise _errors.OperandError(f"{name} must be {meaning}, not {value!r}")

@@ -36,6 +36,20 @@ def refuse_gradient() -> None:
     raise _errors.OperandError("this call carries no gradient, but its operand requires one; pass the operand's detach()")
 
 
+def require_gradients(value: Any) -> None:
+    """Refuses an operator or a block-diagonal matrix whose gradients wouldn't come through."""
+    if value._tensors and not _core.is_differentiating():
+        refuse_gradient()
+    if "torch" in sys.modules and not _core.is_differentiating() and _core.lacks_gradients(value._term, ()):
+        refuse_stale_operator()
+
+
+def refuse_stale_operator() -> None:
+    raise _errors.OperandError(
+        "this operator holds a solver that has since been updated with gradients; take it from the solver again"
+    )
+
+
 def _involves(values: Any, tensor: type) -> bool:
     for value in values:
         if type(value) in (list, tuple):
@@ -64,7 +78,8 @@ def differentiable(function: Function) -> Function:
 def torch_function(function: Any, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
     """Runs one of PyTorch's functions on the tensors that Lacuna's values convert to."""
     is_method = getattr(function, "__qualname__", "").startswith(("Tensor", "_TensorBase"))
-    if is_method and function.__name__.strip("_") in _OPERATORS:
+    adds_gradient = function.__name__[-2:] != "__" and function.__name__.endswith("_") and _involves(args[1:], type(None))
+    if is_method and function.__name__.strip("_") in _OPERATORS and not adds_gradient:
         return NotImplemented
 
     def converted(value: Any) -> Any:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from lacuna import _core, _errors, _inputs, _terms
-from lacuna._carrying import carrying_or_new
 from lacuna._arguments import sizes_in
+from lacuna._carrying import carrying_or_new
 from lacuna._core import Kind, Term
 from lacuna._dense import DenseExpression
 from lacuna._expression import CLASSES, Expression

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from lacuna import _core, _errors, _inputs, _terms
-from lacuna._carrying import differentiable
 from lacuna._arguments import checked, sizes_in, whole
+from lacuna._carrying import differentiable
 from lacuna._containers import Array, SparseMatrix
 from lacuna._core import Kind
 from lacuna._expression import wrap

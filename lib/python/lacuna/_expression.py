@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pending, _promotion, _terms, _views
-from lacuna._carrying import differentiable, refuse_gradient, torch_function
 from lacuna._arguments import whole as whole_number
+from lacuna._carrying import differentiable, require_gradients, torch_function
 from lacuna._core import Kind, Term
 from lacuna._dispatch import UfuncOverride
 from lacuna._streams import ordered
@@ -308,11 +308,13 @@ def note_made(value: Expression) -> None:
 
 def term_of(value: Any) -> Term:
     if isinstance(value, Expression):
-        if value._tensors and not _core.is_differentiating():
-            refuse_gradient()
+        if value._tensors or value._term.has_operator:
+            require_gradients(value)
         return _pending.operand(value)
     if isinstance(value, (float, int, numbers.Complex)):  # The first two are quicker to test for.
         return _core.number(complex(value))
+    if hasattr(value, "_tensors"):
+        return term_of(value._plain())
     if _inputs.is_sparse(value):
         return _inputs.sparse_term(value, may_share=True)
     if is_foreign_operator(value):
@@ -414,7 +416,7 @@ def function_operator(shape: tuple[int, ...], dtype: _core.DType, multiply: Any,
 
 def is_foreign_operator(value: Any) -> bool:
     """Whether it is a LinearOperator of SciPy or CuPy."""
-    return hasattr(value, "matvec") and not isinstance(value, Expression)
+    return hasattr(value, "matvec") and not hasattr(value, "_tensors")
 
 
 def foreign_operator(given: Any, dtype: Any) -> Term:

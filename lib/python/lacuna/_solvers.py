@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast, overload
 import numpy as np
 
 from lacuna import _core, _errors, _terms, _views
-from lacuna._carrying import differentiable
 from lacuna._arguments import checked, sizes_in
+from lacuna._carrying import differentiable
 from lacuna._containers import Array
 from lacuna._core import BlockStatus, DType, Kind, Method, Preconditioner, SolveReport, Term
 from lacuna._expression import foreign_operator, function_operator, is_foreign_operator, like, term_of, wrap
@@ -185,16 +185,16 @@ class Solver(_Inverse):
 
         With a status, it neither waits nor raises for a block that is singular or not finite, whose solutions are then 0.
         """
-        held = self._arrays, self._tensors
-        self._arrays = self._tensors = ()
-        try:
-            self._updated(matrix, status)
-        except BaseException:
-            self._arrays, self._tensors = held
-            raise
 
-    @differentiable
-    def _updated(self, matrix: Operand, status: BlockStatus | None) -> Solver:
+        @differentiable
+        def updated(values: Operand) -> Solver:
+            self._set_up(values, status)
+            self._arrays = self._tensors = ()
+            return self
+
+        updated(matrix)
+
+    def _set_up(self, matrix: Operand, status: BlockStatus | None) -> None:
         matrix = as_one_matrix(matrix)
         _checked_status(status, self._is_for_blocks)
         system = matrix_operand(counted(matrix))
@@ -203,12 +203,11 @@ class Solver(_Inverse):
         with ordered():
             if not self._is_for_blocks:
                 self._term = _core.update(self._term, system)
-                return self
+                return
             self._factors.update(system, status)
             self._members = members_in(matrix)
             if self._term.rows != system.rows:
                 self._term = self._factors.inverse()
-        return self
 
     @property
     def report(self) -> SolveReport:
@@ -310,6 +309,12 @@ def least_squares(
     with ordered():
         inverse = _core.solver(system, dtype, _core.lsmr(damp, rtol, max_iterations, callback), Preconditioner())
     return like(b, _applied_inverse(inverse, right_side))
+
+
+@differentiable
+def log_determinant(matrix: Operand) -> float:
+    """The natural logarithm of the determinant's magnitude, for a matrix or its Solver."""
+    return (matrix if isinstance(matrix, Solver) else Solver(matrix)).log_determinant()
 
 
 class ApproximateInverse(Operator):

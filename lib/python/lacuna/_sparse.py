@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pending, _terms
-from lacuna._carrying import differentiable
 from lacuna._arguments import sizes_in, whole
+from lacuna._carrying import differentiable
 from lacuna._core import Kind, Term
 from lacuna._expression import CLASSES, Expression, elementwise, term_of, wrap
 from lacuna._operands import dense_operand

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import numbers
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from lacuna import _bodies, _core, _errors, _inputs, _pending, _terms, _views
-from lacuna._carrying import carrying_or_new, differentiable
 from lacuna._arguments import whole
+from lacuna._carrying import carrying_or_new, differentiable
 from lacuna._core import Kind, Term
 from lacuna._expression import CLASSES, Expression, note_made, term_of, wrap
 from lacuna._operands import counted, dense_operand, sparse_operand
@@ -82,6 +86,24 @@ class SparseBlocks(Expression):
     def T(self) -> SparseBlocks:
         """Each member's transpose."""
         return wrap(_terms.transposed(term_of(self)), self._is_mask)
+
+    def __imul__(self, other: Operand) -> Expression:
+        """As for a SparseMatrix, scaling by a number writes in place."""
+        if not isinstance(other, numbers.Number):
+            return self * other
+        self.values *= other
+        return self
+
+    def __itruediv__(self, other: Operand) -> Expression:
+        if not isinstance(other, numbers.Number):
+            return self / other
+        self.values /= other
+        return self
+
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> np.ndarray:
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(("scipy.sparse._", "cupyx.")):
+            return np.empty((), object)  # Their operators then leave the work to the reflected ones here.
+        raise _errors.OperandError("SparseBlocks don't become NumPy's array; use their values, or one member's toarray()")
 
     def __len__(self) -> int:
         return self.count

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from lacuna import _core, _errors, _pending, _terms
-from lacuna._carrying import differentiable
 from lacuna._arguments import checked
+from lacuna._carrying import differentiable
 from lacuna._core import Preconditioner, SolveReport, Term
 from lacuna._decompositions import as_numpy_has_them
 from lacuna._expression import CLASSES, like, wrap

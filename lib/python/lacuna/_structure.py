@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from lacuna import _core, _errors, _inputs, _promotion, _terms
-from lacuna._carrying import differentiable
 from lacuna._arguments import checked
+from lacuna._carrying import differentiable
 from lacuna._core import Kind, Term
 from lacuna._expression import term_of, wrap
 from lacuna._inputs import exact_type

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 
 from lacuna import _bodies, _carrying, _core, _errors, _inputs, _pending, _terms, _torch_steps, _torch_values
 from lacuna._core import Kind, Tape, Term
+from lacuna._dense import DenseExpression
 from lacuna._expression import Expression, term_of, wrap
 from lacuna._operands import sparse_operand
 from lacuna._sparse_blocks import SparseBlocks, has_csr_order
@@ -25,7 +27,12 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _carries(value: Any) -> bool:
-    return _carrying.has_gradient(value) if isinstance(value, torch.Tensor) else bool(getattr(value, "_tensors", None))
+    """Also under no_grad(), so that a model's results have the same types in training and in evaluation."""
+    return (
+        value.requires_grad or _carrying.has_gradient(value)
+        if isinstance(value, torch.Tensor)
+        else bool(getattr(value, "_tensors", None))
+    )
 
 
 def _any_carries(arguments: Any) -> bool:
@@ -45,6 +52,12 @@ class _Slot:
 
 
 @dataclasses.dataclass
+class _Factors:
+    left: _Slot
+    right: _Slot
+
+
+@dataclasses.dataclass
 class _Holder:
     """An operator or a block-diagonal matrix, with the arrays that it holds."""
 
@@ -59,12 +72,15 @@ class _Call:
         self.holders: list[Any] = []
         self.arguments = _mapped(arguments, self._taken)
         self.results: Any = None
+        self.kinds: list[Any] = []  # Of the results, for each time that it has run.
         self.report: Any = None
         self.kind_of_tuple: Any = tuple
 
     def _taken(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor) and value.layout != torch.strided:
             value = _torch_values.from_sparse(value) if _carries(value) else value
+        if isinstance(value, _torch_values.OuterProduct):
+            return _Factors(*(self._slot_for(factor, None) for factor in value._tensors))
         if isinstance(value, Differentiable):
             return self._slot_for(value._tensors[0], value._pattern)
         if (
@@ -73,6 +89,8 @@ class _Call:
             and (value.is_floating_point() or value.is_complex())
         ):
             return self._slot_for(value, None)
+        if isinstance(value, Expression) and value._term.has_operator and _core.lacks_gradients(value._term, value._arrays):
+            _carrying.refuse_stale_operator()
         if isinstance(value, Expression) and value._tensors and not any(value is other for other in self.holders):
             self.holders.append(value)
             self.known.update(enumerate(value._arrays, len(self.tensors)))
@@ -88,6 +106,8 @@ class _Call:
         unguarded: list[Term] = []
 
         def plain(value: Any) -> Any:
+            if isinstance(value, _Factors):
+                return wrap(terms[value.left.number]) @ wrap(terms[value.right.number])
             if isinstance(value, _Slot):
                 return _plain_for(value, terms[value.number])
             if _inputs.library_of(value) in ("cupy", "torch") and _inputs.is_floating(value):
@@ -105,12 +125,17 @@ class _Call:
         self.results = _mapped(
             tuple(found) if isinstance(found, tuple) else found, lambda value: _noted(value, tape, terms, outputs)
         )
+        self.kinds.append(_mapped(self.results, _kind_of))
         for term in unguarded:
             tape.protect(term)
         return outputs
 
     def finished(self, outputs: Results) -> Any:
         model = self.tensors[0]
+        if any(kind != self.kinds[0] for kind in self.kinds):
+            raise _errors.ArgumentError(
+                "under vmap, a call must give tensors on one pattern, and no mask, operator or plain number"
+            )
 
         def carrying(value: Any) -> Any:
             if isinstance(value, _Holder):
@@ -135,7 +160,13 @@ class _Call:
         args, keywords = self.arguments
         is_product = self.function is operator.matmul or args[:1] == ("product",)
         operands = args[-2:]
-        if self.known or keywords or len(operands) < 2 or not (is_product or self.function.__name__ == "solve"):
+        if (
+            self.known
+            or keywords
+            or any(isinstance(own, _Factors) for own in operands)
+            or len(operands) < 2
+            or not (is_product or self.function.__name__ == "solve")
+        ):
             return None
         matrix, vector = (
             own
@@ -152,7 +183,7 @@ class _Call:
             return None
         leading = args[:-2]
         if isinstance(slot, _Slot) and axes[slot.number] is not None:
-            sides = torch.as_tensor(vector.to_torch() if isinstance(vector, Expression) else vector).expand(len(matrix), -1)
+            sides = torch.as_tensor(vector.to_torch() if isinstance(vector, DenseExpression) else vector).expand(len(matrix), -1)
             result = call(self.function, (*leading, Differentiable(matrix, slot.pattern), Differentiable(sides)), {})
         else:
             own = Differentiable(matrix, slot.pattern) if isinstance(slot, _Slot) else matrix
@@ -160,6 +191,13 @@ class _Call:
         tensor = result if isinstance(result, torch.Tensor) else result.to_torch()
         self.results, self.report = _Slot(0, tuple(tensor.shape[1:]), is_tensor=not is_product), None
         return (tensor,)
+
+
+def _kind_of(result: Any) -> object:
+    """It is equal for results that differ only in their tensors."""
+    if isinstance(result, _Slot):
+        return result.shape, result.pattern and result.pattern.pattern_number
+    return result if result is None or isinstance(result, (int, str)) else object()
 
 
 def _plain_for(slot: _Slot, term: Term) -> Any:
@@ -183,7 +221,7 @@ def _noted(value: Any, tape: Tape, inputs: list[Term], outputs: Terms) -> Any:
         outputs += arrays
         return _Holder(value, arrays, len(outputs) - len(arrays))
     term, is_tensor = _pending.settled(value), value._is_for_caller or value._term.kind == Kind.scalar
-    if value._is_mask or not (is_tensor or tape.followed_arrays(term)):
+    if value._is_mask:
         return value
     pattern = term if term.kind in (Kind.sparse, Kind.sparse_blocks) else None
     array = _core.scalar_as_vector(term) if term.kind == Kind.scalar else _core.values(term) if pattern else term
@@ -195,7 +233,9 @@ def _noted(value: Any, tape: Tape, inputs: list[Term], outputs: Terms) -> Any:
 
 
 def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiable | None:
-    """Giving a pattern its values needs no step."""
+    """Giving a pattern its values needs no step, and nor does a product that may never be formed."""
+    if function is operator.matmul:
+        return _torch_values.outer_product(*args)
     if function.__name__ not in ("with_values", "sparse_blocks") or len(args) != 2:
         return None
     model, values = args[0], args[1].to_torch() if isinstance(args[1], Differentiable) else args[1]
@@ -203,13 +243,12 @@ def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiab
     if not (is_plain and isinstance(values, torch.Tensor) and _carries(values)):
         return None
     if isinstance(model, Differentiable):
-        return model._pattern and _torch_values.with_values(model._pattern, values)
+        return _torch_values.with_values(model._pattern, values) if model._pattern else None
     whole = term_of(model) if isinstance(model, SparseBlocks) else sparse_operand(model.detach() if _carries(model) else model)
     return _torch_values.with_values(_core.frozen_pattern(_terms.stored(whole)), values)
 
 
-@torch.compiler.disable
-def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if not _any_carries((args, keywords)) or _core.is_differentiating():
         return function(*args, **keywords)
     if _bodies.running.call is not None:
@@ -224,7 +263,16 @@ def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str
     return results
 
 
-@torch.compiler.disable
+_uncompiled: list[Callable[..., Any]] = []
+
+
+def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """torch.compile must leave it alone, but loading the compiler to say so takes a second."""
+    if not _uncompiled and "torch._dynamo" in sys.modules:
+        _uncompiled.append(torch.compiler.disable(_call))
+    return (_uncompiled[0] if _uncompiled else _call)(function, args, keywords)
+
+
 def constructed(kind: Any, name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Nothing if no argument carries a gradient."""
 

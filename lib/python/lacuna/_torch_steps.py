@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from lacuna import _carrying, _errors, _inputs, _outputs, _terms
+from lacuna import _carrying, _core, _errors, _inputs, _outputs, _terms
 from lacuna._core import Place, Tape, Term
 from lacuna._streams import ordered
 
@@ -43,7 +43,8 @@ def applied(step: Step, tensors: Tensors) -> Results:
 def _term_for(step: Step, tape: Tape, number: int, tensor: torch.Tensor) -> Term:
     if number in step.known:
         return step.known[number]
-    term = _inputs.dense_term(tensor.detach().contiguous())
+    # Nothing writes it during the step, so expressions of it may stay lazy.
+    term = _core.unexposed(_inputs.dense_term(tensor.detach().contiguous()))
     # A tape knows arrays by their addresses, which two tensors may share.
     return _terms.evaluated(term) if tape.followed_arrays(term) else term
 
@@ -65,7 +66,7 @@ def _run(step: Step, tensors: Tensors) -> Results:
     # With gradients on, a tensor that a user's operator has captured is refused, and not ignored.
     with ordered(), torch.enable_grad():
         results = compute() if step.earlier and not any(step.is_followed) else tape.record(compute)
-    step.outputs = [term and tape.place(term) for term in results]
+    step.outputs = [tape.place(term) if term else None for term in results]
     step.is_saved = [term is not None and tape.saves(term) for term in results]
     step.end = tape.size
     return tuple(term and _outputs.to_torch(term) for term in results)
@@ -73,7 +74,7 @@ def _run(step: Step, tensors: Tensors) -> Results:
 
 def _pulled(tape: Tape, steps: tuple[int, int], seeds: Any, inputs: Sequence[Place | None]) -> Terms:
     found = iter(tape.pull(steps, [pair for pair in seeds if pair[0]], [place for place in inputs if place]))
-    return [place and next(found) for place in inputs]
+    return [next(found) if place else None for place in inputs]
 
 
 def _backward_of(step: Step, given: list[int]) -> Step:
@@ -101,7 +102,7 @@ def _backward_of(step: Step, given: list[int]) -> Step:
     return Step(both_ways)
 
 
-class _Node(torch.autograd.Function):
+class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(step: Step, *tensors: torch.Tensor) -> Results:
         return _run(step, tensors)
@@ -143,5 +144,5 @@ class _Node(torch.autograd.Function):
                 )
                 for k in range(info.batch_size)
             ]
-            results = tuple(None if parts[0] is None else torch.stack(parts) for parts in zip(*each, strict=True))  # type: ignore[arg-type]
+            results = tuple(None if parts[0] is None else torch.stack(parts) for parts in zip(*each, strict=True))
         return results, tuple(None if result is None else 0 for result in results)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 from collections.abc import Callable
@@ -43,7 +44,7 @@ class Differentiable:
 
     def to_torch(self) -> torch.Tensor:
         if self._pattern is None:
-            return self._tensors[0]
+            return self._values()
         if self.ndim > 2:
             raise _errors.OperandError("SparseBlocks don't become a tensor; use their values")
         with ordered():
@@ -55,18 +56,26 @@ class Differentiable:
         """Lacuna's plain array or matrix, without the gradient."""
         return around(self._pattern, self._detached_values())
 
+    def _values(self) -> torch.Tensor:
+        return self._tensors[0]
+
+    def _plain(self) -> Any:
+        if any(map(_carrying.has_gradient, self._tensors)):
+            raise _errors.OperandError("this would drop the value's gradient; use its to_torch(), or its detach()")
+        return self.detach()
+
     def _detached_values(self) -> Term:
-        return _inputs.dense_term(self._tensors[0].detach().contiguous())
+        return _inputs.dense_term(self._values().detach().contiguous())
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         kind = Kind.vector if self._pattern is None else Kind.sparse if self.ndim == 2 else Kind.sparse_blocks
         member = getattr(CLASSES[True, kind], name, None)
-        if member is None:
+        if member is None or (self._pattern is None and name in ("cumsum", "cumprod", "prod")):
             return getattr(self.to_torch(), name)
         if name in ("to_numpy", "to_scipy", "to_cupy", "toarray", "todense", "tolist"):
-            raise _errors.OperandError(f"{name}() would drop the gradient; call detach() first, or use to_torch()")
+            return getattr(self._plain(), name)
         if name in ("fill", "setdiag", "eliminate_zeros", "resize", "sort"):
             self[...] = None
         if not callable(member):
@@ -76,6 +85,11 @@ class Differentiable:
     def __setitem__(self, key: Any, value: Any) -> None:
         raise _errors.OperandError("a value that carries a gradient can't be written; write to a clone() of its to_torch()")
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Differentiable:
+        duplicate = object.__new__(type(self))
+        duplicate._tensors, duplicate._pattern = copy.deepcopy(self._tensors, memo), self._pattern
+        return duplicate
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -83,7 +97,13 @@ class Differentiable:
         raise _errors.ArgumentError("an array is neither true nor false; use any() or all()")
 
     def __array__(self, dtype: None = None, copy: bool | None = None) -> np.ndarray:
-        raise _errors.OperandError("NumPy's array would drop the gradient; call detach() first, or use to_torch()")
+        return np.asarray(self._plain(), dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._plain().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _outputs.dlpack_device()
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: tuple[Any, ...] = (), keywords: Any = None) -> Any:
@@ -91,6 +111,29 @@ class Differentiable:
 
     def __repr__(self) -> str:
         return f"<lacuna value of shape {self.shape} and type {self.dtype}, with a gradient>"
+
+
+class OuterProduct(Differentiable):
+    """The product of two thin matrices, which a sparse matrix may sample or a vector multiply without forming it."""
+
+    def __init__(self, left: torch.Tensor, right: torch.Tensor) -> None:
+        self._tensors, self._pattern = [left, right], None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._tensors[0].shape[0], self._tensors[1].shape[1]
+
+    def _values(self) -> torch.Tensor:
+        return self._tensors[0] @ self._tensors[1]
+
+
+def outer_product(*operands: Any) -> OuterProduct | None:
+    """Nothing unless they are such matrices, of one type."""
+    left, right = (own.to_torch() if type(own) is Differentiable and own._pattern is None else own for own in operands)
+    if not all(isinstance(own, torch.Tensor) and own.layout == torch.strided and own.ndim == 2 for own in (left, right)):
+        return None
+    is_thin = left.shape[1] == right.shape[0] and left.shape[0] * right.shape[1] > left.numel() + right.numel()
+    return OuterProduct(left, right) if is_thin and (left.dtype, left.device) == (right.dtype, right.device) else None
 
 
 def _add_operator(name: str, function: Callable[..., Any]) -> None:

@@ -172,6 +172,8 @@ class SolverState final : public Operator, public std::enable_shared_from_this<S
     return *report_;
   }
 
+  const MethodChoice& method() const { return method_; }
+
   std::atomic<bool> has_failed = false;  // In its last solve.
 
  private:
@@ -221,6 +223,11 @@ class SolverState final : public Operator, public std::enable_shared_from_this<S
 };
 
 }  // namespace
+
+bool has_absolute_tolerance(const Operator& given) {
+  const auto* solver = dynamic_cast<const SolverState*>(&given);
+  return solver != nullptr && solver->method().options.atol > 0;
+}
 
 OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodChoice& method,
                         const PreconditionerChoice& preconditioner) {

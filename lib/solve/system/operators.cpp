@@ -198,7 +198,8 @@ OperatorPtr BlockInverse::pinned() {
     factors_.factors->pinned = use.factors = std::make_shared<BlockFactors>(*factors_.factors);
   const OperatorPtr copy = block_operator(use);
   if (const auto& own = use.factors->origin)
-    copy->origin = std::make_shared<Origin>(Origin{turned(own->matrix, use.transposed, use.conjugated)});
+    copy->origin = std::make_shared<Origin>(Origin{
+        .matrix = turned(own->matrix, use.transposed, use.conjugated), .was_followed = own->was_followed});
   return copy;
 }
 
