@@ -132,19 +132,21 @@ class KeptOperator final : public Operator {
   bool hides = false;
 
  private:
-  /// An absolute tolerance is meant for the size of the first right-hand side, so gradients get that size.
+  /// An absolute tolerance is meant for the size of the first right-hand side, so gradients get that size,
+  /// or one that leaves them half their digits.
   void use(void (Operator::*product)(const DensePtr&, const DensePtr&), const DensePtr& in,
            const DensePtr& out) {
     const FreezableProduct::Frozen frozen(!is_stale_);
-    const double size = has_absolute_tolerance(*inner_) ? reduced(ReduceOp::abs_max, as_block(in)) : 0;
-    if (!first_size_) first_size_ = size;
-    const double factor = size > 0 && std::isfinite(size) ? (*first_size_ > 0 ? *first_size_ : 1) / size : 1;
+    const double atol = absolute_tolerance_of(*inner_);
+    const double size = atol > 0 ? reduced(ReduceOp::abs_max, as_block(in)) : 0;
+    const double factor = wanted_size_ && size > 0 && std::isfinite(size) ? *wanted_size_ / size : 1;
+    if (!wanted_size_) wanted_size_ = greater(size, atol / std::sqrt(epsilon_of(dtype)));
     ((*inner_).*product)(factor == 1 ? in : values_in(copied(factor * as_block(in))), out);
     if (factor != 1) assign_to(out, as_block(out) / factor);
   }
 
   bool is_stale_ = false;
-  std::optional<double> first_size_;
+  std::optional<double> wanted_size_;
   OperatorPtr inner_;
   OperatorPtr watched_;
   AnyExpression fingerprint_ = 0.0;

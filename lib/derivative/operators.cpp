@@ -1,45 +1,60 @@
 // The derivatives of inverses and pseudo-inverses by their matrices.
+#include "base/message.hpp"
 #include "derivative/kept_operator.hpp"
 #include "derivative/pullback.hpp"
 
 namespace lacuna::detail::derivative {
 namespace {
 
-/// Without one, the third term is 0, though its rounding could outweigh the others by any factor.
-bool has_null_vector(const AnyExpression& a, const AnyExpression& inverse) {
+/// Each row's norm. An empty row takes the largest, and an operator's are all 1.
+AnyExpression row_units(const AnyExpression& a) {
   const Observing unobserved;
-  const DType dtype = real_of(inverse.dtype());
-  const bool has_entries =
-      !has_node(a, [](const AnyExpression& node) { return node.op() == Op::linear_operator; });
+  if (has_node(a, [](const AnyExpression& node) { return node.op() == Op::linear_operator; }))
+    return ones(a.dtype(), a.rows());
   const AnyExpression norms =
-      has_entries ? stored({Op::row_reduction, {transpose(a)}, RowReduction{RowReduction::Of::norm}, dtype})
-                  : ones(dtype, a.cols());
-  const AnyExpression units = where(norms, norms, 1);
-  const AnyExpression probe = stored(
-      AnyExpression(Op::generated_vector, {}, Generator{Generator::Of::normal, {a.cols(), 1}, 3}, dtype) /
-      units);
+      stored({Op::row_reduction, {a}, RowReduction{RowReduction::Of::norm}, real_of(a.dtype())});
+  return stored(
+      where(norms, norms, stored(cast(maximum(reduction(ReduceOp::max, norms), 1e-30), norms.dtype()))));
+}
+
+/// Where these units matter to the answer, its gradient loses all digits beyond this ratio.
+void require_even(const AnyExpression& units, const char* lines, double most_ratio) {
+  const Observing unobserved;
+  if (reduced(ReduceOp::max, units) > most_ratio * reduced(ReduceOp::min, units))
+    refuse(text("that of least_squares by this matrix would be lost in rounding, since its ", lines,
+                " differ in size by over ", most_ratio));
+}
+
+/// Without one, the third term is 0, though its rounding could outweigh the others by any factor.
+bool has_null_vector(const AnyExpression& a, const AnyExpression& inverse, const AnyExpression& units) {
+  const Observing unobserved;
+  const Generator noise{Generator::Of::normal, {a.cols(), 1}, 3};
+  const AnyExpression probe =
+      stored(AnyExpression(Op::generated_vector, {}, noise, real_of(inverse.dtype())) / units);
   return a.rows() < a.cols() || norm_of(hadamard(units, probe - inverse * stored(a * probe))) > 1e-2;
 }
 
-/// Golub and Pereyra's three terms, which hold for changes that keep the rank.
+/// Golub and Pereyra's three terms, which hold for changes that keep the rank. Damping adds a fourth.
 void pull_least_squares(Pullback& pull, double damp, const Application& applied, const AnyExpression& g,
                         const AnyExpression& z) {
-  const auto& [a, inverse, x, y] = applied;
-  // w solves the normal equations for g. Damping gives it by a difference that may cancel, which one more
-  // solve repairs.
-  AnyExpression w = inverse * z;
-  if (damp > 0) {
-    const AnyExpression rough = stored((g - adjoint(a) * z) / (damp * damp));
-    w = inverse * stored(z - a * rough) + rough;
-  }
+  const AnyExpression& a = applied.matrix;
+  const AnyExpression& inverse = applied.inverse;
+  const auto outside_range = [&](const AnyExpression& v) { return stored(v - a * stored(inverse * v)); };
+  const auto in_null_space = [&](const AnyExpression& v) { return stored(v - inverse * stored(a * v)); };
+  if (a.rows() > a.cols()) require_even(row_units(a), "rows", has_single_precision(a.dtype()) ? 1e6 : 1e14);
+  AnyExpression residual = stored(applied.x - a * applied.y);
   // A heavy row's residual is mostly rounding, which projecting again removes.
-  AnyExpression residual = stored(x - a * y);
-  for (int round = 0; round < 2 && damp == 0; ++round)
-    residual = stored(residual - a * stored(inverse * residual));
-  pull(a, {residual, stored(conj(w))});
-  pull(a, {-z, conj(y)});
-  if (damp == 0 && has_null_vector(a, inverse))
-    pull(a, {stored(adjoint(inverse) * y), stored(conj(g - inverse * stored(a * g)))});
+  if (damp == 0) residual = outside_range(outside_range(residual));
+  pull(a, {residual, stored(conj(inverse * z))});
+  pull(a, {-z, conj(applied.y)});
+  if (damp > 0) {
+    const AnyExpression left = stored(adjoint(inverse) * applied.y + outside_range(residual) / (damp * damp));
+    return pull(a, {left, conj(in_null_space(stored(g - adjoint(a) * z)))});
+  }
+  const AnyExpression units = row_units(transpose(a));
+  if (!has_null_vector(a, inverse, units)) return;
+  require_even(units, "columns", has_single_precision(a.dtype()) ? 1e2 : 1e6);
+  pull(a, {stored(adjoint(inverse) * applied.y), conj(in_null_space(g))});
 }
 
 }  // namespace

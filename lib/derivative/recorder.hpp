@@ -14,7 +14,8 @@ class Recorder final : public Observer {
   void fill(const DensePtr& array) override;
   std::shared_ptr<Origin> origin_of(SystemMatrix& system) override;
   void note_factors(const Tree& matrix, const SolvePayload& factors) override;
-  void note_solution(Operator& solver, const DenseState& x, const DenseState& b, bool has_converged) override;
+  void note_solution(Operator& solver, const DenseState& x, const DenseState& b,
+                     bool is_free_of_guess) override;
   void note_determinant(Operator& solver, const DensePtr& result) override;
   void note_spectrum(const std::string& name, const Spectrum& found, const Origin& matrix,
                      const Origin* mass) override;

@@ -159,14 +159,14 @@ void Recorder::note_factors(const Tree& matrix, const SolvePayload& factors) {
                .was_followed = true});
 }
 
-void Recorder::note_solution(Operator& solver, const DenseState& x, const DenseState& b, bool has_converged) {
+void Recorder::note_solution(Operator& solver, const DenseState& x, const DenseState& b,
+                             bool is_free_of_guess) {
   const AnyExpression inverse = kept(tape, solver.pinned());
   const AnyExpression right(Kind::matrix, std::make_shared<DenseState>(b));
   const AnyExpression solution(Kind::matrix, std::make_shared<DenseState>(x));
-  if (has_converged) return record_application(inverse, right, solution);
+  if (is_free_of_guess) return record_application(inverse, right, solution);
   tape.append([target = tape.written(solution, true)](Shadows& shadows) {
-    if (shadows.find(target))
-      refuse("improve() didn't converge, and nothing differentiates through iterations");
+    if (shadows.find(target)) refuse("improve() didn't converge, or its answer depends on its guess");
   });
 }
 

@@ -33,20 +33,43 @@ AnyExpression with_entries(const AnyExpression& matrix) {
   return stored(cast(matrix.kind() == Kind::sparse ? matrix : prune(matrix), widened(matrix.dtype())));
 }
 
-/// The z with (matrix - value * mass) * z = gradient, apart from v, and with adjoint(v) * mass * z = 0.
-/// Adding to one diagonal entry makes the matrix regular and keeps it sparse (Nelson, 1976).
-AnyExpression response_of(const AnyExpression& matrix, const AnyExpression& mass, const AnyExpression& value,
-                          const AnyExpression& v, const AnyExpression& gradient, bool checks_phase) {
-  const AnyExpression weighted = stored(mass * v);
-  const AnyExpression square = real(stored(dot(v, weighted)));
-  const AnyExpression along = stored(dot(v, gradient));
+/// A Hermitian problem, with the pairs that were found.
+struct Pairs {
+  AnyExpression matrix;
+  AnyExpression mass;
+  AnyExpression values;
+  AnyExpression vectors;
+  double rounding;  // Of the entries.
+};
+
+double rounding_in(const AnyExpression& matrix) {
+  return greater(100 * epsilon_of(DType::f64), 4 * epsilon_of(matrix.dtype()));
+}
+
+/// The z with (matrix - value * mass) * z = gradient, apart from pair k's vector v, and with
+/// adjoint(v) * mass * z = 0. Its parts along the known vectors are quotients, so that those of a close pair
+/// cancel exactly. For the rest, adding to one diagonal entry makes the matrix regular and keeps it sparse
+/// (Nelson, 1976).
+AnyExpression response_of(const Pairs& pairs, Index k, const AnyExpression& gradient, bool checks_phase) {
+  const AnyExpression& matrix = pairs.matrix;
+  const AnyExpression& mass = pairs.mass;
+  const AnyExpression v = column_of(pairs.vectors, k);
+  const AnyExpression value = element_of(pairs.values, k);
+  const AnyExpression all_weighted = stored(mass * pairs.vectors);
+  const AnyExpression weighted = column_of(all_weighted, k);
+  const AnyExpression squares =
+      stored(real(row_sums(transpose(hadamard(conj(pairs.vectors), all_weighted)))));
+  const AnyExpression along = stored(adjoint(pairs.vectors) * gradient / squares);
   const auto norm_of_constant = [](const AnyExpression& own) {
     return size_of_constant(ReduceOp::norm, own);
   };
-  if (checks_phase && norm_of_constant(imag(along) * ones(DType::f64, 1)) >
+  if (checks_phase && norm_of_constant(imag(elements_of(AnyVector(values_in(along)), k, 1))) >
                           1e-4 * norm_of_constant(v) * norm_of_constant(gradient))
     refuse("the result depends on the phase of a complex eigenvector or singular vector, which is arbitrary");
-  const AnyExpression right = stored(gradient - stored(along / square) * weighted);
+  const AnyExpression right = stored(gradient - all_weighted * along);
+  const AnyExpression is_own(Op::equal, {numbers_in({0, along.rows(), 1}), static_cast<double>(k)});
+  const AnyExpression quotients =
+      stored(where(is_own, 0, along / where(is_own, 1, column_of(pairs.values, 0) - value)));
   const AnyExpression shifted = stored(matrix - value * mass);
   const AnyExpression anchor = filled(DType::f64, v.extents(), 0, Kind::vector);
   double blur = 0;  // Values that are closer than this can't be told apart.
@@ -62,18 +85,21 @@ AnyExpression response_of(const AnyExpression& matrix, const AnyExpression& mass
     const double sign =
         reduced(ReduceOp::sum, real(hadamard(diagonal(shifted), hadamard(v, conj(v))))) < 0 ? -1 : 1;
     fill_dense(values_in(element_of(anchor, largest)), size > 0 ? sign * size : 1);
-    blur = (10 * weighed(shifted * v) + 100 * epsilon_of(DType::f64) * weighed(abs(matrix) * abs(v))) /
-           weighed(weighted);
+    blur = (10 * weighed(shifted * v) + pairs.rounding * weighed(abs(matrix) * abs(v))) / weighed(weighted);
   }
   try {
     const AnyExpression some =
         stored({Op::solve_system, {right, shifted + diagonal_matrix(anchor)}, automatic_solver()});
-    AnyExpression z = stored(some - stored(stored(dot(weighted, some)) / square) * v);
-    if (blur * norm_of_constant(mass * z) <= norm_of_constant(right)) return z;
+    AnyExpression z =
+        stored(some + pairs.vectors * stored(quotients - adjoint(all_weighted) * some / squares));
+    const bool is_apart =
+        size_of_constant(ReduceOp::sum, abs(column_of(pairs.values, 0) - value) < blur) <= 1;
+    if (is_apart && blur * norm_of_constant(mass * z) <= norm_of_constant(gradient)) return z;
   } catch (const SingularError&) {  // NOLINT(bugprone-empty-catch): it is refused below.
   }
   refuse(
-      "the vector of a repeated eigenvalue or singular value has no derivative; if the value is only close "
+      "the vector of a repeated eigenvalue, or of a singular value that is repeated or 0, has no derivative; "
+      "if the value is only close "
       "to another, pass a smaller rtol");
 }
 
@@ -114,21 +140,22 @@ void pull_eigenpairs(Pullback& pull, const HeldSpectrum& held, const Gradients& 
       pull(*held.mass, {stored(vectors * diagonal_matrix(-hadamard(by_values, column_of(held.parts[0], 0)))),
                         conj(vectors)});
   }
-  std::optional<std::pair<AnyExpression, AnyExpression>> pencil;
+  std::optional<Pairs> pairs;
   for (Index k = 0; k < vectors.cols(); ++k) {
     if (!matters(gradients[1], k)) continue;
-    if (!pencil)
-      pencil.emplace(with_entries(held.matrix),
-                     held.mass ? with_entries(*held.mass) : sparse_identity(DType::f64, vectors.rows()));
+    if (!pairs)
+      pairs = {with_entries(held.matrix),
+               held.mass ? with_entries(*held.mass) : sparse_identity(DType::f64, vectors.rows()),
+               held.parts[0], vectors, rounding_in(held.matrix)};
     const AnyExpression v = column_of(vectors, k);
     const AnyExpression g = column_of(*gradients[1], k);
     const AnyExpression value = element_of(held.parts[0], k);
-    const AnyExpression z = response_of(pencil->first, pencil->second, value, v, g, held.checks_phase);
+    const AnyExpression z = response_of(*pairs, k, g, held.checks_phase);
     pull_both_ways(pull, held.matrix, -z, v);
     if (!held.mass) continue;
     pull_both_ways(pull, *held.mass, value * z, v);
     // The vector keeps its square in the matrix that it is normalised by.
-    const AnyExpression square = real(stored(dot(v, pencil->second * v)));
+    const AnyExpression square = real(stored(dot(v, pairs->mass * v)));
     pull_both_ways(pull, *held.mass, stored(-0.5 * real(stored(dot(v, g))) / square) * v, v);
   }
 }
@@ -139,12 +166,14 @@ void pull_triplets(Pullback& pull, const HeldSpectrum& held, const Gradients& gr
   const AnyExpression& left = held.parts[2];
   if (gradients[0])
     pull(held.matrix, {stored(left * diagonal_matrix(column_of(*gradients[0], 0))), conj(right)});
-  std::optional<AnyExpression> joined;
+  std::optional<Pairs> joined;
   for (Index k = 0; k < right.cols(); ++k) {
     if (!matters(gradients[1], k) && !matters(gradients[2], k)) continue;
     if (!joined) {
       const AnyExpression a = with_entries(held.matrix);
-      joined = stored({Op::block_matrix, {0.0, a, adjoint(a), 0.0}, Grid{2}});
+      joined = {stored({Op::block_matrix, {0.0, a, adjoint(a), 0.0}, Grid{2}}),
+                sparse_identity(DType::f64, a.rows() + a.cols()), held.parts[0],
+                stored(std::sqrt(0.5) * AnyExpression(Op::concat, {left, right})), rounding_in(held.matrix)};
     }
     const AnyExpression u = column_of(left, k);
     const AnyExpression v = column_of(right, k);
@@ -153,9 +182,7 @@ void pull_triplets(Pullback& pull, const HeldSpectrum& held, const Gradients& gr
                              : filled(DType::f64, {held.parts[part].rows(), 1}, 0, Kind::vector);
     };
     const AnyExpression z =
-        response_of(*joined, sparse_identity(DType::f64, joined->rows()), element_of(held.parts[0], k),
-                    stored(std::sqrt(0.5) * AnyExpression(Op::concat, {u, v})),
-                    stored({Op::concat, {gradient_of(2), gradient_of(1)}}), held.checks_phase);
+        response_of(*joined, k, stored({Op::concat, {gradient_of(2), gradient_of(1)}}), held.checks_phase);
     const auto rows_of_z = [&](Index first, Index count) {
       return stored(-select(z, {{false, {first, count, 1}, {}}, {true, {}, {}}}));
     };

@@ -187,6 +187,24 @@ def test_a_sampled_product_is_never_formed():
     torch.testing.assert_close(by_u, v)
 
 
+def test_vmap_keeps_a_sparse_right_operand_sparse():
+    many = noise(3, N)
+    found = torch.func.vmap(lambda d: (la.SparseMatrix(PATTERN) @ la.diagonal_matrix(d)).to_dense().to_torch())(many)
+    torch.testing.assert_close(found, dense(torch.ones_like(values())) * many[:, None, :])
+
+
+def test_a_close_pair_and_a_slight_damping_keep_their_digits():
+    rotation, weights = torch.linalg.qr(noise(N, N).detach()).Q, noise(N).detach()
+    close = (rotation * torch.tensor([1, 1 + 1e-8, 2, 3, 4], dtype=torch.float64, device=DEVICE)) @ rotation.T
+    close, wide = ((close + close.T) / 2).requires_grad_(), noise(3, N)
+    for given, ours, theirs in (
+        (close, lambda: la.eigh(close)[1][:, :2].square().sum(1), lambda: torch.linalg.eigh(close)[1][:, :2].square().sum(1)),
+        (wide, lambda: la.least_squares(wide, weights[:3], damp=1e-8), lambda: torch.linalg.pinv(wide) @ weights[:3]),
+    ):
+        found, expected = (torch.autograd.grad(function() @ weights, given) for function in (ours, theirs))
+        torch.testing.assert_close(found, expected, rtol=1e-5, atol=1e-6)
+
+
 def test_an_overflow_spreads_as_gradient_scaling_expects():
     w = values()
     (la.solve(la.SparseMatrix(PATTERN).with_values(w), noise(N)).sum() * np.inf).backward()

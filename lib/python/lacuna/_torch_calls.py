@@ -181,6 +181,8 @@ class _Call:
             isinstance(slot, _Slot) and (slot.pattern is None or len(slot.shape) > 1)
         ):
             return None
+        if isinstance(operands[1], _Slot) and operands[1].pattern is not None:
+            return None
         leading = args[:-2]
         if isinstance(slot, _Slot) and axes[slot.number] is not None:
             sides = torch.as_tensor(vector.to_torch() if isinstance(vector, DenseExpression) else vector).expand(len(matrix), -1)

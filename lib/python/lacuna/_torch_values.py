@@ -72,8 +72,10 @@ class Differentiable:
             raise AttributeError(name)
         kind = Kind.vector if self._pattern is None else Kind.sparse if self.ndim == 2 else Kind.sparse_blocks
         member = getattr(CLASSES[True, kind], name, None)
-        if member is None or (self._pattern is None and name in ("cumsum", "cumprod", "prod")):
+        if member is None or (self._pattern is None and name == "prod"):
             return getattr(self.to_torch(), name)
+        if self._pattern is None and name in ("cumsum", "cumprod"):
+            return lambda axis=None: getattr(self.to_torch().reshape(-1) if axis is None else self.to_torch(), name)(axis or 0)
         if name in ("to_numpy", "to_scipy", "to_cupy", "toarray", "todense", "tolist"):
             return getattr(self._plain(), name)
         if name in ("fill", "setdiag", "eliminate_zeros", "resize", "sort"):

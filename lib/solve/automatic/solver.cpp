@@ -224,9 +224,9 @@ class SolverState final : public Operator, public std::enable_shared_from_this<S
 
 }  // namespace
 
-bool has_absolute_tolerance(const Operator& given) {
+double absolute_tolerance_of(const Operator& given) {
   const auto* solver = dynamic_cast<const SolverState*>(&given);
-  return solver != nullptr && solver->method().options.atol > 0;
+  return solver != nullptr ? solver->method().options.atol : 0;
 }
 
 OperatorPtr make_solver(DType dtype, const SystemMatrix& matrix, const MethodChoice& method,
@@ -295,7 +295,9 @@ std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const De
     reports.push_back(static_cast<SolverState&>(solver).improve(column, AnyVector(dense_part(b, all, j))));
   }
   if (observer != nullptr)
-    observer->note_solution(solver, *result, b, std::ranges::all_of(reports, &SolveReport::converged));
+    observer->note_solution(
+        solver, *result, b,
+        solver.rows <= solver.cols && std::ranges::all_of(reports, &SolveReport::converged));
   const Observing again(observer);
   assign_to(guess, {Kind::matrix, result});
   return reports;

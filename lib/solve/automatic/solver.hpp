@@ -10,7 +10,7 @@ bool has_failed(const Operator& solver);
 /// Strategy::improve for any right-hand side: it refuses one that isn't finite, and answers 0 for 0.
 SolveReport improve_checked(Strategy& strategy, const InnerProduct& inner, AnyVector& x, const AnyVector& b);
 
-/// False for any operator but a solver.
-bool has_absolute_tolerance(const Operator& given);
+/// 0 for any operator but a solver.
+double absolute_tolerance_of(const Operator& given);
 
 }  // namespace lacuna::detail
