@@ -27,7 +27,7 @@ class ExponentialIntegral {
 
   /// Over an interval of length 2^-depth, from v at its start and u at its end.
   void add(int depth, const AnyExpression& first_v, const AnyExpression& last_u) {
-    constexpr int most_depth = 60;
+    constexpr int most_depth = 38;  // At a norm of 1e14, a Markov chain's gradient was 1% off.
     std::vector<AnyExpression> v{stored(cast(first_v, dtype_))};
     std::vector<AnyExpression> u{stored(cast(last_u, dtype_))};
     for (int k = 0; k < degree; ++k) {
@@ -36,7 +36,9 @@ class ExponentialIntegral {
       u.push_back(stored(adjoint(step) * u.back()));
     }
     std::ranges::reverse(u);
-    if (depth < most_depth && !is_resolved(u, v)) {
+    if (!is_resolved(u, v)) {
+      if (depth == most_depth)
+        refuse("that of expm by a matrix with a norm over about 1e12 would be lost in rounding");
       const AnyExpression middle_u = u[degree / 2];
       const AnyExpression middle_v = v[degree / 2];
       u.clear();

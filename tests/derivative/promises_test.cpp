@@ -23,6 +23,7 @@ BOOST_AUTO_TEST_CASE(there_is_no_silent_zero) {
   BOOST_TEST(refuses([&] { return sum(x) * sum(x).value(); }, "read on the host"));
   BOOST_TEST(refuses([&] { return sum(la::wrap(x.data(), 3)); }, "address"));
   BOOST_TEST(refuses([&] { return sum(forwards * x); }, "adjoint"));
+  BOOST_TEST(refuses([&] { return sum(la::rigid_body_modes(x * transpose(x))); }, "constant()"));
   BOOST_TEST(refuses([&] { return sum(reading * outside); }, "its own function"));
   BOOST_TEST(refuses([&] { return sum(solve(reading, outside)); }, "its own function"));
   BOOST_TEST(refuses([&] { return sum(product(a, x, la::min_plus)); }, "semiring"));

@@ -177,6 +177,7 @@ def test_evaluation_gives_the_types_that_training_does():
     with torch.no_grad():
         product = pattern.with_values(w) @ np.ones(N)
         torch.testing.assert_close(product.sum(), w.sum())
+        assert product.sum(keepdims=True).shape == (1,)
         assert np.allclose(product.to_numpy(), dense(w).sum(1).cpu())
 
 

@@ -38,7 +38,7 @@ namespace detail {
 /// number's.
 template <class N>
 constexpr Kind block_kind() {
-  if constexpr (!requires { N::op; }) {
+  if constexpr (!requires { N::op; }) {  // NOLINT(bugprone-branch-clone)
     return Kind::number;
   } else if constexpr (N::op == Op::transpose || N::op == Op::conj || N::op == Op::negate) {
     return block_kind<ArgOf<N, 0>>();

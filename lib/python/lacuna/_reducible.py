@@ -113,6 +113,8 @@ class Reducible(Expression):
         return _core.cast(term, _core.DType.float64) if self._is_mask else term
 
     def _kept(self, result: Any, axis: Axis, keepdims: bool) -> Any:
+        if keepdims and _core.is_differentiating() and result.ndim == 0:
+            return result * wrap(_inputs.dense_term(np.ones((1,) * self.ndim, result.dtype)))
         if not keepdims or (isinstance(result, Expression) and result.ndim == 0):
             return result
         if (number := self._axis(axis)) is not None:

@@ -44,7 +44,7 @@ void Analysis::suggest(Index member) const {
 /// in more, but takes far fewer levels. A square grid has about 6 * sqrt(rows) of those in either order.
 EliminationPtr Analysis::planned(const PatternPtr& pattern, const Pivots& pivots) const {
   Device& device = pattern->device();
-  const EliminationPtr first = plan_elimination(device, structure.rows.graph, pivots);
+  EliminationPtr first = plan_elimination(device, structure.rows.graph, pivots);
   const bool is_tall = first && first->factor.levels() > 128 + 16 * std::sqrt(structure.size());
   if (!is_tall || !device.info().is_gpu || pivots.rows != structure.diagonal_order.steps ||
       pivots.cols != pivots.rows)

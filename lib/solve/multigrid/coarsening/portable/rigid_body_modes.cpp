@@ -2,6 +2,7 @@
 #include "lacuna/solve/multigrid.hpp"
 #include "solve/multigrid/coarsening/near_null_space.hpp"
 #include "solve/system/wide_values.hpp"
+#include "storage/observer.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -32,6 +33,7 @@ void fill_rigid_modes(Device& device, const DenseState& points, const double* ce
 }  // namespace
 
 void set_rigid_body_modes(const DensePtr& points, const DensePtr& modes) {
+  if (Observer* observer = active_observer()) observer->expose(*points, false);
   const AnyExpression columns = adjoint({Kind::matrix, points});
   const AnyVector shares(dense_filled(DType::f64, points->rows, 1, Layout::row_major,
                                       1 / static_cast<double>(greater<Index>(points->rows, 1))));
