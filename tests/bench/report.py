@@ -24,7 +24,6 @@ FAMILIES = [
     ("spmm-t", "transpose(A*B) + C", "vendor-best"),
     ("sddmm", "hadamard(A, U*transpose(V))", "vendor-best"),
     ("blocks", "solve(blockdiag(Ls), r)", "vendor-best"),
-    ("batch-again", "Sparse batches, against cuDSS", "best-peer"),
     ("spgemm", "A*A, first time", "vendor-best"),
     ("spgemm-again", "A*A, new values", "vendor-best"),
     ("add", "2*A + 3*B", "vendor-best"),

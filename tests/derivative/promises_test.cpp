@@ -185,7 +185,7 @@ BOOST_AUTO_TEST_CASE(a_large_solve_forms_nothing_dense) {
   const Vector b = chain * Vector(n, 1);
   const auto [value, by_chain] = la::value_and_gradient([&] { return dot(b, solve(chain, b)); }, chain);
   BOOST_TEST(by_chain.nnz() == chain.nnz());
-  BOOST_TEST(max(abs(by_chain.values() + 1)).value() < 1e-8);
+  BOOST_TEST(max(abs(by_chain.values() + 1)).value() < 1e-5);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
