@@ -114,7 +114,7 @@ void apply_members(Device& device, const DenseState& out, const Members& members
   const CsrView& csr = transpose != nullptr ? transpose->pattern->csr : members.first.csr;
   dispatch(out.dtype, [&]<class T>(T) {
     const auto apply =
-        csr.nnz > 2 * warp_lanes * csr.rows ? apply_typed_members<warp_lanes, T> : apply_typed_members<4, T>;
+        csr.nnz > csr.rows * 2 * warp_lanes ? apply_typed_members<warp_lanes, T> : apply_typed_members<4, T>;
     apply(device, strided(out), {out.rows, out.cols}, members, csr,
           transpose != nullptr ? transpose->sources.data() : nullptr, x);
   });
