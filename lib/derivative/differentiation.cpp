@@ -14,6 +14,7 @@ struct Differentiation::State {
   derivative::Recorder own{true};
   derivative::Recorder& recorder = outer != nullptr ? *outer : own;
   Index first_step = recorder.tape.size();
+  std::size_t outer_operands = recorder.tape.named_operands.size();
   std::optional<Observing> observing{&recorder};
   std::vector<AnyExpression> operands;
   derivative::Shadows shadows;
@@ -26,10 +27,13 @@ Differentiation::Differentiation() {
   state_ = std::make_unique<State>();
 }
 
-Differentiation::~Differentiation() = default;
+Differentiation::~Differentiation() { state_->recorder.tape.named_operands.resize(state_->outer_operands); }
 
 void Differentiation::follow(const Tree& operand) {
-  state_->operands.push_back(state_->recorder.tape.follow(derivative::expression_of(operand)));
+  derivative::Tape& tape = state_->recorder.tape;
+  const AnyExpression container = derivative::expression_of(operand);
+  state_->operands.push_back(tape.follow(container));
+  tape.named_operands.push_back({*derivative::values_in(container), next_serial_number()});
 }
 
 void Differentiation::pull(const DensePtr& result) {

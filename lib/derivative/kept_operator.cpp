@@ -4,6 +4,7 @@
 
 #include "base/message.hpp"
 #include "derivative/pullback.hpp"
+#include "ir/sources.hpp"
 #include "solve/automatic/solver.hpp"
 #include "storage/sparse.hpp"
 
@@ -73,7 +74,7 @@ class Sentry final : public Observer {
 
   void write(const Tree& value, const Write& /*write*/, const Run& run) override {
     const Observing unobserved;
-    has_seen = has_seen || tape_.follows(expression_of(value));
+    has_seen = has_seen || tape_.follows(expression_of(value)) || tape_.has_missed(sources_of(value));
     for (const TreeNode& node : value.nodes()) {
       const auto* given = std::get_if<OperatorPtr>(&node.payload);
       const OperatorPtr inner = given != nullptr ? changeable_part(*given) : nullptr;
@@ -103,7 +104,7 @@ class KeptOperator final : public Operator {
     is_fixed = true;
     if (const auto& own = inner_->origin; own && tape.follows(own->matrix))
       origin = std::make_shared<Origin>(Origin{tape.held(own->matrix, true), own->of, own->damp});
-    hides = hides_operand(*given);
+    hides = hides_operand(*given) || tape.has_missed(inner_->sources);
     watched_ = changeable_part(given);
     if (!watched_) return;
     Sentry sentry(tape);

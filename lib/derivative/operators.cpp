@@ -41,7 +41,11 @@ void pull_least_squares(Pullback& pull, double damp, const Application& applied,
   const AnyExpression& inverse = applied.inverse;
   const auto outside_range = [&](const AnyExpression& v) { return stored(v - a * stored(inverse * v)); };
   const auto in_null_space = [&](const AnyExpression& v) { return stored(v - inverse * stored(a * v)); };
-  if (a.rows() > a.cols()) require_even(row_units(a), "rows", has_single_precision(a.dtype()) ? 1e6 : 1e14);
+  const bool is_single = has_single_precision(a.dtype());
+  const bool is_for_second_derivative = active_observer() != nullptr;
+  if (a.rows() > a.cols())
+    require_even(row_units(a), "rows",
+                 is_for_second_derivative ? (is_single ? 1e2 : 1e6) : (is_single ? 1e6 : 1e14));
   AnyExpression residual = stored(applied.x - a * applied.y);
   // A heavy row's residual is mostly rounding, which projecting again removes.
   if (damp == 0) residual = outside_range(outside_range(residual));
@@ -53,7 +57,7 @@ void pull_least_squares(Pullback& pull, double damp, const Application& applied,
   }
   const AnyExpression units = row_units(transpose(a));
   if (!has_null_vector(a, inverse, units)) return;
-  require_even(units, "columns", has_single_precision(a.dtype()) ? 1e2 : 1e6);
+  require_even(units, "columns", is_single ? 1e2 : 1e6);
   pull(a, {stored(adjoint(inverse) * applied.y), conj(in_null_space(g))});
 }
 
@@ -79,9 +83,9 @@ void pull_operator(Pullback& pull, const AnyExpression& node, const Gradient& gr
   const Operator& given = *std::get<OperatorPtr>(node.payload());
   if (hides_operand(given))
     refuse(
-        "an operator reads an operand in its own function, which has no derivative; write it as an "
-        "expression, "
-        "and make any solver inside the callback");
+        "an operator reads an operand in its own function, or was set up from one before the callback, "
+        "and so has no derivative; write it as an expression, make or update it inside the callback, or "
+        "make it from constant(A)");
   if (!gradient.right) refuse("an operator has a derivative only in its products");
   const AnyExpression g = stored(gradient.left);
   const AnyExpression x = stored(conj(*gradient.right));

@@ -81,7 +81,7 @@ void pull_value(Shadows& shadows, const AnyExpression& value, const AnyExpressio
 bool Recorder::may_matter(const Tree& value) {
   return std::ranges::any_of(value.nodes(), [&](const TreeNode& node) {
     if (const auto* solve = std::get_if<SolvePayload>(&node.payload))
-      return solve->factors && solve->factors->origin;
+      return solve->factors && (solve->factors->origin || tape.has_missed(solve->factors->sources));
     if (const auto* matrix = std::get_if<SparsePtr>(&node.payload)) return tape.follows(*(*matrix)->values);
     if (const auto* blocks = std::get_if<BlocksPtr>(&node.payload)) return tape.follows(*(*blocks)->values);
     const auto* array = std::get_if<DensePtr>(&node.payload);

@@ -226,6 +226,8 @@ void record_determinant(Tape& tape, const OperatorPtr& inverse, const DensePtr& 
   tape.append([=, target = tape.written({Kind::scalar, result}, true)](Shadows& shadows) {
     const std::optional<AnyExpression> gradient = shadows.take(target);
     if (!gradient) return;
+    if (hides_operand(*inverse))
+      refuse("this solver was set up from an operand before the callback; make or update it inside");
     if (!inverse->origin || inverse->origin->of != Origin::Of::inverse)
       refuse("this solver's log_determinant has no derivative; make it from a matrix");
     if (size > most_rows)

@@ -44,6 +44,12 @@ bool Tape::follows(const AnyExpression& value) {
   return Dependence([&](const AnyExpression& container) { return follows(*values_in(container)); })(value);
 }
 
+bool Tape::has_missed(const std::shared_ptr<const Sources>& sources) const {
+  return sources && std::ranges::any_of(named_operands, [&](const Operand& operand) {
+           return sources->has_read(operand.values, operand.followed_at);
+         });
+}
+
 AnyExpression Tape::placed(const AnyExpression& container, bool saves) {
   const RegionPtr region = regions_.find(*values_in(container));
   if (region) region->is_read = true;

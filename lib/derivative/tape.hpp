@@ -1,6 +1,7 @@
 #pragma once
 
 #include "derivative/shadows.hpp"
+#include "storage/sources.hpp"
 
 namespace lacuna::detail::derivative {
 
@@ -20,6 +21,9 @@ class Tape {
   bool follows(const DenseState& array);
   bool follows(const AnyExpression& value);
 
+  /// Whether a set-up read one of `named_operands` before the tape followed it.
+  bool has_missed(const std::shared_ptr<const Sources>& sources) const;
+
   /// Where the container is now, with its values if it `saves` them.
   AnyExpression placed(const AnyExpression& container, bool saves);
 
@@ -37,6 +41,13 @@ class Tape {
   void append(Step step) { steps_.push_back(std::make_shared<Step>(std::move(step))); }
   Index size() const { return std::ssize(steps_); }
   void pull(Index first, Index end, Shadows& shadows) const;
+
+  /// Those of value_and_gradient. PyTorch's users say for themselves what is detached.
+  struct Operand {
+    DenseState values;
+    Index followed_at;
+  };
+  std::vector<Operand> named_operands;
 
  private:
   struct Saved {

@@ -41,21 +41,21 @@ void structure_into(ProgramBuilder& builder, const TreeNode& node, const DenseSl
       routine.inputs.push_back(std::visit([](const auto& ref) { return AnySlot(ref.slot); }, operand));
     builder.emit(std::move(routine));
   };
-  using Sources = const std::vector<Lookup>&;
+  using Lookups = const std::vector<Lookup>&;
   if (node.op == Op::diagonal) {
     emit("diagonal", {any_value(builder, builder.arg(node, 0))},
-         [k = node.diagonal_number()](Device& device, const DenseState& to, Sources from) {
+         [k = node.diagonal_number()](Device& device, const DenseState& to, Lookups from) {
            copy_diagonal(device, to, from[0], k);
          });
   } else if (node.op == Op::band) {
     emit("triangle", {any_value(builder, builder.arg(node, 0))},
-         [band = node.held<Band>()](Device& device, const DenseState& to, Sources from) {
+         [band = node.held<Band>()](Device& device, const DenseState& to, Lookups from) {
            copy_band(device, to, from[0], band);
          });
   } else if (node.op == Op::kron) {
     emit("kron", {any_value(builder, builder.arg(node, 0)), any_value(builder, builder.arg(node, 1))},
          [rows = builder.arg(node, 1).rows, cols = builder.arg(node, 1).cols](
-             Device& device, const DenseState& to, Sources from) {
+             Device& device, const DenseState& to, Lookups from) {
            dense_kron(device, to, from[0], from[1], rows, cols);
          });
   } else {
@@ -70,7 +70,7 @@ void structure_into(ProgramBuilder& builder, const TreeNode& node, const DenseSl
     }
     emit("join", parts,
          [ranges, has_zeros = std::ssize(parts) < node.arg_count](Device& device, const DenseState& to,
-                                                                  Sources from) {
+                                                                  Lookups from) {
            if (has_zeros) device.fill_bytes(to.data, 0, to.rows * to.cols * size_of(to.dtype));
            for (std::size_t k = 0; k < ranges.size(); ++k)
              copy_band(device, part_of(to, ranges[k].first, ranges[k].second), from[k], {});

@@ -1,6 +1,7 @@
 #include "lacuna/run/evaluate.hpp"
 
 #include "base/message.hpp"
+#include "ir/sources.hpp"
 #include "run/new_storage.hpp"
 #include "run/statement.hpp"
 #include "storage/block_factors.hpp"
@@ -164,6 +165,7 @@ void factor_blocks(const Tree& tree, const SolvePayload& use, const std::shared_
                         SolvePayload{status, target, use.transposed, use.conjugated, use.method})};
   statement.run();
   kept.origin = nullptr;
+  kept.sources = target->sources = sources_of(tree);
   if (target == use.factors) return;
   const bool fits = !is_pinned && kept.flags.failed && *kept.shape == *target->shape &&
                     (kept.sparse != nullptr) == (target->sparse != nullptr);

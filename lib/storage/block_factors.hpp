@@ -9,6 +9,7 @@
 namespace lacuna::detail {
 
 struct Origin;
+class Sources;
 
 struct BinFactors {
   BufferPtr lu;
@@ -24,6 +25,7 @@ struct BlockFactors {
   BlockFlags flags;
   std::shared_ptr<MemberSolver> sparse = {};  // For SparseBlocks, in place of the bins.
   std::shared_ptr<const Origin> origin = {};
+  std::shared_ptr<const Sources> sources = {};
   std::weak_ptr<BlockFactors> pinned = {};  // A copy that shares the memory, which an update must then spare.
 };
 

@@ -50,6 +50,48 @@ BOOST_AUTO_TEST_CASE(there_is_no_silent_zero) {
       "functor"));
 }
 
+BOOST_AUTO_TEST_CASE(a_set_up_from_before_the_function_is_no_silent_constant) {
+  const Vector b{1, 0, 2};
+  auto kept = solver(a + diagonal_matrix(x));
+  const auto flow = expm(a + diagonal_matrix(x));
+  const la::Blocks<double> blocks(1, 3, std::vector<double>{4, 1, 0, 1, 4, 1, 0, 1, 4});
+  const auto factors = solver(blockdiag(blocks));
+  const auto applying = [&](const auto& v) { return solve(kept, v); };
+  const auto wrapped = la::linear_operator<double>(3, 3, applying, applying);
+  BOOST_TEST(refuses([&] { return dot(x, solve(kept, b)); }, "before the callback"));
+  BOOST_TEST(refuses([&] { return dot(x, solve(transpose(kept), b)); }, "before the callback"));
+  BOOST_TEST(refuses([&] { return dot(x, flow * b); }, "before the callback"));
+  BOOST_TEST(refuses([&] { return dot(x, wrapped * b); }, "before the callback"));
+  BOOST_TEST(refuses([&] { return sum(x) + log_determinant(kept); }, "before the callback"));
+  BOOST_TEST(throws<la::Error>(
+      [&] { la::value_and_gradient([&] { return dot(blockdiag(blocks) * b, solve(factors, b)); }, blocks); },
+      "before the callback"));
+
+  const auto fixed = solver(la::constant(a + diagonal_matrix(x)));
+  const auto by_x = [&](auto function) { return host(std::get<1>(la::value_and_gradient(function, x))); };
+  BOOST_TEST(close(by_x([&] { return dot(x, solve(fixed, b)); }), host(Vector(solve(kept, b))), 1e-12));
+  const auto updated = [&] {
+    kept.update(a + diagonal_matrix(x));
+    return dot(b, solve(kept, b));
+  };
+  const Vector u = solve(kept, b);
+  BOOST_TEST(close(by_x(updated), host(Vector(-hadamard(u, u))), 1e-9));
+}
+
+BOOST_AUTO_TEST_CASE(a_fit_that_keeps_its_guess_is_refused) {
+  const auto fitted = [&](const la::Matrix<double>& points) {
+    return [&, fit = solver(sparse(points), la::lsmr())]() mutable {
+      Vector guess = x;
+      fit.improve(guess, Vector{1, 2, 0, 3});
+      return dot(guess, x);
+    };
+  };
+  BOOST_TEST(refuses(fitted({{1, 1, 0}, {2, 2, 1}, {0, 0, 1}, {1, 1, 5}}), "its guess"));
+  const la::Matrix<double> regular{{1, 0, 0}, {2, 1, 1}, {0, 3, 1}, {1, 1, 5}};
+  BOOST_TEST(close(host(std::get<1>(la::value_and_gradient(fitted(regular), x))),
+                   host(Vector(least_squares(regular, Vector{1, 2, 0, 3}))), 1e-6));
+}
+
 BOOST_AUTO_TEST_CASE(an_operator_that_changes_is_refused) {
   double factor = 2;
   const auto scaling = [&](const auto& v) { return factor * v; };

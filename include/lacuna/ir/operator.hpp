@@ -9,6 +9,7 @@ namespace lacuna::detail {
 
 struct Abilities;
 struct Origin;
+class Sources;
 class LinearSystem;
 using SystemPtr = std::shared_ptr<LinearSystem>;
 
@@ -53,6 +54,7 @@ class Operator {
 
   // For derivatives.
   std::shared_ptr<const Origin> origin;
+  std::shared_ptr<const Sources> sources;
   bool is_fixed = false;           // Nothing updates it, though `uses` may change.
   std::shared_ptr<Operator> uses;  // The product of a matrix that it didn't copy.
 };

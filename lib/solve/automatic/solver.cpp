@@ -42,7 +42,7 @@ class SolverState final : public Operator, public std::enable_shared_from_this<S
     if (set_up.origin) set_up.origin->damp = method_.descriptor->damp;
     renew(set_up.matrix);
     const std::scoped_lock held(*mutex_);
-    origin = set_up.origin;
+    set_up.mark(*this);
     uses = set_up.matrix.product;
     pinned_.reset();
   }
@@ -51,8 +51,8 @@ class SolverState final : public Operator, public std::enable_shared_from_this<S
     const std::scoped_lock held(*mutex_);
     if (OperatorPtr known = pinned_.lock()) return known;
     const auto copy = std::make_shared<SolverState>(dtype, method_, preconditioner_);
-    std::tie(copy->rows, copy->cols, copy->home, copy->origin, copy->uses) =
-        std::tie(rows, cols, home, origin, uses);
+    std::tie(copy->rows, copy->cols, copy->home, copy->origin, copy->sources, copy->uses) =
+        std::tie(rows, cols, home, origin, sources, uses);
     std::tie(copy->context_, copy->mutex_, copy->strategy_, copy->adjoint_, copy->report_) =
         std::tie(context_, mutex_, strategy_, adjoint_, report_);
     copy->owner_ = shared_from_this();
@@ -150,6 +150,21 @@ class SolverState final : public Operator, public std::enable_shared_from_this<S
     *report_ = improve_checked(*strategy_, InnerProduct(), x, b);
     guess = x;
     return *report_;
+  }
+
+  /// A fit keeps the part of its guess that lies in the null space, so a random change to the guess shows
+  /// one.
+  bool forgets_guess(const AnyVector& answer, const AnyVector& right) {
+    if (!method_.descriptor->takes_any_shape) return true;
+    const double size = greater(reduced(ReduceOp::abs_max, answer), 1e-30);
+    AnyVector other(dtype, rows);
+    other = answer + size * AnyExpression(Op::generated_vector, {},
+                                          Generator{Generator::Of::normal, {rows, 1}, 5}, real_of(dtype));
+    const SolveReport before = report();
+    improve(other, right);
+    const SolverLock held = lock();
+    *report_ = before;
+    return norm_of(other - answer) <= 1e-3 * size;
   }
 
   std::string describe() const override {
@@ -294,10 +309,14 @@ std::vector<SolveReport> improve(Operator& solver, const DenseState& x, const De
     AnyVector column(dense_part(*result, all, j));
     reports.push_back(static_cast<SolverState&>(solver).improve(column, AnyVector(dense_part(b, all, j))));
   }
-  if (observer != nullptr)
-    observer->note_solution(
-        solver, *result, b,
-        solver.rows <= solver.cols && std::ranges::all_of(reports, &SolveReport::converged));
+  if (observer != nullptr) {
+    bool is_free_of_guess =
+        solver.rows <= solver.cols && std::ranges::all_of(reports, &SolveReport::converged);
+    for (Index j = 0; j < x.cols && is_free_of_guess; ++j)
+      is_free_of_guess = static_cast<SolverState&>(solver).forgets_guess(
+          AnyVector(dense_part(*result, all, j)), AnyVector(dense_part(b, all, j)));
+    observer->note_solution(solver, *result, b, is_free_of_guess);
+  }
   const Observing again(observer);
   assign_to(guess, {Kind::matrix, result});
   return reports;

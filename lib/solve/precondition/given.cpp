@@ -81,14 +81,14 @@ OperatorPtr preconditioner_operator(const SystemMatrix& matrix, DType dtype,
                                     const PreconditionerChoice& kind) {
   const SetUp set_up(matrix, Origin::Of::preconditioner);
   const OperatorPtr made = std::make_shared<KeptPreconditioner>(matrix, dtype, kind);
-  made->origin = set_up.origin;
+  set_up.mark(*made);
   return made;
 }
 
 void update_preconditioner(Operator& preconditioner, const SystemMatrix& matrix) {
   const SetUp set_up(matrix, Origin::Of::preconditioner);
   static_cast<KeptPreconditioner&>(preconditioner).update(matrix);
-  preconditioner.origin = set_up.origin;
+  set_up.mark(preconditioner);
 }
 
 PreconditionerChoice given_preconditioner(const SystemMatrix& inverse) {

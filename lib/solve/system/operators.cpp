@@ -185,6 +185,7 @@ BlockInverse::BlockInverse(SolvePayload factors)
     : Operator(factors.factors->dtype, factors.factors->shape->rows, factors.factors->shape->rows),
       factors_(std::move(factors)) {
   has_adjoint = can_be_captured = true;
+  sources = factors_.factors->sources;
 }
 
 void BlockInverse::apply_adjoint(const DensePtr& in, const DensePtr& out) {

@@ -1,6 +1,7 @@
 #include "solve/system/set_up.hpp"
 
 #include "dynamic/statements.hpp"
+#include "ir/sources.hpp"
 
 namespace lacuna::detail {
 
@@ -18,6 +19,15 @@ SystemMatrix system_from(const AnyExpression& matrix, DType dtype, bool has_oper
   if (!has_operator)
     system.entries = [=] { return formed(matrix.kind() == Kind::sparse ? matrix : prune(matrix), dtype); };
   return system;
+}
+
+SetUp::SetUp(SystemMatrix given, Origin::Of of)
+    : matrix(std::move(given)), origin(observer != nullptr ? observer->origin_of(matrix) : nullptr) {
+  if (origin) origin->of = of;
+  if (!matrix.describe) return;
+  Tree tree(current_device());
+  matrix.describe(tree);
+  sources = sources_of(tree);
 }
 
 }  // namespace lacuna::detail

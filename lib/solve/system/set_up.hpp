@@ -11,15 +11,16 @@ SystemMatrix system_from(const AnyExpression& matrix, DType dtype, bool has_oper
 
 /// Lasts for a set-up, whose own statements no derivative follows.
 struct SetUp {
-  explicit SetUp(SystemMatrix given, Origin::Of of = Origin::Of::inverse)
-      : matrix(std::move(given)), origin(observer != nullptr ? observer->origin_of(matrix) : nullptr) {
-    if (origin) origin->of = of;
-  }
+  explicit SetUp(SystemMatrix given, Origin::Of of = Origin::Of::inverse);
+
+  /// Notes in the operator what it was set up from.
+  void mark(Operator& made) const { std::tie(made.origin, made.sources) = std::tie(origin, sources); }
 
   Observer* observer = active_observer();
   Observing unobserved;
   SystemMatrix matrix;
   std::shared_ptr<Origin> origin;
+  std::shared_ptr<const Sources> sources;
 };
 
 }  // namespace lacuna::detail

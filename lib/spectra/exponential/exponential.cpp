@@ -159,7 +159,7 @@ OperatorPtr exponential_operator(DType dtype, const SystemMatrix& matrix) {
   const GivenMatrix a("expm", dtype, set_up.matrix);
   require_square("expm", a);
   const OperatorPtr made = std::make_shared<Exponential>(dtype, a);
-  made->origin = set_up.origin;
+  set_up.mark(*made);
   made->uses = set_up.matrix.product;
   return made;
 }
