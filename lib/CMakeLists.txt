@@ -5,6 +5,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(LibArchive REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(hwy 1.0 REQUIRED)
 include(cmake/host_solvers.cmake)
 
 file(GLOB_RECURSE statements CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
@@ -15,6 +16,10 @@ list(REVERSE statements) # Ninja starts with the last batch, and the CPU back en
 
 # Eigen's decompositions would double the time of any batch that they were in.
 set_source_files_properties(spectra/graded_eig.cpp spectra/host_matrix.cpp spectra/fit/dense_fit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Highway compiles this file once for each instruction set. Without fused multiply-adds, they all round alike.
+set_source_files_properties(backend/cpu/simd/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
+  "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-ftree-vectorize;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
 
 # The solvers take half of the build's time. The demo needs none, so it links the other objects by themselves.
 add_library(lacuna-statements OBJECT)
@@ -47,7 +52,8 @@ foreach(target lacuna-statements lacuna)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_link_libraries(${target} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX LibArchive::LibArchive ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX LibArchive::LibArchive ZLIB::ZLIB hwy::hwy
+    ${LACUNA_blas_LIBRARY} ${CMAKE_DL_LIBS})
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition;-fvisibility-inlines-hidden>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")
@@ -60,6 +66,7 @@ foreach(target lacuna-statements lacuna)
   endif()
 endforeach()
 
+target_include_directories(lacuna-statements SYSTEM PRIVATE ${LACUNA_BLAS_INCLUDE_DIR})
 target_link_libraries(lacuna PRIVATE lacuna::host_solvers)
 set_target_properties(lacuna PROPERTIES
   VERSION ${PROJECT_VERSION}

@@ -20,8 +20,9 @@ lacuna_link_host_solver(esmumps libscotch-dev NAMES esmumps)
 lacuna_link_host_solver(scotch libscotch-dev NAMES scotch)
 lacuna_link_host_solver(scotcherr libscotch-dev NAMES scotcherr)
 lacuna_link_host_solver(gfortran libgfortran5 NAMES libgfortran.so.5)
-# This build of OpenBLAS shares its threads with Lacuna's own loops.
+# This build of OpenBLAS shares its threads with Lacuna's own loops. Dense products use it too.
 lacuna_link_host_solver(blas libopenblas-openmp-dev NAMES openblas PATH_SUFFIXES openblas-openmp)
+find_path(LACUNA_BLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas-openmp openblas REQUIRED)
 foreach(name klu btf amd colamd)
   lacuna_link_host_solver(${name} libsuitesparse-dev NAMES ${name})
 endforeach()

@@ -3,6 +3,7 @@
 #include "device/atomics.hpp"
 #include "device/device.hpp"
 #include "device/row_finder.hpp"
+#include "device/threads.hpp"
 #include "lacuna/kernels/sparse_views.hpp"
 
 #ifdef __CUDACC__
@@ -15,6 +16,9 @@
 namespace lacuna::detail {
 
 inline constexpr int loop_threads = 256;
+
+// On the CPU, a task has at least this many calls, which outlast the microsecond that waking a thread takes.
+inline constexpr Index loop_grain = 2048;
 
 #ifdef __CUDACC__
 template <int Lanes, class F>
@@ -37,8 +41,11 @@ void for_each(Device& device, Index count, F body) {
     return;
   }
 #endif
-#pragma omp parallel for schedule(guided) if (count * Lanes > 8192)
-  for (Index i = 0; i < count; ++i) body(i);
+  const Index tasks = task_count(count * Lanes, loop_grain);
+  share_tasks(tasks, [&](Index task, int /*thread*/) {
+    const Index end = even_cut(count, task + 1, tasks);
+    for (Index i = even_cut(count, task, tasks); i < end; ++i) body(i);
+  });
 }
 
 template <class F>
@@ -59,23 +66,19 @@ struct AtEntries {
   }
 };
 
-template <class F>
-struct AlongRow {
-  CsrView csr;
-  F body;
-  LACUNA_HD void operator()(Index row) const {
-    const Index end = csr.offsets[row + 1];
-    for (Index entry = csr.offsets[row]; entry < end; ++entry) body(row, entry);
-  }
-};
-
 /// Calls body(row, entry) for each entry. GPU threads share out entries, so long rows cost no more.
 template <class F>
 void for_each_entry(Device& device, const CsrView& csr, F body) {
   if (device.is_cuda()) {
     for_each<warp_lanes>(device, ceil_div(csr.nnz, entries_per_warp(csr)), AtEntries<F>{csr, body});
-  } else {
-    for_each(device, csr.rows, AlongRow<F>{csr, body});
+  } else if (csr.rows > 0) {
+    ++device.counters.launches;
+    share_rows(csr, 2 * loop_grain, [&](Index row, Index end_row, int /*thread*/) {
+      for (; row < end_row; ++row) {
+        const Index end = csr.offsets[row + 1];
+        for (Index entry = csr.offsets[row]; entry < end; ++entry) body(row, entry);
+      }
+    });
   }
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <omp.h>
-
 #include "device/for_each.hpp"
 #include "device/team.hpp"
 
@@ -35,7 +33,7 @@ Task for_teams(Device& device, TeamShape shape, Index jobs, F body) {
   shape.bytes = ceil_div(shape.bytes, alignment) * alignment;
   shape.is_on_chip = shape.is_on_chip && device.is_cuda();
   // Memory off the chip is allocated only for as many teams as run at once.
-  const Index at_once = !device.is_cuda() ? omp_get_max_threads()
+  const Index at_once = !device.is_cuda() ? thread_count()
                         : shape.is_on_chip
                             ? jobs
                             : Index{device.info().multiprocessors} * (most_team_threads / shape.threads());
@@ -59,11 +57,13 @@ Task for_teams(Device& device, TeamShape shape, Index jobs, F body) {
 #endif
   return [=, &device] {
     ++device.counters.launches;
-#pragma omp parallel for schedule(guided) num_threads(teams)
-    for (Index job = 0; job < jobs; ++job) {
-      Team team{.memory = pool.data() + omp_get_thread_num() * shape.bytes};
-      body(team, job);
-    }
+    share_tasks(
+        jobs,
+        [&](Index job, int thread) {
+          Team team{.memory = pool.data() + thread * shape.bytes};
+          body(team, job);
+        },
+        static_cast<int>(teams));
   };
 }
 

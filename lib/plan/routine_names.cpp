@@ -35,7 +35,7 @@ const char* routine_name(const Step& step, const DeviceInfo& device) {
                  },
                  [](const Map& map) { return kernel_name(map.product); },
                  [&](const VendorStep& vendor) {
-                   return device.is_gpu ? vendor_name(vendor.product) : "Eigen product";
+                   return device.is_gpu ? vendor_name(vendor.product) : "BLAS product";
                  },
                  [](const AddEntriesStep& /*entries*/) { return "add entries"; },
                  [](const BlockSolve& solve) {

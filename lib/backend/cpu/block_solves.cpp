@@ -1,11 +1,10 @@
 // Block-diagonal solves on the CPU: Eigen's LU, one block to a thread.
-#include <omp.h>
-
 #include <Eigen/LU>
 
 #include "backend/block_review.hpp"
 #include "backend/block_substitution.hpp"
 #include "backend/cpu/cpu_backend.hpp"
+#include "device/threads.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -59,19 +58,22 @@ bool factor_one(const BlockBatch& batch, Index block, const BlockMatrices& matri
 class ThreadScratch {
  public:
   ThreadScratch(Device& device, const BlockBatch& batch, Index bytes)
-      : threads_(static_cast<int>(lesser<Index>(omp_get_max_threads(), batch.count))),
+      : threads_(static_cast<int>(lesser<Index>(thread_count(), batch.count))),
         bytes_(ceil_div(bytes, 64) * 64),
         buffer_(device.allocate(threads_, bytes_)) {}
 
   /// Calls body(member, scratch) for each member of the batch.
   template <class Body>
   void each_member(const BlockBatch& batch, Body body) const {
+    constexpr Index grain = 1024;  // Elements of blocks, whose solves take a few microseconds.
+    const Index tasks = lesser(batch.count, task_count(batch.count * batch.size * batch.size, grain));
     dispatch(batch.dtype, [&]<class T>(T) {
-#pragma omp parallel for schedule(guided) num_threads(threads_) if (batch.count * batch.size > 256)
-      for (Index member = 0; member < batch.count; ++member) {
-        body(member,
-             reinterpret_cast<T*>(static_cast<char*>(buffer_->data()) + omp_get_thread_num() * bytes_));
-      }
+      const auto work = [&](Index task, int thread) {
+        auto* scratch = reinterpret_cast<T*>(static_cast<char*>(buffer_->data()) + thread * bytes_);
+        const Index end = even_cut(batch.count, task + 1, tasks);
+        for (Index member = even_cut(batch.count, task, tasks); member < end; ++member) body(member, scratch);
+      };
+      share_tasks(tasks, work, threads_);
     });
   }
 

@@ -1,22 +1,14 @@
-// Passes on the CPU. Threads take chunks: they compute a chunk's products, and then run the epilogue on it.
-#include <algorithm>
-#include <array>
-#include <exception>
-
-#include "backend/cpu/chunks.hpp"
+// Passes on the CPU. For each tile, a thread computes the products, then the epilogue, and then the
+// reduction.
 #include "backend/cpu/cpu_backend.hpp"
-#include "backend/interpreter.hpp"
+#include "backend/cpu/formula.hpp"
 #include "base/message.hpp"
+#include "base/overloaded.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
 #include "storage/sparse_moves.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-template <class V, class X>
-void multiply(const Spmv& product, const HostChunk& chunk, X* products) {
-  product.visit([&](const auto& own) { multiply_rows<V>(own, chunk.begin, chunk.end, products); });
-}
 
 /// Slow, since it searches the row's window. It only serves to test a GPU's plans on the CPU.
 template <class V, class X>
@@ -32,54 +24,172 @@ X sliced_element(const Spmm& product, Position at) {
   }
 }
 
-template <class V, class X, class Product>
-void multiply(const Product& product, const HostChunk& chunk, X* products) {
-  if constexpr (std::is_same_v<Product, Spmm>) {
-    if (product.sliced.slices != nullptr) {
-      for (Index i = chunk.begin; i < chunk.end; ++i)
-        products[i - chunk.begin] = sliced_element<V, X>(product, chunk.extent.at(i));
-      return;
-    }
+void multiply(const Pass& pass, DType dtype, const Tile& tile, void* out) {
+  const RowRun rows{tile.first.row, tile.first.row + tile.extent.rows, dtype, out};
+  const auto plainly = [&](DType matrix_type, auto work) {
+    dispatch_product(matrix_type, dtype, [&]<class V, class X>(V, X) { work(V{}, static_cast<X*>(out)); });
+  };
+  if (const auto* spmv = std::get_if<Spmv>(&pass.product)) {
+    if (simd().spmv(*spmv, rows)) return;
+    plainly(spmv->matrix_type, [&]<class V>(V, auto* products) {
+      spmv->visit([&](const auto& own) { multiply_rows<V>(own, rows.begin, rows.end, products); });
+    });
+  } else if (const auto* spmm = std::get_if<Spmm>(&pass.product)) {
+    if (spmm->sliced.slices == nullptr) return simd().spmm(*spmm, rows, tile.first.col, tile.extent.cols);
+    plainly(spmm->matrix_type, [&]<class V, class X>(V, X* products) {
+      for (Index i = 0; i < tile.size(); ++i) products[i] = sliced_element<V, X>(*spmm, tile.at(i));
+    });
+  } else if (const auto* blocks = std::get_if<BlockProduct>(&pass.product)) {
+    plainly(blocks->matrix_type, [&]<class V, class X>(V, X* products) {
+      for (Index i = 0; i < tile.size(); ++i) products[i] = blocks->element<V, X>(tile.at(i));
+    });
   }
-  for (Index i = chunk.begin; i < chunk.end; ++i)
-    products[i - chunk.begin] = product.template element<V, X>(chunk.extent.at(i));
 }
 
-void multiply_chunk(const Pass& pass, DType product_type, const HostChunk& chunk, void* products) {
-  std::visit(
-      [&]<class Product>(const Product& product) {
-        if constexpr (!std::is_same_v<Product, std::monostate>) {
-          dispatch_product(product.matrix_type, product_type, [&]<class V, class X>(V, X) {
-            multiply<V, X>(product, chunk, static_cast<X*>(products));
-          });
-        }
-      },
+Tiling tiling_of(const Pass& pass) {
+  return std::visit(
+      Overloaded{
+          [&](std::monostate) { return Tiling(pass.extent); },
+          [&](const BlockProduct& product) {
+            return Tiling(pass.extent).weighted(pass.extent.rows / greater<Index>(product.index.count, 1));
+          },
+          [&](const Spmv& product) {
+            return std::visit(
+                [&]<class View>(const View& view) {
+                  // Slices need whole windows. CSR gets the same tasks, and so the same sums, unless its rows
+                  // are long.
+                  const bool takes_windows = std::derived_from<View, SlicedMatrix> ||
+                                             view.csr.nnz < SlicedView::window * view.csr.rows;
+                  return Tiling(pass.extent, 1, view.csr, takes_windows ? SlicedView::window : 1);
+                },
+                product.matrix);
+          },
+          [&](const Spmm& product) {
+            // An array that lies by columns is taken in long pieces of a few.
+            const Index cols = product.right.col_stride != 1                         ? 4
+                               : pass.extent.by_columns || pass.extent.mixed_layouts ? 32
+                                                                                     : Tile::capacity;
+            return Tiling(pass.extent, cols, product.csr, 1);
+          }},
       pass.product);
 }
 
-HostChunk chunk_of(const Extent& extent, Index number, const void* products) {
-  return {extent, number * chunk_size, lesser(extent.size(), (number + 1) * chunk_size), products};
+/// run_task(task) returns the task's share of the reduction.
+template <class RunTask>
+void run_pass(const Pass& pass, const Tiling& tiling, RunTask run_task) {
+  const Reduction& reduction = pass.sink.reduction;
+  TaskPartials partials;
+  share_tasks(tiling.tasks(), [&](Index task, int /*thread*/) { partials.set(task, run_task(task)); });
+  if (reduction.op != ReduceOp::none) reduction.store(partials.total(reduction, tiling.tasks()));
 }
 
-void run_pass(const Pass& pass, DType product_type,
-              const std::function<Partial(const HostChunk&)>& finish_one) {
-  const Index chunks = ceil_div(pass.extent.size(), chunk_size);
-  const bool has_product = pass.has_product();
-  ChunkPartials partials(pass.sink.reduction, chunks);
-  const auto work = [&](Index number) {
-    std::array<Complex<double>, chunk_size> products;
-    const HostChunk chunk = chunk_of(pass.extent, number, has_product ? products.data() : nullptr);
-    multiply_chunk(pass, product_type, chunk, products.data());
-    partials.set(number, finish_one(chunk));
-  };
-  each_chunk(chunks, chunks > (has_product ? 1 : most_serial_chunks), std::cref(work));
-  if (pass.sink.reduction.op != ReduceOp::none) pass.sink.reduction.store(partials.total());
+/// Stores a task's tiles and reduces them.
+class TileSink {
+ public:
+  explicit TileSink(const Pass& pass) : pass_(pass), partial_(pass.sink.reduction.identity()) {}
+
+  /// Where values are best computed.
+  void* place(const Tile& tile) {
+    void* there = in_place(pass_.sink.array, pass_.dtype, tile);
+    return there != nullptr ? there : &own_;
+  }
+
+  void put(const Tile& tile, const TileValues& given) {
+    const DType dtype = pass_.dtype;
+    const Reduction& reduction = pass_.sink.reduction;
+    const void* values = as_type(dtype, given, tile.size(), own_);
+    if (pass_.sink.array.data != nullptr) write(pass_.sink.array, dtype, tile, values);
+    if (reduction.op == ReduceOp::none) return;
+    const void* others =
+        reduction.partner.data == nullptr
+            ? values
+            : as_type(dtype, read(reduction.partner, dtype, tile, partner_), tile.size(), partner_);
+    partial_ = reduction.combine(partial_, simd().reduce(reduction, dtype, values, others, tile.size()));
+  }
+
+  const Partial& partial() const { return partial_; }
+
+ private:
+  const Pass& pass_;
+  Partial partial_;
+  TileRoom own_;
+  TileRoom partner_;
+};
+
+Complex<double> value_of(const Multiplier& weight, DType dtype) {
+  return dispatch(dtype, [&]<class T>(T) { return convert<Complex<double>>(weight.as<T>()); });
 }
 
-template <class Epilogue>
-void run_epilogue(const Pass& pass, const Epilogue& epilogue) {
-  run_pass(pass, dtype_of<typename Epilogue::Product>,
-           [&](const HostChunk& chunk) { return finish_chunk(epilogue, chunk); });
+/// The weights, with the product as the first term. Each tile has its own values.
+WeightedSum weights_of(const LinearTerms& terms, DType dtype) {
+  WeightedSum sum;
+  if (terms.has_product) sum.terms[sum.count++].weight = value_of(terms.alpha, dtype);
+  if (terms.has_scale) sum.scaled_count = sum.count + terms.scaled_count;
+  sum.scale = {value_of(terms.scale.weight, dtype), nullptr};
+  for (int k = 0; k < terms.count; ++k)
+    sum.terms[sum.count++].weight = value_of(terms.terms[k].weight, dtype);
+  return sum;
+}
+
+Partial run_linear(const Pass& pass, const LinearTerms& terms, WeightedSum sum, const Tiling& tiling,
+                   Index task) {
+  const bool is_copy = sum.count == 1 && !terms.has_scale && sum.terms[0].weight == Complex<double>{1, 0};
+  TileSink sink(pass);
+  TileRoom rooms[LinearTerms::capacity + 2];
+  tiling.each_tile(task, [&](const Tile& tile) {
+    const auto values_of = [&](const Strided& array, TileRoom& room) {
+      return array.data != nullptr
+                 ? as_type(pass.dtype, read(array, pass.dtype, tile, room), tile.size(), room)
+                 : nullptr;
+    };
+    void* out = sink.place(tile);
+    int next = 0;
+    if (terms.has_product) {
+      void* products = is_copy ? out : rooms;
+      multiply(pass, pass.dtype, tile, products);
+      sum.terms[next++].values = products;
+    }
+    for (int k = 0; k < terms.count; ++k, ++next)
+      sum.terms[next].values = values_of(terms.terms[k].array, rooms[next]);
+    if (is_copy && sum.terms[0].values != nullptr) return sink.put(tile, {sum.terms[0].values, pass.dtype});
+    if (terms.has_scale) sum.scale.values = values_of(terms.scale.array, rooms[next]);
+    simd().weighted_sum(pass.dtype, sum, tile.size(), out);
+    sink.put(tile, {out, pass.dtype});
+  });
+  return sink.partial();
+}
+
+Partial run_formula(const Pass& pass, const MapFunction& function, const Tiling& tiling, Index task) {
+  const DType dtype = function.compute_type;
+  TileSink sink(pass);
+  TileFormula formula(function);
+  TileRoom products;
+  const WeightedSum scaling{1, -1, {}, {{value_of(function.alpha, dtype), &products}}};
+  tiling.each_tile(task, [&](const Tile& tile) {
+    if (pass.has_product()) {
+      multiply(pass, dtype, tile, &products);
+      simd().weighted_sum(dtype, scaling, tile.size(), &products);
+    }
+    sink.put(tile, formula.evaluate(tile, &products, pass.dtype, sink.place(tile)));
+  });
+  return sink.partial();
+}
+
+/// The user's file has the epilogue and the sink. It takes runs of the pass's own order, which its tiles are.
+Partial run_compiled(const Pass& pass, const MapFunction& function, const Tiling& tiling, Index task) {
+  const CompiledMap& compiled = *function.compiled;
+  const MapCall call{function.inputs.data(), function.alpha, pass.sink};
+  const Extent& extent = pass.extent;
+  Partial partial = pass.sink.reduction.identity();
+  TileRoom products;
+  tiling.each_tile(task, [&](const Tile& tile) {
+    multiply(pass, compiled.product_type, tile, &products);
+    const auto [row, col] = tile.first;
+    const Index begin = extent.by_columns ? col * extent.rows + row : row * extent.cols + col;
+    const HostChunk chunk{extent, begin, begin + tile.size(), pass.has_product() ? &products : nullptr};
+    partial = pass.sink.reduction.combine(partial, compiled.on_host(compiled.formula.get(), call, chunk));
+  });
+  return partial;
 }
 
 }  // namespace
@@ -101,7 +211,9 @@ Workspace CpuPasses::workspace_for(const Pass& pass) {
 
 void CpuPasses::linear(const Pass& pass, const LinearTerms& terms, const Workspace& /*workspace*/) {
   ++device().counters.launches;
-  dispatch(pass.dtype, [&]<class T>(T) { run_epilogue(pass, LinearEpilogue<T>{terms, pass.sink}); });
+  const Tiling tiling = tiling_of(pass);
+  const WeightedSum sum = weights_of(terms, pass.dtype);
+  run_pass(pass, tiling, [&](Index task) { return run_linear(pass, terms, sum, tiling, task); });
 }
 
 void CpuPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const Multiplier& weight,
@@ -116,16 +228,14 @@ void CpuPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const M
 
 void CpuPasses::map(const Pass& pass, const MapFunction& function, const Workspace& /*workspace*/) {
   ++device().counters.launches;
-  if (function.computed)
-    return dispatch(function.compute_type,
-                    [&]<class T>(T) { run_epilogue(pass, ComputingInterpreter<T>(pass, function)); });
-  if (!function.compiled)
-    return dispatch(function.compute_type,
-                    [&]<class T>(T) { run_epilogue(pass, Interpreter<T>(pass, function)); });
-  const CompiledMap& compiled = *function.compiled;
-  const MapCall call{function.inputs.data(), function.alpha, pass.sink};
-  run_pass(pass, compiled.product_type,
-           [&](const HostChunk& chunk) { return compiled.on_host(compiled.formula.get(), call, chunk); });
+  const bool is_compiled = function.compiled && !function.computed;
+  const Extent& extent = pass.extent;
+  const Tiling tiling = is_compiled && !pass.has_product()
+                            ? Tiling({extent.rows, extent.cols, extent.by_columns})
+                            : tiling_of(pass);
+  run_pass(pass, tiling, [&](Index task) {
+    return (is_compiled ? run_compiled : run_formula)(pass, function, tiling, task);
+  });
 }
 
 }  // namespace lacuna::detail

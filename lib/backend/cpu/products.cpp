@@ -1,43 +1,13 @@
 // What stands in for cuBLAS and cuSPARSE on the CPU, and the sampled product.
-#include <Eigen/Core>
-
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/dense_product.hpp"
+#include "backend/cpu/simd/kernels.hpp"
+#include "device/threads.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-template <class T>
-using Dense = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
-
-/// The array as it lies in memory: itself if column-major, and otherwise its transpose.
-template <class T>
-Eigen::Map<Dense<T>, 0, Eigen::OuterStride<>> stored(const BlasArray& array) {
-  const BlasArray by_columns = array.layout == Layout::col_major ? array : array.transposed();
-  return {static_cast<T*>(array.data), by_columns.rows, by_columns.cols, Eigen::OuterStride<>(array.stride)};
-}
-
-/// Each mix of layouts would be another instance of Eigen's product, at seconds of build time each, so other
-/// operands are copied. That is small beside the product's arithmetic.
-template <class T>
-Eigen::Ref<const Dense<T>> by_columns(const BlasArray& array, Dense<T>& copy) {
-  if (array.layout == Layout::col_major && !array.conjugated) return stored<T>(array);
-  copy = stored<T>(array);
-  if (array.layout == Layout::row_major) copy.transposeInPlace();
-  if (array.conjugated) copy = copy.conjugate();
-  return copy;
-}
-
-template <class T>
-void multiply_dense(BlasArray left, BlasArray right, const BlasArray& out, T alpha, T beta) {
-  if (out.layout == Layout::row_major) left = std::exchange(right, left.transposed()).transposed();
-  Dense<T> left_copy;
-  Dense<T> right_copy;
-  auto result = stored<T>(out);
-  if (beta == T{}) result.setZero();
-  if (beta != T{} && beta != T{1}) result *= beta;
-  result.noalias() += alpha * by_columns(left, left_copy) * by_columns(right, right_copy);
-}
-
+/// Only plans that were made for a GPU come here.
 template <class T>
 void multiply_sparse(const VendorSparse& left, const BlasArray& right, const BlasArray& out, T alpha,
                      T beta) {
@@ -63,34 +33,20 @@ void multiply_sparse(const VendorSparse& left, const BlasArray& right, const Bla
 }  // namespace
 
 Task CpuProducts::vendor_product(const VendorProduct& product) {
+  if (std::holds_alternative<BlasArray>(product.left)) return counted(dense_product(device(), product));
   return counted([=] {
     dispatch(product.dtype, [&]<class T>(T) {
-      using Standard = TypeFor<dtype_of<T>>;
-      if (const auto* sparse = std::get_if<VendorSparse>(&product.left)) {
-        multiply_sparse(*sparse, product.right, product.out, convert<T>(product.alpha),
-                        convert<T>(product.beta));
-      } else {
-        multiply_dense(std::get<BlasArray>(product.left), product.right, product.out,
-                       convert<Standard>(product.alpha), convert<Standard>(product.beta));
-      }
+      multiply_sparse(std::get<VendorSparse>(product.left), product.right, product.out,
+                      convert<T>(product.alpha), convert<T>(product.beta));
     });
   });
 }
 
 Task CpuProducts::sampled_product(const SampledProduct& product) {
   return counted([=] {
-    dispatch(product.dtype, [&]<class T>(T) {
-#pragma omp parallel for schedule(dynamic, 64)
-      for (Index row = 0; row < product.csr.rows; ++row) {
-        for (Index entry = product.csr.offsets[row]; entry < product.csr.offsets[row + 1]; ++entry) {
-          T sum{};
-          for (Index k = 0; k < product.depth; ++k)
-            sum = multiply_add(product.left.load<T>({row, k}),
-                               product.right.load<T>({product.csr.columns[entry], k}), sum);
-          product.finish(entry, sum);
-        }
-      }
-    });
+    constexpr Index grain = 32768;  // Multiplications.
+    share_rows(product.csr, ceil_div(grain, product.depth + 8),
+               [&](Index begin, Index end, int /*thread*/) { simd().sampled(product, begin, end); });
   });
 }
 

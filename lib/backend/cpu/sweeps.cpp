@@ -1,109 +1,115 @@
-// Fused statements on the CPU.
-#include "backend/cpu/chunks.hpp"
+// Fused statements on the CPU. They use the loops of single passes, and so round as those do.
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/tiles.hpp"
 #include "backend/sweep_steps.hpp"
 
 namespace lacuna::detail {
 namespace {
 
-using ChunkSweep = void (*)(const Sweep&, Index first, Index end, char* cells, Partial* partials);
-
-template <class T>
-void sweep_chunk(const Sweep& program, Index first, Index end, char* cells, Partial* partials) {
-  constexpr int batch = 256 / sizeof(T);
-  for (; first < end; first += batch)
-    sweep_elements<T, batch, true>(program,
-                                   VectorRun<1>{first, static_cast<int>(lesser<Index>(batch, end - first))},
-                                   cells, *partials, partials);
-}
+using In = SweepOperand::In;
+constexpr int most_totals = decltype(Sweep::totals)::capacity;
 
 void run_steps_on_cells(const Sweep& program, int first, int end, char* cells) {
-  for (; first < end; ++first) run_on_cells(program.steps[first], cells, program.history);
+  for (; first < end; ++first) {
+    const SweepStep& step = program.steps[first];
+    if (step.action == SweepAction::note) {
+      run_on_cells(step, cells, program.history);
+      continue;
+    }
+    dispatch(step.type, [&]<class T>(T) {
+      T values[3];
+      for (int k = 0; k < 3; ++k)
+        values[k] = convert<T>(at_operand<Complex<double>>(cells, step.operands[k]));
+      const void* const operands[3] = {values, values + 1, values + 2};
+      simd().apply(step.op, step.type, operands, 1, values);
+      set_cell(at_operand<CellValue>(cells, step.result), convert<Complex<double>>(values[0]));
+    });
+  }
 }
 
-/// Runs a resident loop as a GPU would, with the thread blocks taking turns at each step.
-template <class T>
-class ResidentModel {
+/// Runs a sweep's steps on vectors, on the tiles of one task.
+class TileSweep {
  public:
-  explicit ResidentModel(const ResidentLoop& program)
-      : program_(program),
-        memories_(program.blocks, std::vector<CellValue>(program.shared_bytes / sizeof(CellValue) + 1)) {}
-
-  void run() {
-    move_all(false);
-    for (int number = 0; number < program_.steps.count;) {
-      const SweepStep& step = program_.steps[number++];
-      if (step.action == SweepAction::product) {
-        multiply(step);
-      } else if (step.action == SweepAction::combine) {
-        combine(step);
-      } else if (step.action >= SweepAction::skip_unless) {
-        const bool holds = at_operand<double>(memory(0), step.operands[0]) != 0;
-        if (holds == (step.action == SweepAction::repeat_if)) number = step.size;
-      } else {
-        compute(step);
-      }
-    }
-    move_all(true);
+  TileSweep(const Sweep& program, char* cells) : program_(program), cells_(cells) {
+    for (int k = 0; k < program.totals.count; ++k) partials[k] = program.totals[k].reduction().identity();
   }
+
+  void run(const Tile& tile) {
+    for (int number = program_.first_on_vectors; number < program_.first_after; ++number) {
+      const SweepStep& step = program_.steps[number];
+      TileValues values[3];
+      for (int k = 0; k < step.arity; ++k) values[k] = fetch(step.operands[k], tile, fetched_[k]);
+      step.action == SweepAction::reduce ? reduce(step, values, tile.size()) : compute(step, values, tile);
+    }
+  }
+
+  Partial partials[most_totals];
 
  private:
-  char* memory(int block) { return reinterpret_cast<char*>(memories_[block].data()); }
-  Share share(Index size, int block) const { return {static_cast<int>(size), block, program_.blocks}; }
-
-  void move_all(bool stores) {
-    for (int block = 0; block < program_.blocks; ++block) {
-      for (int k = 0; k < program_.cells.count; ++k)
-        stores ? store_cell(program_.cells[k], memories_[block][k])
-               : load_cell(program_.cells[k], memories_[block][k]);
-      for (int k = 0; k < program_.arrays.count; ++k)
-        move_share<T>(program_.arrays[k], stores, memory(block), share(program_.arrays[k].size, block), 0, 1);
-    }
+  TileValues fetch(SweepOperand operand, const Tile& tile, TileRoom& room) const {
+    if (operand.in() == In::accumulator) operand = reduced_;
+    if (operand.in() == In::accumulator) return accumulator_;
+    if (operand.in() == In::temporary) return temporaries_[operand.number()];
+    if (operand.in() == In::cell) return {&at_operand<char>(cells_, operand), program_.type, true};
+    const SweepArray& array = program_.arrays[operand.number()];
+    return read({array.data, array.stride}, array.dtype, tile, room);
   }
 
-  void compute(const SweepStep& step) {
-    for (int block = 0; block < program_.blocks; ++block) {
-      const int count = share(step.size, block).count;
-      if (step.is_scalar != 0) {
-        run_on_cells(step, memory(block), program_.history);
-      } else if (step.action != SweepAction::reduce) {
-        run_on_share<T>(step, memory(block), count, 0, 1);
-      } else {
-        const Reduction reduction = program_.totals[step.result.number()].reduction();
-        Partial& total = totals_.at(step.result.number());
-        total = reduction.combine(block == 0 ? reduction.identity() : total,
-                                  reduce_share<T>(step, reduction, memory(block), count, 0, 1));
-      }
-    }
+  void reduce(const SweepStep& step, const TileValues (&values)[3], Index count) {
+    const DType dtype = promote(values[0].dtype, values[step.arity - 1].dtype);
+    const void* first = as_type(dtype, values[0], count, converted_[0]);
+    const void* second = step.arity > 1 ? as_type(dtype, values[1], count, converted_[1]) : first;
+    const Reduction reduction = program_.totals[step.result.number()].reduction();
+    Partial& partial = partials[step.result.number()];
+    partial = reduction.combine(partial, simd().reduce(reduction, dtype, first, second, count));
+    if (step.operands[0].in() != In::accumulator) reduced_ = step.operands[0];
   }
 
-  void combine(const SweepStep& step) {
-    for (int k = step.result.number(); k < step.result.number() + step.size; ++k) {
-      for (int block = 0; block < program_.blocks; ++block)
-        finish_total(program_.totals[k], totals_.at(k), memory(block));
+  void compute(const SweepStep& step, const TileValues (&values)[3], const Tile& tile) {
+    const Index count = tile.size();
+    const DType dtype = step.action == SweepAction::function ? step.type : program_.type;
+    const SweepArray* array =
+        step.result.in() == In::array ? &program_.arrays[step.result.number()] : nullptr;
+    const bool is_temporary = step.result.in() == In::temporary;
+    void* out = array != nullptr && array->dtype == dtype
+                    ? in_place({array->data, array->stride}, dtype, tile)
+                    : nullptr;
+    if (out == nullptr) out = is_temporary ? &temporary_rooms_[step.result.number()] : &accumulator_room_;
+    const auto operand = [&](int k) { return as_type(dtype, values[k], count, converted_[k]); };
+    if (step.action == SweepAction::function) {
+      const void* first = operand(0);
+      const void* const operands[3] = {first, step.arity > 1 ? operand(1) : first,
+                                       step.arity > 2 ? operand(2) : first};
+      simd().apply(step.op, dtype, operands, count, out);
+    } else {
+      const double sign = step.action == SweepAction::add_scaled ? 1 : -1;
+      const TileValues& factor = values[1];
+      // The scaled term goes first, which changes no bit of a sum of two.
+      const WeightedSum sum{
+          2,
+          factor.is_uniform ? -1 : 1,
+          {{1, 0}, factor.is_uniform ? nullptr : operand(1)},
+          {{sign * (factor.is_uniform ? factor.number() : Complex<double>{1, 0}), operand(2)},
+           {{1, 0}, operand(0)}}};
+      simd().weighted_sum(dtype, sum, count, out);
     }
+    accumulator_ = {out, dtype};
+    reduced_ = SweepOperand::of(In::accumulator, 0);
+    if (is_temporary) temporaries_[step.result.number()] = accumulator_;
+    if (array != nullptr)
+      write({array->data, array->stride}, array->dtype, tile,
+            as_type(array->dtype, accumulator_, count, converted_[0]));
   }
 
-  void multiply(const SweepStep& step) {
-    const ResidentMatrix& matrix = program_.matrices[step.operands[1].number()];
-    for (int block = 0; block < program_.blocks && matrix.x == nullptr; ++block) {
-      const Share own = share(matrix.csr.cols, block);
-      std::copy_n(&at_operand<T>(memory(block), step.operands[0]), own.count,
-                  static_cast<T*>(program_.published) + own.first);
-    }
-    const ShortRowSpmv product{{matrix.csr, matrix.values},
-                               matrix.x != nullptr ? matrix.x : program_.published};
-    for (int block = 0; block < program_.blocks; ++block) {
-      const Share own = share(step.size, block);
-      T* result = &at_operand<T>(memory(block), step.result);
-      matrix.is_real ? multiply_rows<RealPart<T>>(product, own.first, own.first + own.count, result)
-                     : multiply_rows<T>(product, own.first, own.first + own.count, result);
-    }
-  }
-
-  const ResidentLoop& program_;
-  std::vector<std::vector<CellValue>> memories_;
-  std::array<Partial, decltype(ResidentLoop::totals)::capacity> totals_{};
+  const Sweep& program_;
+  char* cells_;
+  SweepOperand reduced_{};  // A reduction leaves its first operand in the accumulator.
+  TileValues accumulator_;
+  TileValues temporaries_[Sweep::most_temporaries];
+  TileRoom fetched_[3];
+  TileRoom converted_[3];
+  TileRoom accumulator_room_;
+  TileRoom temporary_rooms_[Sweep::most_temporaries];
 };
 
 }  // namespace
@@ -115,28 +121,18 @@ void CpuPasses::sweep(const Sweep& program, const Workspace& /*workspace*/) {
   for (int k = 0; k < program.cells.count; ++k) load_cell(program.cells[k], values.at(k));
   run_steps_on_cells(program, 0, program.first_on_vectors, cells);
 
-  const Index chunks = ceil_div(program.size, chunk_size);
-  std::vector<ChunkPartials> totals;
-  totals.reserve(program.totals.count);
-  for (int k = 0; k < program.totals.count; ++k) totals.emplace_back(program.totals[k].reduction(), chunks);
-  const ChunkSweep run = dispatch(program.type, []<class T>(T) -> ChunkSweep { return sweep_chunk<T>; });
-  const auto work = [&](Index number) {
-    std::array<Partial, decltype(program.totals)::capacity> partials{};
-    for (int k = 0; k < program.totals.count; ++k) partials.at(k) = program.totals[k].reduction().identity();
-    run(program, number * chunk_size, lesser(program.size, (number + 1) * chunk_size), cells,
-        partials.data());
-    for (int k = 0; k < program.totals.count; ++k) totals[k].set(number, partials.at(k));
-  };
-  each_chunk(chunks, chunks > most_serial_chunks, std::cref(work));
-  for (int k = 0; k < program.totals.count; ++k) finish_total(program.totals[k], totals[k].total(), cells);
+  const Tiling tiling({program.size, 1});
+  TaskPartials totals[most_totals];
+  share_tasks(tiling.tasks(), [&](Index task, int /*thread*/) {
+    TileSweep steps(program, cells);
+    tiling.each_tile(task, [&](const Tile& tile) { steps.run(tile); });
+    for (int k = 0; k < program.totals.count; ++k) totals[k].set(task, steps.partials[k]);
+  });
+  for (int k = 0; k < program.totals.count; ++k)
+    finish_total(program.totals[k], totals[k].total(program.totals[k].reduction(), tiling.tasks()), cells);
 
   run_steps_on_cells(program, program.first_after, program.steps.count, cells);
   for (int k = 0; k < program.cells.count; ++k) store_cell(program.cells[k], values.at(k));
-}
-
-void CpuPasses::resident(const ResidentLoop& program) {
-  ++device().counters.launches;
-  dispatch(program.type, [&]<class T>(T) { ResidentModel<T>(program).run(); });
 }
 
 }  // namespace lacuna::detail

@@ -1,8 +1,7 @@
 #include "solve/automatic/on_host.hpp"
 
-#include <omp.h>
-
 #include "device/queue_lock.hpp"
+#include "device/threads.hpp"
 #include "ordering/graph.hpp"
 #include "run/context_state.hpp"
 #include "storage/patterns.hpp"
@@ -30,23 +29,11 @@ void copy_back(const DenseState& on_host, const DensePtr& to) {
   assign_to(to, as_block(staged));
 }
 
-/// Waking other threads takes longer than these loops do.
-class OneThread {
- public:
-  OneThread() { omp_set_num_threads(1); }
-  OneThread(const OneThread&) = delete;
-  OneThread& operator=(const OneThread&) = delete;
-  ~OneThread() { omp_set_num_threads(before_); }
-
- private:
-  int before_ = omp_get_max_threads();
-};
-
 template <class Work>
 auto run_on_host(Work work) {
   const ContextScope scope(host_context());
   const QueueLock lock(current_device());
-  const OneThread alone;
+  const OneThread alone;  // Waking other threads takes longer than these loops do.
   return work();
 }
 

@@ -1,0 +1,172 @@
+// Dense products on the CPU. The BLAS's own threads would change the bits with their number, so it gets parts
+// that depend on the shapes alone, each on one thread.
+#include "backend/cpu/dense_product.hpp"
+
+#include <cblas.h>
+
+#include <algorithm>
+
+#include "base/message.hpp"
+#include "device/threads.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+template <class T>
+struct Blas;
+#define LACUNA_BLAS(Type, letter)                      \
+  template <>                                          \
+  struct Blas<Type> {                                  \
+    static constexpr auto gemm = cblas_##letter##gemm; \
+    static constexpr auto gemv = cblas_##letter##gemv; \
+  };
+LACUNA_BLAS(float, s)
+LACUNA_BLAS(double, d)
+LACUNA_BLAS(Complex<float>, c)
+LACUNA_BLAS(Complex<double>, z)
+#undef LACUNA_BLAS
+
+int blas_size(Index size) {
+  if (size > std::numeric_limits<int>::max())
+    fail<ShapeError>("a dense product has rows or columns that lie ", size,
+                     " elements apart, and the BLAS takes at most 2^31 - 1");
+  return static_cast<int>(size);
+}
+
+Index row_stride_of(const BlasArray& array) { return array.layout == Layout::row_major ? array.stride : 1; }
+
+template <class T>
+T* address_of(const BlasArray& array, Index row, Index col) {
+  return static_cast<T*>(array.data) + row * row_stride_of(array) + col * row_stride_of(array.transposed());
+}
+
+/// The `number`-th of `parts` equal runs of rows.
+template <class T>
+BlasArray rows_of(BlasArray array, Index number, Index parts) {
+  const Index first = even_cut(array.rows, number, parts);
+  array.data = address_of<T>(array, first, 0);
+  array.rows = even_cut(array.rows, number + 1, parts) - first;
+  return array;
+}
+
+template <class T>
+BlasArray cols_of(const BlasArray& array, Index number, Index parts) {
+  return rows_of<T>(array.transposed(), number, parts).transposed();
+}
+
+/// A single row or column may come with any stride, but the BLAS checks it.
+int leading_dimension(const BlasArray& array) {
+  const BlasArray stored = array.layout == Layout::col_major ? array : array.transposed();
+  return blas_size(greater<Index>(stored.cols <= 1 ? stored.rows : greater(stored.stride, stored.rows), 1));
+}
+
+template <class T>
+void call_blas(T alpha, BlasArray left, BlasArray right, T beta, BlasArray out) {
+  const auto number = [](const T& value) {
+    if constexpr (ComplexLike<T>) {
+      return &value;
+    } else {
+      return value;
+    }
+  };
+  const auto order = [](const BlasArray& array) {
+    return array.layout == Layout::row_major ? CblasRowMajor : CblasColMajor;
+  };
+  const auto operation = [&](const BlasArray& array) {
+    return array.layout == out.layout ? CblasNoTrans : array.conjugated ? CblasConjTrans : CblasTrans;
+  };
+  if (lesser(out.rows, out.cols) > 1 || left.cols == 0 || left.conjugated || right.conjugated) {
+    Blas<T>::gemm(order(out), operation(left), operation(right), blas_size(out.rows), blas_size(out.cols),
+                  blas_size(left.cols), number(alpha), static_cast<const T*>(left.data),
+                  leading_dimension(left), static_cast<const T*>(right.data), leading_dimension(right),
+                  number(beta), static_cast<T*>(out.data), leading_dimension(out));
+    return;
+  }
+  if (out.cols > 1) {
+    left = std::exchange(right, left.transposed()).transposed();
+    out = out.transposed();
+  }
+  if (left.rows == 1 && row_stride_of(left.transposed()) == 1) left.layout = Layout::row_major;
+  const auto step = [](const BlasArray& vector) {
+    return vector.rows == 1 ? 1 : blas_size(row_stride_of(vector));
+  };
+  Blas<T>::gemv(order(left), CblasNoTrans, blas_size(left.rows), blas_size(left.cols), number(alpha),
+                static_cast<const T*>(left.data), leading_dimension(left), static_cast<const T*>(right.data),
+                step(right), number(beta), static_cast<T*>(out.data), step(out));
+}
+
+/// Into how many parts the result's rows and columns are cut, or else the sum that makes each element.
+struct Parts {
+  Index rows = 1;
+  Index cols = 1;
+  Index depth = 1;
+};
+
+Parts parts_of(Index rows, Index cols, Index depth) {
+  constexpr Index most_parts = 64;
+  constexpr Index grain =
+      1 << 15;  // Elements read, or 16 times as many multiplications: about 10 microseconds.
+  const Index reads = (rows + cols) * depth + rows * cols;
+  const auto cost = static_cast<Index>(lesser(
+      static_cast<double>(reads) + static_cast<double>(rows * cols) * static_cast<double>(depth) / 16, 1e15));
+  const Index wanted = lesser(task_count(cost, grain), most_parts);
+  // The partial results are then small beside the operands.
+  if (const Index longest = greater(rows, cols); depth >= 16 * longest)
+    return {.depth = lesser(wanted, depth / (8 * longest))};
+  // Each part packs its operands again, which a shorter side wouldn't pay for.
+  const Index least_side = lesser(rows, cols) <= 16 ? 32 : 128;
+  Parts parts;
+  while (2 * parts.rows * parts.cols <= wanted &&
+         greater(rows / parts.rows, cols / parts.cols) >= 2 * least_side)
+    (rows / parts.rows >= cols / parts.cols ? parts.rows : parts.cols) *= 2;
+  return parts;
+}
+
+template <class T>
+void multiply_in_parts(const VendorProduct& product, const Parts& parts, T* partials) {
+  const auto& left = std::get<BlasArray>(product.left);
+  const BlasArray& out = product.out;
+  const T alpha = convert<T>(product.alpha);
+  const T beta = convert<T>(product.beta);
+  const Index size = out.rows * out.cols;
+  const auto partial = [&](Index part) {
+    return BlasArray{partials + (part - 1) * size, out.rows, out.cols,
+                     out.layout == Layout::row_major ? out.cols : out.rows, out.layout};
+  };
+  share_tasks(parts.rows * parts.cols * parts.depth, [&](Index task, int /*thread*/) {
+    const OneThread alone;
+    if (parts.depth > 1)
+      return call_blas(alpha, cols_of<T>(left, task, parts.depth),
+                       rows_of<T>(product.right, task, parts.depth), task == 0 ? beta : T{},
+                       task == 0 ? out : partial(task));
+    const Index row = task / parts.cols;
+    const Index col = task % parts.cols;
+    call_blas(alpha, rows_of<T>(left, row, parts.rows), cols_of<T>(product.right, col, parts.cols), beta,
+              cols_of<T>(rows_of<T>(out, row, parts.rows), col, parts.cols));
+  });
+  const BlasArray by_rows = out.layout == Layout::row_major ? out : out.transposed();
+  for (Index part = 1; part < parts.depth; ++part) {
+    for (Index row = 0; row < by_rows.rows; ++row) {
+      T* sums = address_of<T>(by_rows, row, 0);
+      std::transform(sums, sums + by_rows.cols, partials + (part - 1) * size + row * by_rows.cols, sums,
+                     std::plus());
+    }
+  }
+}
+
+}  // namespace
+
+Task dense_product(Device& device, const VendorProduct& product) {
+  const Index size = product.out.rows * product.out.cols;
+  if (size == 0) return [] {};
+  const Parts parts = parts_of(product.out.rows, product.out.cols, product.right.rows);
+  const BufferPtr partials =
+      parts.depth > 1 ? device.allocate((parts.depth - 1) * size, size_of(product.dtype)) : nullptr;
+  return [=] {
+    dispatch(product.dtype, [&]<class T>(T) {
+      multiply_in_parts(product, parts, partials ? static_cast<T*>(partials->data()) : nullptr);
+    });
+  };
+}
+
+}  // namespace lacuna::detail
