@@ -17,9 +17,9 @@ list(REVERSE statements) # Ninja starts with the last batch, and the CPU back en
 # Eigen's decompositions would double the time of any batch that they were in.
 set_source_files_properties(spectra/graded_eig.cpp spectra/host_matrix.cpp spectra/fit/dense_fit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Highway compiles this file once for each instruction set. Without fused multiply-adds, they all round alike.
+# Highway compiles this file once for each instruction set.
 set_source_files_properties(backend/cpu/simd/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
-  "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-ftree-vectorize;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+  "-fno-math-errno;-fno-trapping-math;-ftree-vectorize;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
 
 # The solvers take half of the build's time. The demo needs none, so it links the other objects by themselves.
 add_library(lacuna-statements OBJECT)
@@ -66,6 +66,8 @@ foreach(target lacuna-statements lacuna)
   endif()
 endforeach()
 
+# Without fused multiply-adds, the CPU's kernels round alike in every format and on every instruction set.
+target_compile_options(lacuna-statements PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
 target_include_directories(lacuna-statements SYSTEM PRIVATE ${LACUNA_BLAS_INCLUDE_DIR})
 target_link_libraries(lacuna PRIVATE lacuna::host_solvers)
 set_target_properties(lacuna PROPERTIES

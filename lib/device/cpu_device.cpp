@@ -4,12 +4,25 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/host_memory.hpp"
 #include "base/watcher.hpp"
 #include "device/device.hpp"
+#include "device/host_pool.hpp"
+#include "device/threads.hpp"
 
 namespace lacuna::detail {
 namespace {
+
+/// Calls work(first, count) for pieces of a huge page's size or more, so that the threads also share clearing
+/// new pages.
+template <class Work>
+void share_bytes(Index bytes, bool may_share, Work work) {
+  if (bytes == 0) return;
+  const Index tasks = may_share ? task_count(bytes, Index{1} << 21) : 1;
+  share_tasks(tasks, [&](Index task, int /*thread*/) {
+    const Index first = even_cut(bytes, task, tasks);
+    work(first, static_cast<std::size_t>(even_cut(bytes, task + 1, tasks) - first));
+  });
+}
 
 /// Work runs as it is given, so there is never anything to wait for.
 class CpuDevice final : public Device {
@@ -24,10 +37,15 @@ class CpuDevice final : public Device {
   }
 
   void copy(void* to, const void* from, Index bytes) override {
-    if (bytes > 0) std::memmove(to, from, static_cast<std::size_t>(bytes));
+    const auto distance = reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from);
+    share_bytes(bytes, std::abs(distance) >= bytes, [&](Index first, std::size_t count) {
+      std::memmove(static_cast<char*>(to) + first, static_cast<const char*>(from) + first, count);
+    });
   }
   void fill_bytes(void* to, int byte, Index bytes) override {
-    if (bytes > 0) std::memset(to, byte, static_cast<std::size_t>(bytes));
+    share_bytes(bytes, true, [&](Index first, std::size_t count) {
+      std::memset(static_cast<char*>(to) + first, byte, count);
+    });
   }
   void exclusive_scan(Index* values, Index count) override {
     std::exclusive_scan(values, values + count, values, Index{0});
@@ -47,8 +65,15 @@ class CpuDevice final : public Device {
   }
 
  private:
-  void* acquire(Index bytes) override { return allocate_on_host(static_cast<std::size_t>(bytes)); }
-  void release(void* data, Index /*bytes*/) noexcept override { std::free(data); }
+  void* acquire(Index bytes) override {
+    if (void* data = pool_.acquire(static_cast<std::size_t>(bytes))) return data;
+    pool_.clear();
+    return pool_.acquire(static_cast<std::size_t>(bytes));
+  }
+  void release(void* data, Index bytes) noexcept override {
+    pool_.release(data, static_cast<std::size_t>(bytes));
+  }
+  void trim() override { pool_.clear(); }
   void synchronize() override {}
 
   template <class Key>
@@ -81,6 +106,8 @@ class CpuDevice final : public Device {
     if (from != keys.data()) std::copy_n(from, count, keys.data());
     return places[0];
   }
+
+  HostPool pool_;
 };
 
 }  // namespace

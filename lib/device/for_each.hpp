@@ -28,6 +28,20 @@ __global__ void __launch_bounds__(loop_threads) loop_kernel(Index count, F body)
 }
 #endif
 
+// These take the body by value, so that the compiler knows that no store changes what it captured.
+template <class F>
+[[gnu::flatten]] void loop_on_host(Index first, Index end, const F body) {
+  for (; first < end; ++first) body(first);
+}
+
+template <class F>
+[[gnu::flatten]] void entries_on_host(const CsrView csr, Index row, Index end_row, const F body) {
+  for (; row < end_row; ++row) {
+    const Index end = csr.offsets[row + 1];
+    for (Index entry = csr.offsets[row]; entry < end; ++entry) body(row, entry);
+  }
+}
+
 /// Calls body(i) for i below count, in any order. On a GPU, `Lanes` threads make each call together.
 template <int Lanes = 1, class F>
 void for_each(Device& device, Index count, F body) {
@@ -43,8 +57,7 @@ void for_each(Device& device, Index count, F body) {
 #endif
   const Index tasks = task_count(count * Lanes, loop_grain);
   share_tasks(tasks, [&](Index task, int /*thread*/) {
-    const Index end = even_cut(count, task + 1, tasks);
-    for (Index i = even_cut(count, task, tasks); i < end; ++i) body(i);
+    loop_on_host(even_cut(count, task, tasks), even_cut(count, task + 1, tasks), body);
   });
 }
 
@@ -73,12 +86,8 @@ void for_each_entry(Device& device, const CsrView& csr, F body) {
     for_each<warp_lanes>(device, ceil_div(csr.nnz, entries_per_warp(csr)), AtEntries<F>{csr, body});
   } else if (csr.rows > 0) {
     ++device.counters.launches;
-    share_rows(csr, 2 * loop_grain, [&](Index row, Index end_row, int /*thread*/) {
-      for (; row < end_row; ++row) {
-        const Index end = csr.offsets[row + 1];
-        for (Index entry = csr.offsets[row]; entry < end; ++entry) body(row, entry);
-      }
-    });
+    share_rows(csr, 2 * loop_grain,
+               [&](Index row, Index end, int /*thread*/) { entries_on_host(csr, row, end, body); });
   }
 }
 

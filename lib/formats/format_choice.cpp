@@ -3,7 +3,7 @@
 #include "base/message.hpp"
 #include "formats/packed_format.hpp"
 
-// Measurements are from an H100 80GB HBM3, in double precision.
+// Unless they name a CPU, measurements are from an H100 80GB HBM3, in double precision.
 namespace lacuna::detail {
 namespace {
 
@@ -26,6 +26,29 @@ constexpr double csr_efficiency = 0.75;
 // 32 million reads at random columns take 288 microseconds, so each costs as much as streaming this many
 // bytes.
 constexpr double scattered_entry_bytes = 26;
+
+// On two Zen 5 cores, a conversion takes as long as 10 to 20 products in CSR, and packing new values 4. A
+// product then saves from a tenth to three quarters of its time.
+constexpr Index products_before_host_layout = 48;
+constexpr Index products_before_host_packing = 16;
+
+// With fewer entries, a product on those cores takes under 25 microseconds.
+constexpr Index least_host_entries = 100'000;
+
+Index reuse_needed(const DeviceInfo& device) {
+  return device.is_gpu ? products_before_layout : products_before_host_layout;
+}
+
+/// On those cores, slices are 1.2 to 6 times as fast as CSR with short rows, in single precision, or along
+/// diagonals. With 70 doubles to a row, CSR already runs at the memory's speed. Complex lanes aren't
+/// vectorised.
+bool slices_pay_on_host(const MatrixFacts& facts) {
+  const Analysis& analysis = *facts.analysis;
+  const bool is_tight = 4 * analysis.sliced.values <= 5 * facts.nnz && 2 * analysis.long_entries <= facts.nnz;
+  return is_tight && !is_complex(facts.dtype) &&
+         (facts.dtype == DType::f32 || facts.nnz <= 16 * facts.rows ||
+          2 * analysis.diagonal_entries >= facts.nnz);
+}
 
 // Peak memory stays within 2.2 times the CSR matrix.
 constexpr double most_extra_memory = 1.2;
@@ -62,15 +85,16 @@ std::optional<FormatReason> reason_against_layout(const MatrixFacts& facts, cons
   if (facts.short_of_memory) return FormatReason::no_memory;
   if (facts.capturing && !has_other_format(facts)) return FormatReason::capturing;
   if (facts.policy.format != Format::automatic) return std::nullopt;
-  if (!device.is_gpu) return FormatReason::host;
-  if (facts.rows < least_rows_per_multiprocessor * device.multiprocessors ||
-      facts.nnz < least_entries_per_multiprocessor * device.multiprocessors)
+  if (device.is_gpu ? facts.rows < least_rows_per_multiprocessor * device.multiprocessors ||
+                          facts.nnz < least_entries_per_multiprocessor * device.multiprocessors
+                    : facts.nnz < least_host_entries)
     return FormatReason::small;
   if (facts.policy.fixed || (has_other_format(facts) && facts.built_is_current) || facts.capturing)
     return std::nullopt;
   if (facts.is_wrapped) return FormatReason::wrapped;
-  if (facts.products < products_before_layout) return FormatReason::little_reuse;
-  if (facts.products_per_values < products_before_packing) return FormatReason::changing_values;
+  if (facts.products < reuse_needed(device)) return FormatReason::little_reuse;
+  if (facts.products_per_values < (device.is_gpu ? products_before_packing : products_before_host_packing))
+    return FormatReason::changing_values;
   return std::nullopt;
 }
 
@@ -118,8 +142,9 @@ bool wants_compact(const MatrixFacts& facts, const DeviceInfo& device) {
 }
 
 bool wants_longest_row(const MatrixFacts& facts, const DeviceInfo& device) {
-  return facts.longest_row < 0 && (facts.policy.fixed || facts.products >= products_before_layout) &&
-         !facts.capturing && reason_against_layout(facts, device) == FormatReason::small;
+  return device.is_gpu && facts.longest_row < 0 &&
+         (facts.policy.fixed || facts.products >= products_before_layout) && !facts.capturing &&
+         reason_against_layout(facts, device) == FormatReason::small;
 }
 
 FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
@@ -127,6 +152,7 @@ FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
   if (const auto reason = reason_against_layout(facts, device)) {
     FormatChoice choice = stay_in_csr(facts, *reason);
     if (facts.policy.format == Format::automatic) choice.lanes = lanes_for_short_rows(facts, device);
+    choice.reuse_needed = reuse_needed(device);
     return choice;
   }
   if (facts.policy.format != Format::automatic) return {facts.policy.format, true, FormatReason::pinned};
@@ -135,6 +161,12 @@ FormatChoice choose_format(const MatrixFacts& facts, const DeviceInfo& device) {
 }
 
 FormatChoice best_for_pattern(const MatrixFacts& facts, const DeviceInfo& device) {
+  if (!device.is_gpu) {
+    if (!slices_pay_on_host(facts)) return stay_in_csr(facts, FormatReason::host);
+    return fits_memory_bound(facts, Format::sliced)
+               ? FormatChoice{Format::sliced, true, FormatReason::fewest_bytes}
+               : stay_in_csr(facts, FormatReason::too_large);
+  }
   Format best = Format::csr;
   FormatReason reason = FormatReason::irregular;
   for (const PackedFormat* candidate : packed_formats()) {
@@ -173,7 +205,7 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
     case FormatReason::temporary:
       return "The matrix is a temporary, so no conversion would be reused.";
     case FormatReason::host:
-      return "The CPU uses CSR unless a format is pinned.";
+      return "On the CPU, slices would be no faster for these rows.";
     case FormatReason::small:
       return text(
           "With ", facts.rows, " rows and ", facts.nnz,
@@ -183,7 +215,7 @@ std::string reason_for(const FormatChoice& choice, const MatrixFacts& facts) {
       return "A wrapped matrix keeps no copy of its values until optimize() is called.";
     case FormatReason::little_reuse:
       return text("After ", facts.products, " products a conversion hasn't paid yet; it is made after ",
-                  products_before_layout, ", or on optimize().");
+                  choice.reuse_needed, ", or on optimize().");
     case FormatReason::changing_values:
       return "The values change too often to pay for packing them.";
     case FormatReason::capturing:

@@ -30,7 +30,8 @@ struct FormatChoice {
   Format format = Format::csr;
   bool copies_values = false;  // Only a transpose has a copy in CSR order.
   FormatReason reason = FormatReason::temporary;
-  int lanes = 0;  // To a row, if the rows are all short.
+  int lanes = 0;           // To a row, if the rows are all short.
+  Index reuse_needed = 0;  // In products, if the reason is `little_reuse`.
 };
 
 /// Everything that a plan takes from a matrix's changing facts. A plan stays valid while this is unchanged.

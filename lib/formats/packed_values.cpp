@@ -97,7 +97,9 @@ PackedValuesPtr find_compact_copy(const SparseState& matrix, MatrixFacts facts, 
   const ValueSample sample = sample_values(home, given);
   const bool is_pinned = is_compact(facts.policy.format);
   const auto tries = [&](Format format, bool is_likely) {
-    return (given_up & bit_of(format)) == 0 && (is_pinned ? facts.policy.format == format : is_likely);
+    const bool is_fast = device.is_gpu || format == Format::row_table;  // The CPU vectorises no other.
+    return (given_up & bit_of(format)) == 0 &&
+           (is_pinned ? facts.policy.format == format : is_likely && is_fast);
   };
   // The other two compact formats build on slices, so they are tried only if the pattern suits those.
   const auto slices = [&] {

@@ -54,7 +54,15 @@ struct CsrView {
 
   /// The row's first entry whose column is at least `col`, or the row's end.
   LACUNA_INLINE Index lower_bound(Index row, Index col) const {
+#ifdef __CUDA_ARCH__
     return partition_point(offsets[row], offsets[row + 1], [&](Index entry) { return columns[entry] < col; });
+#else
+    // A CPU would mispredict half the branches of the usual search.
+    Index first = offsets[row];
+    Index count = offsets[row + 1] - first;
+    for (; count > 1; count -= count / 2) first += count / 2 & -Index{columns[first + count / 2 - 1] < col};
+    return first + Index{count == 1 && columns[first] < col};
+#endif
   }
 
   /// The entry at (row, col), or -1.

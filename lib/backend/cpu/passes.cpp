@@ -1,6 +1,7 @@
 // Passes on the CPU. For each tile, a thread computes the products, then the epilogue, and then the
 // reduction.
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/csr_product.hpp"
 #include "backend/cpu/formula.hpp"
 #include "base/message.hpp"
 #include "base/overloaded.hpp"
@@ -30,7 +31,7 @@ void multiply(const Pass& pass, DType dtype, const Tile& tile, void* out) {
     dispatch_product(matrix_type, dtype, [&]<class V, class X>(V, X) { work(V{}, static_cast<X*>(out)); });
   };
   if (const auto* spmv = std::get_if<Spmv>(&pass.product)) {
-    if (simd().spmv(*spmv, rows)) return;
+    if (csr_product(*spmv, rows) || simd().spmv(*spmv, rows)) return;
     plainly(spmv->matrix_type, [&]<class V>(V, auto* products) {
       spmv->visit([&](const auto& own) { multiply_rows<V>(own, rows.begin, rows.end, products); });
     });

@@ -25,6 +25,18 @@ bool repeats_row_before(const CsrView& csr, Index row) {
          std::ranges::equal(own, before);
 }
 
+constexpr Index short_row = 4;
+
+/// Calls visit(entry, whether it is no repeat) for [first, end), and repeats the last to fill a batch. On
+/// rows as short as an interpolation's, that costs less than mispredicting where each ends.
+template <class Visit>
+void each_batch(Index first, Index end, Visit visit) {
+  for (; first < end; first += short_row) {
+#pragma GCC unroll 4
+    for (Index k = 0; k < short_row; ++k) visit(lesser(first + k, end - 1), first + k < end);
+  }
+}
+
 class RowMerger {
  public:
   /// There are only as many threads as keep their marks within twice the operands' indices, or 1 MB.
@@ -74,74 +86,131 @@ class RowMerger {
     }
   }
 
-  /// Calls note(column, whether it is new) for the columns of the row's products.
-  template <class Note>
-  void each_column(Index row, std::int32_t* marks, Note note) const {
+  /// Returns how many columns the row of the product has, and writes as many as there is room for.
+  [[gnu::flatten]] Index find_columns(Index row, std::int32_t* marks, std::span<std::int32_t> room) const {
     const auto mark = static_cast<std::int32_t>(row);
     const std::int32_t* columns = right_.columns;
+    Index found = 0;
+    // Writing every column, and keeping the new ones, saves a branch that can't be predicted.
+    const auto note = [&](std::int32_t col) {
+      if (found < std::ssize(room)) room[found] = col;
+      found += Index{std::exchange(marks[col], mark) != mark};
+    };
+    if (has_short_terms_) {
+      each_term(row, [&](Index /*a*/, Index first, Index end) {
+        each_batch(first, end, [&](Index b, bool /*is_real*/) { note(columns[b]); });
+      });
+    } else if (const auto [first, end] = dense_stretch(row); first < end) {
+      each_distinct_term(row, [=](std::int32_t col) { marks[col] = mark; });
+      found = simd().find_marked(marks, first, end, mark, room);
+    } else {
+      each_distinct_term(row, note);
+    }
+    return found;
+  }
+
+  bool has_short_terms() const { return has_short_terms_; }
+
+ private:
+  /// Calls visit(column) for the rows of right that add to the row, but for a long one like the one before.
+  template <class Visit>
+  void each_distinct_term(Index row, Visit visit) const {
+    constexpr std::size_t worth_comparing = 12;
     std::span<const std::int32_t> before;
     each_term(row, [&](Index /*a*/, Index first, Index end) {
-      const std::span own(columns + first, columns + end);
-      constexpr std::size_t worth_comparing = 12;
+      const std::span own(right_.columns + first, right_.columns + end);
       if (own.size() >= worth_comparing && own.size() == before.size() && own[0] == before[0] &&
           std::ranges::equal(own, before))
         return;
       before = own;
-      for (const std::int32_t col : own) note(col, std::exchange(marks[col], mark) != mark);
+#pragma GCC unroll 4
+      for (const std::int32_t col : own) visit(col);
     });
   }
 
- private:
+  /// The columns that the row spans, if they are few beside its products. Reading all their marks then costs
+  /// less than sorting.
+  std::pair<Index, Index> dense_stretch(Index row) const {
+    constexpr Index least_mean_length = 16;
+    constexpr Index marks_per_product = 16;
+    if (right_.nnz < least_mean_length * right_.rows) return {};
+    Index low = right_.cols;
+    Index high = 0;
+    Index products = 0;
+    each_term(row, [&](Index /*a*/, Index first, Index end) {
+      if (first == end) return;
+      low = lesser<Index>(low, right_.columns[first]);
+      high = greater<Index>(high, right_.columns[end - 1] + Index{1});
+      products += end - first;
+    });
+    return {low, high - low <= marks_per_product * products ? high : low};
+  }
+
   CsrView left_;
   CsrView right_;
+  bool has_short_terms_ = right_.nnz <= short_row * right_.rows;
   int threads_;
   Array<std::int32_t> marks_;
 };
 
 template <class T>
-void multiply_merged(const RowMerger& merger, const SparseProduct& job) {
+[[gnu::flatten]] void multiply_merged(const RowMerger& merger, const SparseProduct& job, Index row,
+                                      Index end_row, std::int32_t* positions) {
   const auto* a_values = static_cast<const T*>(job.a_values);
   const auto* b_values = static_cast<const T*>(job.b_values);
   const std::int32_t* b_columns = job.b.columns;
   const T weight = job.weight.as<T>();
-  merger.each_run([&, b_values, b_columns](Index row, Index end_row, std::int32_t* positions) {
-    for (; row < end_row; ++row) {
-      T* values = static_cast<T*>(job.out) + job.c.offsets[row];
-      const auto columns = columns_of(job.c, row);
-      for (std::int32_t k = 0; k < std::ssize(columns); ++k) {
-        positions[columns[k]] = k;
-        values[k] = T{};
-      }
-      const auto add_row = [=](Index a, Index first, Index end) {
-        const T factor = a_values[a];
-        for (Index b = first; b < end; ++b) {
-          T& sum = values[positions[b_columns[b]]];
-          sum = multiply_add(factor, b_values[b], sum);
-        }
-      };
-      merger.each_term(row, add_row, b_values);
-      if (weight == convert<T>(1)) continue;
-      for (T& value : std::span(values, columns.size())) value = scaled(weight, value);
+  const bool takes_batches = merger.has_short_terms();
+  for (; row < end_row; ++row) {
+    T* values = static_cast<T*>(job.out) + job.c.offsets[row];
+    const auto columns = columns_of(job.c, row);
+    for (std::int32_t k = 0; k < std::ssize(columns); ++k) {
+      positions[columns[k]] = k;
+      values[k] = T{};
     }
-  });
+    const auto add_row = [&](Index a, Index first, Index end) {
+      const T factor = a_values[a];
+      if (takes_batches) {
+        T unused{};
+        return each_batch(first, end, [&](Index b, bool is_real) {
+          const std::array sums{&unused, values + positions[b_columns[b]]};
+          *sums[is_real] = multiply_add(factor, b_values[b], *sums[is_real]);
+        });
+      }
+#pragma GCC unroll 4
+      for (Index b = first; b < end; ++b) {
+        T& sum = values[positions[b_columns[b]]];
+        sum = multiply_add(factor, b_values[b], sum);
+      }
+    };
+    merger.each_term(row, add_row, b_values);
+    if (weight == convert<T>(1)) continue;
+    for (T& value : std::span(values, columns.size())) value = scaled(weight, value);
+  }
 }
 
 }  // namespace
 
+/// The rows are counted before the result is allocated. Counting finds their columns too, and keeps them as
+/// far as they fit in a few times the left operand's room, which spares most products a second merge.
 SymbolicResult CpuProducts::product_pattern(const CsrView& left, const CsrView& right, DType dtype) {
+  constexpr Index kept_per_entry = 2;
   const RowMerger merger(device(), left, right);
   const Array<Index> starts = device().array<Index>(left.rows + 1);
+  const auto kept = device().array<std::int32_t>(kept_per_entry * left.nnz);
+  const auto room_of = [&](Index begin, Index end) {
+    return std::span(kept.data() + kept_per_entry * left.offsets[begin],
+                     kept.data() + kept_per_entry * left.offsets[end]);
+  };
   Index* start = starts.data();
   start[left.rows] = 0;
   merger.clear_marks();
   merger.each_run([&](Index begin, Index end, std::int32_t* marks) {
-    Index length = 0;
+    std::span room = room_of(begin, end);
     for (Index row = begin; row < end; ++row) {
-      if (row == begin || !repeats_row_before(left, row)) {
-        length = 0;
-        merger.each_column(row, marks, [&](std::int32_t /*col*/, bool is_new) { length += Index{is_new}; });
-      }
-      start[row] = length;
+      const bool repeats = row > begin && repeats_row_before(left, row);
+      start[row] = repeats ? start[row - 1] : merger.find_columns(row, marks, room);
+      if (!repeats) room = room.subspan(lesser(start[row], std::ssize(room)));
     }
   });
   device().exclusive_scan(start, starts.size);
@@ -151,6 +220,7 @@ SymbolicResult CpuProducts::product_pattern(const CsrView& left, const CsrView& 
   merger.clear_marks();
   merger.each_run([&](Index begin, Index end, std::int32_t* marks) {
     const auto sort = simd().sort_distinct;
+    std::span room = room_of(begin, end);
     for (Index row = begin; row < end; ++row) {
       std::int32_t* columns = builder.columns() + start[row];
       const Index length = start[row + 1] - start[row];
@@ -158,13 +228,10 @@ SymbolicResult CpuProducts::product_pattern(const CsrView& left, const CsrView& 
         std::copy_n(columns - length, length, columns);
         continue;
       }
-      // Writing every column, and keeping the new ones, saves a branch that can't be predicted.
-      Index found = 0;
-      merger.each_column(row, marks, [&found, columns, length](std::int32_t col, bool is_new) {
-        if (found < length) columns[found] = col;
-        found += Index{is_new};
-      });
-      sort(columns, length);
+      const bool was_kept = length <= std::ssize(room);
+      if (!was_kept) merger.find_columns(row, marks, {columns, columns + length});
+      sort(was_kept ? room.data() : columns, length, columns);
+      room = room.subspan(lesser(length, std::ssize(room)));
     }
   });
   return {builder.finish()};
@@ -172,7 +239,11 @@ SymbolicResult CpuProducts::product_pattern(const CsrView& left, const CsrView& 
 
 Task CpuProducts::product_values(const SparseProduct& job) {
   return counted([job, merger = RowMerger(device(), job.a, job.b)] {
-    dispatch(job.dtype, [&]<class T>(T) { multiply_merged<T>(merger, job); });
+    dispatch(job.dtype, [&]<class T>(T) {
+      merger.each_run([&](Index begin, Index end, std::int32_t* positions) {
+        multiply_merged<T>(merger, job, begin, end, positions);
+      });
+    });
   });
 }
 

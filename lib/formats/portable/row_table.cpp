@@ -60,6 +60,16 @@ std::optional<RowKinds> find_kinds(Device& device, const MatrixValues& matrix, I
   return RowKinds{kinds, bytes, models};
 }
 
+/// The CPU vectorises along runs of rows of one kind. Row by row, it takes up to three times as long as in
+/// CSR.
+bool has_long_runs(const RowKinds& kinds) {
+  const std::uint8_t* bytes = kinds.of_row.data();
+  Index changes = 0;
+  for (Index i = kinds.bytes; i < kinds.of_row.size; ++i)
+    changes += bytes[i] != bytes[i - kinds.bytes] ? 1 : 0;
+  return 8 * changes * kinds.bytes <= kinds.of_row.size;
+}
+
 struct ModelSizes {
   Array<std::uint8_t> lengths;
   Index longest;
@@ -176,7 +186,7 @@ CompactLayoutPtr row_table_layout(Device& device, const MatrixValues& matrix, bo
   const CsrView csr = matrix.pattern->csr;
   std::optional<RowKinds> kinds = find_kinds(
       device, matrix, std::clamp<Index>(csr.rows / (is_pinned ? 1 : least_repeats), 1, most_elements));
-  if (!kinds) return nullptr;
+  if (!kinds || (!is_pinned && !device.info().is_gpu && !has_long_runs(*kinds))) return nullptr;
   const auto [lengths, width, period] = measure_models(device, csr, kinds->models);
   const Index elements = width * lengths.size;
   if (elements > most_elements || (!is_pinned && elements * least_repeats > csr.nnz)) return nullptr;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "device/for_each.hpp"
 #include "kernels/magnitudes.hpp"
 #include "storage/sparse.hpp"
@@ -23,6 +25,18 @@ struct WideMatrix : CsrView {
                      : std::fabs(values[entry]);
   }
 };
+
+/// The value, or 0. A compiler for the CPU would make `?:` a branch, which costs more if it can't be
+/// predicted.
+template <class T>
+LACUNA_INLINE T kept_if(bool holds, const T& value) {
+#ifdef __CUDA_ARCH__
+  return holds ? value : T{};
+#else
+  using Bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+  return std::bit_cast<T>(std::bit_cast<Bits>(value) & -Bits{holds});
+#endif
+}
 
 /// Under for_each<Lanes>: the largest of 0 and value_of(entry) along a row. All lanes get it.
 template <int Lanes, class T, class F>

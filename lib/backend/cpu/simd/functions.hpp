@@ -76,11 +76,14 @@ HWY_FLATTEN bool apply_known(const T* a, const T* b, const T* c, Index count, T*
   if constexpr (has_vectors && is_plain_arithmetic<TheOp, T>) {
 #pragma omp simd
     for (Index i = 0; i < count; ++i) out[i] = evaluate_function<TheOp>(a[i], b[i], c[i]);
-  } else if constexpr (ComplexLike<T> && TheOp == Op::multiply) {
-    cover_with_strips<T, false, widest<T>, 1>(0, count, [&]<class Own>(Own, Index first) {
-      using Part = typename Own::Part;
+  } else if constexpr (has_vectors && ComplexLike<T> && TheOp == Op::multiply) {
+    using Part = Packet<T, widest<T>>;
+    Index first = 0;
+    for (; first + widest<T> <= count; first += widest<T>)
       Part::load(b + first).scaled_by(Part::load(a + first)).store(out + first);
-    });
+    // g++ 12 would vectorise a loop over the rest, with fused multiply-adds although it was told not to.
+    const void* const rest[3] = {a + first, b + first, a + first};
+    if (first < count) apply_plainly(TheOp, dtype_of<T>, rest, count - first, out + first);
   } else if constexpr (!ComplexLike<T> && is_in_highway<TheOp>) {
     apply_with_highway<TheOp>(a, b, count, out);
   } else {

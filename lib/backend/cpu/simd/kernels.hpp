@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "kernels/element_products.hpp"
 #include "lacuna/kernels/epilogue.hpp"
 #include "lacuna/kernels/spmv.hpp"
@@ -45,7 +47,10 @@ struct SimdKernels {
   /// The columns [first_col, first_col + cols), row after row.
   void (*spmm)(const Spmm& product, const RowRun& rows, Index first_col, Index cols);
   void (*sampled)(const SampledProduct& product, Index begin, Index end);
-  void (*sort_distinct)(std::int32_t* keys, Index count);
+  void (*sort_distinct)(const std::int32_t* keys, Index count, std::int32_t* out);
+  /// Counts the columns in [first, end) that have the mark, and writes as many as there is room for.
+  Index (*find_marked)(const std::int32_t* marks, Index first, Index end, std::int32_t mark,
+                       std::span<std::int32_t> room);
 };
 
 const SimdKernels& simd();

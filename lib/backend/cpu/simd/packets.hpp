@@ -26,6 +26,18 @@ struct Packet {
   }
   void store(T* to) const { hn::StoreU(parts, Tag(), reinterpret_cast<Real*>(to)); }
 
+  /// From address_of(0) on. Single loads take 0.4 of the time of a gather instruction on Zen 5.
+  template <class AddressOf>
+  static Packet gather(AddressOf address_of) {
+    return {gather_from(Tag(), address_of, 0)};
+  }
+
+  /// Keeps each real number whose bit is set, and makes the others 0.
+  Packet only(std::uint32_t bits) const {
+    const std::uint8_t bytes[8] = {static_cast<std::uint8_t>(bits), static_cast<std::uint8_t>(bits >> 8)};
+    return {hn::IfThenElseZero(hn::LoadMaskBits(Tag(), bytes), parts)};
+  }
+
   Packet plus(Packet other) const { return {hn::Add(parts, other.parts)}; }
 
   /// As multiply_add(a, b, *this).
@@ -57,6 +69,17 @@ struct Packet {
   }
 
  private:
+  template <class Part, class AddressOf>
+  static auto gather_from(Part tag, AddressOf address_of, int first) {
+    constexpr int half = hn::MaxLanes(Part()) / 2;
+    if constexpr (half == 0) {
+      return hn::LoadU(tag, address_of(first));
+    } else {
+      return Combine(tag, gather_from(hn::Half<Part>(), address_of, first + half),
+                     gather_from(hn::Half<Part>(), address_of, first));
+    }
+  }
+
   static Vector all(Real value) { return hn::Set(Tag(), value); }
   Vector times_i() const { return hn::Xor(hn::Reverse2(Tag(), parts), hn::OddEven(all(0), all(-Real{0}))); }
 };
@@ -69,6 +92,11 @@ struct Packet<T, 1> {
   static Packet zero() { return {T{}}; }
   static Packet load(const T* from) { return {*from}; }
   static Packet of(T given) { return {given}; }
+  template <class AddressOf>
+  static Packet gather(AddressOf address_of) {
+    return {*address_of(0)};
+  }
+  Packet only(std::uint32_t bits) const { return {(bits & 1U) != 0 ? value : T{}}; }
   void store(T* to) const { *to = value; }
   Packet plus(Packet other) const { return {value + other.value}; }
   template <class A>

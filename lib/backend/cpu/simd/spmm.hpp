@@ -2,13 +2,6 @@
 namespace lacuna::detail::HWY_NAMESPACE {
 namespace {
 
-/// Asks for the start of a dense row that an entry will soon need. A processor can't foresee those.
-template <class T>
-void prefetch_row(const T* row, Index count) {
-  constexpr Index line = 64 / sizeof(T);
-  for (Index k = 0; k < lesser(count, 4 * line); k += line) __builtin_prefetch(row + k);
-}
-
 inline constexpr Index entries_ahead = 16;
 
 template <class V, class X>

@@ -2,9 +2,9 @@
 // that, and so have no guards.
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "backend/any_function.hpp"
+#include "backend/cpu/prefetch.hpp"
 #include "backend/cpu/simd/kernels.hpp"
 
 // Each further set would add to the build's time, and packets can't hold vectors of unknown length.
@@ -37,7 +37,8 @@ const SimdKernels* kernels() {
                                  spmv,
                                  spmm,
                                  sampled,
-                                 sort_distinct};
+                                 sort_distinct,
+                                 find_marked};
   return &table;
 }
 

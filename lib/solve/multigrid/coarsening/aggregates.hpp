@@ -46,6 +46,10 @@ class Tally {
       ids_[k] = id;
       weights_[k] += weight;
       weight = 0;
+#ifndef __CUDA_ARCH__
+      used_ = greater(used_, k + 1);
+      return;
+#endif
     }
   }
 
@@ -54,12 +58,12 @@ class Tally {
     std::int32_t heaviest = -1;
     int most = 0;
     LACUNA_UNROLL
-    for (int k = 0; k < capacity; ++k) {
+    for (int k = 0; k < used_; ++k) {
       if (weights_[k] > most) heaviest = ids_[k];
       most = greater(most, weights_[k]);
     }
     LACUNA_UNROLL
-    for (int k = 0; k < capacity; ++k) weights_[k] = ids_[k] == heaviest ? 0 : weights_[k];
+    for (int k = 0; k < used_; ++k) weights_[k] = ids_[k] == heaviest ? 0 : weights_[k];
     return heaviest;
   }
 
@@ -67,6 +71,11 @@ class Tally {
   static constexpr int capacity = 8;
   std::int32_t ids_[capacity] = {};
   int weights_[capacity] = {};
+#ifdef __CUDA_ARCH__
+  static constexpr int used_ = capacity;  // Loops of a fixed length keep the arrays in registers.
+#else
+  int used_ = 0;
+#endif
 };
 
 }  // namespace lacuna::detail

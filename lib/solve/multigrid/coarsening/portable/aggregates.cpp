@@ -84,9 +84,8 @@ void choose_roots(Device& device, CsrView csr, const Link* links, std::uint32_t*
   for (int round = 1;; ++round) {
     for_each<Lanes>(device, csr.rows, [=] LACUNA_HD(Index row) {
       if (nearby[row] == is_root || nearby[row] == no_root) return;
-      const auto highest = largest_in_row<Lanes, std::uint32_t>(csr, row, [&](Index entry) {
-        return links[entry].is_mutual() ? keys[csr.columns[entry]] : no_root;
-      });
+      const auto highest = largest_in_row<Lanes, std::uint32_t>(
+          csr, row, [&](Index entry) { return kept_if(links[entry].is_mutual(), keys[csr.columns[entry]]); });
       if (is_first_lane<Lanes>()) nearby[row] = greater(highest, keys[row]);
     });
     for_each<Lanes>(device, csr.rows, [=] LACUNA_HD(Index row) {
@@ -94,7 +93,7 @@ void choose_roots(Device& device, CsrView csr, const Link* links, std::uint32_t*
       if (own == is_root || own == no_root) return;
       const auto highest =
           greater(nearby[row], largest_in_row<Lanes, std::uint32_t>(csr, row, [&](Index entry) {
-                    return links[entry].is_mutual() ? nearby[csr.columns[entry]] : no_root;
+                    return kept_if(links[entry].is_mutual(), nearby[csr.columns[entry]]);
                   }));
       if (is_first_lane<Lanes>()) keys[row] = highest == own ? is_root : highest == is_root ? no_root : own;
     });

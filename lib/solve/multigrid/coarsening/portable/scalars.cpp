@@ -129,7 +129,7 @@ void set_weights(Device& device, WideMatrix a, const double* skew, double skew_s
       if (other < 0) continue;
       coarse_pulls -= value;
       LACUNA_UNROLL
-      for (int k = 0; k < most_sources; ++k) pulls[k] -= ids[k] == other ? value : 0;
+      for (int k = 0; k < most_sources; ++k) pulls[k] -= kept_if(ids[k] == other, value);
     }
     const double damping = all_pulls > 0 ? full_damping : 0;
     const double step = damping > 0 ? damping / (all_pulls + greater(row_sum, 0.0)) : 0;
