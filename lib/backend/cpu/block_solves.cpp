@@ -1,22 +1,27 @@
-// Block-diagonal solves on the CPU: Eigen's LU, one block to a thread.
-#include <Eigen/LU>
+// Block-diagonal solves on the CPU, one block to a thread.
+#include <algorithm>
+#include <numeric>
 
 #include "backend/block_review.hpp"
 #include "backend/block_substitution.hpp"
 #include "backend/cpu/cpu_backend.hpp"
 #include "device/threads.hpp"
 
+// LAPACK's LU, from the BLAS library.
+extern "C" {
+using LapackLu = void(const int* rows, const int* cols, void* values, const int* stride, int* swaps,
+                      int* status);
+LapackLu sgetrf_, dgetrf_, cgetrf_, zgetrf_;
+}
+
 namespace lacuna::detail {
 namespace {
 
-template <class T>
-using Standard = TypeFor<dtype_of<T>>;
+// Up to this size, plain loops are faster than a call of LAPACK.
+constexpr Index most_plain_size = 12;
 
-template <class T>
-using Square = Eigen::Matrix<Standard<T>, Eigen::Dynamic, Eigen::Dynamic>;
-
-/// Eigen's complex division squares its operands, which can overflow or underflow. So a column whose
-/// magnitude is far from 1 is multiplied by 2 to this power during the factorisation.
+/// LAPACK inverts each pivot, which can overflow or underflow. So a column whose magnitude is far from 1 is
+/// multiplied by 2 to this power during the factorisation.
 template <class T>
 int column_shift(const T* column, Index n) {
   constexpr int most_bits = sizeof(RealPart<T>) == 4 ? 8 : 100;
@@ -26,32 +31,51 @@ int column_shift(const T* column, Index n) {
   return std::abs(bits) > most_bits ? -bits : 0;
 }
 
+/// False if a pivot is 0.
+template <class T>
+bool factor_with_lapack(const SquareView<T>& given, bool conjugated, const std::int32_t* shifts, T* lu,
+                        std::int32_t* rows, void* scratch) {
+  const int size = given.size;
+  const Index n = size;
+  int* swaps = static_cast<int*>(scratch);
+  int* column_shifts = swaps + n;
+  for (Index j = 0; j < n; ++j) {
+    T* column = lu + j * n;
+    for (Index i = 0; i < n; ++i)
+      column[i] =
+          shifted(conjugate(given.values[i * given.row_step + j * given.col_step], conjugated), shifts[i]);
+    column_shifts[j] = column_shift(column, n);
+    for (Index i = 0; i < n && column_shifts[j] != 0; ++i) column[i] = shifted(column[i], column_shifts[j]);
+  }
+  constexpr bool is_single = sizeof(RealPart<T>) == 4;
+  int status = 0;
+  (ComplexLike<T> ? (is_single ? cgetrf_ : zgetrf_) : (is_single ? sgetrf_ : dgetrf_))(&size, &size, lu,
+                                                                                       &size, swaps, &status);
+  std::iota(rows, rows + n, 0);
+  for (Index j = 0; j < n; ++j) {
+    std::swap(rows[j], rows[swaps[j] - 1]);
+    for (Index i = 0; i <= j && column_shifts[j] != 0; ++i)
+      lu[j * n + i] = shifted(lu[j * n + i], -column_shifts[j]);
+  }
+  return status == 0;
+}
+
 /// Factors a block into `lu`, `rows` and `shifts`, and returns whether it can be solved with.
 template <class T>
 bool factor_one(const BlockBatch& batch, Index block, const BlockMatrices& matrices, T* lu,
                 std::int32_t* rows, std::int32_t* shifts, void* scratch) {
   const Index n = batch.size;
   const SquareView<T> given = square_of<T>(matrices, batch, block);
-  choose_row_shifts(Alone{}, given, reinterpret_cast<float*>(lu), shifts);
-  std::atomic_signal_fence(std::memory_order_seq_cst);  // The scratch was floats, and is now T.
-  std::int32_t* column_shifts = rows;                   // Until the pivots are known.
-  for (Index j = 0; j < n; ++j) {
-    T* column = lu + j * n;
-    for (Index i = 0; i < n; ++i)
-      column[i] = shifted(
-          conjugate(given.values[i * given.row_step + j * given.col_step], matrices.conjugated), shifts[i]);
-    column_shifts[j] = ComplexLike<T> ? column_shift(column, n) : 0;
-    for (Index i = 0; i < n && column_shifts[j] != 0; ++i) column[i] = shifted(column[i], column_shifts[j]);
-  }
-  Eigen::Map<Square<T>> square(reinterpret_cast<Standard<T>*>(lu), n, n);
-  const Eigen::PartialPivLU<Eigen::Ref<Square<T>>> factors(square);
-  for (Index j = 0; j < n; ++j) {
-    for (Index i = 0; i <= j && column_shifts[j] != 0; ++i)
-      square(i, j) = convert<Standard<T>>(shifted(convert<T>(square(i, j)), -column_shifts[j]));
-  }
-  for (std::int32_t i = 0; i < n; ++i) rows[factors.permutationP().indices()[i]] = i;
-  return BlockReview<T, Alone>({}, given, matrices.conjugated, lu, rows, shifts, scratch)
-      .accepts(!square.allFinite() || (square.diagonal().array() == Standard<T>{}).any());
+  choose_row_shifts(Alone{}, given, static_cast<float*>(scratch), shifts);
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // The scratch holds one type after another.
+  const BlockReview<T, Alone> review({}, given, matrices.conjugated, lu, rows, shifts, scratch);
+  const bool has_pivots = n <= most_plain_size
+                              ? review.factor()
+                              : factor_with_lapack(given, matrices.conjugated, shifts, lu, rows, scratch);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return review.accepts(!has_pivots || !std::all_of(lu, lu + n * n, [](T value) {
+    return std::isfinite(real_part(value)) && std::isfinite(imag_part(value));
+  }));
 }
 
 /// A piece of memory for each thread that can have a block.
@@ -69,6 +93,7 @@ class ThreadScratch {
     const Index tasks = lesser(batch.count, task_count(batch.count * batch.size * batch.size, grain));
     dispatch(batch.dtype, [&]<class T>(T) {
       const auto work = [&](Index task, int thread) {
+        const OneThread alone;  // LAPACK's own threads would change the bits.
         auto* scratch = reinterpret_cast<T*>(static_cast<char*>(buffer_->data()) + thread * bytes_);
         const Index end = even_cut(batch.count, task + 1, tasks);
         for (Index member = even_cut(batch.count, task, tasks); member < end; ++member) body(member, scratch);

@@ -20,6 +20,7 @@ HWY_FLATTEN void add_up(const WeightedSum& sum, Index count, T* out) {
       }
       if (k == sum.count) break;
       const auto* term = static_cast<const T*>(sum.terms[k].values);
+      if (term != nullptr) prefetch_after(term + first, Own::size);
       values.each([&](Part& part, Index offset) {
         part = part.plus(term != nullptr ? Part::load(term + first + offset).scaled_by(weights[k])
                                          : Part::of(weights[k]));
@@ -34,14 +35,17 @@ void weighted_sum(DType dtype, const WeightedSum& sum, Index count, void* out) {
 }
 
 /// Folds term(i) into a fixed number of lanes, and then those pairwise, so that every instruction set gives
-/// the same bits. With `Step` 2, it returns the even and the odd terms apart.
-template <int Step = 1, class Term, class Combine>
-HWY_FLATTEN Partial fold(Index count, double identity, Term term, Combine combine) {
+/// the same bits. With `Step` 2, it returns the even and the odd terms apart. The terms read `a` and `b`.
+template <int Step, class R, class Term, class Combine>
+HWY_FLATTEN Partial fold_ahead(const R* a, const R* b, Index count, double identity, Term term,
+                               Combine combine) {
   constexpr int width = 32;  // Four of the widest registers, which hide an addition's latency.
   double lanes[width];
   std::fill_n(lanes, width, identity);
   Index first = 0;
   for (; first + width <= count; first += width) {
+    prefetch_after(a + first, width);
+    if (b != a) prefetch_after(b + first, width);
     for (int lane = 0; lane < width; ++lane) lanes[lane] = combine(lanes[lane], term(first + lane));
   }
   for (int lane = 0; first + lane < count; ++lane) lanes[lane] = combine(lanes[lane], term(first + lane));
@@ -67,10 +71,13 @@ Partial reduce_typed(const Reduction& reduction, const T* values, const T* other
   const auto add = [](double x, double y) { return x + y; };
   const auto largest = [](double x, double y) { return larger(x, y); };
   const auto modulus = [=](Index i) -> double { return std::fabs(a[i]); };
+  const auto fold = [=](Index terms, double identity, auto term, auto combine) {
+    return fold_ahead<1>(a, b, terms, identity, term, combine);
+  };
   const ReduceOp op = reduction.op;
   if (op == ReduceOp::sum)
-    return fold<parts>(
-        parts * count, 0, [=](Index i) -> double { return a[i]; }, add);
+    return fold_ahead<parts>(
+        a, b, parts * count, 0, [=](Index i) -> double { return a[i]; }, add);
   if (reduction.is_dot() || op == ReduceOp::norm) {
     Partial total = fold(
         parts * count, 0, [=](Index i) { return double{a[i]} * b[i]; }, add);
