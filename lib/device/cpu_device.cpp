@@ -85,21 +85,35 @@ class CpuDevice final : public Device {
     const Array<Key> spare = array<Key>(count);
     Key* from = keys.data();
     Key* to = spare.data();
-    for (Index i = 0; i < count; ++i)
-      places[0].data()[i] = values != nullptr ? values[i] : static_cast<std::uint32_t>(i);
+    const Index tasks = lesser<Index>(task_count(count, 1 << 16), Index{2} * thread_count());
+    const auto share = [&](auto work) {
+      share_tasks(tasks, [&](Index task, int /*thread*/) {
+        work(task, even_cut(count, task, tasks), even_cut(count, task + 1, tasks));
+      });
+    };
+    share([&, first = places[0].data()](Index /*task*/, Index i, Index end) {
+      for (; i < end; ++i) first[i] = values != nullptr ? values[i] : static_cast<std::uint32_t>(i);
+    });
     for (int pass = 0; pass < passes; ++pass) {
       const int shift = bits * pass / passes;
-      std::vector<Index> next(Index{1} << (bits * (pass + 1) / passes - shift));
-      const auto mask = static_cast<Key>(next.size() - 1);
-      for (Index i = 0; i < count; ++i) ++next[from[i] >> shift & mask];
-      std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
-      const std::uint32_t* before = places[0].data();
-      std::uint32_t* after = places[1].data();
-      for (Index i = 0; i < count; ++i) {
-        const Index place = next[from[i] >> shift & mask]++;
-        to[place] = from[i];
-        after[place] = before[i];
+      const Index digits = Index{1} << (bits * (pass + 1) / passes - shift);
+      const auto digit_of = [=](Key key) { return static_cast<Index>(key >> shift) & (digits - 1); };
+      std::vector<Index> next(tasks * digits);  // Where each task puts its next key with each digit.
+      share([&, from](Index task, Index i, Index end) {
+        for (Index* own = &next[task * digits]; i < end; ++i) ++own[digit_of(from[i])];
+      });
+      for (Index digit = 0, place = 0; digit < digits; ++digit) {
+        for (Index task = 0; task < tasks; ++task)
+          next[task * digits + digit] = std::exchange(place, place + next[task * digits + digit]);
       }
+      share(
+          [&, from, to, before = places[0].data(), after = places[1].data()](Index task, Index i, Index end) {
+            for (Index* own = &next[task * digits]; i < end; ++i) {
+              const Index place = own[digit_of(from[i])]++;
+              to[place] = from[i];
+              after[place] = before[i];
+            }
+          });
       std::swap(from, to);
       std::swap(places[0], places[1]);
     }

@@ -108,6 +108,11 @@ class TileSink {
     partial_ = reduction.combine(partial_, simd().reduce(reduction, dtype, values, others, tile.size()));
   }
 
+  void add_dot(const Tile& tile, const void* values, const void* others) {
+    const Reduction dot{ReduceOp::dot};
+    partial_ = dot.combine(partial_, simd().reduce(dot, pass_.dtype, values, others, tile.size()));
+  }
+
   const Partial& partial() const { return partial_; }
 
  private:
@@ -134,7 +139,13 @@ WeightedSum weights_of(const LinearTerms& terms, DType dtype) {
 
 Partial run_linear(const Pass& pass, const LinearTerms& terms, WeightedSum sum, const Tiling& tiling,
                    Index task) {
-  const bool is_copy = sum.count == 1 && !terms.has_scale && sum.terms[0].weight == Complex<double>{1, 0};
+  const Complex<double> one{1, 0};
+  const bool has_one_term = sum.count == 1 && sum.terms[0].weight == one;
+  const bool is_copy = has_one_term && !terms.has_scale;
+  // In double precision, a sum of products has the bits of a dot product, which reads both arrays at once.
+  const bool is_dot = has_one_term && sum.scaled_count == 1 && sum.scale.weight == one &&
+                      pass.dtype == DType::f64 && pass.sink.reduction.op == ReduceOp::sum &&
+                      pass.sink.array.data == nullptr;
   TileSink sink(pass);
   TileRoom rooms[LinearTerms::capacity + 2];
   tiling.each_tile(task, [&](const Tile& tile) {
@@ -154,6 +165,8 @@ Partial run_linear(const Pass& pass, const LinearTerms& terms, WeightedSum sum, 
       sum.terms[next].values = values_of(terms.terms[k].array, rooms[next]);
     if (is_copy && sum.terms[0].values != nullptr) return sink.put(tile, {sum.terms[0].values, pass.dtype});
     if (terms.has_scale) sum.scale.values = values_of(terms.scale.array, rooms[next]);
+    if (is_dot && sum.terms[0].values != nullptr && sum.scale.values != nullptr)
+      return sink.add_dot(tile, sum.terms[0].values, sum.scale.values);
     simd().weighted_sum(pass.dtype, sum, tile.size(), out);
     sink.put(tile, {out, pass.dtype});
   });

@@ -13,6 +13,7 @@ HWY_FLATTEN void add_up(const WeightedSum& sum, Index count, T* out) {
     values.fill(Part::of(-T{}));  // -0 is the identity of addition: a copy keeps the sign of a zero.
     for (int k = 0;; ++k) {
       if (k == sum.scaled_count) {
+        if (scale != nullptr) prefetch_after(scale + first, Own::size);
         values.each([&](Part& part, Index offset) {
           if (scale != nullptr) part = part.scaled_by(Part::load(scale + first + offset));
           part = part.scaled_by(scale_weight);

@@ -53,7 +53,8 @@ bool equals_mirror_image(const SparsePtr& matrix, bool conjugates) {
     const Index mirror = csr.find(col, row);
     const double difference =
         abs1(values[entry] - (mirror < 0 ? Complex<double>{} : conjugate(values[mirror], conjugates)));
-    return !(difference <=
+    return difference != 0 &&
+           !(difference <=
              tolerance * greater(values.size(entry), std::sqrt(diagonal[row]) * std::sqrt(diagonal[col])));
   });
 }
