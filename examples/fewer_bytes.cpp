@@ -18,7 +18,7 @@ int main() {
   const la::Vector<double> x(grid.rows(), 1.0);
   la::Vector<double> y;
 
-  grid.set_format(la::Format::row_table);  // A GPU would choose it unasked.
+  grid.set_format(la::Format::row_table);  // After some products, it would be chosen unasked.
   y = grid * x;
   std::cout << "The rows add up to " << sum(y)
             << (grid.format() == la::Format::row_table ? ", from a table.\n" : ".\n");

@@ -2,6 +2,8 @@ set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS unit_test_framework)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy 1.0 REQUIRED)
 
 # Unoptimised tests compile three times faster. Only the references that do real arithmetic need more.
 add_library(lacuna-references OBJECT support/decompositions.cpp support/patterns.cpp support/support.cpp)
@@ -22,10 +24,11 @@ endif()
 
 add_executable(lacuna-tests ${cuda_sources} ${test_sources} ${support_sources})
 lacuna_set_options(lacuna-tests)
-target_link_libraries(lacuna-tests PRIVATE lacuna-references ${cuda_libraries})
+target_link_libraries(lacuna-tests PRIVATE lacuna-references hwy::hwy OpenMP::OpenMP_CXX ${cuda_libraries})
 set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(${support_sources} solve/system/operators_test.cpp backend/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(interop/odeint_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Boost has names of its own.
+set_source_files_properties(backend/cpu_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # So has Highway.
 lacuna_batch(lacuna-tests kernels.cu ${cuda_sources})
 
 # CTest starts its first parallel run in this order, so the long tests come first.
