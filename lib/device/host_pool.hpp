@@ -46,6 +46,7 @@ class HostPool {
     const std::scoped_lock lock(mutex_);
     kept_.clear();
     kept_bytes_ = 0;
+    malloc_trim(0);  // The C library holds on to smaller blocks.
   }
 
  private:

@@ -1,6 +1,8 @@
 // The CPU's kernels, on each instruction set that this machine has and on several numbers of threads.
 #include <hwy/targets.h>
 #include <omp.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <iomanip>
@@ -133,6 +135,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(sums_and_reductions, T, Types) {
                           u.cwiseProduct(v - Number(weight) * u) + v.reverse().conjugate());
     check_on_each_machine([&] { return hadamard(-x, where(real(x) < 0, y, x)); },
                           -u.cwiseProduct(Reference((u.real().array() < 0).select(v, u))));
+    check_on_each_machine([&] { return abs(1e-20F * x); }, double{1e-20F} * u.cwiseAbs());
     check_on_each_machine([&] { return dot(x, x + y); }, u.adjoint() * (u + v));
     check_on_each_machine([&] { return sum(hadamard(conj(x), x)); }, u.adjoint() * u);
     check_on_each_machine([&] { return norm(x - y); }, column({(u - v).norm()}));
@@ -173,6 +176,44 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(padding_spreads_no_nan, T, RealTypes) {
       on_each_machine([&] { BOOST_TEST(matches(given.matrix * Of<T>::vector(u), given.times(u))); });
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_long_row_keeps_its_digits) {
+  constexpr la::Index size = 2'000'000;
+  const la::SparseMatrix<float> tall = sparse(la::Vector<float>(size, 0.1F));
+  la::SparseMatrix<float> wide = transpose(tall);
+  BOOST_TEST(matches(col_sums(tall), 0.1 * size));
+  for (const la::Format format : {la::Format::csr, la::Format::sliced}) {
+    wide.set_format(format);
+    BOOST_TEST(matches(row_sums(wide), 0.1 * size));
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(nothing_past_a_vector_is_read, T, Types) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* pages = mmap(nullptr, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  BOOST_TEST_REQUIRE(mprotect(pages, page, PROT_READ | PROT_WRITE) == 0);
+  for (const la::Index rows : {1, 2, 3, 6, 257}) {
+    for (const la::Index cols : {1, 2, 3, 4, 5, 33}) {
+      const Reference u = untidy<T>(rows, cols);
+      auto x = la::wrap(static_cast<T*>(pages) + page / sizeof(T) - cols, cols);
+      x.fill(1);
+      for (const la::Layout layout : layouts)
+        BOOST_TEST(matches(Of<T>::matrix(u, layout) * x, Reference(u.rowwise().sum())));
+    }
+  }
+  munmap(pages, 2 * page);
+}
+
+BOOST_AUTO_TEST_CASE(a_long_chain_is_factored) {
+  using Sparse = la::SparseMatrix<double>;
+  constexpr la::Index size = 200'000;
+  const Sparse shift = Sparse::identity(size + 1)(la::range(1, size + 1), la::range(0, size));
+  const Sparse a = 2 * Sparse::identity(size) + shift - 3 * transpose(shift);
+  const Reference answer = untidy<double>(size);
+  const auto solver = la::solver(a);
+  BOOST_TEST(close(host(solve(solver, la::Vector<double>(a * Of<double>::vector(answer)))), answer, 1e-9));
+  BOOST_TEST(contains(solver.report().method, "LU"));
 }
 
 BOOST_AUTO_TEST_CASE(formats_are_built_where_they_pay) {

@@ -163,3 +163,24 @@ def test_numpys_operators_give_expressions(name):
 def test_cupy_defers_to_the_reflected_operators():
     x = la.Array([1.0, 2])
     assert x.__array_ufunc__ is None  # CuPy's operators defer only to this.
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_functions_at_the_ends_of_the_range(dtype):
+    edge = np.log(np.finfo(dtype).max) + 0.5
+    x = np.array([edge, -edge, 1e-20, -0.5, 3, np.inf, -np.inf], dtype)
+    tiny = np.finfo(dtype).smallest_subnormal * np.array([1, 3, 1000], dtype)
+    for function, given in ((np.sinh, x), (np.cosh, x), (np.log10, tiny)):
+        np.testing.assert_allclose(np.asarray(function(la.Array(given))), function(given), rtol=8 * np.finfo(dtype).eps)
+    a, b = np.array([[-1, 1, 1, -1, 7], [np.inf, np.inf, -np.inf, -np.inf, 2]], dtype)
+    np.testing.assert_array_equal(np.asarray(la.Array(a) // la.Array(b)), [-1, 0, -1, 0, 3])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(3, 9001), (700, 300), (5000, 4)])
+def test_extremes_along_an_axis_take_the_first_of_equals(shape, order):
+    given = np.asarray(np.random.default_rng(4).integers(-50, 50, shape), float, order)
+    given[1, 2:4] = given[-1, -1] = np.nan
+    for name in ("max", "min", "argmax", "argmin"):
+        for axis in (0, 1):
+            np.testing.assert_array_equal(np.asarray(getattr(la.Array(given), name)(axis=axis)), getattr(given, name)(axis=axis))

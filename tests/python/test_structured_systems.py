@@ -88,3 +88,12 @@ def test_an_enclosed_flow_has_its_velocities(sign, regularisation):
     x = 1.0 + np.arange(matrix.shape[0]) % 5
     velocities = slice(viscosity.shape[0])
     assert relative_error(la.solve(matrix, matrix @ x)[velocities], x[velocities]) < 1e-6
+
+
+@pytest.mark.parametrize("shift", [0, 0.01j])
+def test_a_complex_flow_between_closed_walls(shift):
+    line = sp.diags_array([-11.0, -1], offsets=[-1, 1], shape=(20, 20))
+    links = sp.kronsum(sp.kronsum(line, line), line)
+    a = sp.csr_array(links - sp.diags_array(links.sum(axis=1) - 0.01 - shift), dtype=complex)
+    expected = np.exp(1j * np.arange(a.shape[0]))
+    assert relative_error(la.solve(a, a @ expected), expected) < 1e-5

@@ -85,14 +85,37 @@ template <class V, class X>
   }
 }
 
+bool has_chunked_row(const CsrView csr, Index begin, Index end) {
+  // Any long row lies in a stretch of rows with as many entries, and most stretches have fewer.
+  if (csr.offsets[end] - csr.offsets[begin] <= RowChunk::span) return false;
+  const Index middle = begin + (end - begin) / 2;
+  return middle == begin || has_chunked_row(csr, begin, middle) || has_chunked_row(csr, middle, end);
+}
+
+/// It also reads a transpose's values through their map.
+template <class V, class X>
+void multiply_in_chunks(const CsrView csr, const CsrValues values, const X* x, Index begin, Index end,
+                        X* __restrict out) {
+  for (Index row = begin; row < end; ++row) {
+    const Index first = csr.offsets[row];
+    out[row - begin] = sum_in_chunks([&](Index k) { return values.load<V>(first + k); }, csr.columns + first,
+                                     csr.length(row), x);
+  }
+}
+
 }  // namespace
 
 bool csr_product(const Spmv& product, const RowRun& rows) {
   const auto* matrix = std::get_if<CsrMatrix>(&product.matrix);
-  if (matrix == nullptr || matrix->values.sources != nullptr) return false;
+  if (matrix == nullptr) return false;
+  const bool is_plain =
+      matrix->values.sources == nullptr && !has_chunked_row(matrix->csr, rows.begin, rows.end);
   dispatch_product(product.matrix_type, rows.dtype, [&]<class V, class X>(V, X) {
-    multiply_csr(matrix->csr, static_cast<const V*>(matrix->values.data), matrix->values.conjugated,
-                 static_cast<const X*>(product.x), rows.begin, rows.end, static_cast<X*>(rows.out));
+    const auto* x = static_cast<const X*>(product.x);
+    auto* out = static_cast<X*>(rows.out);
+    is_plain ? multiply_csr(matrix->csr, static_cast<const V*>(matrix->values.data),
+                            matrix->values.conjugated, x, rows.begin, rows.end, out)
+             : multiply_in_chunks<V>(matrix->csr, matrix->values, x, rows.begin, rows.end, out);
   });
   return true;
 }

@@ -60,39 +60,63 @@ int leading_dimension(const BlasArray& array) {
   return blas_size(greater<Index>(stored.cols <= 1 ? stored.rows : greater(stored.stride, stored.rows), 1));
 }
 
+/// The BLAS takes real numbers by value, and complex ones by address.
 template <class T>
-void call_blas(T alpha, BlasArray left, BlasArray right, T beta, BlasArray out) {
-  const auto number = [](const T& value) {
-    if constexpr (ComplexLike<T>) {
-      return &value;
-    } else {
-      return value;
-    }
-  };
-  const auto order = [](const BlasArray& array) {
-    return array.layout == Layout::row_major ? CblasRowMajor : CblasColMajor;
-  };
+auto blas_number(const T& value) {
+  if constexpr (ComplexLike<T>) {
+    return &value;
+  } else {
+    return value;
+  }
+}
+
+CBLAS_ORDER order_of(const BlasArray& array) {
+  return array.layout == Layout::row_major ? CblasRowMajor : CblasColMajor;
+}
+
+template <class T>
+void call_gemm(T alpha, const BlasArray& left, const BlasArray& right, T beta, const BlasArray& out) {
   const auto operation = [&](const BlasArray& array) {
     return array.layout == out.layout ? CblasNoTrans : array.conjugated ? CblasConjTrans : CblasTrans;
   };
-  if (lesser(out.rows, out.cols) > 1 || left.cols == 0 || left.conjugated || right.conjugated) {
-    Blas<T>::gemm(order(out), operation(left), operation(right), blas_size(out.rows), blas_size(out.cols),
-                  blas_size(left.cols), number(alpha), static_cast<const T*>(left.data),
-                  leading_dimension(left), static_cast<const T*>(right.data), leading_dimension(right),
-                  number(beta), static_cast<T*>(out.data), leading_dimension(out));
-    return;
-  }
-  if (out.cols > 1) {
-    left = std::exchange(right, left.transposed()).transposed();
-    out = out.transposed();
-  }
+  Blas<T>::gemm(order_of(out), operation(left), operation(right), blas_size(out.rows), blas_size(out.cols),
+                blas_size(left.cols), blas_number(alpha), static_cast<const T*>(left.data),
+                leading_dimension(left), static_cast<const T*>(right.data), leading_dimension(right),
+                blas_number(beta), static_cast<T*>(out.data), leading_dimension(out));
+}
+
+template <class T>
+void call_gemv(T alpha, BlasArray left, const BlasArray& right, T beta, const BlasArray& out) {
   if (left.rows == 1 && row_stride_of(left.transposed()) == 1) left.layout = Layout::row_major;
+  // OpenBLAS 0.3.21 reads one element past a complex vector that multiplies columns, so the last is added
+  // here.
+  const bool holds_last = ComplexLike<T> && left.layout == Layout::col_major;
+  if (holds_last && left.cols == 1) return call_gemm(alpha, left, right, beta, out);
+  const Index cols = left.cols - (holds_last ? 1 : 0);
   const auto step = [](const BlasArray& vector) {
     return vector.rows == 1 ? 1 : blas_size(row_stride_of(vector));
   };
-  Blas<T>::gemv(order(left), CblasNoTrans, blas_size(left.rows), blas_size(left.cols), number(alpha),
+  Blas<T>::gemv(order_of(left), CblasNoTrans, blas_size(left.rows), blas_size(cols), blas_number(alpha),
                 static_cast<const T*>(left.data), leading_dimension(left), static_cast<const T*>(right.data),
-                step(right), number(beta), static_cast<T*>(out.data), step(out));
+                step(right), blas_number(beta), static_cast<T*>(out.data), step(out));
+  if (!holds_last) return;
+  const T factor = scaled(alpha, *address_of<T>(right, cols, 0));
+  const T* column = address_of<T>(left, 0, cols);
+  for (Index row = 0; row < out.rows; ++row) {
+    T& sum = *address_of<T>(out, row, 0);
+    sum = multiply_add(factor, column[row], sum);
+  }
+}
+
+template <class T>
+void call_blas(T alpha, const BlasArray& left, const BlasArray& right, T beta, const BlasArray& out) {
+  if (lesser(out.rows, out.cols) > 1 || left.cols == 0 || left.conjugated || right.conjugated) {
+    call_gemm(alpha, left, right, beta, out);
+  } else if (out.cols == 1) {
+    call_gemv(alpha, left, right, beta, out);
+  } else {
+    call_gemv(alpha, right.transposed(), left.transposed(), beta, out.transposed());
+  }
 }
 
 /// Into how many parts the result's rows and columns are cut, or else the sum that makes each element.

@@ -54,10 +54,21 @@ TileValues read(const Strided& array, DType dtype, const Tile& tile, TileRoom& r
   if (!conjugates && array.row_stride == 0 && array.col_stride == 0) return {array.data, dtype, true};
   if (const void* there = in_place(array, dtype, tile); there != nullptr && !conjugates)
     return {there, dtype};
+  const Lines lines(array, tile);
+  if (!conjugates && lines.length >= 16 && (lines.step == 0 || lines.step == 1)) {
+    const Index size = size_of(dtype);
+    for (Index line = 0; line < lines.count; ++line) {
+      const char* from = static_cast<const char*>(array.data) + (lines.first + line * lines.pitch) * size;
+      char* to = room.bytes + line * lines.length * size;
+      if (lines.step == 1) std::memcpy(to, from, lines.length * size);
+      if (lines.step == 0) simd().fill(TileValues{from, dtype}.number(), lines.length, dtype, to);
+    }
+    return {&room, dtype};
+  }
   dispatch(dtype, [&]<class T>(T) {
     const auto* from = static_cast<const T*>(array.data);
     auto* to = reinterpret_cast<T*>(&room);
-    Lines(array, tile).each([=](Index there, Index here) { to[here] = conjugate(from[there], conjugates); });
+    lines.each([=](Index there, Index here) { to[here] = conjugate(from[there], conjugates); });
   });
   return {&room, dtype};
 }

@@ -381,10 +381,12 @@ def elementwise(name: str, *operands: Any) -> Any:
 
 def _floor_quotient(a: Any, b: Any) -> Any:
     """The floor of a / b would be 10 for 1 // 0.1, which doesn't fit the remainder."""
-    quotient = elementwise("round", elementwise("divide", elementwise("subtract", a, elementwise("mod", a, b)), b))
-    return (
-        quotient if isinstance(b, numbers.Number) and b else elementwise("where", b == 0, elementwise("divide", a, b), quotient)
-    )
+    rest = elementwise("mod", a, b)
+    quotient = elementwise("round", elementwise("divide", elementwise("subtract", a, rest), b))
+    if isinstance(b, numbers.Real) and 0 < abs(b) < np.inf:
+        return quotient
+    quotient = elementwise("where", abs(rest) == np.inf, -1, quotient)
+    return elementwise("where", b == 0, elementwise("divide", a, b), quotient)
 
 
 def _binary(name: str, left: Any, right: Any) -> Any:

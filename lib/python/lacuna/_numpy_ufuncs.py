@@ -44,7 +44,23 @@ def _logarithm(base: int, x: Any) -> Any:
     if x.dtype.kind == "c":
         return quotient
     exponent = np.rint(quotient)
-    return elementwise("where", float(base) ** exponent == x, exponent, quotient)
+    is_near = abs(exponent - quotient) < 1e-3  # Many powers round to the same subnormal number.
+    return elementwise("where", (float(base) ** exponent == x) & is_near, exponent, quotient)
+
+
+def _sinh(x: Any) -> Any:
+    """Real ones are halved first, since exp(x) overflows before the result does."""
+    if x.dtype.kind == "c":
+        return np.expm1(x) / 2 - np.expm1(-x) / 2
+    up, down = np.expm1(x / 2), np.expm1(-x / 2)
+    return np.multiply((up - down) / 2, up + down) + (up - down)
+
+
+def _cosh(x: Any) -> Any:
+    if x.dtype.kind == "c":
+        return np.exp(x) / 2 + np.exp(-x) / 2
+    up, down = np.exp(x / 2), np.exp(-x / 2)
+    return up / 2 * up + down / 2 * down
 
 
 _SAME_NAMES = "sqrt exp log sin cos tan tanh sign floor ceil isnan isfinite log1p expm1 hypot maximum minimum"
@@ -89,8 +105,8 @@ COUNTERPARTS.update(
         np.exp2: lambda x: 2**x,
         np.log2: functools.partial(_logarithm, 2),
         np.log10: functools.partial(_logarithm, 10),
-        np.sinh: lambda x: np.expm1(x) / 2 - np.expm1(-x) / 2,
-        np.cosh: lambda x: np.exp(x) / 2 + np.exp(-x) / 2,
+        np.sinh: _sinh,
+        np.cosh: _cosh,
         np.arctanh: lambda x: (np.log1p(x) - np.log1p(-x)) / 2,
         np.isinf: lambda x: (abs(x.real) == math.inf) | (abs(x.imag) == math.inf),
         np.deg2rad: lambda x: x * (math.pi / 180),

@@ -15,6 +15,13 @@ namespace lacuna::detail {
 
 namespace {
 
+/// A chain, a tree or a narrow band. Its factors hardly fill in, and iterations on it are slow.
+bool is_thin(const CsrView& csr) {
+  constexpr double operations_per_entry = 250;  // Which take as long as ordering the entry.
+  const double per_row = static_cast<double>(csr.nnz) / static_cast<double>(greater<Index>(csr.rows, 1));
+  return per_row <= 4 || lies_in_band(csr, static_cast<Index>(std::sqrt(operations_per_entry * per_row)));
+}
+
 /// Null if iterating seems faster.
 StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable) {
   // Factors are more accurate and detect singular matrices, so they are preferred up to this many seconds.
@@ -27,11 +34,15 @@ StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable
   if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
     return triangular_strategy(matrix);
   const SolveTimes times = solve_times(system);
+  // On two cores, an unsymmetric tridiagonal matrix of a million rows takes 1.8 s to factor, and up to 20 to
+  // iterate on.
+  const double with_multigrid =
+      times.multigrid * (!current_device().info().is_gpu && is_thin(matrix->pattern->csr) ? 6 : 1);
   const auto is_faster = [&](const SparsePtr& own) {
     return factors_within(own, short_time, true) ||
            factors_within(own,
                           first_bad_pivot(*own) < 0 || find_constraints(*local_system(own), false)
-                              ? times.multigrid
+                              ? with_multigrid
                               : lesser(times.until_failure, +quick_factors),
                           true);
   };

@@ -20,7 +20,7 @@ std::optional<NullVectorSearch::Found> NullVectorSearch::better_than(const AnyVe
   constexpr int sweeps = 24;
   const double defect = mean(abs(shares_of(usual)));
   if (defect < small_defect) return std::nullopt;
-  const AnyVector candidate = vector_of(where(inverses_, other, 1.0), usual.rows());
+  const AnyVector candidate = vector_of(where(abs(inverses_), other, 1.0), usual.rows());
   const double other_defect = mean(abs(shares_of(candidate)));
   const bool is_better = other_defect < defect / 2;
   const AnyVector& best = other_defect < defect ? candidate : usual;

@@ -28,6 +28,9 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
 /// Whether no entry is stored on the other side of the diagonal.
 bool has_only_triangle(const CsrView& csr, bool is_lower);
 
+/// Whether no entry is further from the diagonal than `width`.
+bool lies_in_band(const CsrView& csr, Index width);
+
 /// Throws SingularError for a NaN or an infinity.
 void require_finite(const SparsePtr& matrix);
 

@@ -23,9 +23,17 @@ Vector highway_function(Tag tag, Vector a, [[maybe_unused]] Vector b, Mask& is_v
   };
   // An odd function keeps the sign of a zero.
   const auto odd = [&](Vector result) { return hn::IfThenElse(hn::Eq(a, hn::Zero(tag)), a, result); };
-  if constexpr (TheOp == Op::exp) return hn::Exp(tag, within(a, -most_exponent, most_exponent));
+  // Arguments that are common in data get their limits here, so that they don't send a packet the slow way.
+  const auto or_else = [&](Vector result, Mask is_limit, double limit) {
+    is_valid = hn::Or(is_valid, is_limit);
+    return hn::IfThenElse(is_limit, hn::Set(tag, static_cast<T>(limit)), result);
+  };
+  if constexpr (TheOp == Op::exp)
+    return or_else(hn::Exp(tag, within(a, -most_exponent, most_exponent)),
+                   hn::Lt(a, hn::Set(tag, sizeof(T) == 4 ? -104 : -746)), 0);
   if constexpr (TheOp == Op::expm1) return odd(hn::Expm1(tag, within(a, -most_exponent, most_exponent)));
-  if constexpr (TheOp == Op::log) return hn::Log(tag, within(a, least, most));
+  if constexpr (TheOp == Op::log)
+    return or_else(hn::Log(tag, within(a, least, most)), hn::Eq(a, hn::Zero(tag)), -HUGE_VAL);
   if constexpr (TheOp == Op::log1p) return odd(hn::Log1p(tag, within(a, -0.999, most / 2)));
   if constexpr (TheOp == Op::tanh) return odd(hn::Tanh(tag, within(a, -most, most)));
   if constexpr (TheOp == Op::sin) return odd(hn::Sin(tag, within(a, -39000, 39000)));
@@ -50,7 +58,13 @@ HWY_FLATTEN void apply_with_highway(const T* a, const T* b, Index count, T* out)
       return hn::LoadU(tag, padded);
     };
     auto is_valid = hn::FirstN(tag, 0);
-    const auto result = highway_function<TheOp>(tag, load(a), load(b), is_valid);
+    const auto given = load(a);
+    auto result = highway_function<TheOp>(tag, given, load(b), is_valid);
+    if constexpr (TheOp != Op::pow) {
+      const auto is_nan = hn::Not(hn::Eq(given, given));
+      result = hn::IfThenElse(is_nan, given, result);
+      is_valid = hn::Or(is_valid, is_nan);
+    }
     if (present == width && hn::AllTrue(tag, is_valid)) {
       hn::StoreU(result, tag, out + first);
       continue;
@@ -62,6 +76,25 @@ HWY_FLATTEN void apply_with_highway(const T* a, const T* b, Index count, T* out)
     for (std::size_t k = 0; k < present; ++k)
       out[first + k] = validity[k] != 0 ? results[k] : evaluate_function<TheOp>(a[first + k], b[first + k]);
   }
+}
+
+/// The modulus, from its square where that neither overflows nor underflows.
+template <class T>
+HWY_FLATTEN void apply_modulus(const T* a, Index count, T* out) {
+  const auto square_of = [](T value) { return double{value.re} * value.re + double{value.im} * value.im; };
+  const auto is_safe = [&](T value) {
+    const double square = square_of(value);
+    return ((square >= 0x1p-960) & (square <= 0x1p960)) | ((value.re == 0) & (value.im == 0));
+  };
+  Index unsafe = 0;
+  for (Index i = 0; i < count; ++i) unsafe += Index{!is_safe(a[i])};
+  if (unsafe == 0) {
+#pragma omp simd
+    for (Index i = 0; i < count; ++i) out[i] = convert<T>(std::sqrt(square_of(a[i])));
+    return;
+  }
+  for (Index i = 0; i < count; ++i)
+    out[i] = convert<T>(is_safe(a[i]) ? std::sqrt(square_of(a[i])) : magnitude(a[i]));
 }
 
 /// Whether the compiler makes vector code of the function table's formula.
@@ -84,6 +117,8 @@ HWY_FLATTEN bool apply_known(const T* a, const T* b, const T* c, Index count, T*
     // g++ 12 would vectorise a loop over the rest, with fused multiply-adds although it was told not to.
     const void* const rest[3] = {a + first, b + first, a + first};
     if (first < count) apply_plainly(TheOp, dtype_of<T>, rest, count - first, out + first);
+  } else if constexpr (ComplexLike<T> && TheOp == Op::abs) {
+    apply_modulus(a, count, out);
   } else if constexpr (!ComplexLike<T> && is_in_highway<TheOp>) {
     apply_with_highway<TheOp>(a, b, count, out);
   } else {

@@ -148,12 +148,10 @@ HWY_FLATTEN void multiply_slices(const SlicedMatrix& matrix, const X* x, Index b
   for (; piece < sliced.chunk_count && sliced.chunks[piece].row < end; ++piece) {
     const RowChunk part = sliced.chunks[piece];
     if (part.number != 0) continue;
-    const V* values = static_cast<const V*>(sliced.values) + sliced.first_long_value;
-    X sum{};
-    for (Index entry = part.first, last = entry + matrix.csr.length(part.row); entry < last; ++entry)
-      sum = multiply_add(conjugate(values[entry], matrix.values.conjugated), x[sliced.long_columns[entry]],
-                         sum);
-    out[part.row - begin] = sum;
+    const V* values = static_cast<const V*>(sliced.values) + sliced.first_long_value + part.first;
+    out[part.row - begin] =
+        sum_in_chunks([&](Index k) { return conjugate(values[k], matrix.values.conjugated); },
+                      sliced.long_columns + part.first, matrix.csr.length(part.row), x);
   }
 }
 

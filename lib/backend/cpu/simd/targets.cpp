@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backend/any_function.hpp"
+#include "backend/cpu/csr_product.hpp"
 #include "backend/cpu/prefetch.hpp"
 #include "backend/cpu/simd/kernels.hpp"
 

@@ -132,6 +132,14 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
   }
 }
 
+bool lies_in_band(const CsrView& csr, Index width) {
+  return find_first(current_device(), csr.rows, [=] LACUNA_HD(Index row) {
+           const Index end = csr.offsets[row + 1];
+           return end > csr.offsets[row] &&
+                  greater(row - csr.columns[csr.offsets[row]], csr.columns[end - 1] - row) > width;
+         }) < 0;
+}
+
 bool has_only_triangle(const CsrView& csr, bool is_lower) {
   return find_first(current_device(), csr.rows, [=] LACUNA_HD(Index row) {
            return csr.length(row) > 0 && (is_lower ? csr.columns[csr.offsets[row + 1] - 1] > row
