@@ -39,15 +39,13 @@ Index reuse_needed(const DeviceInfo& device) {
   return device.is_gpu ? products_before_layout : products_before_host_layout;
 }
 
-/// On those cores, slices are 1.2 to 6 times as fast as CSR with short rows, in single precision, or along
-/// diagonals. With 70 doubles to a row, CSR already runs at the memory's speed. Complex lanes aren't
-/// vectorised.
+/// On those cores, slices are up to 1.7 times as fast as CSR on short rows, and 1.8 to 6 times along
+/// diagonals. With 70 entries to a row, the two are level. Complex lanes aren't vectorised.
 bool slices_pay_on_host(const MatrixFacts& facts) {
   const Analysis& analysis = *facts.analysis;
   const bool is_tight = 4 * analysis.sliced.values <= 5 * facts.nnz && 2 * analysis.long_entries <= facts.nnz;
   return is_tight && !is_complex(facts.dtype) &&
-         (facts.dtype == DType::f32 || facts.nnz <= 16 * facts.rows ||
-          2 * analysis.diagonal_entries >= facts.nnz);
+         (facts.nnz <= 16 * facts.rows || 2 * analysis.diagonal_entries >= facts.nnz);
 }
 
 // Peak memory stays within 2.2 times the CSR matrix.

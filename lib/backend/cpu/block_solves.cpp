@@ -17,7 +17,8 @@ LapackLu sgetrf_, dgetrf_, cgetrf_, zgetrf_;
 namespace lacuna::detail {
 namespace {
 
-// Up to this size, plain loops are faster than a call of LAPACK.
+// On two Zen 5 cores, a block of 12 doubles a side takes 0.66 microseconds in plain loops, and one of 13
+// takes 1.2 in LAPACK.
 constexpr Index most_plain_size = 12;
 
 /// LAPACK inverts each pivot, which can overflow or underflow. So a column whose magnitude is far from 1 is

@@ -34,8 +34,8 @@ StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable
   if (triangle_order_of(matrix->pattern)->side != TriangleOrder::Side::neither)
     return triangular_strategy(matrix);
   const SolveTimes times = solve_times(system);
-  // On two cores, an unsymmetric tridiagonal matrix of a million rows takes 1.8 s to factor, and up to 20 to
-  // iterate on.
+  // On two cores, an unsymmetric tridiagonal matrix of a million rows takes over ten times as long to iterate
+  // on as to factor.
   const double with_multigrid =
       times.multigrid * (!current_device().info().is_gpu && is_thin(matrix->pattern->csr) ? 6 : 1);
   const auto is_faster = [&](const SparsePtr& own) {

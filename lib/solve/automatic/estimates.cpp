@@ -4,7 +4,7 @@ namespace lacuna::detail {
 
 SolveTimes solve_times(const LinearSystem& system) {
   // An iteration reads the matrix and about nine vectors, on a GPU in three launches.
-  constexpr double cpu_bytes_per_second = 3e10;  // Two Zen 5 cores reach 3.6e10 on a cube.
+  constexpr double cpu_bytes_per_second = 3e10;  // Two Zen 5 cores reach 4.9e10 on a cube.
   constexpr double launch_seconds = 8e-6;
   // On an H100, multigrid takes as long as this many iterations, and its small levels this long besides.
   constexpr double multigrid_in_iterations = 130;

@@ -54,8 +54,9 @@ void refuse_right_side() { fail<Error>("solve: the right-hand side has a NaN or 
 
 void require_converged(const SolveReport& report, const MethodChoice& method) {
   if (report.converged()) return;
+  const std::string residual = std::isnan(report.residual) ? "not a number" : text(report.residual);
   throw ConvergenceError(text("solve: after ", report.iterations, " iterations the relative residual is ",
-                              report.residual, ", and ", report.method, " ", advice_for(report, method)),
+                              residual, ", and ", report.method, " ", advice_for(report, method)),
                          report.residual);
 }
 
