@@ -19,7 +19,7 @@ set_source_files_properties(spectra/graded_eig.cpp spectra/host_matrix.cpp spect
 
 # Highway compiles this file once for each instruction set.
 set_source_files_properties(backend/cpu/simd/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
-  "-fno-math-errno;-fno-trapping-math;-ftree-vectorize;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+  "-fno-math-errno;-fno-trapping-math;-ftree-vectorize")
 
 # The solvers take half of the build's time. The demo needs none, so it links the other objects by themselves.
 add_library(lacuna-statements OBJECT)

@@ -32,7 +32,7 @@ const char* method_text(BlockMethod method) {
     case BlockMethod::vendor_streams:
       return "cuSOLVER on several streams, predicted to beat cuBLAS";
     default:
-      return "Eigen, one block to a thread";
+      return "LU, one block to a thread";
   }
 }
 

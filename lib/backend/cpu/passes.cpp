@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/csr_product.hpp"
 #include "backend/cpu/formula.hpp"
+#include "backend/cpu/gpu_model.hpp"
 #include "base/message.hpp"
 #include "base/overloaded.hpp"
 #include "lacuna/kernels/sliced_rows.hpp"
@@ -189,21 +190,39 @@ Partial run_formula(const Pass& pass, const MapFunction& function, const Tiling&
   return sink.partial();
 }
 
-/// The user's file has the epilogue and the sink. It takes runs of the pass's own order, which its tiles are.
-Partial run_compiled(const Pass& pass, const MapFunction& function, const Tiling& tiling, Index task) {
+/// For an epilogue with a sink of its own. finish(tile, products) returns the tile's share of the reduction.
+template <class Finish>
+void run_epilogue(const Pass& pass, const Tiling& tiling, DType product_type, Finish finish) {
+  run_pass(pass, tiling, [&](Index task) {
+    Partial partial = pass.sink.reduction.identity();
+    TileRoom products;
+    tiling.each_tile(task, [&](const Tile& tile) {
+      multiply(pass, product_type, tile, &products);
+      partial = pass.sink.reduction.combine(partial, finish(tile, pass.has_product() ? &products : nullptr));
+    });
+    return partial;
+  });
+}
+
+/// The user's file takes runs of the pass's own order, which tiles are unless they suit mixed layouts.
+void run_compiled(const Pass& pass, const MapFunction& function) {
   const CompiledMap& compiled = *function.compiled;
   const MapCall call{function.inputs.data(), function.alpha, pass.sink};
   const Extent& extent = pass.extent;
-  Partial partial = pass.sink.reduction.identity();
-  TileRoom products;
-  tiling.each_tile(task, [&](const Tile& tile) {
-    multiply(pass, compiled.product_type, tile, &products);
+  const Tiling tiling =
+      pass.has_product() ? tiling_of(pass) : Tiling({extent.rows, extent.cols, extent.by_columns});
+  run_epilogue(pass, tiling, compiled.product_type, [&](const Tile& tile, const void* products) {
     const auto [row, col] = tile.first;
     const Index begin = extent.by_columns ? col * extent.rows + row : row * extent.cols + col;
-    const HostChunk chunk{extent, begin, begin + tile.size(), pass.has_product() ? &products : nullptr};
-    partial = pass.sink.reduction.combine(partial, compiled.on_host(compiled.formula.get(), call, chunk));
+    return compiled.on_host(compiled.formula.get(), call, {extent, begin, begin + tile.size(), products});
   });
-  return partial;
+}
+
+template <class Epilogue>
+void run_as_gpu(const Pass& pass, const Epilogue& epilogue, DType product_type) {
+  run_epilogue(pass, tiling_of(pass), product_type, [&](const Tile& tile, const void* products) {
+    return finish_as_gpu(pass, epilogue, tile, products);
+  });
 }
 
 }  // namespace
@@ -225,6 +244,7 @@ Workspace CpuPasses::workspace_for(const Pass& pass) {
 
 void CpuPasses::linear(const Pass& pass, const LinearTerms& terms, const Workspace& /*workspace*/) {
   ++device().counters.launches;
+  if (device().info().is_gpu) return run_as_gpu(pass, terms, pass.dtype);
   const Tiling tiling = tiling_of(pass);
   const WeightedSum sum = weights_of(terms, pass.dtype);
   run_pass(pass, tiling, [&](Index task) { return run_linear(pass, terms, sum, tiling, task); });
@@ -242,14 +262,10 @@ void CpuPasses::plus_entries(const Pass& pass, const LinearTerms& terms, const M
 
 void CpuPasses::map(const Pass& pass, const MapFunction& function, const Workspace& /*workspace*/) {
   ++device().counters.launches;
-  const bool is_compiled = function.compiled && !function.computed;
-  const Extent& extent = pass.extent;
-  const Tiling tiling = is_compiled && !pass.has_product()
-                            ? Tiling({extent.rows, extent.cols, extent.by_columns})
-                            : tiling_of(pass);
-  run_pass(pass, tiling, [&](Index task) {
-    return (is_compiled ? run_compiled : run_formula)(pass, function, tiling, task);
-  });
+  if (function.compiled && !function.computed) return run_compiled(pass, function);
+  if (device().info().is_gpu) return run_as_gpu(pass, function, function.compute_type);
+  const Tiling tiling = tiling_of(pass);
+  run_pass(pass, tiling, [&](Index task) { return run_formula(pass, function, tiling, task); });
 }
 
 }  // namespace lacuna::detail

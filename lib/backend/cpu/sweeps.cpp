@@ -1,6 +1,6 @@
 // Fused statements on the CPU. They use the loops of single passes, and so round as those do.
 #include "backend/cpu/cpu_backend.hpp"
-#include "backend/cpu/tiles.hpp"
+#include "backend/cpu/gpu_model.hpp"
 #include "backend/sweep_steps.hpp"
 
 namespace lacuna::detail {
@@ -9,10 +9,10 @@ namespace {
 using In = SweepOperand::In;
 constexpr int most_totals = decltype(Sweep::totals)::capacity;
 
-void run_steps_on_cells(const Sweep& program, int first, int end, char* cells) {
+void run_steps_on_cells(const Sweep& program, int first, int end, char* cells, bool as_gpu) {
   for (; first < end; ++first) {
     const SweepStep& step = program.steps[first];
-    if (step.action == SweepAction::note) {
+    if (as_gpu || step.action == SweepAction::note) {
       run_on_cells(step, cells, program.history);
       continue;
     }
@@ -119,19 +119,22 @@ void CpuPasses::sweep(const Sweep& program, const Workspace& /*workspace*/) {
   std::array<CellValue, decltype(program.cells)::capacity> values;
   auto* cells = reinterpret_cast<char*>(values.data());
   for (int k = 0; k < program.cells.count; ++k) load_cell(program.cells[k], values.at(k));
-  run_steps_on_cells(program, 0, program.first_on_vectors, cells);
+  const bool as_gpu = device().info().is_gpu;
+  run_steps_on_cells(program, 0, program.first_on_vectors, cells, as_gpu);
 
   const Tiling tiling({program.size, 1});
   TaskPartials totals[most_totals];
   share_tasks(tiling.tasks(), [&](Index task, int /*thread*/) {
     TileSweep steps(program, cells);
-    tiling.each_tile(task, [&](const Tile& tile) { steps.run(tile); });
+    tiling.each_tile(task, [&](const Tile& tile) {
+      as_gpu ? sweep_as_gpu(program, tile, cells, steps.partials) : steps.run(tile);
+    });
     for (int k = 0; k < program.totals.count; ++k) totals[k].set(task, steps.partials[k]);
   });
   for (int k = 0; k < program.totals.count; ++k)
     finish_total(program.totals[k], totals[k].total(program.totals[k].reduction(), tiling.tasks()), cells);
 
-  run_steps_on_cells(program, program.first_after, program.steps.count, cells);
+  run_steps_on_cells(program, program.first_after, program.steps.count, cells, as_gpu);
   for (int k = 0; k < program.cells.count; ++k) store_cell(program.cells[k], values.at(k));
 }
 

@@ -2,6 +2,7 @@
 namespace lacuna::detail::HWY_NAMESPACE {
 namespace {
 
+// On two Zen 5 cores, looking so far ahead takes a mesh without order, times 32 columns, from 40 ms to 26.
 inline constexpr Index entries_ahead = 16;
 
 template <class V, class X>

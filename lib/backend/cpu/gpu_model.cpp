@@ -1,9 +1,20 @@
-// The CPU runs a resident loop only to test the programs that a GPU would get.
+#include "backend/cpu/gpu_model.hpp"
+
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/sweep_steps.hpp"
 
 namespace lacuna::detail {
 namespace {
+
+template <class Epilogue>
+Partial finish_tile(const Epilogue& epilogue, const Tile& tile, const void* products) {
+  using Product = typename Epilogue::Product;
+  Partial partial = epilogue.sink.reduction.identity();
+  for (Index i = 0; i < tile.size(); ++i)
+    finish<true>(epilogue, tile.at(i),
+                 products != nullptr ? static_cast<const Product*>(products)[i] : Product{}, partial);
+  return partial;
+}
 
 /// Runs a resident loop as a GPU would, with the thread blocks taking turns at each step.
 template <class T>
@@ -91,6 +102,30 @@ class ResidentModel {
 };
 
 }  // namespace
+
+Partial finish_as_gpu(const Pass& pass, const LinearTerms& terms, const Tile& tile, const void* products) {
+  return dispatch(pass.dtype, [&]<class T>(T) {
+    return finish_tile(LinearEpilogue<T>{terms, pass.sink}, tile, products);
+  });
+}
+
+Partial finish_as_gpu(const Pass& pass, const MapFunction& function, const Tile& tile, const void* products) {
+  return dispatch(function.compute_type, [&]<class T>(T) {
+    return function.computed ? finish_tile(ComputingInterpreter<T>(pass, function), tile, products)
+                             : finish_tile(Interpreter<T>(pass, function), tile, products);
+  });
+}
+
+void sweep_as_gpu(const Sweep& program, const Tile& tile, char* cells, Partial* partials) {
+  constexpr int together = 4;
+  dispatch(program.type, [&]<class T>(T) {
+    for (Index done = 0; done < tile.size(); done += together) {
+      const VectorRun<1> run{tile.first.row + done,
+                             static_cast<int>(lesser<Index>(together, tile.size() - done))};
+      sweep_elements<T, together, true>(program, run, cells, *partials, partials);
+    }
+  });
+}
 
 void CpuPasses::resident(const ResidentLoop& program) {
   ++device().counters.launches;
