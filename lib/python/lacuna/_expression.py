@@ -383,7 +383,7 @@ def _floor_quotient(a: Any, b: Any) -> Any:
     """The floor of a / b would be 10 for 1 // 0.1, which doesn't fit the remainder."""
     rest = elementwise("mod", a, b)
     quotient = elementwise("round", elementwise("divide", elementwise("subtract", a, rest), b))
-    if isinstance(b, numbers.Real) and 0 < abs(b) < np.inf:
+    if isinstance(b, (int, float)) and 0 < abs(b) < np.inf:
         return quotient
     quotient = elementwise("where", abs(rest) == np.inf, -1, quotient)
     return elementwise("where", b == 0, elementwise("divide", a, b), quotient)
