@@ -112,6 +112,13 @@ void run_tasks(Index tasks, int most_threads, const void* work, TaskFunction cal
   team.note(threads, alone - (end - start), end);
 }
 
+Index row_cut(const CsrView& csr, Index task, Index tasks, Index granule) {
+  if (task == 0 || task == tasks) return task == 0 ? 0 : csr.rows;
+  const Index before = even_cut(csr.nnz + csr.rows, task, tasks);
+  return granule * partition_point(0, csr.rows / granule,
+                                   [&](Index k) { return csr.offsets[k * granule] + k * granule < before; });
+}
+
 OneThread::OneThread() { omp_set_num_threads(1); }
 
 OneThread::~OneThread() { omp_set_num_threads(before_); }

@@ -35,12 +35,7 @@ inline Index even_cut(Index count, Index task, Index tasks) {
 }
 
 /// The same for rows, shared by their number and their entries together. A cut is a multiple of `granule`.
-inline Index row_cut(const CsrView& csr, Index task, Index tasks, Index granule = 1) {
-  if (task == 0 || task == tasks) return task == 0 ? 0 : csr.rows;
-  const Index before = even_cut(csr.nnz + csr.rows, task, tasks);
-  return granule * partition_point(0, csr.rows / granule,
-                                   [&](Index k) { return csr.offsets[k * granule] + k * granule < before; });
-}
+Index row_cut(const CsrView& csr, Index task, Index tasks, Index granule = 1);
 
 /// Calls work(first row, end row, thread) for runs of rows, with `grain` entries and rows or more in each.
 template <class Work>
