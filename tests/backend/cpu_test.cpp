@@ -196,7 +196,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(nothing_past_a_vector_is_read, T, Types) {
   for (const la::Index rows : {1, 2, 3, 6, 257}) {
     for (const la::Index cols : {1, 2, 3, 4, 5, 33}) {
       const Reference u = untidy<T>(rows, cols);
-      auto x = la::wrap(static_cast<T*>(pages) + page / sizeof(T) - cols, cols);
+      auto x = la::wrap(reinterpret_cast<T*>(static_cast<char*>(pages) + page) - cols, cols);
       x.fill(1);
       for (const la::Layout layout : layouts)
         BOOST_TEST(matches(Of<T>::matrix(u, layout) * x, Reference(u.rowwise().sum())));
