@@ -36,6 +36,7 @@ int main() {
   auto R = solver(J, la::fgmres(), la::cpr({.block_size = 2}));
   for (int step = 0; step < 20 && norm(residual) > 1e-7; ++step) {
     x -= solve(R, residual);
+    x += transpose(waters) * (clamp(waters * x, 0.0, 1.0) - waters * x);  // A saturation is a share.
     linearise();
     R.update(J);
   }

@@ -24,7 +24,8 @@ endif()
 
 add_executable(lacuna-tests ${cuda_sources} ${test_sources} ${support_sources})
 lacuna_set_options(lacuna-tests)
-target_link_libraries(lacuna-tests PRIVATE lacuna-references hwy::hwy OpenMP::OpenMP_CXX ${cuda_libraries})
+# OpenMP's flag is left out: with it, Eigen's products here would clash with those of the references.
+target_link_libraries(lacuna-tests PRIVATE lacuna-references hwy::hwy ${OpenMP_CXX_LIBRARIES} ${cuda_libraries})
 set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(${support_sources} solve/system/operators_test.cpp backend/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(interop/odeint_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Boost has names of its own.

@@ -15,13 +15,6 @@ namespace lacuna::detail {
 
 namespace {
 
-/// A chain, a tree or a narrow band. Its factors hardly fill in, and iterations on it are slow.
-bool is_thin(const CsrView& csr) {
-  constexpr double operations_per_entry = 250;  // Which take as long as ordering the entry.
-  const double per_row = static_cast<double>(csr.nnz) / static_cast<double>(greater<Index>(csr.rows, 1));
-  return per_row <= 4 || lies_in_band(csr, static_cast<Index>(std::sqrt(operations_per_entry * per_row)));
-}
-
 /// Null if iterating seems faster.
 StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable) {
   // Factors are more accurate and detect singular matrices, so they are preferred up to this many seconds.

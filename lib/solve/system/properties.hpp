@@ -28,8 +28,8 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
 /// Whether no entry is stored on the other side of the diagonal.
 bool has_only_triangle(const CsrView& csr, bool is_lower);
 
-/// Whether no entry is further from the diagonal than `width`.
-bool lies_in_band(const CsrView& csr, Index width);
+/// Whether it is like a chain, a tree or a narrow band, whose factors hardly fill in.
+bool is_thin(const CsrView& csr);
 
 /// Throws SingularError for a NaN or an infinity.
 void require_finite(const SparsePtr& matrix);

@@ -132,7 +132,14 @@ void require_pivots(const char* name, const SparseState& matrix, bool must_be_po
   }
 }
 
-bool lies_in_band(const CsrView& csr, Index width) {
+bool is_thin(const CsrView& csr) {
+  constexpr double operations_per_entry = 250;  // Which take as long as ordering the entry.
+  const Index linked_rows = total_of(prefix_sums(
+      current_device(), csr.rows, [=] LACUNA_HD(Index row) { return csr.length(row) > 1 ? 1 : 0; }));
+  const double per_row = static_cast<double>(csr.nnz - (csr.rows - linked_rows)) /
+                         static_cast<double>(greater<Index>(linked_rows, 1));
+  if (per_row <= 4) return true;
+  const auto width = static_cast<Index>(std::sqrt(operations_per_entry * per_row));
   return find_first(current_device(), csr.rows, [=] LACUNA_HD(Index row) {
            const Index end = csr.offsets[row + 1];
            return end > csr.offsets[row] &&
