@@ -48,6 +48,24 @@ def test_graphs_without_a_diagonal_are_regularised(method):
         assert solver.inertia() == inertia
 
 
+@pytest.mark.parametrize("hub", [0, 1, 1e4])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_singular_structure_gives_no_huge_null_vector(hub, is_weighted):
+    size = 20_000
+    weights = 1 + is_weighted * np.sin(np.arange(size)) / 2
+    weights[0] = hub / 2
+    spokes = sp.csr_array((weights, (np.zeros(size, int), np.arange(size))), shape=(size, size))
+    matrix = spokes + spokes.T
+    solver = la.solver(matrix, la.ldlt(regularize=True))
+    for phase in range(5):
+        known = np.cos(phase + np.arange(size))
+        x = np.asarray(solver.solve(matrix @ known))
+        # The leaves' rows decide the hub, and the hub's row one sum of the leaves.
+        assert x[0] == pytest.approx(known[0], rel=1e-12)
+        assert weights[1:] @ x[1:] == pytest.approx(weights[1:] @ known[1:], abs=1e-6)
+        assert np.linalg.norm(x) < np.linalg.norm(known)
+
+
 @pytest.mark.parametrize("shift", [1e-3, 1e-8j])
 def test_a_tiny_diagonal_keeps_the_factors_sparse(shift):
     matrix, x = lattice(120, 2**0.5) + shift * sp.eye_array(120**2), 1 + np.sin(np.arange(120**2)) / 2

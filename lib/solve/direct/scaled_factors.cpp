@@ -38,6 +38,16 @@ AnyVector units_of_diagonal(const SparsePtr& matrix) {
                                       : balanced_units(matrix, Symmetry::hermitian);
 }
 
+/// A singular structure can't be equilibrated, and each further sweep drives the scales apart. Six put a
+/// star's hub 2^43 from its 20,000 leaves, which magnified the null vectors that rounding leaves in an
+/// answer.
+Scales scales_to_regularise(const SparsePtr& matrix, bool is_symmetric, bool has_singular_structure) {
+  if (!is_symmetric) return scales_for(matrix, Symmetry::none, balanced_units(matrix, Symmetry::none));
+  const AnyVector units = units_of_diagonal(matrix);
+  return has_singular_structure ? symmetric_scales(matrix, units, 1)
+                                : scales_for(matrix, Symmetry::hermitian, units);
+}
+
 /// Whether many rows have a tiny diagonal entry, and no neighbour whose elimination would enlarge it.
 /// Threshold pivoting then wrecks an order that was made for the diagonal: a lattice of 200^2 points took 22
 /// s, and takes 0.3 with a matching.
@@ -69,7 +79,8 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   using Finding = FactorCheck::Finding;
   if (!regularizes_) return factor_unchanged(attempt, is_last);
   const bool is_symmetric = attempt.variant.symmetry != Symmetry::none || is_hermitian(matrix_);
-  is_singular_ = is_singular_ || is_structurally_singular(matrix_);
+  const bool has_singular_structure = is_structurally_singular(matrix_);
+  is_singular_ = is_singular_ || has_singular_structure;
   if (!is_singular_) {
     const FactorCheck plain = factor_unchanged(attempt, false);
     if (plain.finding == Finding::sound) return plain;
@@ -80,9 +91,7 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
       return plain;
   }
   is_hasty_ = false;
-  const Scales& scales = scales_.emplace(
-      is_symmetric ? scales_for(matrix_, Symmetry::hermitian, units_of_diagonal(matrix_))
-                   : scales_for(matrix_, Symmetry::none, balanced_units(matrix_, Symmetry::none)));
+  const Scales& scales = scales_.emplace(scales_to_regularise(matrix_, is_symmetric, has_singular_structure));
   const SparsePtr scaled = scaled_by(matrix_, scales);
   const double shift = regularising_shift(matrix_->dtype());
   const auto passes = [&](const PivotingAttempt& way, const SparsePtr& changed,
@@ -102,7 +111,8 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   FactorCheck check;
   // Any pivoting would put all of the shift's pivots off, into one dense block. Without it the factors grow
   // by the shift's inverse, which only a larger shift may survive.
-  if (attempt.factoriser->is_on_host && is_hermitian(matrix_) && has_stranded_pivots(scaled)) {
+  if (attempt.factoriser->is_on_host && is_hermitian(matrix_) &&
+      (has_singular_structure ? matrix_->rows >= smallest_dissected : has_stranded_pivots(scaled))) {
     for (const double amount : {shift, 1e-8}) {
       if (check.finding != Finding::sound && amount >= shift)
         check = passes({&multifrontal_factoriser, {Pivoting::diagonal, Symmetry::hermitian}},
