@@ -12,10 +12,11 @@ from lacuna._arguments import sizes_in
 from lacuna._carrying import carrying_or_new
 from lacuna._core import Kind, Term
 from lacuna._dense import DenseExpression
-from lacuna._expression import CLASSES, Expression
+from lacuna._expression import Expression
 from lacuna._inputs import exact_type
 from lacuna._operands import dense_operand, sparse_operand
 from lacuna._sparse import SparseExpression
+from lacuna._wrapping import CLASSES
 
 if TYPE_CHECKING:
     from lacuna._types import ArrayLike, DTypeLike, Operand, Shape

@@ -12,10 +12,10 @@ from lacuna._arguments import checked, sizes_in, whole
 from lacuna._carrying import differentiable
 from lacuna._containers import Array, SparseMatrix
 from lacuna._core import Kind
-from lacuna._expression import wrap
 from lacuna._inputs import exact_type
 from lacuna._operands import counted, dense_operand
 from lacuna._structure import CsrName, diagonal_matrix, hstack, require_csr
+from lacuna._wrapping import wrap
 
 if TYPE_CHECKING:
     from lacuna._dense import DenseExpression

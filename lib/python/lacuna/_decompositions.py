@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lacuna import _core, _errors, _terms
 from lacuna._carrying import differentiable
 from lacuna._core import Kind, Term
-from lacuna._expression import like
 from lacuna._operands import counted, matrix_operand
 from lacuna._streams import ordered
+from lacuna._wrapping import like
 
 if TYPE_CHECKING:
     from lacuna._types import ArrayLike, Dense

@@ -10,8 +10,9 @@ import numpy as np
 
 from lacuna import _core, _errors, _indexing, _inputs, _outputs, _pending, _terms, _views
 from lacuna._core import Kind, Term
-from lacuna._expression import CLASSES, elementwise, term_of, wrap
+from lacuna._expression import elementwise
 from lacuna._streams import ordered
+from lacuna._wrapping import CLASSES, term_of, wrap
 from lacuna._writable import Writable
 
 if TYPE_CHECKING:

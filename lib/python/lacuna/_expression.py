@@ -1,21 +1,20 @@
-"""Lazy expressions, and how other objects become their operands."""
+"""Lazy expressions and their operators."""
 
 from __future__ import annotations
 
 import numbers
 import sys
-import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pending, _promotion, _terms, _views
 from lacuna._arguments import whole as whole_number
-from lacuna._carrying import differentiable, require_gradients, torch_function
+from lacuna._carrying import differentiable, torch_function
 from lacuna._core import Kind, Term
 from lacuna._dispatch import UfuncOverride
-from lacuna._streams import ordered
+from lacuna._wrapping import CLASSES, like, term_of, wrap
 
 if TYPE_CHECKING:
     from lacuna._dense import DenseExpression
@@ -33,9 +32,6 @@ class Expression(_pending.Value):
     __array_ufunc__ = UfuncOverride()
     __array_priority__ = 1000.0
 
-    # An operator or a block-diagonal matrix that carries PyTorch's gradients has a tensor for each of these arrays.
-    _arrays: Sequence[Term] = ()
-    _tensors: Sequence[Any] = ()
     _is_for_caller = False  # Whether it is to be the caller's kind of array.
 
     @classmethod
@@ -276,66 +272,6 @@ class Expression(_pending.Value):
         return f"<lacuna.{type(self).__name__} of shape {self.shape} and type {self.dtype}>"
 
 
-# The containers derive from Expression, so their own modules enter them here, by whether they are stored, and their kind.
-# Operators come under None.
-CLASSES: dict[tuple[bool, Kind] | None, Any] = {}
-
-
-def wrap(result: Term | complex, is_mask: bool = False, by_columns: bool = False) -> Any:
-    """A number stays a number."""
-    if not isinstance(result, Term):
-        return np.bool_(result) if is_mask else result
-    # Nothing tells when another library writes its array, or when an operator's function starts to give other values.
-    if not result.has_operator and (result.is_exposed or result.calls_operator) and not result.is_stored:
-        result = _views.laid_out(result, by_columns)
-    if result.kind == Kind.scalar:
-        result = _terms.stored(result)
-    kind = CLASSES[None if result.has_operator else (result.is_stored, result.kind)]
-    made = _core.Value.__new__(kind)
-    Expression.__init__(made)
-    made._term, made._is_mask = result, is_mask
-    if by_columns and not result.is_stored:
-        made._by_columns = by_columns
-    note_made(made)
-    return made
-
-
-def note_made(value: Expression) -> None:
-    if call := _bodies.recorded_call():
-        value._call = call
-        call.made.append(weakref.ref(value))
-
-
-def term_of(value: Any) -> Term:
-    if isinstance(value, Expression):
-        if value._tensors or value._term.has_operator:
-            require_gradients(value)
-        return _pending.operand(value)
-    if isinstance(value, (float, int, numbers.Complex)):  # The first two are quicker to test for.
-        return _core.number(complex(value))
-    if hasattr(value, "_tensors"):
-        return term_of(value._plain())
-    if _inputs.is_sparse(value):
-        return _inputs.sparse_term(value, may_share=True)
-    if is_foreign_operator(value):
-        return foreign_operator(value, value.dtype)
-    return _inputs.dense_term(value)
-
-
-def like(model: Any, array: Term) -> Any:
-    """A new array as the same kind as the model, and on its device."""
-    if _core.is_differentiating():
-        made = wrap(array)
-        made._is_for_caller = True
-        return made
-    library = _inputs.library_of(model)
-    if library == "lacuna":
-        return wrap(array)
-    if library == "torch":
-        return _outputs.to_torch(array).to(model.device)
-    return _outputs.to_cupy(array) if library == "cupy" else _outputs.to_numpy(array)
-
-
 def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
     """The term or the number that a function or the product gives, whether it is boolean, and whether it runs by columns."""
     terms = [term_of(value) for value in operands]
@@ -399,30 +335,6 @@ def _binary(name: str, left: Any, right: Any) -> Any:
 @differentiable
 def _product(name: str, left: Any, right: Any) -> Any:
     return wrap(*combined(name, left, right))
-
-
-def function_operator(shape: tuple[int, ...], dtype: _core.DType, multiply: Any, multiply_adjoint: Any, model: Any) -> Term:
-    """The functions get and give the model's kind of array."""
-
-    def writing(function: Any) -> Any:
-        def write(operand: Term, result: Term) -> None:
-            with ordered():
-                wrap(result)[:] = function(like(model, _core.evaluate(operand)))
-
-        return write
-
-    return _core.linear_operator(
-        shape[0], shape[1], dtype, writing(multiply), writing(multiply_adjoint) if multiply_adjoint else None
-    )
-
-
-def is_foreign_operator(value: Any) -> bool:
-    """Whether it is a LinearOperator of SciPy or CuPy."""
-    return hasattr(value, "matvec") and not hasattr(value, "_tensors")
-
-
-def foreign_operator(given: Any, dtype: Any) -> Term:
-    return function_operator(given.shape, _inputs.scalar_type(dtype), given.matvec, getattr(given, "rmatvec", None), given)
 
 
 def changes_nothing(matrix: Expression, addend: Any) -> bool:

@@ -18,10 +18,10 @@ import numpy as np
 from lacuna import _core, _errors, _terms
 from lacuna._arguments import checked
 from lacuna._core import Kind
-from lacuna._expression import term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._operands import sparse_operand
 from lacuna._streams import ordered
+from lacuna._wrapping import term_of, wrap
 
 if TYPE_CHECKING:
     from lacuna._containers import Array, SparseMatrix

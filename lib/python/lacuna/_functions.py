@@ -10,9 +10,10 @@ import numpy as np
 
 from lacuna import _core, _errors, _inputs, _promotion, _terms
 from lacuna._carrying import differentiable
-from lacuna._expression import elementwise, wrap
+from lacuna._expression import elementwise
 from lacuna._operands import array_operand
 from lacuna._streams import reclaim
+from lacuna._wrapping import wrap
 
 if TYPE_CHECKING:
     from lacuna._containers import Array, SparseMatrix

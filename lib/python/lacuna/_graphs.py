@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple, overload
 import numpy as np
 
 from lacuna import _core, _errors, _inputs, _terms
-from lacuna._expression import wrap
 from lacuna._operands import array_operand, sparse_operand
 from lacuna._streams import ordered
+from lacuna._wrapping import wrap
 
 if TYPE_CHECKING:
     from lacuna._containers import Array

@@ -16,11 +16,12 @@ import numpy as np
 from lacuna import _bodies, _core, _errors, _pending, _terms
 from lacuna._arguments import whole
 from lacuna._core import DType, Kind, Term
-from lacuna._expression import Expression, term_of, wrap
+from lacuna._expression import Expression
 from lacuna._scalars import Scalar
 from lacuna._streams import ordered
 from lacuna._types import Operand
 from lacuna._variables import UNBOUND, Path, Variables, name_of
+from lacuna._wrapping import term_of, wrap
 
 
 class Loop:

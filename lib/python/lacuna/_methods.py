@@ -17,8 +17,8 @@ import numpy as np
 from lacuna import _core, _errors, _inputs, _terms
 from lacuna._arguments import Parameters, Result, checked
 from lacuna._core import Method, Preconditioner
-from lacuna._expression import like
 from lacuna._operands import dense_operand, matrix_operand
+from lacuna._wrapping import like
 
 if TYPE_CHECKING:
     from lacuna._types import ArrayLike, Dense, Operand

@@ -11,9 +11,10 @@ from lacuna import _creation, _decompositions, _functions, _inputs, _solvers, _s
 from lacuna._arguments import whole
 from lacuna._dense import DenseExpression
 from lacuna._dispatch import COUNTERPARTS, accepts
-from lacuna._expression import Expression, term_of, wrap
+from lacuna._expression import Expression
 from lacuna._operands import counted
 from lacuna._structure import issparse
+from lacuna._wrapping import term_of, wrap
 
 
 def _own(value: Any) -> Any:

@@ -9,7 +9,8 @@ import numpy as np
 
 from lacuna._core import Combine
 from lacuna._dispatch import COUNTERPARTS
-from lacuna._expression import Expression, elementwise, term_of, wrap
+from lacuna._expression import Expression, elementwise
+from lacuna._wrapping import term_of, wrap
 from lacuna._writable import Writable
 
 

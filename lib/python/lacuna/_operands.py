@@ -4,7 +4,7 @@ from typing import Any
 
 from lacuna import _core, _errors, _inputs
 from lacuna._core import Kind, Term
-from lacuna._expression import term_of, wrap
+from lacuna._wrapping import term_of, wrap
 
 
 def counted(value: Any) -> Any:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NoReturn
 
 from lacuna import _core, _errors
-from lacuna._expression import CLASSES
 from lacuna._reducible import Reducible
+from lacuna._wrapping import CLASSES
 
 if TYPE_CHECKING:
     from lacuna._types import ArrayLike, Dense

@@ -19,6 +19,9 @@ class Value(_core.Value):
 
     _is_block_diagonal = False
     _call: _bodies.Call | None = None  # The recorded call that made it.
+    # An operator or a block-diagonal matrix that carries PyTorch's gradients has a tensor for each of these arrays.
+    _arrays: Sequence[Term] = ()
+    _tensors: Sequence[Any] = ()
     # While it is pending:
     _by_columns = False  # Whether NumPy would have stored it so.
     _base: Value | None = None  # What it is a view of, and how.

@@ -10,9 +10,10 @@ import numpy as np
 from lacuna import _core, _errors, _inputs, _terms
 from lacuna._arguments import whole
 from lacuna._core import Kind, Selection, Term
-from lacuna._expression import Expression, term_of, wrap
+from lacuna._expression import Expression
 from lacuna._outputs import to_numpy
 from lacuna._streams import ordered
+from lacuna._wrapping import term_of, wrap
 
 if TYPE_CHECKING:
     from lacuna._dense import DenseExpression

@@ -8,8 +8,9 @@ import numpy as np
 
 from lacuna import _bodies, _core, _dispatch, _errors, _inputs, _promotion, _terms
 from lacuna._core import DType, Kind
-from lacuna._expression import CLASSES, Expression, elementwise, note_made, term_of, wrap
+from lacuna._expression import Expression, elementwise
 from lacuna._reducible import Reducible
+from lacuna._wrapping import CLASSES, note_made, term_of, wrap
 
 if TYPE_CHECKING:
     from lacuna._types import ArrayLike, DTypeLike, Operand

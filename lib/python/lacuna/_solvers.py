@@ -14,7 +14,6 @@ from lacuna._arguments import checked, sizes_in
 from lacuna._carrying import differentiable
 from lacuna._containers import Array
 from lacuna._core import BlockStatus, DType, Kind, Method, Preconditioner, SolveReport, Term
-from lacuna._expression import foreign_operator, function_operator, is_foreign_operator, like, term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._methods import Callback, checked_choice
 from lacuna._operands import counted, dense_operand, matrix_operand
@@ -22,6 +21,7 @@ from lacuna._operators import Operator
 from lacuna._outputs import shape_of
 from lacuna._sparse_blocks import as_one_matrix, has_row_for_each, members_in
 from lacuna._streams import ordered
+from lacuna._wrapping import foreign_operator, function_operator, is_foreign_operator, like, term_of, wrap
 
 if TYPE_CHECKING:
     from lacuna._dense import DenseExpression

@@ -12,9 +12,10 @@ from lacuna import _bodies, _core, _errors, _indexing, _inputs, _outputs, _pendi
 from lacuna._arguments import sizes_in, whole
 from lacuna._carrying import differentiable
 from lacuna._core import Kind, Term
-from lacuna._expression import CLASSES, Expression, elementwise, term_of, wrap
+from lacuna._expression import Expression, elementwise
 from lacuna._operands import dense_operand
 from lacuna._streams import ordered
+from lacuna._wrapping import CLASSES, term_of, wrap
 from lacuna._writable import Writable
 
 if TYPE_CHECKING:

@@ -13,11 +13,12 @@ from lacuna import _bodies, _core, _errors, _inputs, _pending, _terms, _views
 from lacuna._arguments import whole
 from lacuna._carrying import carrying_or_new, differentiable
 from lacuna._core import Kind, Term
-from lacuna._expression import CLASSES, Expression, note_made, term_of, wrap
+from lacuna._expression import Expression
 from lacuna._operands import counted, dense_operand, sparse_operand
 from lacuna._outputs import shape_of
 from lacuna._sparse import SparseExpression
 from lacuna._streams import ordered
+from lacuna._wrapping import CLASSES, note_made, term_of, wrap
 
 if TYPE_CHECKING:
     from lacuna._containers import Array, SparseMatrix

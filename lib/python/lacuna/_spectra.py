@@ -9,10 +9,10 @@ from lacuna._arguments import checked
 from lacuna._carrying import differentiable
 from lacuna._core import Preconditioner, SolveReport, Term
 from lacuna._decompositions import as_numpy_has_them
-from lacuna._expression import CLASSES, like, wrap
 from lacuna._methods import Callback, checked_choice
 from lacuna._operands import counted, dense_operand, matrix_operand
 from lacuna._streams import ordered
+from lacuna._wrapping import CLASSES, like, wrap
 
 if TYPE_CHECKING:
     from lacuna._dense import DenseExpression

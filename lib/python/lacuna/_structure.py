@@ -11,10 +11,10 @@ from lacuna import _core, _errors, _inputs, _promotion, _terms
 from lacuna._arguments import checked
 from lacuna._carrying import differentiable
 from lacuna._core import Kind, Term
-from lacuna._expression import term_of, wrap
 from lacuna._inputs import exact_type
 from lacuna._operands import array_operand, dense_operand, matrix_operand, sparse_operand
 from lacuna._sparse_blocks import BlockDiagonal, SparseBlocks
+from lacuna._wrapping import term_of, wrap
 
 if TYPE_CHECKING:
     from lacuna._dense import DenseExpression

@@ -13,11 +13,12 @@ import torch
 from lacuna import _bodies, _carrying, _core, _errors, _inputs, _pending, _terms, _torch_steps, _torch_values
 from lacuna._core import Kind, Tape, Term
 from lacuna._dense import DenseExpression
-from lacuna._expression import Expression, term_of, wrap
+from lacuna._expression import Expression
 from lacuna._operands import sparse_operand
 from lacuna._sparse_blocks import SparseBlocks, has_csr_order
 from lacuna._torch_steps import Results, Step, Tensors, Terms
 from lacuna._torch_values import Differentiable
+from lacuna._wrapping import term_of, wrap
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:

@@ -13,8 +13,8 @@ import torch
 
 from lacuna import _carrying, _core, _errors, _inputs, _outputs, _terms
 from lacuna._core import Kind, Term
-from lacuna._expression import CLASSES, wrap
 from lacuna._streams import ordered
+from lacuna._wrapping import CLASSES, wrap
 
 
 class Differentiable:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from lacuna import _bodies, _core, _dispatch, _errors, _indexing, _pending, _terms, _views
 from lacuna._carrying import has_tapes
 from lacuna._core import Combine, Kind, Term
-from lacuna._expression import Expression, changes_nothing, combined, plain_key, term_of, wrap
+from lacuna._expression import Expression, changes_nothing, combined, plain_key
 from lacuna._outputs import shape_of
 from lacuna._reducible import Reducible
 from lacuna._streams import ordered, returned
+from lacuna._wrapping import term_of, wrap
 
 if TYPE_CHECKING:
     from typing_extensions import Self

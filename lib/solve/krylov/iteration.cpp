@@ -1,5 +1,4 @@
-// Restarts a Krylov method from the true residual until the backward error is small, and then reduces the
-// forward error.
+// Solves by a Krylov method: first to a small backward error, and then to a small forward error.
 #include "solve/krylov/iteration.hpp"
 
 #include "base/message.hpp"
@@ -7,32 +6,12 @@
 #include "solve/krylov/forward_error.hpp"
 #include "solve/krylov/joint_columns.hpp"
 #include "solve/krylov/recorded_solve.hpp"
-#include "solve/krylov/runner.hpp"
+#include "solve/krylov/residual_restarts.hpp"
 #include "solve/system/contrast.hpp"
 #include "solve/system/operators.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-/// Tracks the restarts that follow once norm(r) is small. They solve for the rows whose residual the larger
-/// rows hid, from the largest down. So a restart makes progress if the remaining rows' residual shrinks, even
-/// if the mean error doesn't.
-struct Corrections {
-  double least_residual = HUGE_VAL;
-  double least_error = HUGE_VAL;
-  bool was_cut_short = false;  // By a restart.
-
-  bool have_begun() const { return least_error < HUGE_VAL; }
-
-  /// Whether to restart again. If the answer is acceptable already, only a smaller error counts as progress.
-  bool make_progress(double residual, double error, bool is_acceptable) {
-    const double enough = was_cut_short ? 0.99 : 0.5;
-    const bool gains = error < enough * least_error || (!is_acceptable && residual < enough * least_residual);
-    least_residual = lesser(least_residual, residual);
-    least_error = lesser(least_error, error);
-    return gains && residual > 0;
-  }
-};
 
 class Iteration final : public Strategy {
  public:
@@ -140,11 +119,6 @@ class Iteration final : public Strategy {
   }
 
  private:
-  static SolveReport ended(SolveReport& report, Outcome outcome) {
-    report.outcome = outcome;
-    return std::move(report);
-  }
-
   /// Other solvers may share it. One from another context takes turns in each product.
   Turn turn_in_preconditioner() const {
     const WorkspaceMutex& workspace = abilities_of(problem_.preconditioner).workspace;
@@ -209,98 +183,10 @@ class Iteration final : public Strategy {
     report = std::move(next);
   }
 
-  /// Runs the method until the residual is small, as a whole and row by row. It goes on counting in `report`.
   SolveReport reduce_residual(AnyVector& x, const AnyVector& b, double scale, double tolerance,
-                              SolveReport report) {
-    const AnyExpression a = problem_.matrix;
-    const InnerProduct& inner = *problem_.inner;
-    AnyVector& r = runner_.krylov->r;
-    const Index limit = iteration_limit();
-    report.outcome = Outcome::converged;
-    report.residual = inner.norm(r = b - a * x) / scale;
-    if (report.history.empty()) report.history.push_back(report.residual);
-    const double row_tolerance = greater(tolerance, 4 * epsilon_of(problem_.dtype));
-    double enough = tolerance;  // Or what rounding allows.
-    Corrections corrections;
-    runner_.restart_rate(report);
-    last_run_size_ = 0;
-    for (bool is_first_run = true;; is_first_run = false) {
-      const double before = report.residual;
-      const bool can_go_on = report.outcome == Outcome::converged && report.iterations < limit;
-      // The relative norm of the next run's right-hand side, and the factor by which it is to shrink that.
-      double start = before;
-      double reduction = tolerance / before;
-      const bool corrects = before <= enough;
-      if (corrects) {
-        const double most_gain = most_balanced_gain(problem_.dtype, row_tolerance, enough > tolerance);
-        const auto measure = [&](BackwardError::Floor floor) {
-          return backward_error_.measure(x, b, r, floor, most_gain);
-        };
-        const BackwardError::Errors errors = measure(BackwardError::Floor::where_known);
-        if (errors.mean <= (corrections.have_begun() ? row_tolerance : BackwardError::lenient(row_tolerance)))
-          return ended(report, Outcome::converged);
-        const bool is_acceptable = measure(BackwardError::Floor::where_needed).mean <= row_tolerance;
-        BackwardError::keep_unsolved(r, errors, row_tolerance / 4);
-        start = inner.norm(r) / scale;
-        reduction = greater(row_tolerance / (8 * errors.mean), epsilon_of(problem_.dtype));
-        if (!corrections.make_progress(start, errors.mean, is_acceptable) || !can_go_on) {
-          if (is_acceptable) return ended(report, Outcome::converged);
-          if (can_go_on) return ended(report, Outcome::stagnation);
-        }
-      }
-      if (report.outcome != Outcome::converged) return report;
-      if (!std::isfinite(before)) return ended(report, Outcome::breakdown);
-      if (report.iterations >= limit) return ended(report, Outcome::iteration_limit);
-
-      if (corrects) runner_.restart_rate(report);
-      // A residual of norm 1 keeps dot products within range.
-      r = r / (start * scale);
-      const Status status =
-          runner_.run(reduction, lesser(limit - report.iterations, runner_.longest_run()), start, report);
-      corrections.was_cut_short = status == Status::at_limit;
-      AnyVector& next = runner_.krylov->x = x + start * scale * runner_.krylov->x;
-      const double after = inner.norm(r = b - a * next) / scale;
-      const bool is_usable = std::isfinite(after) && std::isfinite(inner.norm(next)) &&
-                             (status != Status::broke_down || after < before);
-      const bool has_converged = is_usable && status == Status::converged;
-      last_run_size_ = has_converged && !corrects ? start * scale : 0;
-      // GMRES may reach its restart without converging. A whole run without progress then suggests that
-      // rounding is the limit.
-      const bool is_stuck =
-          is_usable && status == Status::at_limit && after > before * 0.9999 && report.iterations < limit;
-      if ((has_converged || is_stuck) && after > enough && after > before / 2 &&
-          is_at_rounding(next, x, b, tolerance * scale))
-        enough = 4 * after;
-      // MINRES leaves rounding that grows with the condition number squared, which may exceed b. It is rough,
-      // so a second run removes it.
-      const bool may_recover = is_first_run && has_converged;
-      if (is_usable) {
-        x = next;
-        report.residual = after;
-      } else if (corrects) {
-        r = b - a * x;
-      }
-      if (status == Status::running) {
-        report.outcome = runner_.why_stopped();
-      } else if (!is_usable || (status == Status::broke_down && after > before / 2)) {
-        report.outcome = Outcome::breakdown;
-      } else if (!corrects && !may_recover && after > enough &&
-                 after > before * (has_converged ? 0.9 : 0.9999) && report.iterations < limit) {
-        report.outcome = Outcome::stagnation;
-      }
-    }
-  }
-
-  /// Whether the residual exceeds `bound` only in rows where rounding explains it, and the run from `last` to
-  /// x hardly changed the answer. A user's own rtol is taken at its word.
-  bool is_at_rounding(const AnyVector& x, const AnyVector& last, const AnyVector& b, double bound) {
-    if ((options_.rtol && !is_automatic()) ||
-        !(relative_change(*problem_.inner, x - last, x) <= most_rounding_error))
-      return false;
-    AnyVector rest = vector_of(runner_.krylov->r, problem_.matrix->rows);
-    BackwardError::keep_unsolved(rest, backward_error_.measure(x, b, rest, BackwardError::Floor::none),
-                                 8 * epsilon_of(problem_.dtype));
-    return problem_.inner->norm(rest) <= bound;
+                              const SolveReport& report) {
+    const ResidualGoal goal{scale, tolerance, iteration_limit(), !options_.rtol || is_automatic()};
+    return restarts_.reduce(x, b, goal, report);
   }
 
   /// A tolerance that the user gave is for the residual, as in other libraries. Without one, the error
@@ -322,8 +208,9 @@ class Iteration final : public Strategy {
     const bool refines = needs_refinement(coverage);
     if (!refines && problem_.assurance.gain == 0) {
       if (coverage != Coverage::all_errors || was_estimated) return;
-      const auto z = last_run_size_ > 0 ? runner_.krylov->preconditioned_residual() : std::nullopt;
-      if (z && last_run_size_ * (z->factor * relative_change(*problem_.inner, z->vector, x)) <=
+      const double run_size = restarts_.last_run_size();
+      const auto z = run_size > 0 ? runner_.krylov->preconditioned_residual() : std::nullopt;
+      if (z && run_size * (z->factor * relative_change(*problem_.inner, z->vector, x)) <=
                    ForwardError::goal_for(tolerance))
         return;
     }
@@ -379,8 +266,7 @@ class Iteration final : public Strategy {
   MethodChoice method_;
   const IterationOptions& options_;
   StallLimit stall_limit_;
-  double last_run_size_ = 0;     // The norm that the last run started from, or 0 if it left out some rows.
-  Index estimated_columns_ = 0;  // The columns still to come whose error is known to be small.
+  Index estimated_columns_ = 0;             // The columns still to come whose error is known to be small.
   std::unique_ptr<JointColumns> together_;  // For the last number of columns that were solved at once.
   bool solves_together_ = true;
   std::optional<bool> needs_retry_;
@@ -388,6 +274,7 @@ class Iteration final : public Strategy {
   KrylovProblem problem_;
   KrylovRunner runner_;
   BackwardError backward_error_;
+  ResidualRestarts restarts_{problem_, runner_, backward_error_};
 };
 
 }  // namespace
