@@ -120,6 +120,21 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(are_writable, T, Types) {
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(many_repeats_keep_their_digits, T, Types) {
+  constexpr la::Index count = 1 << 17;
+  const List zeros(count, 0);
+  const T term = number<T>(0.1, 0.3);
+  const std::vector<T> terms(count, term);
+  const Reference total = known({{Number(term) * static_cast<double>(count)}});
+  la::Vector<T> u(1);
+  u(zeros) += la::Vector<T>(terms);
+  BOOST_TEST(close(host(u), total, 1e-7));
+  BOOST_TEST(close(host(la::SparseMatrix<T>::from_triplets(1, 1, zeros, zeros, terms)), total, 1e-7));
+  la::SparseMatrix<T> a(1, 1);
+  a(zeros, 0) += term * la::SparseMatrix<T>::identity(1)(zeros, 0);
+  BOOST_TEST(close(host(a), total, 1e-7));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(find_and_complement, T, Types) {
   la::Vector<T> x(100);
   x({3, 64, 99}) = number<T>(2, 1);

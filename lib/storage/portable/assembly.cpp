@@ -6,6 +6,7 @@
 #include "storage/index_checks.hpp"
 #include "storage/masks.hpp"
 #include "storage/patterns.hpp"
+#include "storage/repeats.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail {
@@ -21,9 +22,9 @@ void add_up_runs(Device& device, Index entries, const std::uint32_t* starts, con
   for_each(device, entries, [=] LACUNA_HD(Index entry) {
     const Index first = starts != nullptr ? starts[entry] : entry;
     const Index end = starts != nullptr ? starts[entry + 1] : entry + 1;
-    T sum = given.load<T>({sources[first], 0});
-    for (Index i = first + 1; i < end; ++i) sum = sum + given.load<T>({sources[i], 0});
-    values[entry] = sum;
+    auto sum = in_double(given.load<T>({sources[first], 0}));
+    for (Index i = first + 1; i < end; ++i) sum = sum + in_double(given.load<T>({sources[i], 0}));
+    values[entry] = convert<T>(sum);
   });
 }
 

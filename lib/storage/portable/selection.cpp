@@ -4,6 +4,7 @@
 #include "storage/lists.hpp"
 #include "storage/masks.hpp"
 #include "storage/patterns.hpp"
+#include "storage/repeats.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -88,13 +89,13 @@ void scatter_elements(Device& device, Extent extent, Strided out, Axis rows, Axi
         cols.matches.position(across.first + across.count - 1) != from.col)
       return;
     const bool adds = combine != Combine::replace;
-    T value = adds ? out.element<T>(to) : source.load<T>(from);
+    auto value = in_double(adds ? out.element<T>(to) : source.load<T>(from));
     for (Index i = down.first; adds && i < down.first + down.count; ++i) {
       for (Index j = across.first; j < across.first + across.count; ++j)
-        value =
-            combined(combine, value, source.load<T>({rows.matches.position(i), cols.matches.position(j)}));
+        value = combined(combine, value,
+                         in_double(source.load<T>({rows.matches.position(i), cols.matches.position(j)})));
     }
-    out.element<T>(to) = value;
+    out.element<T>(to) = convert<T>(value);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "storage/assembly.hpp"
 #include "storage/lists.hpp"
 #include "storage/patterns.hpp"
+#include "storage/repeats.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -34,11 +35,14 @@ void write_rows(Device& device, Written job, T* values) {
         if (!job.adds) {
           const Position last{position, job.across.position(across.first + across.count - 1)};
           values[entry] = job.has_source ? job.source.at<T>(last) : T{};
+          continue;
         }
-        for (Index i = down.first; job.adds && i < down.first + down.count; ++i) {
+        auto sum = in_double(values[entry]);
+        for (Index i = down.first; i < down.first + down.count; ++i) {
           for (Index j = across.first; j < across.first + across.count; ++j)
-            values[entry] = values[entry] + job.source.at<T>({job.down.position(i), job.across.position(j)});
+            sum = sum + in_double(job.source.at<T>({job.down.position(i), job.across.position(j)}));
         }
+        values[entry] = convert<T>(sum);
       }
     });
   });
