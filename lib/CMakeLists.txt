@@ -52,6 +52,9 @@ foreach(target lacuna-statements lacuna)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PRIVATE ${LACUNA_BLAS_INCLUDE_DIR})
+  # Eigen's own threads would change the bits with their number.
+  target_compile_definitions(${target} PRIVATE EIGEN_DONT_PARALLELIZE)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX LibArchive::LibArchive ZLIB::ZLIB hwy::hwy
     ${LACUNA_blas_LIBRARY} ${CMAKE_DL_LIBS})
   target_compile_options(${target} PRIVATE
@@ -68,7 +71,6 @@ endforeach()
 
 # Without fused multiply-adds, the CPU's kernels round alike in every format and on every instruction set.
 target_compile_options(lacuna-statements PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
-target_include_directories(lacuna-statements SYSTEM PRIVATE ${LACUNA_BLAS_INCLUDE_DIR})
 target_link_libraries(lacuna PRIVATE lacuna::host_solvers)
 set_target_properties(lacuna PROPERTIES
   VERSION ${PROJECT_VERSION}

@@ -281,24 +281,37 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(dense_products_in_parts, T, Types) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(threads_change_no_bit_of_a_solve) {
-  using Sparse = la::SparseMatrix<double>;
-  constexpr la::Index side = 200;
-  const Sparse identity = Sparse::identity(side);
-  const Sparse shift = Sparse::identity(side + 1)(la::range(1, side + 1), la::range(0, side));
-  const Sparse line = 2 * identity - shift - transpose(shift);
-  const Reference answer = untidy<double>(side * side);
-  std::optional<Reference> first;
-  const int before = omp_get_max_threads();
-  for (const int threads : {1, 2, 5}) {
-    omp_set_num_threads(threads);
-    const Sparse a = kron(line, identity) + kron(identity, line);
-    const Reference x = host(solve(a, la::Vector<double>(a * Of<double>::vector(answer))));
-    if (!first) first = x;
-    BOOST_TEST((x == *first));
-    BOOST_TEST(close(x, answer, 1e-5));
-  }
-  omp_set_num_threads(before);
+using DoubleTypes = std::tuple<double, std::complex<double>>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(threads_change_no_bit_of_a_solve, T, DoubleTypes) {
+  using Sparse = la::SparseMatrix<T>;
+  const auto laplacian = [](la::Index side, int dimensions) {
+    const Sparse identity = Sparse::identity(side);
+    const Sparse shift = Sparse::identity(side + 1)(la::range(1, side + 1), la::range(0, side));
+    const Sparse line = 2 * identity - shift - transpose(shift);
+    Sparse all = line;
+    for (int k = 1; k < dimensions; ++k) all = kron(all, identity) + kron(Sparse::identity(all.rows()), line);
+    return all;
+  };
+  const auto check = [](const Sparse& given, const la::Method& method) {
+    const Reference answer = untidy<T>(given.rows());
+    std::optional<Reference> first;
+    const int before = omp_get_max_threads();
+    for (const int threads : {1, 2, 5}) {
+      omp_set_num_threads(threads);
+      const Sparse a = prune(given);  // A new pattern keeps no analysis.
+      const Reference x = host(solve(solver(a, method), la::Vector<T>(a * Of<T>::vector(answer))));
+      if (!first) first = x;
+      BOOST_TEST((x == *first));
+      BOOST_TEST(close(x, answer, 1e-5));
+    }
+    omp_set_num_threads(before);
+  };
+  check(laplacian(200, 2), la::Method());
+  for (const la::Method& method : {la::cholesky(), la::ldlt(), la::lu()}) check(laplacian(20, 3), method);
+  const Reference dense = Of<T>::random(300, 300);
+  for (const la::Method& method : {la::cholesky(), la::lu()})
+    check(Of<T>::sparse(dense + dense.adjoint() + 4096 * Reference::Identity(300, 300)), method);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_four_units, T, RealTypes) {

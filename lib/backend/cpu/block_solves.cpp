@@ -5,14 +5,8 @@
 #include "backend/block_review.hpp"
 #include "backend/block_substitution.hpp"
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/lapack.hpp"
 #include "device/threads.hpp"
-
-// LAPACK's LU, from the BLAS library.
-extern "C" {
-using LapackLu = void(const int* rows, const int* cols, void* values, const int* stride, int* swaps,
-                      int* status);
-LapackLu sgetrf_, dgetrf_, cgetrf_, zgetrf_;
-}
 
 namespace lacuna::detail {
 namespace {

@@ -126,7 +126,7 @@ struct Parts {
   Index depth = 1;
 };
 
-Parts parts_of(Index rows, Index cols, Index depth) {
+Parts parts_of(Index rows, Index cols, Index depth, bool may_cut_sums) {
   constexpr Index most_parts = 64;
   constexpr Index grain =
       1 << 15;  // Elements read, or 16 times as many multiplications: about 10 microseconds.
@@ -135,7 +135,7 @@ Parts parts_of(Index rows, Index cols, Index depth) {
       static_cast<double>(reads) + static_cast<double>(rows * cols) * static_cast<double>(depth) / 16, 1e15));
   const Index wanted = lesser(task_count(cost, grain), most_parts);
   // The partial results are then small beside the operands.
-  if (const Index longest = greater(rows, cols); depth >= 16 * longest)
+  if (const Index longest = greater(rows, cols); may_cut_sums && depth >= 16 * longest)
     return {.depth = lesser(wanted, depth / (8 * longest))};
   // Each part packs its operands again, which a shorter side wouldn't pay for.
   const Index least_side = lesser(rows, cols) <= 16 ? 32 : 128;
@@ -183,7 +183,7 @@ void multiply_in_parts(const VendorProduct& product, const Parts& parts, T* part
 Task dense_product(Device& device, const VendorProduct& product) {
   const Index size = product.out.rows * product.out.cols;
   if (size == 0) return [] {};
-  const Parts parts = parts_of(product.out.rows, product.out.cols, product.right.rows);
+  const Parts parts = parts_of(product.out.rows, product.out.cols, product.right.rows, true);
   const BufferPtr partials =
       parts.depth > 1 ? device.allocate((parts.depth - 1) * size, size_of(product.dtype)) : nullptr;
   return [=] {
@@ -191,6 +191,12 @@ Task dense_product(Device& device, const VendorProduct& product) {
       multiply_in_parts(product, parts, partials ? static_cast<T*>(partials->data()) : nullptr);
     });
   };
+}
+
+void multiply_dense(const VendorProduct& product) {
+  if (product.out.rows * product.out.cols == 0) return;
+  const Parts parts = parts_of(product.out.rows, product.out.cols, product.right.rows, false);
+  dispatch(product.dtype, [&]<class T>(T) { multiply_in_parts<T>(product, parts, nullptr); });
 }
 
 }  // namespace lacuna::detail

@@ -50,6 +50,11 @@ StrategyPtr quick_direct_strategy(const LinearSystem& system, bool is_repeatable
     if (StrategyPtr quick = matrix->values->rows <= most_small_entries ? on_host(matrix, if_quick) : nullptr)
       return quick;
   }
+  // On two cores, choosing an iteration for a dense matrix of 1,500 rows takes 0.7 s, and its factors 0.14.
+  constexpr double choice_seconds_per_entry = 3e-7;
+  if (is_nearly_full(*matrix) &&
+      factors_within(matrix, choice_seconds_per_entry * static_cast<double>(matrix->values->rows), true))
+    return direct_strategy(matrix, request);
   return is_faster(matrix) ? direct_strategy(matrix, request) : nullptr;
 }
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+
+// The routines of LAPACK that Lacuna calls. They come with the BLAS library, which has no header for them.
+extern "C" {
+using LapackLu = void(const int* rows, const int* cols, void* values, const int* stride, int* swaps,
+                      int* status);
+using LapackLuSolve = void(const char* operation, const int* size, const int* columns, const void* factors,
+                           const int* stride, const int* swaps, void* sides, const int* side_stride,
+                           int* status, std::size_t operation_length);
+using LapackCholesky = void(const char* triangle, const int* size, void* values, const int* stride,
+                            int* status, std::size_t triangle_length);
+using LapackCholeskySolve = void(const char* triangle, const int* size, const int* columns,
+                                 const void* factor, const int* stride, void* sides, const int* side_stride,
+                                 int* status, std::size_t triangle_length);
+LapackLu sgetrf_, dgetrf_, cgetrf_, zgetrf_;
+LapackLuSolve dgetrs_, zgetrs_;
+LapackCholesky dpotrf_, zpotrf_;
+LapackCholeskySolve dpotrs_, zpotrs_;
+}
