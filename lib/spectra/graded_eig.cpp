@@ -2,22 +2,9 @@
 
 #include <Eigen/LU>
 
+#include "backend/cpu/lapack.hpp"
+#include "device/threads.hpp"
 #include "spectra/columns.hpp"
-
-// NOLINTBEGIN(readability-identifier-naming): Fortran's names. The last two arguments are the lengths of the
-// texts.
-extern "C" {
-void dgeev_(const char* left, const char* right, const int* size, double* matrix, const int* stride,
-            double* real_parts, double* imaginary_parts, double* left_vectors, const int* left_stride,
-            double* vectors, const int* vector_stride, double* work, const int* work_size, int* status,
-            std::size_t left_length, std::size_t right_length);
-void zgeev_(const char* left, const char* right, const int* size, std::complex<double>* matrix,
-            const int* stride, std::complex<double>* values, std::complex<double>* left_vectors,
-            const int* left_stride, std::complex<double>* vectors, const int* vector_stride,
-            std::complex<double>* work, const int* work_size, double* real_work, int* status,
-            std::size_t left_length, std::size_t right_length);
-}
-// NOLINTEND(readability-identifier-naming)
 
 namespace lacuna::detail {
 namespace {
@@ -26,6 +13,7 @@ namespace {
 HostEigenpairs lapack_eig(HostMatrix matrix) {
   const int size = static_cast<int>(matrix.rows());
   const int work_size = 136 * size + 4160;  // Enough for LAPACK's blocks of 64 columns.
+  const OneThread alone;                    // More would change the bits.
   int status = 0;
   HostEigenpairs found{Eigen::VectorXcd(size), HostMatrix(size, size)};
   Eigen::MatrixXd parts(size, 2);

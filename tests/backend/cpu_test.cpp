@@ -314,6 +314,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(threads_change_no_bit_of_a_solve, T, DoubleTypes) 
     check(Of<T>::sparse(dense + dense.adjoint() + 4096 * Reference::Identity(300, 300)), method);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(threads_change_no_bit_of_dense_eigenvalues, T, DoubleTypes) {
+  const auto matrix = Of<T>::matrix(Of<T>::random(120, 120));
+  std::optional<Reference> first;
+  on_each_machine([&] {
+    const Reference values = host(eig(matrix).values);
+    if (!first) first = values;
+    BOOST_TEST((values == *first));
+  });
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_four_units, T, RealTypes) {
   using Limits = std::numeric_limits<T>;
   std::vector<T> values{0,

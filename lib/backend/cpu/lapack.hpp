@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstddef>
 
 // The routines of LAPACK that Lacuna calls. They come with the BLAS library, which has no header for them.
@@ -18,4 +19,15 @@ LapackLu sgetrf_, dgetrf_, cgetrf_, zgetrf_;
 LapackLuSolve dgetrs_, zgetrs_;
 LapackCholesky dpotrf_, zpotrf_;
 LapackCholeskySolve dpotrs_, zpotrs_;
+// NOLINTBEGIN(readability-identifier-naming): Fortran's names.
+void dgeev_(const char* left, const char* right, const int* size, double* matrix, const int* stride,
+            double* real_parts, double* imaginary_parts, double* left_vectors, const int* left_stride,
+            double* vectors, const int* vector_stride, double* work, const int* work_size, int* status,
+            std::size_t left_length, std::size_t right_length);
+void zgeev_(const char* left, const char* right, const int* size, std::complex<double>* matrix,
+            const int* stride, std::complex<double>* values, std::complex<double>* left_vectors,
+            const int* left_stride, std::complex<double>* vectors, const int* vector_stride,
+            std::complex<double>* work, const int* work_size, double* real_work, int* status,
+            std::size_t left_length, std::size_t right_length);
+// NOLINTEND(readability-identifier-naming)
 }
