@@ -66,6 +66,50 @@ def test_a_singular_structure_gives_no_huge_null_vector(hub, is_weighted):
         assert np.linalg.norm(x) < np.linalg.norm(known)
 
 
+@pytest.mark.parametrize("method", [la.ldlt, la.lu])
+def test_weights_along_a_path_are_not_taken_for_units(dtype, method):
+    weights = np.resize([1, 10], 30 if is_single(dtype) else 100)
+    matrix = sp.diags_array([weights, weights], offsets=[1, -1], dtype=dtype).tocsr()
+    known = np.cos(np.outer(np.arange(matrix.shape[0]), [1, 2])).astype(dtype)
+    x = la.solver(matrix, method(regularize=True)).solve(matrix @ known)
+    projector = np.linalg.pinv(matrix.toarray().astype(complex)) @ matrix
+    assert relative_error(projector @ x, projector @ known) < (1e-4 if is_single(dtype) else 1e-10)
+
+
+@pytest.mark.parametrize("method", [la.ldlt, la.lu])
+@pytest.mark.parametrize("seed", range(12))
+def test_penalties_hide_no_row_of_a_singular_matrix(method, seed):
+    generator = np.random.default_rng(seed)
+    is_pinned = generator.random(625) < 0.05
+    matrix, known = lattice(25) + sp.diags_array(1e30 * is_pinned), generator.normal(size=625)
+    x = la.solver(matrix, method(regularize=True)).solve(matrix @ known)
+    assert relative_error(x[is_pinned], known[is_pinned]) < 1e-10
+    assert relative_error((matrix @ x)[~is_pinned], (matrix @ known)[~is_pinned]) < 1e-7
+
+
+def test_a_single_unknown_of_a_singular_tree_comes_back_in_other_units():
+    size, generator = 2000, np.random.default_rng(3)
+    units, children = 10 ** generator.uniform(-4, 4, size), np.arange(1, size)
+    parents = (children - 1) // 2
+    edges = sp.csr_array((units[parents] * units[children], (parents, children)), shape=(size, size))
+    matrix = edges + edges.T
+    solver = la.solver(matrix, la.ldlt(regularize=True))
+    for node in range(0, size, 100):
+        b = matrix[:, [node]].toarray().ravel()
+        assert relative_error(matrix @ solver.solve(b), b) < 1e-7
+
+
+@pytest.mark.parametrize("mirror", [2, 1 + 1j])
+def test_a_hub_keeps_regularised_factors_sparse_without_symmetry(mirror):
+    size = 3000
+    spokes = sp.csr_array((np.ones(size - 1), (np.zeros(size - 1, int), np.arange(1, size))), shape=(size, size))
+    matrix, known = (1 + mirror.imag * 1j) * spokes + mirror * spokes.T, np.cos(np.arange(size))
+    solver = la.solver(matrix, la.lu(regularize=True))
+    x = solver.solve(matrix @ known)
+    assert (x[0], x[1:].sum()) == pytest.approx((known[0], known[1:].sum()))
+    assert int(re.search(r"into (\d+) entries", str(solver))[1]) < 4 * size
+
+
 @pytest.mark.parametrize("shift", [1e-3, 1e-8j])
 def test_a_tiny_diagonal_keeps_the_factors_sparse(shift):
     matrix, x = lattice(120, 2**0.5) + shift * sp.eye_array(120**2), 1 + np.sin(np.arange(120**2)) / 2

@@ -2,6 +2,7 @@
 #include "solve/direct/direct.hpp"
 
 #include "base/message.hpp"
+#include "solve/direct/misfit.hpp"
 #include "solve/direct/refinement.hpp"
 #include "solve/system/method.hpp"
 
@@ -23,12 +24,16 @@ class Direct final : public Strategy {
     SolveReport report = refine(matrix_, inverse(), x, b, &is_stable);
     if (!is_stable && factorisation_->rescale()) report = refine(matrix_, inverse(), x, b);
     while (!report.converged() && factorisation_->strengthen()) report = refine(matrix_, inverse(), x, b);
-    if (factorisation_->regularizes() && report.iterations > 0) report.outcome = Outcome::converged;
+    if (factorisation_->regularizes() && report.iterations > 0) {
+      try_given_units(x, b, report);
+      report.outcome = Outcome::converged;
+    }
     report.method = factorisation_->name();
     return report;
   }
 
   std::optional<SolveReport> solve_columns(const DensePtr& b, const DensePtr& x) override {
+    if (factorisation_->is_singular()) return std::nullopt;  // Each column may need other units.
     factorisation_->rescale();
     const AnyExpression matrix =
         is_nearly_full(*matrix_) ? AnyExpression(Kind::matrix, dense_copy(matrix_)) : matrix_;
@@ -51,8 +56,27 @@ class Direct final : public Strategy {
   }
 
  private:
-  ApplyInverse inverse() const {
-    return [this](const AnyExpression& b, const DensePtr& x) { factorisation_->solve(b, x, is_adjoint_); };
+  ApplyInverse inverse_by(Factorisation& factors) const {
+    return [this, &factors](const AnyExpression& b, const DensePtr& x) { factors.solve(b, x, is_adjoint_); };
+  }
+  ApplyInverse inverse() const { return inverse_by(*factorisation_); }
+
+  /// A singular matrix doesn't tell which units its solutions are in. Only a right-hand side can show that
+  /// balancing chose badly.
+  void try_given_units(AnyVector& x, const AnyVector& b, SolveReport& report) {
+    constexpr double useless_residual = 1e-3;  // An ill-conditioned step of an optimiser leaves less.
+    const double tolerance = default_tolerance(x.dtype());
+    if (factorisation_->is_singular()
+            ? fits_within(matrix_, x, b, tolerance) && cancels_within(matrix_, x, b, tolerance)
+            : fits_within(matrix_, x, b, useless_residual))
+      return;
+    Factorisation* factors = factorisation_->in_given_units();
+    if (factors == nullptr) return;
+    AnyVector other(x.dtype(), matrix_->rows);
+    SolveReport others = refine(matrix_, inverse_by(*factors), other, b);
+    if (others.iterations == 0 || !fits_better(matrix_, other, x, b)) return;
+    x = other;
+    report = std::move(others);
   }
 
   SparsePtr matrix_;

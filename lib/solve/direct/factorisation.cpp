@@ -60,6 +60,7 @@ Factorisation::Factorisation(SparsePtr matrix, const FactorRequest& options)
     return;
   }
   if (symmetry_ == Symmetry::definite && first_bad_pivot(*matrix_, true) >= 0) refuse_indefinite();
+  if (options.keeps_units) factors_.keep_units();
   try {
     attempts_ = planned_attempts();
     factor_from(0);
@@ -125,6 +126,7 @@ void Factorisation::factor_from(std::size_t first) {
     }
     factors_.release();
     if (check.finding == FactorCheck::Finding::unstable) continue;
+    if (options_.regularizes && factors_.keep_units()) return factor_from(0);
     if (options_.regularizes)
       refuse_to_factor("is singular, and no regularised factors are stable; use least_squares(A, b)");
     if (factors_.met_zero_pivot()) refuse_to_factor("is singular: LU met a pivot of 0");
@@ -148,6 +150,21 @@ bool Factorisation::rescale() {
   factors_.release();
   factors();
   return true;
+}
+
+Factorisation* Factorisation::in_given_units() {
+  if (in_given_units_) return in_given_units_->get();
+  std::unique_ptr<Factorisation> other;
+  FactorRequest request = options_;
+  request.keeps_units = true;
+  try {
+    if (factors().changes_units()) other = std::make_unique<Factorisation>(matrix_, request);
+  } catch (const SingularError&) {
+    other = nullptr;
+  } catch (const OutOfMemory&) {
+    return nullptr;  // There may be room next time.
+  }
+  return in_given_units_.emplace(std::move(other)).get();
 }
 
 bool Factorisation::strengthen() {
@@ -188,7 +205,7 @@ Inertia Factorisation::inertia() {
   const auto negatives_of = [&](const SparsePtr& matrix) {
     FactorRequest request = options_;
     request.factoring = Factoring::ldlt;
-    request.regularizes = false;
+    request.regularizes = request.keeps_units = false;
     request.needs_inertia = true;
     return Factorisation(matrix, request).negative_pivots();
   };

@@ -13,6 +13,7 @@ struct FactorRequest {
   bool is_repeatable = false;
   bool stays_on_host = false;
   bool regularizes = false;
+  bool keeps_units = false;    // It is regularised at once, and without balancing.
   bool is_refined = false;     // The caller measures each answer, and calls rescale() if one is poor.
   bool needs_inertia = false;  // Then LU doesn't stand in for LDLT.
   const char* reason = "";     // Why solve(A, b) chose to factor, as the start of a description.
@@ -33,12 +34,20 @@ class Factorisation {
   /// Factors again if the scaling was chosen in haste, and returns whether it was.
   bool rescale();
 
+  /// Regularised factors in the matrix's own units, made at the first call. Null if they would be much the
+  /// same, or there are none.
+  Factorisation* in_given_units();
+
   /// Frees the factors' workspace for other values. They are computed again if they are needed.
-  void release() { factors_.release(); }
+  void release() {
+    factors_.release();
+    in_given_units_.reset();
+  }
 
   double log_determinant();
   Inertia inertia();
   bool regularizes() const { return options_.regularizes; }
+  bool is_singular() const { return is_singular_; }
   const char* name() const;
   const std::string& describe() const { return description_; }
 
@@ -58,6 +67,7 @@ class Factorisation {
   bool is_singular_ = false;  // And regularised.
   std::optional<Inertia> inertia_;
   ScaledFactors factors_;
+  std::optional<std::unique_ptr<Factorisation>> in_given_units_;
   std::string description_;
 };
 

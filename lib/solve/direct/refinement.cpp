@@ -12,6 +12,7 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
   constexpr Index most_refinements = 10;
   const DType dtype = x.dtype();
   const double epsilon = epsilon_of(dtype);
+  const double tolerance = default_tolerance(dtype);
   const double scale = norm_of(b);
   AnyVector r = unset_vector(dtype, matrix->rows);
   AnyVector next = unset_vector(dtype, matrix->rows);
@@ -27,7 +28,9 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
     if (!std::isfinite(residual)) break;
     const double error = backward_error.measure(next, b, r, BackwardError::Floor::none).mean;
     const bool is_first = report.iterations == 0;
-    if (!is_first && !(error < least_error / 2) && !(error <= 2 * least_error && residual < report.residual))
+    const bool falls_steeply = report.residual > tolerance && residual < report.residual / 100;
+    if (!is_first && !falls_steeply && !(error < least_error / 2) &&
+        !(error <= 2 * least_error && residual < report.residual))
       break;
     const bool gains = is_first || error < least_error / 2 || residual < report.residual / 2;
     x = next;
@@ -36,7 +39,6 @@ SolveReport refine(const SparsePtr& matrix, const ApplyInverse& inverse, AnyVect
     if (++report.iterations > most_refinements || !gains || error <= epsilon) break;
   }
   if (is_stable != nullptr) *is_stable = least_error <= 4 * epsilon;
-  const double tolerance = default_tolerance(dtype);
   const bool rows_are_solved =
       least_error <= tolerance ||
       backward_error.measure(x, b, r = b - matrix * x, BackwardError::Floor::where_needed).mean <= tolerance;

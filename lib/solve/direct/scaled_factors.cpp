@@ -48,6 +48,13 @@ Scales scales_to_regularise(const SparsePtr& matrix, bool is_symmetric, bool has
                                 : scales_for(matrix, Symmetry::hermitian, units);
 }
 
+/// Each scale depends on its own row or column alone. Balancing instead passes factors on from neighbour to
+/// neighbour: they span 1e50 along a path of 100 edges that weigh 1 and 10 in turn.
+Scales scales_in_given_units(const SparsePtr& matrix, bool is_symmetric) {
+  const AnyVector ones = unset_doubles(matrix->rows) = 1.0;
+  return is_symmetric ? symmetric_scales(matrix, ones, 1) : equilibrating_scales(matrix, ones);
+}
+
 /// Whether many rows have a tiny diagonal entry, and no neighbour whose elimination would enlarge it.
 /// Threshold pivoting then wrecks an order that was made for the diagonal: a lattice of 200^2 points took 22
 /// s, and takes 0.3 with a matching.
@@ -91,7 +98,9 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
       return plain;
   }
   is_hasty_ = false;
-  const Scales& scales = scales_.emplace(scales_to_regularise(matrix_, is_symmetric, has_singular_structure));
+  const Scales& scales =
+      scales_.emplace(keeps_units_ ? scales_in_given_units(matrix_, is_symmetric)
+                                   : scales_to_regularise(matrix_, is_symmetric, has_singular_structure));
   const SparsePtr scaled = scaled_by(matrix_, scales);
   const double shift = regularising_shift(matrix_->dtype());
   const auto passes = [&](const PivotingAttempt& way, const SparsePtr& changed,
@@ -111,12 +120,16 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   FactorCheck check;
   // Any pivoting would put all of the shift's pivots off, into one dense block. Without it the factors grow
   // by the shift's inverse, which only a larger shift may survive.
-  if (attempt.factoriser->is_on_host && is_hermitian(matrix_) &&
-      (has_singular_structure ? matrix_->rows >= smallest_dissected : has_stranded_pivots(scaled))) {
+  constexpr Index largest_dense_block = 1000;  // Two cores take 0.04 s for it.
+  const bool would_delay_pivots =
+      attempt.factoriser->is_on_host &&
+      (has_singular_structure ? matrix_->rows > largest_dense_block
+                              : is_hermitian(matrix_) && has_stranded_pivots(scaled));
+  if (would_delay_pivots) {
+    const Symmetry symmetry = is_hermitian(matrix_) ? Symmetry::hermitian : attempt.variant.symmetry;
     for (const double amount : {shift, 1e-8}) {
       if (check.finding != Finding::sound && amount >= shift)
-        check = passes({&multifrontal_factoriser, {Pivoting::diagonal, Symmetry::hermitian}},
-                       shifted_by(amount), false);
+        check = passes({&multifrontal_factoriser, {Pivoting::diagonal, symmetry}}, shifted_by(amount), false);
     }
   }
   // The shift's entries would fill in the order of the unshifted matrix's matching.
@@ -126,9 +139,22 @@ FactorCheck ScaledFactors::factor(const PivotingAttempt& attempt, bool is_last) 
   const PivotingAttempt anew{&multifrontal_factoriser, {Pivoting::partial, Symmetry::none}};
   if (check.finding != Finding::sound)
     check = passes(needs_new_order ? anew : attempt, shifted_by(shift), false);
+  // LU's pivots are freer than LDLT's.
+  if (check.finding != Finding::sound && is_last && attempt.variant.symmetry != Symmetry::none)
+    check = passes(anew, shifted_by(shift), false);
   if (check.finding != Finding::sound && is_last && !is_symmetric) check = passes(attempt, scaled, true);
   met_zero_pivot_ = false;
   return check.finding == Finding::sound || !is_last ? check : FactorCheck{Finding::singular};
+}
+
+bool ScaledFactors::changes_units() const {
+  const Scales given = scales_in_given_units(matrix_, is_hermitian(matrix_));
+  const auto spread = [&](const AnyVector& own, const AnyVector& other) {
+    return reduced(ReduceOp::max, own / other) / reduced(ReduceOp::min, own / other);
+  };
+  // Rounding both to powers of two may part them by 4 on each side.
+  return !keeps_units_ &&
+         spread(scales_.value().rows, given.rows) * spread(scales_.value().cols, given.cols) > 16;
 }
 
 /// A small condition number in any scaling proves that the matrix isn't singular. Equilibration is misled by

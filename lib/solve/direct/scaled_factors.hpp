@@ -29,6 +29,13 @@ class ScaledFactors {
   void release() { factors_.reset(); }
   /// They are sound, but another scaling might make them more accurate. The next ones won't be.
   bool is_hasty() const { return is_hasty_; }
+  /// From now on the matrix is regularised in the units that it came in. False if it was already.
+  bool keep_units() {
+    is_singular_ = true;
+    return !std::exchange(keeps_units_, true);
+  }
+  /// Whether that would make a difference.
+  bool changes_units() const;
   bool met_zero_pivot() const { return met_zero_pivot_; }
 
  private:
@@ -44,6 +51,7 @@ class ScaledFactors {
   bool may_be_hasty_;  // The first factors may be.
   bool is_hasty_ = false;
   bool is_singular_ = false;  // As unchanged factors have shown.
+  bool keeps_units_ = false;
   bool met_zero_pivot_ = false;
   std::optional<Scales>
       scales_;  // It is replaced with emplace(), since assigning would write into its vectors.
