@@ -8,7 +8,7 @@ namespace lacuna::detail {
 /// its digits.
 template <class T>
 LACUNA_INLINE auto in_double(T value) {
-  return convert<std::conditional_t<ComplexLike<T>, Complex<double>, double>>(value);
+  return convert<NativeFor<widened(dtype_of<T>)>>(value);
 }
 
 }  // namespace lacuna::detail

@@ -205,7 +205,7 @@ Inertia Factorisation::inertia() {
   const auto negatives_of = [&](const SparsePtr& matrix) {
     FactorRequest request = options_;
     request.factoring = Factoring::ldlt;
-    request.regularizes = request.keeps_units = false;
+    request.regularizes = false;
     request.needs_inertia = true;
     return Factorisation(matrix, request).negative_pivots();
   };
