@@ -41,6 +41,7 @@ struct Spmm {
   const RowChunk* chunks = nullptr;
   Index chunk_count = 0;
   const std::uint32_t* tile_columns = nullptr;  // For tensor cores: the first column of each block.
+  const std::int32_t* visited_rows = nullptr;  // The rows in a better order to take them in, if there is one.
 
   /// From `values`, whether or not there are slices.
   template <class V, class X>
@@ -63,6 +64,8 @@ struct SampledProduct {
   Index depth = 0;
   void* out = nullptr;
   DType dtype = DType::f64;
+  const std::int32_t* visited_rows = nullptr;  // As for Spmm.
+  const Index* visited_offsets = nullptr;
 
   template <class T>
   LACUNA_INLINE void finish(Index entry, T product) const {

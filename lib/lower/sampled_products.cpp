@@ -1,4 +1,5 @@
 // Lowers hadamard(M, A * B) to a product at M's entries alone.
+#include "formats/visiting_order.hpp"
 #include "lower/rules.hpp"
 #include "storage/row_products.hpp"
 
@@ -15,17 +16,25 @@ bool is_product(const Tree& tree, const TreeNode& node) {
 SparseSlotPtr from_dense_factors(ProgramBuilder& builder, const SparseSlotPtr& mask, const DenseRef& left,
                                  const DenseRef& right) {
   SparseSlotPtr out = shaped_like(builder, mask, mask->dtype());
-  builder.emit(Routine{"sampled product", out, {mask, left.slot, right.slot}, [=](Frame& frame) -> Task {
-                         const DenseState& values = frame.allocated(out->values);
-                         if (values.rows == 0) return {};
-                         return frame.backend().products().sampled_product({frame[mask].pattern->csr,
-                                                                            {frame[mask->values].data},
-                                                                            frame.strided(left),
-                                                                            frame.strided(right),
-                                                                            left.cols(),
-                                                                            values.data,
-                                                                            values.dtype});
-                       }});
+  const auto prepare = [=](Frame& frame) -> Task {
+    const DenseState& values = frame.allocated(out->values);
+    if (values.rows == 0) return {};
+    const PatternPtr& pattern = frame[mask].pattern;
+    const auto order = visiting_order_for(frame.device(), pattern, left.cols() * size_of(values.dtype));
+    const Task product =
+        frame.backend().products().sampled_product({pattern->csr,
+                                                    {frame[mask->values].data},
+                                                    frame.strided(left),
+                                                    frame.strided(right),
+                                                    left.cols(),
+                                                    values.data,
+                                                    values.dtype,
+                                                    order ? order->rows.data() : nullptr,
+                                                    order ? order->offsets.data() : nullptr});
+    // A graph that keeps the task keeps the order.
+    return order ? Task([product, order] { product(); }) : product;
+  };
+  builder.emit(Routine{"sampled product", out, {mask, left.slot, right.slot}, prepare});
   return out;
 }
 

@@ -2,6 +2,7 @@
 
 #include "formats/packed_copies.hpp"
 #include "formats/row_profile.hpp"
+#include "formats/visiting_order.hpp"
 #include "plan/plan.hpp"
 
 // Binding gives a step its operands' addresses and allocates its memory. Running the result can't run out of
@@ -33,6 +34,7 @@ struct BoundPass {
   // What the product's view points into, which a graph must keep.
   std::shared_ptr<const void> caches;
   std::shared_ptr<const RowProfile> profile;
+  std::shared_ptr<const VisitingOrder> order;
   std::optional<Rows> rows;  // Only in a recording.
 };
 

@@ -2,6 +2,8 @@
 #include <numeric>
 #include <random>
 
+#include "formats/visiting_order.hpp"
+#include "storage/sparse.hpp"
 #include "support/patterns.hpp"
 
 namespace {
@@ -73,6 +75,48 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(brings_the_links_of_a_mesh_together, T, Types) {
   y(p) = ordered * Of<T>::vector(rx)(p);
   BOOST_TEST(matches(y, times(a.reference, rx)));
   BOOST_TEST(contains(explain(y, ordered * y), "100% have 16-bit offsets"));
+}
+
+BOOST_AUTO_TEST_CASE(rows_are_visited_in_it_only_where_that_pays) {
+  const la::ContextScope gpu(planned_as_h100());
+  const auto is_ordered = [](const Entries& entries, la::Index row_bytes) {
+    const Pair<float> a(entries);
+    return visiting_order_for(device(), state_of(a.matrix)->pattern, row_bytes) != nullptr;
+  };
+  BOOST_TEST(is_ordered(shuffled(stencil(150)), 1536));
+  BOOST_TEST(!is_ordered(shuffled(stencil(150)), 1024));
+  BOOST_TEST(!is_ordered(stencil(150), 1536));
+  Entries expander{22'500, 22'500};
+  for (la::Index row = 0; row < expander.rows; ++row) {
+    for (const la::Index factor : {7, 101, 1009, 10'007})
+      expander.add_run(row, (row * factor + factor) % 22'499, 1);
+  }
+  BOOST_TEST(!is_ordered(shuffled(expander), 1536));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(products_that_visit_rows_in_it_are_right, T, Types) {
+  Entries entries = stencil(150);
+  entries.rows = entries.cols = entries.rows + 100;  // With empty rows, and one that is cut into chunks.
+  entries.add_run(entries.rows - 1, 0, 700);
+  const Pair<T> a(shuffled(entries));
+  const la::Index width = 1536 / sizeof(T);
+  const Reference left = Of<T>::random(entries.rows, 2);
+  const Reference right = Of<T>::random(2, width);
+  const Reference probe = Of<T>::random(width);
+  const la::Matrix<T> b = Of<T>::matrix(left) * Of<T>::matrix(right);
+  la::Matrix<T> c = b;
+  c += a.matrix * b;
+  const Reference probed = left * (right * probe);
+  BOOST_TEST(matches(c * Of<T>::vector(probe), Reference(probed + times(a.reference, probed))));
+  c = adjoint(a.matrix) * b;
+  BOOST_TEST(matches(c * Of<T>::vector(probe), adjoint_times(a.reference, probed)));
+  BOOST_TEST(cost_of([&] { c = a.matrix * b; }).analyses == 0);
+
+  const Reference weighted = left * (right * right.transpose());
+  const la::SparseMatrix<T> sampled = hadamard(a.matrix, b * transpose(b));
+  const la::SparseMatrix<T> expected =
+      hadamard(a.matrix, Of<T>::matrix(weighted) * transpose(Of<T>::matrix(left)));
+  BOOST_TEST(matches(sampled.values(), host(expected.values())));
 }
 
 BOOST_AUTO_TEST_CASE(keeps_blocks_and_small_components_together) {

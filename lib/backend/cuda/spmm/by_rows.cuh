@@ -70,9 +70,13 @@ struct EntryBatch {
   }
 };
 
+__device__ __forceinline__ std::int32_t row_visited(const Spmm& product, Index turn) {
+  return product.visited_rows != nullptr ? product.visited_rows[turn] : static_cast<std::int32_t>(turn);
+}
+
 __device__ __forceinline__ EntryRun run_of(const Spmm& product, bool is_chunk, Index unit) {
   if (unit >= (is_chunk ? product.chunk_count : product.csr.rows)) return {0, -1};
-  const RowChunk chunk = is_chunk ? product.chunks[unit] : RowChunk{static_cast<std::int32_t>(unit), 0, 0};
+  const RowChunk chunk = is_chunk ? product.chunks[unit] : RowChunk{row_visited(product, unit), 0, 0};
   const Index first = product.csr.offsets[chunk.row] + Index{chunk.number} * Spmm::chunk_span;
   const Index count = product.csr.offsets[Index{chunk.row} + 1] - first;
   return {first, count <= Spmm::chunk_span ? static_cast<int>(count) : is_chunk ? Spmm::chunk_span : -1};
@@ -125,9 +129,10 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
     const EntryBatch<Shape, V> next_entries(product, next);
     entries.template add_to<Aligned>(sums, product, col, cols);
     if (ends && run.count >= 0) {
+      const Index row = takes_chunks ? unit_of(number) : row_visited(product, unit_of(number));
 #pragma unroll
       for (int p = 0; p < Shape::packets; ++p) {
-        const Position at{unit_of(number), col + p * size};
+        const Position at{row, col + p * size};
         if (takes_chunks) {
           store_packet(Strided{chunk_sums, cols, 1}, at, cols, sums[p]);
         } else if (at.col < cols) {

@@ -19,12 +19,22 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
   constexpr int size = Packet<T>::size;
   const int lane = threadIdx.x % warp_lanes;
   const int member = lane % lanes;
-  const Index entry = Index{blockIdx.x} * threads + threadIdx.x;
+  Index entry = Index{blockIdx.x} * threads + threadIdx.x;
   const bool exists = entry < job.csr.nnz;
   begin_pass();
   if (entry - lane >= job.csr.nnz) return;
-  const int col = exists ? job.csr.columns[entry] : 0;
-  const int row = static_cast<int>(RowFinder(job.csr, entry - lane).row_of(entry - lane, lane));
+  int row = 0;
+  int col = 0;
+  if (job.visited_rows == nullptr) {
+    if (exists) col = job.csr.columns[entry];
+    row = static_cast<int>(RowFinder(job.csr, entry - lane).row_of(entry - lane, lane));
+  } else {
+    const CsrView visited{job.csr.rows, job.csr.cols, job.csr.nnz, {job.visited_offsets, true}};
+    const Index turn = RowFinder(visited, entry - lane).row_of(entry - lane, lane);
+    row = job.visited_rows[turn];
+    entry += job.csr.offsets[row] - job.visited_offsets[turn];
+    if (exists) col = job.csr.columns[entry];
+  }
   const auto load = [&](const Strided& array, int line, unsigned k) {
     return Aligned ? *PacketColumn<T>(array, k).address(line)
                    : load_packet<false, T>(array, {line, k}, job.depth);
@@ -92,7 +102,8 @@ std::optional<SampledTiles> tiles_for(const SampledProduct& job, const Launch& l
   constexpr int room_for_cache = 24 * 1024;
   const Index row_bytes = job.depth * size_of(job.dtype);
   if (row_bytes < least_row_bytes || row_bytes % slice_bytes != 0 || job.csr.offsets.wide ||
-      job.out == job.values.data || !has_aligned_packets(job.left, job.depth, job.dtype) ||
+      job.visited_rows != nullptr || job.out == job.values.data ||
+      !has_aligned_packets(job.left, job.depth, job.dtype) ||
       !has_aligned_packets(job.right, job.depth, job.dtype))
     return std::nullopt;
   const Index width =
