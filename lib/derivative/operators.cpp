@@ -34,6 +34,12 @@ bool has_null_vector(const AnyExpression& a, const AnyExpression& inverse, const
   return a.rows() < a.cols() || norm_of(hadamard(units, probe - inverse * stored(a * probe))) > 1e-2;
 }
 
+double power_of_two_near(const AnyExpression& array) {
+  const Observing unobserved;
+  const double largest = reduced(ReduceOp::abs_max, array);
+  return std::isnormal(largest) ? std::exp2(std::ilogb(largest)) : 1;
+}
+
 /// Golub and Pereyra's three terms, which hold for changes that keep the rank. Damping adds a fourth.
 void pull_least_squares(Pullback& pull, double damp, const Application& applied, const AnyExpression& g,
                         const AnyExpression& z) {
@@ -49,7 +55,9 @@ void pull_least_squares(Pullback& pull, double damp, const Application& applied,
   AnyExpression residual = stored(applied.x - a * applied.y);
   // A heavy row's residual is mostly rounding, which projecting again removes.
   if (damp == 0) residual = outside_range(outside_range(residual));
-  pull(a, {residual, stored(conj(inverse * z))});
+  // Inverting twice would underflow in large units, so the residual lends its size to the other factor.
+  const double size = power_of_two_near(residual);
+  pull(a, {stored(residual / size), stored(conj(inverse * stored(size * z)))});
   pull(a, {-z, conj(applied.y)});
   if (damp > 0) {
     const AnyExpression left = stored(adjoint(inverse) * applied.y + outside_range(residual) / (damp * damp));

@@ -2,10 +2,11 @@
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
-#include <Eigen/SVD>
 #include <numeric>
 
+#include "backend/cpu/lapack.hpp"
 #include "base/message.hpp"
+#include "device/threads.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -19,6 +20,36 @@ HostSpectrum eigh_of_lower(const Matrix& matrix) {
   const Eigen::SelfAdjointEigenSolver<Matrix> solver(matrix);
   require_success(solver.info());
   return {solver.eigenvalues(), solver.eigenvectors()};
+}
+
+template <class Matrix>
+HostSpectrum lapack_svd(Matrix matrix) {
+  const Index thin = lesser(matrix.rows(), matrix.cols());
+  const Index longest = greater(matrix.rows(), matrix.cols());
+  // Enough for LAPACK's blocks of 64 columns.
+  const Index needed = 4 * thin * thin + 200 * thin + longest;
+  if (greater(needed, thin * (5 * thin + 5)) > std::numeric_limits<int>::max())
+    fail<ShapeError>("svd: a matrix of ", matrix.rows(), " x ", matrix.cols(), " is too large for LAPACK");
+  const auto [rows, cols, count, work_size] =
+      std::array{static_cast<int>(matrix.rows()), static_cast<int>(matrix.cols()), static_cast<int>(thin),
+                 static_cast<int>(needed)};
+  Eigen::VectorXd values(thin);
+  Matrix left(rows, thin);
+  Matrix right_adjoint(thin, cols);
+  Matrix work(needed, 1);
+  Eigen::VectorXi integers(8 * thin);
+  const OneThread alone;  // More would change the bits.
+  int status = 0;
+  if constexpr (std::same_as<Matrix, HostMatrix>) {
+    Eigen::VectorXd reals(thin * greater(5 * thin + 5, 2 * longest + 2 * thin + 1));
+    zgesdd_("S", &rows, &cols, matrix.data(), &rows, values.data(), left.data(), &rows, right_adjoint.data(),
+            &count, work.data(), &work_size, reals.data(), integers.data(), &status, 1);
+  } else {
+    dgesdd_("S", &rows, &cols, matrix.data(), &rows, values.data(), left.data(), &rows, right_adjoint.data(),
+            &count, work.data(), &work_size, integers.data(), &status, 1);
+  }
+  require_success(status == 0 ? Eigen::Success : Eigen::NoConvergence);
+  return {values, right_adjoint.adjoint(), left};
 }
 
 /// Exchanges the eigenvalues at `position` and after it.
@@ -76,9 +107,8 @@ HostSpectrum host_eigh(const HostMatrix& matrix) {
 }
 
 HostSpectrum host_svd(const HostMatrix& matrix) {
-  const double unit = unit_of(matrix);
-  const Eigen::JacobiSVD<HostMatrix> svd(matrix * (1 / unit), Eigen::ComputeThinU | Eigen::ComputeThinV);
-  return {unit * svd.singularValues(), svd.matrixV(), svd.matrixU()};
+  require_success(matrix.allFinite() ? Eigen::Success : Eigen::InvalidInput);
+  return (matrix.imag().array() == 0).all() ? lapack_svd<Eigen::MatrixXd>(matrix.real()) : lapack_svd(matrix);
 }
 
 std::pair<HostMatrix, HostMatrix> host_qr(const HostMatrix& matrix) {

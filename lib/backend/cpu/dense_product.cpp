@@ -126,7 +126,10 @@ struct Parts {
   Index depth = 1;
 };
 
-Parts parts_of(Index rows, Index cols, Index depth, bool may_cut_sums) {
+Parts parts_of(const VendorProduct& product, bool may_cut_sums) {
+  const Index rows = product.out.rows;
+  const Index cols = product.out.cols;
+  const Index depth = product.right.rows;
   constexpr Index most_parts = 64;
   constexpr Index grain =
       1 << 15;  // Elements read, or 16 times as many multiplications: about 10 microseconds.
@@ -134,9 +137,11 @@ Parts parts_of(Index rows, Index cols, Index depth, bool may_cut_sums) {
   const auto cost = static_cast<Index>(lesser(
       static_cast<double>(reads) + static_cast<double>(rows * cols) * static_cast<double>(depth) / 16, 1e15));
   const Index wanted = lesser(task_count(cost, grain), most_parts);
+  // A longer sum in single precision would lose the digits of its later terms.
+  const Index for_accuracy = has_single_precision(product.dtype) ? depth / 8192 : 1;
   // The partial results are then small beside the operands.
   if (const Index longest = greater(rows, cols); may_cut_sums && depth >= 16 * longest)
-    return {.depth = lesser(wanted, depth / (8 * longest))};
+    return {.depth = lesser(greater(wanted, for_accuracy), depth / (8 * longest))};
   // Each part packs its operands again, which a shorter side wouldn't pay for.
   const Index least_side = lesser(rows, cols) <= 16 ? 32 : 128;
   Parts parts;
@@ -154,26 +159,29 @@ void multiply_in_parts(const VendorProduct& product, const Parts& parts, T* part
   const T beta = convert<T>(product.beta);
   const Index size = out.rows * out.cols;
   const auto partial = [&](Index part) {
-    return BlasArray{partials + (part - 1) * size, out.rows, out.cols,
-                     out.layout == Layout::row_major ? out.cols : out.rows, out.layout};
+    return part == 0 ? out
+                     : BlasArray{partials + (part - 1) * size, out.rows, out.cols,
+                                 out.layout == Layout::row_major ? out.cols : out.rows, out.layout};
   };
   share_tasks(parts.rows * parts.cols * parts.depth, [&](Index task, int /*thread*/) {
     const OneThread alone;
     if (parts.depth > 1)
       return call_blas(alpha, cols_of<T>(left, task, parts.depth),
-                       rows_of<T>(product.right, task, parts.depth), task == 0 ? beta : T{},
-                       task == 0 ? out : partial(task));
+                       rows_of<T>(product.right, task, parts.depth), task == 0 ? beta : T{}, partial(task));
     const Index row = task / parts.cols;
     const Index col = task % parts.cols;
     call_blas(alpha, rows_of<T>(left, row, parts.rows), cols_of<T>(product.right, col, parts.cols), beta,
               cols_of<T>(rows_of<T>(out, row, parts.rows), col, parts.cols));
   });
-  const BlasArray by_rows = out.layout == Layout::row_major ? out : out.transposed();
-  for (Index part = 1; part < parts.depth; ++part) {
-    for (Index row = 0; row < by_rows.rows; ++row) {
-      T* sums = address_of<T>(by_rows, row, 0);
-      std::transform(sums, sums + by_rows.cols, partials + (part - 1) * size + row * by_rows.cols, sums,
-                     std::plus());
+  // In pairs, so that the error grows only with the logarithm of their number.
+  for (Index gap = 1; gap < parts.depth; gap *= 2) {
+    for (Index part = 0; part + gap < parts.depth; part += 2 * gap) {
+      const BlasArray to = out.layout == Layout::row_major ? partial(part) : partial(part).transposed();
+      for (Index row = 0; row < to.rows; ++row) {
+        T* sums = address_of<T>(to, row, 0);
+        std::transform(sums, sums + to.cols, partials + (part + gap - 1) * size + row * to.cols, sums,
+                       std::plus());
+      }
     }
   }
 }
@@ -183,7 +191,7 @@ void multiply_in_parts(const VendorProduct& product, const Parts& parts, T* part
 Task dense_product(Device& device, const VendorProduct& product) {
   const Index size = product.out.rows * product.out.cols;
   if (size == 0) return [] {};
-  const Parts parts = parts_of(product.out.rows, product.out.cols, product.right.rows, true);
+  const Parts parts = parts_of(product, true);
   const BufferPtr partials =
       parts.depth > 1 ? device.allocate((parts.depth - 1) * size, size_of(product.dtype)) : nullptr;
   return [=] {
@@ -195,7 +203,7 @@ Task dense_product(Device& device, const VendorProduct& product) {
 
 void multiply_dense(const VendorProduct& product) {
   if (product.out.rows * product.out.cols == 0) return;
-  const Parts parts = parts_of(product.out.rows, product.out.cols, product.right.rows, false);
+  const Parts parts = parts_of(product, false);
   dispatch(product.dtype, [&]<class T>(T) { multiply_in_parts<T>(product, parts, nullptr); });
 }
 

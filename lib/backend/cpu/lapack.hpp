@@ -29,5 +29,13 @@ void zgeev_(const char* left, const char* right, const int* size, std::complex<d
             const int* left_stride, std::complex<double>* vectors, const int* vector_stride,
             std::complex<double>* work, const int* work_size, double* real_work, int* status,
             std::size_t left_length, std::size_t right_length);
+void dgesdd_(const char* job, const int* rows, const int* cols, double* matrix, const int* stride,
+             double* values, double* left, const int* left_stride, double* right_adjoint,
+             const int* right_stride, double* work, const int* work_size, int* integer_work, int* status,
+             std::size_t job_length);
+void zgesdd_(const char* job, const int* rows, const int* cols, std::complex<double>* matrix,
+             const int* stride, double* values, std::complex<double>* left, const int* left_stride,
+             std::complex<double>* right_adjoint, const int* right_stride, std::complex<double>* work,
+             const int* work_size, double* real_work, int* integer_work, int* status, std::size_t job_length);
 // NOLINTEND(readability-identifier-naming)
 }
