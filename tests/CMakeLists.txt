@@ -6,7 +6,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy 1.0 REQUIRED)
 
 # Unoptimised tests compile three times faster. Only the references that do real arithmetic need more.
-add_library(lacuna-references OBJECT support/decompositions.cpp support/patterns.cpp support/support.cpp)
+add_library(lacuna-references OBJECT support/decompositions.cpp support/halves.cpp support/patterns.cpp support/support.cpp)
 lacuna_set_options(lacuna-references)
 target_include_directories(lacuna-references PUBLIC . ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(lacuna-references PUBLIC lacuna::lacuna Boost::unit_test_framework Eigen3::Eigen Threads::Threads)
@@ -27,6 +27,10 @@ lacuna_set_options(lacuna-tests)
 # OpenMP's flag is left out: with it, Eigen's products here would clash with those of the references.
 target_link_libraries(lacuna-tests PRIVATE lacuna-references hwy::hwy ${OpenMP_CXX_LIBRARIES} ${cuda_libraries})
 set_target_properties(lacuna-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # After collecting its garbage in a large batch, g++ 12 may find every concept unsatisfied. Without that, one takes 3 GB.
+  target_compile_options(lacuna-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=8388608>)
+endif()
 set_source_files_properties(${support_sources} solve/system/operators_test.cpp backend/stability_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(interop/odeint_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Boost has names of its own.
 set_source_files_properties(backend/cpu_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # So has Highway.

@@ -5,6 +5,7 @@
 #include "lacuna/front/algebra.hpp"
 #include "lacuna/front/assembler.hpp"
 #include "lacuna/front/assign.hpp"
+#include "lacuna/front/attention.hpp"
 #include "lacuna/front/blockdiag.hpp"
 #include "lacuna/front/explain.hpp"
 #include "lacuna/front/functions.hpp"

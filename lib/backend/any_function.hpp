@@ -75,6 +75,7 @@ LACUNA_OUT_OF_LINE T call_in_type(Op op, DType type, T a, T b, T c) {
 /// How an interpreter handles long functions, such as exp.
 enum class FunctionSet : std::uint8_t {
   calls,
+  halves,   // The same, and its arrays may hold 16 bits.
   inlines,  // The common ones are inlined for each element of a batch, so that their steps overlap.
   brief     // It has no long function and only one type, so that its code is short.
 };

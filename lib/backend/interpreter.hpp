@@ -22,17 +22,18 @@ struct FormulaInput {
 };
 
 /// Stores and reduces values whose own type may be narrower than the one that holds them.
+template <TypeSet Types>
 struct NarrowingSink : Sink {
   DType type = DType::f64;
 
   template <bool Reduces, class T>
   LACUNA_INLINE void put(Position at, T value, Partial& partial) const {
     if (type == dtype_of<T>) return Sink::put<Reduces>(at, value, partial);
-    if (array.data != nullptr) store_as(array, type, at, value);
+    if (array.data != nullptr) store_as<Types>(array, type, at, value);
     if (!Reduces || reduction.op == ReduceOp::none) return;
     if (reduction.partner.data == nullptr) return reduction.add_pair(partial, value, value);
     using Wide = Complex<double>;
-    const Wide product = conjugate(load_as<Wide>(reduction.partner, type, at)) * convert<Wide>(value);
+    const Wide product = conjugate(load_as<Wide, Types>(reduction.partner, type, at)) * convert<Wide>(value);
     partial.first += product.re;
     partial.second += reduction.op == ReduceOp::dot ? product.im : -product.im;
   }
@@ -81,20 +82,21 @@ LACUNA_INLINE void load_elements(const FormulaInput& input, const ComputedBatch<
 
 template <DType Wide>
 constexpr bool is_below(DType type) {
-  return type != Wide && promote(type, Wide) == Wide;
+  return type != Wide && is_arithmetic(type) && promote(type, Wide) == Wide;
 }
 
-/// The other types whose values T holds exactly.
+/// The other arithmetic types whose values T holds exactly.
 template <class T>
 inline constexpr TypeSet types_below = types_where(is_below<dtype_of<T>>);
 
 template <FunctionSet Takes, class Batch, class T, int N>
 LACUNA_INLINE void load_input(const FormulaInput& input, const Batch& at, T (&loaded)[N]) {
-  if (Takes == FunctionSet::brief || types_below<T> == TypeSet{} || input.dtype == dtype_of<T>) {
+  constexpr TypeSet others = Takes == FunctionSet::halves ? half_types : types_below<T>;
+  if (Takes == FunctionSet::brief || others == TypeSet{} || input.dtype == dtype_of<T>) {
     load_elements<T>(input, at, loaded);
-  } else if constexpr (types_below<T> != TypeSet{}) {
-    dispatch_unchecked<types_below<T>>(
-        input.dtype, [&](auto stored) { load_elements<decltype(stored)>(input, at, loaded); });
+  } else if constexpr (others != TypeSet{}) {
+    dispatch_unchecked<others>(input.dtype,
+                               [&](auto stored) { load_elements<decltype(stored)>(input, at, loaded); });
   }
   LACUNA_UNROLL
   for (int n = 0; n < N; ++n) loaded[n] = conjugate(loaded[n], input.conjugated);
@@ -174,7 +176,7 @@ struct Interpreter {
   FormulaInput inputs[Instructions::most_inputs] = {};
   int product_input;
   Multiplier alpha;
-  NarrowingSink sink;
+  NarrowingSink<Takes == FunctionSet::halves ? real_stored_types : arithmetic_types> sink;
 
  private:
   static constexpr int most_announced = 8;

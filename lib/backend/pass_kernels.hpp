@@ -34,7 +34,7 @@ struct Pass {
 
 /// A formula from the user's file, or else a program whose values all fit `compute_type`.
 struct MapFunction {
-  std::shared_ptr<const CompiledMap> compiled;
+  std::shared_ptr<const CompiledMap> compiled = {};
   std::pmr::vector<MapInput> inputs;
   Instructions program = {};
   DType compute_type = DType::f64;
@@ -42,6 +42,7 @@ struct MapFunction {
   Multiplier alpha = {};
   std::optional<BuiltinRing> ring = {};  // Of the pass's product. Only a GPU has kernels for that.
   std::shared_ptr<const std::vector<BoundInput>> computed = {};  // Only in a pass without a product.
+  bool has_halves = false;  // Only in single precision, and without a product or a computed input.
 };
 
 /// The memory that a pass needs besides its operands. Most need none, and those of one queue share theirs.

@@ -18,12 +18,13 @@ LACUNA_INLINE void set_cell(CellValue& cell, Complex<double> value) {
 }
 
 LACUNA_INLINE void load_cell(const SweepCell& cell, CellValue& value) {
-  set_cell(value,
-           cell.is_read ? load_as<Complex<double>>(Strided{cell.address}, cell.dtype, {0, 0}) : cell.number);
+  set_cell(value, cell.is_read
+                      ? load_as<Complex<double>, arithmetic_types>(Strided{cell.address}, cell.dtype, {0, 0})
+                      : cell.number);
 }
 
 LACUNA_INLINE void store_cell(const SweepCell& cell, const CellValue& value) {
-  if (cell.is_written) store_as(Strided{cell.address}, cell.dtype, {0, 0}, value.wide);
+  if (cell.is_written) store_as<arithmetic_types>(Strided{cell.address}, cell.dtype, {0, 0}, value.wide);
 }
 
 LACUNA_INLINE void finish_total(const SweepTotal& total, const Partial& partial, char* memory) {
@@ -219,9 +220,9 @@ LACUNA_INLINE void move_share(const SweepArray& array, bool stores, char* memory
   T* own = &at_operand<T>(memory, array.slot);
   for (int element = thread; element < share.count; element += threads) {
     if (stores) {
-      store_as(home, array.dtype, {share.first + element, 0}, own[element]);
+      store_as<arithmetic_types>(home, array.dtype, {share.first + element, 0}, own[element]);
     } else {
-      own[element] = load_as<T>(home, array.dtype, {share.first + element, 0});
+      own[element] = load_as<T, arithmetic_types>(home, array.dtype, {share.first + element, 0});
     }
   }
 }

@@ -37,6 +37,11 @@ AnyExpression fitted(const AnyExpression& gradient, DType dtype) {
 
 AnyExpression total(const AnyExpression& array) { return copied(reduction(ReduceOp::sum, array)); }
 
+bool is_finite(const AnyExpression& gradient) {
+  const Observing unobserved;
+  return std::isfinite(reduced(ReduceOp::abs_max, gradient));
+}
+
 Entries::Entries(const AnyExpression& node)
     : Entries(pattern_of(node),
               node.kind() == Kind::sparse_blocks ? std::optional(node.members()) : std::nullopt) {}

@@ -27,6 +27,9 @@ AnyExpression fitted(const AnyExpression& gradient, DType dtype);
 
 AnyExpression total(const AnyExpression& array);
 
+/// A gradient that isn't finite must spread, as in any other statement, though solvers refuse it. Waits.
+bool is_finite(const AnyExpression& gradient);
+
 /// Takes matrices to their values on one pattern, and back. SparseBlocks have a row of values for each
 /// member.
 class Entries {
@@ -40,6 +43,7 @@ class Entries {
   AnyExpression values_of(const AnyExpression& matrix) const;
   AnyExpression matrix_with(const AnyExpression& values) const;
   AnyExpression matrix_of(DType dtype, double value) const;
+  const PatternPtr& pattern() const { return pattern_; }
   Index count() const { return pattern_->csr.nnz; }
 
  private:

@@ -102,8 +102,16 @@ class KeptOperator final : public Operator {
     takes_double_precision = inner_->takes_double_precision;
     home = inner_->home;
     is_fixed = true;
-    if (const auto& own = inner_->origin; own && tape.follows(own->matrix))
-      origin = std::make_shared<Origin>(Origin{tape.held(own->matrix, true), own->of, own->damp});
+    if (const auto& own = inner_->origin; own && tape.follows(own->matrix)) {
+      // The operators in its matrix may have been kept for another tape.
+      Rewriter on_this_tape([&](const AnyExpression& node) -> std::optional<AnyExpression> {
+        const auto* nested = std::get_if<OperatorPtr>(&node.payload());
+        return nested != nullptr && tape.follows(node) ? std::optional<AnyExpression>(kept(tape, *nested))
+                                                       : std::nullopt;
+      });
+      origin =
+          std::make_shared<Origin>(Origin{tape.held(on_this_tape(own->matrix), true), own->of, own->damp});
+    }
     hides = hides_operand(*given) || tape.has_missed(inner_->sources);
     watched_ = changeable_part(given);
     if (!watched_) return;
@@ -204,12 +212,8 @@ AnyExpression adjoint_product(const AnyExpression& inverse, const AnyExpression&
                                 error.what()),
                            error.residual());
   } catch (const Error& error) {
-    {
-      const Observing unobserved;
-      // As in any other statement, what isn't finite spreads.
-      if (!std::isfinite(reduced(ReduceOp::abs_max, gradient)))
-        return filled(gradient.dtype(), {inverse.cols(), gradient.cols()}, NAN, gradient.kind());
-    }
+    if (!is_finite(gradient))
+      return filled(gradient.dtype(), {inverse.cols(), gradient.cols()}, NAN, gradient.kind());
     // The user's own preconditioner may have no adjoint.
     if (typeid(error) != typeid(Error) || !matrix ||
         has_node(*matrix, [](const AnyExpression& node) { return node.op() == Op::linear_operator; }))

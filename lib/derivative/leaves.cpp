@@ -3,10 +3,32 @@
 #include <unordered_set>
 
 #include "base/overloaded.hpp"
+#include "ir/attention_form.hpp"
 #include "storage/blocks.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail::derivative {
+namespace {
+
+AnyExpression computed_in(const AnyExpression& value, DType dtype) {
+  return arithmetic_type_of(value.dtype()) == dtype ? value : cast(value, dtype);
+}
+
+/// The statement as one node, whose derivative is fused. `made` has the tree's earlier nodes.
+AnyExpression attention_of(const Tree& tree, const AttentionForm& form, std::span<const AnyExpression> made,
+                           DType dtype) {
+  const auto part = [&](const TreeNode* node) { return made[tree.number_of(*node)]; };
+  AnyExpression scale = form.scale != nullptr ? part(form.scale) : 1.0;
+  if (form.divides)
+    scale =
+        scale.kind() == Kind::number ? AnyExpression(1.0 / form.scale->number()) : 1.0 / cast(scale, dtype);
+  return {Op::attention,
+          {part(form.mask), part(form.queries), part(form.turned_keys), computed_in(part(form.values), dtype),
+           scale},
+          form.heads};
+}
+
+}  // namespace
 
 bool is_container(const AnyExpression& node) { return node.op() == Op::leaf && node.kind() != Kind::number; }
 
@@ -69,7 +91,15 @@ AnyExpression expression_of(const Tree& tree) {
     std::vector<AnyExpression> operands;
     operands.reserve(node.arg_count);
     for (int k = 0; k < node.arg_count; ++k) operands.push_back(made[tree.number_of(tree.arg(node, k))]);
-    made.push_back(cast({node.op, std::move(operands), node.payload, node.dtype}, node.dtype));
+    if (const auto form = attention_in(tree, node); form && node.op != Op::attention) {
+      made.push_back(attention_of(tree, *form, made, node.dtype));
+    } else if (is_rounding(node.op)) {
+      const AnyExpression rounded =
+          cast(operands.front(), node.op == rounding_to(DType::f16) ? DType::f16 : DType::bf16);
+      made.push_back(computed_in(rounded, node.dtype));
+    } else {
+      made.push_back(cast({node.op, std::move(operands), node.payload, node.dtype}, node.dtype));
+    }
   }
   return made.back();
 }

@@ -25,7 +25,7 @@ void require_even(const AnyExpression& units, const char* lines, double most_rat
                 " differ in size by over ", most_ratio));
 }
 
-/// Without one, the third term is 0, though its rounding could outweigh the others by any factor.
+/// Without one, a term of the derivative is 0, though its rounding could outweigh the others by any factor.
 bool has_null_vector(const AnyExpression& a, const AnyExpression& inverse, const AnyExpression& units) {
   const Observing unobserved;
   const Generator noise{Generator::Of::normal, {a.cols(), 1}, 3};
@@ -49,15 +49,19 @@ void pull_least_squares(Pullback& pull, double damp, const Application& applied,
   const auto in_null_space = [&](const AnyExpression& v) { return stored(v - inverse * stored(a * v)); };
   const bool is_single = has_single_precision(a.dtype());
   const bool is_for_second_derivative = active_observer() != nullptr;
-  if (a.rows() > a.cols())
-    require_even(row_units(a), "rows",
-                 is_for_second_derivative ? (is_single ? 1e2 : 1e6) : (is_single ? 1e6 : 1e14));
   AnyExpression residual = stored(applied.x - a * applied.y);
-  // A heavy row's residual is mostly rounding, which projecting again removes.
-  if (damp == 0) residual = outside_range(outside_range(residual));
-  // Inverting twice would underflow in large units, so the residual lends its size to the other factor.
-  const double size = power_of_two_near(residual);
-  pull(a, {stored(residual / size), stored(conj(inverse * stored(size * z)))});
+  // If the rows are independent, the residual is only rounding.
+  if (const AnyExpression units = row_units(a);
+      damp > 0 || has_null_vector(adjoint(a), adjoint(inverse), units)) {
+    if (a.rows() > a.cols() || damp == 0)
+      require_even(units, "rows",
+                   is_for_second_derivative ? (is_single ? 1e2 : 1e6) : (is_single ? 1e6 : 1e14));
+    // A heavy row's residual is mostly rounding, which projecting again removes.
+    if (damp == 0) residual = outside_range(outside_range(residual));
+    // Inverting twice would underflow in large units, so the residual lends its size to the other factor.
+    const double size = power_of_two_near(residual);
+    pull(a, {stored(residual / size), stored(conj(inverse * stored(size * z)))});
+  }
   pull(a, {-z, conj(applied.y)});
   if (damp > 0) {
     const AnyExpression left = stored(adjoint(inverse) * applied.y + outside_range(residual) / (damp * damp));
@@ -73,7 +77,8 @@ void pull_least_squares(Pullback& pull, double damp, const Application& applied,
 
 void pull_origin(Pullback& pull, const Origin& origin, const Application& applied,
                  const AnyExpression& gradient, const AnyExpression& z) {
-  switch (origin.of) {
+  const bool only_spreads = origin.of != Origin::Of::inverse && !is_finite(z);
+  switch (only_spreads ? Origin::Of::inverse : origin.of) {
     case Origin::Of::inverse:
       return pull(applied.matrix, {stored(-z), conj(applied.y)});
     case Origin::Of::least_squares:

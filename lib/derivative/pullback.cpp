@@ -73,6 +73,10 @@ void Pullback::operator()(const AnyExpression& node, Gradient gradient) {
       return pull_product(*this, node, gradient);
     case Op::kron:
       return pull_kron(*this, node, gradient);
+    case Op::row_softmax:
+      return pull_softmax(*this, node, gradient);
+    case Op::attention:
+      return pull_attention(*this, node, gradient);
     case Op::reduction:
       return pull_reduction(*this, node, stored(gradient.left));
     case Op::row_reduction:

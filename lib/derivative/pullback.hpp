@@ -30,6 +30,8 @@ class Pullback {
 // The rules, by family.
 void pull_function(Pullback& pull, const AnyExpression& node, const Gradient& gradient);
 void pull_product(Pullback& pull, const AnyExpression& node, const Gradient& gradient);
+void pull_softmax(Pullback& pull, const AnyExpression& node, const Gradient& gradient);
+void pull_attention(Pullback& pull, const AnyExpression& node, const Gradient& gradient);
 void pull_kron(Pullback& pull, const AnyExpression& node, const Gradient& gradient);
 void pull_reduction(Pullback& pull, const AnyExpression& node, const AnyExpression& gradient);
 void pull_row_reduction(Pullback& pull, const AnyExpression& node, const AnyExpression& gradient);

@@ -34,7 +34,7 @@ AnyExpression Shadows::writable(const AnyExpression& container) {
     current_device().fill_bytes(known->second.data, 0, region.end - region.first);
   } else if (Shadow& shadow = known->second; shadow.is_borrowed) {
     // It is copied as real numbers, since views of either type may follow.
-    const DType dtype = real_of(place.dtype);
+    const DType dtype = is_complex(place.dtype) ? real_of(place.dtype) : place.dtype;
     Placed whole{{nullptr, nullptr, (region.end - region.first) / size_of(dtype), 1, 1, 1, dtype},
                  region.first,
                  nullptr};

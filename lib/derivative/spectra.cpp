@@ -66,13 +66,10 @@ AnyExpression response_of(const Pairs& pairs, Index k, const AnyExpression& grad
   if (checks_phase && norm_of_constant(imag(elements_of(AnyVector(values_in(along)), k, 1))) >
                           1e-4 * norm_of_constant(v) * norm_of_constant(gradient))
     refuse("the result depends on the phase of a complex eigenvector or singular vector, which is arbitrary");
-  const AnyExpression right = stored(gradient - all_weighted * along);
-  const AnyExpression is_own(Op::equal, {numbers_in({0, along.rows(), 1}), static_cast<double>(k)});
-  const AnyExpression quotients =
-      stored(where(is_own, 0, along / where(is_own, 1, column_of(pairs.values, 0) - value)));
   const AnyExpression shifted = stored(matrix - value * mass);
   const AnyExpression anchor = filled(DType::f64, v.extents(), 0, Kind::vector);
-  double blur = 0;  // Values that are closer than this can't be told apart.
+  double magnitude = 0;  // Of the terms that add up to the value.
+  double blur = 0;       // Values that are closer than this can't be told apart.
   {
     const Observing unobserved;
     const Index largest = position_of(ReduceOp::max, values_in(copied(abs(v))));
@@ -85,15 +82,21 @@ AnyExpression response_of(const Pairs& pairs, Index k, const AnyExpression& grad
     const double sign =
         reduced(ReduceOp::sum, real(hadamard(diagonal(shifted), hadamard(v, conj(v))))) < 0 ? -1 : 1;
     fill_dense(values_in(element_of(anchor, largest)), size > 0 ? sign * size : 1);
-    blur = (10 * weighed(shifted * v) + pairs.rounding * weighed(abs(matrix) * abs(v))) / weighed(weighted);
+    magnitude = weighed(abs(matrix) * abs(v)) / weighed(weighted);
+    blur = 10 * weighed(shifted * v) / weighed(weighted) + pairs.rounding * magnitude;
   }
+  // In a graded matrix, projecting along the vector of a far larger value would only add its rounding.
+  const AnyExpression gaps = column_of(pairs.values, 0) - value;
+  const AnyExpression is_own(Op::equal, {numbers_in({0, along.rows(), 1}), static_cast<double>(k)});
+  const AnyExpression is_near = stored(is_own || abs(gaps) <= 1000 * magnitude);
+  const AnyExpression right = stored(gradient - all_weighted * stored(hadamard(is_near, along)));
+  const AnyExpression quotients = stored(where(is_own, 0, along / where(is_own, 1, gaps)));
   try {
     const AnyExpression some =
         stored({Op::solve_system, {right, shifted + diagonal_matrix(anchor)}, automatic_solver()});
-    AnyExpression z =
-        stored(some + pairs.vectors * stored(quotients - adjoint(all_weighted) * some / squares));
-    const bool is_apart =
-        size_of_constant(ReduceOp::sum, abs(column_of(pairs.values, 0) - value) < blur) <= 1;
+    AnyExpression z = stored(
+        some + pairs.vectors * stored(hadamard(is_near, quotients - adjoint(all_weighted) * some / squares)));
+    const bool is_apart = size_of_constant(ReduceOp::sum, abs(gaps) < blur) <= 1;
     if (is_apart && blur * norm_of_constant(mass * z) <= norm_of_constant(gradient)) return z;
   } catch (const SingularError&) {  // NOLINT(bugprone-empty-catch): it is refused below.
   }
@@ -212,6 +215,12 @@ void record_spectrum(Tape& tape, const std::string& name, const Spectrum& found,
     const bool is_singular = name.starts_with("svd");
     if (!is_singular && !name.ends_with('h'))
       refuse(text(name, "() has no derivative, though eigsh(), eigh(), svds() and svd() have"));
+    // Through the values, the matrix gets zeros if no vector matters, and NaNs if a gradient isn't finite.
+    const bool are_finite =
+        std::ranges::all_of(gradients, [](const auto& own) { return !own || is_finite(*own); });
+    if (!are_finite) gradients.assign(gradients.size(), std::nullopt);
+    if (!gradients[0])
+      gradients[0] = filled(DType::f64, results[0].extents(), are_finite ? 0 : NAN, Kind::matrix);
     (is_singular ? pull_triplets : pull_eigenpairs)(pull, *shared, gradients);
     shared->checks_phase = shared->checks_phase && active_observer() == nullptr;
   });

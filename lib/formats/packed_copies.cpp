@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/message.hpp"
 #include "device/recording.hpp"
 #include "device/rehearsal.hpp"
 #include "formats/packed_values.hpp"
@@ -352,7 +353,8 @@ Traversal traversal_of(Device& device, const SparseState& matrix, bool transpose
 }
 
 void optimize(Device& device, const SparsePtr& state) {
-  if (!state->pattern) return;
+  // Products read values of 16 bits through a widened copy in CSR order.
+  if (!state->pattern || is_half(state->dtype())) return;
   const QueueLock lock(queues_of(device, *state));
   PackedCopies::of(*state).fix(device, *state, std::nullopt);
   facts_of(device, *state, false, 1);  // So that no product has to analyse.
@@ -363,6 +365,8 @@ void confirm_format(Device& device, const SparsePtr& state) {
 }
 
 void set_format(Device& device, const SparsePtr& state, Format format) {
+  if (is_half(state->dtype()) && format != Format::automatic && format != Format::csr)
+    fail<Error>("set_format: a matrix of ", name_of(state->dtype()), " has only the CSR format");
   if (!state->history) state->history = std::make_shared<MatrixHistory>();
   const QueueLock lock(queues_of(device, *state));
   if (format == Format::automatic || !state->pattern) {

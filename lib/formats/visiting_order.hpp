@@ -16,4 +16,7 @@ struct VisitingOrder {
 std::shared_ptr<const VisitingOrder> visiting_order_for(Device& device, const PatternPtr& pattern,
                                                         Index row_bytes);
 
+/// Longer rows first, so that rows that share a warp end together. It has no offsets, and is cached too.
+std::shared_ptr<const VisitingOrder> rows_by_length(const PatternPtr& pattern);
+
 }  // namespace lacuna::detail

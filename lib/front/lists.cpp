@@ -69,8 +69,7 @@ Indices combine_lists(double factor, const Indices& list, double shift, double s
 
 Index position_of(ReduceOp extreme, const DensePtr& vector) {
   const QueueLock lock(queues_with(*vector));
-  return find_value(current_device(), *vector,
-                    *reduce(TreeOf({Kind::vector, vector}), extreme, vector->dtype));
+  return find_value(current_device(), *vector, *reduce(TreeOf({Kind::vector, vector}), extreme, DType::f64));
 }
 
 }  // namespace detail

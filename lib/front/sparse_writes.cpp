@@ -90,7 +90,7 @@ void evaluate_selected(const Tree& tree, const SparsePtr& destination, const Sel
   const Index rows = chosen.rows.range.count;
   const Index cols = chosen.cols.range.count;
   const TreeNode& root = tree.root();
-  const DType dtype = destination->dtype();
+  const DType dtype = arithmetic_type_of(destination->dtype());
   const bool adds = combine == Combine::add;
   if (is_array(root.kind) && (root.rows != rows || root.cols != cols))
     fail<ShapeError>("assignment: a selection of ", rows, " x ", cols, " can't take a result of ", root.rows,

@@ -221,7 +221,8 @@ std::optional<PassCode> code_of(const RecordedTask& task) {
   const bool writes_one_address = pass.sink.array.data != nullptr && pass.sink.array.row_stride == 0;
   if (pass.extent.cols != 1 || pass.extent.rows == 0 || writes_one_address ||
       (pass.has_product() && !bound->rows) ||
-      (function != nullptr && (function->compiled || function->computed || function->ring)))
+      (function != nullptr &&
+       (function->compiled || function->computed || function->ring || function->has_halves)))
     return std::nullopt;
   return Translator(task, *bound).code;
 }

@@ -12,6 +12,14 @@ struct Jump {
   Elements running;
 };
 
+/// Whether the first writes what the second reads or writes.
+bool writes_into(const PassCode& writer, const PassCode& other) {
+  return std::ranges::any_of(writer.writes, [&](const Elements& written) {
+    const auto overlaps = [&](const Elements& used) { return used.overlaps(written); };
+    return std::ranges::any_of(other.reads, overlaps) || std::ranges::any_of(other.writes, overlaps);
+  });
+}
+
 /// A loop's passes in order, with jumps around those of each loop.
 struct FlatLoop {
   /// False if a task isn't known to fusion.
@@ -32,6 +40,24 @@ struct FlatLoop {
     }
     items.emplace_back(Jump{SweepAction::repeat_if, running});
     return true;
+  }
+
+  /// Moves each pass on Scalars up to the previous one, if the passes between them allow that. Each run of
+  /// them costs two barriers, and its independent steps run side by side.
+  void gather_scalars() {
+    const auto scalar_in = [](const auto& item) {
+      const auto* code = std::get_if<PassCode>(&item);
+      return code != nullptr && code->is_scalar ? code : nullptr;
+    };
+    for (auto item = items.begin(); item != items.end(); ++item) {
+      const PassCode* own = scalar_in(*item);
+      if (own == nullptr) continue;
+      const auto obstacle = std::find_if(std::reverse_iterator(item), items.rend(), [&](const auto& earlier) {
+        const auto* code = std::get_if<PassCode>(&earlier);
+        return code == nullptr || code->is_scalar || writes_into(*code, *own) || writes_into(*own, *code);
+      });
+      if (scalar_in(*obstacle) != nullptr) std::rotate(obstacle.base(), item, item + 1);
+    }
   }
 
   std::vector<const PassCode*> passes() const {
@@ -305,6 +331,7 @@ bool make_resident(BoundLoop& loop) {
   Device& device = loop.body->device();
   FlatLoop flat;
   if (!device.info().is_gpu || !device.info().launches_cooperatively || !flat.add(loop)) return false;
+  flat.gather_scalars();
   const std::vector<const PassCode*> passes = flat.passes();
   std::vector<Elements> written;
   for (const PassCode* code : passes) written.insert(written.end(), code->writes.begin(), code->writes.end());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/message.hpp"
+#include "ir/attention_form.hpp"
 #include "ir/placement.hpp"
 #include "storage/assembly.hpp"
 #include "storage/block_factors.hpp"
@@ -142,7 +143,11 @@ void shape_structural(Device& device, const Tree& tree, TreeNode& node) {
     case Op::with_values:
     case Op::sort:
     case Op::cumsum:
+    case Op::row_softmax:
       return set_shape(node, first.rows, first.cols);
+    case Op::attention:
+      check_attention(tree, node);
+      return set_shape(node, first.rows, tree.arg(node, 3).cols);
     case Op::reduction:
       return;
     case Op::reshape: {
@@ -241,9 +246,10 @@ bool is_same_operand(std::complex<double> a, std::complex<double> b) {
 
 /// Each mention of a view, such as x(range(0, n)), has a state of its own.
 bool is_same_operand(const DensePtr& a, const DensePtr& b) {
-  return a == b || (a->is_view && b->is_view && a->buffer == b->buffer && a->data == b->data &&
-                    a->rows == b->rows && a->cols == b->cols && a->row_stride == b->row_stride &&
-                    a->col_stride == b->col_stride && a->layout == b->layout);
+  return a == b ||
+         (a->is_view && b->is_view && a->buffer == b->buffer && a->data == b->data && a->dtype == b->dtype &&
+          a->rows == b->rows && a->cols == b->cols && a->row_stride == b->row_stride &&
+          a->col_stride == b->col_stride && a->layout == b->layout);
 }
 
 template <class State>
@@ -264,8 +270,8 @@ template <class Held>
 int Tree::find_leaf(Kind kind, DType dtype, const Held& held) const {
   for (const TreeNode& node : nodes_) {
     const auto* own = std::get_if<Held>(&node.payload);
-    if (own != nullptr && (node.members ? Kind::sparse_blocks : node.kind) == kind && node.dtype == dtype &&
-        is_same_operand(*own, held))
+    if (own != nullptr && (node.members ? Kind::sparse_blocks : node.kind) == kind &&
+        node.dtype == arithmetic_type_of(dtype) && is_same_operand(*own, held))
       return number_of(node);
   }
   return -1;
@@ -282,7 +288,7 @@ int Tree::find_node(Op op, DType dtype, std::span<const int> args, const Payload
   int first = 0;
   for (const int arg : args) first = number_in(arg) == nullptr ? greater(first, arg + 1) : first;
   for (const TreeNode& node : nodes().subspan(first)) {
-    if (node.op == op && node.dtype == dtype &&
+    if (node.op == op && node.dtype == arithmetic_type_of(dtype) &&
         std::ranges::equal(args, std::span(args_).subspan(node.first_arg, node.arg_count), is_same) &&
         node.payload == payload)
       return number_of(node);
@@ -352,15 +358,24 @@ int Tree::leaf(Kind kind, DType dtype, const BlocksPtr& state) {
 }
 
 int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, NoPayload none) {
+  if (op == Op::cast && is_half(dtype)) return rounded(kind, dtype, args.front());
   if (const int known = find_node(op, dtype, args, none); known >= 0) return known;
   return link(nodes_.emplace_back(op, kind, dtype), args);
 }
 
 int Tree::node(Op op, Kind kind, DType dtype, std::span<const int> args, const Payload& payload) {
+  if (op == Op::cast && is_half(dtype)) return rounded(kind, dtype, args.front());
   if (const int known = find_node(op, dtype, args, payload); known >= 0) return known;
   TreeNode& made = nodes_.emplace_back(op, kind, dtype);
   made.payload = payload;
   return link(made, args);
+}
+
+/// It rounds in the operand's precision, so that a double is rounded once too.
+int Tree::rounded(Kind kind, DType dtype, int operand) {
+  const DType given = nodes()[operand].kind == Kind::number ? DType::f64 : nodes()[operand].dtype;
+  const int number = node(rounding_to(dtype), kind, given, std::array{operand});
+  return given == DType::f32 ? number : node(Op::cast, kind, DType::f32, std::array{number});
 }
 
 int Tree::link(TreeNode& made, std::span<const int> args) {

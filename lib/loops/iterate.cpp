@@ -126,8 +126,8 @@ std::complex<double> read_scalar(const DenseState& scalar) {
                          "choose with where(), and return the Condition that ends the loop")));
     std::rethrow_exception(rehearsal->refusal);
   }
-  return dispatch(scalar.dtype,
-                  [&]<class T>(T) { return convert<std::complex<double>>(read_element<T>(scalar, 0, 0)); });
+  return dispatch<stored_types>(
+      scalar.dtype, [&]<class T>(T) { return convert<std::complex<double>>(read_element<T>(scalar, 0, 0)); });
 }
 
 }  // namespace lacuna::detail

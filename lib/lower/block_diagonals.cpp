@@ -84,7 +84,7 @@ DenseRef block_values(ProgramBuilder& builder, const BlocksSlotPtr& blocks, Layo
 }
 
 BlocksSlotPtr blocks_value(ProgramBuilder& builder, const TreeNode& node) {
-  if (node.op == Op::leaf) return builder.blocks_leaf(node);
+  if (node.op == Op::leaf) return blocks_as_type(builder, {builder.blocks_leaf(node)}, node.dtype).slot;
   // The first operand's layout saves a transposition.
   const TreeNode* operand = &node;
   while (is_elementwise(operand->op)) {

@@ -2,22 +2,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/attention_form.hpp"
 #include "lacuna/ir/type_rules.hpp"
 #include "lower/rules.hpp"
 
 namespace lacuna::detail {
 namespace {
-
-/// Whether the matrix contains an operator, which has no entries, or a product, which could have far more
-/// entries than its operands.
-bool has_product(const Tree& tree, const TreeNode& node) {
-  if (node.op == Op::product || node.op == Op::kron || node.op == Op::linear_operator) return true;
-  for (int k = 0; k < node.arg_count; ++k) {
-    if (!rules::is_matrix(tree.arg(node, k).kind) || tree.arg(node, k).members) continue;
-    if (has_product(tree, tree.arg(node, k))) return true;
-  }
-  return false;
-}
 
 double estimate_entries(const ProgramBuilder& builder, const TreeNode& node) {
   if (node.op == Op::leaf && node.kind == Kind::sparse)
@@ -132,7 +122,7 @@ void flatten(ProgramBuilder& builder, const TreeNode& wrapped, Flags flags, Modi
     return factors.push_back({&wrapped, flags});
   }
   flags = wanted.flags;
-  if (node.op != Op::product) return factors.push_back({&node, flags});
+  if (node.op != Op::product || attention_in(builder.tree(), node)) return factors.push_back({&node, flags});
   flatten(builder, builder.arg(node, flags.transposed ? 1 : 0), flags, wanted, factors);
   flatten(builder, builder.arg(node, flags.transposed ? 0 : 1), flags, wanted, factors);
 }
@@ -204,7 +194,7 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
       apply_matrix(builder, builder.arg(node, k), for_operand(node, k, wanted), right, transposed, terms);
     return;
   }
-  if (node.op == Op::product && distributes) {
+  if (node.op == Op::product && distributes && !attention_in(builder.tree(), node)) {
     const DenseRef partial = product_with(builder.arg(node, wanted.flags.transposed ? 0 : 1));
     return apply_matrix(builder, builder.arg(node, wanted.flags.transposed ? 1 : 0), wanted, partial,
                         transposed, terms);
@@ -254,6 +244,19 @@ DenseRef matrix_times(ProgramBuilder& builder, const TreeNode& matrix, const Mod
 
 DenseRef ones(ProgramBuilder& builder, DType dtype, Index size) {
   return value_of(builder, {{}, only({})}, dtype, size, 1);
+}
+
+bool has_product(const Tree& tree, const TreeNode& node) {
+  if (node.op == Op::product || node.op == Op::kron || node.op == Op::linear_operator) return true;
+  for (int k = 0; k < node.arg_count; ++k) {
+    if (!rules::is_matrix(tree.arg(node, k).kind) || tree.arg(node, k).members) continue;
+    if (has_product(tree, tree.arg(node, k))) return true;
+  }
+  return false;
+}
+
+bool stands_alone(const ProgramBuilder& builder, const TreeNode& product) {
+  return attention_in(builder.tree(), product) || is_half_product(builder, product);
 }
 
 bool uses_operator(const Tree& tree, const TreeNode& node) {

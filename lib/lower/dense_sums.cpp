@@ -23,6 +23,8 @@ bool computes_directly(ProgramBuilder& builder, const TreeNode& node, const Outp
     select_into(builder, node, output.array);
   } else if (node.op == Op::row_reduction) {
     row_reduction_into(builder, node, output.array);
+  } else if (node.op == Op::row_softmax) {
+    dense_softmax_into(builder, node, output.array);
   } else if (node.op == Op::semiring_product) {
     semiring_product_into(builder, node, output.array);
   } else if (is_one_of(node, {Op::sort, Op::cumsum, Op::generated_vector, Op::generated_matrix})) {
@@ -66,7 +68,7 @@ void append(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers wanted, 
     terms.emplace_back(Addend{wanted.weight, {}});
   } else if (node.kind == Kind::sparse) {
     terms.emplace_back(weighted_sparse(builder, node, wanted));
-  } else if (node.op == Op::product || node.op == Op::row_sums) {
+  } else if ((node.op == Op::product && !stands_alone(builder, node)) || node.op == Op::row_sums) {
     collect_product(builder, node, wanted, terms);
   } else {
     terms.emplace_back(
@@ -137,12 +139,20 @@ Terms terms_of(ProgramBuilder& builder, const TreeNode& node) {
   return terms;
 }
 
-void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
+void dense_into(ProgramBuilder& builder, const TreeNode& given, Output output) {
   const Tree& tree = builder.tree();
+  const TreeNode& node = before_rounding_to(tree, given, output.array->dtype);
+  if (output.stores() &&
+      (attention_into(builder, node, output.array) || half_product_into(builder, node, output.array)))
+    return;
   const bool widens = output.array->dtype != node.dtype;
-  if (node.kind == Kind::scalar ? is_formula(tree, node)
-      : widens                  ? is_formula(tree, node) && is_pointwise_on_operands(tree, node)
-                                : has_nonlinear_top(tree, node)) {
+  if (is_half(storage_of(builder, node))) {
+    builder.emit(Map{std::move(output), Op::cast, {{as_stored(builder, node)}}});
+  } else if (node.op == Op::select && node.kind != Kind::sparse && is_half(output.array->dtype)) {
+    select_into(builder, node, output.array);
+  } else if (node.kind == Kind::scalar ? is_formula(tree, node)
+             : widens                  ? is_formula(tree, node) && is_pointwise_on_operands(tree, node)
+                                       : has_nonlinear_top(tree, node)) {
     formula_into(builder, node, std::move(output));
   } else if (can_feed_a_formula(node) && (widens || !output.stores())) {
     computed_into(builder, node, std::move(output));
@@ -158,12 +168,11 @@ void dense_into(ProgramBuilder& builder, const TreeNode& node, Output output) {
 }
 
 DenseRef dense_value(ProgramBuilder& builder, const TreeNode& node) {
-  if (node.op == Op::leaf && node.kind == Kind::blocks)
-    return block_values(builder, builder.blocks_leaf(node), builder.block_layout);
-  if (node.op == Op::leaf && node.kind != Kind::sparse) return {builder.dense_leaf(node)};
+  if (node.op == Op::leaf && node.kind != Kind::sparse)
+    return as_type(builder, as_stored(builder, node), node.dtype);
   if (node.op == Op::solve_system) return solved_system(builder, node);
   if (is_one_of(node, {Op::reshape, Op::flatten, Op::repeat_rows}) && node.kind != Kind::sparse)
-    return rearranged(builder, node);
+    return rearranged(builder, node, dense_value(builder, builder.arg(node, 0)));
   if (node.op == Op::transpose) return dense_value(builder, builder.arg(node, 0)) ^ transposing;
   if (node.op == Op::conj) return dense_value(builder, builder.arg(node, 0)) ^ conjugating;
   const DenseSlotPtr value = stored_value(builder, node);

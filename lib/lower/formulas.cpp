@@ -139,7 +139,7 @@ void add_product(Map& map, Product product) {
 void add_operand(ProgramBuilder& builder, Map& map, const TreeNode& node, bool may_fuse,
                  std::optional<DType> matrix_type = {}) {
   if (!is_array(node.kind)) return map.operands.push_back(coefficient_operand(builder, node));
-  if (!may_fuse || node.op == Op::leaf) return map.operands.push_back({dense_value(builder, node)});
+  if (!may_fuse || node.op == Op::leaf) return map.operands.push_back({as_stored(builder, node)});
   auto found = product_or_value(builder, node, matrix_type);
   if (const auto* value = std::get_if<DenseRef>(&found)) return map.operands.push_back({*value});
   add_product(map, std::move(std::get<Product>(found)));

@@ -39,8 +39,7 @@ DenseRef as_each_row(ProgramBuilder& builder, const DenseRef& vector, Index rows
   return view_of(builder, vector, rows, vector.rows(), 0, strides_of(vector).row_stride);
 }
 
-DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node) {
-  const DenseRef source = dense_value(builder, builder.arg(node, 0));
+DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node, const DenseRef& source) {
   return node.op == Op::repeat_rows ? as_each_row(builder, source, node.rows)
                                     : in_shape(builder, source, node.rows, node.cols);
 }

@@ -83,6 +83,31 @@ DenseRef without_conjugate(ProgramBuilder& builder, DenseRef ref);
 Map map_of(ProgramBuilder& builder, const TreeNode& node, Output output);
 MapOperand coefficient_operand(ProgramBuilder& builder, const TreeNode& node);
 
+// halves.cpp
+
+/// The type of the array that the node only views, and otherwise its own.
+DType storage_of(const ProgramBuilder& builder, const TreeNode& node);
+/// The type of 16 bits that all are stored in, if `dtype` is its arithmetic type. Otherwise `dtype`.
+DType common_storage(const ProgramBuilder& builder, std::initializer_list<const TreeNode*> nodes,
+                     DType dtype);
+/// As dense_value(), but in the type that storage_of() gives.
+DenseRef as_stored(ProgramBuilder& builder, const TreeNode& node);
+/// In `dtype`, with each row's elements next to each other.
+DenseRef with_whole_rows(ProgramBuilder& builder, const DenseRef& value, DType dtype);
+/// Steps down through the roundings that storing in `dtype` repeats.
+const TreeNode& before_rounding_to(const Tree& tree, const TreeNode& node, DType dtype);
+/// Whether it is a GPU's product of a sparse matrix with a dense one of 16 bits.
+bool is_half_product(const ProgramBuilder& builder, const TreeNode& node);
+/// False, and nothing is emitted, unless it is one whose kernel can write `out`.
+bool half_product_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+
+// attention.cpp
+
+SparseRef sparse_softmax(ProgramBuilder& builder, const TreeNode& node);
+void dense_softmax_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+/// False, and nothing is emitted, unless the node is attention, and its kernel can write `out`.
+bool attention_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotPtr& out);
+
 // formulas.cpp
 
 /// is_formula says whether the node can be the root of a formula of built-in functions, and has_nonlinear_top
@@ -105,6 +130,11 @@ void function_into(ProgramBuilder& builder, const TreeNode& node, Output output)
 // dense_products.cpp
 
 bool uses_operator(const Tree& tree, const TreeNode& node);
+/// Whether the matrix contains an operator, which has no entries, or a product, which could have far more
+/// entries than its operands.
+bool has_product(const Tree& tree, const TreeNode& node);
+/// Whether the product has a kernel of its own, and so isn't a part of a sum or of a chain.
+bool stands_alone(const ProgramBuilder& builder, const TreeNode& product);
 /// Adds matrix * right, or if `transposed` its transpose, to the terms of a sum.
 void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wanted, const DenseRef& right,
                   bool transposed, Terms& terms);
@@ -194,7 +224,7 @@ SparseRef assembled(ProgramBuilder& builder, const TreeNode& node);
 // reshapes.cpp
 
 /// A reshaped or repeated array, as a view where that can be.
-DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node);
+DenseRef rearranged(ProgramBuilder& builder, const TreeNode& node, const DenseRef& source);
 DenseRef in_shape(ProgramBuilder& builder, DenseRef source, Index rows, Index cols);
 DenseRef as_each_row(ProgramBuilder& builder, const DenseRef& vector, Index rows);
 SparseRef sparse_reshaped(ProgramBuilder& builder, const TreeNode& node);

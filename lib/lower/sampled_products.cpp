@@ -20,7 +20,7 @@ SparseSlotPtr from_dense_factors(ProgramBuilder& builder, const SparseSlotPtr& m
     const DenseState& values = frame.allocated(out->values);
     if (values.rows == 0) return {};
     const PatternPtr& pattern = frame[mask].pattern;
-    const auto order = visiting_order_for(frame.device(), pattern, left.cols() * size_of(values.dtype));
+    const auto order = visiting_order_for(frame.device(), pattern, left.cols() * size_of(left.slot->dtype));
     const Task product =
         frame.backend().products().sampled_product({pattern->csr,
                                                     {frame[mask->values].data},
@@ -29,6 +29,7 @@ SparseSlotPtr from_dense_factors(ProgramBuilder& builder, const SparseSlotPtr& m
                                                     left.cols(),
                                                     values.data,
                                                     values.dtype,
+                                                    left.slot->dtype,
                                                     order ? order->rows.data() : nullptr,
                                                     order ? order->offsets.data() : nullptr});
     // A graph that keeps the task keeps the order.
@@ -93,6 +94,11 @@ std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode
   }
   const TreeNode& product = *below;
   const Flags inner = wanted.flags;
+  // Only a GPU gains from reading 16 bits again for each entry.
+  const DType stored =
+      builder.device().info().is_gpu
+          ? common_storage(builder, {&builder.arg(product, 0), &builder.arg(product, 1)}, node.dtype)
+          : node.dtype;
   // Both operands get one contiguous row for each row or column of the result.
   const auto rows_of = [&](int number, Flags more) -> AnyRef {
     wanted.flags = inner;
@@ -100,11 +106,7 @@ std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode
     if (bare.kind == Kind::sparse)
       return SparseRef{
           plain_sparse(builder, sparse_value(builder, bare) ^ wanted.flags ^ outer ^ more, node.dtype)};
-    DenseRef value = as_type(builder, dense_value(builder, bare) ^ wanted.flags ^ outer ^ more, node.dtype);
-    if (value.cols() <= 1 || strides_of(value).col_stride == 1) return value;
-    const DenseSlotPtr packed = builder.temporary(node.dtype, value.rows(), value.cols(), Layout::row_major);
-    builder.emit(Sum{{packed}, only(value)});
-    return DenseRef{packed};
+    return with_whole_rows(builder, as_stored(builder, bare) ^ wanted.flags ^ outer ^ more, stored);
   };
   const bool swapped = inner.transposed != outer.transposed;
   const AnyRef left = rows_of(swapped ? 1 : 0, {});

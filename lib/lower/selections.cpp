@@ -85,9 +85,10 @@ void collect_selected(ProgramBuilder& builder, const TreeNode& wrapped, const Se
 
 void gather_into(ProgramBuilder& builder, const DenseSlotPtr& out, const DenseRef& source,
                  const SelectionSlots& chosen) {
-  const bool direct = !is_conjugated(source) && !overlap(*source.slot, *out);
+  const DType dtype = source.slot->dtype;
+  const bool direct = !is_conjugated(source) && !overlap(*source.slot, *out) && dtype == out->dtype;
   const DenseSlotPtr target =
-      direct ? out : builder.temporary(out->dtype, chosen.rows.range.count, chosen.cols.range.count);
+      direct ? out : builder.temporary(dtype, chosen.rows.range.count, chosen.cols.range.count);
   builder.emit(Routine{"select", target, {source.slot}, [=](Frame& frame) -> Task {
                          return [&device = frame.device(), to = frame.allocated(target),
                                  from = frame.oriented(source), rows = frame.selection(chosen.rows),
@@ -185,7 +186,7 @@ void select_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlotP
   if (node.rows * node.cols < operand.rows * operand.cols / 2 &&
       selects_from_factors(builder.tree(), operand))
     return builder.emit(Sum{{out}, selected_terms(builder, operand, {node.dtype}, chosen)});
-  gather_into(builder, out, dense_value(builder, operand), chosen);
+  gather_into(builder, out, as_stored(builder, operand), chosen);
 }
 
 void collect_selection(ProgramBuilder& builder, const TreeNode& node, const Modifiers& wanted,
@@ -202,7 +203,7 @@ std::optional<Addend> selection_times(ProgramBuilder& builder, const TreeNode& n
   if (wanted.flags.transposed) std::swap(chosen.rows, chosen.cols);
   const TreeNode& bare = unwrap(builder, builder.arg(node, 0), wanted);
   if (bare.op != Op::leaf || bare.dtype != matrix_type_for(bare.dtype, wanted.dtype)) return std::nullopt;
-  const SparseSlotPtr matrix = builder.sparse_leaf(bare);
+  const SparseSlotPtr matrix = sparse_value(builder, bare).slot;
   const DenseSlotPtr out = builder.column(wanted.dtype, chosen.rows.range.count);
   builder.emit(Routine{"product with selected rows",
                        out,
@@ -233,13 +234,13 @@ void scatter_into(ProgramBuilder& builder, const TreeNode& node, const DenseSlot
     fail<ShapeError>("assignment: a selection of ", rows.range.count, " x ", cols.range.count,
                      " can't take a result of ", node.rows, " x ", node.cols);
   }
-  Modifiers number{out->dtype};
+  const DType dtype = arithmetic_type_of(out->dtype);
+  Modifiers number{dtype};
   if (node.kind == Kind::number) weigh(builder, number, node);
-  DenseRef source = node.kind == Kind::number
-                        ? value_of(builder, {{}, only({}, number.weight)}, out->dtype, 1, 1)
-                        : as_type(builder, dense_value(builder, node), out->dtype);
+  DenseRef source = node.kind == Kind::number ? value_of(builder, {{}, only({}, number.weight)}, dtype, 1, 1)
+                                              : as_type(builder, dense_value(builder, node), dtype);
   if (overlap(*source.slot, *out))
-    source = value_of(builder, {{}, only(source)}, out->dtype, node.rows, node.cols);
+    source = value_of(builder, {{}, only(source)}, dtype, node.rows, node.cols);
   builder.emit(Routine{"scatter", out, {source.slot}, [=](Frame& frame) {
                          Strided from = frame.strided(source);
                          if (is_number) from.row_stride = from.col_stride = 0;

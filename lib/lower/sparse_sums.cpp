@@ -188,6 +188,8 @@ void collect_sparse(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers 
         return sparse_reshaped(builder, node);
       case Op::semiring_product:
         return sparse_semiring_product(builder, node);
+      case Op::row_softmax:
+        return sparse_softmax(builder, node);
       case Op::prune:
         return pruned(builder, node);
       case Op::linear_operator:
@@ -210,6 +212,12 @@ void collect_sparse(ProgramBuilder& builder, const TreeNode& wrapped, Modifiers 
 
 void sparse_into(ProgramBuilder& builder, const TreeNode& node, const SparseSlotPtr& destination) {
   const DType dtype = destination->dtype();
+  if (is_half(dtype)) {
+    const TreeNode& exact = before_rounding_to(builder.tree(), node, dtype);
+    const SparseRef value =
+        exact.op == Op::leaf ? SparseRef{builder.sparse_leaf(exact)} : sparse_value(builder, exact);
+    return store_sparse(builder, sparse_sum(builder, {{{}, value}}, dtype), destination);
+  }
   std::vector<SparseAddend> addends;
   collect_sparse(builder, node, {dtype}, addends);
   const SparseAddend& first = addends.front();
@@ -223,7 +231,7 @@ void sparse_into(ProgramBuilder& builder, const TreeNode& node, const SparseSlot
 }
 
 SparseRef sparse_value(ProgramBuilder& builder, const TreeNode& node) {
-  if (node.op == Op::leaf) return {builder.sparse_leaf(node)};
+  if (node.op == Op::leaf) return {plain_sparse(builder, {builder.sparse_leaf(node)}, node.dtype)};
   std::vector<SparseAddend> addends;
   collect_sparse(builder, node, {node.dtype}, addends);
   return as_one(builder, std::move(addends), node.dtype);

@@ -27,6 +27,9 @@ struct Folded {
 /// Takes as few steps as the order of the terms allows.
 Folded fold(const Terms& terms, const DenseSlotPtr& out, const DeviceInfo& device);
 
+/// Adds the passes that widen operands of 16 bits and round results to them, where a kernel can't.
+void add_conversions(Program& program);
+
 BlockMethod choose_block_method(const BlockBin& bin, DType dtype, const DeviceInfo& device);
 
 const char* routine_name(const Step& step, const DeviceInfo& device);

@@ -122,6 +122,7 @@ class Planner {
   }
 
   void copy(const DenseRef& source, Output output) {
+    if (is_half(source.slot->dtype)) return steps_.push_back(Map{std::move(output), Op::cast, {{source}}});
     steps_.emplace_back(LinearStep{std::move(output), {}, {}, 0, {{{}, source}}});
   }
 
@@ -213,6 +214,7 @@ class Planner {
 }  // namespace
 
 Plan make_plan(Program program, const DeviceInfo& device) {
+  add_conversions(program);
   Planner planner(std::move(static_cast<Outline&>(program)), device);
   for (Operation& operation : program.operations) std::visit(planner, operation);
   return planner.finish();

@@ -1,4 +1,4 @@
-// Arrays that come and go through DLPack. They already have one of the four types, or 32- or 64-bit indices.
+// Arrays that come and go through DLPack. They already have one of Lacuna's types, or 32- or 64-bit indices.
 #include <bit>
 
 #include "python/term.hpp"
@@ -11,15 +11,18 @@ using Foreign = nb::ndarray<nb::ro>;
 using ForeignList = nb::ndarray<nb::ro, nb::ndim<1>, nb::c_contig>;
 
 nb::dlpack::dtype dlpack_type(DType dtype) {
-  const auto code = is_complex(dtype) ? nb::dlpack::dtype_code::Complex : nb::dlpack::dtype_code::Float;
+  using Code = nb::dlpack::dtype_code;
+  const Code code = is_complex(dtype) ? Code::Complex : dtype == DType::bf16 ? Code::Bfloat : Code::Float;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
+/// NumPy can't export bfloat16, so its bits come as unsigned integers.
 DType scalar_type_of(nb::dlpack::dtype given) {
+  if (given == nb::dtype<std::uint16_t>()) return DType::bf16;
   for (const DType dtype : all_dtypes) {
     if (given == dlpack_type(dtype)) return dtype;
   }
-  fail<Error>("the values must be floats or complex numbers, in single or double precision");
+  fail<Error>("the values must be floats of up to 64 bits, or complex numbers of up to 128");
 }
 
 IndexArray indices_in(const ForeignList& list) {

@@ -42,7 +42,7 @@ SolveReport improved(const Term& solver, const Term& x, const Term& b) {
   const auto run = [&](const Term& guess, const Term& right) {
     return improve(*solver.linear_operator, *guess.dense, *right.dense).front();
   };
-  if (x.expression.dtype() == solver.expression.dtype()) return run(x, b);
+  if (x.dtype() == solver.dtype()) return run(x, b);
   const double whole = norm_of(b.expression);
   SolveReport both;
   for (const bool is_imaginary : {false, true}) {
@@ -101,7 +101,7 @@ void bind_choices(nb::module_& module) {
          std::optional<Index> mask_length) {
         SaddlePointOptions options;
         if (constraints) options.constraints = *constraints;
-        if (schur) options.schur.matrix = system_of(*schur, schur->expression.dtype()).entries();
+        if (schur) options.schur.matrix = system_of(*schur, schur->dtype()).entries();
         PreconditionerChoice choice = state_of(saddle_point(options));
         choice.build = [build = choice.build, mask_length](const SystemPtr& system) {
           if (mask_length.value_or(system->rows()) != system->rows())
@@ -186,7 +186,7 @@ void bind_solvers(nb::module_& module) {
   module.def(
       "update",
       [](const Term& solver, const Term& matrix) {
-        update_solver(*solver.linear_operator, kept_system(matrix, solver.expression.dtype()));
+        update_solver(*solver.linear_operator, kept_system(matrix, solver.dtype()));
         return term_of(solver.linear_operator);
       },
       Unlocked());
@@ -212,21 +212,20 @@ void bind_solvers(nb::module_& module) {
   module.def(
       "preconditioner",
       [](const Term& matrix, const Preconditioner& kind) {
-        const DType dtype = matrix.expression.dtype();
+        const DType dtype = matrix.dtype();
         return term_of(preconditioner_operator(system_of(matrix, dtype), dtype, state_of(kind)));
       },
       Unlocked());
   module.def(
       "update_preconditioner",
       [](const Term& inverse, const Term& matrix) {
-        update_preconditioner(*inverse.linear_operator, system_of(matrix, inverse.expression.dtype()));
+        update_preconditioner(*inverse.linear_operator, system_of(matrix, inverse.dtype()));
       },
       Unlocked());
   module.def(
       "expm",
       [](const Term& matrix) {
-        return term_of(
-            exponential_operator(matrix.expression.dtype(), kept_system(matrix, matrix.expression.dtype())));
+        return term_of(exponential_operator(matrix.dtype(), kept_system(matrix, matrix.dtype())));
       },
       Unlocked());
   module.def(

@@ -24,15 +24,16 @@ std::vector<Term> decomposed(const std::string& name, const Term& matrix) {
     return parts_of((name == "eig"    ? dense_eig
                      : name == "eigh" ? dense_eigh
                                       : dense_svd)(given),
-                    given->dtype, name == "eig");
+                    arithmetic_type_of(given->dtype), name == "eig");
   const auto [q, r] = dense_qr(given);
-  return {rounded(Kind::matrix, q, given->dtype), rounded(Kind::matrix, r, given->dtype)};
+  return {rounded(Kind::matrix, q, arithmetic_type_of(given->dtype)),
+          rounded(Kind::matrix, r, arithmetic_type_of(given->dtype))};
 }
 
 std::pair<std::vector<Term>, SolveReport> spectrum(const std::string& problem, const Term& matrix,
                                                    const std::optional<Term>& mass, Index count,
                                                    const EigenOptions& options) {
-  const DType dtype = promote(matrix.expression.dtype(), mass ? mass->expression.dtype() : DType::f32);
+  const DType dtype = promote(matrix.dtype(), mass ? mass->dtype() : DType::f32);
   // Large means cancel in a centred matrix's products.
   const bool is_centred = problem == "svds" && matrix.has_repeats && !matrix.has_operator;
   const SystemMatrix system = system_of(matrix, is_centred ? widened(dtype) : dtype);

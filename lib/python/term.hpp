@@ -49,7 +49,10 @@ struct Term {
   // A part that it uses twice counts twice, up to a limit.
   int operations = 0;
   int matrix_products = 0;
+  std::optional<DType> result_type = {};  // Of a container for its value, if an operand holds 16 bits.
 
+  DType dtype() const { return arithmetic_type_of(expression.dtype()); }
+  DType stored_type() const { return result_type.value_or(expression.dtype()); }
   bool is_stored() const { return dense || sparse; }
   bool is_exposed() const;
   bool is_too_long() const;

@@ -22,6 +22,7 @@ Op operation_named(const std::string& name) {
                                   {"repeat_rows", Op::repeat_rows},
                                   {"sort", Op::sort},
                                   {"cumsum", Op::cumsum},
+                                  {"row_softmax", Op::row_softmax},
                                   {"with_values", Op::with_values}};
     for (const FunctionTraits& function : function_traits) {
       if (function.op != Op::functor) all[function.name] = function.op;
@@ -45,8 +46,8 @@ std::complex<double> reduced_by(const std::string& name, const Term& term) {
 
 /// It stays on the device.
 Term total_of(const std::string& name, const Term& term) {
-  const DType dtype = term.expression.dtype();
-  const DensePtr result = dense_shape(name == "sum" ? dtype : real_of(dtype), 1, 1);
+  const DType dtype = term.stored_type();
+  const DensePtr result = dense_shape(name == "sum" || !is_complex(dtype) ? dtype : real_of(dtype), 1, 1);
   assign_to(result, reduction(reduction_named(name), term.expression));
   return term_of(Kind::scalar, result);
 }
@@ -56,10 +57,12 @@ Term reduced_rows(const std::string& name, const Term& matrix) {
   static const std::map<std::string, Of> all{
       {"max", Of::max}, {"min", Of::min}, {"argmax", Of::argmax}, {"argmin", Of::argmin}, {"norm", Of::norm}};
   const RowReduction reduction{all.at(name)};
-  const DType dtype = matrix.expression.dtype();
+  const DType dtype = matrix.stored_type();
   if (reduction.seeks_extreme() && is_complex(dtype)) refuse_at_run_time(Misuse::complex_order);
   return applied(Op::row_reduction, {&matrix}, reduction,
-                 name.starts_with("arg") ? DType::f64 : real_of(dtype));
+                 name.starts_with("arg") ? DType::f64
+                 : is_complex(dtype)     ? real_of(dtype)
+                                         : dtype);
 }
 
 Term semiring_product(const Term& left, const Term& right, const std::string& name) {
@@ -79,14 +82,15 @@ Term generated(const std::string& name, DType dtype, const std::vector<Index>& s
   static const std::map<std::string, Of> all{
       {"uniform", Of::uniform}, {"normal", Of::normal}, {"linspace", Of::linspace}};
   const bool is_vector = shape.size() == 1;
-  return applied(is_vector ? Op::generated_vector : Op::generated_matrix, {},
-                 Generator{all.at(name), {shape.at(0), is_vector ? 1 : shape.at(1)}, seed, first, last},
-                 dtype);
+  const Term numbers =
+      applied(is_vector ? Op::generated_vector : Op::generated_matrix, {},
+              Generator{all.at(name), {shape.at(0), is_vector ? 1 : shape.at(1)}, seed, first, last}, dtype);
+  return is_half(dtype) ? applied(Op::cast, {&numbers}, {}, dtype) : numbers;
 }
 
 std::string explained(const Term& term) {
   const TreeOf tree(term.expression);
-  const DType dtype = term.expression.dtype();
+  const DType dtype = term.stored_type();
   return has_pattern(term.expression.kind()) ? explain(tree, sparse_shape(dtype, 0, 0))
                                              : explain(tree, dense_shape(dtype, 0, 1));
 }
@@ -141,6 +145,14 @@ Term applied(Op op, const std::vector<const Term*>& operands, const Payload& pay
   expressions.reserve(operands.size());
   for (const Term* operand : operands) expressions.push_back(operand->expression);
   Term result{{op, std::move(expressions), payload, given}};
+  const auto holds_halves = [](const Term* operand) { return is_half(operand->stored_type()); };
+  if (std::ranges::any_of(operands, holds_halves)) {
+    std::vector<Signature> stored;
+    stored.reserve(operands.size());
+    for (const Term* operand : operands)
+      stored.push_back({operand->expression.kind(), operand->stored_type()});
+    result.result_type = stored_type(op, stored, result.expression.dtype(), given);
+  }
   // A dense result can be formed, whatever it came from.
   const bool is_sparse = result.expression.kind() == Kind::sparse;
   result.has_operator = is_sparse && std::ranges::any_of(operands, &Term::has_operator);
@@ -172,11 +184,11 @@ Term applied(Op op, const std::vector<const Term*>& operands, const Payload& pay
 Term evaluated(const Term& term) {
   const Kind kind = term.expression.kind();
   if (has_pattern(kind)) {
-    const SparsePtr result = sparse_zero(current_device(), term.expression.dtype(), 0, 0);
+    const SparsePtr result = sparse_zero(current_device(), term.stored_type(), 0, 0);
     assign_to(result, term.expression);
     return term_of(result, kind);
   }
-  const DensePtr result = dense_shape(term.expression.dtype(), 0, 1);
+  const DensePtr result = dense_shape(term.stored_type(), 0, 1);
   assign_to(result, term.expression);
   return term_of(kind, result);
 }
@@ -188,13 +200,17 @@ const DensePtr& dense_of(const Term& term) {
 
 AnyExpression in_type(const Term& term, DType dtype) {
   const AnyExpression& value = term.expression;
-  return promote(value.dtype(), dtype) == dtype ? value : AnyExpression(Op::cast, {value}, {}, dtype);
+  const DType widest = arithmetic_type_of(dtype);  // Storing rounds a float by itself.
+  return promote(value.dtype(), widest) == widest ? value : AnyExpression(Op::cast, {value}, {}, dtype);
 }
 
 void bind_terms(nb::module_& module) {
   nb::enum_<DType> types(module, "DType");
   for (const DType dtype : all_dtypes) types.value(name_of(dtype), dtype);
-  module.def("promote", promote).def("is_complex", is_complex).def("widened", widened);
+  module.def("promote", promote)
+      .def("is_complex", is_complex)
+      .def("is_half", is_half)
+      .def("widened", widened);
   nb::enum_<Kind>(module, "Kind")
       .value("number", Kind::number)
       .value("scalar", Kind::scalar)
@@ -219,7 +235,8 @@ void bind_terms(nb::module_& module) {
 
   nb::class_<Term>(module, "Term")
       .def_prop_ro("kind", [](const Term& term) { return term.expression.kind(); })
-      .def_prop_ro("dtype", [](const Term& term) { return term.expression.dtype(); })
+      .def_prop_ro("dtype", &Term::dtype)
+      .def_prop_ro("stored_type", &Term::stored_type)
       .def_prop_ro("rows", [](const Term& term) { return term.expression.rows(); })
       .def_prop_ro("cols", [](const Term& term) { return term.expression.cols(); })
       .def_prop_ro("members", [](const Term& term) { return term.expression.members(); })
@@ -279,6 +296,12 @@ void bind_terms(nb::module_& module) {
       Unlocked());
   module.def("row_reduction", reduced_rows, Unlocked());
   module.def("semiring_product", semiring_product, Unlocked());
+  module.def(
+      "attention",
+      [](const std::vector<const Term*>& operands, Index heads) {
+        return applied(Op::attention, operands, heads);
+      },
+      Unlocked());
   module.def("generated", generated, Unlocked());
   module.def(
       "block_matrix",
@@ -296,7 +319,7 @@ void bind_terms(nb::module_& module) {
   module.def(
       "densify",
       [](const Term& term) {
-        const DensePtr result = dense_shape(term.expression.dtype(), 0, 0);
+        const DensePtr result = dense_shape(term.stored_type(), 0, 0);
         assign_to(result, term.expression);
         return term_of(Kind::matrix, result);
       },

@@ -80,7 +80,7 @@ bool is_plain(const Value* value, Kind kind) {
   if (value == nullptr || value->is_mask) return false;
   const Term& term = value->term();
   if (term.expression.kind() != kind || term.expression.rows() <= 1 || term.calls_operator ||
-      term.is_exposed())
+      term.is_exposed() || is_half(term.stored_type()))
     return false;
   return term.is_stored() || (!(value->is_used && term.is_worth_keeping()) &&
                               value->thread == PyThread_get_thread_ident() && !term.is_too_long());

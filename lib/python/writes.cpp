@@ -52,7 +52,7 @@ bool differs_in_place(const Term& value, const Term& destination) {
   const auto is_zero = [](const TreeNode& node) { return node.kind == Kind::number && node.number() == 0.0; };
   bool has_zero_factor = false;
   for (const TreeNode& node : tree.nodes()) {
-    if (destination.dense && node.dtype != destination.dense->dtype && reads_array(node, *destination.dense))
+    if (destination.dense && node.dtype != destination.dtype() && reads_array(node, *destination.dense))
       return true;
     if (node.op == Op::multiply)
       has_zero_factor = has_zero_factor || is_zero(tree.arg(node, 0)) || is_zero(tree.arg(node, 1));
@@ -103,7 +103,11 @@ Term snapshot(const Term& term) {
       return active_observer() != nullptr ? std::optional(derivative::copied(node)) : std::nullopt;
     return is_container ? std::optional(evaluated(Term{node}).expression) : std::nullopt;
   });
-  return {copying(term.expression), term.has_operator, term.has_product, term.calls_operator};
+  return {.expression = copying(term.expression),
+          .has_operator = term.has_operator,
+          .has_product = term.has_product,
+          .calls_operator = term.calls_operator,
+          .result_type = term.result_type};
 }
 
 void bind_writes(nb::module_& module) {

@@ -197,7 +197,8 @@ class Binder {
     PassBuilder builder(frame_, memory_, bound, step.output, step.product);
     auto& function = bound.epilogue.emplace<MapFunction>(
         MapFunction{compiled, std::pmr::vector<MapInput>(step.operands.size(), memory_), step.program,
-                    step.output.array->dtype});
+                    arithmetic_type_of(bound.pass.dtype)});
+    function.has_halves = is_half(bound.pass.dtype);
     if (step.product) {
       function.alpha = frame_.multiplier(step.product->weight);
       function.product_input = step.product_input;
@@ -211,6 +212,7 @@ class Binder {
           operand.number_node >= 0 ? frame_.payload<std::complex<double>>(operand.number_node) : 0.0;
       input.number = number;
       if (operand.array.slot) input.dtype = operand.array.slot->dtype;
+      function.has_halves = function.has_halves || is_half(input.dtype);
       function.compute_type =
           promote(function.compute_type, operand.array.slot ? input.dtype : number_type(number.imag() != 0));
       if (operand.is_scalar) {
@@ -228,9 +230,9 @@ class Binder {
         function.compute_type = promote(function.compute_type, instruction.type);
     }
     if (step.program.count == 0 && !compiled) {
-      function.program =
-          Instructions::of(step.op, step.op == Op::cast ? bound.pass.dtype : function.compute_type,
-                           static_cast<int>(step.operands.size()));
+      function.program = Instructions::of(
+          step.op, step.op == Op::cast ? arithmetic_type_of(bound.pass.dtype) : function.compute_type,
+          static_cast<int>(step.operands.size()));
     }
     builder.finish();
   }

@@ -19,8 +19,16 @@ void fill_dense(const DensePtr& state, std::complex<double> value) {
   if (Recording* capture = backend.device().recording()) capture->keep(out.buffer);
   StatementLog::note_fill(out, value);
   BoundPass bound(backend.passes());
-  auto& terms = std::get<LinearTerms>(bound.epilogue);
-  terms.terms[terms.count++] = {{value}, {}};
+  if (is_half(out.dtype)) {
+    const double exact = dispatch<half_types>(out.dtype, [&]<class T>(T) { return double{T(value.real())}; });
+    bound.epilogue = MapFunction{.inputs = {{{}, {exact}}},
+                                 .program = Instructions::of(Op::cast, DType::f32, 1),
+                                 .compute_type = DType::f32,
+                                 .has_halves = true};
+  } else {
+    auto& terms = std::get<LinearTerms>(bound.epilogue);
+    terms.terms[terms.count++] = {{value}, {}};
+  }
   bound.pass = {out.dtype, {out.rows, out.cols, out.layout == Layout::col_major}, {strided(out), {}}, {}};
   backend.device().submit(bound);
 }

@@ -47,7 +47,7 @@ struct RowReducer : RowReductionJob {
       partial = combine(partial, {sign() * value.re, static_cast<double>(col), 0});
     } else if (reduction.of == Of::count) {
       partial.first += reduction.only_stored || !(value == Wide{}) ? 1 : 0;
-    } else if (reduction.of == Of::norm) {
+    } else if (reduction.of != Of::dot) {
       sums().add(partial, {}, value);
     } else if (const Position at = partner.locate({col, first_col + number}); at.row >= 0) {
       const Wide other = load_as<Wide>(partner.values, partner.dtype, at);

@@ -17,7 +17,7 @@ Array<std::int32_t> starts_of_runs(Device& device, const DenseState& sorted);
 
 void running_sums(Device& device, const Strided& vector, const DenseState& out);
 
-/// The position of the first element that equals a Scalar, or is NaN if that is. Waits.
+/// The position of the first element that equals a Scalar of doubles, or is NaN if that is. Waits.
 Index find_value(Device& device, const DenseState& vector, const DenseState& scalar);
 
 /// Throws IndexError unless all elements are whole numbers that can be indices. Waits.

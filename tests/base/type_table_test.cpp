@@ -40,9 +40,12 @@ BOOST_AUTO_TEST_CASE(dispatch_reaches_the_types_of_its_set_and_no_other) {
   const auto own_type = []<class T>(T /*value*/) { return dtype_of<T>; };
   const auto only_real = []<std::floating_point T>(T /*value*/) { return dtype_of<T>; };
   for (const DType type : la::detail::all_dtypes) {
-    BOOST_TEST((dispatch(type, own_type) == type));
     BOOST_TEST((la::detail::dispatch_unchecked<la::detail::stored_types>(type, own_type) == type));
-    if (is_complex(type)) {
+    if (is_half(type))
+      BOOST_TEST(throws<la::Error>([&] { dispatch(type, own_type); }, name_of(type)));
+    else
+      BOOST_TEST((dispatch(type, own_type) == type));
+    if (is_complex(type) || is_half(type)) {
       BOOST_TEST(
           throws<la::Error>([&] { la::detail::dispatch<real_types>(type, only_real); }, name_of(type)));
     } else {

@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 from system_files import read_system
 
 FEATURES = 64
+TYPES = {torch.float32: ("f32", 1e-4), torch.bfloat16: ("bf16", 4e-3)}  # Each has a name and a tolerance.
 
 
 def microseconds(job: Callable[[], Any], runs: int, prepare: Callable[[], None] = lambda: None) -> float:
@@ -29,7 +31,7 @@ def microseconds(job: Callable[[], Any], runs: int, prepare: Callable[[], None] 
 
 
 def require_close(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> None:
-    if not (found - expected).norm() <= tolerance * expected.norm():
+    if not (found.to(expected.dtype) - expected).norm() <= tolerance * expected.norm():
         raise SystemExit("a gradient is wrong")
 
 
@@ -47,20 +49,56 @@ def rmat(scale: int) -> torch.Tensor:
     return torch.sparse_coo_tensor(ends, torch.ones_like(ends[0]).float(), (1 << scale,) * 2).coalesce().to_sparse_csr()
 
 
-def product(graph: torch.Tensor) -> float:
+def product(graph: torch.Tensor, dtype: torch.dtype) -> float:
     pattern = la.SparseMatrix(graph)
-    w = torch.rand(pattern.nnz, device="cuda", requires_grad=True)
-    x = torch.rand(pattern.shape[1], FEATURES, device="cuda", requires_grad=True)
-    incoming = torch.rand(pattern.shape[0], FEATURES, device="cuda")
+    w = torch.rand(pattern.nnz, device="cuda", dtype=dtype, requires_grad=True)
+    x = torch.rand(pattern.shape[1], FEATURES, device="cuda", dtype=dtype, requires_grad=True)
+    incoming = torch.rand(pattern.shape[0], FEATURES, device="cuda", dtype=dtype)
 
     def ours() -> tuple[torch.Tensor, ...]:
         return torch.autograd.grad((pattern.with_values(w) @ x).to_torch(), (w, x), incoming)
 
-    matrix = torch.sparse_csr_tensor(graph.crow_indices(), graph.col_indices(), w.detach(), graph.shape)
+    matrix = torch.sparse_csr_tensor(graph.crow_indices(), graph.col_indices(), w.detach().float(), graph.shape)
     by_w, by_x = ours()
-    require_close(by_w, torch.sparse.sampled_addmm(matrix, incoming, x.detach().T, beta=0).values(), 1e-4)
-    require_close(by_x, matrix.to_sparse_coo().T @ incoming, 1e-4)
+    require_close(
+        by_w, torch.sparse.sampled_addmm(matrix, incoming.float(), x.detach().float().T, beta=0).values(), TYPES[dtype][1]
+    )
+    require_close(by_x, matrix.to_sparse_coo().T @ incoming.float(), TYPES[dtype][1])
     return microseconds(ours, 9)
+
+
+def attention_by_gathers(graph: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+    rows, cols = graph.to_sparse_coo().indices()
+    weights = ((q[rows] * k[cols]).sum(1) / FEATURES**0.5).exp()
+    totals = torch.zeros(len(q), device="cuda").index_add(0, rows, weights)
+    return torch.zeros_like(v).index_add(0, rows, (weights / totals[rows])[:, None] * v[cols])
+
+
+def attention(graph: torch.Tensor, dtype: torch.dtype) -> float:
+    pattern = la.SparseMatrix(graph)
+    q, k, v, incoming = (
+        torch.randn(pattern.shape[0], FEATURES, device="cuda", dtype=dtype, requires_grad=True) for _ in range(4)
+    )
+    incoming = incoming.detach()
+
+    def ours() -> tuple[torch.Tensor, ...]:
+        return torch.autograd.grad(la.attention(pattern, q, k, v).to_torch(), (q, k, v), incoming)
+
+    # Neither allocator returns memory by itself, so what is free afterwards shows the peak.
+    torch.cuda.empty_cache()
+    la.release_memory()
+    free = torch.cuda.mem_get_info()[0]
+    taken = microseconds(ours, 9)
+    used = (free - torch.cuda.mem_get_info()[0]) / 2**30
+    print(f"attention took {used:.2f} GiB beyond its operands")
+    if used > 2:
+        raise SystemExit("attention takes too much memory")
+    wide = [matrix.detach().float().requires_grad_() for matrix in (q, k, v)]
+    for found, expected in zip(
+        ours(), torch.autograd.grad(attention_by_gathers(graph, *wide), wide, incoming.float()), strict=True
+    ):
+        require_close(found, expected, TYPES[dtype][1])
+    return taken
 
 
 def solve(matrix: torch.Tensor, b: torch.Tensor) -> float:
@@ -84,9 +122,14 @@ def main(arguments: list[str]) -> int:
         return 2
     path, folder = arguments
     torch.manual_seed(0)
+    graphs = {"neighbours": system(folder, "neighbours")[0], "rmat": rmat(20)}
     cases: dict[str, Callable[[], float]] = {
-        "train-product/neighbours/f32": lambda: product(system(folder, "neighbours")[0]),
-        "train-product/rmat/f32": lambda: product(rmat(20)),
+        f"train-{job.__name__}/{name}/{TYPES[dtype][0]}": partial(job, graph, dtype)
+        for job in (product, attention)
+        for name, graph in graphs.items()
+        for dtype in TYPES
+    }
+    cases |= {
         "train-solve/tetrahedra": lambda: solve(*system(folder, "tetrahedra")),
         "train-solve/neighbours": lambda: solve(*system(folder, "neighbours")),
     }

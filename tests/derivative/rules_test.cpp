@@ -9,7 +9,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(of_every_function, T, Types) {
   using la::detail::Op;
   Operands<T> f;
   for (const la::detail::FunctionTraits& function : la::detail::function_traits) {
-    if (function.op == Op::functor ||
+    // A rounding passes its gradient on, which differences can't see.
+    if (function.op == Op::functor || function.op == Op::round_to_half ||
+        function.op == Op::round_to_bfloat16 ||
         (la::detail::ComplexLike<T> && function.operands == la::detail::OperandTypes::ordered))
       continue;
     // The later operands are arrays, Scalars and numbers in turn.

@@ -67,6 +67,10 @@ void rectify(la::Matrix<float>& d, const la::Matrix<float>& other) {
   d = where(d > 0, sqrt(d), 0 * other + 0 * d + 2);
 }
 
+void square_rounded(la::Vector<la::BFloat16>& y, const la::Vector<la::Half>& x) {
+  y = elementwise(SquarePlusOne{}, la::cast<la::Half>(exp(x)));
+}
+
 la::SparseMatrix<float> incremented(const la::SparseMatrix<float>& a) {
   const float step = 1;
   return elementwise([step] __host__ __device__(float value) { return value + step; }, a);

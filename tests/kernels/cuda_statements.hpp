@@ -26,6 +26,9 @@ la::Scalar<float> sum_of_magnitudes(const la::SparseMatrix<float>& a, const la::
 void rectify(la::Matrix<float>& d, const la::Matrix<float>& other);
 la::SparseMatrix<float> incremented(const la::SparseMatrix<float>& a);
 
+/// y = the square of exp(x), after that has been rounded, plus 1.
+void square_rounded(la::Vector<la::BFloat16>& y, const la::Vector<la::Half>& x);
+
 /// The products in the semiring whose sum is +, and whose product is a * b + 1.
 la::Matrix<std::complex<double>> counting_product(const la::SparseMatrix<double>& a,
                                                   const la::Matrix<std::complex<double>>& b);

@@ -31,6 +31,12 @@ void check_square_product() {
 
 }  // namespace
 
+BOOST_AUTO_TEST_CASE(a_functor_takes_floats_from_arrays_of_16_bits) {
+  la::Vector<la::BFloat16> y;
+  from_cu::square_rounded(y, la::Vector<la::Half>{0, 1, 12});
+  BOOST_TEST(close(host(la::cast<float>(y)), column({2, 8.375, infinity}), 0));
+}
+
 BOOST_AUTO_TEST_CASE(a_projected_step_is_one_kernel_there_and_here) {
   Pair<double> k(with_a_long_row());
   const Reference ry = Of<double>::random(3000);

@@ -65,6 +65,14 @@ BOOST_AUTO_TEST_CASE(norms_neither_overflow_nor_vanish) {
   BOOST_TEST(std::abs(norms[1] / 5e-200 - 1) < 1e-15);
 }
 
+BOOST_AUTO_TEST_CASE(long_sums_in_single_precision_keep_their_digits) {
+  const la::Index n = 2'000'000;
+  const la::Matrix<float> tall = reshape(la::Vector<float>(2 * n, 0.1F), n, 2);
+  const la::Matrix<float> wide = transpose(tall);
+  BOOST_TEST(close(host(eval(col_sums(tall))), column({0.1 * n, 0.1 * n}), 5e-6));
+  BOOST_TEST(close(host(eval(row_sums(wide))), column({0.1 * n, 0.1 * n}), 5e-6));
+}
+
 BOOST_AUTO_TEST_CASE(masks_are_counted) {
   const auto a = with_gaps<double>();
   BOOST_TEST(count(a) == 6);

@@ -43,7 +43,7 @@ def test_awkward_arrays(random):
 
 def test_other_value_types():
     assert la.Array(np.array([2**40 + 1])).to_numpy()[0] == 2**40 + 1
-    assert la.Array(np.ones(2, np.float16)).dtype == np.float32
+    assert la.Array(np.ones(2, np.float16)).dtype == np.float16
     assert (la.Array(np.ones(2, np.float32)) * np.array([True, False]) * 0.1).dtype == np.float32
     assert la.SparseMatrix(sp.eye_array(3, dtype=np.int8)).dtype == np.float64
     for refused in (np.ones(2, np.longdouble), ["a"], None, np.ma.masked_array([1.0])):

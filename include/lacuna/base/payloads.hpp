@@ -38,7 +38,7 @@ struct Extents {
 
 /// A reduction that gives one number for each row of a matrix.
 struct RowReduction {
-  enum class Of : std::uint8_t { max, min, argmax, argmin, norm, count, dot };
+  enum class Of : std::uint8_t { max, min, argmax, argmin, norm, count, sum, dot };
   Of of;
   bool only_stored = false;
 

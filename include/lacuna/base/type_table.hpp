@@ -4,14 +4,14 @@
 #include <complex>
 #include <type_traits>
 
-#include "lacuna/base/config.hpp"
+#include "lacuna/base/half.hpp"
 
 // Every scalar type. All that the library knows about one comes from its row, and the rows' order is free.
 //   name         as NumPy spells it
 //   kind         real or complex
 //   stored       the C++ type of an element in memory, which gives the size
 //   arithmetic   the type that its sums and products are computed in
-//   real         the type of its real part
+//   real         the arithmetic type of its real part
 //   complex      the complex type that holds it
 //   wider        the type of its kind in double precision
 //   narrower     the type of its kind in single precision
@@ -22,7 +22,9 @@
   ROW(f32,  "float32",    real,    float,                f32,   f32, c64,    f64,  f32,     0x1p-23)  \
   ROW(f64,  "float64",    real,    double,               f64,   f64, c128,   f64,  f32,     0x1p-52)  \
   ROW(c64,  "complex64",  complex, std::complex<float>,  c64,   f32, c64,    c128, c64,     0x1p-23)  \
-  ROW(c128, "complex128", complex, std::complex<double>, c128,  f64, c128,   c128, c64,     0x1p-52)
+  ROW(c128, "complex128", complex, std::complex<double>, c128,  f64, c128,   c128, c64,     0x1p-52)  \
+  ROW(f16,  "float16",    real,    Half,                 f32,   f32, c64,    f64,  f32,     0x1p-10)  \
+  ROW(bf16, "bfloat16",   real,    BFloat16,             f32,   f32, c64,    f64,  f32,     0x1p-7)
 // clang-format on
 
 namespace lacuna::detail {
@@ -112,10 +114,13 @@ LACUNA_INLINE constexpr DType promote_all(DType first, Rest... rest) {
 constexpr DType number_type(bool has_imaginary_part) { return has_imaginary_part ? DType::c64 : DType::f32; }
 
 constexpr bool is_arithmetic(DType type) { return arithmetic_type_of(type) == type; }
+constexpr bool is_half(DType type) { return !is_arithmetic(type); }
 
-/// The types that arrays can hold, those that kernels compute in, and the real ones among the latter.
+/// The types that arrays can hold, those that kernels compute in, and the real ones among each.
 inline constexpr TypeSet stored_types = types_where([](DType /*type*/) { return true; });
 inline constexpr TypeSet arithmetic_types = types_where(is_arithmetic);
+inline constexpr TypeSet half_types = types_where(is_half);
+inline constexpr TypeSet real_stored_types = types_where([](DType type) { return !is_complex(type); });
 inline constexpr TypeSet real_types =
     types_where([](DType type) { return is_arithmetic(type) && !is_complex(type); });
 
@@ -125,7 +130,8 @@ struct StoredAs;
 template <class T>
 struct RowOf {
   static_assert(!std::is_same_v<T, T>,
-                "This isn't one of Lacuna's scalar types: use float, double, or a std::complex of either.");
+                "This isn't one of Lacuna's scalar types: use float, double, a std::complex of either, Half "
+                "or BFloat16.");
 };
 
 #define LACUNA_MAP(id, name, kind, stored, ...) \
@@ -164,5 +170,9 @@ using TypeFor = typename StoredAs<Type>::type;
 
 template <DType Type>
 using RealFor = TypeFor<real_of(Type)>;
+
+/// float for a type of 16 bits, and otherwise T.
+template <class T>
+using Arithmetic = std::conditional_t<is_half(dtype_of<T>), float, T>;
 
 }  // namespace lacuna::detail

@@ -18,6 +18,10 @@ constexpr cudaDataType vendor_type(DType type) {
       return CUDA_C_32F;
     case DType::c128:
       return CUDA_C_64F;
+    case DType::f16:
+      return CUDA_R_16F;
+    case DType::bf16:
+      return CUDA_R_16BF;
   }
   refuse_type(type);
 }

@@ -37,8 +37,7 @@ concept Variable = !HostNumber<E> && Argument<E> && !is_distributed<E> && requir
 };
 
 template <class E>
-using GradientOf =
-    std::conditional_t<E::kind == Kind::scalar, Scalar<typename E::value_type>, ContainerFor<E>>;
+using GradientOf = std::conditional_t<E::kind == Kind::scalar, Scalar<ArithmeticOf<E>>, ContainerFor<E>>;
 
 template <class T>
 inline constexpr bool is_real_scalar = std::same_as<T, Scalar<float>> || std::same_as<T, Scalar<double>>;

@@ -70,7 +70,7 @@ class BlocksBase : public Stored<Kind::blocks, T, BlocksState> {
 }  // namespace detail
 
 /// A batch of square dense matrices.
-template <ScalarType T>
+template <ElementType T>
 class Blocks : public detail::Owning<detail::BlocksBase<T>> {
   using Base = detail::Owning<detail::BlocksBase<T>>;
   static constexpr detail::DType dtype = detail::dtype_of<T>;
@@ -122,7 +122,7 @@ class BlocksView : public detail::Viewing<detail::BlocksBase<T>> {
 
   BlocksView(detail::Viewed<Blocks, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
-  template <ScalarType U>
+  template <ElementType U>
   requires std::same_as<const U, T> BlocksView(const BlocksView<U>& writable)
       : BlocksView(state_of(writable)) {}
 

@@ -9,7 +9,8 @@
 #include "lacuna/storage/observing.hpp"
 
 // Turns typed nodes into a Tree. Parts that the library can't have precompiled are compiled here, as
-// formulas: a user's functor, and in a .cu file every element-wise part that isn't linear.
+// formulas: a user's functor, and in a .cu file every element-wise part that isn't linear. Only the
+// interpreter reads 16 bits without a copy, so it keeps such parts.
 namespace lacuna::detail {
 
 template <class N>
@@ -27,7 +28,8 @@ inline constexpr bool has_sparse<Parts<Sequence, Args...>> = (has_pattern(Args::
 template <class N>
 constexpr bool is_pointwise() {
   if constexpr (is_elementwise(N::op)) {
-    return is_array(N::kind) && !has_sparse<ArgsOf<N>>;
+    const bool rounds = N::op == Op::cast && is_half(dtype_of<typename N::value_type>);
+    return is_array(N::kind) && !has_sparse<ArgsOf<N>> && !rounds;
   } else {
     return false;
   }
@@ -52,7 +54,7 @@ template <class N>
 constexpr auto traversed_type() {
   if constexpr (N::op == Op::product && N::kind == Kind::vector) {
     if constexpr (ArgOf<N, 0>::kind == Kind::sparse) {
-      constexpr DType result = dtype_of<typename N::value_type>;
+      constexpr DType result = dtype_of<ArithmeticOf<N>>;
       return NativeFor < is_complex(dtype_of<typename ArgOf<N, 0>::value_type>) ? result
                                                                                 : real_of(result) > {};
     }
@@ -81,7 +83,7 @@ inline constexpr int input_count =
 /// The formula under N, whose inputs are numbered from First.
 template <class Compiler, bool Top, int First, class N>
 auto formula_of([[maybe_unused]] const N& node) {
-  using T = Native<typename N::value_type>;
+  using T = Native<ArithmeticOf<N>>;
   if constexpr (joins_formula<Compiler, N, Top>) {
     return [&]<std::size_t... Is>(std::index_sequence<Is...> /*numbers*/) {
       constexpr auto first_input = [](std::size_t arg) {
@@ -111,7 +113,7 @@ int describe_formula(Tree& tree, const N& node, const Inputs*... inputs) {
   constexpr int product_input = first_product<Inputs...>();
   using ProductNode = std::tuple_element_t<greater(product_input, 0), std::tuple<Inputs...>>;
   using V = decltype(traversed_type<ProductNode>());
-  using X = Native<typename std::conditional_t<(product_input < 0), N, ProductNode>::value_type>;
+  using X = Native<ArithmeticOf<std::conditional_t<(product_input < 0), N, ProductNode>>>;
   using Formula = decltype(formula_of<Compiler, true, 0>(node));
   using Epilogue = FormulaEpilogue<Formula, sizeof...(Inputs), X>;
 
@@ -152,7 +154,7 @@ int describe(Tree& tree, const N& node) {
   } else if constexpr (N::op == Op::leaf) {
     return tree.leaf(N::kind, dtype, node.held);
   } else if constexpr (N::op == Op::functor ||
-                       (std::is_same_v<Compiler, CudaCompiler> && has_nonlinear_top<N>())) {
+                       (std::is_same_v<Compiler, CudaCompiler> && has_nonlinear_top<N>() && !has_halves<N>)) {
     // A derivative needs the functions that a formula would hide.
     if constexpr (!uses<Op::functor, N>) {
       if (active_observer() != nullptr) return describe<HostCompiler>(tree, node);

@@ -98,8 +98,8 @@ class DeviceSparse {
 
   /// Threads may add to the same entry at once. If the matrix lacks it, the next wait throws IndexError.
   template <class Compiler = detail::ThisCompiler>
-  requires(!std::is_const_v<T>) LACUNA_HD
-      void add(Index i, Index j, std::type_identity_t<Number<Compiler>> value) const {
+  requires ScalarType<T> LACUNA_HD void add(Index i, Index j,
+                                            std::type_identity_t<Number<Compiler>> value) const {
     if (auto* parts = reinterpret_cast<Real<std::remove_const_t<T>>*>(find<Compiler>(i, j))) {
       detail::add_atomically(parts, detail::real_part(value));
       if constexpr (detail::ComplexLike<T>) detail::add_atomically(parts + 1, detail::imag_part(value));

@@ -68,6 +68,6 @@ class Element : public std::conditional_t<ComplexLike<T>, T, RealValue<T>> {
 
 /// What a const array gives. A complex one is const, so that `x(i) = v` can't compile and do nothing.
 template <class T>
-using ConstElement = std::conditional_t<ComplexLike<T>, const T, T>;
+using ConstElement = std::conditional_t<ComplexLike<T>, const T, Arithmetic<T>>;
 
 }  // namespace lacuna::detail

@@ -63,7 +63,7 @@ auto imag(E&& e) {
   return detail::map<detail::Op::imag>(std::forward<E>(e));
 }
 
-template <ScalarType U, detail::Arguments E>
+template <ElementType U, detail::Arguments E>
 auto cast(E&& e) {
   return detail::map<detail::Op::cast, U>(std::forward<E>(e));
 }
@@ -172,7 +172,7 @@ namespace detail {
 
 template <class E, class Precision, class Compiler>
 using FunctorArgument =
-    KernelScalarFor<typename decltype(as_node<Precision>(std::declval<const E&>()))::value_type, Compiler>;
+    KernelScalarFor<ArithmeticOf<decltype(as_node<Precision>(std::declval<const E&>()))>, Compiler>;
 
 template <class Compiler, class F, class... Es>
 auto functor_node(F functor, const Es&... operands) {
@@ -183,7 +183,7 @@ auto functor_node(F functor, const Es&... operands) {
   using Result =
       std::remove_cvref_t<std::invoke_result_t<const F&, FunctorArgument<Es, Common<Es...>, Compiler>...>>;
   using T = TypeFor<dtype_of<std::conditional_t<std::is_integral_v<Result>, Real<Common<Es...>>, Result>>>;
-  return make_node<Op::functor, T>(std::move(functor), operands...);
+  return make_node<Op::functor, Arithmetic<T>>(std::move(functor), operands...);
 }
 
 }  // namespace detail

@@ -38,11 +38,12 @@ class MatrixBase : public Stored<Kind::matrix, T, DenseState> {
   }
 
   template <std::integral I, std::integral J>
-  std::conditional_t<std::is_const_v<T>, ConstElement<Value>, Element<Value>> operator()(I row, J col) {
-    return Element<Value>(std::as_const(*this)(row, col));
+  std::conditional_t<std::is_const_v<T>, ConstElement<Value>, Element<Arithmetic<Value>>> operator()(I row,
+                                                                                                     J col) {
+    return Element<Arithmetic<Value>>(std::as_const(*this)(row, col));
   }
 
-  void set(Index row, Index col, Value value) requires(!std::is_const_v<T>) {
+  void set(Index row, Index col, Arithmetic<Value> value) requires(!std::is_const_v<T>) {
     fill_dense(dense_part(this->state(), row, col), value);
   }
 
@@ -104,7 +105,7 @@ DensePtr dense_from_rows(std::initializer_list<std::initializer_list<T>> rows) {
 }  // namespace detail
 
 /// A dense matrix. Assigning an expression keeps its layout.
-template <ScalarType T>
+template <ElementType T>
 class Matrix : public detail::Owning<detail::MatrixBase<T>> {
   using Base = detail::Owning<detail::MatrixBase<T>>;
 
@@ -154,7 +155,7 @@ class MatrixView : public detail::Viewing<detail::MatrixBase<T>> {
 
   MatrixView(detail::Viewed<Matrix, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
-  template <ScalarType U>
+  template <ElementType U>
   requires std::same_as<const U, T> MatrixView(const MatrixView<U>& writable)
       : MatrixView(state_of(writable)) {}
 

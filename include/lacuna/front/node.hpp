@@ -168,7 +168,7 @@ constexpr Typing typing_of() {
         is_elementwise(TheOp) && ((is_distributed<Es> || !is_array(kind_of<Es>())) && ...);
     refuse_at_compile_time<is_allowed ? Misuse::none : Misuse::distributed>();
   }
-  return typing;
+  return {{typing.kind, stored_type(TheOp, operands, typing.dtype, dtype_of<Given>)}, typing.misuse};
 }
 
 /// `Given` is the type that a cast or a functor asks for, or that of what the node holds.
@@ -199,6 +199,12 @@ inline constexpr bool uses = false;
 template <Op TheOp, Op Own, Kind K, class T, class Held, class... Args>
 inline constexpr bool uses<TheOp, Node<Own, K, T, Held, Args...>> = Own == TheOp ||
                                                                     (uses<TheOp, Args> || ...);
+
+template <class E>
+inline constexpr bool has_halves = is_half(dtype_of<typename E::value_type>);
+template <Op Own, Kind K, class T, class Held, class... Args>
+inline constexpr bool has_halves<Node<Own, K, T, Held, Args...>> = is_half(dtype_of<T>) ||
+                                                                   (has_halves<Args> || ...);
 
 /// Whether it has a dense sum of a sparse matrix and a repeated vector, which a product needn't form.
 template <class E>

@@ -232,7 +232,7 @@ class Owning : public Base {
 // NOLINTEND(bugprone-macro-parentheses)
 
 /// The container that converts to a view of T.
-template <template <ScalarType> class Container, class T>
+template <template <ElementType> class Container, class T>
 using Viewed = std::conditional_t<std::is_const_v<T>, const Container<std::remove_const_t<T>>,
                                   Container<std::remove_const_t<T>>>;
 

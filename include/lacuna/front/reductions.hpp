@@ -30,21 +30,21 @@ Scalar<T> reduce_expression(ReduceOp op, const E& expression, SourceLine line) {
 template <class Compiler, class E>
 auto reduce_ordered(ReduceOp op, const E& expression, SourceLine line) {
   refuse_at_compile_time<ComplexLike<typename E::value_type> ? Misuse::complex_order : Misuse::none>();
-  return reduce_expression<typename E::value_type, Compiler>(op, expression, line);
+  return reduce_expression<detail::ArithmeticOf<E>, Compiler>(op, expression, line);
 }
 
 }  // namespace detail
 
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> sum(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
-  return detail::reduce_expression<typename E::value_type, Compiler>(detail::ReduceOp::sum, e, line);
+Scalar<detail::ArithmeticOf<E>> sum(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+  return detail::reduce_expression<detail::ArithmeticOf<E>, Compiler>(detail::ReduceOp::sum, e, line);
 }
 
 /// A sparse matrix's absent entries count as 0. Without elements it is NaN.
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> mean(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+Scalar<detail::ArithmeticOf<E>> mean(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
   using Wide = detail::TypeFor<detail::widened(detail::dtype_of<typename E::value_type>)>;
-  return cast<typename E::value_type>(
+  return cast<detail::ArithmeticOf<E>>(
       detail::reduce_expression<Wide, Compiler>(detail::ReduceOp::sum, e, line) /
       detail::element_count(detail::as_node(e)));
 }
@@ -94,12 +94,12 @@ Scalar<Real<typename E::value_type>> norm(const E& e, Norm which,
 
 /// NaN if any element is. A sparse matrix's absent entries count as 0.
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> max(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+Scalar<detail::ArithmeticOf<E>> max(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
   return detail::reduce_ordered<Compiler>(detail::ReduceOp::max, e, line);
 }
 
 template <Expression E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> min(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
+Scalar<detail::ArithmeticOf<E>> min(const E& e, detail::SourceLine line = detail::SourceLine::current()) {
   return detail::reduce_ordered<Compiler>(detail::ReduceOp::min, e, line);
 }
 

@@ -157,7 +157,7 @@ bool all_of(const E& mask) {
 }
 
 template <detail::AnyMatrix E, class Compiler = detail::ThisCompiler>
-Scalar<typename E::value_type> trace(const E& matrix) {
+Scalar<detail::ArithmeticOf<E>> trace(const E& matrix) {
   return sum(diagonal(matrix));
 }
 

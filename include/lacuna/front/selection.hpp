@@ -83,8 +83,8 @@ struct WritableSelection : N {
       with_tree<Compiler, std::conditional_t<N::kind == Kind::sparse, Matrix<typename N::value_type>, N>>(
           value, write);
     } else {
-      refuse_at_compile_time<std::same_as<Common<N, E>, typename N::value_type> ? Misuse::none
-                                                                                : Misuse::narrowing>();
+      refuse_at_compile_time<std::same_as<Common<N, E>, ArithmeticOf<N>> ? Misuse::none
+                                                                         : Misuse::narrowing>();
       Tree tree(current_device());
       describe<Compiler>(tree, as_node<typename N::value_type>(value));
       write(tree);
@@ -111,12 +111,10 @@ Indices marked_by(const DensePtr& mask);
 template <class E>
 constexpr bool is_mask() {
   if constexpr (requires { E::op; }) {
-    for (const Op op : {Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::both, Op::either, Op::isnan,
-                        Op::isfinite}) {
-      if (E::op == op) return true;
-    }
+    return gives_mask(E::op);
+  } else {
+    return false;
   }
-  return false;
 }
 
 template <class Compiler, class E>

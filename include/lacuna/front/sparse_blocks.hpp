@@ -26,7 +26,7 @@ class DeviceSparseBlocks {
 };
 
 /// A batch of sparse matrices with one pattern, which is stored once.
-template <ScalarType T>
+template <ElementType T>
 class SparseBlocks
     : public detail::Owning<detail::Stored<detail::Kind::sparse_blocks, T, detail::SparseState>> {
   using Base = detail::Owning<detail::Stored<detail::Kind::sparse_blocks, T, detail::SparseState>>;

@@ -10,7 +10,7 @@
 namespace lacuna {
 
 /// CSR, CSC or BSR arrays on the host: 0-based, sorted and without duplicates.
-template <ScalarType T>
+template <ElementType T>
 struct CompressedArrays {
   std::vector<Index> offsets;
   std::vector<Index> indices;
@@ -18,7 +18,7 @@ struct CompressedArrays {
 };
 
 /// Coordinates on the host. Those from to_coo() are sorted by row and then column.
-template <ScalarType T>
+template <ElementType T>
 struct Triplets {
   std::vector<Index> rows;
   std::vector<Index> cols;
@@ -55,8 +55,9 @@ class SparseBase : public Stored<Kind::sparse, T, SparseState> {
     return entry < 0 ? Value{} : read_element<Value>(values_of(this->state()), entry, 0);
   }
   template <std::integral I, std::integral J>
-  std::conditional_t<std::is_const_v<T>, ConstElement<Value>, Element<Value>> operator()(I row, J col) {
-    return Element<Value>(std::as_const(*this)(row, col));
+  std::conditional_t<std::is_const_v<T>, ConstElement<Value>, Element<Arithmetic<Value>>> operator()(I row,
+                                                                                                     J col) {
+    return Element<Arithmetic<Value>>(std::as_const(*this)(row, col));
   }
   auto operator()(const Selector& rows, const Selector& cols) const { return select(*this, rows, cols); }
   auto operator()(const Selector& rows, const Selector& cols) {
@@ -81,7 +82,7 @@ class SparseBase : public Stored<Kind::sparse, T, SparseState> {
   }
 
   /// Waits. A new entry costs a copy of the matrix.
-  void set(Index row, Index col, Value value) requires(!std::is_const_v<T>) {
+  void set(Index row, Index col, Arithmetic<Value> value) requires(!std::is_const_v<T>) {
     set_entry(this->shared_state(), row, col, value);
   }
 
@@ -148,7 +149,7 @@ class SparseBase : public Stored<Kind::sparse, T, SparseState> {
 }  // namespace detail
 
 /// The from_ functions copy host or device arrays, with entries in any order, and add up duplicates.
-template <ScalarType T>
+template <ElementType T>
 class SparseMatrix : public detail::Owning<detail::SparseBase<T>> {
   using Base = detail::Owning<detail::SparseBase<T>>;
   using IndexArray = detail::IndexArray;
@@ -238,7 +239,7 @@ class SparseView : public detail::Viewing<detail::SparseBase<T>> {
 
   SparseView(detail::Viewed<SparseMatrix, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
-  template <ScalarType U>
+  template <ElementType U>
   requires std::same_as<const U, T> SparseView(const SparseView<U>& writable)
       : SparseView(state_of(writable)) {}
 

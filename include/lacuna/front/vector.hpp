@@ -31,12 +31,12 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
     return read_element<Value>(this->state(), static_cast<Index>(i), 0);
   }
   template <std::integral I>
-  requires(!std::is_const_v<T>) Element<Value>
+  requires(!std::is_const_v<T>) Element<Arithmetic<Value>>
   operator()(I i, SourceLine line = SourceLine::current()) {
-    return Element<Value>(std::as_const(*this)(i, line));
+    return Element<Arithmetic<Value>>(std::as_const(*this)(i, line));
   }
 
-  void set(Index i, Value value) requires(!std::is_const_v<T>) {
+  void set(Index i, Arithmetic<Value> value) requires(!std::is_const_v<T>) {
     fill_dense(dense_part(this->state(), i, 0), value);
   }
 
@@ -76,13 +76,13 @@ class VectorBase : public Stored<Kind::vector, T, DenseState> {
 
 }  // namespace detail
 
-template <ScalarType T>
+template <ElementType T>
 class Vector : public detail::Owning<detail::VectorBase<T>> {
   using Base = detail::Owning<detail::VectorBase<T>>;
 
  public:
   Vector() : Base(detail::dense_shape(detail::dtype_of<T>, 0, 1)) {}
-  explicit Vector(Index size, T value = T{})
+  explicit Vector(Index size, detail::Arithmetic<T> value = {})
       : Base(detail::dense_filled(detail::dtype_of<T>, size, 1, Layout::row_major, value)) {}
   template <std::size_t Extent>
   Vector(std::span<T, Extent> values) : Vector(std::span<const T>(values)) {}
@@ -121,7 +121,7 @@ class VectorView : public detail::Viewing<detail::VectorBase<T>> {
 
   VectorView(detail::Viewed<Vector, T>& whole) : Base(detail::view_of_all(*state_of(whole))) {}
 
-  template <ScalarType U>
+  template <ElementType U>
   requires std::same_as<const U, T> VectorView(const VectorView<U>& writable)
       : VectorView(state_of(writable)) {}
 

@@ -63,12 +63,12 @@ void write_file(const Target& target, const DenseState& array, Kind kind, Compre
 // Each reads Matrix Market, AmgX's variant of it, Harwell-Boeing, .npy, .npz, PETSc's files and plain tables,
 // compressed or in an archive too.
 
-template <ScalarType T>
+template <ElementType T>
 SparseMatrix<T> read_sparse(const detail::Source& source, const ReadOptions& options = {}) {
   return SparseMatrix<T>(detail::read_sparse_file(source, detail::dtype_of<T>, options));
 }
 
-template <ScalarType T>
+template <ElementType T>
 Matrix<T> read_dense(const detail::Source& source, Layout layout = Layout::row_major,
                      const ReadOptions& options = {}) {
   Matrix<T> result(0, 0, layout);
@@ -77,7 +77,7 @@ Matrix<T> read_dense(const detail::Source& source, Layout layout = Layout::row_m
 }
 
 /// The file has one column or one row, or a right-hand side beside its matrix.
-template <ScalarType T>
+template <ElementType T>
 Vector<T> read_vector(const detail::Source& source, const ReadOptions& options = {}) {
   Vector<T> result;
   detail::read_dense_file(source, state_of(result), detail::Kind::vector, options);

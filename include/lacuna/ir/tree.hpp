@@ -36,23 +36,28 @@ struct SolvePayload {
 };
 
 /// A leaf's value, or what another node holds besides its operands: the double is prune's tolerance, and the
-/// Index is the size of diagonal blocks, a diagonal's number, or a count of repeats. The product of a dot
-/// product's operands holds ReduceOp::dot, as its reduction does, and is never formed.
+/// Index is the size of diagonal blocks, a diagonal's number, or a count of repeats or of heads. The product
+/// of a dot product's operands holds ReduceOp::dot, as its reduction does, and is never formed.
 using Payload = std::variant<NoPayload, std::complex<double>, DensePtr, SparsePtr, BlocksPtr, CompiledMapPtr,
                              Selections, Band, Grid, double, Index, AssemblyPtr, SolvePayload, OperatorPtr,
                              SystemSolver, Extents, RowReduction, Generator, SemiringPtr, ReduceOp>;
+
+/// What stands in a tree for a cast to a type of 16 bits.
+constexpr Op rounding_to(DType half) {
+  return half == DType::f16 ? Op::round_to_half : Op::round_to_bfloat16;
+}
 
 /// SparseBlocks are lowered as sparse matrices are. So here they have that kind and one member's extents, and
 /// differ only by having a number of members.
 struct TreeNode {
   TreeNode(Op operation, Kind result, DType type)
-      : op(operation), kind(has_pattern(result) ? Kind::sparse : result), dtype(type) {
+      : op(operation), kind(has_pattern(result) ? Kind::sparse : result), dtype(arithmetic_type_of(type)) {
     if (result == Kind::sparse_blocks) members = 0;
   }
 
   Op op;
   Kind kind;
-  DType dtype;
+  DType dtype;  // That of its arithmetic, even if a leaf holds 16 bits.
   int first_arg = 0;
   int arg_count = 0;
   int uses = 0;  // How often it is an operand.
@@ -112,6 +117,7 @@ class Tree {
   template <class Held>
   int find_leaf(Kind kind, DType dtype, const Held& held) const;
   int find_node(Op op, DType dtype, std::span<const int> args, const Payload& payload) const;
+  int rounded(Kind kind, DType dtype, int operand);
   int link(TreeNode& node, std::span<const int> args);
 
   Device& device_;

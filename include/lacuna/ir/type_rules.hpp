@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "lacuna/base/scalar_types.hpp"
@@ -134,6 +135,18 @@ constexpr Typing of_function(Op op, Operands operands, DType common, DType given
   return {{kind, dtype}, Misuse::none};
 }
 
+/// The graph has no say in the type.
+constexpr Typing of_attention(Operands operands) {
+  DType dtype = DType::f32;
+  for (const Signature& operand : operands.subspan(1)) dtype = promote(dtype, operand.dtype);
+  const bool fits =
+      operands.size() == 5 && operands[0].kind == Kind::sparse && count(operands, Kind::matrix) == 3;
+  return {{Kind::matrix, dtype},
+          !fits               ? Misuse::wrong_operands
+          : is_complex(dtype) ? Misuse::complex_order
+                              : Misuse::none};
+}
+
 constexpr Typing of_structure(Op op, Operands operands, DType common, DType given) {
   const auto result = [&](Kind kind, bool holds = true, Misuse otherwise = Misuse::wrong_operands) {
     return Typing{{kind, promote(common, given)}, holds ? Misuse::none : otherwise};
@@ -181,8 +194,8 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
       return result(Kind::sparse, parts == operands.size());
     case Op::with_values:
       if (has_pattern(first) && last == Kind::matrix)
-        return {{Kind::sparse_blocks, operands.back().dtype}, Misuse::none};
-      return {{Kind::sparse, operands.back().dtype},
+        return {{Kind::sparse_blocks, arithmetic_type_of(operands.back().dtype)}, Misuse::none};
+      return {{Kind::sparse, arithmetic_type_of(operands.back().dtype)},
               first == Kind::sparse && last == Kind::vector ? Misuse::none : Misuse::wrong_operands};
     case Op::reshape:
       return result(first == Kind::sparse ? first : Kind::matrix, parts == 1);
@@ -191,9 +204,11 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
     case Op::repeat_rows:
       return result(Kind::matrix, first == Kind::vector);
     case Op::row_reduction:
-      return {{Kind::vector, given}, is_matrix(first) ? Misuse::none : Misuse::wrong_operands};
+      return {{Kind::vector, arithmetic_type_of(given)},
+              is_matrix(first) ? Misuse::none : Misuse::wrong_operands};
     case Op::reduction:
-      return {{Kind::scalar, given}, is_array(first) ? Misuse::none : Misuse::wrong_operands};
+      return {{Kind::scalar, arithmetic_type_of(given)},
+              is_array(first) ? Misuse::none : Misuse::wrong_operands};
     case Op::semiring_product:
       return result(last, first == Kind::sparse && parts == 2);
     case Op::sort:
@@ -201,6 +216,11 @@ constexpr Typing of_structure(Op op, Operands operands, DType common, DType give
       [[fallthrough]];
     case Op::cumsum:
       return result(first, first == Kind::vector);
+    case Op::row_softmax:
+      if (is_complex(common)) return result(first, false, Misuse::complex_order);
+      return result(first, is_matrix(first));
+    case Op::attention:
+      return of_attention(operands);
     case Op::kron:
       return result(joined, parts == 2);
     case Op::concat:
@@ -221,8 +241,32 @@ constexpr Typing infer(Op op, std::span<const Signature> operands, DType given =
                             : rules::of_structure(op, operands, common, given);
 }
 
+constexpr bool gives_mask(Op op) {
+  return op == Op::less || op == Op::less_equal || op == Op::equal || op == Op::not_equal || op == Op::both ||
+         op == Op::either || op == Op::isnan || op == Op::isfinite;
+}
+
+/// The type of a new container for the result. Arrays that all have one type of 16 bits keep it, though the
+/// arithmetic is in float. Masks, solutions and norms are floats.
+constexpr DType stored_type(Op op, std::span<const Signature> operands, DType computed, DType given) {
+  if (op == Op::row_reduction) return given;
+  if (computed != DType::f32 || op == Op::cast || op == Op::solve || op == Op::solve_system || gives_mask(op))
+    return computed;
+  const bool only_first_selects = op == Op::where || op == Op::with_values || op == Op::attention;
+  const bool has_arrays =
+      rules::count(operands, Kind::number) + rules::count(operands, Kind::scalar) < operands.size();
+  std::optional<DType> common;
+  for (const Signature& operand : operands.subspan(only_first_selects ? 1 : 0)) {
+    if (has_arrays ? is_array(operand.kind) : operand.kind == Kind::scalar)
+      common = promote(common.value_or(operand.dtype), operand.dtype);
+  }
+  return common && is_half(*common) ? *common : computed;
+}
+
+/// A container of 16 bits takes any result in float, and rounds it.
 constexpr Misuse check_assignment(Signature to, Signature from) {
-  if (promote(to.dtype, from.dtype) != to.dtype) return Misuse::narrowing;
+  const DType widest = arithmetic_type_of(to.dtype);
+  if (promote(widest, from.dtype) != widest) return Misuse::narrowing;
   if ((to.kind == Kind::sparse_blocks) != (from.kind == Kind::sparse_blocks))
     return Misuse::sparse_blocks_assigned;
   if (to.kind == Kind::sparse && from.kind == Kind::matrix) return Misuse::dense_to_sparse;

@@ -31,6 +31,10 @@
       gradients(i * g))                                                                                                      \
   ROW(cast,       1, any,     given,  any,              formulas, brief,         a,                                          \
       gradients(g))                                                                                                          \
+  ROW(round_to_half, 1, ordered, common, any,           formulas, called,        Half(real_part(a)),                         \
+      gradients(g))                                                                                                          \
+  ROW(round_to_bfloat16, 1, ordered, common, any,       formulas, called,        BFloat16(real_part(a)),                     \
+      gradients(g))                                                                                                          \
   ROW(abs,        1, any,     real,   any,              formulas, brief_if_real, magnitude(a),                               \
       gradients(g * sign(a)))                                                                                                \
   ROW(sqrt,       1, any,     common, any,              formulas, inlined,       math::sqrt(in_library_type(a)),             \

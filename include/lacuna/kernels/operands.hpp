@@ -47,15 +47,16 @@ struct Strided {
   }
 };
 
-template <class T>
+/// A kernel that never meets 16 bits is shorter with `arithmetic_types`.
+template <class T, TypeSet Types = stored_types>
 LACUNA_INLINE T load_as(const Strided& array, DType type, Position at) {
-  return dispatch_unchecked<stored_types>(
-      type, [&](auto stored) { return convert<T>(array.load<decltype(stored)>(at)); });
+  return dispatch_unchecked<Types>(type,
+                                   [&](auto stored) { return convert<T>(array.load<decltype(stored)>(at)); });
 }
 
-template <class T>
+template <TypeSet Types = stored_types, class T>
 LACUNA_INLINE void store_as(const Strided& array, DType type, Position at, T value) {
-  dispatch_unchecked<stored_types>(
+  dispatch_unchecked<Types>(
       type, [&](auto stored) { array.element<decltype(stored)>(at) = convert<decltype(stored)>(value); });
 }
 

@@ -45,6 +45,8 @@ enum class Op : std::uint8_t {
   semiring_product,
   sort,
   cumsum,
+  row_softmax,
+  attention,
   generated_vector,
   generated_matrix,
 // Element by element, from here on.
@@ -112,6 +114,8 @@ constexpr FunctionTraits traits_of(Op function) {
 }
 
 constexpr bool is_linear(Op op) { return is_elementwise(op) && traits_of(op).fusion == FusesInto::sums; }
+
+constexpr bool is_rounding(Op op) { return op == Op::round_to_half || op == Op::round_to_bfloat16; }
 
 /// Whether the function takes only a few instructions in a real type.
 constexpr bool is_brief(Op function) {

@@ -76,7 +76,7 @@ struct Reduction {
   }
 
   LACUNA_INLINE void store(const Partial& total) const {
-    store_as(Strided{result}, result_type, {0, 0}, value_of(total));
+    store_as<arithmetic_types>(Strided{result}, result_type, {0, 0}, value_of(total));
   }
 
  private:

@@ -128,15 +128,15 @@ class BlockSolver {
 };
 
 template <Expression M, class Compiler = detail::ThisCompiler>
-requires(detail::is_block_diagonal<M>()) BlockSolver<typename M::value_type> solver(const M& matrix) {
-  BlockSolver<typename M::value_type> result;
+requires(detail::is_block_diagonal<M>()) BlockSolver<detail::ArithmeticOf<M>> solver(const M& matrix) {
+  BlockSolver<detail::ArithmeticOf<M>> result;
   result.template update<M, Compiler>(matrix);
   return result;
 }
 
 template <Expression M, class Compiler = detail::ThisCompiler>
-BlockSolver<typename M::value_type> solver(const M& matrix, BlockStatus& status) {
-  BlockSolver<typename M::value_type> result;
+BlockSolver<detail::ArithmeticOf<M>> solver(const M& matrix, BlockStatus& status) {
+  BlockSolver<detail::ArithmeticOf<M>> result;
   result.template update<M, Compiler>(matrix, status);
   return result;
 }

@@ -181,42 +181,42 @@ class Solver {
 
 /// Chooses a method as solve(A, b) does, and keeps its set-up.
 template <Expression M, class Compiler = detail::ThisCompiler>
-requires(!detail::is_block_diagonal<M>()) Solver<typename M::value_type> solver(const M& matrix) {
-  return Solver<typename M::value_type>(matrix);
+requires(!detail::is_block_diagonal<M>()) Solver<detail::ArithmeticOf<M>> solver(const M& matrix) {
+  return Solver<detail::ArithmeticOf<M>>(matrix);
 }
 
 /// For blockdiag() of SparseBlocks, it gives a BlockSolver.
 template <Expression M, class Compiler = detail::ThisCompiler>
 auto solver(const M& matrix, const Method& method, const Preconditioner& preconditioner = {}) {
   if constexpr (detail::SparseBlockDiagonal<M>) {
-    BlockSolver<typename M::value_type> result(
+    BlockSolver<detail::ArithmeticOf<M>> result(
         detail::member_method(state_of(method), state_of(preconditioner)));
     result.template update<M, Compiler>(matrix);
     return result;
   } else {
-    return Solver<typename M::value_type>(matrix, method, preconditioner);
+    return Solver<detail::ArithmeticOf<M>>(matrix, method, preconditioner);
   }
 }
 
 /// It doesn't throw for a member that is singular or not finite, and records it in `status`.
 template <detail::SparseBlockDiagonal M, class Compiler = detail::ThisCompiler>
-BlockSolver<typename M::value_type> solver(const M& matrix, const Method& method,
-                                           const Preconditioner& preconditioner, BlockStatus& status) {
-  BlockSolver<typename M::value_type> result(
+BlockSolver<detail::ArithmeticOf<M>> solver(const M& matrix, const Method& method,
+                                            const Preconditioner& preconditioner, BlockStatus& status) {
+  BlockSolver<detail::ArithmeticOf<M>> result(
       detail::member_method(state_of(method), state_of(preconditioner)));
   result.template update<M, Compiler>(matrix, status);
   return result;
 }
 
 template <detail::SparseBlockDiagonal M, class Compiler = detail::ThisCompiler>
-BlockSolver<typename M::value_type> solver(const M& matrix, const Method& method, BlockStatus& status) {
+BlockSolver<detail::ArithmeticOf<M>> solver(const M& matrix, const Method& method, BlockStatus& status) {
   return solver<M, Compiler>(matrix, method, Preconditioner(), status);
 }
 
 /// With your own preconditioner: a matrix, expression or operator that approximates the inverse.
 template <Expression M, Expression P, class Compiler = detail::ThisCompiler>
-Solver<typename M::value_type> solver(const M& matrix, const Method& method, const P& approximate_inverse) {
-  using T = typename M::value_type;
+Solver<detail::ArithmeticOf<M>> solver(const M& matrix, const Method& method, const P& approximate_inverse) {
+  using T = detail::ArithmeticOf<M>;
   return Solver<T>(
       matrix, method,
       Preconditioner(detail::given_preconditioner(detail::system_matrix<T, Compiler>(approximate_inverse))));
@@ -225,7 +225,7 @@ Solver<typename M::value_type> solver(const M& matrix, const Method& method, con
 /// An approximate inverse of the matrix as it is now, as an operator: z = M * r. M.update(A) renews it.
 template <Expression M, class Compiler = detail::ThisCompiler>
 auto preconditioner(const M& matrix, const Preconditioner& kind) {
-  using T = typename M::value_type;
+  using T = detail::ArithmeticOf<M>;
   return detail::make_node<detail::Op::linear_operator, T>(
       detail::PreconditionerPtr{detail::preconditioner_operator(detail::system_matrix<T, Compiler>(matrix),
                                                                 detail::dtype_of<T>, state_of(kind))});
@@ -239,7 +239,7 @@ Scalar<double> log_determinant(const Solver<T>& prepared) {
 
 template <Expression M, class Compiler = detail::ThisCompiler>
 Scalar<double> log_determinant(const M& matrix) {
-  return log_determinant(Solver<typename M::value_type>(matrix));
+  return log_determinant(Solver<detail::ArithmeticOf<M>>(matrix));
 }
 
 /// The statement waits, and throws ConvergenceError if the method fails.

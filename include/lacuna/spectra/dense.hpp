@@ -36,8 +36,8 @@ std::pair<DensePtr, DensePtr> dense_qr(const DensePtr& matrix);
 
 /// Of a Hermitian matrix. The values ascend, and the vectors are orthonormal columns.
 template <MatrixExpression E, class Compiler = detail::ThisCompiler>
-DenseEigenpairs<typename E::value_type> eigh(const E& matrix) {
-  using T = typename E::value_type;
+DenseEigenpairs<detail::ArithmeticOf<E>> eigh(const E& matrix) {
+  using T = detail::ArithmeticOf<E>;
   const detail::Spectrum found = detail::with_value<Compiler>(matrix, detail::dense_eigh);
   return {detail::container_with<Vector<Real<T>>>(found.values),
           detail::container_with<Matrix<T>>(found.vectors)};
@@ -53,16 +53,16 @@ DenseEigenpairs<Z, Z> eig(const E& matrix) {
 
 /// q has min(rows, cols) orthonormal columns, and r is upper triangular.
 template <MatrixExpression E, class Compiler = detail::ThisCompiler>
-DenseQr<typename E::value_type> qr(const E& matrix) {
-  using T = typename E::value_type;
+DenseQr<detail::ArithmeticOf<E>> qr(const E& matrix) {
+  using T = detail::ArithmeticOf<E>;
   const auto [q, r] = detail::with_value<Compiler>(matrix, detail::dense_qr);
   return {detail::container_with<Matrix<T>>(q), detail::container_with<Matrix<T>>(r)};
 }
 
 /// The matrix is left * diagonal_matrix(values) * adjoint(right), with min(rows, cols) descending values.
 template <MatrixExpression E, class Compiler = detail::ThisCompiler>
-DenseSvd<typename E::value_type> svd(const E& matrix) {
-  using T = typename E::value_type;
+DenseSvd<detail::ArithmeticOf<E>> svd(const E& matrix) {
+  using T = detail::ArithmeticOf<E>;
   const detail::Spectrum found = detail::with_value<Compiler>(matrix, detail::dense_svd);
   return {detail::container_with<Matrix<T>>(found.left),
           detail::container_with<Vector<Real<T>>>(found.values),

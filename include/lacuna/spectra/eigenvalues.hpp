@@ -93,7 +93,7 @@ Eigenpairs<Value, T> eigenpairs_from(Spectrum found) {
 /// Of a Hermitian matrix. The values ascend, and the vectors are orthonormal.
 template <Expression A, class Compiler = detail::ThisCompiler>
 auto eigsh(const A& matrix, Index count, const EigenOptions& options = {}) {
-  using T = typename A::value_type;
+  using T = detail::ArithmeticOf<A>;
   return detail::eigenpairs_from<Real<T>, T>(detail::hermitian_eigenpairs(
       detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix), nullptr, count, options));
 }
@@ -111,7 +111,7 @@ auto eigsh(const K& matrix, const M& mass, Index count, const EigenOptions& opti
 /// Of any square matrix. The value that fits `which` best comes first, and each vector has a norm of 1.
 template <Expression A, class Compiler = detail::ThisCompiler>
 auto eigs(const A& matrix, Index count, const EigenOptions& options = {}) {
-  using T = typename A::value_type;
+  using T = detail::ArithmeticOf<A>;
   using Z = std::complex<Real<T>>;
   return detail::eigenpairs_from<Z, Z>(detail::general_eigenpairs(
       detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix), nullptr, count, options));
@@ -129,9 +129,9 @@ auto eigs(const A& matrix, const M& mass, Index count, const EigenOptions& optio
 
 /// The largest or smallest singular values, descending, with orthonormal vectors.
 template <Expression A, class Compiler = detail::ThisCompiler>
-SingularTriplets<typename A::value_type> svds(const A& matrix, Index count,
-                                              const EigenOptions& options = {}) {
-  using T = typename A::value_type;
+SingularTriplets<detail::ArithmeticOf<A>> svds(const A& matrix, Index count,
+                                               const EigenOptions& options = {}) {
+  using T = detail::ArithmeticOf<A>;
   // Large means cancel in a centred matrix's products.
   using Computed =
       std::conditional_t<detail::shifts_sparse<A> && !detail::uses<detail::Op::linear_operator, A>,

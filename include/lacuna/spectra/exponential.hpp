@@ -13,7 +13,7 @@ OperatorPtr exponential_operator(DType dtype, const SystemMatrix& matrix);
 /// that of a product, is an operator. Either multiplies a vector without being formed, unless that is faster.
 template <Expression M, class Compiler = detail::ThisCompiler>
 auto expm(const M& matrix) {
-  using T = typename M::value_type;
+  using T = detail::ArithmeticOf<M>;
   auto exponential = detail::operator_node<T>(
       detail::exponential_operator(detail::dtype_of<T>, detail::system_matrix<T, Compiler>(matrix)));
   if constexpr (MatrixExpression<M> && !detail::uses<detail::Op::product, M>) {

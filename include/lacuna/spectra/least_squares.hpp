@@ -20,7 +20,7 @@ Method lsmr(LeastSquaresOptions options = {});
 /// The x that minimises norm(b - A*x), and the shortest if several do. It takes the matrix as it is now.
 template <Expression M, Expression Rhs, class Compiler = detail::ThisCompiler>
 auto least_squares(const M& matrix, const Rhs& rhs, LeastSquaresOptions options = {}) {
-  using T = typename M::value_type;
+  using T = detail::ArithmeticOf<M>;
   using Precise =
       std::conditional_t<detail::ComplexLike<T>, detail::Common<M, Rhs>, Real<detail::Common<M, Rhs>>>;
   return solve(Solver<Precise>(matrix, lsmr(std::move(options))), rhs);

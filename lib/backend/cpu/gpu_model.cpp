@@ -110,6 +110,8 @@ Partial finish_as_gpu(const Pass& pass, const LinearTerms& terms, const Tile& ti
 }
 
 Partial finish_as_gpu(const Pass& pass, const MapFunction& function, const Tile& tile, const void* products) {
+  if (function.has_halves)
+    return finish_tile(Interpreter<float, FunctionSet::halves>(pass, function), tile, products);
   return dispatch(function.compute_type, [&]<class T>(T) {
     return function.computed ? finish_tile(ComputingInterpreter<T>(pass, function), tile, products)
                              : finish_tile(Interpreter<T>(pass, function), tile, products);

@@ -7,7 +7,8 @@
 namespace lacuna::detail {
 namespace {
 
-/// Only plans that were made for a GPU come here.
+// Only plans that were made for a GPU come to these.
+
 template <class T>
 void multiply_sparse(const VendorSparse& left, const BlasArray& right, const BlasArray& out, T alpha,
                      T beta) {
@@ -30,7 +31,31 @@ void multiply_sparse(const VendorSparse& left, const BlasArray& right, const Bla
   }
 }
 
+template <class S>
+void multiply_halves(const HalfProduct& job) {
+  const Spmm& product = job.product;
+  for (Index i = 0; i < product.csr.rows * job.cols; ++i) {
+    const Position at{i / job.cols, i % job.cols};
+    job.epilogue.store<S>(at, product.element<float, float, S>(at));
+  }
+}
+
+template <class S>
+void sample_halves(const SampledProduct& job) {
+  for (Index entry = 0; entry < job.csr.nnz; ++entry) {
+    const Index row = job.csr.row_of(entry);
+    float sum = 0;
+    for (Index k = 0; k < job.depth; ++k)
+      sum += job.left.element<S>({row, k}) * job.right.element<S>({job.csr.columns[entry], k});
+    job.finish(entry, sum);
+  }
+}
+
 }  // namespace
+
+Task CpuProducts::half_product(const HalfProduct& job) {
+  return counted([=] { dispatch<half_types>(job.right_type, [&]<class S>(S) { multiply_halves<S>(job); }); });
+}
 
 Task CpuProducts::vendor_product(const VendorProduct& product) {
   if (std::holds_alternative<BlasArray>(product.left)) return counted(dense_product(device(), product));
@@ -44,6 +69,8 @@ Task CpuProducts::vendor_product(const VendorProduct& product) {
 
 Task CpuProducts::sampled_product(const SampledProduct& product) {
   return counted([=] {
+    if (is_half(product.factor_type))
+      return dispatch<half_types>(product.factor_type, [&]<class S>(S) { sample_halves<S>(product); });
     constexpr Index grain = 32768;  // Multiplications.
     share_rows(product.csr, ceil_div(grain, product.depth + 8),
                [&](Index begin, Index end, int /*thread*/) { simd().sampled(product, begin, end); });

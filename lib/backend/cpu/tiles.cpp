@@ -66,7 +66,7 @@ TileValues read(const Strided& array, DType dtype, const Tile& tile, TileRoom& r
     }
     return {&room, dtype};
   }
-  dispatch(dtype, [&]<class T>(T) {
+  dispatch<stored_types>(dtype, [&]<class T>(T) {
     const auto* from = static_cast<const T*>(array.data);
     auto* to = reinterpret_cast<T*>(&room);
     lines.each([=](Index there, Index here) { to[here] = conjugate(from[there], conjugates); });
@@ -90,7 +90,7 @@ void write(const Strided& array, DType dtype, const Tile& tile, const void* valu
     if (there != values) std::memmove(there, values, tile.size() * size_of(dtype));
     return;
   }
-  dispatch(dtype, [&]<class T>(T) {
+  dispatch<stored_types>(dtype, [&]<class T>(T) {
     const auto* from = static_cast<const T*>(values);
     auto* to = static_cast<T*>(array.data);
     Lines(array, tile).each([=](Index there, Index here) { to[there] = from[here]; });

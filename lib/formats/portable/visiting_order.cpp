@@ -35,7 +35,22 @@ VisitingOrder find_visiting_order(Device& device, CsrView csr) {
   return {order, prefix_sums(device, csr.rows, [=] LACUNA_HD(Index turn) { return csr.length(rows[turn]); })};
 }
 
+struct OrderByLength : VisitingOrder {};
+
+OrderByLength sort_by_length(Device& device, CsrView csr) {
+  constexpr int bits = 9;  // Longer rows are cut into chunks.
+  auto keys = tabulate<std::uint64_t>(device, csr.rows, [=] LACUNA_HD(Index row) {
+    return greater<Index>((1 << bits) - 1 - csr.length(row), 0);
+  });
+  const Array<std::uint32_t> rows = device.sort(keys, bits);
+  return {{{rows.buffer, rows.size}, {}}};
+}
+
 }  // namespace
+
+std::shared_ptr<const VisitingOrder> rows_by_length(const PatternPtr& pattern) {
+  return cached<OrderByLength>(pattern, [&] { return sort_by_length(pattern->device(), pattern->csr); });
+}
 
 std::shared_ptr<const VisitingOrder> visiting_order_for(Device& device, const PatternPtr& pattern,
                                                         Index row_bytes) {

@@ -28,7 +28,7 @@ std::string element_text(const std::ostream& like, const DenseState& array, Inde
   out.flags(like.flags());
   out.precision(like.precision());
   out.imbue(like.getloc());
-  dispatch(array.dtype, [&]<class T>(T) {
+  dispatch<stored_types>(array.dtype, [&]<class T>(T) {
     const T value = read_element<T>(array, row, col);
     out << real_part(value);
     if constexpr (ComplexLike<T>) out << std::showpos << value.im << 'i';

@@ -18,7 +18,7 @@ Number stored_number(const char* at, bool is_big_endian) {
 }
 
 template <class Signed>
-Index stored_integer(const char* at, const ElementType& type) {
+Index stored_integer(const char* at, const BinaryType& type) {
   return type.kind == 'i'
              ? stored_number<Signed>(at, type.is_big_endian)
              : static_cast<Index>(stored_number<std::make_unsigned_t<Signed>>(at, type.is_big_endian));
@@ -73,6 +73,7 @@ Complex<double> BinaryArray::number(Index k) const {
   const Index part_bytes = type.kind == 'c' ? type.bytes / 2 : type.bytes;
   const auto part = [&](Index number) {
     const char* at = bytes.data() + k * type.bytes + number * part_bytes;
+    if (part_bytes == 2) return double{stored_number<Half>(at, type.is_big_endian)};
     if (part_bytes == 16) return stored_quadruple(at, name);
     return part_bytes == 4 ? stored_number<float>(at, type.is_big_endian)
                            : stored_number<double>(at, type.is_big_endian);

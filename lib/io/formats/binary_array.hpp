@@ -7,7 +7,7 @@
 
 namespace lacuna::detail {
 
-struct ElementType {
+struct BinaryType {
   char kind;  // As NumPy has them: b, i, u, f or c for numbers, and S or U for text.
   Index bytes;
   bool is_big_endian;
@@ -18,7 +18,7 @@ struct ElementType {
 /// An array as a file stores it.
 struct BinaryArray {
   std::string name;  // For messages.
-  ElementType type;
+  BinaryType type;
   std::vector<Index> shape = {};
   bool is_by_columns = false;
   std::string bytes = {};

@@ -18,14 +18,14 @@ std::string_view after_key(const ByteInput& input, std::string_view header, std:
   return header.substr(at);
 }
 
-ElementType element_type(const ByteInput& input, std::string_view description) {
+BinaryType element_type(const ByteInput& input, std::string_view description) {
   description = description.substr(0, description.find_first_of("'\""));
-  ElementType type{description.size() > 2 ? description[1] : '?', 0, description.starts_with('>')};
+  BinaryType type{description.size() > 2 ? description[1] : '?', 0, description.starts_with('>')};
   if (description.size() > 2)
     std::from_chars(description.data() + 2, description.data() + description.size(), type.bytes);
   const Index bytes = type.bytes;
   const bool is_known =
-      type.kind == 'f'   ? bytes == 4 || bytes == 8
+      type.kind == 'f'   ? bytes == 2 || bytes == 4 || bytes == 8
       : type.kind == 'c' ? bytes == 8 || bytes == 16
       : type.kind == 'S' || type.kind == 'U'
           ? bytes > 0 && bytes < 64

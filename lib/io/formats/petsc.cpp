@@ -19,7 +19,7 @@ Index next_petsc_class(ByteInput& input, Index integer_bytes) {
 }
 
 /// In the order of StoredType.
-constexpr std::array<ElementType, 6> petsc_types{
+constexpr std::array<BinaryType, 6> petsc_types{
     {{'f', 4, true}, {'f', 8, true}, {'f', 16, true}, {'c', 8, true}, {'c', 16, true}, {'c', 32, true}}};
 
 /// write() uses this format only for names that end in .petsc, and PETSc puts a .info file beside its own.
@@ -162,7 +162,7 @@ class PetscReader {
   const Request& request_;
   Index integer_bytes_;
   bool may_be_ours_;
-  std::optional<ElementType> type_;
+  std::optional<BinaryType> type_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Turns a file's entries into containers.
 #include "io/formats/read.hpp"
 
+#include "dynamic/statements.hpp"
 #include "io/formats/sorted_rows.hpp"
 #include "storage/dense.hpp"
 
@@ -96,6 +97,22 @@ DensePtr dense_from_contents(const Contents& contents, const Request& request, L
                     contents.lists);
 }
 
+/// So that a value of 16 bits is rounded only once.
+Request in_double_precision(Request request) {
+  request.dtype = DType::f64;
+  return request;
+}
+
+DensePtr rounded_values(const Source& source, const DensePtr& wide, DType dtype) {
+  const AnyExpression given(Kind::matrix, wide);
+  const DensePtr result = dense_allocated(current_device(), dtype, wide->rows, wide->cols, wide->layout);
+  assign_to(result, given);
+  if (reduced(ReduceOp::sum, isfinite(given) && !isfinite(AnyExpression(Kind::matrix, result))) > 0)
+    fail<ParseError>(source.stream != nullptr ? "the stream" : source.path,
+                     ": a value is beyond the range of ", name_of(dtype));
+  return result;
+}
+
 }  // namespace
 
 SparsePtr sparse_of(Contents contents, const Request& request) {
@@ -105,10 +122,17 @@ SparsePtr sparse_of(Contents contents, const Request& request) {
 }
 
 SparsePtr read_sparse_matrix(const Source& source, const Request& request) {
+  if (is_half(request.dtype)) {
+    const SparsePtr wide = read_sparse_matrix(source, in_double_precision(request));
+    return make_sparse(wide->pattern, rounded_values(source, wide->values, request.dtype));
+  }
   return reporting_memory(source, [&] { return sparse_of(read_any_format(source, request), request); });
 }
 
 DensePtr read_dense_array(const Source& source, const Request& request, Layout layout) {
+  if (is_half(request.dtype))
+    return rounded_values(source, read_dense_array(source, in_double_precision(request), layout),
+                          request.dtype);
   return reporting_memory(
       source, [&] { return dense_from_contents(read_any_format(source, request), request, layout); });
 }

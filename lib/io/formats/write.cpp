@@ -1,8 +1,10 @@
 // Chooses a file's format by the end of its path.
 #include "base/message.hpp"
+#include "dynamic/statements.hpp"
 #include "io/formats/writers.hpp"
 #include "io/streams/line_reader.hpp"
 #include "io/streams/packer.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna::detail {
 namespace {
@@ -29,9 +31,19 @@ std::string plain_path(const Target& target, Compression& compression) {
   return std::string(plain);
 }
 
+/// Of the formats, only NumPy's dense ones have float16, and none has bfloat16. Floats hold both exactly.
+DensePtr as_floats(const DenseState& halves) {
+  const DensePtr floats =
+      dense_allocated(current_device(), DType::f32, halves.rows, halves.cols, halves.layout);
+  assign_to(floats, AnyExpression(Kind::matrix, view_of_all(halves)));
+  return floats;
+}
+
 }  // namespace
 
 void write_file(const Target& target, const SparseState& matrix, Compression compression) {
+  if (is_half(matrix.dtype()))
+    return write_file(target, *make_sparse(matrix.pattern, as_floats(*matrix.values)), compression);
   const std::string path = plain_path(target, compression);
   if (path.ends_with(".npy"))
     fail<WriteError>(target.path,
@@ -43,8 +55,10 @@ void write_file(const Target& target, const SparseState& matrix, Compression com
 
 void write_file(const Target& target, const DenseState& array, Kind kind, Compression compression) {
   const std::string path = plain_path(target, compression);
-  if (path.ends_with(".npy") || path.ends_with(".npz"))
-    return write_numpy(target, array, kind, path.ends_with(".npz"), compression);
+  const bool is_for_numpy = path.ends_with(".npy") || path.ends_with(".npz");
+  if (is_half(array.dtype) && !(is_for_numpy && array.dtype == DType::f16))
+    return write_file(target, *as_floats(array), kind, compression);
+  if (is_for_numpy) return write_numpy(target, array, kind, path.ends_with(".npz"), compression);
   if (path.ends_with(".petsc")) return write_petsc(target, array, kind, compression);
   write_matrix_market(target, array, compression);
 }

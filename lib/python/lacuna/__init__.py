@@ -6,6 +6,7 @@ r = lacuna.eval(b - K @ x)      # Expressions are lazy, and run as one kernel wh
 """
 
 from lacuna import _core, _numpy_functions, _numpy_ufuncs  # noqa: F401 (the last two enter their counterparts)
+from lacuna._attention import attention, row_softmax
 from lacuna._containers import Array, SparseMatrix
 from lacuna._core import BlockStatus, Method, Preconditioner, SolveReport
 from lacuna._creation import (
@@ -172,6 +173,7 @@ __all__ = [
     "asin",
     "atan",
     "atan2",
+    "attention",
     "bicgstab",
     "block_array",
     "block_diag",
@@ -253,6 +255,7 @@ __all__ = [
     "release_memory",
     "repeatable",
     "rigid_body_modes",
+    "row_softmax",
     "saddle_point",
     "sign",
     "sin",

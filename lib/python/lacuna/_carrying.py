@@ -3,7 +3,7 @@
 import functools
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from lacuna import _core, _errors
@@ -40,14 +40,16 @@ def require_gradients(value: Any) -> None:
     """Refuses an operator or a block-diagonal matrix whose gradients wouldn't come through."""
     if value._tensors and not _core.is_differentiating():
         refuse_gradient()
-    if "torch" in sys.modules and not _core.is_differentiating() and _core.lacks_gradients(value._term, ()):
-        refuse_stale_operator()
+    if "torch" in sys.modules and not _core.is_differentiating():
+        require_current(value._term, ())
 
 
-def refuse_stale_operator() -> None:
-    raise _errors.OperandError(
-        "this operator holds a solver that has since been updated with gradients; take it from the solver again"
-    )
+def require_current(operator: _core.Term, arrays: Sequence[_core.Term]) -> None:
+    """`arrays` are those that its gradients go to."""
+    if sys.modules["torch"].is_grad_enabled() and _core.lacks_gradients(operator, arrays):
+        raise _errors.OperandError(
+            "this operator holds a solver that has since been updated with gradients; take it from the solver again"
+        )
 
 
 def _involves(values: Any, tensor: type) -> bool:

@@ -92,7 +92,7 @@ def _in_type(term: Term, given: Any, dtype: Any) -> tuple[Term, bool]:
         return term, _inputs.is_boolean(given)
     if _inputs.is_boolean_type(dtype):
         return _terms.nonzero(term), True
-    return term if exact_type(dtype) == term.dtype else _core.cast(term, exact_type(dtype)), False
+    return term if exact_type(dtype) == term.stored_type else _core.cast(term, exact_type(dtype)), False
 
 
 def _from_arrays(parts: tuple[Any, ...], shape: tuple[int, ...] | None) -> Term:

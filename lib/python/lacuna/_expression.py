@@ -48,7 +48,7 @@ class Expression(_pending.Value):
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
-        return np.dtype(bool if self._is_mask else self._term.dtype.name)
+        return np.dtype(bool if self._is_mask else self._term.stored_type.name)
 
     @property
     @differentiable
@@ -91,13 +91,19 @@ class Expression(_pending.Value):
         return self if order == (1, 2) else self.T
 
     def astype(self, dtype: DTypeLike, copy: bool = True) -> Expression:
-        """The same values as float32, float64, complex64, complex128 or bool."""
+        """The same values as float32, float64, complex64, complex128, float16, bfloat16 or bool."""
         if not copy and dtype == self.dtype:
             return self
         if _inputs.is_boolean_type(dtype):
             return self != 0
         term = term_of(self)
-        return wrap(_core.cast(term, _inputs.exact_type(dtype)), by_columns=_pending.all_run_by_columns([self], [term]))
+        # A pending value is rounded to its own type first, unless that would form a product.
+        own = (
+            _core.cast(term, term.stored_type)
+            if _core.is_half(term.stored_type) and not (term.is_stored or term.has_product)
+            else term
+        )
+        return wrap(_core.cast(own, _inputs.exact_type(dtype)), by_columns=_pending.all_run_by_columns([self], [term]))
 
     def reshape(self, *shape: Shape, order: Literal["C", "F"] = "C") -> Expression:
         """The same elements in one or two dimensions, taken row by row, or with "F" column by column. One size may be -1."""

@@ -7,6 +7,8 @@ import numpy as np
 from lacuna import _carrying, _core, _errors, _outputs, _terms
 from lacuna._streams import gpu_number, ordered, reclaim
 
+_TYPE_NAMES = "float32, float64, complex64, complex128, float16 or bfloat16"
+
 
 def library_of(value: object) -> str:
     """The name of the package that the value's type comes from: numpy, scipy, cupy, torch or lacuna, or else nothing."""
@@ -48,18 +50,22 @@ def scalar_type(dtype: Any) -> _core.DType:
     name = str(dtype).removeprefix("torch.") if library_of(dtype) == "torch" else np.dtype(dtype).name
     if name in _core.DType.__members__:
         return _core.DType[name]
-    if name in ("bool", "float16", "bfloat16"):
+    if name == "bool":
         return _core.DType.float32
     if name.startswith(("int", "uint")):
         return _core.DType.float64
-    raise _errors.OperandError(f"values of type {name} don't fit float32, float64, complex64 or complex128; convert them first")
+    raise _errors.OperandError(f"values of type {name} don't fit {_TYPE_NAMES}; convert them first")
 
 
 def exact_type(dtype: Any) -> _core.DType:
     found = scalar_type(dtype)
     if found.name != str(dtype if library_of(dtype) == "torch" else np.dtype(dtype)).removeprefix("torch."):
-        raise _errors.OperandError(f"the type must be float32, float64, complex64 or complex128, not {dtype}")
+        raise _errors.OperandError(f"the type must be {_TYPE_NAMES}, not {dtype}")
     return found
+
+
+def arithmetic_type(dtype: _core.DType) -> _core.DType:
+    return _core.promote(dtype, _core.DType.float32)
 
 
 def is_floating(value: Any) -> bool:
@@ -90,7 +96,10 @@ def on_host(array: Any) -> Any:
     """The array as NumPy's."""
     library = library_of(array)
     if library == "torch":
-        return _detached(array).resolve_conj().resolve_neg().cpu().numpy()
+        import torch
+
+        plain = _detached(array).resolve_conj().resolve_neg().cpu()
+        return plain.view(torch.int16).numpy().view(_outputs.BFLOAT16) if plain.dtype == torch.bfloat16 else plain.numpy()
     if isinstance(array, np.ma.MaskedArray):
         raise _errors.OperandError("a masked array's hidden values would be used; call its filled() first")
     return array.get() if library == "cupy" else np.asarray(array)
@@ -115,7 +124,7 @@ def _for_core(array: Any, type_name: str, contiguous: bool) -> Any:
 
         array = _detached(array).resolve_conj().resolve_neg().to(getattr(torch, type_name))
     if not _is_on_gpu(array):
-        return np.require(on_host(array), type_name, ["C", "A", "E"])
+        return _outputs.exportable(np.require(on_host(array), type_name, ["C", "A", "E"]))
     if library_of(array) == "torch":
         array = array.contiguous() if contiguous else array
     else:

@@ -66,7 +66,7 @@ class _Form:
         """Nothing unless it is dense or a Scalar."""
         if not isinstance(value, Expression) or (term := value._term).kind in (Kind.sparse, Kind.sparse_blocks):
             return None
-        return _Form(term.kind, term.dtype, term.rows, term.cols, value._is_mask, getattr(value, "_is_weak", False))
+        return _Form(term.kind, term.stored_type, term.rows, term.cols, value._is_mask, getattr(value, "_is_weak", False))
 
     def holding(self, value: Any) -> Any:
         """A value of this form with memory of its own. A variable that has no such value yet starts as 0."""

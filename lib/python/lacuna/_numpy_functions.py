@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from lacuna import _creation, _decompositions, _functions, _inputs, _solvers, _structure, _terms
@@ -130,12 +131,12 @@ def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: 
 
 
 def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Any:
-    if x.dtype.kind != "f":
+    if x.dtype.kind in "bc":
         return NotImplemented
     if not copy:
         x[...] = _nan_to_num(x, True, nan, posinf, neginf)
         return x
-    largest = float(np.finfo(x.dtype).max)
+    largest = float(ml_dtypes.finfo(x.dtype).max)
     x = np.where(x == math.inf, largest if posinf is None else posinf, x)
     return np.where(np.isnan(x), nan, np.where(x == -math.inf, -largest if neginf is None else neginf, x))
 

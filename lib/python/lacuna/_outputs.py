@@ -2,12 +2,19 @@
 
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from lacuna import _core
 from lacuna._streams import gpu_number, lent, ordered
 
 DLPACK_HOST = (1, 0)
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+def exportable(array: Any) -> Any:
+    """NumPy has no way to export bfloat16, so the compiled module gets its bits."""
+    return array.view(np.uint16) if array.dtype == BFLOAT16 else array
 
 
 def shape_of(term: _core.Term) -> tuple[int, ...]:
@@ -51,9 +58,9 @@ class Shared:
 
 
 def to_numpy(array: _core.Term) -> Any:
-    host = np.empty(shape_of(array), array.dtype.name)
+    host = np.empty(shape_of(array), array.stored_type.name)
     with ordered():
-        _core.read_into(array, host)
+        _core.read_into(array, exportable(host))
     return host
 
 
@@ -75,16 +82,22 @@ def to_torch(array: _core.Term) -> Any:
     if array.rows * array.cols > 0:
         return torch.from_dlpack(Shared(_core.memory_of(array)))
     device = f"cuda:{gpu_number()}" if gpu_number() >= 0 else "cpu"
-    return torch.empty(shape_of(array), dtype=getattr(torch, array.dtype.name), device=device)
+    return torch.empty(shape_of(array), dtype=getattr(torch, array.stored_type.name), device=device)
 
 
 def to_scipy(matrix: _core.Term) -> Any:
+    """SciPy has no half precision, so that becomes float32."""
     import scipy.sparse
 
     offsets, columns = _core.host_indices(matrix)
     index_type = np.int32 if matrix.entries < 2**31 else np.int64
     return scipy.sparse.csr_array(
-        (to_numpy(_core.values(matrix)), columns.astype(index_type), offsets.astype(index_type)), shape_of(matrix)
+        (
+            to_numpy(_core.values(matrix)).astype(matrix.dtype.name, copy=False),
+            columns.astype(index_type),
+            offsets.astype(index_type),
+        ),
+        shape_of(matrix),
     )
 
 
@@ -95,7 +108,11 @@ def sparse_to_cupy(matrix: _core.Term) -> Any:
     if gpu_number() < 0 or matrix.entries == 0:
         return cupyx.scipy.sparse.csr_matrix(to_scipy(matrix))
     offsets, columns, values = _core.exported_csr(matrix)
-    parts = (to_cupy(values), cupy.from_dlpack(Shared(columns)), cupy.from_dlpack(Shared(offsets)))
+    parts = (
+        to_cupy(values).astype(matrix.dtype.name, copy=False),
+        cupy.from_dlpack(Shared(columns)),
+        cupy.from_dlpack(Shared(offsets)),
+    )
     return cupyx.scipy.sparse.csr_matrix(parts, shape_of(matrix))
 
 

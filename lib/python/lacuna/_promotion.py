@@ -41,7 +41,7 @@ def is_weak(value: Any) -> bool:
 
 
 def _converted(value: Any, term: Term, dtype: DType) -> Term:
-    if term.kind == Kind.number or term.has_operator or term.dtype == dtype:
+    if term.kind == Kind.number or term.has_operator or term.stored_type == dtype:
         return term
     # Short integers aside, only a mask or a condition can be wider than the result, and rounding must not make it false.
     is_wider = _core.promote(term.dtype, dtype) != dtype and not _has_short_integers(value) and not is_weak(value)
@@ -51,7 +51,7 @@ def _converted(value: Any, term: Term, dtype: DType) -> Term:
 def _is_plain(value: Any) -> bool:
     """Whether the library's rules for types are NumPy's for it. This is the usual case, and saves time."""
     if isinstance(value, Value):
-        return not value._is_mask and value._term.rows > 1
+        return not value._is_mask and value._term.rows > 1 and not _core.is_half(value._term.stored_type)
     return type(value) in (float, int)
 
 
@@ -69,8 +69,36 @@ def is_needless(name: str, operands: Sequence[Any]) -> bool:
     return name != "where" and (all(map(_is_plain, operands)) or _scales_in_its_own_type(operands))
 
 
+def _common_half(name: str, values: Sequence[Any], terms: list[Term]) -> DType | None:
+    """The type of 16 bits that every operand with a say in the precision has, if there is one."""
+    asked = set()
+    for position, (value, term) in enumerate(zip(values, terms, strict=True)):
+        given = str(getattr(value, "dtype", ""))
+        if _inputs.is_boolean(value) or (name == "where" and position == 0) or given.endswith("int8"):
+            continue
+        if is_weak(value) or (term.kind == Kind.number and _number_type(value) is None):
+            asked |= {"complex"} if _core.is_complex(term.dtype) or isinstance(value, complex) else set()
+        else:
+            asked.add(given if term.kind == Kind.number else term.stored_type.name)
+    return DType[asked.pop()] if asked in ({"float16"}, {"bfloat16"}) else None
+
+
+def _in_half(name: str, value: Any, term: Term, half: DType) -> Term:
+    if term.kind == Kind.number:  # So that an element equals the number that it was given.
+        rounds = name in COMPARISONS and isinstance(value, (int, float)) and abs(value) < 65504
+        return _core.number(float(_terms.SCALAR_TYPES[half](value))) if rounds else term
+    if term.stored_type == half:
+        return term
+    return _core.cast(term, DType.float32 if term.kind == Kind.scalar and is_weak(value) else half)
+
+
 def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[Term], bool]:
     """The terms of the values, cast if need be so that the result has NumPy's type, and whether that is boolean."""
+    if half := _common_half(name, values, terms):
+        first = int(name == "where")  # A condition must stay true.
+        rest = [_in_half(name, value, term, half) for value, term in zip(values[first:], terms[first:], strict=True)]
+        return [_core.cast(_terms.nonzero(term), half) for term in terms[:first]] + rest, name in COMPARISONS
+    terms = [_core.cast(term, term.dtype) if _core.is_half(term.stored_type) else term for term in terms]
     wanted = natural = DType.float32
     is_boolean, has_precision, has_one_element = True, False, False
     for position, (value, term) in enumerate(zip(values, terms, strict=True)):

@@ -45,6 +45,8 @@ class Reducible(Expression):
     def mean(self, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> DenseExpression: ...
     def mean(self, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Number | DenseExpression:
         """The mean of all elements, or those along an axis."""
+        if dtype is None and _core.is_half(self._term.stored_type):  # The sum or the count may be beyond its range.
+            return self.mean(axis, np.float32, keepdims=keepdims).astype(self.dtype)
         return self.sum(axis, dtype, keepdims=keepdims) / self._count(axis)
 
     @overload

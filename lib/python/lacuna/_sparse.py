@@ -95,7 +95,9 @@ class SparseExpression(Writable):
             raise _errors.ShapeError(f"the matrix has {own.size} entries, but the data has the shape {_outputs.shape_of(given)}")
         if _bodies.running.call is not None:
             own[...] = values
-        elif not (_core.share_memory(given, own._term) and given.is_packed and given.dtype == own._term.dtype):  # As after `*=`.
+        elif not (
+            _core.share_memory(given, own._term) and given.is_packed and given.stored_type == own._term.stored_type
+        ):  # As after `*=`.
             self._term = _terms.evaluated(_terms.applied("with_values", self._term, given))
             self._is_mask = _inputs.is_boolean(values)
 
@@ -221,8 +223,9 @@ class SparseExpression(Writable):
         return wrap(_terms.applied("with_values", term_of(self), dense_operand(values)), _inputs.is_boolean(values))
 
     def to_scipy(self) -> scipy.sparse.csr_array:
-        """SciPy's csr_array."""
-        return _outputs.to_scipy(self._computed()).astype(self.dtype, copy=False)
+        """SciPy's csr_array. Half precision becomes float32, since SciPy has none."""
+        matrix = _outputs.to_scipy(self._computed())
+        return matrix.astype(bool) if self._is_mask else matrix
 
     def to_cupy(self) -> cupyx.scipy.sparse.csr_matrix:
         """CuPy's csr_matrix."""

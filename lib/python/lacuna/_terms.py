@@ -44,8 +44,10 @@ def reduced(name: str, term: Term) -> Any:
     """NumPy's scalar, since a Python float would take the precision of whatever it meets next."""
     with ordered():
         value = _core.reduce(name, term)
-    scalar = SCALAR_TYPES[term.dtype]
-    return scalar(value) if name == "sum" and is_complex(term) else scalar(value.real).real
+    scalar = SCALAR_TYPES[term.stored_type]
+    if not is_complex(term):
+        return scalar(value.real)
+    return scalar(value) if name == "sum" else scalar(value.real).real
 
 
 def total(name: str, term: Term) -> Any:
@@ -174,9 +176,20 @@ def elementwise(name: str, *operands: Term) -> Term:
     return applied(name, *(stretched(term, shape) for term in operands))
 
 
+def _copied_if_exposed(term: Term) -> Term:
+    """The copy of a transposed array keeps its order in memory."""
+    if not term.is_exposed:
+        return term
+    by_columns = term.is_stored and abs(term.strides[0]) < abs(term.strides[1])
+    return transposed(evaluated(transposed(term))) if by_columns else evaluated(term)
+
+
 def product(left: Term, right: Term) -> Any:
     if is_single(left) or is_single(right):
         raise _errors.OperandError("@ takes two arrays; scale by a number with *")
     if left.kind == right.kind == Kind.vector:
         return total("sum", applied("multiply", left, right))
+    is_thin = left.kind == right.kind == Kind.matrix and left.rows * right.cols > 4 * left.cols * (left.rows + right.cols)
+    if is_thin:  # Another library's memory would have it formed at once, though a sparse matrix may only sample it.
+        left, right = (_copied_if_exposed(factor) for factor in (left, right))
     return applied("product", transposed(right), left) if left.kind == Kind.vector else applied("product", left, right)

@@ -10,12 +10,13 @@ from typing import Any
 
 import torch
 
-from lacuna import _bodies, _carrying, _core, _errors, _inputs, _pending, _terms, _torch_steps, _torch_values
+from lacuna import _autocast, _bodies, _carrying, _core, _errors, _inputs, _pending, _terms, _torch_steps, _torch_values
 from lacuna._core import Kind, Tape, Term
 from lacuna._dense import DenseExpression
 from lacuna._expression import Expression
 from lacuna._operands import sparse_operand
 from lacuna._sparse_blocks import SparseBlocks, has_csr_order
+from lacuna._torch_scores import sampled_scores
 from lacuna._torch_steps import Results, Step, Tensors, Terms
 from lacuna._torch_values import Differentiable
 from lacuna._wrapping import term_of, wrap
@@ -90,13 +91,22 @@ class _Call:
             and (value.is_floating_point() or value.is_complex())
         ):
             return self._slot_for(value, None)
-        if isinstance(value, Expression) and value._term.has_operator and _core.lacks_gradients(value._term, value._arrays):
-            _carrying.refuse_stale_operator()
+        if isinstance(value, Expression) and value._term.has_operator:
+            _carrying.require_current(value._term, value._arrays)
         if isinstance(value, Expression) and value._tensors and not any(value is other for other in self.holders):
             self.holders.append(value)
-            self.known.update(enumerate(value._arrays, len(self.tensors)))
-            self.tensors += value._tensors
+            for array, tensor in zip(value._arrays, value._tensors, strict=True):
+                self._know(array, tensor)
         return value
+
+    def _know(self, array: Term, tensor: torch.Tensor) -> None:
+        """Two operators may hold the same array, whose gradient must count once."""
+        number = next((known for known, other in self.known.items() if _core.share_memory(array, other)), None)
+        if number is None:
+            self.known[len(self.tensors)] = array
+            self.tensors.append(tensor)
+        elif not _carrying.has_gradient(self.tensors[number]):
+            self.tensors[number] = tensor
 
     def _slot_for(self, tensor: torch.Tensor, pattern: Term | None) -> _Slot:
         typed = tensor.to(getattr(torch, _inputs.scalar_type(tensor.dtype).name))
@@ -239,6 +249,8 @@ def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiab
     """Giving a pattern its values needs no step, and nor does a product that may never be formed."""
     if function is operator.matmul:
         return _torch_values.outer_product(*args)
+    if function is operator.mul or (function.__name__ == "elementwise" and args[0] == "multiply"):
+        return sampled_scores(*args[-2:])
     if function.__name__ not in ("with_values", "sparse_blocks") or len(args) != 2:
         return None
     model, values = args[0], args[1].to_torch() if isinstance(args[1], Differentiable) else args[1]
@@ -252,7 +264,12 @@ def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiab
 
 
 def _call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    if not _any_carries((args, keywords)) or _core.is_differentiating():
+    args = _autocast.operands_for(function, args)
+    if _core.is_differentiating():  # Only a user's operator can bring such a value here.
+        return function(*(value._plain() if isinstance(value, Differentiable) else value for value in args), **keywords)
+    if isinstance(guess := keywords.get("guess"), (torch.Tensor, Differentiable)):  # No answer depends on it.
+        keywords = keywords | {"guess": guess.detach()}
+    if not _any_carries((args, keywords)):
         return function(*args, **keywords)
     if _bodies.running.call is not None:
         raise _errors.OperandError("iterate() and explain() carry no gradient; write a plain loop, or pass the tensors' detach()")
@@ -283,4 +300,4 @@ def constructed(kind: Any, name: str, args: tuple[Any, ...], keywords: dict[str,
         return kind(*own, **named)
 
     construct.__name__ = name
-    return call(construct, args, keywords) if _any_carries((args, keywords)) else None
+    return call(construct, args, keywords) if _any_carries((args, keywords)) and not _core.is_differentiating() else None

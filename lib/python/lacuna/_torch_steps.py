@@ -99,7 +99,7 @@ def _backward_of(step: Step, given: list[int]) -> Step:
         raise _errors.ArgumentError(
             "a second derivative inside vmap isn't supported; apply vmap to the function, and differentiate outside it"
         )
-    return Step(both_ways)
+    return Step(both_ways, step.known)
 
 
 class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]

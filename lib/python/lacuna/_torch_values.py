@@ -128,6 +128,18 @@ class OuterProduct(Differentiable):
     def _values(self) -> torch.Tensor:
         return self._tensors[0] @ self._tensors[1]
 
+    def __mul__(self, other: Any) -> Any:
+        if type(other) in (int, float):
+            return OuterProduct(self._tensors[0] * other, self._tensors[1])
+        return super().__mul__(other)  # type: ignore[misc]
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Any:
+        if type(other) in (int, float):
+            return OuterProduct(self._tensors[0] / other, self._tensors[1])
+        return super().__truediv__(other)  # type: ignore[misc]
+
 
 def outer_product(*operands: Any) -> OuterProduct | None:
     """Nothing unless they are such matrices, of one type."""
@@ -161,6 +173,33 @@ def with_values(pattern: Term, values: torch.Tensor) -> Differentiable:
     return Differentiable(values, pattern)
 
 
+class _ValuesOfCsr(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    """PyTorch's own values() cuts its gradient off from the graph, which would silently lose a second derivative."""
+
+    @staticmethod
+    def forward(context: Any, matrix: torch.Tensor) -> torch.Tensor:
+        context.pattern = matrix.crow_indices(), matrix.col_indices(), matrix.shape
+        return matrix.values()
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> torch.Tensor:
+        return _CsrOfValues.apply(gradient, *context.pattern)
+
+
+class _CsrOfValues(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    @staticmethod
+    def forward(context: Any, values: torch.Tensor, offsets: torch.Tensor, cols: torch.Tensor, shape: torch.Size) -> torch.Tensor:
+        context.pattern = offsets, cols
+        return torch.sparse_csr_tensor(offsets, cols, values.contiguous(), shape, check_invariants=False)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        offsets, cols = context.pattern
+        if gradient.layout == torch.sparse_csr and gradient.crow_indices().equal(offsets) and gradient.col_indices().equal(cols):
+            return _ValuesOfCsr.apply(gradient), None, None, None
+        return gradient.to_dense()[torch.repeat_interleave(offsets.diff().long()), cols.long()], None, None, None
+
+
 def from_sparse(matrix: torch.Tensor) -> Differentiable:
     """The values come in the order of Lacuna's entries, by steps that PyTorch differentiates."""
     if matrix.ndim != 2 or matrix.dense_dim() > 0:
@@ -177,4 +216,5 @@ def from_sparse(matrix: torch.Tensor) -> Differentiable:
         matrix = matrix.coalesce()
     elif matrix.layout != torch.sparse_csr:
         raise _errors.OperandError("PyTorch has gradients only for the values of CSR and COO tensors; use one, or its detach()")
-    return Differentiable(matrix.values(), _terms.stored(_inputs.sparse_term(matrix.detach(), may_share=False)))
+    values = _ValuesOfCsr.apply(matrix) if matrix.layout == torch.sparse_csr else matrix.values()
+    return Differentiable(values, _terms.stored(_inputs.sparse_term(matrix.detach(), may_share=False)))

@@ -84,7 +84,11 @@ def function_operator(shape: tuple[int, ...], dtype: _core.DType, multiply: Any,
         return write
 
     return _core.linear_operator(
-        shape[0], shape[1], dtype, writing(multiply), writing(multiply_adjoint) if multiply_adjoint else None
+        shape[0],
+        shape[1],
+        _inputs.arithmetic_type(dtype),
+        writing(multiply),
+        writing(multiply_adjoint) if multiply_adjoint else None,
     )
 
 

@@ -52,7 +52,7 @@ class Writable(Reducible):
             _core.assign(part, term)
         # `p[:] = r + beta * p` stays one kernel, since the value can be read from where it went.
         if is_overwritten and not term.is_stored:
-            _pending.defer(value, _core.cast(part, part.dtype))
+            _pending.defer(value, _core.cast(part, part.stored_type))
 
     def _combine(self, key: Any, value: Any, combine: Combine) -> None:
         """As a ufunc's at(), for which a repeated index counts each time."""
@@ -92,7 +92,10 @@ class Writable(Reducible):
                 _core.assign(own, value)
         else:
             _pending.store(
-                self, _views.laid_out(value if value.dtype == own.dtype else _core.cast(value, own.dtype), self._by_columns)
+                self,
+                _views.laid_out(
+                    value if value.stored_type == own.stored_type else _core.cast(value, own.stored_type), self._by_columns
+                ),
             )
         return self
 
@@ -164,4 +167,4 @@ def _is_number(value: object) -> bool:
 
 
 def _is_like(value: Term, part: Term) -> bool:
-    return (value.kind, value.dtype, value.rows, value.cols) == (part.kind, part.dtype, part.rows, part.cols)
+    return (value.kind, value.stored_type, value.rows, value.cols) == (part.kind, part.stored_type, part.rows, part.cols)

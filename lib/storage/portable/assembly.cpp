@@ -109,7 +109,7 @@ Assembly plan_triplets(const char* operation, Device& device, const SparseInput&
 }  // namespace
 
 void assemble_values(Device& device, const Assembly& assembly, const DenseState& out, const Strided& given) {
-  dispatch(out.dtype, [&]<class T>(T) {
+  dispatch<stored_types>(out.dtype, [&]<class T>(T) {
     add_up_runs(device, out.rows, assembly.starts.data(), assembly.sources.data(), given,
                 static_cast<T*>(out.data));
   });

@@ -50,14 +50,14 @@ void transpose_elements(Device& device, BlockIndex index, Index count, T* out, c
 void select_dense(Device& device, const DenseState& out, const DenseState& source, const Selection& rows,
                   const Selection& cols) {
   const Extent extent{out.rows, out.cols, out.layout == Layout::col_major};
-  dispatch(out.dtype, [&]<class T>(T) {
+  dispatch<stored_types>(out.dtype, [&]<class T>(T) {
     select_elements<T>(device, extent, strided(out), strided(source), SelectionView(rows),
                        SelectionView(cols));
   });
 }
 
 void gather(Device& device, DType dtype, void* out, const void* values, const Array<std::uint32_t>& sources) {
-  dispatch(dtype, [&]<class T>(T) {
+  dispatch<stored_types>(dtype, [&]<class T>(T) {
     gather_elements(device, static_cast<T*>(out), static_cast<const T*>(values), sources.data(),
                     sources.size);
   });
@@ -73,7 +73,7 @@ void gather_members(Device& device, const DenseState& out, const void* values,
 
 void transpose_blocks(Device& device, const BlockShape& shape, const DenseState& out,
                       const DenseState& source) {
-  dispatch(out.dtype, [&]<class T>(T) {
+  dispatch<stored_types>(out.dtype, [&]<class T>(T) {
     transpose_elements(device, shape.index, shape.values, static_cast<T*>(out.data),
                        static_cast<const T*>(source.data));
   });

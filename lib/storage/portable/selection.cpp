@@ -76,7 +76,7 @@ LACUNA_INLINE T combined(Combine combine, T a, T b) {
                                  : evaluate_function<Op::maximum>(a, b);
 }
 
-/// Only the last position that names an element writes it.
+/// Only the last position that names an element writes it. The source has T's arithmetic type.
 template <class T>
 void scatter_elements(Device& device, Extent extent, Strided out, Axis rows, Axis cols, Strided source,
                       Combine combine) {
@@ -89,11 +89,12 @@ void scatter_elements(Device& device, Extent extent, Strided out, Axis rows, Axi
         cols.matches.position(across.first + across.count - 1) != from.col)
       return;
     const bool adds = combine != Combine::replace;
-    auto value = in_double(adds ? out.element<T>(to) : source.load<T>(from));
+    auto value = adds ? in_double(out.element<T>(to)) : in_double(source.load<Arithmetic<T>>(from));
     for (Index i = down.first; adds && i < down.first + down.count; ++i) {
       for (Index j = across.first; j < across.first + across.count; ++j)
-        value = combined(combine, value,
-                         in_double(source.load<T>({rows.matches.position(i), cols.matches.position(j)})));
+        value = combined(
+            combine, value,
+            in_double(source.load<Arithmetic<T>>({rows.matches.position(i), cols.matches.position(j)})));
     }
     out.element<T>(to) = convert<T>(value);
   });
@@ -158,7 +159,7 @@ Task scatter(Device& device, const DenseState& out, const Selection& rows, const
              const Strided& source, Combine combine) {
   return [=, &device, down = matches_of(device, rows), across = matches_of(device, cols)] {
     const Extent extent{rows.range.count, cols.range.count, out.layout == Layout::col_major};
-    dispatch(out.dtype, [&]<class T>(T) {
+    dispatch<stored_types>(out.dtype, [&]<class T>(T) {
       scatter_elements<T>(device, extent, strided(out), {SelectionView(rows), down},
                           {SelectionView(cols), across}, source, combine);
     });

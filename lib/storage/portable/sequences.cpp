@@ -64,7 +64,7 @@ Array<std::uint32_t> sorting_order(Device& device, const DenseState& vector) {
   const Strided array = strided(vector);
   const DType dtype = vector.dtype;
   // A float's last 29 bits are 0 as a double.
-  const int unused_bits = dtype == DType::f32 ? 29 : 0;
+  const int unused_bits = has_single_precision(dtype) ? 29 : 0;
   auto keys = tabulate<std::uint64_t>(device, vector.rows, [=] LACUNA_HD(Index i) {
     return key_of(real_at(array, dtype, i)) >> unused_bits;
   });
@@ -102,7 +102,7 @@ Index find_value(Device& device, const DenseState& vector, const DenseState& sca
   const Strided wanted = strided(scalar);
   const DType dtype = vector.dtype;
   return find_first(device, vector.rows, [=] LACUNA_HD(Index i) {
-    return key_of(real_at(array, dtype, i)) == key_of(real_at(wanted, dtype, 0));
+    return key_of(real_at(array, dtype, i)) == key_of(real_at(wanted, DType::f64, 0));
   });
 }
 
@@ -119,10 +119,10 @@ std::shared_ptr<const IndicesState> indices_from(Device& device, const char* ope
     return !is_index;
   });
   if (bad >= 0) {
-    fail<IndexError>(
-        operation, ": element ", bad, " is ",
-        dtype == DType::f32 ? read_element<float>(vector, bad, 0) : read_element<double>(vector, bad, 0),
-        ", but an index is a whole number from 0 to ", largest_dimension - 1);
+    const double value = dispatch<real_stored_types>(
+        dtype, [&]<class T>(T) -> double { return read_element<T>(vector, bad, 0); });
+    fail<IndexError>(operation, ": element ", bad, " is ", value,
+                     ", but an index is a whole number from 0 to ", largest_dimension - 1);
   }
   return check_indices(device, std::span<const std::int32_t>(out, static_cast<std::size_t>(whole.size)),
                        IndexBase::zero);

@@ -49,8 +49,8 @@ void add_up_rows(Device& device, const DenseState& out, const Lookup& sparse) {
 }
 
 void sample(Device& device, const CsrView& entries, const DenseState& out, const Lookup& source) {
-  dispatch(out.dtype,
-           [&]<class T>(T) { sample_entries(device, entries, static_cast<T*>(out.data), source); });
+  dispatch<stored_types>(
+      out.dtype, [&]<class T>(T) { sample_entries(device, entries, static_cast<T*>(out.data), source); });
 }
 
 void sample_blocks(Device& device, const BlockShape& shape, Layout layout, const DenseState& out,

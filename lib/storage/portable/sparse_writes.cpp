@@ -40,7 +40,8 @@ void write_rows(Device& device, Written job, T* values) {
         auto sum = in_double(values[entry]);
         for (Index i = down.first; i < down.first + down.count; ++i) {
           for (Index j = across.first; j < across.first + across.count; ++j)
-            sum = sum + in_double(job.source.at<T>({job.down.position(i), job.across.position(j)}));
+            sum =
+                sum + in_double(job.source.at<Arithmetic<T>>({job.down.position(i), job.across.position(j)}));
         }
         values[entry] = convert<T>(sum);
       }
@@ -85,13 +86,14 @@ Task write_entries(Device& device, const SparseState& matrix, const Selections& 
                     source != nullptr,
                     adds};
   return [&device, job, values = *matrix.values] {
-    dispatch(values.dtype, [&]<class T>(T) { write_rows(device, job, static_cast<T*>(values.data)); });
+    dispatch<stored_types>(values.dtype,
+                           [&]<class T>(T) { write_rows(device, job, static_cast<T*>(values.data)); });
   };
 }
 
 Task write_diagonal(Device& device, const SparseState& matrix, const DenseState& values) {
   return [&device, csr = matrix.pattern->csr, to = *matrix.values, values] {
-    dispatch(to.dtype, [&]<class T>(T) {
+    dispatch<stored_types>(to.dtype, [&]<class T>(T) {
       write_diagonal_values(device, csr, static_cast<T*>(to.data), strided(values));
     });
   };

@@ -145,15 +145,16 @@ HWY_FLATTEN void convert_typed(const From* __restrict values, Index count, To* _
 }
 
 void convert_run(DType from, const void* values, Index count, DType to, void* out) {
-  dispatch(from, [&]<class From>(From) {
-    dispatch(to, [&]<class To>(To) {
+  dispatch<stored_types>(from, [&]<class From>(From) {
+    dispatch<stored_types>(to, [&]<class To>(To) {
       convert_typed(static_cast<const From*>(values), count, static_cast<To*>(out));
     });
   });
 }
 
 void fill(Complex<double> value, Index count, DType dtype, void* out) {
-  dispatch(dtype, [&]<class T>(T) { std::fill_n(static_cast<T*>(out), count, convert<T>(value)); });
+  dispatch<stored_types>(dtype,
+                         [&]<class T>(T) { std::fill_n(static_cast<T*>(out), count, convert<T>(value)); });
 }
 
 }  // namespace

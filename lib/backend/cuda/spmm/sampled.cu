@@ -13,10 +13,11 @@ constexpr int threads = 256;
 constexpr int lanes = 8;
 
 /// A group of lanes loads for `Batch` entries at a time.
-template <bool Aligned, int Batch, int Resident, class T>
+template <bool Aligned, int Batch, int Resident, class S>
 __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
     sampled_kernel(const __grid_constant__ SampledProduct job) {
-  constexpr int size = Packet<T>::size;
+  using T = Arithmetic<S>;
+  constexpr int size = Packet<S>::size;
   const int lane = threadIdx.x % warp_lanes;
   const int member = lane % lanes;
   Index entry = Index{blockIdx.x} * threads + threadIdx.x;
@@ -36,8 +37,8 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
     if (exists) col = job.csr.columns[entry];
   }
   const auto load = [&](const Strided& array, int line, unsigned k) {
-    return Aligned ? *PacketColumn<T>(array, k).address(line)
-                   : load_packet<false, T>(array, {line, k}, job.depth);
+    return Aligned ? *PacketColumn<S>(array, k).address(line)
+                   : load_packet<false, S>(array, {line, k}, job.depth);
   };
   T mine{};
 #pragma unroll 1
@@ -52,15 +53,15 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
     }
 #pragma unroll 1
     for (unsigned k = member * size; k < static_cast<unsigned>(job.depth); k += lanes * size) {
-      Packet<T> rights[Batch];
+      Packet<S> rights[Batch];
 #pragma unroll
       for (int n = 0; n < Batch; ++n) rights[n] = load(job.right, cols[n], k);
-      Packet<T> left;
+      WidePacket<S> left;
 #pragma unroll
       for (int n = 0; n < Batch; ++n) {
         // Neighbouring entries mostly share their row.
-        if (n == 0 || rows[n] != rows[n - 1]) left = load(job.left, rows[n], k);
-        const Packet<T>& right = rights[n];
+        if (n == 0 || rows[n] != rows[n - 1]) left = widened_packet(load(job.left, rows[n], k));
+        const WidePacket<S> right = widened_packet(rights[n]);
 #pragma unroll
         for (int m = 0; m < size; ++m) {
           sums[n] = multiply_add(conjugate(left.elements[m], job.left.conjugated),
@@ -83,10 +84,12 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
 ///   random, depth 256                592     570     574
 template <class T>
 auto launcher_for(const SampledProduct& job) {
-  if (!has_aligned_packets(job.left, job.depth, job.dtype) ||
-      !has_aligned_packets(job.right, job.depth, job.dtype))
+  if (!has_aligned_packets(job.left, job.depth, job.factor_type) ||
+      !has_aligned_packets(job.right, job.depth, job.factor_type))
     return launch_pass<sampled_kernel<false, 4, 3, T>, SampledProduct>;
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (sizeof(T) == 2) {
+    return launch_pass<sampled_kernel<true, 4, 5, T>, SampledProduct>;
+  } else if constexpr (sizeof(T) == 4) {
     return job.depth <= lanes * Packet<T>::size ? launch_pass<sampled_kernel<true, 2, 8, T>, SampledProduct>
                                                 : launch_pass<sampled_kernel<true, 4, 5, T>, SampledProduct>;
   } else {
@@ -102,7 +105,7 @@ std::optional<SampledTiles> tiles_for(const SampledProduct& job, const Launch& l
   constexpr int room_for_cache = 24 * 1024;
   const Index row_bytes = job.depth * size_of(job.dtype);
   if (row_bytes < least_row_bytes || row_bytes % slice_bytes != 0 || job.csr.offsets.wide ||
-      job.visited_rows != nullptr || job.out == job.values.data ||
+      job.visited_rows != nullptr || is_half(job.factor_type) || job.out == job.values.data ||
       !has_aligned_packets(job.left, job.depth, job.dtype) ||
       !has_aligned_packets(job.right, job.depth, job.dtype))
     return std::nullopt;
@@ -141,7 +144,8 @@ cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& laun
     return dispatch(job.dtype,
                     [&]<class T>(T) { return launch_tiles<T>(job, *tiles, shared_bytes, launch); });
   const auto blocks = static_cast<unsigned>(ceil_div(job.csr.nnz, threads));
-  return dispatch(job.dtype, [&]<class T>(T) { return launcher_for<T>(job)(blocks, threads, launch, job); });
+  return dispatch<stored_types>(
+      job.factor_type, [&]<class T>(T) { return launcher_for<T>(job)(blocks, threads, launch, job); });
 }
 
 }  // namespace lacuna::detail

@@ -78,6 +78,7 @@ struct SampledRow {
       for (int n = 0; n < lanes; ++n) {
         if (n % 2 == 0 && n >= most) break;
         const Packet<T>* right = tile + __shfl_sync(whole_warp, position, n, lanes) + member();
+        if (n >= count) continue;  // Shared memory limits the kernel, so a group that has ended reads none.
 #pragma unroll
         for (int p = 0; p < SampledTiles::lane_packets; ++p) {
           const Packet<T> other = right[p * lanes];

@@ -1,0 +1,115 @@
+// The derivatives of row_softmax and of attention.
+#include "backend/attention.hpp"
+
+#include "derivative/pullback.hpp"
+#include "storage/sparse.hpp"
+
+namespace lacuna::detail::derivative {
+namespace {
+
+/// Each head as its statement, whose ordinary rules store a few numbers for each entry.
+void pull_each_head(Pullback& pull, const AnyExpression& node, const AnyExpression& gradient) {
+  const auto operands = node.operands();
+  const Index heads = std::get<Index>(node.payload());
+  for (Index head = 0; head < heads; ++head) {
+    const auto part_of = [&](const AnyExpression& matrix) {
+      const Index width = matrix.cols() / heads;
+      return heads == 1 ? matrix : select(matrix, {{true, {}, {}}, {false, {head * width, width, 1}, {}}});
+    };
+    const AnyExpression products = part_of(operands[1]) * transpose(part_of(transpose(operands[2])));
+    const AnyExpression scores = operands[4] * hadamard(cast(operands[0], node.dtype()), products);
+    pull(AnyExpression(Op::row_softmax, {scores}) * part_of(operands[3]), part_of(gradient));
+  }
+}
+
+/// A container as it is stored, or else the expression's value.
+DenseState dense_state_of(const AnyExpression& matrix) {
+  if (matrix.op() == Op::transpose) return transposed(dense_state_of(matrix.operands().front()));
+  return *values_in(stored(matrix));
+}
+
+/// Copies the matrix unless it has this type, and rows without gaps.
+void give_whole_rows(DenseState& matrix, DType dtype) {
+  if (matrix.dtype == dtype && (matrix.col_stride == 1 || matrix.cols <= 1)) return;
+  const DensePtr copy = dense_shape(dtype, matrix.rows, matrix.cols);
+  assign_to(copy, AnyExpression(Kind::matrix, std::make_shared<DenseState>(matrix)));
+  matrix = *copy;
+}
+
+bool is_all_ones(const AnyExpression& mask) {
+  return mask.op() == Op::spones ||
+         ((mask.op() == Op::cast || mask.op() == Op::real) && is_all_ones(mask.operands().front()));
+}
+
+}  // namespace
+
+void pull_softmax(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {
+  const AnyExpression weights = stored(node);
+  if (node.kind() == Kind::matrix) {
+    const AnyExpression slopes = stored(gradient.dense_for(node));
+    const AnyExpression means = stored(row_sums(hadamard(weights, slopes)));
+    return pull(node.operands().front(),
+                hadamard(weights, slopes - transpose({Op::repeat_rows, {means}, node.cols()})));
+  }
+  const Entries entries(weights);
+  const AnyExpression slopes = entries.matrix_with(fitted(entries.values_of(gradient.whole()), node.dtype()));
+  const AnyExpression means = stored(row_sums(hadamard(weights, slopes)));
+  const AnyExpression centred =
+      entries.values_of(slopes) - entries.values_of(diagonal_matrix(means) * spones(weights));
+  pull(node.operands().front(), entries.matrix_with(hadamard(entries.values_of(weights), centred)));
+}
+
+void pull_attention(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {
+  const auto operands = node.operands();
+  const AnyExpression& mask = operands[0];
+  const AnyExpression& scale = operands[4];
+  const bool is_real_array = gradient.left.op() == Op::leaf && gradient.left.kind() == Kind::matrix &&
+                             !gradient.right && !is_complex(gradient.left.dtype());
+  const AnyExpression given = is_real_array ? gradient.left : stored(gradient.dense_for(node));
+  // A second derivative needs statements to follow.
+  if (active_observer() != nullptr || pull.depends(mask) || pull.depends(scale))
+    return pull_each_head(pull, node, given);
+
+  const Entries entries(mask);
+  Attention job{entries.pattern(),
+                nullptr,
+                {},
+                false,
+                std::get<Index>(node.payload()),
+                dense_state_of(operands[1]),
+                transposed(dense_state_of(operands[2])),
+                dense_state_of(operands[3])};
+  DenseState incoming = dense_state_of(given);
+  const std::array matrices{&job.queries, &job.keys, &job.values, &incoming};
+  const bool keeps_type =
+      arithmetic_type_of(incoming.dtype) == node.dtype() &&
+      std::ranges::count(matrices, incoming.dtype, &DenseState::dtype) == std::ssize(matrices);
+  const DType dtype = keeps_type ? incoming.dtype : node.dtype();
+  for (DenseState* matrix : matrices) give_whole_rows(*matrix, dtype);
+  const DensePtr weights =
+      is_all_ones(mask) ? nullptr : values_in(stored(cast(entries.values_of(mask), node.dtype())));
+  const DensePtr factor =
+      scale.kind() == Kind::number ? nullptr : values_in(stored(cast(scale, node.dtype())));
+  job.weights = weights ? weights->data : nullptr;
+  job.scale =
+      factor ? Multiplier{{}, factor->data} : Multiplier{std::get<std::complex<double>>(scale.payload())};
+
+  Device& device = current_device();
+  const auto like = [&](const DenseState& model) {
+    return dense_allocated(device, dtype, model.rows, model.cols, Layout::row_major);
+  };
+  const std::array found{like(job.queries), like(job.keys), like(job.values)};
+  {
+    QueueSet queues(device);
+    queues.add(job.pattern->offsets);
+    for (const DenseState* matrix : matrices) queues.add(matrix->buffer);
+    for (const DensePtr& array : {weights, factor}) queues.add(array ? array->buffer : nullptr);
+    const QueueLock lock(std::move(queues));
+    device.submit(attend_backwards(device, job, incoming, {*found[0], *found[1], *found[2]}));
+  }
+  pull(operands[1], AnyExpression(Kind::matrix, found[0]));
+  pull(operands[2], transpose(AnyExpression(Kind::matrix, found[1])));
+  pull(operands[3], AnyExpression(Kind::matrix, found[2]));
+}
+
+}  // namespace lacuna::detail::derivative

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "lacuna/ir/tree.hpp"
+
+namespace lacuna::detail {
+
+/// The most columns that a head may have in Q or in V, which is what a warp keeps in its registers.
+inline constexpr Index widest_head = 256;
+
+/// The parts of row_softmax(scale * hadamard(mask, queries * turned_keys)) * values.
+struct AttentionForm {
+  const TreeNode* mask = nullptr;
+  const TreeNode* queries = nullptr;
+  const TreeNode* turned_keys = nullptr;
+  const TreeNode* values = nullptr;
+  const TreeNode* scale = nullptr;  // A number or a Scalar, if there is one.
+  bool divides = false;             // By the scale.
+  Index heads = 1;
+};
+
+/// Nothing unless the node is attention(), or that statement in a form that its kernel takes.
+std::optional<AttentionForm> attention_in(const Tree& tree, const TreeNode& node);
+
+/// Throws ShapeError unless the operands of attention() fit each other.
+void check_attention(const Tree& tree, const TreeNode& node);
+
+}  // namespace lacuna::detail

@@ -1,0 +1,96 @@
+"""Half precision and attention from PyTorch, against its dense algebra."""
+
+import lacuna as la
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+
+DEVICE = "cpu" if "CPU" in la.device().upper() else "cuda"
+GRAPH = sp.csr_array(sp.random_array((40, 40), density=0.2, rng=np.random.default_rng(0)) + sp.eye_array(40))
+MASK = torch.tensor(GRAPH.toarray() != 0, device=DEVICE)
+TYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+
+
+def noise(*shape, dtype, seed=0):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed)).to(DEVICE, dtype).requires_grad_()
+
+
+def assert_same_gradients(ours, theirs, operands):
+    wide = [operand.detach().double().requires_grad_() for operand in operands]
+    found, expected, dtype = ours(*operands).to_torch(), theirs(*wide), operands[-1].dtype
+    incoming = noise(*found.shape, dtype=dtype, seed=9).detach()
+    pairs = zip(
+        torch.autograd.grad(found, operands, incoming), torch.autograd.grad(expected, wide, incoming.double()), strict=True
+    )
+    for own, exact in [(found, expected), *pairs]:
+        assert own.dtype == dtype
+        assert (own - exact).abs().max() <= max(
+            0.51 * torch.finfo(dtype).eps, 1e-5 * (dtype != torch.float64), 1e-13
+        ) * exact.abs().max()
+
+
+def dense_attention(q, k, v, heads=1):
+    parts = zip(*(matrix.chunk(heads, 1) for matrix in (q, k, v)), strict=True)
+    return torch.cat([(a @ b.T / 8).masked_fill(~MASK, -torch.inf).softmax(1) @ c for a, b, c in parts], 1)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_a_product_has_both_gradients(dtype):
+    pattern = la.SparseMatrix(GRAPH)
+    operands = noise(GRAPH.nnz, dtype=dtype), noise(40, 16, dtype=dtype)
+    assert_same_gradients(
+        lambda w, x: pattern.with_values(w) @ x, lambda w, x: w.new_zeros(40, 40).masked_scatter(MASK, w) @ x, operands
+    )
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_attention_has_its_gradients(dtype):
+    a, operands = la.SparseMatrix(GRAPH, dtype), [noise(40, 8, dtype=dtype, seed=seed) for seed in range(3)]
+    assert_same_gradients(lambda q, k, v: la.row_softmax(la.spones(a) * (la.Array(q) @ k.T) / 8) @ v, dense_attention, operands)
+    assert_same_gradients(lambda *own: la.attention(GRAPH, *own, 2, 1 / 8), lambda *own: dense_attention(*own, 2), operands)
+
+
+def test_scores_and_weights_can_be_looked_at():
+    a, q = la.SparseMatrix(GRAPH), noise(40, 3, dtype=torch.float64)
+    scores = 2 * (la.spones(a) * (la.Array(q) @ q.T / 16))
+    assert scores.shape == (40, 40)
+    torch.testing.assert_close(scores.data.to_torch(), (q @ q.T / 8)[MASK])
+    torch.testing.assert_close(la.row_softmax(scores).sum(axis=1).to_torch(), q.new_ones(40))
+    assert torch.autograd.gradgradcheck(lambda own: la.attention(a, own, own, own).to_torch(), (q,), fast_mode=True)
+
+
+def test_a_large_graph_forms_no_product_without_gradients_either():
+    n = 300_000
+    a, v = la.identity(n, "float32"), noise(n, 4, dtype=torch.float32).detach()
+    torch.testing.assert_close((la.row_softmax(a * (la.Array(v) @ v.T)) @ v).to_torch(), v)
+
+
+@pytest.mark.parametrize("dtype", TYPES[:2])
+def test_autocast_lowers_products_and_not_solves(dtype):
+    a, x = la.SparseMatrix(GRAPH + 9 * sp.eye_array(40), "float32"), noise(40, 8, dtype=torch.float32)
+    w = noise(a.nnz, dtype=torch.float32)
+    with torch.autocast(DEVICE, dtype):
+        results = [
+            a @ x,
+            a @ x.detach(),
+            a.with_values(w) @ x,
+            la.attention(a, x, x, x),
+            la.row_softmax(a * (la.Array(x) @ x.T)) @ x,
+        ]
+        solution = la.solve(a, results[0].to_torch())
+    assert [result.to_torch().dtype for result in results] == [dtype] * 5
+    torch.testing.assert_close(solution, x, atol=0.05, rtol=0)
+    by_w, by_x = torch.autograd.grad(results[2].to_torch().sum(), (w, x))
+    torch.testing.assert_close(by_w, x.sum(1).expand(40, 40)[MASK], atol=0.1, rtol=0)
+    assert by_x.dtype == torch.float32
+
+
+@pytest.mark.parametrize("dtype", TYPES[:2])
+def test_tensors_pass_without_a_copy(dtype):
+    given = noise(5, 3, dtype=dtype).detach()
+    x = la.Array(given)
+    assert x.to_torch().equal(given)
+    assert x.to_torch().data_ptr() == (given if DEVICE == "cuda" else torch.from_dlpack(x)).data_ptr()
