@@ -156,8 +156,9 @@ cudaError_t launch_spmm_by_tiles(const Pass& pass, const LinearTerms& terms, con
       return launch_tiles<16, 2, 8, Complex<float>>(pass, terms, launch);
     case DType::c128:
       return launch_tiles<16, 2, 5, Complex<double>>(pass, terms, launch);
+    default:
+      refuse_type(pass.dtype);
   }
-  refuse_type(pass.dtype);
 }
 
 }  // namespace lacuna::detail
