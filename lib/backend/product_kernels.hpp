@@ -70,8 +70,6 @@ class ProductKernels {
 
   virtual Task vendor_product(const VendorProduct& product) = 0;
   virtual Task sampled_product(const SampledProduct& product) = 0;
-  /// The CPU has this only to test a GPU's plans.
-  virtual Task half_product(const HalfProduct& job) = 0;
 
   /// Waits. `dtype` is for the message if the result doesn't fit.
   virtual SymbolicResult product_pattern(const CsrView& left, const CsrView& right, DType dtype) = 0;

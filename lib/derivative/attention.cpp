@@ -1,7 +1,7 @@
 // The derivatives of row_softmax and of attention.
 #include "backend/attention.hpp"
 
-#include "derivative/pullback.hpp"
+#include "derivative/stored_operands.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail::derivative {
@@ -20,20 +20,6 @@ void pull_each_head(Pullback& pull, const AnyExpression& node, const AnyExpressi
     const AnyExpression scores = operands[4] * hadamard(cast(operands[0], node.dtype()), products);
     pull(AnyExpression(Op::row_softmax, {scores}) * part_of(operands[3]), part_of(gradient));
   }
-}
-
-/// A container as it is stored, or else the expression's value.
-DenseState dense_state_of(const AnyExpression& matrix) {
-  if (matrix.op() == Op::transpose) return transposed(dense_state_of(matrix.operands().front()));
-  return *values_in(stored(matrix));
-}
-
-/// Copies the matrix unless it has this type, and rows without gaps.
-void give_whole_rows(DenseState& matrix, DType dtype) {
-  if (matrix.dtype == dtype && (matrix.col_stride == 1 || matrix.cols <= 1)) return;
-  const DensePtr copy = dense_shape(dtype, matrix.rows, matrix.cols);
-  assign_to(copy, AnyExpression(Kind::matrix, std::make_shared<DenseState>(matrix)));
-  matrix = *copy;
 }
 
 bool is_all_ones(const AnyExpression& mask) {
@@ -63,9 +49,7 @@ void pull_attention(Pullback& pull, const AnyExpression& node, const Gradient& g
   const auto operands = node.operands();
   const AnyExpression& mask = operands[0];
   const AnyExpression& scale = operands[4];
-  const bool is_real_array = gradient.left.op() == Op::leaf && gradient.left.kind() == Kind::matrix &&
-                             !gradient.right && !is_complex(gradient.left.dtype());
-  const AnyExpression given = is_real_array ? gradient.left : stored(gradient.dense_for(node));
+  const AnyExpression given = stored_gradient(node, gradient);
   // A second derivative needs statements to follow.
   if (active_observer() != nullptr || pull.depends(mask) || pull.depends(scale))
     return pull_each_head(pull, node, given);
@@ -94,22 +78,21 @@ void pull_attention(Pullback& pull, const AnyExpression& node, const Gradient& g
   job.scale =
       factor ? Multiplier{{}, factor->data} : Multiplier{std::get<std::complex<double>>(scale.payload())};
 
+  const AnyExpression& turned = operands[2];
+  const AnyExpression keys = turned.op() == Op::transpose ? turned.operands().front() : transpose(turned);
   Device& device = current_device();
-  const auto like = [&](const DenseState& model) {
-    return dense_allocated(device, dtype, model.rows, model.cols, Layout::row_major);
-  };
-  const std::array found{like(job.queries), like(job.keys), like(job.values)};
+  const std::array found{GradientMemory(pull, operands[1], dtype), GradientMemory(pull, keys, dtype),
+                         GradientMemory(pull, operands[3], dtype)};
   {
     QueueSet queues(device);
     queues.add(job.pattern->offsets);
     for (const DenseState* matrix : matrices) queues.add(matrix->buffer);
     for (const DensePtr& array : {weights, factor}) queues.add(array ? array->buffer : nullptr);
     const QueueLock lock(std::move(queues));
-    device.submit(attend_backwards(device, job, incoming, {*found[0], *found[1], *found[2]}));
+    device.submit(
+        attend_backwards(device, job, incoming, {found[0].state(), found[1].state(), found[2].state()}));
   }
-  pull(operands[1], AnyExpression(Kind::matrix, found[0]));
-  pull(operands[2], transpose(AnyExpression(Kind::matrix, found[1])));
-  pull(operands[3], AnyExpression(Kind::matrix, found[2]));
+  for (const GradientMemory& memory : found) memory.pass_on(pull);
 }
 
 }  // namespace lacuna::detail::derivative

@@ -1,6 +1,8 @@
 // The derivatives of matrix and Kronecker products.
-#include "derivative/pullback.hpp"
-#include "storage/dense.hpp"
+#include "backend/product_gradients.hpp"
+#include "derivative/stored_operands.hpp"
+#include "ir/attention_form.hpp"
+#include "storage/sparse.hpp"
 
 namespace lacuna::detail::derivative {
 namespace {
@@ -27,9 +29,46 @@ void pull_kron_of_factors(Pullback& pull, const AnyExpression& a, const AnyExpre
   }
 }
 
+/// The CPU's own products are faster than this pass, and a second derivative needs statements to follow.
+bool pulls_in_one_pass(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {
+  constexpr Index least_columns = 16;  // With fewer, the entries cost more to read than the gradient.
+  const AnyExpression& a = node.operands()[0];
+  const AnyExpression& b = node.operands()[1];
+  return current_device().info().is_gpu && active_observer() == nullptr && !std::getenv("UNFUSED") &&
+         !is_complex(node.dtype()) && a.op() == Op::leaf && a.kind() == Kind::sparse &&
+         b.kind() == Kind::matrix && b.cols() >= least_columns && b.cols() <= widest_head &&
+         !gradient.right && pull.depends(a) && pull.depends(b) && Entries(a).count() > 0;
+}
+
+void pull_in_one_pass(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {
+  const AnyExpression& a = node.operands()[0];
+  const AnyExpression& b = node.operands()[1];
+  DenseState values = *values_in(a);
+  DenseState right = dense_state_of(b);
+  DenseState incoming = dense_state_of(stored_gradient(node, gradient));
+  const DType dtype =
+      values.dtype == right.dtype && right.dtype == incoming.dtype ? right.dtype : node.dtype();
+  for (DenseState* array : {&values, &right, &incoming}) give_whole_rows(*array, dtype);
+  const GradientMemory by_values(pull, a, dtype);
+  const GradientMemory by_right(pull, b, dtype);
+  {
+    Device& device = current_device();
+    const PatternPtr pattern = Entries(a).pattern();
+    QueueSet queues(device);
+    for (const BufferPtr& buffer : {pattern->offsets, values.buffer, right.buffer, incoming.buffer})
+      queues.add(buffer);
+    const QueueLock lock(std::move(queues));
+    device.submit(multiply_backwards(
+        device, {pattern, values.data, right, incoming, by_values.state().data, by_right.state()}));
+  }
+  by_values.pass_on(pull);
+  by_right.pass_on(pull);
+}
+
 }  // namespace
 
 void pull_product(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {
+  if (pulls_in_one_pass(pull, node, gradient)) return pull_in_one_pass(pull, node, gradient);
   const AnyExpression& a = node.operands()[0];
   const AnyExpression& b = node.operands()[1];
   const AnyExpression g = stored(gradient.left);

@@ -2,19 +2,21 @@
 
 namespace lacuna::detail::derivative {
 
-Shadows::Shadow Shadows::allocated(const Region& region) {
+Shadows::Shadow Shadows::allocated(const Region& region, bool is_wide) {
   // A region may begin with the imaginary part of a number.
   const bool is_whole = !region.borrowed;
   const Index offset = is_whole ? 0 : static_cast<Index>(reinterpret_cast<std::uintptr_t>(region.first) % 16);
   const QueueLock lock(current_device());
-  const BufferPtr buffer = current_device().allocate(offset + (region.end - region.first), 1);
-  return {buffer, static_cast<char*>(buffer->data()) + offset, region.first};
+  const BufferPtr buffer = current_device().allocate(offset + (region.end - region.first), is_wide ? 2 : 1);
+  return {buffer, static_cast<char*>(buffer->data()) + (is_wide ? 2 : 1) * offset, region.first, false,
+          is_wide};
 }
 
 DensePtr Shadows::view_in(const Shadow& shadow, const Placed& place) {
-  return std::make_shared<DenseState>(DenseState{shadow.buffer, shadow.data + (place.address - shadow.first),
-                                                 place.rows, place.cols, place.row_stride, place.col_stride,
-                                                 place.dtype, place.layout, true});
+  char* data = shadow.data + (shadow.is_wide ? 2 : 1) * (place.address - shadow.first);
+  return std::make_shared<DenseState>(
+      DenseState{shadow.buffer, data, place.rows, place.cols, place.row_stride, place.col_stride,
+                 shadow.is_wide ? DType::f32 : place.dtype, place.layout, true});
 }
 
 std::optional<AnyExpression> Shadows::find(const AnyExpression& container) const {
@@ -27,18 +29,19 @@ std::optional<AnyExpression> Shadows::find(const AnyExpression& container) const
 AnyExpression Shadows::writable(const AnyExpression& container) {
   const Placed& place = place_of(container);
   const Region& region = place.region->root();
+  const bool is_wide = is_half(place.dtype);
   auto known = by_region_.find(&region);
   if (known == by_region_.end()) {
-    known = by_region_.emplace(&region, allocated(region)).first;
+    known = by_region_.emplace(&region, allocated(region, is_wide)).first;
     const QueueLock lock(current_device());
-    current_device().fill_bytes(known->second.data, 0, region.end - region.first);
-  } else if (Shadow& shadow = known->second; shadow.is_borrowed) {
+    current_device().fill_bytes(known->second.data, 0, (is_wide ? 2 : 1) * (region.end - region.first));
+  } else if (Shadow& shadow = known->second; shadow.is_borrowed || shadow.is_wide != is_wide) {
     // It is copied as real numbers, since views of either type may follow.
     const DType dtype = is_complex(place.dtype) ? real_of(place.dtype) : place.dtype;
     Placed whole{{nullptr, nullptr, (region.end - region.first) / size_of(dtype), 1, 1, 1, dtype},
                  region.first,
                  nullptr};
-    const Shadow own = allocated(region);
+    const Shadow own = allocated(region, is_wide);
     assign_to(view_in(own, whole), AnyVector(view_in(shadow, whole)));
     shadow = own;
   }
@@ -50,9 +53,17 @@ void Shadows::add(const AnyExpression& container, const AnyExpression& gradient)
   const Region& region = place.region->root();
   const bool is_first = !by_region_.contains(&region) && place.covers_region();
   if (is_first) by_region_.emplace(&region, allocated(region));
-  AnyExpression shadow = writable(container);
+  AnyExpression shadow = is_first ? *find(container) : writable(container);
   if (has_pattern(container.kind())) shadow = {Kind::vector, values_in(shadow)};
   assign_container(shadow, is_first ? gradient : shadow + gradient);
+}
+
+DensePtr Shadows::to_be_filled(const AnyExpression& container) {
+  const Placed& place = place_of(container);
+  const Region& region = place.region->root();
+  if (by_region_.contains(&region) || !place.covers_region() || !is_packed(place, Layout::row_major))
+    return nullptr;
+  return view_in(by_region_.emplace(&region, allocated(region)).first->second, place);
 }
 
 void Shadows::seed(const AnyExpression& container, const AnyExpression& gradient) {
@@ -79,9 +90,10 @@ std::optional<AnyExpression> Shadows::take(const AnyExpression& container) {
 }
 
 std::optional<AnyExpression> Shadows::result(const AnyExpression& container) const {
-  const std::optional<AnyExpression> gradient = find(container);
-  return gradient && by_region_.at(&place_of(container).region->root()).is_borrowed ? copied(*gradient)
-                                                                                    : gradient;
+  std::optional<AnyExpression> gradient = find(container);
+  if (!gradient) return gradient;
+  const Shadow& shadow = by_region_.at(&place_of(container).region->root());
+  return shadow.is_borrowed || shadow.is_wide ? copied(cast(*gradient, container.dtype())) : gradient;
 }
 
 }  // namespace lacuna::detail::derivative

@@ -44,36 +44,15 @@ struct Spmm {
   const std::int32_t* visited_rows = nullptr;  // The rows in a better order to take them in, if there is one.
 
   /// From `values`, whether or not there are slices.
-  template <class V, class X, class Stored = X>
+  template <class V, class X>
   LACUNA_INLINE X element(Position at) const {
     X sum{};
     const Index end = csr.offsets[at.row + 1];
     for (Index entry = csr.offsets[at.row]; entry < end; ++entry) {
-      sum = multiply_add(values.load<V>(entry), X{right.load<Stored>({csr.columns[entry], at.col})}, sum);
+      sum = multiply_add(values.load<V>(entry), right.load<X>({csr.columns[entry], at.col}), sum);
     }
     return sum;
   }
-};
-
-/// Stores alpha times a product's sums.
-struct HalfEpilogue {
-  Multiplier alpha;
-  Strided out;
-  bool rounds = false;  // To the dense operand's type. Otherwise `out` holds floats.
-
-  template <class S>
-  LACUNA_INLINE void store(Position at, float sum) const {
-    const float value = alpha.as<float>() * sum;
-    rounds ? void(out.element<S>(at) = value) : void(out.element<float>(at) = value);
-  }
-};
-
-/// A sparse matrix of floats times a dense one of 16 bits, whose rows have no gaps.
-struct HalfProduct {
-  Spmm product;
-  DType right_type = DType::bf16;
-  Index cols = 0;
-  HalfEpilogue epilogue;
 };
 
 /// For each entry (i, j): its value times row i of `left` times row j of `right`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 
 #include "lacuna/base/config.hpp"
 
@@ -10,7 +11,18 @@ namespace lacuna::detail {
 /// one of minus infinity has none.
 template <class T>
 LACUNA_INLINE T softmax_weight(T score, T largest) {
-  return score == -static_cast<T>(HUGE_VAL) ? 0 : score == largest ? 1 : std::exp(score - largest);
+  const T difference = score == largest ? 0 : score - largest;
+#ifdef __CUDA_ARCH__
+  // This power's error grows with the difference, but the weight shrinks far faster.
+  if constexpr (sizeof(T) == sizeof(float)) {
+    float weight;
+    asm("ex2.approx.ftz.f32 %0, %1;"
+        : "=f"(weight)
+        : "f"(score == -HUGE_VALF ? score : difference * std::numbers::log2e_v<float>));
+    return weight;
+  }
+#endif
+  return score == -static_cast<T>(HUGE_VAL) ? 0 : std::exp(difference);
 }
 
 /// What normalises a row's weights. A row without any keeps its zeros.

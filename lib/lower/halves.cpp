@@ -1,9 +1,8 @@
 // Operands in half precision. A tree's nodes have arithmetic types, so only slots show that an array holds 16
 // bits. Most rules get a widened copy from dense_value() or sparse_value(). Those here serve the kernels that
 // read 16 bits.
+#include "backend/half_product.hpp"
 #include "formats/packed_copies.hpp"
-#include "formats/row_profile.hpp"
-#include "formats/visiting_order.hpp"
 #include "lower/rules.hpp"
 
 namespace lacuna::detail {
@@ -79,20 +78,10 @@ bool half_product_into(ProgramBuilder& builder, const TreeNode& node, const Dens
   const auto prepare = [=](Frame& frame, const DenseState& to) -> Task {
     if (to.rows == 0) return {};
     const Traversal traversal = plain_traversal(frame[left.source.slot], left.source.flags.transposed);
-    const auto& view = std::get<CsrMatrix>(traversal.view);
-    const auto profile = row_profile_of(*traversal.pattern);
-    const auto order = visiting_order_for(frame.device(), *traversal.pattern, to.cols * size_of(stored));
-    const Spmm product{.csr = view.csr,
-                       .values = view.values,
-                       .right = frame.strided(right),
-                       .matrix_type = DType::f32,
-                       .chunks = profile->chunks.data(),
-                       .chunk_count = profile->chunks.size,
-                       .visited_rows = order ? order->rows.data() : nullptr};
-    const Task task = frame.backend().products().half_product(
-        {product, stored, to.cols, {frame.multiplier(left.weight), strided(to), to.dtype == stored}});
-    // A graph that keeps the task keeps what it reads.
-    return [task, traversal, profile, order] { task(); };
+    const Edges edges{*traversal.pattern, std::get<CsrMatrix>(traversal.view).values,
+                      frame.multiplier(left.weight)};
+    const Task task = multiply_halves(frame.device(), edges, frame.oriented(right), to);
+    return [task, traversal] { task(); };  // A graph that keeps the task keeps what it reads.
   };
   emit_writing(builder, "CSR SpMM in half precision", out, {left.source, right}, prepare);
   return true;

@@ -6,9 +6,15 @@
 namespace lacuna::detail {
 namespace {
 
+/// The factors can be widened in its place.
+bool widens(const Tree& tree, const TreeNode& node) {
+  return node.op == Op::cast && promote(tree.arg(node, 0).dtype, node.dtype) == node.dtype;
+}
+
 /// A product with a diagonal matrix is no larger than its other factor, and is cheaper to form.
 bool is_product(const Tree& tree, const TreeNode& node) {
   if (const TreeNode* operand = wrapped_operand(tree, node)) return is_product(tree, *operand);
+  if (widens(tree, node)) return is_product(tree, tree.arg(node, 0));
   return node.op == Op::product && tree.arg(node, 0).op != Op::diagonal_matrix &&
          tree.arg(node, 1).op != Op::diagonal_matrix && !uses_operator(tree, node);
 }
@@ -88,9 +94,12 @@ std::optional<SparseRef> sampled_product(ProgramBuilder& builder, const TreeNode
   // Coefficients that the weight can't take are applied to the entries, from the innermost outwards.
   std::vector<std::pair<const TreeNode*, bool>> coefficients;
   const TreeNode* below = &unwrap(builder, builder.arg(node, masked), wanted);
-  while (has_coefficient(builder.tree(), *below)) {
-    coefficients.emplace(coefficients.begin(), below, wanted.flags.conjugated != outer.conjugated);
-    below = &unwrap(builder, *wrapped_operand(builder.tree(), *below), wanted);
+  while (below->op != Op::product) {
+    const bool is_cast = below->op == Op::cast;
+    if (!is_cast)
+      coefficients.emplace(coefficients.begin(), below, wanted.flags.conjugated != outer.conjugated);
+    below =
+        &unwrap(builder, is_cast ? builder.arg(*below, 0) : *wrapped_operand(builder.tree(), *below), wanted);
   }
   const TreeNode& product = *below;
   const Flags inner = wanted.flags;

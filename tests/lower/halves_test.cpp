@@ -33,6 +33,18 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(every_number_and_every_tie_converts_as_in_eigen, H
   BOOST_TEST(wrong == 0);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(the_limits_are_eigens, H, HalfTypes) {
+  using Own = std::numeric_limits<H>;
+  using Eigens = std::numeric_limits<EigenHalf<H>>;
+  BOOST_TEST(float{Own::min()} == static_cast<float>(Eigens::min()));
+  BOOST_TEST(float{Own::max()} == static_cast<float>(Eigens::max()));
+  BOOST_TEST(float{Own::lowest()} == static_cast<float>(Eigens::lowest()));
+  BOOST_TEST(float{Own::denorm_min()} == static_cast<float>(Eigens::denorm_min()));
+  BOOST_TEST(float{Own::epsilon()} == std::ldexp(1.0F, 1 - Eigens::digits));
+  BOOST_TEST(std::isinf(Own::infinity()));
+  BOOST_TEST(std::isnan(Own::quiet_NaN()));
+}
+
 BOOST_AUTO_TEST_CASE(a_double_is_rounded_once) {
   const double above_a_tie = 1 + 0x1p-11 + 0x1p-40;
   BOOST_TEST(float{la::Half(above_a_tie)} == 1 + 0x1p-10F);
@@ -143,7 +155,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(products_add_up_in_float, H, HalfTypes) {
   const Pair<float> given(power_law(1200));
   const la::SparseMatrix<H> a = given.matrix;
   const SparseReference reference = reference_of(la::SparseMatrix<float>(a));
-  for (const la::Index width : {1, 3, 24, 72}) {
+  for (const la::Index width : {1, 3, 24, 72, 264}) {
     const Reference b = random_held_by<H>(a.cols(), width);
     const Reference c = random_held_by<H>(a.rows(), width);
     const la::Matrix<H> x = stored_as<H>(b, width == 24 ? la::Layout::col_major : la::Layout::row_major);
@@ -226,6 +238,19 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(gradients_have_the_operands_types, H, HalfTypes) {
   BOOST_TEST(close(held(by_a), (ra.array() != 0.0).select(rg * rx.transpose(), 0.0), storage_error<H>));
   const auto [other, slopes] = la::value_and_gradient([&] { return sum(exp(x({0, 0, 2}, la::all))); }, x);
   BOOST_TEST(close(held(slopes.row(0)), 2 * rx.row(0).transpose().array().exp(), storage_error<H>));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(the_gradients_of_many_uses_add_up_in_float, H, HalfTypes) {
+  const la::Vector<H> x{1, 2};
+  const auto [value, slopes] = la::value_and_gradient(
+      [&] {
+        la::Scalar<float> total = sum(4096 * x);
+        for (int use = 0; use < 64; ++use) total += sum(x);
+        for (int use = 0; use < 2; ++use) total += sum(2048 * x);
+        return total;
+      },
+      x);
+  BOOST_TEST(close(held(slopes), column({8256, 8256}), 0));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

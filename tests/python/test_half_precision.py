@@ -46,6 +46,9 @@ STATEMENTS = [
     lambda x, y: np.nan_to_num(x),
     lambda x, y: abs(x).clip(0.5, 1),
     lambda x, y: x[2, 3],
+    lambda x, y: x[[0, 2], [1, 3]],
+    lambda x, y: (x + 100).std(),
+    lambda x, y: (x * 60000).mean(axis=1) / 4,
 ]
 
 
@@ -73,6 +76,29 @@ def test_conversions_round_as_numpy_does(half):
     assert (pickle.loads(pickle.dumps(x)) == x).all()
     assert la.ones(100_000, half).mean() == 1
     assert x.argmax() == wide.astype(half).astype(float).argmax()
+
+
+def test_comparisons_and_pruning_see_the_rounded_values(half):
+    x = la.Array(np.array([1, 2, 4], half))
+    assert ((x + 1e-4) == x).all()
+    assert la.prune(la.diags_array(x) * 1e-25 * 1e-20).nnz == 0
+
+
+def test_uniform_numbers_stay_below_1(half):
+    assert 0.99 < la.random_uniform(100_000, 1, half).max() < 1
+
+
+def test_an_edge_list_beyond_the_range_is_refused(tmp_path):
+    (tmp_path / "edges.txt").write_text("0 1 70000\n1 0 0.5\n")
+    with pytest.raises(la.ParseError, match="beyond the range"):
+        la.read_edges(tmp_path / "edges.txt", dtype=np.float16)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_long_row_keeps_its_digits(order):
+    n = 1 << 21
+    row, x = sp.csr_array(np.full((1, n), 0.1, np.float32)), np.ones((n, 2), np.float32, order=order)
+    np.testing.assert_allclose(la.SparseMatrix(row) @ la.Array(x), [[0.1 * n] * 2], rtol=1e-4)
 
 
 def test_writes_keep_the_type(half):
@@ -124,6 +150,12 @@ def test_attention_is_softmax_over_the_edges(half):
     assert_rounded(statement, exact, half)
     assert_rounded(la.attention(graph, q, k, v, scale=1 / 8), exact, half)
     assert_rounded(la.row_softmax(q), scipy.special.softmax(q.astype(float), axis=1), half)
+
+
+def test_a_sampled_product_of_halves_is_not_formed_beside_a_wider_mask(half):
+    n = 300_000
+    v = la.ones((n, 4), half)
+    assert ((la.identity(n) * (v @ v.T)).data == 4).all()
 
 
 def test_cupy_shares_the_memory(half):

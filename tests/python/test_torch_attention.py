@@ -53,6 +53,35 @@ def test_attention_has_its_gradients(dtype):
     assert_same_gradients(lambda *own: la.attention(GRAPH, *own, 2, 1 / 8), lambda *own: dense_attention(*own, 2), operands)
 
 
+@pytest.mark.parametrize("dtype", TYPES[:2])
+def test_scores_are_not_rounded_on_a_graph_with_fewer_nodes_than_features(dtype):
+    a, operands = la.SparseMatrix(GRAPH, dtype), [noise(40, 128, dtype=dtype, seed=seed) for seed in range(3)]
+    assert_same_gradients(lambda q, k, v: la.row_softmax(la.spones(a) * (la.Array(q) @ k.T) / 8) @ v, dense_attention, operands)
+
+
+def test_a_graph_without_edges_has_gradients_of_zero():
+    a, x = la.SparseMatrix(sp.csr_array((40, 40), dtype=np.float32)), noise(40, 16, dtype=torch.float32)
+    w = noise(0, dtype=torch.float32)
+    by_w, by_x = torch.autograd.grad((a.with_values(w) @ x).to_torch().sum(), (w, x))
+    assert by_w.shape == (0,)
+    assert not by_x.any()
+
+
+def test_a_learnt_scale_is_refused():
+    x = noise(40, 2, dtype=torch.float32)
+    with pytest.raises(la.ArgumentError, match="no derivative"):
+        la.attention(GRAPH, x, x, x, scale=x[0, 0])
+
+
+def test_a_compiled_layer_takes_bfloat16():
+    a, x = la.SparseMatrix(GRAPH, "bfloat16"), noise(40, 8, dtype=torch.bfloat16)
+
+    def layer(own):
+        return la.attention(a, own, own, own).to_torch().tanh()
+
+    assert torch.compile(layer, backend="aot_eager")(x).equal(layer(x))
+
+
 def test_scores_and_weights_can_be_looked_at():
     a, q = la.SparseMatrix(GRAPH), noise(40, 3, dtype=torch.float64)
     scores = 2 * (la.spones(a) * (la.Array(q) @ q.T / 16))
@@ -71,7 +100,7 @@ def test_a_large_graph_forms_no_product_without_gradients_either():
 @pytest.mark.parametrize("dtype", TYPES[:2])
 def test_autocast_lowers_products_and_not_solves(dtype):
     a, x = la.SparseMatrix(GRAPH + 9 * sp.eye_array(40), "float32"), noise(40, 8, dtype=torch.float32)
-    w = noise(a.nnz, dtype=torch.float32)
+    w, exact = noise(a.nnz, dtype=torch.float32), (a @ x).to_torch()
     with torch.autocast(DEVICE, dtype):
         results = [
             a @ x,
@@ -81,6 +110,7 @@ def test_autocast_lowers_products_and_not_solves(dtype):
             la.row_softmax(a * (la.Array(x) @ x.T)) @ x,
         ]
         solution = la.solve(a, results[0].to_torch())
+        torch.testing.assert_close((la.solver(a) @ exact).to_torch(), x, atol=1e-4, rtol=0)
     assert [result.to_torch().dtype for result in results] == [dtype] * 5
     torch.testing.assert_close(solution, x, atol=0.05, rtol=0)
     by_w, by_x = torch.autograd.grad(results[2].to_torch().sum(), (w, x))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include "lacuna/base/config.hpp"
@@ -53,6 +54,8 @@ class Float16 {
   }
 
  private:
+  friend struct std::numeric_limits<Float16>;
+
   LACUNA_INLINE static std::uint16_t packed(float value) {
     const auto bits = with_same_bits<std::uint32_t>(value);
     const std::uint32_t size = bits & 0x7fffffffU;
@@ -86,3 +89,37 @@ using Half = detail::Float16<5>;
 using BFloat16 = detail::Float16<8>;
 
 }  // namespace lacuna
+
+/// Without it, generic code would get 0 for every limit.
+template <int ExponentBits>
+struct std::numeric_limits<lacuna::detail::Float16<ExponentBits>> : std::numeric_limits<float> {
+  using T = lacuna::detail::Float16<ExponentBits>;
+
+  static constexpr bool is_iec559 = ExponentBits == 5;
+  static constexpr int digits = 16 - ExponentBits;
+  static constexpr int digits10 = ExponentBits == 5 ? 3 : 2;
+  static constexpr int max_digits10 = digits10 + 2;
+  static constexpr int max_exponent = 1 << (ExponentBits - 1);
+  static constexpr int min_exponent = 3 - max_exponent;
+  static constexpr int max_exponent10 = ExponentBits == 5 ? 4 : 38;
+  static constexpr int min_exponent10 = ExponentBits == 5 ? -4 : -37;
+
+  LACUNA_HD static constexpr T min() noexcept { return from(1, 0); }
+  LACUNA_HD static constexpr T max() noexcept { return from(2 * bias + 1, -1); }
+  LACUNA_HD static constexpr T lowest() noexcept { return from(2 * bias + 1, 0x7fff); }
+  LACUNA_HD static constexpr T epsilon() noexcept { return from(bias + 1 - digits, 0); }
+  LACUNA_HD static constexpr T round_error() noexcept { return from(bias - 1, 0); }
+  LACUNA_HD static constexpr T infinity() noexcept { return from(2 * bias + 1, 0); }
+  LACUNA_HD static constexpr T quiet_NaN() noexcept { return from(2 * bias + 1, 1 << (digits - 2)); }
+  LACUNA_HD static constexpr T signaling_NaN() noexcept { return from(2 * bias + 1, 1); }
+  LACUNA_HD static constexpr T denorm_min() noexcept { return from(0, 1); }
+
+ private:
+  static constexpr int bias = max_exponent - 1;
+
+  LACUNA_HD static constexpr T from(int exponent, int added_bits) {
+    T value{};
+    value.bits_ = static_cast<std::uint16_t>((exponent << (digits - 1)) + added_bits);
+    return value;
+  }
+};

@@ -44,7 +44,6 @@ class CpuProducts final : public ProductKernels, OnCpu {
 
   Task vendor_product(const VendorProduct& product) override;
   Task sampled_product(const SampledProduct& product) override;
-  Task half_product(const HalfProduct& job) override;
   SymbolicResult product_pattern(const CsrView& left, const CsrView& right, DType dtype) override;
   Task product_values(const SparseProduct& job) override;
   void vendor_sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;

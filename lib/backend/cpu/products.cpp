@@ -32,15 +32,6 @@ void multiply_sparse(const VendorSparse& left, const BlasArray& right, const Bla
 }
 
 template <class S>
-void multiply_halves(const HalfProduct& job) {
-  const Spmm& product = job.product;
-  for (Index i = 0; i < product.csr.rows * job.cols; ++i) {
-    const Position at{i / job.cols, i % job.cols};
-    job.epilogue.store<S>(at, product.element<float, float, S>(at));
-  }
-}
-
-template <class S>
 void sample_halves(const SampledProduct& job) {
   for (Index entry = 0; entry < job.csr.nnz; ++entry) {
     const Index row = job.csr.row_of(entry);
@@ -52,10 +43,6 @@ void sample_halves(const SampledProduct& job) {
 }
 
 }  // namespace
-
-Task CpuProducts::half_product(const HalfProduct& job) {
-  return counted([=] { dispatch<half_types>(job.right_type, [&]<class S>(S) { multiply_halves<S>(job); }); });
-}
 
 Task CpuProducts::vendor_product(const VendorProduct& product) {
   if (std::holds_alternative<BlasArray>(product.left)) return counted(dense_product(device(), product));

@@ -43,12 +43,6 @@ Task CudaProducts::sampled_product(const SampledProduct& product) {
                      [=](const Launch& launch) { return launch_sampled_product(product, launch); });
 }
 
-Task CudaProducts::half_product(const HalfProduct& job) {
-  const auto sums = gpu_.array<float>(job.product.chunk_count * job.cols);
-  return kernel_task(gpu_, "launching a product in half precision",
-                     [=](const Launch& launch) { return launch_half_product(job, sums.data(), launch); });
-}
-
 Task CudaProducts::product_values(const SparseProduct& job) {
   return kernel_task(gpu_, "launching a sparse product",
                      [=](const Launch& launch) { return launch_sparse_product(job, launch); });

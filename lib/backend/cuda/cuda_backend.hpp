@@ -51,7 +51,6 @@ class CudaProducts final : public ProductKernels {
 
   Task vendor_product(const VendorProduct& product) override;
   Task sampled_product(const SampledProduct& product) override;
-  Task half_product(const HalfProduct& job) override;
   SymbolicResult product_pattern(const CsrView& left, const CsrView& right, DType dtype) override;
   Task product_values(const SparseProduct& job) override;
   void vendor_sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
@@ -85,7 +84,6 @@ cudaError_t launch_layout_change(const Pass& pass, const LinearTerms& terms, int
                                  const Launch& launch);
 cudaError_t launch_spmm_by_rows(const Pass& pass, const LinearTerms& terms, void* chunk_sums,
                                 const Launch& launch);
-cudaError_t launch_half_product(const HalfProduct& job, float* chunk_sums, const Launch& launch);
 /// Whether the matrix is too small to fill the GPU unless each row is shared among many lanes.
 bool suits_shared_rows(const Pass& pass, const Launch& launch);
 cudaError_t launch_spmm_by_shared_rows(const Pass& pass, const LinearTerms& terms, const Launch& launch);

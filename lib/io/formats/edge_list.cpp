@@ -229,6 +229,7 @@ SparsePtr in_both_directions(const SparsePtr& listed, const std::string& name) {
 }  // namespace
 
 SparsePtr read_edges_file(const Source& source, DType dtype, const EdgeOptions& options) {
+  if (is_half(dtype)) return rounded_matrix(source, read_edges_file(source, DType::f64, options), dtype);
   check_dimensions("read_edges", options.nodes, options.nodes);
   const Request request{Kind::sparse, real_of(dtype), options.limits};
   return reporting_memory(source, [&] {

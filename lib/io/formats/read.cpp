@@ -121,11 +121,13 @@ SparsePtr sparse_of(Contents contents, const Request& request) {
                     contents.lists);
 }
 
+SparsePtr rounded_matrix(const Source& source, const SparsePtr& wide, DType dtype) {
+  return make_sparse(wide->pattern, rounded_values(source, wide->values, dtype));
+}
+
 SparsePtr read_sparse_matrix(const Source& source, const Request& request) {
-  if (is_half(request.dtype)) {
-    const SparsePtr wide = read_sparse_matrix(source, in_double_precision(request));
-    return make_sparse(wide->pattern, rounded_values(source, wide->values, request.dtype));
-  }
+  if (is_half(request.dtype))
+    return rounded_matrix(source, read_sparse_matrix(source, in_double_precision(request)), request.dtype);
   return reporting_memory(source, [&] { return sparse_of(read_any_format(source, request), request); });
 }
 

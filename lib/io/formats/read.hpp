@@ -6,6 +6,8 @@
 namespace lacuna::detail {
 
 SparsePtr sparse_of(Contents contents, const Request& request);
+/// In a type of 16 bits. It refuses a value beyond that type's range.
+SparsePtr rounded_matrix(const Source& source, const SparsePtr& wide, DType dtype);
 SparsePtr read_sparse_matrix(const Source& source, const Request& request);
 DensePtr read_dense_array(const Source& source, const Request& request, Layout layout);
 

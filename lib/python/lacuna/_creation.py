@@ -58,7 +58,9 @@ def linspace(
 @checked
 def random_uniform(shape: Shape, seed: int, dtype: DTypeLike = np.float64) -> DenseExpression:
     """Numbers from 0 up to but without 1, which depend only on the seed and on their positions."""
-    return wrap(_core.generated("uniform", exact_type(dtype), sizes_in(shape), seed % 2**64, 0, 0))
+    numbers = wrap(_core.generated("uniform", exact_type(dtype), sizes_in(shape), seed % 2**64, 0, 0))
+    # Rounding to 16 bits may give 1.
+    return numbers % 1 if _core.is_half(exact_type(dtype)) else numbers
 
 
 @checked

@@ -102,14 +102,14 @@ class DenseExpression(Writable):
     def var(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Number | DenseExpression:
         """The variance, of all elements or along an axis."""
         if _core.is_half(self._term.stored_type):
-            return self.astype(np.float32).var(axis, ddof=ddof, keepdims=keepdims).astype(self.dtype)
+            return self._unrounded().var(axis, ddof=ddof, keepdims=keepdims).astype(self.dtype)
         distances = abs(self - self.mean(axis, keepdims=self._axis(axis) is not None))
         return (distances * distances).sum(axis, keepdims=keepdims) / max(self._count(axis) - ddof, 0)
 
     def std(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Number | DenseExpression:
         """The standard deviation."""
         if _core.is_half(self._term.stored_type):
-            return self.astype(np.float32).std(axis, ddof=ddof, keepdims=keepdims).astype(self.dtype)
+            return self._unrounded().std(axis, ddof=ddof, keepdims=keepdims).astype(self.dtype)
         # A norm's gradient is 0 where all are equal, and a square root's isn't finite.
         distances: Any = self - self.mean(axis, keepdims=self._axis(axis) is not None)
         return distances._reduced("norm", axis, keepdims) / max(self._count(axis) - ddof, 0) ** 0.5

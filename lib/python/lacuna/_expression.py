@@ -98,11 +98,7 @@ class Expression(_pending.Value):
             return self != 0
         term = term_of(self)
         # A pending value is rounded to its own type first, unless that would form a product.
-        own = (
-            _core.cast(term, term.stored_type)
-            if _core.is_half(term.stored_type) and not (term.is_stored or term.has_product)
-            else term
-        )
+        own = term if term.has_product else _terms.rounded(term)
         return wrap(_core.cast(own, _inputs.exact_type(dtype)), by_columns=_pending.all_run_by_columns([self], [term]))
 
     def reshape(self, *shape: Shape, order: Literal["C", "F"] = "C") -> Expression:

@@ -1,5 +1,6 @@
 """Turns the arrays and sparse matrices of other libraries into terms, and never changes them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,12 @@ _TYPE_NAMES = "float32, float64, complex64, complex128, float16 or bfloat16"
 
 def library_of(value: object) -> str:
     """The name of the package that the value's type comes from: numpy, scipy, cupy, torch or lacuna, or else nothing."""
-    for base in type(value).__mro__:
+    return _library_of_type(type(value))
+
+
+@functools.lru_cache(256)
+def _library_of_type(kind: type) -> str:
+    for base in kind.__mro__:
         package = base.__module__.partition(".")[0]
         if package in ("numpy", "scipy", "cupy", "cupyx", "torch", "lacuna"):
             return package.removesuffix("x")
@@ -47,7 +53,11 @@ def is_integer_type(dtype: Any) -> bool:
 
 def scalar_type(dtype: Any) -> _core.DType:
     """The type that holds values of a NumPy or PyTorch dtype. Booleans take whatever precision they meet."""
-    name = str(dtype).removeprefix("torch.") if library_of(dtype) == "torch" else np.dtype(dtype).name
+    return _type_named(str(dtype).removeprefix("torch.") if library_of(dtype) == "torch" else np.dtype(dtype).name)
+
+
+@functools.cache
+def _type_named(name: str) -> _core.DType:
     if name in _core.DType.__members__:
         return _core.DType[name]
     if name == "bool":
@@ -92,6 +102,14 @@ def _detached(tensor: Any) -> Any:
     return tensor.detach()
 
 
+def _bfloat16_on_host(tensor: Any) -> Any:
+    """NumPy takes no such tensor, and torch.compile would take NumPy's view() for its own."""
+    import torch
+
+    bits = np.from_dlpack(tensor.view(torch.int16))
+    return np.ndarray(bits.shape, _outputs.BFLOAT16, np.ascontiguousarray(bits))
+
+
 def on_host(array: Any) -> Any:
     """The array as NumPy's."""
     library = library_of(array)
@@ -99,7 +117,7 @@ def on_host(array: Any) -> Any:
         import torch
 
         plain = _detached(array).resolve_conj().resolve_neg().cpu()
-        return plain.view(torch.int16).numpy().view(_outputs.BFLOAT16) if plain.dtype == torch.bfloat16 else plain.numpy()
+        return _bfloat16_on_host(plain) if plain.dtype == torch.bfloat16 else plain.numpy()
     if isinstance(array, np.ma.MaskedArray):
         raise _errors.OperandError("a masked array's hidden values would be used; call its filled() first")
     return array.get() if library == "cupy" else np.asarray(array)
@@ -115,21 +133,28 @@ def _is_on_gpu(array: Any) -> bool:
     return gpu_number() >= 0
 
 
+def capsule_of(tensor: Any) -> Any:
+    """The tensor must be detached, and be contiguous unless it is on the GPU."""
+    import torch
+
+    if not _is_on_gpu(tensor):
+        return torch.to_dlpack(tensor.cpu())
+    with ordered():  # The tensor's own __dlpack__() takes ten times as long to order the streams.
+        return torch.to_dlpack(tensor)
+
+
 def _for_core(array: Any, type_name: str, contiguous: bool) -> Any:
-    """A DLPack capsule for an array on the GPU, and otherwise a contiguous NumPy array."""
+    """A DLPack capsule or a NumPy array. It is contiguous unless it is on the GPU."""
     if library_of(array) == "lacuna":
         return array.astype(type_name).copy().__dlpack__(stream=_core.stream())
     if library_of(array) == "torch":
         import torch
 
         array = _detached(array).resolve_conj().resolve_neg().to(getattr(torch, type_name))
+        return capsule_of(array if _is_on_gpu(array) and not contiguous else array.contiguous())
     if not _is_on_gpu(array):
         return _outputs.exportable(np.require(on_host(array), type_name, ["C", "A", "E"]))
-    if library_of(array) == "torch":
-        array = array.contiguous() if contiguous else array
-    else:
-        array = array.astype(type_name, order="C" if contiguous else "K", copy=False)
-    return array.__dlpack__(stream=_core.stream())
+    return array.astype(type_name, order="C" if contiguous else "K", copy=False).__dlpack__(stream=_core.stream())
 
 
 def is_unshareable(value: Any) -> bool:

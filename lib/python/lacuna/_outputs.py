@@ -80,7 +80,7 @@ def to_torch(array: _core.Term) -> Any:
     import torch
 
     if array.rows * array.cols > 0:
-        return torch.from_dlpack(Shared(_core.memory_of(array)))
+        return torch.from_dlpack(lent(_core.memory_of(array), None).__dlpack__())
     device = f"cuda:{gpu_number()}" if gpu_number() >= 0 else "cpu"
     return torch.empty(shape_of(array), dtype=getattr(torch, array.stored_type.name), device=device)
 

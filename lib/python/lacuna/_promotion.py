@@ -69,11 +69,16 @@ def is_needless(name: str, operands: Sequence[Any]) -> bool:
     return name != "where" and (all(map(_is_plain, operands)) or _scales_in_its_own_type(operands))
 
 
+_HALVES = (DType.float16, DType.bfloat16)
+
+
 def _common_half(name: str, values: Sequence[Any], terms: list[Term]) -> DType | None:
     """The type of 16 bits that every operand with a say in the precision has, if there is one."""
+    if not any(term.stored_type in _HALVES or term.kind == Kind.number for term in terms):
+        return None
     asked = set()
     for position, (value, term) in enumerate(zip(values, terms, strict=True)):
-        given = str(getattr(value, "dtype", ""))
+        given = str(getattr(value, "dtype", "")) if term.stored_type not in _HALVES else ""
         if _inputs.is_boolean(value) or (name == "where" and position == 0) or given.endswith("int8"):
             continue
         if is_weak(value) or (term.kind == Kind.number and _number_type(value) is None):
@@ -94,6 +99,8 @@ def _in_half(name: str, value: Any, term: Term, half: DType) -> Term:
 
 def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[Term], bool]:
     """The terms of the values, cast if need be so that the result has NumPy's type, and whether that is boolean."""
+    if name in COMPARISONS:
+        terms = [_terms.rounded(term) for term in terms]
     if half := _common_half(name, values, terms):
         first = int(name == "where")  # A condition must stay true.
         rest = [_in_half(name, value, term, half) for value, term in zip(values[first:], terms[first:], strict=True)]

@@ -46,7 +46,7 @@ class Reducible(Expression):
     def mean(self, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Number | DenseExpression:
         """The mean of all elements, or those along an axis."""
         if dtype is None and _core.is_half(self._term.stored_type):  # The sum or the count may be beyond its range.
-            return self.mean(axis, np.float32, keepdims=keepdims).astype(self.dtype)
+            return self._unrounded().mean(axis, keepdims=keepdims).astype(self.dtype)
         return self.sum(axis, dtype, keepdims=keepdims) / self._count(axis)
 
     @overload
@@ -89,6 +89,10 @@ class Reducible(Expression):
     def trace(self, offset: int = 0) -> Number:
         """The sum of a diagonal."""
         return self.diagonal(offset).sum()
+
+    def _unrounded(self) -> Any:
+        """A value of 16 bits in the type that it is computed in."""
+        return wrap(_core.cast(term_of(self), self._term.dtype))
 
     def _as_reducible(self, dtype: Any) -> Any:
         return self.astype(dtype)

@@ -34,6 +34,7 @@ def elements_at(term: Term, positions: Any) -> Term:
         found = _core.select(_core.values(_with_entries_of(applied("multiply", marks, term), marks)), *_listed(entries))
     else:
         found = _core.select(applied("flatten", term), *_listed(positions))
+    found = found if found.stored_type == term.stored_type else _core.cast(found, term.stored_type)
     return _core.reshape(found, *positions.shape) if positions.ndim == 2 else found
 
 

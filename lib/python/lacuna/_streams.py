@@ -31,8 +31,8 @@ def _current_streams() -> Streams:
         return streams
     cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
     if torch is not None and torch.cuda.is_initialized():
-        stream = torch.cuda.current_stream(number)
-        streams[stream.cuda_stream] = stream
+        # PyTorch never destroys its streams, and making its object for one takes longer than a launch.
+        streams[torch._C._cuda_getCurrentRawStream(number)] = torch
     if cupy is not None:
         stream = cupy.cuda.get_current_stream(number)
         streams[stream.ptr] = stream

@@ -101,7 +101,7 @@ def kronsum(a: Operand, b: Operand, format: CsrName = None) -> SparseExpression:
 @checked
 def prune(matrix: Operand, tolerance: float = 0) -> SparseExpression:
     """The sparse matrix of the elements whose magnitude is above the tolerance."""
-    return wrap(_core.prune(matrix_operand(matrix), tolerance), _inputs.is_boolean(matrix))
+    return wrap(_core.prune(_terms.rounded(matrix_operand(matrix)), tolerance), _inputs.is_boolean(matrix))
 
 
 @differentiable

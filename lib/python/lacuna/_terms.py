@@ -82,6 +82,11 @@ def common_type(*terms: Term) -> _core.DType:
     return functools.reduce(_core.promote, (term.dtype for term in terms))
 
 
+def rounded(term: Term) -> Term:
+    """What storing a pending value of 16 bits would leave of it, which is what a test must see."""
+    return _core.cast(term, term.stored_type) if _core.is_half(term.stored_type) and not term.is_stored else term
+
+
 def transposed(term: Term) -> Term:
     return term if term.kind == Kind.vector else applied("transpose", term)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -25,7 +26,7 @@ from lacuna._wrapping import term_of, wrap
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
         return {name: _mapped(item, change) for name, item in value.items()}
-    return type(value)(_mapped(item, change) for item in value) if type(value) in (list, tuple) else change(value)
+    return type(value)([_mapped(item, change) for item in value]) if type(value) in (list, tuple) else change(value)
 
 
 def _carries(value: Any) -> bool:
@@ -38,9 +39,14 @@ def _carries(value: Any) -> bool:
 
 
 def _any_carries(arguments: Any) -> bool:
-    carried: list[bool] = []
-    _mapped(arguments, lambda value: carried.append(_carries(value)))
-    return any(carried)
+    if isinstance(arguments, dict):
+        return any(map(_any_carries, arguments.values()))
+    return any(map(_any_carries, arguments)) if type(arguments) in (list, tuple) else _carries(arguments)
+
+
+@functools.cache
+def _own_type(dtype: torch.dtype) -> Any:
+    return getattr(torch, _inputs.scalar_type(dtype).name)
 
 
 @dataclasses.dataclass
@@ -109,7 +115,8 @@ class _Call:
             self.tensors[number] = tensor
 
     def _slot_for(self, tensor: torch.Tensor, pattern: Term | None) -> _Slot:
-        typed = tensor.to(getattr(torch, _inputs.scalar_type(tensor.dtype).name))
+        dtype = _own_type(tensor.dtype)
+        typed = tensor if tensor.dtype == dtype else tensor.to(dtype)
         self.tensors.append(typed if tensor.ndim in (1, 2) else typed.reshape(-1))
         return _Slot(len(self.tensors) - 1, tuple(tensor.shape), pattern)
 
@@ -154,8 +161,7 @@ class _Call:
                 return value.value
             if not isinstance(value, _Slot) or (tensor := outputs[value.number]) is None:
                 return value
-            tensor = tensor.to(model.device)
-            tensor = tensor if tuple(tensor.shape) == value.shape else tensor.reshape(value.shape)
+            tensor = _torch_steps.fitted(tensor, model.device, value.shape)
             return tensor if value.is_tensor else Differentiable(tensor, value.pattern)
 
         results = _mapped(self.results, carrying)

@@ -6,6 +6,8 @@ import copy
 import functools
 from typing import Any
 
+import numpy as np
+
 from lacuna import _attention, _carrying, _core
 from lacuna._core import Kind, Term
 from lacuna._expression import Expression
@@ -49,14 +51,14 @@ class SampledScores(Differentiable):
 
     def _changed(self, scale: float, is_softmax: bool) -> SampledScores:
         other = SampledScores(self._mask, self._product)
-        other._scale, other._is_softmax = scale, is_softmax
+        other._scale, other._is_softmax = float(scale), is_softmax
         return other
 
     def _softmax(self) -> Any:
         return _attention.softmax_now(self._computed) if self._is_softmax else self._changed(self._scale, True)
 
     def _takes(self, number: Any) -> bool:
-        return type(number) in (int, float) and number != 0 and self._scale == 1 and not self._is_softmax
+        return isinstance(number, (int, float, np.floating)) and number != 0 and self._scale == 1 and not self._is_softmax
 
     def __mul__(self, other: Any) -> Any:
         return self._changed(other, False) if self._takes(other) else self._computed * other  # type: ignore[operator]

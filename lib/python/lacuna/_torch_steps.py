@@ -36,15 +36,23 @@ class Step:
 
 def applied(step: Step, tensors: Tensors) -> Results:
     step.is_followed = [_carrying.has_gradient(tensor) for tensor in tensors]
-    results: Results = _Node.apply(step, *tensors)
+    if step.earlier and not any(step.is_followed):  # A last backward pass needs no node, which takes long to make.
+        return _run(step, tensors)
+    results: Results = (_Node if torch._C._are_functorch_transforms_active() else _PlainNode).apply(step, *tensors)
     return results
+
+
+def fitted(tensor: torch.Tensor, device: torch.device, shape: tuple[int, ...]) -> torch.Tensor:
+    tensor = tensor if tensor.device == device else tensor.to(device)
+    return tensor if tensor.shape == shape else tensor.reshape(shape)
 
 
 def _term_for(step: Step, tape: Tape, number: int, tensor: torch.Tensor) -> Term:
     if number in step.known:
         return step.known[number]
     # Nothing writes it during the step, so expressions of it may stay lazy.
-    term = _core.unexposed(_inputs.dense_term(tensor.detach().contiguous()))
+    plain = tensor.detach().resolve_conj().resolve_neg().contiguous()
+    term = _core.unexposed(_core.dense_from(_inputs.capsule_of(plain)))
     # A tape knows arrays by their addresses, which two tensors may share.
     return _terms.evaluated(term) if tape.followed_arrays(term) else term
 
@@ -124,8 +132,13 @@ class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
             context.step = None  # With the saved values and the solvers' set-ups.
         given = {k: gradient for k, gradient in enumerate(gradients) if gradient is not None}
         found = applied(_backward_of(step, list(given)), [*tensors, *given.values()])
+        is_empty = any(tensor.numel() == 0 for tensor in (*tensors, *given.values()))  # Then None would look like no link.
         return None, *(
-            None if gradient is None else gradient.to(tensor.device).reshape(tensor.shape)
+            fitted(gradient, tensor.device, tensor.shape)
+            if gradient is not None
+            else torch.zeros_like(tensor)
+            if is_empty
+            else None
             for gradient, tensor in zip(found, tensors, strict=True)
         )
 
@@ -146,3 +159,15 @@ class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
             ]
             results = tuple(None if parts[0] is None else torch.stack(parts) for parts in zip(*each, strict=True))
         return results, tuple(None if result is None else 0 for result in results)
+
+
+class _PlainNode(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    """The same in the form that torch.func doesn't take, which PyTorch applies in half the time."""
+
+    @staticmethod
+    def forward(context: Any, step: Step, *tensors: torch.Tensor) -> Results:
+        outputs = _run(step, tensors)
+        _Node.setup_context(context, (step, *tensors), outputs)
+        return outputs
+
+    backward = staticmethod(_Node.backward)

@@ -129,14 +129,21 @@ class OuterProduct(Differentiable):
         return self._tensors[0] @ self._tensors[1]
 
     def __mul__(self, other: Any) -> Any:
-        if type(other) in (int, float):
+        if isinstance(other, (int, float, np.floating)):
             return OuterProduct(self._tensors[0] * other, self._tensors[1])
         return super().__mul__(other)  # type: ignore[misc]
 
     __rmul__ = __mul__
 
+    def __neg__(self) -> OuterProduct:
+        return OuterProduct(-self._tensors[0], self._tensors[1])
+
+    @property
+    def T(self) -> OuterProduct:
+        return OuterProduct(self._tensors[1].T, self._tensors[0].T)
+
     def __truediv__(self, other: Any) -> Any:
-        if type(other) in (int, float):
+        if isinstance(other, (int, float, np.floating)):
             return OuterProduct(self._tensors[0] / other, self._tensors[1])
         return super().__truediv__(other)  # type: ignore[misc]
 
@@ -146,8 +153,11 @@ def outer_product(*operands: Any) -> OuterProduct | None:
     left, right = (own.to_torch() if type(own) is Differentiable and own._pattern is None else own for own in operands)
     if not all(isinstance(own, torch.Tensor) and own.layout == torch.strided and own.ndim == 2 for own in (left, right)):
         return None
-    is_thin = left.shape[1] == right.shape[0] and left.shape[0] * right.shape[1] > left.numel() + right.numel()
-    return OuterProduct(left, right) if is_thin and (left.dtype, left.device) == (right.dtype, right.device) else None
+    if (left.shape[1], left.dtype, left.device) != (right.shape[0], right.dtype, right.device):
+        return None
+    is_thin = left.shape[0] * right.shape[1] > left.numel() + right.numel()
+    # Forming it in 16 bits would round the scores of attention.
+    return OuterProduct(left, right) if is_thin or left.dtype in (torch.float16, torch.bfloat16) else None
 
 
 def _add_operator(name: str, function: Callable[..., Any]) -> None:

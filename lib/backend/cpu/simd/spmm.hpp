@@ -12,17 +12,26 @@ HWY_FLATTEN void multiply_by_rows(const Spmm& product, const RowRun& rows, Index
   const X* right = static_cast<const X*>(product.right.data) + first_col;
   const Index pitch = product.right.row_stride;
   X* out = static_cast<X*>(rows.out);
-  for (Index row = rows.begin; row < rows.end; ++row, out += cols) {
-    const Index first = csr.offsets[row];
-    const Index last = csr.offsets[row + 1];
+  const auto add_up = [&](Index first, Index last, X* to) {
     cover_with_strips<X, true>(0, cols, [&](auto sums, Index col) {
       for (Index entry = first; entry < last; ++entry) {
         prefetch_row(right + csr.columns[lesser(entry + entries_ahead, csr.nnz - 1)] * pitch + col,
                      sums.size);
         sums.add_times(values.load<V>(entry), right + csr.columns[entry] * pitch + col);
       }
-      sums.store(out + col);
+      sums.store(to + col);
     });
+  };
+  std::vector<X> chunk;  // One running sum along a long row would lose digits.
+  for (Index row = rows.begin; row < rows.end; ++row, out += cols) {
+    Index first = csr.offsets[row];
+    const Index last = csr.offsets[row + 1];
+    for (X* to = out;; to = chunk.data()) {
+      add_up(first, lesser(first + RowChunk::span, last), to);
+      for (Index col = 0; to != out && col < cols; ++col) out[col] = out[col] + to[col];
+      if ((first += RowChunk::span) >= last) break;
+      chunk.resize(cols);
+    }
   }
 }
 
@@ -35,16 +44,20 @@ HWY_FLATTEN void multiply_by_columns(const Spmm& product, const RowRun& rows, In
   const Strided right = product.right;
   for (; col + Width <= cols; col += Width) {
     for (Index row = rows.begin; row < rows.end; ++row) {
-      X sums[Width] = {};
-      for (Index entry = csr.offsets[row], last = csr.offsets[row + 1]; entry < last; ++entry) {
-        const V value = values.load<V>(entry);
+      X* out = static_cast<X*>(rows.out) + (row - rows.begin) * cols + col;
+      const Index start = csr.offsets[row];
+      const Index last = csr.offsets[row + 1];
+      for (Index first = start; first == start || first < last; first += RowChunk::span) {
+        X sums[Width] = {};
+        for (Index entry = first, end = lesser(first + RowChunk::span, last); entry < end; ++entry) {
+          const V value = values.load<V>(entry);
 #pragma GCC unroll 4
-        for (int n = 0; n < Width; ++n)
-          sums[n] = multiply_add(value, right.load<X>({csr.columns[entry], first_col + col + n}), sums[n]);
+          for (int n = 0; n < Width; ++n)
+            sums[n] = multiply_add(value, right.load<X>({csr.columns[entry], first_col + col + n}), sums[n]);
+        }
+#pragma GCC unroll 4
+        for (int n = 0; n < Width; ++n) out[n] = first == start ? sums[n] : out[n] + sums[n];
       }
-#pragma GCC unroll 4
-      for (int n = 0; n < Width; ++n)
-        static_cast<X*>(rows.out)[(row - rows.begin) * cols + col + n] = sums[n];
     }
   }
   if constexpr (Width > 1) multiply_by_columns<V, X, Width / 2>(product, rows, first_col, cols, col);

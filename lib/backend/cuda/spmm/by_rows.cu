@@ -34,18 +34,6 @@ auto launcher_for(const Strided& right, Index cols) {
 
 }  // namespace
 
-cudaError_t launch_half_product(const HalfProduct& job, float* chunk_sums, const Launch& launch) {
-  return dispatch<half_types>(job.right_type, [&]<class S>(S) {
-    using Epilogue = TypedHalfEpilogue<S>;
-    const auto launcher = !has_aligned_packets(job.product.right, job.cols, job.right_type)
-                              ? launch_rows<Narrowest, false, float, S, Epilogue>
-                          : job.cols <= 4 * Packet<S>::size ? launch_rows<Narrow, true, float, S, Epilogue>
-                                                            : launch_rows<Wide, true, float, S, Epilogue>;
-    return launcher(job.product, {job.epilogue}, job.cols, rows_per_warp(job.product.csr, launch), chunk_sums,
-                    launch);
-  });
-}
-
 cudaError_t launch_spmm_by_rows(const Pass& pass, const LinearTerms& terms, void* chunk_sums,
                                 const Launch& launch) {
   const Spmm& product = std::get<Spmm>(pass.product);

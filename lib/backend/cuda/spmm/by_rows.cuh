@@ -43,8 +43,8 @@ struct EntryBatch {
 
   /// The whole warp calls it.
   template <bool Aligned, class X>
-  __device__ __forceinline__ void add_to(WidePacket<X> (&sums)[Shape::packets], const Spmm& product,
-                                         Index col, Index cols) const {
+  __device__ __forceinline__ void add_to(Packet<X> (&sums)[Shape::packets], const Spmm& product, Index col,
+                                         Index cols) const {
     constexpr int lanes = Shape::lanes;
     const int leader = threadIdx.x % warp_lanes / lanes * lanes;
     const auto from = [&](auto value, int n) {
@@ -65,8 +65,7 @@ struct EntryBatch {
     for (int n = 0; n < Shape::batch; ++n) {
       const V factor = conjugate(from(factors[n / lanes], n), product.values.conjugated);
 #pragma unroll
-      for (int p = 0; p < Shape::packets; ++p)
-        sums[p] = multiply_add(factor, widened_packet(loaded[n][p]), sums[p]);
+      for (int p = 0; p < Shape::packets; ++p) sums[p] = multiply_add(factor, loaded[n][p], sums[p]);
     }
   }
 };
@@ -83,10 +82,10 @@ __device__ __forceinline__ EntryRun run_of(const Spmm& product, bool is_chunk, I
   return {first, count <= Spmm::chunk_span ? static_cast<int>(count) : is_chunk ? Spmm::chunk_span : -1};
 }
 
-template <class Shape, bool Aligned, class V, class X, class Epilogue = LinearEpilogue<X>>
+template <class Shape, bool Aligned, class V, class X>
 __global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
-    rows_kernel(const __grid_constant__ Spmm product, const __grid_constant__ Epilogue epilogue, Index cols,
-                Index first_col, int rows_per_warp, Arithmetic<X>* chunk_sums) {
+    rows_kernel(const __grid_constant__ Spmm product, const __grid_constant__ LinearEpilogue<X> epilogue,
+                Index cols, Index first_col, int rows_per_warp, X* chunk_sums) {
   constexpr int size = Packet<X>::size;
   const int lane = threadIdx.x % warp_lanes;
   const int warp = threadIdx.x / warp_lanes;
@@ -114,7 +113,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
   int taken = Shape::groups;
   EntryRun run = fetch(number);
   EntryBatch<Shape, V> entries(product, run);
-  WidePacket<X> sums[Shape::packets]{};
+  Packet<X> sums[Shape::packets]{};
   while (__any_sync(whole_warp, number < units)) {
     // The next entries are loaded while B is read.
     const bool ends = run.count <= Shape::batch;
@@ -128,7 +127,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
       if (ends) next = fresh;
     }
     const EntryBatch<Shape, V> next_entries(product, next);
-    entries.template add_to<Aligned, X>(sums, product, col, cols);
+    entries.template add_to<Aligned>(sums, product, col, cols);
     if (ends && run.count >= 0) {
       const Index row = takes_chunks ? unit_of(number) : row_visited(product, unit_of(number));
 #pragma unroll
@@ -149,9 +148,10 @@ __global__ void LACUNA_LAUNCH_BOUNDS(Shape::threads, Shape::resident)
 }
 
 /// Adds up each long row's chunks, in order.
-template <class X, class Epilogue>
+template <class X>
 __global__ void long_rows_kernel(const __grid_constant__ Spmm product,
-                                 const __grid_constant__ Epilogue epilogue, Index cols, const X* chunk_sums) {
+                                 const __grid_constant__ LinearEpilogue<X> epilogue, Index cols,
+                                 const X* chunk_sums) {
   begin_pass();
   const Index index = Index{blockIdx.x} * blockDim.x + threadIdx.x;
   if (index >= product.chunk_count * cols) return;
@@ -164,22 +164,22 @@ __global__ void long_rows_kernel(const __grid_constant__ Spmm product,
   finish_element(epilogue, {chunk.row, index % cols}, sum);
 }
 
-template <class Shape, bool Aligned, class V, class X, class Epilogue = LinearEpilogue<X>>
-cudaError_t launch_rows(const Spmm& product, const Epilogue& epilogue, Index cols, int rows_per_warp,
-                        Arithmetic<X>* chunk_sums, const Launch& launch) {
+template <class Shape, bool Aligned, class V, class X>
+cudaError_t launch_rows(const Spmm& product, const LinearEpilogue<X>& epilogue, Index cols, int rows_per_warp,
+                        X* chunk_sums, const Launch& launch) {
   constexpr Index strip = Shape::lanes * Shape::packets * Packet<X>::size;
   rows_per_warp = greater(rows_per_warp, +Shape::groups);
   const auto blocks = static_cast<unsigned>(ceil_div(product.chunk_count, Shape::groups * Shape::warps) +
                                             ceil_div(product.csr.rows, rows_per_warp * Shape::warps));
   cudaError_t status = cudaSuccess;
   for (Index first = 0; first < cols && status == cudaSuccess; first += most_strips * strip) {
-    status = launch_pass<rows_kernel<Shape, Aligned, V, X, Epilogue>>(
-        dim3(blocks, strip_count(cols - first, strip)), Shape::threads, launch, product, epilogue, cols,
-        first, rows_per_warp, chunk_sums);
+    status = launch_pass<rows_kernel<Shape, Aligned, V, X>>(dim3(blocks, strip_count(cols - first, strip)),
+                                                            Shape::threads, launch, product, epilogue, cols,
+                                                            first, rows_per_warp, chunk_sums);
   }
   if (status != cudaSuccess || product.chunk_count == 0) return status;
   constexpr int threads = 256;
-  return launch_pass<long_rows_kernel<Arithmetic<X>, Epilogue>>(
+  return launch_pass<long_rows_kernel<X>>(
       static_cast<unsigned>(ceil_div(product.chunk_count * cols, threads)), threads, launch, product,
       epilogue, cols, chunk_sums);
 }

@@ -13,18 +13,6 @@ struct alignas(packet_bytes) Packet {
   X elements[size];
 };
 
-/// A packet's elements in their arithmetic type.
-template <class X>
-using WidePacket = Packet<Arithmetic<X>, Packet<X>::size>;
-
-template <class X>
-LACUNA_INLINE WidePacket<X> widened_packet(const Packet<X>& packet) {
-  WidePacket<X> wide;
-  LACUNA_UNROLL
-  for (int n = 0; n < Packet<X>::size; ++n) wide.elements[n] = packet.elements[n];
-  return wide;
-}
-
 template <bool Aligned, class X>
 __device__ __forceinline__ Packet<X> load_packet(const Strided& array, Position at, Index cols) {
   if constexpr (Aligned) {
@@ -78,17 +66,17 @@ LACUNA_INLINE Packet<X, Size> multiply_add(V factor, Packet<X, Size> packet, Pac
   return sum;
 }
 
-template <class X, int Size>
+template <class X>
 __device__ __forceinline__ void store_packet(const Strided& out, Position first, Index cols,
-                                             const Packet<X, Size>& packet) {
+                                             const Packet<X>& packet) {
   X* address = &out.element<X>(first);
-  if (out.col_stride == 1 && first.col + Size <= cols &&
+  if (out.col_stride == 1 && first.col + Packet<X>::size <= cols &&
       reinterpret_cast<std::uintptr_t>(address) % packet_bytes == 0) {
-    *reinterpret_cast<Packet<X, Size>*>(address) = packet;
+    *reinterpret_cast<Packet<X>*>(address) = packet;
     return;
   }
 #pragma unroll
-  for (int n = 0; n < Size; ++n) {
+  for (int n = 0; n < Packet<X>::size; ++n) {
     if (first.col + n < cols) address[n * out.col_stride] = packet.elements[n];
   }
 }
@@ -110,25 +98,6 @@ template <class X>
 __device__ __forceinline__ void finish_element(const LinearEpilogue<X>& epilogue, Position at, X sum) {
   Partial unused{};
   finish<false>(epilogue, at, sum, unused);
-}
-
-template <class S>
-struct TypedHalfEpilogue : HalfEpilogue {};
-
-template <class S>
-__device__ __forceinline__ void finish_packet(const TypedHalfEpilogue<S>& epilogue, Position first,
-                                              Index cols, WidePacket<S> sum) {
-  const float alpha = epilogue.alpha.template as<float>();
-  Packet<S> rounded;
-#pragma unroll
-  for (int n = 0; n < Packet<S>::size; ++n) rounded.elements[n] = sum.elements[n] *= alpha;
-  epilogue.rounds ? store_packet(epilogue.out, first, cols, rounded)
-                  : store_packet(epilogue.out, first, cols, sum);
-}
-
-template <class S>
-__device__ __forceinline__ void finish_element(const TypedHalfEpilogue<S>& epilogue, Position at, float sum) {
-  epilogue.template store<S>(at, sum);
 }
 
 /// Strips of columns are a grid's second dimension, which is limited. A wider matrix takes several launches.

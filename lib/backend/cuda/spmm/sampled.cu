@@ -11,6 +11,19 @@ namespace {
 
 constexpr int threads = 256;
 constexpr int lanes = 8;
+constexpr int run_bytes = SampledTiles::most_rows * sizeof(TileRun);
+
+/// A packet's elements in their arithmetic type.
+template <class X>
+using WidePacket = Packet<Arithmetic<X>, Packet<X>::size>;
+
+template <class X>
+__device__ __forceinline__ WidePacket<X> widened_packet(const Packet<X>& packet) {
+  WidePacket<X> wide;
+#pragma unroll
+  for (int n = 0; n < Packet<X>::size; ++n) wide.elements[n] = packet.elements[n];
+  return wide;
+}
 
 /// A group of lanes loads for `Batch` entries at a time.
 template <bool Aligned, int Batch, int Resident, class S>
@@ -110,25 +123,27 @@ std::optional<SampledTiles> tiles_for(const SampledProduct& job, const Launch& l
       !has_aligned_packets(job.right, job.depth, job.dtype))
     return std::nullopt;
   const Index width =
-      lesser<Index>(SampledTiles::most_columns, (shared_bytes - room_for_cache) / slice_bytes);
+      lesser<Index>(SampledTiles::most_columns, (shared_bytes - room_for_cache - run_bytes) / slice_bytes);
   const Index count = ceil_div(job.csr.cols, width);
-  const Index parts = ceil_div(job.csr.rows, SampledTiles::threads);
-  if (job.csr.nnz < 2 * job.csr.rows * count || count * parts < 2 * launch.multiprocessors)
+  const Index least_parts = ceil_div(2 * launch.multiprocessors, count);
+  if (job.csr.nnz < 2 * job.csr.rows * count || ceil_div(job.csr.rows, SampledTiles::threads) < least_parts)
     return std::nullopt;
+  const Index parts = std::getenv("PARTS")
+                          ? std::atoi(std::getenv("PARTS"))
+                          : greater(ceil_div(job.csr.rows, SampledTiles::most_rows), least_parts);
   return SampledTiles{static_cast<int>(width), static_cast<int>(parts)};
 }
 
 template <class T>
-cudaError_t launch_tiles(const SampledProduct& job, SampledTiles tiles, int shared_bytes,
-                         const Launch& launch) {
+cudaError_t launch_tiles(const SampledProduct& job, SampledTiles tiles, const Launch& launch) {
   const auto kernel = sampled_tiles_kernel<T>;
+  const int shared_bytes = run_bytes + tiles.width * SampledTiles::slice_packets * packet_bytes;
   const cudaError_t status =
       cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
   return status != cudaSuccess
              ? status
              : launch_kernel(kernel, static_cast<unsigned>(ceil_div(job.csr.cols, tiles.width) * tiles.parts),
-                             SampledTiles::threads, tiles.width * SampledTiles::slice_packets * packet_bytes,
-                             launch.stream, job, tiles);
+                             SampledTiles::threads, shared_bytes, launch.stream, job, tiles);
 }
 
 }  // namespace
@@ -141,8 +156,7 @@ cudaError_t launch_sampled_product(const SampledProduct& job, const Launch& laun
     status = cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal);
   if (status != cudaSuccess) return status;
   if (const auto tiles = tiles_for(job, launch, shared_bytes))
-    return dispatch(job.dtype,
-                    [&]<class T>(T) { return launch_tiles<T>(job, *tiles, shared_bytes, launch); });
+    return dispatch(job.dtype, [&]<class T>(T) { return launch_tiles<T>(job, *tiles, launch); });
   const auto blocks = static_cast<unsigned>(ceil_div(job.csr.nnz, threads));
   return dispatch<stored_types>(
       job.factor_type, [&]<class T>(T) { return launcher_for<T>(job)(blocks, threads, launch, job); });

@@ -15,6 +15,8 @@ namespace lacuna::detail {
 struct SampledTiles {
   static constexpr int most_columns = 683;
   static constexpr int threads = 1024;
+  static constexpr int thread_rows = 3;  // They share the loading of a tile.
+  static constexpr int most_rows = threads * thread_rows;
   static constexpr int lanes = 8;
   static constexpr int lane_packets = 2;
   static constexpr int slice_packets = lanes * lane_packets;
@@ -76,9 +78,8 @@ struct SampledRow {
       T sums[lanes] = {};
 #pragma unroll
       for (int n = 0; n < lanes; ++n) {
-        if (n % 2 == 0 && n >= most) break;
+        if (n >= most) break;
         const Packet<T>* right = tile + __shfl_sync(whole_warp, position, n, lanes) + member();
-        if (n >= count) continue;  // Shared memory limits the kernel, so a group that has ended reads none.
 #pragma unroll
         for (int p = 0; p < SampledTiles::lane_packets; ++p) {
           const Packet<T> other = right[p * lanes];
@@ -98,43 +99,101 @@ struct SampledRow {
   }
 };
 
+/// A row's entries in a tile.
+struct alignas(8) TileRun {
+  int first = 0;
+  std::uint16_t count = 0;
+  std::uint16_t turn = 0;  // Which of the thread block's rows it is.
+};
+
+/// Lists the runs that aren't empty, the longest first, so that those in a warp end together. It returns how
+/// many there are. The whole thread block calls it.
+__device__ __forceinline__ int list_runs(const CsrView& csr, const SampledTiles& tiles, int first_col,
+                                         int width, TileRun* runs) {
+  constexpr int each = SampledTiles::thread_rows;
+  constexpr int classes = SampledTiles::lanes + 1;
+  __shared__ int sizes[classes + 1];
+  if (threadIdx.x <= classes) sizes[threadIdx.x] = 0;
+  __syncthreads();
+  int firsts[each];
+  int lefts[each];
+  int ends[each];
+#pragma unroll
+  for (int n = 0; n < each; ++n) {
+    const Index row = Index{n * SampledTiles::threads + threadIdx.x} * tiles.parts + blockIdx.x % tiles.parts;
+    firsts[n] = row < csr.rows ? static_cast<int>(csr.offsets[row]) : 0;
+    ends[n] = row < csr.rows ? static_cast<int>(csr.offsets[row + 1]) : 0;
+    lefts[n] = ends[n] - firsts[n];
+  }
+  // The bisections go in step, so that their loads overlap.
+  for (bool goes_on = true; goes_on;) {
+    goes_on = false;
+#pragma unroll
+    for (int n = 0; n < each; ++n) {
+      const int half = lefts[n] / 2;
+      const bool is_before = lefts[n] > 0 && csr.columns[firsts[n] + half] < first_col;
+      firsts[n] += is_before ? half + 1 : 0;
+      lefts[n] = is_before ? lefts[n] - half - 1 : half;
+      goes_on |= lefts[n] > 0;
+    }
+  }
+  int counts[each]{};
+  int ranks[each];
+#pragma unroll
+  for (int n = 0; n < each; ++n) {
+    while (firsts[n] + counts[n] < ends[n] && csr.columns[firsts[n] + counts[n]] - first_col < width)
+      ++counts[n];
+    ranks[n] = atomicAdd(sizes + lesser(counts[n], +classes), 1);
+  }
+  __syncthreads();
+  const auto longer_than = [&](int count) {
+    int total = 0;
+    for (int size = count + 1; size <= classes; ++size) total += sizes[size];
+    return total;
+  };
+#pragma unroll
+  for (int n = 0; n < each; ++n) {
+    runs[longer_than(counts[n]) + ranks[n]] = {
+        firsts[n], static_cast<std::uint16_t>(counts[n]),
+        static_cast<std::uint16_t>(n * SampledTiles::threads + threadIdx.x)};
+  }
+  return longer_than(0);
+}
+
 template <class T>
 __global__ void __launch_bounds__(SampledTiles::threads, 1)
     sampled_tiles_kernel(const __grid_constant__ SampledProduct job, SampledTiles tiles) {
   constexpr int lanes = SampledTiles::lanes;
+  constexpr int groups = SampledTiles::threads / lanes;
   constexpr int slice = SampledTiles::slice_packets;
   extern __shared__ __align__(16) unsigned char shared_bytes[];
-  auto* tile = reinterpret_cast<Packet<T>*>(shared_bytes);
+  auto* runs = reinterpret_cast<TileRun*>(shared_bytes);
+  auto* tile = reinterpret_cast<Packet<T>*>(runs + SampledTiles::most_rows);
   const int first_col = blockIdx.x / tiles.parts * tiles.width;
   const int width = static_cast<int>(lesser<Index>(tiles.width, job.csr.cols - first_col));
-  const Index row = Index{threadIdx.x} * tiles.parts + blockIdx.x % tiles.parts;
-  int first = 0;
-  int count = 0;
-  if (row < job.csr.rows) {
-    first = static_cast<int>(job.csr.lower_bound(row, first_col));
-    const Index left = job.csr.offsets[row + 1] - first;
-    while (count < left && job.csr.columns[first + count] - first_col < width) ++count;
-  }
+  const int run_count = list_runs(job.csr, tiles, first_col, width, runs);
+  if (run_count == 0) return;
   for (int first_packet = 0; first_packet * Packet<T>::size < job.depth; first_packet += slice) {
-    if (__syncthreads_or(count) == 0) return;
+    __syncthreads();
     for (int k = threadIdx.x; k < width * slice; k += SampledTiles::threads) {
       __pipeline_memcpy_async(
           tile + k, PacketColumn<T>(job.right, 0).address(first_col + k / slice) + first_packet + k % slice,
           packet_bytes);
     }
     __pipeline_commit();
-    const auto row_of = [&](int owner) {
-      return SampledRow<T>(job, first_packet, __shfl_sync(whole_warp, static_cast<int>(row), owner, lanes),
-                           __shfl_sync(whole_warp, first, owner, lanes),
-                           __shfl_sync(whole_warp, count, owner, lanes));
+    const auto row_of = [&](int start) {
+      const int number = start + threadIdx.x / lanes;
+      const TileRun run = number < run_count ? runs[number] : TileRun{};
+      return SampledRow<T>(job, first_packet, run.turn * tiles.parts + blockIdx.x % tiles.parts, run.first,
+                           run.count);
     };
     SampledRow<T> next = row_of(0);
     __pipeline_wait_prior(0);
     __syncthreads();
 #pragma unroll 1
-    for (int owner = 0; owner < lanes; ++owner) {
+    for (int start = 0; start < run_count; start += groups) {
       SampledRow<T> now = next;
-      if (owner + 1 < lanes) next = row_of(owner + 1);
+      next = row_of(start + groups);
       now.add_slice(job, tile, first_col, first_packet);
     }
   }

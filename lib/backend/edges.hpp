@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/element_products.hpp"
+#include "storage/pattern.hpp"
+
+namespace lacuna::detail {
+
+/// The pattern to walk, and what its entries weigh.
+struct Edges {
+  PatternPtr pattern;
+  CsrValues weights;  // Without data they are 1. The sources are those of a transposed pattern.
+  Multiplier scale;   // Of all weights.
+  bool divides = false;
+  int heads = 1;
+};
+
+}  // namespace lacuna::detail

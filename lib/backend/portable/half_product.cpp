@@ -1,0 +1,55 @@
+#include "backend/half_product.hpp"
+
+#include "backend/edge_walk.hpp"
+#include "ir/attention_form.hpp"
+
+namespace lacuna::detail {
+namespace {
+
+struct Factors {
+  HeadMatrix right, out;
+};
+
+template <class Group>
+struct Multiplying : RunningSums<Group, 1> {
+  using T = typename Group::T;
+  using Weight = T;
+  using Arrays = Factors;
+  using Neighbour = Features<typename Group::S>;
+  using RunningSums<Group, 1>::RunningSums;
+  static constexpr int batch = 4;
+  static constexpr int dot_count = 0;
+
+  LACUNA_INLINE void start(const Arrays& /*arrays*/, int /*row*/) const {}
+  LACUNA_INLINE void fetch(const Arrays& arrays, std::uint32_t col, Neighbour& to) const {
+    this->group.load(arrays.right, col, to);
+  }
+  LACUNA_INLINE void add(const Neighbour& other, T value, const T* /*dots*/) {
+    this->group.add_scaled(this->vectors[0], value, other);
+  }
+  LACUNA_INLINE void finish(const Arrays& arrays, int row) const {
+    this->group.store(arrays.out, row, [&](int n) { return this->vectors[0].values[n]; });
+  }
+};
+
+HeadMatrix strip_of(DenseState matrix, Index first_col) {
+  matrix.data = static_cast<char*>(matrix.data) + first_col * matrix.col_stride * size_of(matrix.dtype);
+  matrix.cols = lesser(matrix.cols - first_col, widest_head);
+  return {matrix, 1};
+}
+
+}  // namespace
+
+Task multiply_halves(Device& device, const Edges& edges, const DenseState& right, const DenseState& out) {
+  std::vector<Task> strips;
+  for (Index first = 0; first < out.cols; first += widest_head) {
+    const Factors arrays{strip_of(right, first), strip_of(out, first)};
+    strips.push_back(
+        walk_edges<Multiplying, half_types>(device, edges, arrays, {arrays.right}, {arrays.out}));
+  }
+  return [strips] {
+    for (const Task& strip : strips) strip();
+  };
+}
+
+}  // namespace lacuna::detail
