@@ -222,8 +222,8 @@ Task walk_edges(Device& device, const Edges& edges, const Arrays& arrays,
   for (const HeadMatrix& matrix : read) row_bytes += Index{matrix.width} * edges.heads * size_of(dtype);
   const auto profile = row_profile_of(pattern);
   auto order = visiting_order_for(device, pattern, row_bytes);
-  if (!order && device.info().is_gpu && profile->chunks.size > 0 && !std::getenv("NOSORT"))
-    order = rows_by_length(pattern);
+  // On an H100 that takes the three passes of train-attention/rmat/bf16 from 6.3 to 3.2 ms.
+  if (!order && device.info().is_gpu && profile->chunks.size > 0) order = rows_by_length(pattern);
   const int width = std::ranges::max(read, {}, &HeadMatrix::width).width;
   const int lanes = 1 << bits_for(ceil_div(width, features_per_lane));
 

@@ -29,15 +29,16 @@ void pull_kron_of_factors(Pullback& pull, const AnyExpression& a, const AnyExpre
   }
 }
 
+/// On an H100 it takes 1069 us for train-product/neighbours/f32, against 1850 as two statements.
 /// The CPU's own products are faster than this pass, and a second derivative needs statements to follow.
 bool pulls_in_one_pass(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {
   constexpr Index least_columns = 16;  // With fewer, the entries cost more to read than the gradient.
   const AnyExpression& a = node.operands()[0];
   const AnyExpression& b = node.operands()[1];
-  return current_device().info().is_gpu && active_observer() == nullptr && !std::getenv("UNFUSED") &&
-         !is_complex(node.dtype()) && a.op() == Op::leaf && a.kind() == Kind::sparse &&
-         b.kind() == Kind::matrix && b.cols() >= least_columns && b.cols() <= widest_head &&
-         !gradient.right && pull.depends(a) && pull.depends(b) && Entries(a).count() > 0;
+  return current_device().info().is_gpu && active_observer() == nullptr && !is_complex(node.dtype()) &&
+         a.op() == Op::leaf && a.kind() == Kind::sparse && b.kind() == Kind::matrix &&
+         b.cols() >= least_columns && b.cols() <= widest_head && !gradient.right && pull.depends(a) &&
+         pull.depends(b) && Entries(a).count() > 0;
 }
 
 void pull_in_one_pass(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {

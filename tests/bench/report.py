@@ -24,6 +24,7 @@ FAMILIES = [
     ("spmm-t", "transpose(A*B) + C", "vendor-best"),
     ("sddmm", "hadamard(A, U*transpose(V))", "vendor-best"),
     ("blocks", "solve(blockdiag(Ls), r)", "vendor-best"),
+    ("batch-again", "Sparse batches, against cuDSS", "best-peer"),
     ("spgemm", "A*A, first time", "vendor-best"),
     ("spgemm-again", "A*A, new values", "vendor-best"),
     ("add", "2*A + 3*B", "vendor-best"),
@@ -31,6 +32,8 @@ FAMILIES = [
     ("transpose", "transpose(A), first time", "vendor-best"),
     ("slice", "A(rows, cols), against CuPy", "cupy"),
     ("cg", "One iteration of CG", "vendor-best"),
+    ("train-product", "Training A*B, against PyTorch", "best-peer"),
+    ("train-attention", "Attention, against PyTorch", "best-peer"),
 ]
 
 Times = dict[str, dict[str, float]]

@@ -19,6 +19,7 @@ struct PullingProduct : RunningSums<Group, 1> {
   using Arrays = ProductArrays;
   using Neighbour = Features<Weight>;
   using RunningSums<Group, 1>::RunningSums;
+  // On an H100, train-product/neighbours/f32 takes 1069 us with 2, 1152 with 4, and 1633 with 8.
   static constexpr int batch = 2;
   static constexpr int dot_count = 1;
 

@@ -128,9 +128,8 @@ std::optional<SampledTiles> tiles_for(const SampledProduct& job, const Launch& l
   const Index least_parts = ceil_div(2 * launch.multiprocessors, count);
   if (job.csr.nnz < 2 * job.csr.rows * count || ceil_div(job.csr.rows, SampledTiles::threads) < least_parts)
     return std::nullopt;
-  const Index parts = std::getenv("PARTS")
-                          ? std::atoi(std::getenv("PARTS"))
-                          : greater(ceil_div(job.csr.rows, SampledTiles::most_rows), least_parts);
+  // The fewest are best: for sddmm/random on an H100, 11 take 444 us, 16 take 469, and 33 take 566.
+  const Index parts = greater(ceil_div(job.csr.rows, SampledTiles::most_rows), least_parts);
   return SampledTiles{static_cast<int>(width), static_cast<int>(parts)};
 }
 

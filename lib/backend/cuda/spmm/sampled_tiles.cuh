@@ -10,8 +10,8 @@
 // entries. The depth is taken in slices, so that a tile can be wide.
 namespace lacuna::detail {
 
-/// Microseconds on an H100 for the benchmark's random pattern at depth 256, which takes 571 without tiles:
-/// 522 as here, 562 with 768 threads, 567 with 820 columns, 673 with 4 packets, and 730 without slices.
+/// On an H100, the benchmark's random pattern at depth 256 takes 444 us, and 571 without tiles. With one row
+/// to a thread, 768 threads cost 8% more, 820 columns 9%, 4 packets 29%, and no slices 40%.
 struct SampledTiles {
   static constexpr int most_columns = 683;
   static constexpr int threads = 1024;
