@@ -100,7 +100,8 @@ void pull_kron(Pullback& pull, const AnyExpression& node, const Gradient& gradie
   const DType dtype = real_of(node.dtype());
   const AnyExpression g = stored(formed_for(node, gradient));
   const auto ones_like = [&](const AnyExpression& factor) {
-    return factor.kind() == Kind::sparse ? spones(factor) : filled(dtype, factor.extents(), 1, Kind::matrix);
+    return factor.kind() == Kind::sparse ? Entries(factor).matrix_of(dtype, 1)
+                                         : filled(dtype, factor.extents(), 1, Kind::matrix);
   };
   // These add up the elements that one of an operand's made.
   const auto gathering = [&](Index kept, Index added, bool is_first) {

@@ -2,6 +2,7 @@
 #include "derivative/recorder.hpp"
 
 #include "derivative/kept_operator.hpp"
+#include "derivative/kept_zeros.hpp"
 #include "derivative/pullback.hpp"
 #include "dynamic/vectors.hpp"
 #include "lacuna/front/selection.hpp"
@@ -82,7 +83,8 @@ bool Recorder::may_matter(const Tree& value) {
   return std::ranges::any_of(value.nodes(), [&](const TreeNode& node) {
     if (const auto* solve = std::get_if<SolvePayload>(&node.payload))
       return solve->factors && (solve->factors->origin || tape.has_missed(solve->factors->sources));
-    if (const auto* matrix = std::get_if<SparsePtr>(&node.payload)) return tape.follows(*(*matrix)->values);
+    if (const auto* matrix = std::get_if<SparsePtr>(&node.payload))
+      return tape.follows(*(*matrix)->values) || (*matrix)->pattern->without_kept_zeros;
     if (const auto* blocks = std::get_if<BlocksPtr>(&node.payload)) return tape.follows(*(*blocks)->values);
     const auto* array = std::get_if<DensePtr>(&node.payload);
     return array != nullptr ? tape.follows(**array) : node.op == Op::linear_operator;
@@ -97,7 +99,10 @@ void Recorder::write(const Tree& tree, const Write& write, const Run& run) {
   const bool keeps_operand = is_partial && tape.follows(*values_in(destination));
   const bool is_described = may_matter(tree) || (keeps_operand && seeks_extremes);
   const AnyExpression given = is_described ? expression_of(tree) : 0.0;
-  const AnyExpression simple = without_solves(given, is_partial ? nullptr : values_in(destination));
+  const AnyExpression solved = without_solves(given, is_partial ? nullptr : values_in(destination));
+  const AnyExpression simple = keeping_zeros(tape, solved);
+  const bool is_sparse = has_pattern(destination.kind());
+  const PatternPtr visible = is_sparse && !is_partial ? pattern_without_kept_zeros(tape, solved) : nullptr;
   const bool is_followed = tape.follows(simple);
   AnyExpression value = 0.0;
   if (is_followed || (keeps_operand && seeks_extremes))
@@ -105,13 +110,13 @@ void Recorder::write(const Tree& tree, const Write& write, const Run& run) {
                           ? simple
                           : AnyExpression(Op::reduction, {simple}, write.reduction, write.reduction_type),
                       seeks_extremes);
-  const bool is_sparse = has_pattern(destination.kind());
   const bool needs_past =
       (is_followed || keeps_operand) && is_partial && (seeks_extremes || (is_sparse && keeps_operand));
   const AnyExpression before = needs_past ? tape.placed(destination, seeks_extremes) : 0.0;
 
   tape.protect(*values_in(destination));
   simple.identity() == given.identity() ? run(tree) : run(TreeOf(simple));
+  if (visible) hide_kept_zeros(*std::get<SparsePtr>(write.destination), visible);
 
   const AnyExpression target = is_partial && !is_sparse
                                    ? tape.written_in_part(destination, is_followed)

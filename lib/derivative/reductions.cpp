@@ -62,7 +62,8 @@ void pull_row_reduction(Pullback& pull, const AnyExpression& node, const AnyExpr
   if (array.kind() == Kind::sparse) {
     const Entries entries(whole);
     hits = entries.matrix_with(
-        equal(entries.values_of(whole), entries.values_of(rows_times(result, spones(whole)))));
+        equal(entries.values_of(whole),
+              entries.values_of(rows_times(result, entries.matrix_of(whole.dtype(), 1)))));
   } else {
     hits = stored(equal(whole, transpose({Op::repeat_rows, {result}, array.cols()})));
   }

@@ -1,11 +1,11 @@
 // Records solves and set-ups. Each solve becomes a statement of its own, so that its solution can be saved.
 #include "derivative/kept_operator.hpp"
+#include "derivative/kept_zeros.hpp"
 #include "derivative/pullback.hpp"
 #include "derivative/recorder.hpp"
 #include "derivative/spectra.hpp"
 #include "solve/system/set_up.hpp"
 #include "storage/block_factors.hpp"
-#include "storage/patterns.hpp"
 #include "storage/sparse.hpp"
 
 namespace lacuna::detail::derivative {
@@ -20,18 +20,6 @@ const OperatorPtr* operator_under(const AnyExpression& node) {
 AnyExpression turned_alike(const AnyExpression& inverse, const AnyExpression& matrix) {
   if (inverse.op() == Op::linear_operator) return matrix;
   return {inverse.op(), {turned_alike(inverse.operands().front(), matrix)}};
-}
-
-bool drops_only_zeros(const AnyExpression& node) {
-  return node.op() == Op::prune && std::get<double>(node.payload()) == 0;
-}
-
-/// A zero has a derivative like any other element, so it stays.
-AnyExpression with_zeros(const AnyExpression& array) {
-  if (array.kind() == Kind::sparse) return array;
-  const QueueLock lock(current_device());
-  const Entries all(full_pattern(current_device(), array.rows(), array.cols()), std::nullopt);
-  return {Op::with_values, {all.matrix_of(DType::f32, 0), {Op::flatten, {array}}}};
 }
 
 /// A real matrix stays real beside a complex right-hand side.
@@ -54,14 +42,14 @@ AnyExpression Recorder::without_solves(const AnyExpression& root, const DensePtr
         is_dense(node.operands()[1].kind()))
       return applied(operand(0), operand(1), node.dtype());
     if (node.op() == Op::solve)
-      return block_solution(node, operand(0), node.operands().size() > 1 ? operand(1) : 0.0,
+      return block_solution(node, operand(0),
+                            node.operands().size() > 1 ? keeping_zeros(tape, operand(1)) : 0.0,
                             node.identity() == root.identity() ? destination : nullptr);
     if (node.op() == Op::solve_system) {
       const AnyExpression& matrix = node.operands()[1];
       return system_solution(node, operand(0),
                              simpler(drops_only_zeros(matrix) ? matrix.operands().front() : matrix));
     }
-    if (drops_only_zeros(node) && tape.follows(node)) return with_zeros(operand(0));
     // What a functor captured may have changed by the backward pass.
     if (node.op() == Op::functor && node.identity() != root.identity()) return recorded(node);
     return std::nullopt;
@@ -143,7 +131,7 @@ std::shared_ptr<Origin> Recorder::origin_of(SystemMatrix& system) {
   if (!system.describe) return nullptr;
   Tree tree(current_device());
   system.describe(tree);
-  const AnyExpression matrix = frozen(without_solves(expression_of(tree)));
+  const AnyExpression matrix = frozen(keeping_zeros(tape, without_solves(expression_of(tree))));
   // A product reads the user's containers, which may be overwritten before the backward pass.
   if (system.product && matrix.op() != Op::linear_operator)
     system.product =
@@ -154,9 +142,10 @@ std::shared_ptr<Origin> Recorder::origin_of(SystemMatrix& system) {
 void Recorder::note_factors(const Tree& matrix, const SolvePayload& factors) {
   const AnyExpression given = expression_of(matrix);
   if (tape.follows(given))
-    factors.factors->origin = std::make_shared<Origin>(
-        Origin{.matrix = turned(frozen(without_solves(given)), factors.transposed, factors.conjugated),
-               .was_followed = true});
+    factors.factors->origin =
+        std::make_shared<Origin>(Origin{.matrix = turned(frozen(keeping_zeros(tape, without_solves(given))),
+                                                         factors.transposed, factors.conjugated),
+                                        .was_followed = true});
 }
 
 void Recorder::note_solution(Operator& solver, const DenseState& x, const DenseState& b,

@@ -25,8 +25,9 @@ struct Pattern : Cache {
   BufferPtr offsets;
   BufferPtr columns;
   Array<CsrTiling::Cut> cuts;
-  bool is_borrowed = false;  // Its arrays are the user's, so only the view that wraps them may keep it.
-  bool is_diagonal = false;  // Known to be square, with all of its diagonal and no other entry.
+  bool is_borrowed = false;       // Its arrays are the user's, so only the view that wraps them may keep it.
+  bool is_diagonal = false;       // Known to be square, with all of its diagonal and no other entry.
+  PatternPtr without_kept_zeros;  // Null unless a derivative has kept zeros that would have been dropped.
   Index serial_number = next_serial_number();
   CachesByType caches;
 

@@ -165,3 +165,14 @@ def test_cupy_shares_the_memory(half):
     x *= 3
     assert x.to_cupy().data.ptr == given.data.ptr
     assert (given.get() == 3).all()
+
+
+def test_running_sums_and_products_are_rounded_once(half):
+    assert la.Array(np.ones((4096, 2), half)).cumsum(0)[-1, 0] == 4096
+    assert float(la.Array(np.full(300, 1 + 2**-7, half)).prod()) == pytest.approx((1 + 2**-7) ** 300, rel=0.005)
+
+
+def test_what_underflows_is_zero_to_every_test():
+    tiny = la.Array(np.array([1, 0], np.float16)) * 1e-9
+    assert la.where(tiny, 1, 0).tolist() == [0, 0]
+    assert len(tiny.nonzero()[0]) == len((la.identity(2, dtype="float16") * 1e-9).nonzero()[0]) == 0

@@ -124,3 +124,76 @@ def test_tensors_pass_without_a_copy(dtype):
     x = la.Array(given)
     assert x.to_torch().equal(given)
     assert x.to_torch().data_ptr() == (given if DEVICE == "cuda" else torch.from_dlpack(x)).data_ptr()
+
+
+def test_dropped_edges_stay_dropped_when_they_carry_a_gradient():
+    dense = torch.tensor([[1.0, 1, 0], [0, 3, 0], [0, 0, 1]], device=DEVICE, requires_grad=True)
+    identity, zeros = torch.eye(3, device=DEVICE), torch.zeros(3, 2, device=DEVICE)
+    full = la.SparseMatrix(np.ones((3, 3), np.float32))
+    for weights in (
+        la.attention(dense, zeros, zeros, identity),
+        la.row_softmax(la.SparseMatrix(dense)) @ identity,
+        la.row_softmax(2 * la.prune(full.with_values(dense.flatten())).T.T) @ identity,
+    ):
+        assert weights.to_torch().tolist() == [[0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("dtype", TYPES[:2])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda s, bias, one: s + bias,
+        lambda s, bias, one: bias + s,
+        lambda s, bias, one: bias - (-s),
+        lambda s, bias, one: one * s,
+        lambda s, bias, one: s / one,
+        lambda s, bias, one: s / 2 * 2,
+    ],
+)
+@pytest.mark.parametrize("is_learned", [False, True])
+def test_scores_keep_their_digits_through_scalings_and_biases(change, dtype, is_learned):
+    q, k, v = (torch.tensor(own, device=DEVICE, dtype=dtype) for own in ([[256, 1]], [[256, 0], [256, 2]], [[1], [0]]))
+    a = la.SparseMatrix(np.ones((1, 2)), dtype)
+    bias = a.with_values(torch.zeros(2, device=DEVICE, dtype=dtype, requires_grad=is_learned))
+    one = torch.tensor(1.0, device=DEVICE, requires_grad=is_learned)
+    found = (la.row_softmax(change(a * (la.Array(q.requires_grad_()) @ k.T), bias, one)) @ v).to_torch()
+    weight = 1 / (1 + np.exp(2))
+    assert found.item() == pytest.approx(weight, rel=0.01)
+    assert torch.autograd.grad(found, q)[0][0, 1].item() == pytest.approx(-2 * weight * (1 - weight), rel=0.02)
+
+
+@pytest.mark.parametrize("dtype", TYPES[:2])
+def test_repeated_entries_with_a_gradient_are_added_before_rounding(dtype):
+    ones = torch.ones(4096, device=DEVICE, dtype=dtype, requires_grad=True)
+    repeated = torch.sparse_coo_tensor(torch.zeros(2, 4096, device=DEVICE).long(), ones, (1, 1))
+    assert (la.SparseMatrix(repeated) @ ones[:1]).to_torch().item() == 4096
+
+
+def test_a_chain_of_thin_products_is_only_sampled():
+    count = 300_000
+    a, q = la.SparseMatrix(sp.eye_array(count), "bfloat16"), torch.ones(count, 2, device=DEVICE).bfloat16().requires_grad_()
+    scores = a * (la.Array(q) @ q[:2] @ q.T / torch.tensor(2.0, device=DEVICE))
+    assert (scores.data.to_torch() == 2).all()
+
+
+def test_autocast_leaves_a_product_with_doubles_alone():
+    a, x = la.SparseMatrix(sp.eye_array(2)), torch.full((2, 2), 1.001, device=DEVICE)
+    with torch.autocast(DEVICE, torch.bfloat16):
+        assert (a @ x).to_torch().equal(x.double())
+        assert la.attention(a, x, x, x).to_torch().dtype == torch.bfloat16
+
+
+def test_scores_of_shared_operands_keep_their_digits():
+    q, k, v = (la.Array(np.array(own), "bfloat16") for own in ([[256.0, 1]], [[256.0, 0], [256, 2]], [[1.0], [0]]))
+    shared = q.to_torch()
+    found = la.row_softmax(la.SparseMatrix(np.ones((1, 2)), shared.dtype) * (q @ k.T)) @ v
+    assert float(found[0, 0]) == pytest.approx(1 / (1 + np.exp(2)), rel=0.01)
+
+
+def test_a_product_that_is_held_back_notices_a_written_factor():
+    q = noise(40, 2, dtype=torch.float32)
+    product = la.Array(q) @ q.T
+    with torch.no_grad():
+        q += 1
+    with pytest.raises(la.OperandError, match="written since"):
+        product.to_torch()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 
 from lacuna._expression import Expression
-from lacuna._torch_values import Differentiable
+from lacuna._torch_values import Differentiable, OuterProduct
 
 _PRODUCTS = frozenset({operator.matmul.__name__, "_product", "attention", "attended"})
 
@@ -21,22 +20,30 @@ def _device_of(value: Any) -> str | None:
 
 
 def _lowered(value: Any, dtype: torch.dtype) -> Any:
-    """Doubles, complex numbers and masks stay as they are."""
+    """Numbers and masks stay as they are."""
     if isinstance(value, torch.Tensor):
-        return value.to(dtype) if value.is_floating_point() and value.dtype != torch.float64 else value
+        return value.to(dtype) if value.is_floating_point() and value.ndim > 0 else value
+    if isinstance(value, OuterProduct):
+        return OuterProduct(*(_lowered(tensor, dtype) for tensor in value._tensors))
     if isinstance(value, Differentiable):
-        lowered = copy.copy(getattr(value, "_computed", value))
-        lowered._tensors = [_lowered(tensor, dtype) for tensor in lowered._tensors]
-        return lowered
+        return Differentiable(_lowered(value._tensors[0], dtype), value._pattern)
     is_plain = isinstance(value, Expression) and not (value._tensors or value._is_block_diagonal)
     name = str(dtype).removeprefix("torch.")
     return value.astype(name) if is_plain and value.dtype.name in {"float32", "float16", "bfloat16"} - {name} else value
+
+
+def _needs_its_digits(value: Any) -> bool:
+    """Whether it is an operator, such as a solver, or an array of doubles or complex numbers."""
+    if isinstance(value, Expression) and value._term.has_operator:
+        return True
+    name = str(getattr(value, "dtype", ""))
+    return len(getattr(value, "shape", ())) > 0 and ("float64" in name or "complex" in name)
 
 
 def operands_for(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, ...]:
     device = next(filter(None, map(_device_of, args)), None) if function.__name__ in _PRODUCTS else None
     if device is None or not torch.is_autocast_enabled(device):
         return args
-    if any(isinstance(value, Expression) and value._term.has_operator for value in args):  # Such as a solver.
+    if any(map(_needs_its_digits, args[function.__name__ == "attention" :])):  # That reads only its graph's pattern.
         return args
     return tuple(_lowered(value, torch.get_autocast_dtype(device)) for value in args)

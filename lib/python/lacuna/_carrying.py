@@ -52,12 +52,17 @@ def require_current(operator: _core.Term, arrays: Sequence[_core.Term]) -> None:
         )
 
 
+def holds_tensors(value: Any) -> bool:
+    """Asking for the tensors of scores that are held back would compute them."""
+    return hasattr(value, "_steps") or bool(getattr(value, "_tensors", None))
+
+
 def _involves(values: Any, tensor: type) -> bool:
     for value in values:
         if type(value) in (list, tuple):
             if value and not isinstance(value[0], (int, float)) and _involves(value, tensor):
                 return True
-        elif isinstance(value, tensor) or getattr(value, "_tensors", None):
+        elif isinstance(value, tensor) or holds_tensors(value):
             return True
     return False
 

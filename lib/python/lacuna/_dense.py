@@ -114,9 +114,18 @@ class DenseExpression(Writable):
         distances: Any = self - self.mean(axis, keepdims=self._axis(axis) is not None)
         return distances._reduced("norm", axis, keepdims) / max(self._count(axis) - ddof, 0) ** 0.5
 
+    def _accumulated(self, function: Any, axis: int | None) -> Any:
+        """NumPy would round to half precision after each element."""
+        host = self.to_numpy()
+        return (
+            function(host.astype(np.float32), axis).astype(host.dtype)
+            if _core.is_half(self._term.stored_type)
+            else function(host, axis)
+        )
+
     def prod(self, axis: int | None = None) -> Number | HostArray:
         """The product of the elements, which NumPy computes on the host."""
-        return self.to_numpy().prod(axis)
+        return self._accumulated(np.prod, axis)
 
     def clip(self, min: ArrayLike | None = None, max: ArrayLike | None = None) -> DenseExpression:
         """Each element, moved into the range. Either end may be open."""
@@ -133,7 +142,7 @@ class DenseExpression(Writable):
     def cumsum(self, axis: int | None = None) -> DenseExpression:
         """The running sums. NumPy computes those along a matrix's axis."""
         if self._axis(axis) is not None:
-            return wrap(term_of(self.to_numpy().cumsum(axis)))
+            return wrap(term_of(self._accumulated(np.cumsum, axis)))
         return wrap(_terms.applied("cumsum", self._countable(term_of(self.ravel()))))
 
     def argsort(self, axis: int = -1, kind: str | None = None) -> Indices:

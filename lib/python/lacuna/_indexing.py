@@ -12,7 +12,7 @@ from lacuna import _core, _errors, _inputs, _scattered
 from lacuna._core import Combine, Kind, Selection, Term
 from lacuna._outputs import shape_of
 from lacuna._streams import ordered
-from lacuna._terms import applied, as_vector, evaluated, is_single, only_element, stored, stretched, transposed
+from lacuna._terms import applied, as_vector, evaluated, is_single, only_element, rounded, stored, stretched, transposed
 
 
 @dataclass
@@ -110,6 +110,7 @@ def _marked(mask: Term) -> Any:
 
 
 def nonzero_positions(term: Term) -> tuple[Any, ...]:
+    term = rounded(term)
     if term.kind == Kind.vector:
         return (_core.find(stored(term)),)
     offsets, cols = _core.host_indices(evaluated(_core.prune(term, 0)))

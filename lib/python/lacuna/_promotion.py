@@ -101,6 +101,8 @@ def promoted(name: str, values: Sequence[Any], terms: list[Term]) -> tuple[list[
     """The terms of the values, cast if need be so that the result has NumPy's type, and whether that is boolean."""
     if name in COMPARISONS:
         terms = [_terms.rounded(term) for term in terms]
+    elif name == "where":
+        terms = [_terms.rounded(terms[0]), *terms[1:]]
     if half := _common_half(name, values, terms):
         first = int(name == "where")  # A condition must stay true.
         rest = [_in_half(name, value, term, half) for value, term in zip(values[first:], terms[first:], strict=True)]

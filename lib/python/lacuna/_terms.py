@@ -195,6 +195,7 @@ def product(left: Term, right: Term) -> Any:
     if left.kind == right.kind == Kind.vector:
         return total("sum", applied("multiply", left, right))
     is_thin = left.kind == right.kind == Kind.matrix and left.rows * right.cols > 4 * left.cols * (left.rows + right.cols)
-    if is_thin:  # Another library's memory would have it formed at once, though a sparse matrix may only sample it.
+    # Another library's memory would have it formed at once, and rounded, though a sparse matrix may only sample it.
+    if is_thin or (left.kind == right.kind == Kind.matrix and _core.is_half(left.stored_type)):
         left, right = (_copied_if_exposed(factor) for factor in (left, right))
     return applied("product", transposed(right), left) if left.kind == Kind.vector else applied("product", left, right)

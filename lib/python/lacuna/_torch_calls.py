@@ -22,6 +22,10 @@ from lacuna._torch_steps import Results, Step, Tensors, Terms
 from lacuna._torch_values import Differentiable
 from lacuna._wrapping import term_of, wrap
 
+_ARITHMETIC = (
+    {"add": operator.add} | dict.fromkeys(("sub", "subtract"), operator.sub) | dict.fromkeys(("mul", "multiply"), operator.mul)
+)
+
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
@@ -31,11 +35,9 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def _carries(value: Any) -> bool:
     """Also under no_grad(), so that a model's results have the same types in training and in evaluation."""
-    return (
-        value.requires_grad or _carrying.has_gradient(value)
-        if isinstance(value, torch.Tensor)
-        else bool(getattr(value, "_tensors", None))
-    )
+    if isinstance(value, torch.Tensor):
+        return value.requires_grad or _carrying.has_gradient(value)
+    return _carrying.holds_tensors(value)
 
 
 def _any_carries(arguments: Any) -> bool:
@@ -255,8 +257,9 @@ def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiab
     """Giving a pattern its values needs no step, and nor does a product that may never be formed."""
     if function is operator.matmul:
         return _torch_values.outer_product(*args)
-    if function is operator.mul or (function.__name__ == "elementwise" and args[0] == "multiply"):
-        return sampled_scores(*args[-2:])
+    step = _ARITHMETIC.get(args[0] if function.__name__ == "elementwise" else function.__name__)
+    if step and len(args) >= 2:
+        return sampled_scores(step, *args[-2:])
     if function.__name__ not in ("with_values", "sparse_blocks") or len(args) != 2:
         return None
     model, values = args[0], args[1].to_torch() if isinstance(args[1], Differentiable) else args[1]

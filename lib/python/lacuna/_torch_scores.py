@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,31 +13,53 @@ import numpy as np
 from lacuna import _attention, _carrying, _core
 from lacuna._core import Kind, Term
 from lacuna._expression import Expression
-from lacuna._torch_values import Differentiable, OuterProduct
+from lacuna._torch_values import Differentiable, OuterProduct, is_real_number
 from lacuna._wrapping import term_of, wrap
 
+_MOST_STEPS = 8  # A loop that changes the scores again and again mustn't keep all its operands.
 
-def _scores(mask: Any, product: Any, scale: float) -> Any:
-    return mask * product if scale == 1 else mask * product * scale
-
-
-def _weights(mask: Any, product: Any, scale: float) -> Any:
-    return _attention.softmax_now(_scores(mask, product, scale))
+# Each takes the scores so far, and the next operand.
+Steps = tuple[Callable[[Any, Any], Any], ...]
 
 
-def attended(mask: Any, product: Any, scale: float, values: Any) -> Any:
-    return _weights(mask, product, scale) @ values
+def _evaluated(steps: Steps, scores: Any, *operands: Any) -> Any:
+    for step, operand in zip(steps, operands, strict=True):
+        scores = step(scores, operand)
+    return scores
+
+
+def attended(steps: Steps, *operands: Any) -> Any:
+    """The last operand is the values."""
+    return _evaluated(steps, *operands[:-1]) @ operands[-1]
+
+
+def _softmax(scores: Any, _: None) -> Any:
+    return _attention.softmax_now(scores)
+
+
+def _held(value: Any) -> Any:
+    """An expression keeps its value when its container is written."""
+    if isinstance(value, Expression) and (term := term_of(value)).is_stored:
+        return wrap(_core.cast(term, term.stored_type), value._is_mask)
+    return float(value) if isinstance(value, np.floating) else value
+
+
+def _is_sparse(value: Any, shape: tuple[int, ...]) -> bool:
+    if isinstance(value, Expression):
+        return value._term.kind == Kind.sparse and not (value._term.has_operator or value._tensors) and value.shape == shape
+    has_pattern = isinstance(value, SampledScores) or (isinstance(value, Differentiable) and value._pattern is not None)
+    return has_pattern and value.shape == shape
 
 
 class SampledScores(Differentiable):
-    """scale * mask * product, or its softmax. It is computed when anything but those steps or a product needs it."""
+    """mask * product, then scalings, sums and a softmax. It is computed when anything but those or a product needs it."""
 
-    def __init__(self, mask: Expression, product: OuterProduct) -> None:
-        self._mask, self._product, self._scale, self._is_softmax = mask, product, 1.0, False
+    def __init__(self, steps: Steps, operands: tuple[Any, ...], shape: tuple[int, ...]) -> None:
+        self._steps, self._operands, self._shape = steps, operands, shape
 
     @functools.cached_property
     def _computed(self) -> Differentiable:
-        return _carrying.differentiable(_weights if self._is_softmax else _scores)(self._mask, self._product, self._scale)
+        return _carrying.differentiable(_evaluated)(self._steps, *self._operands)
 
     @property
     def _tensors(self) -> Any:  # type: ignore[override]
@@ -47,43 +71,50 @@ class SampledScores(Differentiable):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._product.shape
+        return self._shape
 
-    def _changed(self, scale: float, is_softmax: bool) -> SampledScores:
-        other = SampledScores(self._mask, self._product)
-        other._scale, other._is_softmax = float(scale), is_softmax
-        return other
+    def _then(self, step: Callable[[Any, Any], Any], operand: Any, can_wait: bool) -> Any:
+        if not can_wait or len(self._steps) >= _MOST_STEPS or _softmax in self._steps:
+            return step(self._computed, operand._computed if isinstance(operand, SampledScores) else operand)
+        return SampledScores((*self._steps, step), (*self._operands, _held(operand)), self._shape)
 
     def _softmax(self) -> Any:
-        return _attention.softmax_now(self._computed) if self._is_softmax else self._changed(self._scale, True)
-
-    def _takes(self, number: Any) -> bool:
-        return isinstance(number, (int, float, np.floating)) and number != 0 and self._scale == 1 and not self._is_softmax
+        return self._then(_softmax, None, True)
 
     def __mul__(self, other: Any) -> Any:
-        return self._changed(other, False) if self._takes(other) else self._computed * other  # type: ignore[operator]
-
-    __rmul__ = __mul__
+        return self._then(operator.mul, other, is_real_number(other) or _is_sparse(other, self._shape))
 
     def __truediv__(self, other: Any) -> Any:
-        return self._changed(1 / other, False) if self._takes(other) else self._computed / other  # type: ignore[operator]
+        return self._then(operator.truediv, other, is_real_number(other))
+
+    def __add__(self, other: Any) -> Any:
+        return self._then(operator.add, other, _is_sparse(other, self._shape))
+
+    def __sub__(self, other: Any) -> Any:
+        return self._then(operator.sub, other, _is_sparse(other, self._shape))
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    __rmul__, __radd__ = __mul__, __add__
 
     def __matmul__(self, values: Any) -> Any:
-        if not self._is_softmax:
+        if _softmax not in self._steps:
             return self._computed @ values  # type: ignore[operator]
-        return _carrying.differentiable(attended)(self._mask, self._product, self._scale, values)
+        return _carrying.differentiable(attended)(self._steps, *self._operands, values)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Differentiable:
         return copy.deepcopy(self._computed, memo)
 
 
-def sampled_scores(*factors: Any) -> SampledScores | None:
-    """Nothing unless one is a thin product, and the other a sparse matrix of its shape without a gradient."""
-    mask, product = factors if isinstance(factors[-1], OuterProduct) else factors[::-1]
-    if not (isinstance(product, OuterProduct) and isinstance(mask, Expression)):
+def sampled_scores(step: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    """Nothing unless a sparse matrix multiplies a thin product, or is combined with scores that are held back."""
+    if isinstance(right, SampledScores) and _is_sparse(left, right.shape):
+        return -right + left if step is operator.sub else step(right, left)
+    mask, product = (left, right) if isinstance(right, OuterProduct) else (right, left)
+    if not (step is operator.mul and isinstance(product, OuterProduct) and _is_sparse(mask, product.shape)):
         return None
-    if mask._term.kind != Kind.sparse or mask._term.has_operator or mask._tensors or mask.shape != product.shape:
-        return None
-    term = term_of(mask)
-    # An expression keeps its value when its container is written.
-    return SampledScores(wrap(_core.cast(term, term.stored_type), mask._is_mask) if term.is_stored else mask, product)
+    return SampledScores((step,), (_held(mask), product), product.shape)

@@ -88,9 +88,7 @@ class Differentiable:
         raise _errors.OperandError("a value that carries a gradient can't be written; write to a clone() of its to_torch()")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Differentiable:
-        duplicate = object.__new__(type(self))
-        duplicate._tensors, duplicate._pattern = copy.deepcopy(self._tensors, memo), self._pattern
-        return duplicate
+        return Differentiable(copy.deepcopy(self._tensors[0], memo), self._pattern)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -115,11 +113,35 @@ class Differentiable:
         return f"<lacuna value of shape {self.shape} and type {self.dtype}, with a gradient>"
 
 
+def is_real_number(value: Any) -> bool:
+    """A learned scale is a tensor without dimensions."""
+    if isinstance(value, torch.Tensor):
+        return value.ndim == 0 and value.is_floating_point()
+    return isinstance(value, (int, float, np.floating))
+
+
+def _is_thin(left: torch.Tensor, right: torch.Tensor) -> bool:
+    return bool(left.shape[0] * right.shape[1] > left.numel() + right.numel())
+
+
 class OuterProduct(Differentiable):
     """The product of two thin matrices, which a sparse matrix may sample or a vector multiply without forming it."""
 
     def __init__(self, left: torch.Tensor, right: torch.Tensor) -> None:
-        self._tensors, self._pattern = [left, right], None
+        self._factors, self._pattern = [left, right], None
+        self._versions = self._current_versions()
+
+    def _current_versions(self) -> list[int]:
+        return [factor._version for factor in self._factors if not factor.is_inference()]
+
+    @property
+    def _tensors(self) -> list[torch.Tensor]:  # type: ignore[override]
+        if self._current_versions() != self._versions:
+            raise _errors.OperandError("a factor of this product has been written since; call the product's to_torch() first")
+        return self._factors
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Differentiable:
+        return OuterProduct(*copy.deepcopy(self._tensors, memo))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -129,7 +151,7 @@ class OuterProduct(Differentiable):
         return self._tensors[0] @ self._tensors[1]
 
     def __mul__(self, other: Any) -> Any:
-        if isinstance(other, (int, float, np.floating)):
+        if is_real_number(other):
             return OuterProduct(self._tensors[0] * other, self._tensors[1])
         return super().__mul__(other)  # type: ignore[misc]
 
@@ -143,21 +165,27 @@ class OuterProduct(Differentiable):
         return OuterProduct(self._tensors[1].T, self._tensors[0].T)
 
     def __truediv__(self, other: Any) -> Any:
-        if isinstance(other, (int, float, np.floating)):
+        if is_real_number(other):
             return OuterProduct(self._tensors[0] / other, self._tensors[1])
         return super().__truediv__(other)  # type: ignore[misc]
 
 
+def _is_small(value: Any) -> bool:
+    """Whether it is dense, and takes no more memory as a tensor."""
+    if isinstance(value, OuterProduct):
+        return not _is_thin(*value._tensors)
+    return type(value) is Differentiable and value._pattern is None
+
+
 def outer_product(*operands: Any) -> OuterProduct | None:
     """Nothing unless they are such matrices, of one type."""
-    left, right = (own.to_torch() if type(own) is Differentiable and own._pattern is None else own for own in operands)
+    left, right = (own.to_torch() if _is_small(own) else own for own in operands)
     if not all(isinstance(own, torch.Tensor) and own.layout == torch.strided and own.ndim == 2 for own in (left, right)):
         return None
     if (left.shape[1], left.dtype, left.device) != (right.shape[0], right.dtype, right.device):
         return None
-    is_thin = left.shape[0] * right.shape[1] > left.numel() + right.numel()
     # Forming it in 16 bits would round the scores of attention.
-    return OuterProduct(left, right) if is_thin or left.dtype in (torch.float16, torch.bfloat16) else None
+    return OuterProduct(left, right) if _is_thin(left, right) or left.dtype in (torch.float16, torch.bfloat16) else None
 
 
 def _add_operator(name: str, function: Callable[..., Any]) -> None:
@@ -222,8 +250,8 @@ def from_sparse(matrix: torch.Tensor) -> Differentiable:
             matrix = torch.sparse_coo_tensor(
                 torch.stack((rows, cols.long())), matrix.values(), matrix.shape, check_invariants=True
             )
-    if matrix.layout == torch.sparse_coo:
-        matrix = matrix.coalesce()
+    if matrix.layout == torch.sparse_coo:  # PyTorch would round a sum of repeated entries after each term.
+        matrix = matrix.to(torch.promote_types(matrix.dtype, torch.float32)).coalesce().to(matrix.dtype).coalesce()
     elif matrix.layout != torch.sparse_csr:
         raise _errors.OperandError("PyTorch has gradients only for the values of CSR and COO tensors; use one, or its detach()")
     values = _ValuesOfCsr.apply(matrix) if matrix.layout == torch.sparse_csr else matrix.values()

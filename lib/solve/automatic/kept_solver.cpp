@@ -59,10 +59,8 @@ SystemSolver automatic_solver() {
       solver_kept_with,
       "The method is chosen when this runs: substitution for a triangular matrix; else factors, if that is "
       "estimated to be fastest or the matrix is indefinite; else iterations on the device, with multigrid "
-      "where it "
-      "pays and factors as the last resort. Factors come from cuSOLVER for a dense matrix, from cuDSS if it "
-      "is "
-      "installed, or from Eigen on the host. solver(A) shows the choice."};
+      "where it pays and factors as the last resort. Factors come from cuSOLVER for a dense matrix, from "
+      "cuDSS if it is installed, or else from the host. solver(A) shows the choice."};
 }
 
 }  // namespace lacuna::detail
