@@ -254,12 +254,6 @@ Task walk_edges(Device& device, const Edges& edges, const Arrays& arrays,
                           std::ranges::all_of(others, &HeadMatrix::is_aligned);
   return dispatch<Types>(dtype, [&]<class S>(S) {
     using Aligned = Work<FeatureGroup<S, true>>;
-    if constexpr (std::same_as<S, float> || std::same_as<S, BFloat16>) {
-      const int b = std::getenv("BATCH") ? std::atoi(std::getenv("BATCH")) : 0;
-      if (is_aligned && b == 1)
-        return task_for.template operator()<Aligned, greater(Aligned::batch / 2, 1)>();
-      if (is_aligned && b == 2) return task_for.template operator()<Aligned, Aligned::batch * 2>();
-    }
     using Unaligned = Work<FeatureGroup<S, false>>;
     return is_aligned ? task_for.template operator()<Aligned, Aligned::batch>()
                       : task_for.template operator()<Unaligned, lesser(Unaligned::batch, 2)>();

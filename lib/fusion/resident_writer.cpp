@@ -301,10 +301,9 @@ bool choose_grid(ResidentLoop& program, const Device& device, std::span<const Pa
                                                         device.info().multiprocessors));
   if (lanes_in_all <= most_lanes_in_cluster)
     program.blocks = lesser(program.blocks, ResidentLoop::most_in_cluster);
-  // With 256 and 512 threads, it takes 7.0 and 7.4 us, and cg/2d5-512 takes 17.8 and 14.4.
+  // With 128, 256 and 512 threads, it takes 11.5, 7.1 and 7.4 us. With the last two, cg/2d5-512 takes 17.8
+  // and 14.4.
   program.threads = lanes_in_all > most_in_one_block * program.blocks ? 512 : 256;
-  if (std::getenv("THREADS")) program.threads = std::atoi(std::getenv("THREADS"));
-  if (std::getenv("BLOCKS")) program.blocks = std::atoi(std::getenv("BLOCKS"));
   program.shared_bytes = decltype(program.cells)::capacity * sizeof(CellValue);
   return true;
 }

@@ -104,7 +104,6 @@ class PassBuilder {
       spmm.chunk_count = bound_.profile->chunks.size;
       if (spmm.right.col_stride != 1 || pass_.extent.by_columns) return;
       bound_.order = visiting_order_for(device, *traversal.pattern, pass_.extent.cols * size_of(pass_.dtype));
-      if (!bound_.order && std::getenv("SORT")) bound_.order = rows_by_length(*traversal.pattern);
       if (bound_.order) spmm.visited_rows = bound_.order->rows.data();
     }
   }

@@ -197,3 +197,15 @@ def test_a_product_that_is_held_back_notices_a_written_factor():
         q += 1
     with pytest.raises(la.OperandError, match="written since"):
         product.to_torch()
+
+
+def test_a_tracer_is_refused_since_it_would_keep_the_result():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    a, x = la.SparseMatrix(GRAPH, "float32"), noise(40, 2, dtype=torch.float32)
+    for trace in (torch.jit.trace, lambda function, given: make_fx(function)(given)):
+        for given in (x, x.detach()):
+            with pytest.raises(la.OperandError, match=r"use torch\.compile"):
+                trace(lambda own: (a @ own).to_torch(), given)
+    with pytest.raises(la.ArgumentError, match="at least one"):
+        torch.vmap(lambda own: la.attention(a, own, own, own).to_torch())(x.expand(0, 40, 2))

@@ -17,6 +17,7 @@ struct Multiplying : RunningSums<Group, 1> {
   using Arrays = Factors;
   using Neighbour = Features<typename Group::S>;
   using RunningSums<Group, 1>::RunningSums;
+  // On an H100, the product of train-product/rmat/bf16 takes 793, 717 and 762 us with 2, 4 and 8.
   static constexpr int batch = 4;
   static constexpr int dot_count = 0;
 

@@ -36,6 +36,13 @@ def refuse_gradient() -> None:
     raise _errors.OperandError("this call carries no gradient, but its operand requires one; pass the operand's detach()")
 
 
+def require_untraced() -> None:
+    """A tracer can't see Lacuna's work, and would keep its result as a constant."""
+    core = sys.modules["torch"]._C
+    if core._is_tracing() or core._get_dispatch_mode(core._TorchDispatchModeKey.PROXY) is not None:
+        raise _errors.OperandError("torch.jit.trace and make_fx can't record Lacuna's calls; use torch.compile")
+
+
 def require_gradients(value: Any) -> None:
     """Refuses an operator or a block-diagonal matrix whose gradients wouldn't come through."""
     if value._tensors and not _core.is_differentiating():

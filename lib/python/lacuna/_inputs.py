@@ -99,6 +99,7 @@ class FlatBlocks(NamedTuple):
 def _detached(tensor: Any) -> Any:
     if _carrying.has_gradient(tensor):
         _carrying.refuse_gradient()
+    _carrying.require_untraced()
     return tensor.detach()
 
 
@@ -137,6 +138,7 @@ def capsule_of(tensor: Any) -> Any:
     """The tensor must be detached, and be contiguous unless it is on the GPU."""
     import torch
 
+    _carrying.require_untraced()
     if not _is_on_gpu(tensor):
         return torch.to_dlpack(tensor.cpu())
     with ordered():  # The tensor's own __dlpack__() takes ten times as long to order the streams.

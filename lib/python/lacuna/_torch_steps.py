@@ -149,6 +149,8 @@ class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
         if any(axes[1 + number] is not None for number in step.known):
             raise _errors.ArgumentError("vmap doesn't take solvers, operators or dense blocks; use solve() with sparse matrices")
         results = step.in_batch(tensors, axes[1:]) if step.in_batch else None
+        if results is None and info.batch_size == 0:
+            raise _errors.ArgumentError("vmap needs at least one member for this call")
         if results is None:
             each = [
                 applied(
