@@ -22,7 +22,7 @@ class Lsmr {
     if (first_alpha == 0) return;
     w = w / first_alpha;
     direction = v = scaled(w);
-    u_weight = a = a_norm = alpha_bar = rho = rho_bar = c_bar = gradient = residual = 1;
+    u_weight = a = a_norm = alpha_bar = rhos = c_bar = gradient = residual = 1;
   }
 
   Stepper::Result step() {
@@ -32,8 +32,6 @@ class Lsmr {
     const AnyScalar squares = dot(u, u);
     w = 1 / first_alpha * scaled(job.adjoint * u) - squares * w;
     const AnyScalar w_norm = norm(w);
-    w = inverse(w_norm) * w;
-    if (job.scales) v = scaled(w);
     const AnyScalar b = sqrt(real(squares));
     const AnyScalar inverse_b = inverse(b);
     a = w_norm * inverse_b;
@@ -41,25 +39,33 @@ class Lsmr {
     a_norm = maximum(a_norm, hypot(a, b));
 
     // One rotation makes the matrix upper bidiagonal, and another does the same for its transpose.
-    const AnyScalar last_rhos = rho * rho_bar;
-    rho = hypot(alpha_bar, b);
-    const AnyScalar theta = b / rho * a;
-    residual = residual * (b / rho);
+    const AnyScalar rho = hypot(alpha_bar, b);
+    const AnyScalar sine = b / rho;
+    const AnyScalar theta = sine * a;
+    residual = residual * sine;
     alpha_bar = alpha_bar * (a / rho);
-    const AnyScalar theta_bar = s_bar * rho;
-    rho_bar = hypot(c_bar * rho, theta);
-    c_bar = c_bar * (rho / rho_bar);
+    const AnyScalar carried = s_bar * rho * rho / rhos;
+    const AnyScalar diagonal = c_bar * rho;
+    const AnyScalar rho_bar = hypot(diagonal, theta);
+    rhos = rho * rho_bar;
+    c_bar = diagonal / rho_bar;
     s_bar = theta / rho_bar;
     const AnyScalar zeta = c_bar * gradient;
     gradient = -s_bar * gradient;
 
-    update = direction - coefficient(theta_bar * rho / last_rhos) * update;
-    x += coefficient(zeta / (rho * rho_bar) * (first_beta / first_alpha)) * update;
-    direction = v - coefficient(theta / rho) * direction;
+    // The Scalars take two kernels. With the vectors last, the second reads each of them once.
+    const AnyScalar turn = coefficient(theta / rho);
+    const AnyScalar kept = coefficient(carried);
+    const AnyScalar length = coefficient(zeta / rhos * (first_beta / first_alpha));
+    w = inverse(w_norm) * w;
+    if (job.scales) v = scaled(w);
+    update = direction - kept * update;
+    x += length * update;
+    direction = v - turn * direction;
 
     const AnyScalar relative = residual * (first_beta / b_norm);
-    const AnyScalar slope = abs(gradient) / a_norm;
-    backward_error = where(slope < relative * residual, slope / residual, relative);
+    const AnyScalar slope = abs(gradient) / a_norm / residual;
+    backward_error = where(slope < relative, slope, relative);
     return {relative, backward_error};
   }
 
@@ -90,8 +96,7 @@ class Lsmr {
   AnyScalar a{DType::f64};
   AnyScalar u_weight{DType::f64};
   AnyScalar alpha_bar{DType::f64};
-  AnyScalar rho{DType::f64};
-  AnyScalar rho_bar{DType::f64};
+  AnyScalar rhos{DType::f64};  // The product of both rotations' last diagonal entries.
   AnyScalar c_bar{DType::f64};
   AnyScalar s_bar{DType::f64};
   AnyScalar gradient{DType::f64};  // Its magnitude is norm(adjoint(A) * r).
