@@ -1,11 +1,9 @@
 #pragma once
 
+#include "kernels/softmax.hpp"
 #include "lacuna/ir/tree.hpp"
 
 namespace lacuna::detail {
-
-/// The most columns that a head may have in Q or in V, which is what a warp keeps in its registers.
-inline constexpr Index widest_head = 256;
 
 /// The parts of row_softmax(scale * hadamard(mask, queries * turned_keys)) * values.
 struct AttentionForm {

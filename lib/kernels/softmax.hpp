@@ -7,6 +7,9 @@
 
 namespace lacuna::detail {
 
+/// The most columns that a head may have in Q or in V, which is what a warp keeps in its registers.
+inline constexpr Index widest_head = 256;
+
 /// exp(score - largest), with its limits where either is infinite: scores of infinity share the weight, and
 /// one of minus infinity has none.
 template <class T>

@@ -24,7 +24,9 @@ def same_gradients(ours, theirs, operand, **tolerances):
 def test_an_operator_that_appears_twice_counts_once_in_each_place(apply):
     m, b, k = tensor([1.0, 2, 3]).requires_grad_(), tensor([1.0, 0, 2]), la.SparseMatrix(CHAIN)
     for ours, theirs in ((la.solver, torch.inverse), (la.expm, torch.matrix_exp)):
-        same_gradients(apply(ours(-k - la.diagonal_matrix(m)), k, b), apply(theirs(-tensor(CHAIN) - m.diag()), tensor(CHAIN), b), m)
+        same_gradients(
+            apply(ours(-k - la.diagonal_matrix(m)), k, b), apply(theirs(-tensor(CHAIN) - m.diag()), tensor(CHAIN), b), m
+        )
 
 
 def test_an_operator_made_of_operators_keeps_their_gradients():
@@ -40,13 +42,19 @@ def test_an_operator_made_of_operators_keeps_their_gradients():
 
 def test_gradients_for_each_sample_pass_through_a_kept_solver():
     k, sides = la.SparseMatrix(CHAIN), tensor([[1.0, 0, 2], [1, 2, 3]])
-    found = torch.func.vmap(torch.func.grad(lambda w, b: la.solver(k.with_values(w)).solve(b).sum()), (None, 0))(k.data.to_torch(), sides)
+    found = torch.func.vmap(torch.func.grad(lambda w, b: la.solver(k.with_values(w)).solve(b).sum()), (None, 0))(
+        k.data.to_torch(), sides
+    )
     inverse = tensor(CHAIN).inverse()
     torch.testing.assert_close(found, torch.stack([-torch.outer(inverse.sum(0), inverse @ b)[tensor(CHAIN) != 0] for b in sides]))
 
 
 def test_a_csr_gradient_has_a_gradient():
-    b, csr, dense = tensor([1.0, 0, 2]).requires_grad_(), tensor(CHAIN).to_sparse_csr().requires_grad_(), tensor(CHAIN).requires_grad_()
+    b, csr, dense = (
+        tensor([1.0, 0, 2]).requires_grad_(),
+        tensor(CHAIN).to_sparse_csr().requires_grad_(),
+        tensor(CHAIN).requires_grad_(),
+    )
     (ours,) = torch.autograd.grad(la.solve(csr, b).square().sum(), csr, create_graph=True)
     (theirs,) = torch.autograd.grad(torch.linalg.solve(dense, b).square().sum(), dense, create_graph=True)
     same_gradients(ours.values().square(), (theirs * (dense != 0)).square(), b)
@@ -58,7 +66,9 @@ def test_units_leave_the_gradients_of_fits_and_singular_vectors():
     same_gradients(la.least_squares(units[:, None] * x, units * y), torch.linalg.solve(x, y), x)
     same_gradients(la.svd(x * units)[0][:, 2].sum() ** 2, torch.linalg.svd(x * units)[0][:, 2].sum() ** 2, x)
     single = x.detach()[:, :2].float().requires_grad_()
-    same_gradients(la.least_squares(1e25 * single, 1e25 * y.float()), torch.linalg.pinv(single) @ y.float(), single, rtol=1e-4, atol=1e-5)
+    same_gradients(
+        la.least_squares(1e25 * single, 1e25 * y.float()), torch.linalg.pinv(single) @ y.float(), single, rtol=1e-4, atol=1e-5
+    )
 
 
 def test_a_constant_column_has_a_deviation_without_a_slope():

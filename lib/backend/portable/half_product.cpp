@@ -1,7 +1,6 @@
 #include "backend/half_product.hpp"
 
 #include "backend/edge_walk.hpp"
-#include "ir/attention_form.hpp"
 
 namespace lacuna::detail {
 namespace {

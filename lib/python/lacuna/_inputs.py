@@ -13,7 +13,8 @@ _TYPE_NAMES = "float32, float64, complex64, complex128, float16 or bfloat16"
 
 def library_of(value: object) -> str:
     """The name of the package that the value's type comes from: numpy, scipy, cupy, torch or lacuna, or else nothing."""
-    return _library_of_type(type(value))
+    kind: Any = type(value)
+    return _library_of_type(kind)
 
 
 @functools.lru_cache(256)

@@ -103,7 +103,7 @@ class SampledScores(Differentiable):
 
     def __matmul__(self, values: Any) -> Any:
         if _softmax not in self._steps:
-            return self._computed @ values  # type: ignore[operator]
+            return self._computed @ values
         return _carrying.differentiable(attended)(self._steps, *self._operands, values)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Differentiable:
