@@ -137,8 +137,8 @@ Parts parts_of(const VendorProduct& product, bool may_cut_sums) {
   const auto cost = static_cast<Index>(lesser(
       static_cast<double>(reads) + static_cast<double>(rows * cols) * static_cast<double>(depth) / 16, 1e15));
   const Index wanted = lesser(task_count(cost, grain), most_parts);
-  // A longer sum in single precision would lose the digits of its later terms.
-  const Index for_accuracy = has_single_precision(product.dtype) ? depth / 8192 : 1;
+  // A longer sum in single precision would lose the digits of its later terms: 8192 equal ones lose 4e-5.
+  const Index for_accuracy = has_single_precision(product.dtype) ? depth / 512 : 1;
   // The partial results are then small beside the operands.
   if (const Index longest = greater(rows, cols); may_cut_sums && depth >= 16 * longest)
     return {.depth = lesser(greater(wanted, for_accuracy), depth / (8 * longest))};

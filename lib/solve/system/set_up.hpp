@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dynamic/origin.hpp"
+#include "lacuna/ir/operator.hpp"
 #include "lacuna/solve/solver.hpp"
 #include "storage/observer.hpp"
 
