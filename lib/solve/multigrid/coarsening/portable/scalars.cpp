@@ -12,7 +12,7 @@ namespace {
 constexpr int most_sources = 4;
 
 /// The aggregates that a node is interpolated from, in ascending order and then -1.
-struct alignas(16) Sources {
+struct alignas(16) SourceNodes {
   std::int32_t ids[most_sources];
 
   LACUNA_INLINE int count() const {
@@ -22,8 +22,9 @@ struct alignas(16) Sources {
   }
 };
 
-Array<Sources> choose_sources(Device& device, CsrView csr, const Link* links, const std::int32_t* of_node) {
-  return tabulate<Sources>(device, csr.rows, [=] LACUNA_HD(Index row) {
+Array<SourceNodes> choose_sources(Device& device, CsrView csr, const Link* links,
+                                  const std::int32_t* of_node) {
+  return tabulate<SourceNodes>(device, csr.rows, [=] LACUNA_HD(Index row) {
     const std::int32_t own = of_node[row];
     Tally tally;
     const Index end = own < 0 ? 0 : csr.offsets[row + 1];
@@ -32,7 +33,7 @@ Array<Sources> choose_sources(Device& device, CsrView csr, const Link* links, co
       const std::int32_t other = weight > 0 ? of_node[csr.columns[entry]] : -1;
       if (other >= 0 && other != own) tally.add(other, weight);
     }
-    Sources sources{{own}};
+    SourceNodes sources{{own}};
     LACUNA_UNROLL
     for (int k = 1; k < most_sources; ++k) {
       sources.ids[k] = tally.take_heaviest();
@@ -50,7 +51,7 @@ Array<Sources> choose_sources(Device& device, CsrView csr, const Link* links, co
 
 /// On a mesh, A * P has 0.6 to 1.4 times A's entries, as neighbours share their sources. In a random graph
 /// they don't, and the coarse matrix would have many times more. A sample of rows tells which.
-bool would_fill_in(Device& device, CsrView csr, const Sources* sources) {
+bool would_fill_in(Device& device, CsrView csr, const SourceNodes* sources) {
   constexpr Index most_growth = 2;
   constexpr Index most_entries = 32;
   constexpr Index small_rows = 2048;  // Whose coarse matrix may as well be dense.
@@ -64,7 +65,7 @@ bool would_fill_in(Device& device, CsrView csr, const Sources* sources) {
     std::uint32_t seen[16] = {};
     Index distinct = 0;
     for (Index k = 0; k < length; ++k) {
-      const Sources neighbour = sources[csr.columns[csr.offsets[row] + k]];
+      const SourceNodes neighbour = sources[csr.columns[csr.offsets[row] + k]];
       for (const std::int32_t id : neighbour.ids) {
         const std::uint32_t hash = static_cast<std::uint32_t>(id) * 0x9e3779b1U >> 23;
         if (id < 0 || (seen[hash / 32] >> hash % 32 & 1) != 0) continue;
@@ -79,8 +80,8 @@ bool would_fill_in(Device& device, CsrView csr, const Sources* sources) {
 
 PatternPtr interpolation_pattern(Device& device, CsrView csr, const Aggregates& aggregates) {
   const std::int32_t* of_node = aggregates.of_node.data();
-  const Array<Sources> chosen = choose_sources(device, csr, aggregates.links.data(), of_node);
-  Sources* sources = chosen.data();
+  const Array<SourceNodes> chosen = choose_sources(device, csr, aggregates.links.data(), of_node);
+  SourceNodes* sources = chosen.data();
   if (would_fill_in(device, csr, sources))
     for_each(device, csr.rows, [=] LACUNA_HD(Index row) { sources[row] = {{of_node[row], -1, -1, -1}}; });
   const Array<Index> sums =
@@ -90,7 +91,7 @@ PatternPtr interpolation_pattern(Device& device, CsrView csr, const Aggregates& 
   builder.copy_offsets(starts);
   std::int32_t* columns = builder.columns();
   for_each(device, csr.rows, [=] LACUNA_HD(Index row) {
-    const Sources own = sources[row];
+    const SourceNodes own = sources[row];
     LACUNA_UNROLL
     for (int k = 0; k < most_sources; ++k) {
       if (own.ids[k] >= 0) columns[starts[row] + k] = own.ids[k];
