@@ -18,7 +18,8 @@ FILES = {"test": r"^tests/|^lib/python/CMakeFiles/lacuna-python\.dir/|/cuda_host
 # Clang reports libstdc++'s own use of get_temporary_buffer as deprecated.
 RULE = f"""rule tidy
   command = clang-tidy-22 --quiet --config-file={shlex.quote(str(ROOT / ".clang-tidy"))} $in -- $flags -Wp,-MD,$out.d $
-    -Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-deprecated-declarations && touch $out
+    -Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-deprecated-declarations $
+    -Wno-unused-command-line-argument && touch $out
   description = clang-tidy $in
   depfile = $out.d
   deps = gcc

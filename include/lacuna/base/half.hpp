@@ -91,7 +91,7 @@ using BFloat16 = detail::Float16<8>;
 }  // namespace lacuna
 
 /// Without it, generic code would get 0 for every limit.
-template <int ExponentBits>
+template <int ExponentBits>  // NOLINTNEXTLINE(bugprone-std-namespace-modification): the type is our own.
 struct std::numeric_limits<lacuna::detail::Float16<ExponentBits>> : std::numeric_limits<float> {
   using T = lacuna::detail::Float16<ExponentBits>;
 

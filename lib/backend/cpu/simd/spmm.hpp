@@ -29,7 +29,8 @@ HWY_FLATTEN void multiply_by_rows(const Spmm& product, const RowRun& rows, Index
     for (X* to = out;; to = chunk.data()) {
       add_up(first, lesser(first + RowChunk::span, last), to);
       for (Index col = 0; to != out && col < cols; ++col) out[col] = out[col] + to[col];
-      if ((first += RowChunk::span) >= last) break;
+      first += RowChunk::span;
+      if (first >= last) break;
       chunk.resize(cols);
     }
   }
