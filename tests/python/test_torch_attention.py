@@ -209,3 +209,9 @@ def test_a_tracer_is_refused_since_it_would_keep_the_result():
                 trace(lambda own: (a @ own).to_torch(), given)
     with pytest.raises(la.ArgumentError, match="at least one"):
         torch.vmap(lambda own: la.attention(a, own, own, own).to_torch())(x.expand(0, 40, 2))
+
+
+def test_rounding_has_a_gradient_of_zero():
+    x = noise(3, dtype=torch.float32)
+    for rounded in (la.floor(la.Array(x)), la.Array(x) // 2):
+        assert torch.autograd.grad(rounded.to_torch().sum(), x)[0].tolist() == [0, 0, 0]

@@ -132,12 +132,13 @@ class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
             context.step = None  # With the saved values and the solvers' set-ups.
         given = {k: gradient for k, gradient in enumerate(gradients) if gradient is not None}
         found = applied(_backward_of(step, list(given)), [*tensors, *given.values()])
-        is_empty = any(tensor.numel() == 0 for tensor in (*tensors, *given.values()))  # Then None would look like no link.
+        # None would look like no link where the step is flat, as rounding is, or has an empty operand.
+        is_zero = all(gradient is None for gradient in found) or any(own.numel() == 0 for own in (*tensors, *given.values()))
         return None, *(
             fitted(gradient, tensor.device, tensor.shape)
             if gradient is not None
             else torch.zeros_like(tensor)
-            if is_empty
+            if is_zero
             else None
             for gradient, tensor in zip(found, tensors, strict=True)
         )
