@@ -5,7 +5,6 @@
 #include "device/for_each.hpp"
 #include "formats/row_profile.hpp"
 #include "formats/visiting_order.hpp"
-#include "kernels/softmax.hpp"
 
 // A pass over a pattern that takes dot products with the features of each entry's other end, and adds up
 // multiples of those features. A group of lanes takes one head of one row. Long rows are cut into chunks,
@@ -16,64 +15,49 @@
 // those are complete. Then it `finish`es the row.
 namespace lacuna::detail {
 
-/// Sums whose terms are weighted by exp(score - largest).
 template <class Group, int Vectors>
 struct RunningSums {
   using T = typename Group::T;
+  static constexpr int header_size = 8;  // Room for a derived class's totals, before a chunk's vectors.
 
-  LACUNA_INLINE explicit RunningSums(Group lanes, T first_largest = 0)
-      : group(lanes), largest(first_largest) {
+  LACUNA_INLINE explicit RunningSums(Group lanes) : group(lanes) { clear(); }
+
+  LACUNA_INLINE void clear() {
     for (Features<T>& vector : vectors) group.each([&](int n) { vector.values[n] = 0; });
   }
 
-  /// `largest` may lag, since each rescaling rounds the sums again, and scores may rise along a whole row.
-  LACUNA_INLINE void raise_to(T score) {
-    if (!(score > largest + 2)) return;
-    const T factor = softmax_weight(largest, score);
-    largest = score;
-    total *= factor;
-    slope *= factor;
-    for (Features<T>& vector : vectors) group.each([&](int n) { vector.values[n] *= factor; });
-  }
-
   /// The elements that a chunk's sums take in memory.
-  LACUNA_INLINE static Index size_for(int lanes) { return Vectors * features_per_lane * lanes + 4; }
+  LACUNA_INLINE static Index size_for(int lanes) { return header_size + Vectors * features_per_lane * lanes; }
   LACUNA_INLINE Index place_of(int k, int n) const {
-    return 4 + k * features_per_lane * group.lanes + group.column(n);
+    return header_size + k * features_per_lane * group.lanes + group.column(n);
   }
 
   LACUNA_INLINE void save(T* to) const {
-    if (group.member() == 0) to[0] = largest, to[1] = total, to[2] = slope;
     for (int k = 0; k < Vectors; ++k) group.each([&](int n) { to[place_of(k, n)] = vectors[k].values[n]; });
   }
 
-  /// It takes the saved sums of a row's chunks. The largest is found first, so that the loads can overlap.
+  LACUNA_INLINE void add_saved(int k, T factor, const T* chunk, int saved) {
+    group.each([&](int n) { vectors[k].values[n] += factor * chunk[place_of(saved, n)]; });
+  }
+
+  /// It takes the saved sums of a row's chunks.
   LACUNA_INLINE void merge(const T* first, Index stride, int count) {
-#ifdef __CUDA_ARCH__
-#pragma unroll 8
-#endif
-    for (int chunk = 0; chunk < count; ++chunk) largest = greater(largest, first[chunk * stride]);
 #ifdef __CUDA_ARCH__
 #pragma unroll 2
 #endif
     for (int chunk = 0; chunk < count; ++chunk) {
-      const T* from = first + chunk * stride;
-      const T factor = softmax_weight(from[0], largest);
-      total += factor * from[1];
-      slope += factor * from[2];
-      for (int k = 0; k < Vectors; ++k)
-        group.each([&](int n) { vectors[k].values[n] += factor * from[place_of(k, n)]; });
+      for (int k = 0; k < Vectors; ++k) add_saved(k, 1, first + chunk * stride, k);
     }
   }
+
+  /// Whether the whole warp is to add up its sums again.
+  LACUNA_INLINE bool starts_again() const { return false; }
 
   /// For a pass that stores something for each edge.
   template <class Arrays>
   LACUNA_INLINE void note(const Arrays& /*arrays*/, std::uint32_t /*source*/, const T* /*dots*/) const {}
 
   Group group;
-  T largest;
-  T total = 0;
-  T slope = 0;
   Features<T> vectors[Vectors];
 };
 
@@ -93,8 +77,6 @@ struct EdgeWalk {
   typename Work::Arrays arrays;
   CsrView csr;
   CsrValues weights;
-  Multiplier scale;
-  bool divides;
   int heads;
   const RowChunk* chunks;
   Index chunk_count;
@@ -111,7 +93,9 @@ struct EdgeWalk {
 #endif
     const Index unit = heads == 1 ? number : number / heads;
     Work work({lanes, static_cast<int>(number - unit * heads)});
-    const int row = merges ? merge(work, unit) : walk(work, unit);
+    int row = -1;
+    do row = merges ? merge(work, unit) : walk(work, unit);
+    while (work.starts_again());
     if (row >= 0) work.finish(arrays, row);
   }
 
@@ -159,7 +143,6 @@ struct EdgeWalk {
   }
 
   LACUNA_INLINE void add_entries(Work& work, Index first, int count) const {
-    const T factor = divides ? 1 / scale.as<T>() : scale.as<T>();
     int most = count;
 #ifdef __CUDA_ARCH__
     // If there are enough lanes, each loads one edge of a batch, and does so a batch ahead.
@@ -205,7 +188,7 @@ struct EdgeWalk {
         if (start + n >= count) continue;
         // Only this lane is sure to know the edge's source.
         if (work.group.is_member(n)) work.note(arrays, edges[n].source, dots + n * Work::dot_count);
-        work.add(others[n], factor * edges[n].weight, dots + n * Work::dot_count);
+        work.add(others[n], edges[n].weight, dots + n * Work::dot_count);
       }
     }
   }
@@ -233,8 +216,6 @@ Task walk_edges(Device& device, const Edges& edges, const Arrays& arrays,
     const EdgeWalk<Own, Batch> walk{arrays,
                                     pattern->csr,
                                     edges.weights,
-                                    edges.scale,
-                                    edges.divides,
                                     edges.heads,
                                     profile->chunks.data(),
                                     chunks,

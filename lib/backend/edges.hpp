@@ -9,8 +9,6 @@ namespace lacuna::detail {
 struct Edges {
   PatternPtr pattern;
   CsrValues weights;  // Without data they are 1. The sources are those of a transposed pattern.
-  Multiplier scale;   // Of all weights.
-  bool divides = false;
   int heads = 1;
 };
 

@@ -53,11 +53,18 @@ struct FeatureGroup {
   LACUNA_INLINE int member() const { return static_cast<int>(threadIdx.x) & (lanes - 1); }
   LACUNA_INLINE bool is_member(int n) const { return member() == (n & (lanes - 1)); }
   LACUNA_INLINE int count() const { return features_per_lane; }
+  /// A bit for each lane of the warp, all of which call it.
+  LACUNA_INLINE unsigned vote(bool own) const { return __ballot_sync(~0U, own); }
+  LACUNA_INLINE bool is_among(unsigned votes) const {
+    return votes >> (threadIdx.x % warp_lanes - member()) << (warp_lanes - lanes) != 0;
+  }
   LACUNA_INLINE int column(int n) const { return (n / packet * lanes + member()) * packet + n % packet; }
 #else
   LACUNA_INLINE int member() const { return 0; }
   LACUNA_INLINE bool is_member(int /*n*/) const { return true; }
   LACUNA_INLINE int count() const { return features_per_lane * lanes; }
+  LACUNA_INLINE unsigned vote(bool own) const { return own ? 1 : 0; }
+  LACUNA_INLINE bool is_among(unsigned votes) const { return votes != 0; }
   LACUNA_INLINE int column(int n) const { return n; }
 #endif
 

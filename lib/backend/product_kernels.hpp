@@ -43,6 +43,8 @@ struct VendorProduct {
 /// SymbolicResult.
 struct SparseProduct {
   static constexpr int piece_span = 512;
+  // A running sum of this many equal terms in single precision is off by about 1e-5.
+  static constexpr int most_plain_terms = 1024;
 
   CsrView a;
   CsrView b;

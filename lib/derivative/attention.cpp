@@ -7,6 +7,13 @@
 namespace lacuna::detail::derivative {
 namespace {
 
+bool divides(const AnyExpression& node) { return node.operands()[4].op() == Op::divide; }
+
+/// The factor of the scores, or their divisor.
+const AnyExpression& scale_of(const AnyExpression& node) {
+  return divides(node) ? node.operands()[4].operands()[1] : node.operands()[4];
+}
+
 /// Each head as its statement, whose ordinary rules store a few numbers for each entry.
 void pull_each_head(Pullback& pull, const AnyExpression& node, const AnyExpression& gradient) {
   const auto operands = node.operands();
@@ -17,7 +24,8 @@ void pull_each_head(Pullback& pull, const AnyExpression& node, const AnyExpressi
       return heads == 1 ? matrix : select(matrix, {{true, {}, {}}, {false, {head * width, width, 1}, {}}});
     };
     const AnyExpression products = part_of(operands[1]) * transpose(part_of(transpose(operands[2])));
-    const AnyExpression scores = operands[4] * hadamard(cast(operands[0], node.dtype()), products);
+    const AnyExpression sampled = hadamard(cast(operands[0], node.dtype()), products);
+    const AnyExpression scores = divides(node) ? sampled / scale_of(node) : scale_of(node) * sampled;
     pull(AnyExpression(Op::row_softmax, {scores}) * part_of(operands[3]), part_of(gradient));
   }
 }
@@ -48,7 +56,7 @@ void pull_softmax(Pullback& pull, const AnyExpression& node, const Gradient& gra
 void pull_attention(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {
   const auto operands = node.operands();
   const AnyExpression& mask = operands[0];
-  const AnyExpression& scale = operands[4];
+  const AnyExpression& scale = scale_of(node);
   const AnyExpression given = stored_gradient(node, gradient);
   // A second derivative needs statements to follow.
   if (active_observer() != nullptr || pull.depends(mask) || pull.depends(scale))
@@ -58,7 +66,7 @@ void pull_attention(Pullback& pull, const AnyExpression& node, const Gradient& g
   Attention job{entries.pattern(),
                 nullptr,
                 {},
-                false,
+                divides(node),
                 std::get<Index>(node.payload()),
                 dense_state_of(operands[1]),
                 transposed(dense_state_of(operands[2])),

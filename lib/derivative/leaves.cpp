@@ -1,5 +1,7 @@
 #include "derivative/leaves.hpp"
 
+#include <cmath>
+#include <limits>
 #include <unordered_set>
 
 #include "base/overloaded.hpp"
@@ -19,9 +21,15 @@ AnyExpression attention_of(const Tree& tree, const AttentionForm& form, std::spa
                            DType dtype) {
   const auto part = [&](const TreeNode* node) { return made[tree.number_of(*node)]; };
   AnyExpression scale = form.scale != nullptr ? part(form.scale) : 1.0;
-  if (form.divides)
-    scale =
-        scale.kind() == Kind::number ? AnyExpression(1.0 / form.scale->number()) : 1.0 / cast(scale, dtype);
+  if (form.divides && scale.kind() == Kind::number) {
+    const double divisor = form.scale->number().real();
+    const bool has_reciprocal = std::abs(divisor) >= std::numeric_limits<float>::min();
+    scale = has_reciprocal ? AnyExpression(1 / divisor) : 1.0 / filled(dtype, {1, 1}, divisor, Kind::scalar);
+  } else if (form.divides) {
+    scale = 1.0 / cast(scale, dtype);
+  } else if (scale.op() == Op::divide) {
+    scale = 1.0 * scale;  // So that it isn't taken for a reciprocal.
+  }
   return {Op::attention,
           {part(form.mask), part(form.queries), part(form.turned_keys), computed_in(part(form.values), dtype),
            scale},

@@ -21,9 +21,11 @@ const TreeNode& below_scale(const Tree& tree, const TreeNode& node, AttentionFor
 
 std::optional<AttentionForm> attention_in(const Tree& tree, const TreeNode& node) {
   const auto operand = [&](int number) { return &tree.arg(node, number); };
-  if (node.op == Op::attention)
-    return AttentionForm{operand(0), operand(1), operand(2),        operand(3),
-                         operand(4), false,      node.held<Index>()};
+  if (node.op == Op::attention) {
+    const bool divides = operand(4)->op == Op::divide;
+    const TreeNode* scale = divides ? &tree.arg(*operand(4), 1) : operand(4);
+    return AttentionForm{operand(0), operand(1), operand(2), operand(3), scale, divides, node.held<Index>()};
+  }
   if (node.op != Op::product || is_complex(node.dtype) || operand(1)->kind != Kind::matrix)
     return std::nullopt;
   const TreeNode* weights = operand(0);

@@ -16,7 +16,8 @@ struct AttentionForm {
   Index heads = 1;
 };
 
-/// Nothing unless the node is attention(), or that statement in a form that its kernel takes.
+/// Nothing unless the node is attention(), or that statement in a form that its kernel takes. The
+/// scale of attention() is a quotient only as 1 / divisor, which isn't formed because it may overflow.
 std::optional<AttentionForm> attention_in(const Tree& tree, const TreeNode& node);
 
 /// Throws ShapeError unless the operands of attention() fit each other.

@@ -57,6 +57,9 @@ struct Spmm {
 
 /// For each entry (i, j): its value times row i of `left` times row j of `right`.
 struct SampledProduct {
+  // One running sum over a great depth would lose digits, so each span of it has its own.
+  static constexpr int depth_span = 8192;
+
   CsrView csr;
   CsrValues values;
   Strided left;

@@ -78,9 +78,9 @@ bool half_product_into(ProgramBuilder& builder, const TreeNode& node, const Dens
   const auto prepare = [=](Frame& frame, const DenseState& to) -> Task {
     if (to.rows == 0) return {};
     const Traversal traversal = plain_traversal(frame[left.source.slot], left.source.flags.transposed);
-    const Edges edges{*traversal.pattern, std::get<CsrMatrix>(traversal.view).values,
-                      frame.multiplier(left.weight)};
-    const Task task = multiply_halves(frame.device(), edges, frame.oriented(right), to);
+    const Edges edges{*traversal.pattern, std::get<CsrMatrix>(traversal.view).values};
+    const Task task =
+        multiply_halves(frame.device(), edges, frame.multiplier(left.weight), frame.oriented(right), to);
     return [task, traversal] { task(); };  // A graph that keeps the task keeps what it reads.
   };
   emit_writing(builder, "CSR SpMM in half precision", out, {left.source, right}, prepare);

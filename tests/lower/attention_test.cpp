@@ -59,6 +59,60 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(huge_and_infinite_scores_have_their_limits, T, Rea
   check({1, static_cast<T>(test::nan)}, known({{test::nan, test::nan}}));
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_mean_of_the_largest_numbers_is_finite_beside_one_of_the_smallest, T,
+                              RealTypes) {
+  const T huge = std::numeric_limits<T>::max() / 2;
+  const T tiny = std::numeric_limits<T>::min();
+  // The last length overflows only where its chunks are merged.
+  for (const auto& [n, value] :
+       std::vector<std::pair<la::Index, T>>{{3, huge}, {1000, huge}, {4000, huge / 512}}) {
+    const auto a = sparse(la::Matrix<T>(1, n) + 1);
+    const la::Matrix<T> ones = la::Matrix<T>(n, 1) + 1;
+    const la::Matrix<T> y = attention(a, la::Matrix<T>(1, 2), la::Matrix<T>(n, 2),
+                                      ones * la::Matrix<T>{{value, tiny}}, {.heads = 2});
+    BOOST_TEST(close(host(y).col(0) / double{value}, column({1}), 1e-5));
+    BOOST_TEST(std::abs(host(y)(0, 1).real() / tiny - 1) < 1e-5);
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_divisor_may_be_subnormal, T, RealTypes) {
+  const la::SparseMatrix<T> a = row_of<T>({1, 1});
+  const T root = std::sqrt(std::numeric_limits<T>::min()) / 16;
+  const la::Matrix<T> q{{root}};
+  const la::Matrix<T> k{{root}, {0}};
+  const la::Matrix<T> v{{1}, {0}};
+  const double p = 1 / (1 + std::exp(-1));
+  const auto check = [&](const auto& divisor) {
+    const auto loss = [&] { return sum(row_softmax(hadamard(a, q * transpose(k)) / divisor) * v); };
+    const auto [value, by_q, by_k] = la::value_and_gradient(loss, q, k);
+    BOOST_TEST(close(host(loss()), column({p}), 1e-5));
+    BOOST_TEST(close(host(value), column({p}), 1e-5));
+    BOOST_TEST(close(host(by_q) * double{root}, column({p * (1 - p)}), 1e-5));
+    BOOST_TEST(close(host(by_k) * double{root}, column({p * (1 - p), p * (p - 1)}), 1e-5));
+  };
+  check(root * root);
+  check(la::Scalar<T>(root * root));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_weight_near_one_leaves_no_noise_in_the_gradients, T, RealTypes) {
+  for (const la::Index n : {5, 900}) {
+    const la::SparseMatrix<T> a = row_of(std::vector<T>(n, 1));
+    const la::Matrix<T> v = la::random_normal<T>(n, 3, 1);
+    const la::Matrix<T> q{{1}};
+    la::Matrix<T> k = la::Matrix<T>(n, 1) + 7;
+    k.set(n / 2, 0, 8);
+    const auto gradients = [&](double scale) {
+      return la::value_and_gradient([&] { return sum(attention(a, q, k, v, {.scale = scale})); }, q, k);
+    };
+    const auto [value, by_q, by_k] = gradients(1e30);
+    BOOST_TEST(host(by_q).norm() == 0);
+    BOOST_TEST(host(by_k).norm() == 0);
+    const double rise = static_cast<double>(n) * host(v).row(n / 2).sum().real() - host(v).sum().real();
+    BOOST_TEST(std::abs(host(std::get<1>(gradients(40)))(0, 0).real() / (40 * std::exp(-40) * rise) - 1) <
+               1e-3);
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(each_head_and_its_gradients_are_right, T, RealElementTypes) {
   const Pair<float> a(uneven_graph());
   for (const auto& [heads, depth, width] :
@@ -140,6 +194,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(derivatives_agree_with_differences, T, RealTypes) 
   CHECK_DERIVATIVE(row_softmax(f.dense));
   CHECK_DERIVATIVE(row_softmax(hadamard(weights, f.dense * transpose(f.dense)) / 8) * f.dense);
   CHECK_DERIVATIVE(row_softmax(f.s * hadamard(f.a, f.dense * f.dense)) * f.dense);
+  CHECK_DERIVATIVE(row_softmax(hadamard(f.a, f.dense * f.dense) / f.s) * f.dense);
+  CHECK_DERIVATIVE(row_softmax((3 / f.s) * hadamard(weights, f.dense * f.dense)) * f.dense);
   CHECK_DERIVATIVE(attention(f.a, f.dense, transpose(f.dense), f.b * f.dense, {.heads = 2}));
 }
 

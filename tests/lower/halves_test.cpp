@@ -151,6 +151,21 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(sparse_matrices_and_blocks_hold_them, H, HalfTypes
   BOOST_TEST(text.str() == "[1.5, -2]");
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(generators_lists_and_assemblers_give_them, H, HalfTypes) {
+  static_assert(std::same_as<decltype(eval(la::linspace<H>(0, 1, 3))), la::Vector<H>>);
+  BOOST_TEST(close(held(la::linspace<H>(-1, 2, 4)), column({-1, 0, 1, 2}), 0));
+  BOOST_TEST(
+      close(held(la::random_normal<H>(9, 7, 1)), held(la::Matrix<H>(la::random_normal<float>(9, 7, 1))), 0));
+  BOOST_TEST(close(held(la::cast<H>(la::Indices{3, 1, 200})), column({3, 1, 200}), 0));
+  const std::vector<int> zeros(4096);
+  const la::Assembler<H> assemble(1, 1, zeros, zeros);
+  static_assert(std::same_as<decltype(eval(assemble(la::Vector<H>()))), la::SparseMatrix<H>>);
+  BOOST_TEST(close(held(assemble(std::vector<H>(4096, H(1.0F)))), column({4096}), 0));
+  BOOST_TEST(close(held(assemble(la::Vector<float>(4096) + 0.5)), column({2048}), 0));
+  const la::Vector<H> uniform = la::random_uniform<H>(100'000, 1);
+  BOOST_TEST(host(max(uniform))(0, 0).real() < 1);
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(products_add_up_in_float, H, HalfTypes) {
   const Pair<float> given(power_law(1200));
   const la::SparseMatrix<H> a = given.matrix;

@@ -49,6 +49,29 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(every_kind_of_row, T, Types) {
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_sum_of_a_million_products_keeps_its_digits, T, Types) {
+  const la::Index n = 1'000'000;
+  const T term = number<T>(0.0101, 0.0303);
+  const la::Matrix<T> dense_row = la::Matrix<T>(1, n) + 1;
+  const la::Matrix<T> dense_col = la::Matrix<T>(n, 2) + term;
+  const la::SparseMatrix<T> row = sparse(dense_row);
+  const la::SparseMatrix<T> col = sparse(dense_col);
+  const la::SparseMatrix<T> mask = sparse(la::Matrix<T>(1, 2) + 1);
+  const Reference expected = Reference::Constant(1, 2, static_cast<double>(n) * Number(term));
+  for (int again = 0; again < 2; ++again) BOOST_TEST(close(host(row * col), expected, 3e-5));
+  BOOST_TEST(close(host(hadamard(mask, row * col)), expected, 3e-5));
+  BOOST_TEST(close(host(hadamard(mask, dense_row * col)), expected, 3e-5));
+  BOOST_TEST(close(host(hadamard(mask, row * dense_col)), expected, 3e-5));
+  BOOST_TEST(close(host(hadamard(mask, dense_row * dense_col)), expected, 3e-5));
+}
+
+BOOST_AUTO_TEST_CASE(an_infinite_term_of_a_long_sum_stays_infinite) {
+  const la::SparseMatrix<float> row = sparse(la::Matrix<float>(1, 5000) + 1);
+  la::SparseMatrix<float> col = transpose(row);
+  col.set(7, 0, HUGE_VALF);
+  BOOST_TEST(eval(row * col).to_csr().values.front() == HUGE_VALF);
+}
+
 BOOST_AUTO_TEST_CASE(workspace_stays_within_result_and_operands) {
   const Pair<double> a(stencil(20, 4));
   const Pair<double> other(banded(a.matrix.rows(), 300));

@@ -172,6 +172,11 @@ def test_running_sums_and_products_are_rounded_once(half):
     assert float(la.Array(np.full(300, 1 + 2**-7, half)).prod()) == pytest.approx((1 + 2**-7) ** 300, rel=0.005)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_running_sums_down_a_long_column_keep_their_digits(dtype):
+    assert la.Array(np.full((10**6, 2), 0.0101, dtype)).cumsum(0)[-1, 0] == pytest.approx(10100, rel=1e-6)
+
+
 def test_what_underflows_is_zero_to_every_test():
     tiny = la.Array(np.array([1, 0], np.float16)) * 1e-9
     assert la.where(tiny, 1, 0).tolist() == [0, 0]

@@ -215,3 +215,59 @@ def test_rounding_has_a_gradient_of_zero():
     x = noise(3, dtype=torch.float32)
     for rounded in (la.floor(la.Array(x)), la.Array(x) // 2):
         assert torch.autograd.grad(rounded.to_torch().sum(), x)[0].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("width", [4, 64])
+@pytest.mark.parametrize("learned", ["q", "k", "qk"])
+@pytest.mark.parametrize(
+    "scores",
+    [
+        lambda a, q, k: a * (la.Array(q) @ k.T) / 8,
+        lambda a, q, k: (la.Array(q) @ k.T / 8) * a,
+        lambda a, q, k: a * -(torch.tensor(-0.125) * (la.Array(k) @ q.T).T),
+    ],
+)
+def test_a_node_without_edges_may_hold_nan(scores, learned, width):
+    a = la.spones(la.SparseMatrix(sp.block_diag([GRAPH, sp.csr_array((1, 1))], "csr"), "float32"))
+    q, k, v = (noise(41, width, dtype=torch.float32, seed=seed).detach() for seed in range(3))
+    q[-1] = k[-1] = v[-1] = torch.nan
+    operands = [{"q": q, "k": k}[name].requires_grad_() for name in learned]
+    found = torch.autograd.grad((la.row_softmax(scores(a, q, k)) @ v).to_torch().sum(), operands)
+    torch.testing.assert_close(found, torch.autograd.grad(dense_attention(q[:-1], k[:-1], v[:-1]).sum(), operands))
+
+
+@pytest.mark.parametrize("learned", [0, 1])
+def test_a_product_with_one_frozen_factor_is_only_sampled(learned):
+    count = 300_000
+    factors = [torch.ones(count, 2, device=DEVICE, requires_grad=number == learned) for number in range(2)]
+    scores = la.identity(count, "float32") * (la.Array(factors[0]) @ la.Array(factors[1]).T)
+    assert (torch.autograd.grad(scores.sum(), factors[learned])[0] == 1).all()
+
+
+def test_a_formed_product_keeps_its_value_when_something_is_written():
+    a, q = la.spones(la.SparseMatrix(GRAPH, "float32")), noise(40, 64, dtype=torch.float32)
+    first, second, expected = la.Array(q) @ q.T, la.Array(q) @ q.T, (q @ q.T)[MASK]
+    with torch.no_grad():
+        first.to_torch().zero_()
+    assert not (a * first).data.to_torch().any()
+    with torch.no_grad():
+        q += 1
+    torch.testing.assert_close((a * second).data.to_torch(), expected)
+
+
+@pytest.mark.parametrize("width", [4, 64])
+@pytest.mark.parametrize("scale", [8.0, np.float32(8), np.float64(8)])
+@pytest.mark.parametrize("dtype", TYPES[1:3])
+def test_the_type_does_not_depend_on_gradients(dtype, scale, width):
+    a, q = la.spones(la.SparseMatrix(GRAPH, dtype)), noise(40, width, dtype=dtype)
+    for scores in lambda own: a * (la.Array(own) @ own.T) / scale, lambda own: a * (la.Array(own) @ own.T / scale):
+        trained, frozen = ((la.row_softmax(scores(own)) @ own).to_torch() for own in (q, q.detach()))
+        torch.testing.assert_close(trained, frozen)
+
+
+def test_a_jacobian_may_be_vectorised():
+    a, x = la.SparseMatrix(GRAPH), noise(40, 2, dtype=torch.float64)
+    found = torch.autograd.functional.jacobian(
+        lambda own: la.attention(a, own, own, own, scale=1 / 8).to_torch(), x, vectorize=True
+    )
+    torch.testing.assert_close(found, torch.autograd.functional.jacobian(lambda own: dense_attention(own, own, own), x))

@@ -50,6 +50,10 @@ using Native = NativeFor<dtype_of<T>>;
 template <class T>
 using RealPart = RealFor<dtype_of<T>>;
 
+/// The same kind of number in double precision.
+template <class T>
+using WideOf = std::conditional_t<ComplexLike<T>, Complex<double>, double>;
+
 template <class T>
 LACUNA_INLINE auto real_part(T value) {
   if constexpr (ComplexLike<T>) {

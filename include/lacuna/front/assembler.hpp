@@ -1,13 +1,13 @@
 #pragma once
 
-#include "lacuna/front/node.hpp"
+#include "lacuna/front/elementwise.hpp"
 #include "lacuna/front/vector.hpp"
 
 namespace lacuna {
 
 /// Repeats from_triplets with the same positions and new values. The positions are checked and sorted once,
 /// and copies of an Assembler share the result.
-template <ScalarType T>
+template <ElementType T>
 class Assembler {
  public:
   Assembler(Index rows, Index cols, detail::IndexArray row_indices, detail::IndexArray col_indices,
@@ -21,9 +21,9 @@ class Assembler {
   /// A sparse expression. Values at the same position add up, in the order given.
   template <VectorExpression E>
   auto operator()(const E& values) const {
-    static_assert(std::same_as<detail::Common<E, Vector<T>>, T>,
+    static_assert(std::same_as<detail::Arithmetic<detail::Common<E, Vector<T>>>, detail::Arithmetic<T>>,
                   "These values would lose precision or an imaginary part: use cast<U>(), real() or abs().");
-    return detail::make_node<detail::Op::assemble, T>(assembly_, values);
+    return detail::computed_as<detail::Op::assemble, T>(assembly_, values);
   }
 
   /// Copies a host or device array.

@@ -68,6 +68,20 @@ auto cast(E&& e) {
   return detail::map<detail::Op::cast, U>(std::forward<E>(e));
 }
 
+namespace detail {
+
+/// A node that is computed in T's arithmetic, and then rounded to T.
+template <Op Operation, ElementType T, class... Args>
+auto computed_as(const Args&... args) {
+  if constexpr (ScalarType<T>) {
+    return make_node<Operation, T>(args...);
+  } else {
+    return cast<T>(make_node<Operation, float>(args...));
+  }
+}
+
+}  // namespace detail
+
 template <detail::Arguments E>
 auto abs(E&& e) {
   return detail::map<detail::Op::abs>(std::forward<E>(e));

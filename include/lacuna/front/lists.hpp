@@ -65,6 +65,9 @@ VectorView<const T> cast(const L& list) {
   return VectorView<const T>(detail::list_as_vector(list, detail::dtype_of<T>));
 }
 
+template <ElementType T, detail::IndexList L>
+requires(!ScalarType<T>) auto cast(const L& list) { return cast<T>(cast<double>(list)); }
+
 template <detail::IndexList L, class Compiler = detail::ThisCompiler>
 Indices sort(const L& list) {
   return to_indices(sort(cast<double>(list)));

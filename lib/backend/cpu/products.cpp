@@ -35,10 +35,10 @@ template <class S>
 void sample_halves(const SampledProduct& job) {
   for (Index entry = 0; entry < job.csr.nnz; ++entry) {
     const Index row = job.csr.row_of(entry);
-    float sum = 0;
+    double sum = 0;
     for (Index k = 0; k < job.depth; ++k)
       sum += job.left.element<S>({row, k}) * job.right.element<S>({job.csr.columns[entry], k});
-    job.finish(entry, sum);
+    job.finish(entry, static_cast<float>(sum));
   }
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <vector>
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/simd/kernels.hpp"
@@ -154,14 +155,34 @@ class RowMerger {
   Array<std::int32_t> marks_;
 };
 
-template <class T>
-[[gnu::flatten]] void multiply_merged(const RowMerger& merger, const SparseProduct& job, Index row,
-                                      Index end_row, std::int32_t* positions) {
+/// Adds the row's products to `sums`, which start at 0, at the positions of their columns.
+template <class T, class Sum>
+void add_products(const RowMerger& merger, const SparseProduct& job, Index row, const std::int32_t* positions,
+                  Sum* sums) {
   const auto* a_values = static_cast<const T*>(job.a_values);
   const auto* b_values = static_cast<const T*>(job.b_values);
   const std::int32_t* b_columns = job.b.columns;
-  const T weight = job.weight.as<T>();
   const bool takes_batches = merger.has_short_terms();
+  const auto add_row = [&](Index a, Index first, Index end) {
+    const Sum factor = convert<Sum>(a_values[a]);
+    const auto add = [&](Index b, Sum& sum) { sum = multiply_add(factor, convert<Sum>(b_values[b]), sum); };
+    if (takes_batches) {
+      Sum unused{};
+      return each_batch(first, end, [&](Index b, bool is_real) {
+        add(b, *std::array{&unused, sums + positions[b_columns[b]]}[is_real]);
+      });
+    }
+#pragma GCC unroll 4
+    for (Index b = first; b < end; ++b) add(b, sums[positions[b_columns[b]]]);
+  };
+  merger.each_term(row, add_row, b_values);
+}
+
+template <class T>
+[[gnu::flatten]] void multiply_merged(const RowMerger& merger, const SparseProduct& job, Index row,
+                                      Index end_row, std::int32_t* positions) {
+  const T weight = job.weight.as<T>();
+  std::vector<WideOf<T>> wide;
   for (; row < end_row; ++row) {
     T* values = static_cast<T*>(job.out) + job.c.offsets[row];
     const auto columns = columns_of(job.c, row);
@@ -169,22 +190,13 @@ template <class T>
       positions[columns[k]] = k;
       values[k] = T{};
     }
-    const auto add_row = [&](Index a, Index first, Index end) {
-      const T factor = a_values[a];
-      if (takes_batches) {
-        T unused{};
-        return each_batch(first, end, [&](Index b, bool is_real) {
-          const std::array sums{&unused, values + positions[b_columns[b]]};
-          *sums[is_real] = multiply_add(factor, b_values[b], *sums[is_real]);
-        });
-      }
-#pragma GCC unroll 4
-      for (Index b = first; b < end; ++b) {
-        T& sum = values[positions[b_columns[b]]];
-        sum = multiply_add(factor, b_values[b], sum);
-      }
-    };
-    merger.each_term(row, add_row, b_values);
+    if (std::same_as<T, WideOf<T>> || job.a.length(row) <= SparseProduct::most_plain_terms) {
+      add_products<T>(merger, job, row, positions, values);
+    } else {
+      wide.assign(columns.size(), {});
+      add_products<T>(merger, job, row, positions, wide.data());
+      std::ranges::transform(wide, values, convert<T, WideOf<T>>);
+    }
     if (weight == convert<T>(1)) continue;
     for (T& value : std::span(values, columns.size())) value = scaled(weight, value);
   }

@@ -1,8 +1,9 @@
-// The forward pass keeps a running maximum of each row's scores (Milakov and Gimelshein, 2018). The backward
-// pass computes the scores again: once by rows, and once by columns.
+// The backward pass computes the scores again: once by rows, and once by columns.
 #include "backend/attention.hpp"
 
-#include "backend/edge_walk.hpp"
+#include <cfloat>
+
+#include "backend/softmax_sums.hpp"
 #include "storage/patterns.hpp"
 
 namespace lacuna::detail {
@@ -13,7 +14,8 @@ template <class T>
 struct alignas(packet_bytes) SoftmaxOfRow {
   T largest;
   T reciprocal;  // Of the weights' sum.
-  T mean_slope;  // The weighted mean of the gradients by the weights.
+  T origin;      // Of the slopes, which are the gradients by the weights.
+  T mean_slope;  // From there.
 };
 
 /// The arrays of the three passes. `rows` has a SoftmaxOfRow for each row and head.
@@ -22,6 +24,8 @@ struct AttentionArrays {
   HeadMatrix out[2];
   void* rows;
   std::uint32_t heads;
+  Multiplier scale;
+  bool divides;
 };
 
 /// Every pass must find the same score, so the compiler mustn't fuse this with a subtraction.
@@ -38,18 +42,34 @@ LACUNA_INLINE T rounded_product(T a, T b) {
 #endif
 }
 
-/// Each pass fetches rows of two matrices. The factor that it adds an entry with multiplies the score.
-template <class Group, int Vectors>
-struct AttentionPass : RunningSums<Group, Vectors> {
+/// The scale of the scores is `factor` times `boost`, since a subnormal divisor's reciprocal overflows.
+template <class T>
+struct Scale {
+  Scale() = default;
+  LACUNA_INLINE explicit Scale(const AttentionArrays& arrays) : factor(arrays.scale.as<T>()) {
+    if (!arrays.divides) return;
+    constexpr bool is_single = sizeof(T) == sizeof(float);
+    if (std::fabs(factor) < static_cast<T>(is_single ? FLT_MIN : DBL_MIN))
+      boost = is_single ? 0x1p24 : 0x1p53;
+    factor = 1 / (boost * factor);
+  }
+
+  T factor = 1;
+  T boost = 1;
+};
+
+/// Each pass fetches rows of two matrices. An edge's weight multiplies its score.
+template <class Group, int Vectors, template <class, int> class Sums>
+struct AttentionPass : Sums<Group, Vectors> {
   using T = typename Group::T;
   using Weight = T;
   using Arrays = AttentionArrays;
-  using RunningSums<Group, Vectors>::RunningSums;
+  using Base = Sums<Group, Vectors>;
+  using Base::Base;
   // Registers limit it. On an H100, the three passes of train-attention/neighbours/f32 take 3.6, 3.7 and 4.4
   // ms with 1, 2 and 4. In bfloat16 they take 2.6 and 2.9 with 2 and 4.
   static constexpr int batch = sizeof(typename Group::S) * Vectors <= 4 ? 2 : 1;
   static constexpr int dot_count = Vectors;
-  static constexpr T lowest = -static_cast<T>(HUGE_VAL);
 
   struct Neighbour {
     Features<typename Group::S> first;
@@ -57,41 +77,47 @@ struct AttentionPass : RunningSums<Group, Vectors> {
     SoftmaxOfRow<T> softmax;
   };
 
-  LACUNA_INLINE void multiply(const Neighbour& other, T* dots) const {
-    dots[0] = this->group.partial_dot(own[0], other.first);
-    if constexpr (Vectors > 1) dots[1] = this->group.partial_dot(own[1], other.second);
-  }
-
-  Features<T> own[Vectors];
-};
-
-template <class Group>
-struct Attending : AttentionPass<Group, 1> {
-  using Pass = AttentionPass<Group, 1>;
-  using typename Pass::Neighbour;
-  using typename Pass::T;
-
-  LACUNA_INLINE explicit Attending(Group lanes) : Pass(lanes, Pass::lowest) {}
-
+  /// These two are for a pass by rows.
   LACUNA_INLINE void start(const AttentionArrays& arrays, int row) {
-    this->group.load_widened(arrays.queries, row, this->own[0]);
+    load_own(arrays, arrays.queries, arrays.gradient, row);
   }
-
   LACUNA_INLINE void fetch(const AttentionArrays& arrays, std::uint32_t col, Neighbour& to) const {
     this->group.load(arrays.keys, col, to.first);
     this->group.load(arrays.values, col, to.second);
   }
 
-  LACUNA_INLINE void add(const Neighbour& other, T factor, const T* dots) {
-    const T score = rounded_product(factor, dots[0]);
-    this->raise_to(score);
-    const T weight = softmax_weight(score, this->largest);
-    this->total += weight;
-    this->group.add_scaled(this->vectors[0], weight, other.second);
+  LACUNA_INLINE void load_own(const AttentionArrays& arrays, const HeadMatrix& first,
+                              const HeadMatrix& second, int row) {
+    scale = Scale<T>(arrays);
+    this->group.load_widened(first, row, own[0]);
+    if constexpr (Vectors > 1) this->group.load_widened(second, row, own[1]);
+  }
+
+  LACUNA_INLINE void multiply(const Neighbour& other, T* dots) const {
+    dots[0] = this->group.partial_dot(own[0], other.first);
+    if constexpr (Vectors > 1) dots[1] = this->group.partial_dot(own[1], other.second);
+  }
+
+  LACUNA_INLINE T score_of(T edge, T dot) const {
+    return rounded_product(scale.factor * edge, scale.boost * dot);
+  }
+
+  Features<T> own[Vectors];
+  Scale<T> scale;
+};
+
+template <class Group>
+struct Attending : AttentionPass<Group, 1, SoftmaxSums> {
+  using Pass = AttentionPass<Group, 1, SoftmaxSums>;
+  using Pass::Pass;
+  using typename Pass::T;
+
+  LACUNA_INLINE void add(const typename Pass::Neighbour& other, T edge, const T* dots) {
+    this->group.add_scaled(this->vectors[0], this->weigh(this->score_of(edge, dots[0])), other.second);
   }
 
   LACUNA_INLINE void finish(const AttentionArrays& arrays, int row) const {
-    const T reciprocal = 1 / softmax_divisor(this->total);
+    const T reciprocal = 1 / softmax_divisor(this->totals.weight);
     this->group.store(arrays.out[0], row, [&](int n) { return reciprocal * this->vectors[0].values[n]; });
   }
 };
@@ -99,57 +125,45 @@ struct Attending : AttentionPass<Group, 1> {
 /// With weights p and slopes d = dot(gradient, value), a query's gradient is sum(p d key) - sum(p d) sum(p
 /// key).
 template <class Group>
-struct PullingQuery : AttentionPass<Group, 2> {
-  using Pass = AttentionPass<Group, 2>;
-  using typename Pass::Neighbour;
+struct PullingQuery : AttentionPass<Group, 2, SoftmaxSums> {
+  using Pass = AttentionPass<Group, 2, SoftmaxSums>;
+  using Pass::Pass;
+  using Pass::totals;
   using typename Pass::T;
 
-  LACUNA_INLINE explicit PullingQuery(Group lanes) : Pass(lanes, Pass::lowest) {}
-
-  LACUNA_INLINE void start(const AttentionArrays& arrays, int row) {
-    this->group.load_widened(arrays.queries, row, this->own[0]);
-    this->group.load_widened(arrays.gradient, row, this->own[1]);
-  }
-
-  LACUNA_INLINE void fetch(const AttentionArrays& arrays, std::uint32_t col, Neighbour& to) const {
-    this->group.load(arrays.keys, col, to.first);
-    this->group.load(arrays.values, col, to.second);
-  }
-
-  LACUNA_INLINE void add(const Neighbour& other, T factor, const T* dots) {
-    const T score = rounded_product(factor, dots[0]);
-    this->raise_to(score);
-    const T weight = softmax_weight(score, this->largest);
-    if (weight == 0) return;  // Its factor may be infinite.
-    this->total += weight;
-    this->slope += weight * dots[1];
-    this->group.add_scaled(this->vectors[0], weight * factor * dots[1], other.first);
-    this->group.add_scaled(this->vectors[1], weight * factor, other.first);
+  LACUNA_INLINE void add(const typename Pass::Neighbour& other, T edge, const T* dots) {
+    const T weight = this->weigh(this->score_of(edge, dots[0]), dots[1]);
+    if (weight == 0) return;  // Its edge may be infinite.
+    const T slope = dots[1] - totals.origin;
+    const T factor = weight * (this->scale.factor * edge);
+    totals.slope += weight * slope;
+    this->group.add_scaled(this->vectors[0], factor * slope, other.first);
+    this->group.add_scaled(this->vectors[1], factor, other.first);
   }
 
   LACUNA_INLINE void finish(const AttentionArrays& arrays, int row) const {
-    const T reciprocal = 1 / softmax_divisor(this->total);
-    const T mean = this->slope * reciprocal;
+    const T reciprocal = 1 / softmax_divisor(totals.weight);
+    const T mean = totals.slope * reciprocal;
     if (this->group.member() == 0)
       static_cast<SoftmaxOfRow<T>*>(arrays.rows)[Index{row} * arrays.heads + this->group.head] = {
-          this->largest, reciprocal, mean};
+          totals.largest, reciprocal * totals.unit, totals.origin, mean};
+    const T factor = Scale<T>(arrays).boost * reciprocal;
     this->group.store(arrays.out[0], row, [&](int n) {
-      return reciprocal * (this->vectors[0].values[n] - mean * this->vectors[1].values[n]);
+      return factor * (this->vectors[0].values[n] - mean * this->vectors[1].values[n]);
     });
   }
 };
 
 /// It walks a column. The weights are final, so its sums never shrink.
 template <class Group>
-struct PullingKeyAndValue : AttentionPass<Group, 2> {
-  using Pass = AttentionPass<Group, 2>;
+struct PullingKeyAndValue : AttentionPass<Group, 2, RunningSums> {
+  using Pass = AttentionPass<Group, 2, RunningSums>;
   using Pass::Pass;
   using typename Pass::Neighbour;
   using typename Pass::T;
 
   LACUNA_INLINE void start(const AttentionArrays& arrays, int col) {
-    this->group.load_widened(arrays.keys, col, this->own[0]);
-    this->group.load_widened(arrays.values, col, this->own[1]);
+    this->load_own(arrays, arrays.keys, arrays.values, col);
   }
 
   LACUNA_INLINE void fetch(const AttentionArrays& arrays, std::uint32_t row, Neighbour& to) const {
@@ -159,18 +173,20 @@ struct PullingKeyAndValue : AttentionPass<Group, 2> {
                   this->group.head)[std::size_t{row} * arrays.heads];
   }
 
-  LACUNA_INLINE void add(const Neighbour& other, T factor, const T* dots) {
-    const T weight =
-        softmax_weight(rounded_product(factor, dots[0]), other.softmax.largest) * other.softmax.reciprocal;
+  LACUNA_INLINE void add(const Neighbour& other, T edge, const T* dots) {
+    const SoftmaxOfRow<T>& row = other.softmax;
+    const T weight = softmax_weight(this->score_of(edge, dots[0]), row.largest) * row.reciprocal;
     if (weight == 0) return;
-    this->group.add_scaled(this->vectors[0], weight * factor * (dots[1] - other.softmax.mean_slope),
+    this->group.add_scaled(this->vectors[0],
+                           weight * (this->scale.factor * edge) * (dots[1] - row.origin - row.mean_slope),
                            other.first);
     this->group.add_scaled(this->vectors[1], weight, other.second);
   }
 
   LACUNA_INLINE void finish(const AttentionArrays& arrays, int col) const {
-    for (int k = 0; k < 2; ++k)
-      this->group.store(arrays.out[k], col, [&](int n) { return this->vectors[k].values[n]; });
+    const T boost = Scale<T>(arrays).boost;
+    this->group.store(arrays.out[0], col, [&](int n) { return boost * this->vectors[0].values[n]; });
+    this->group.store(arrays.out[1], col, [&](int n) { return this->vectors[1].values[n]; });
   }
 };
 
@@ -181,12 +197,12 @@ AttentionArrays arrays_of(const Attention& job) {
           {},
           {},
           nullptr,
-          static_cast<std::uint32_t>(job.heads)};
+          static_cast<std::uint32_t>(job.heads),
+          job.scale,
+          job.divides};
 }
 
-Edges edges_of(const Attention& job) {
-  return {job.pattern, {job.weights}, job.scale, job.divides, static_cast<int>(job.heads)};
-}
+Edges edges_of(const Attention& job) { return {job.pattern, {job.weights}, static_cast<int>(job.heads)}; }
 
 }  // namespace
 

@@ -1,12 +1,14 @@
 #include "backend/half_product.hpp"
 
 #include "backend/edge_walk.hpp"
+#include "kernels/softmax.hpp"
 
 namespace lacuna::detail {
 namespace {
 
 struct Factors {
   HeadMatrix right, out;
+  Multiplier scale;
 };
 
 template <class Group>
@@ -28,7 +30,8 @@ struct Multiplying : RunningSums<Group, 1> {
     this->group.add_scaled(this->vectors[0], value, other);
   }
   LACUNA_INLINE void finish(const Arrays& arrays, int row) const {
-    this->group.store(arrays.out, row, [&](int n) { return this->vectors[0].values[n]; });
+    const T scale = arrays.scale.as<T>();
+    this->group.store(arrays.out, row, [&](int n) { return scale * this->vectors[0].values[n]; });
   }
 };
 
@@ -40,10 +43,11 @@ HeadMatrix strip_of(DenseState matrix, Index first_col) {
 
 }  // namespace
 
-Task multiply_halves(Device& device, const Edges& edges, const DenseState& right, const DenseState& out) {
+Task multiply_halves(Device& device, const Edges& edges, const Multiplier& scale, const DenseState& right,
+                     const DenseState& out) {
   std::vector<Task> strips;
   for (Index first = 0; first < out.cols; first += widest_head) {
-    const Factors arrays{strip_of(right, first), strip_of(out, first)};
+    const Factors arrays{strip_of(right, first), strip_of(out, first), scale};
     strips.push_back(
         walk_edges<Multiplying, half_types>(device, edges, arrays, {arrays.right}, {arrays.out}));
   }

@@ -53,8 +53,7 @@ struct PullingProduct : RunningSums<Group, 1> {
 Task multiply_backwards(Device& device, const ProductGradients& job) {
   const auto transpose = transposed_pattern(job.pattern);
   const ProductArrays arrays{{job.right, 1}, {job.gradient, 1}, {job.by_right, 1}, job.by_values};
-  const Edges edges{
-      transpose->pattern, {job.values, transpose->sources.data()}, Multiplier{std::complex<double>(1)}};
+  const Edges edges{transpose->pattern, {job.values, transpose->sources.data()}};
   const Task walk =
       walk_edges<PullingProduct>(device, edges, arrays, {arrays.gradient}, {arrays.right, arrays.by_right});
   return [walk, transpose] { walk(); };

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from lacuna._expression import Expression
-from lacuna._torch_values import Differentiable, OuterProduct
+from lacuna._torch_products import OuterProduct
+from lacuna._torch_values import Differentiable
 
 _PRODUCTS = frozenset({operator.matmul.__name__, "_product", "attention", "attended"})
 

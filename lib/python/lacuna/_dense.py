@@ -115,12 +115,12 @@ class DenseExpression(Writable):
         return distances._reduced("norm", axis, keepdims) / max(self._count(axis) - ddof, 0) ** 0.5
 
     def _accumulated(self, function: Any, axis: int | None) -> Any:
-        """NumPy would round to half precision after each element."""
+        """In double precision, where NumPy would round to the array's type after each element."""
         host = self.to_numpy()
-        return (
-            function(host.astype(np.float32), axis).astype(host.dtype)
-            if _core.is_half(self._term.stored_type)
-            else function(host, axis)
+        if self._is_mask:
+            return function(host, axis)
+        return function(host.astype(np.complex128 if np.iscomplexobj(host) else np.float64, copy=False), axis).astype(
+            host.dtype, copy=False
         )
 
     def prod(self, axis: int | None = None) -> Number | HostArray:

@@ -17,6 +17,7 @@ from lacuna._dense import DenseExpression
 from lacuna._expression import Expression
 from lacuna._operands import sparse_operand
 from lacuna._sparse_blocks import SparseBlocks, has_csr_order
+from lacuna._torch_products import OuterProduct, matrix_product
 from lacuna._torch_scores import sampled_scores
 from lacuna._torch_steps import Results, Step, Tensors, Terms
 from lacuna._torch_values import Differentiable
@@ -44,6 +45,10 @@ def _any_carries(arguments: Any) -> bool:
     if isinstance(arguments, dict):
         return any(map(_any_carries, arguments.values()))
     return any(map(_any_carries, arguments)) if type(arguments) in (list, tuple) else _carries(arguments)
+
+
+def _is_product(function: Callable[..., Any]) -> bool:
+    return function is operator.matmul or function.__name__ == "_product"
 
 
 @functools.cache
@@ -89,7 +94,7 @@ class _Call:
     def _taken(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor) and value.layout != torch.strided:
             value = _torch_values.from_sparse(value) if _carries(value) else value
-        if isinstance(value, _torch_values.OuterProduct):
+        if isinstance(value, OuterProduct):
             return _Factors(*(self._slot_for(factor, None) for factor in value._tensors))
         if isinstance(value, Differentiable):
             return self._slot_for(value._tensors[0], value._pattern)
@@ -177,7 +182,7 @@ class _Call:
     def in_batch(self, tensors: Tensors, axes: Sequence[int | None]) -> Results | None:
         """A product or a solve with a vector. Many matrices become SparseBlocks, and many vectors columns."""
         args, keywords = self.arguments
-        is_product = self.function is operator.matmul or args[:1] == ("product",)
+        is_product = _is_product(self.function)
         operands = args[-2:]
         if (
             self.known
@@ -255,8 +260,8 @@ def _noted(value: Any, tape: Tape, inputs: list[Term], outputs: Terms) -> Any:
 
 def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiable | None:
     """Giving a pattern its values needs no step, and nor does a product that may never be formed."""
-    if function is operator.matmul:
-        return _torch_values.outer_product(*args)
+    if _is_product(function):
+        return matrix_product(args[-2:], lambda *factors: _stepped(function, (*args[:-2], *factors), {}))
     step = _ARITHMETIC.get(args[0] if function.__name__ == "elementwise" else function.__name__)
     if step and len(args) >= 2:
         return sampled_scores(step, *args[-2:])
@@ -282,8 +287,11 @@ def _call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[st
         return function(*args, **keywords)
     if _bodies.running.call is not None:
         raise _errors.OperandError("iterate() and explain() carry no gradient; write a plain loop, or pass the tensors' detach()")
-    if (shared := _shared(function, args)) is not None:
-        return shared
+    shared = _shared(function, args)
+    return _stepped(function, args, keywords) if shared is None else shared
+
+
+def _stepped(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     own = _Call(function, (args, keywords))
     tensors = own.tensors
     outputs = _torch_steps.applied(Step(own.compute, own.known, own.in_batch), tensors)

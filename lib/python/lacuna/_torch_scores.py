@@ -8,15 +8,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from lacuna import _attention, _carrying, _core
 from lacuna._core import Kind, Term
 from lacuna._expression import Expression
-from lacuna._torch_values import Differentiable, OuterProduct, is_real_number
+from lacuna._torch_products import MOST_STEPS, OuterProduct, is_real_number, unformed
+from lacuna._torch_values import Differentiable
 from lacuna._wrapping import term_of, wrap
-
-_MOST_STEPS = 8  # A loop that changes the scores again and again mustn't keep all its operands.
 
 # Each takes the scores so far, and the next operand.
 Steps = tuple[Callable[[Any, Any], Any], ...]
@@ -41,7 +38,7 @@ def _held(value: Any) -> Any:
     """An expression keeps its value when its container is written."""
     if isinstance(value, Expression) and (term := term_of(value)).is_stored:
         return wrap(_core.cast(term, term.stored_type), value._is_mask)
-    return float(value) if isinstance(value, np.floating) else value
+    return value
 
 
 def _is_sparse(value: Any, shape: tuple[int, ...]) -> bool:
@@ -74,7 +71,7 @@ class SampledScores(Differentiable):
         return self._shape
 
     def _then(self, step: Callable[[Any, Any], Any], operand: Any, can_wait: bool) -> Any:
-        if not can_wait or len(self._steps) >= _MOST_STEPS or _softmax in self._steps:
+        if not can_wait or len(self._steps) >= MOST_STEPS or _softmax in self._steps:
             return step(self._computed, operand._computed if isinstance(operand, SampledScores) else operand)
         return SampledScores((*self._steps, step), (*self._operands, _held(operand)), self._shape)
 
@@ -111,10 +108,11 @@ class SampledScores(Differentiable):
 
 
 def sampled_scores(step: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
-    """Nothing unless a sparse matrix multiplies a thin product, or is combined with scores that are held back."""
+    """Nothing unless a sparse matrix multiplies a product, or is combined with scores that are held back."""
     if isinstance(right, SampledScores) and _is_sparse(left, right.shape):
         return -right + left if step is operator.sub else step(right, left)
-    mask, product = (left, right) if isinstance(right, OuterProduct) else (right, left)
-    if not (step is operator.mul and isinstance(product, OuterProduct) and _is_sparse(mask, product.shape)):
-        return None
-    return SampledScores((step,), (_held(mask), product), product.shape)
+    for mask, other in (left, right), (right, left):
+        is_masked = step is operator.mul and isinstance(other, Differentiable) and _is_sparse(mask, other.shape)
+        if is_masked and isinstance(product := unformed(other), OuterProduct):
+            return SampledScores((step,), (_held(mask), product), product.shape)
+    return None

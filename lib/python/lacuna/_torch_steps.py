@@ -110,6 +110,18 @@ def _backward_of(step: Step, given: list[int]) -> Step:
     return Step(both_ways, step.known)
 
 
+def _for_each_member(pull: Callable[[Tensors], Results], gradients: Tensors) -> Results:
+    """is_grads_batched and jacobian(vectorize=True) hide an axis in the gradients, by an older vmap that has no rules."""
+    is_batched = [torch._C._functorch.is_legacy_batchedtensor(gradient) for gradient in gradients]
+    if not any(is_batched):
+        return pull(gradients)
+    count = len(torch._remove_batch_dim(gradients[is_batched.index(True)], 1, 0, 0))
+    each = [pull(member) for member in zip(*(torch._remove_batch_dim(own, 1, count, 0) for own in gradients), strict=True)]
+    return tuple(
+        None if parts[0] is None else torch._add_batch_dim(torch.stack(parts), 0, 1) for parts in zip(*each, strict=True)
+    )
+
+
 class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(step: Step, *tensors: torch.Tensor) -> Results:
@@ -131,7 +143,7 @@ class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
         if not torch._C._autograd._get_current_graph_task_keep_graph():
             context.step = None  # With the saved values and the solvers' set-ups.
         given = {k: gradient for k, gradient in enumerate(gradients) if gradient is not None}
-        found = applied(_backward_of(step, list(given)), [*tensors, *given.values()])
+        found = _for_each_member(lambda own: applied(_backward_of(step, list(given)), [*tensors, *own]), list(given.values()))
         # None would look like no link where the step is flat, as rounding is, or has an empty operand.
         is_zero = all(gradient is None for gradient in found) or any(own.numel() == 0 for own in (*tensors, *given.values()))
         return None, *(

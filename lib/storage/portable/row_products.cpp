@@ -55,10 +55,12 @@ template <class T>
 void multiply_rows_at(Device& device, MaskedProduct job, T* out) {
   for_each_entry(device, job.entries, [=] LACUNA_HD(Index row, Index entry) {
     const Index col = job.entries.columns[entry];
-    T sum{};
+    using W = WideOf<T>;  // A long sum in single precision would lose digits.
+    W sum{};
     bool is_reached = false;
     const auto add = [&](Position left, Position right) {
-      sum = multiply_add(job.left.values.load<T>(left), job.turned.values.load<T>(right), sum);
+      sum = multiply_add(convert<W>(job.left.values.load<T>(left)),
+                         convert<W>(job.turned.values.load<T>(right)), sum);
       is_reached = true;
     };
     const CsrView& a = job.left.csr;
@@ -68,11 +70,13 @@ void multiply_rows_at(Device& device, MaskedProduct job, T* out) {
     } else if (a.offsets.data == nullptr) {
       for (Index k = b.offsets[col], end = b.offsets[col + 1]; k < end; ++k) add({row, b.columns[k]}, {k, 0});
     } else if (a.length(row) <= longest_batched_row && b.length(col) <= longest_batched_row) {
-      is_reached = add_short_rows(job, row, col, sum);
+      T short_sum{};
+      is_reached = add_short_rows(job, row, col, short_sum);
+      sum = convert<W>(short_sum);
     } else {
       each_shared_column(a, row, b, col, [&](Index left, Index right) { add({left, 0}, {right, 0}); });
     }
-    out[entry] = is_reached ? job.factors.load<T>(entry) * sum : T{};
+    out[entry] = is_reached ? job.factors.load<T>(entry) * convert<T>(sum) : T{};
   });
 }
 

@@ -104,10 +104,15 @@ HWY_FLATTEN void sample_rows(const SampledProduct& given, Index begin, Index end
         prefetch_row(&product.right.element<T>({csr.columns[lesser(entry + entries_ahead, csr.nnz - 1)], 0}),
                      product.depth);
       const Index col = csr.columns[entry];
-      product.finish(
-          entry, sum_in_lanes<T>(product.depth, [&](Index k, T sum) {
-            return multiply_add(product.left.load<T>({row, k}), product.right.load<T>({col, k}), sum);
-          }));
+      T total{};
+      for (Index first = 0; first < product.depth; first += SampledProduct::depth_span) {
+        total = total + sum_in_lanes<T>(lesser<Index>(product.depth - first, SampledProduct::depth_span),
+                                        [&](Index k, T sum) {
+                                          return multiply_add(product.left.load<T>({row, first + k}),
+                                                              product.right.load<T>({col, first + k}), sum);
+                                        });
+      }
+      product.finish(entry, total);
     }
   }
 }

@@ -162,7 +162,20 @@ struct alignas(sizeof(T) > 8 ? 16 : 8) Run {
   int count;
 };
 
-/// A warp takes a piece of any other row.
+/// Moves `part` into `total`, but for what rounding would lose there (Kahan, 1965).
+template <class T>
+__device__ __forceinline__ void carry(T& total, T& part) {
+  if constexpr (ComplexLike<T>) {
+    carry(total.re, part.re);
+    carry(total.im, part.im);
+  } else {
+    const T sum = total + part;
+    part = isfinite(sum) ? part - (sum - total) : 0;
+    total = sum;
+  }
+}
+
+/// A warp takes a piece of any other row. In single precision, a long row's sums move to the result in steps.
 template <Mode TheMode, class T, class Offset>
 __global__ void __launch_bounds__(threads)
     pieces_kernel(const __grid_constant__ SparseProduct job, int capacity) {
@@ -204,6 +217,10 @@ __global__ void __launch_bounds__(threads)
     if (searches) columns[i] = i < count ? job.c.columns[first + i] : no_column;
     if (has_sums) sums[i] = T{};
   }
+  T* out = static_cast<T*>(job.out) + first;
+  const bool carries =
+      has_sums && !std::same_as<T, WideOf<T>> && a_end - a_first > SparseProduct::most_plain_terms;
+  for (int i = lane; carries && i < count; i += warp_lanes) out[i] = T{};
   const int low = is_clipped ? job.c.columns[first] : 0;
   const int high = is_clipped ? job.c.columns[first + count - 1] : 0;
 
@@ -269,13 +286,17 @@ __global__ void __launch_bounds__(threads)
       }
     }
     if (TheMode != Mode::searches) positions += shuffle(after, warp_lanes - 1);
+    if (carries && (done - a_first) % SparseProduct::most_plain_terms == 0) {
+#pragma unroll 1
+      for (int i = lane; i < count; i += warp_lanes) carry(out[i], sums[i]);
+    }
   }
   if (!has_sums) return;
   __syncwarp();
   const T weight = job.weight.as<T>();
 #pragma unroll 4
   for (int i = lane; i < count; i += warp_lanes)
-    (static_cast<T*>(job.out) + first)[i] = scaled(weight, sums[i]);
+    out[i] = scaled(weight, carries ? out[i] + sums[i] : sums[i]);
 }
 
 bool is_narrow(const SparseProduct& job) {

@@ -54,8 +54,14 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
                    : load_packet<false, S>(array, {line, k}, job.depth);
   };
   T mine{};
+  const auto depth = static_cast<unsigned>(job.depth);
+  // Each span of the depth takes a turn for each batch.
+  const unsigned turns = lanes * static_cast<unsigned>(ceil_div(job.depth, SampledProduct::depth_span));
 #pragma unroll 1
-  for (int first = 0; first < lanes; first += Batch) {
+  for (unsigned turn = 0; turn < turns; turn += Batch) {
+    const int first = turn % lanes;
+    const unsigned start = turn / lanes * SampledProduct::depth_span;
+    const unsigned end = lesser(start + SampledProduct::depth_span, depth);
     int rows[Batch];
     int cols[Batch];
     T sums[Batch]{};
@@ -65,7 +71,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
       cols[n] = shuffle(col, lane - member + first + n);
     }
 #pragma unroll 1
-    for (unsigned k = member * size; k < static_cast<unsigned>(job.depth); k += lanes * size) {
+    for (unsigned k = start + member * size; k < end; k += lanes * size) {
       Packet<S> rights[Batch];
 #pragma unroll
       for (int n = 0; n < Batch; ++n) rights[n] = load(job.right, cols[n], k);
@@ -85,7 +91,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
 #pragma unroll
     for (int n = 0; n < Batch; ++n) {
       const T total = group_sum(sums[n], lanes);
-      if (member == first + n) mine = total;
+      if (member == first + n) mine = mine + total;
     }
   }
   if (exists) job.finish(entry, mine);

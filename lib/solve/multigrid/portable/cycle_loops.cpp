@@ -6,9 +6,6 @@ namespace lacuna::detail {
 namespace {
 
 template <class T>
-using WideOf = std::conditional_t<ComplexLike<T>, Complex<double>, double>;
-
-template <class T>
 void dense_rows_times(Device& device, const WideOf<T>* matrix, Index size, Index columns, const T* in,
                       T* out) {
   using W = WideOf<T>;
