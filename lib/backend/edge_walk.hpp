@@ -18,6 +18,7 @@ namespace lacuna::detail {
 template <class Group, int Vectors>
 struct RunningSums {
   using T = typename Group::T;
+  static constexpr int resident = 0;     // As for for_each.
   static constexpr int header_size = 8;  // Room for a derived class's totals, before a chunk's vectors.
 
   LACUNA_INLINE explicit RunningSums(Group lanes) : group(lanes) { clear(); }
@@ -226,9 +227,10 @@ Task walk_edges(Device& device, const Edges& edges, const Arrays& arrays,
     // A graph that keeps the task keeps what it reads.
     return [&device, walk, pattern, profile, order, sums] {
       auto own = walk;
-      for_each<warp_lanes>(device, ceil_div((own.chunk_count + own.csr.rows) * own.heads, own.groups), own);
+      for_each<warp_lanes, Own::resident>(
+          device, ceil_div((own.chunk_count + own.csr.rows) * own.heads, own.groups), own);
       own.merges = true;
-      for_each<warp_lanes>(device, ceil_div(own.chunk_count * own.heads, own.groups), own);
+      for_each<warp_lanes, Own::resident>(device, ceil_div(own.chunk_count * own.heads, own.groups), own);
     };
   };
   const bool is_aligned = std::ranges::all_of(read, &HeadMatrix::is_aligned) &&

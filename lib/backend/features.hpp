@@ -44,6 +44,7 @@ template <class Stored, bool Aligned>
 struct FeatureGroup {
   using S = Stored;
   using T = Arithmetic<S>;
+  static constexpr bool is_aligned = Aligned;
   static constexpr int packet = packet_bytes / sizeof(S);
 
   int lanes;  // A power of two.

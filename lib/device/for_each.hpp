@@ -21,8 +21,8 @@ inline constexpr int loop_threads = 256;
 inline constexpr Index loop_grain = 2048;
 
 #ifdef __CUDACC__
-template <int Lanes, class F>
-__global__ void __launch_bounds__(loop_threads) loop_kernel(Index count, F body) {
+template <int Lanes, int Resident, class F>
+__global__ void LACUNA_LAUNCH_BOUNDS(loop_threads, Resident) loop_kernel(Index count, F body) {
   const Index i = (Index{blockIdx.x} * loop_threads + threadIdx.x) / Lanes;
   if (i < count) body(i);
 }
@@ -42,16 +42,18 @@ template <class F>
   }
 }
 
-/// Calls body(i) for i below count, in any order. On a GPU, `Lanes` threads make each call together.
-template <int Lanes = 1, class F>
+/// Calls body(i) for i below count, in any order. On a GPU, `Lanes` threads make each call together, and use
+/// few enough registers for `Resident` thread blocks to share a multiprocessor.
+template <int Lanes = 1, int Resident = 0, class F>
 void for_each(Device& device, Index count, F body) {
   if (count == 0) return;
   ++device.counters.launches;
 #ifdef __CUDACC__
   if (device.is_cuda()) {
     const auto blocks = static_cast<unsigned>(ceil_div(count * Lanes, loop_threads));
-    check(launch_kernel(loop_kernel<Lanes, F>, blocks, loop_threads, 0, device.stream(), count, body),
-          "launching a loop");
+    check(
+        launch_kernel(loop_kernel<Lanes, Resident, F>, blocks, loop_threads, 0, device.stream(), count, body),
+        "launching a loop");
     return;
   }
 #endif

@@ -55,13 +55,11 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
   };
   T mine{};
   const auto depth = static_cast<unsigned>(job.depth);
-  // Each span of the depth takes a turn for each batch.
-  const unsigned turns = lanes * static_cast<unsigned>(ceil_div(job.depth, SampledProduct::depth_span));
+  constexpr unsigned span = SampledProduct::depth_span;
+  // Each span of the depth takes a turn for each batch. One counter for both saves registers.
 #pragma unroll 1
-  for (unsigned turn = 0; turn < turns; turn += Batch) {
+  for (unsigned turn = 0; turn / lanes * span < depth; turn += Batch) {
     const int first = turn % lanes;
-    const unsigned start = turn / lanes * SampledProduct::depth_span;
-    const unsigned end = lesser(start + SampledProduct::depth_span, depth);
     int rows[Batch];
     int cols[Batch];
     T sums[Batch]{};
@@ -71,7 +69,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
       cols[n] = shuffle(col, lane - member + first + n);
     }
 #pragma unroll 1
-    for (unsigned k = start + member * size; k < end; k += lanes * size) {
+    for (unsigned k = turn / lanes * span + member * size; k < depth; k += lanes * size) {
       Packet<S> rights[Batch];
 #pragma unroll
       for (int n = 0; n < Batch; ++n) rights[n] = load(job.right, cols[n], k);
@@ -87,6 +85,7 @@ __global__ void LACUNA_LAUNCH_BOUNDS(threads, Resident)
                                  conjugate(right.elements[m], job.right.conjugated), sums[n]);
         }
       }
+      if (k % span >= span - lanes * size) break;
     }
 #pragma unroll
     for (int n = 0; n < Batch; ++n) {
