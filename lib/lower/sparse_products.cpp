@@ -1,4 +1,5 @@
 // Lowers products with a sparse result.
+#include "backend/stretched_product.hpp"
 #include "base/message.hpp"
 #include "lower/rules.hpp"
 #include "storage/patterns.hpp"
@@ -110,16 +111,14 @@ SparseSlotPtr multiplied(ProgramBuilder& builder, const SparseSlotPtr& left, con
   derive(
       builder, "sparse product", out, {left, right}, {Derivation::product},
       [dtype = out->dtype()](Frame& frame, Patterns patterns) {
-        return frame.backend().products().product_pattern(patterns[0]->csr, patterns[1]->csr, dtype);
+        return plan_product(frame.backend(), patterns[0], patterns[1], dtype);
       },
       [=](Frame& frame, const SymbolicResult& made) {
-        return frame.backend().products().product_values(
+        return planned_product(
+            frame.backend(),
             {frame[left].pattern->csr, frame[right].pattern->csr, made.pattern->csr, frame[left->values].data,
-             frame[right->values].data, frame[out->values].data, out->dtype(), frame.multiplier(weight),
-             made.pieces.data(), made.pieces.size, made.longest_row, made.has_short_rows,
-             made.positions.data(), made.first_positions.data(),
-             reinterpret_cast<const std::uint8_t*>(made.short_positions.data()), made.run_starts.data(),
-             made.first_run_starts.data()});
+             frame[right->values].data, frame[out->values].data, out->dtype(), frame.multiplier(weight)},
+            made);
       });
   return out;
 }

@@ -55,14 +55,13 @@ bool may_match(const Entry& entry, const Device& device, const SymbolicKey& key)
                     [](const Pattern* a, const PatternPtr& b) { return a == b.get(); });
 }
 
-Index bytes_of(const Entry& entry) {
-  const SymbolicResult& value = entry.value;
+Index bytes_of(const SymbolicResult& value) {
   Index bytes = 4 * value.sources.size + 2 * value.positions.size + 8 * value.first_positions.size +
                 value.pieces.size * Index{sizeof(RowChunk)} + 8 * value.short_positions.size +
                 4 * value.run_starts.size + 8 * value.first_run_starts.size;
   if (value.pattern) bytes += 4 * (value.pattern->csr.nnz + value.pattern->csr.rows);
   for (const Mask& mask : value.masks) bytes += 12 * mask.words.size;
-  for (const auto& list : entry.key.lists) bytes += 4 * list->values.size;
+  if (value.stretches) bytes += 12 * value.stretches->summing->csr.nnz + bytes_of(value.stretches->product);
   return bytes;
 }
 
@@ -76,7 +75,8 @@ void keep(Device& device, const SymbolicKey& key, const SymbolicResult& value) {
     entry->operands.push_back(operand.get());
   }
   if (entry->result_operand >= 0) entry->value.pattern.reset();
-  entry->bytes = bytes_of(*entry);
+  entry->bytes = bytes_of(entry->value);
+  for (const auto& list : key.lists) entry->bytes += 4 * list->values.size;
   const Index budget = device.info().memory_bytes / 8;
   // A list on another stream would be read, and kept, beyond the statement that was ordered with that stream.
   const auto is_foreign = [&](const auto& list) { return &list->values.buffer->device() != &device; };

@@ -33,6 +33,8 @@ struct SymbolicKey {
   std::vector<PatternPtr> operands = {};
 };
 
+struct Stretches;
+
 /// A pattern, with what it takes to compute its values.
 struct SymbolicResult {
   PatternPtr pattern;
@@ -52,6 +54,15 @@ struct SymbolicResult {
   // it.
   Array<std::int32_t> run_starts = {};
   Array<Index> first_run_starts = {};  // For each piece.
+  std::shared_ptr<const Stretches> stretches =
+      {};  // If A's rows are cut. The rest is then for the second product.
+};
+
+/// The first of two products, in which each stretch of a row of A is a row.
+struct Stretches {
+  BufferPtr offsets;
+  PatternPtr summing;  // The stretches of each row.
+  SymbolicResult product;
 };
 
 /// A result is cached until one of its operands or its context dies, or memory is short. The least recently

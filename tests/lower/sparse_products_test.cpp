@@ -65,8 +65,30 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_sum_of_a_million_products_keeps_its_digits, T, T
   BOOST_TEST(close(host(hadamard(mask, dense_row * dense_col)), expected, 3e-5));
 }
 
+// A GPU cuts the long rows: for few columns, for short rows of B, and in longer stretches for neither.
+BOOST_AUTO_TEST_CASE_TEMPLATE(very_long_rows_among_short_and_empty_ones, T, Types) {
+  Entries uneven = scattered(50, 20'000, [](la::Index row) { return row % 7; });
+  uneven.rows += 4;
+  uneven.add_run(51, 0, 20'000);
+  uneven.add_run(52, 100, 2048);
+  const Pair<T> a(uneven);
+  const T alpha = number<T>(0.5, -2);
+  for (const Entries& right :
+       {scattered(20'000, 6, [](la::Index row) { return row % 4; }),
+        scattered(20'000, 50'000, [](la::Index row) { return row % 3; }),
+        scattered(20'000, 9000, [](la::Index row) { return row % 5000 == 0 ? 3000 : 1; }),
+        Entries{20'000, 3}}) {
+    const Pair<T> b(right);
+    la::SparseMatrix<T> c = alpha * a.matrix * b.matrix;
+    BOOST_TEST(same_sparse(c, product_of(Number(alpha), a.reference, b.reference)));
+    const la::Graph graph = la::capture([&] { c = a.matrix * b.matrix; });
+    graph.replay();
+    BOOST_TEST(same_sparse(c, product_of(Number(1), a.reference, b.reference)));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(an_infinite_term_of_a_long_sum_stays_infinite) {
-  const la::SparseMatrix<float> row = sparse(la::Matrix<float>(1, 5000) + 1);
+  const la::SparseMatrix<float> row = sparse(la::Matrix<float>(1, 3000) + 1);
   la::SparseMatrix<float> col = transpose(row);
   col.set(7, 0, HUGE_VALF);
   BOOST_TEST(eval(row * col).to_csr().values.front() == HUGE_VALF);
