@@ -271,3 +271,30 @@ def test_a_jacobian_may_be_vectorised():
         lambda own: la.attention(a, own, own, own, scale=1 / 8).to_torch(), x, vectorize=True
     )
     torch.testing.assert_close(found, torch.autograd.functional.jacobian(lambda own: dense_attention(own, own, own), x))
+
+
+@pytest.mark.parametrize("is_learned", [False, True])
+@pytest.mark.parametrize(
+    "activation", [lambda e: la.maximum(e, 0.2 * e), lambda e: la.clip(e, 0, None), lambda e: -la.minimum(-e, 0)]
+)
+def test_an_activation_keeps_an_edge_whose_score_is_zero(activation, is_learned):
+    scores = la.SparseMatrix(np.ones((1, 2), np.float32)).with_values(
+        torch.tensor([0.0, 1], device=DEVICE, requires_grad=is_learned)
+    )
+    found = (la.row_softmax(activation(scores)) @ torch.eye(2, device=DEVICE)).to_torch()
+    torch.testing.assert_close(found[0], torch.tensor([0.0, 1], device=DEVICE).softmax(0))
+
+
+@pytest.mark.parametrize("is_learned", [False, True])
+@pytest.mark.parametrize("is_autocast", [False, True])
+def test_a_chain_forms_no_huge_product(is_autocast, is_learned):
+    count = 2**18
+    nodes, hub = np.arange(1, count), np.zeros(count - 1, int)
+    star = la.SparseMatrix((np.ones(2 * count - 2, np.float32), (np.r_[nodes, hub], np.r_[hub, nodes])))
+    thin, v = la.ones((count, 1), "float32"), torch.ones(count, 2, device=DEVICE, requires_grad=is_learned)
+    with torch.autocast(DEVICE, torch.bfloat16, is_autocast):
+        results = [(star @ star @ v).to_torch(), (thin @ thin.T @ v).to_torch()]
+    for found in results:
+        torch.testing.assert_close(
+            found, torch.full_like(v, count, dtype=torch.bfloat16 if is_autocast else v.dtype), rtol=1e-5, atol=0
+        )

@@ -300,8 +300,7 @@ def combined(name: str, *operands: Any) -> tuple[Any, bool, bool]:
     has_counted = is_mask and name in ("add", "product")
     result = _terms.nonzero(result) if has_counted and isinstance(result, Term) else result
     # As in SciPy, what fails a test is dropped, so that `(A != B).nnz` counts. A loop on the device needs a fixed pattern.
-    is_selection = (is_mask or name in ("maximum", "minimum")) and _bodies.running.call is None
-    if is_selection and isinstance(result, Term) and result.kind == Kind.sparse:
+    if is_mask and _bodies.running.call is None and isinstance(result, Term) and result.kind == Kind.sparse:
         result = _core.prune(result, 0)
     return result, is_mask, by_columns
 

@@ -37,6 +37,12 @@ def _of_entries(function: np.ufunc) -> Callable[[SparseExpression], SparseExpres
     return method
 
 
+def _without_zeros(value: Any) -> Any:
+    """A loop on the device needs a fixed pattern."""
+    is_pruned = value._term.kind == Kind.sparse and _bodies.running.call is None
+    return wrap(_core.prune(value._term, 0), value._is_mask) if is_pruned else value
+
+
 class SparseExpression(Writable):
     """An expression whose value is a sparse matrix. The conversions compute it, and give CSR copies."""
 
@@ -148,13 +154,15 @@ class SparseExpression(Writable):
         """The same as **."""
         return self**n
 
+    @differentiable
     def maximum(self, other: Operand) -> SparseExpression:
-        """The larger of the two, element by element."""
-        return elementwise("maximum", self, other)
+        """The larger of the two, element by element. As in SciPy, it drops zeros, which la.maximum keeps."""
+        return _without_zeros(elementwise("maximum", self, other))
 
+    @differentiable
     def minimum(self, other: Operand) -> SparseExpression:
-        """The smaller of the two, element by element."""
-        return elementwise("minimum", self, other)
+        """The smaller of the two, element by element. As in SciPy, it drops zeros, which la.minimum keeps."""
+        return _without_zeros(elementwise("minimum", self, other))
 
     sqrt, log1p, expm1, sign = map(_of_entries, (np.sqrt, np.log1p, np.expm1, np.sign))
     sin, tan, arcsin, arctan = map(_of_entries, (np.sin, np.tan, np.arcsin, np.arctan))

@@ -278,7 +278,10 @@ def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiab
 
 
 def _call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    args = _autocast.operands_for(function, args)
+    return _autocast.called(function, args, lambda own: _carrying_call(function, own, keywords))
+
+
+def _carrying_call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if _core.is_differentiating():  # Only a user's operator can bring such a value here.
         return function(*(value._plain() if isinstance(value, Differentiable) else value for value in args), **keywords)
     if isinstance(guess := keywords.get("guess"), (torch.Tensor, Differentiable)):  # No answer depends on it.

@@ -27,8 +27,9 @@ def is_real_number(value: Any) -> bool:
     return isinstance(value, (int, float, np.floating))
 
 
-def _is_thin(left: torch.Tensor, right: torch.Tensor) -> bool:
-    return bool(left.shape[0] * right.shape[1] > left.numel() + right.numel())
+def _is_thin(left: Any, right: Any) -> bool:
+    (rows, depth), cols = left.shape, right.shape[1]
+    return bool(rows * cols > (rows + cols) * depth)
 
 
 class OuterProduct(Differentiable):
@@ -164,6 +165,8 @@ def matrix_product(operands: tuple[Any, ...], form: Callable[..., Any]) -> Any:
     """Nothing unless they are two dense matrices that fit."""
     if not all(map(_is_dense_matrix, operands)) or operands[0].shape[1] != operands[1].shape[0]:
         return None
+    if not _is_thin(*operands) and any(isinstance(own, DenseExpression) and own._term.has_product for own in operands):
+        return None  # That factor may be far larger than the chain's result.
     with ordered():
         left, right = map(_as_tensor, operands)
     device = (right if isinstance(operands[0], DenseExpression) else left).device
