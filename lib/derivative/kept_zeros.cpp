@@ -9,7 +9,9 @@ namespace {
 
 using Rewrite = std::function<AnyExpression(const AnyExpression&)>;
 
-bool reads_pattern(Op op) { return op == Op::spones || op == Op::row_softmax || op == Op::semiring_product; }
+bool reads_pattern(Op op) {
+  return op == Op::spones || op == Op::row_softmax || op == Op::attention || op == Op::semiring_product;
+}
 
 /// Null unless the node has the pattern of a container with kept zeros.
 PatternPtr visible_part_of(const AnyExpression& node) {

@@ -79,12 +79,15 @@ void pull_product(Pullback& pull, const AnyExpression& node, const Gradient& gra
     return;
   }
   const bool is_thin = is_dense(g.kind());
+  // Then neither b nor its gradient is formed, since each may be far larger than the rest.
+  const bool spares_b = is_dense(a.kind()) &&
+                        (!is_dense(b.kind()) || (b.kind() == Kind::matrix && b.op() != Op::leaf &&
+                                                 a.rows() < b.rows() * b.cols() / (b.rows() + b.cols() + 1)));
   if (pull.depends(a))
-    pull(a, is_thin && is_dense(b.kind()) ? Gradient(g, conj(pull.value_of(b))) : Gradient(g * adjoint(b)));
+    pull(a, is_thin && is_dense(b.kind()) && !spares_b ? Gradient(g, conj(pull.value_of(b)))
+                                                       : Gradient(g * adjoint(b)));
   if (!pull.depends(b)) return;
-  pull(b, is_thin && is_dense(a.kind()) && !is_dense(b.kind())
-              ? Gradient(adjoint(pull.value_of(a)), transpose(g))
-              : Gradient(adjoint(a) * g));
+  pull(b, is_thin && spares_b ? Gradient(adjoint(pull.value_of(a)), transpose(g)) : Gradient(adjoint(a) * g));
 }
 
 void pull_kron(Pullback& pull, const AnyExpression& node, const Gradient& gradient) {

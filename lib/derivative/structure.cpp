@@ -32,6 +32,16 @@ void pull_selection(Pullback& pull, const AnyExpression& node, const Gradient& g
   if (whole.op() == Op::leaf && is_dense(whole.kind()))
     return evaluate_selected(TreeOf(gradient.dense_for(node)), values_in(pull.shadows.writable(whole)),
                              chosen, Combine::add);
+  // Part of a product is that of parts of its factors, and the whole may be huge.
+  const auto is_operator = [](const AnyExpression& own) { return own.op() == Op::linear_operator; };
+  const auto is_matrix = [](const AnyExpression& own) {
+    return own.kind() == Kind::matrix || own.kind() == Kind::sparse;
+  };
+  if (whole.op() == Op::product && node.kind() == Kind::matrix &&
+      std::ranges::all_of(whole.operands(), is_matrix) && !has_node(whole, is_operator))
+    return pull(
+        select(whole.operands()[0], {chosen.rows, every}) * select(whole.operands()[1], {every, chosen.cols}),
+        gradient);
   if (gradient.right) {
     const Index rank = gradient.left.cols();
     return pull(whole, {scattered(gradient.left, {whole.rows(), rank}, {chosen.rows, every}),

@@ -18,12 +18,22 @@ double estimate_entries(const ProgramBuilder& builder, const TreeNode& node) {
   return std::min(entries, static_cast<double>(node.rows * node.cols));
 }
 
+/// Whether, under any coefficients, it is a dense product that is larger than its two factors.
+bool is_thin_product(const Tree& tree, const TreeNode& node) {
+  if (const TreeNode* operand = wrapped_operand(tree, node)) return is_thin_product(tree, *operand);
+  return node.op == Op::product && node.kind == Kind::matrix && !attention_in(tree, node) &&
+         static_cast<double>(node.rows + node.cols) * static_cast<double>(tree.arg(node, 0).cols) <
+             static_cast<double>(node.rows * node.cols);
+}
+
 /// The factors of a product, and the cheapest order to multiply them in.
 class Chain {
  public:
   Chain(const ProgramBuilder& builder, std::vector<Factor> factors) : factors_(std::move(factors)) {
     const std::size_t count = factors_.size();
-    for (const Factor& factor : factors_) is_applied_.push_back(is_implicit(builder.tree(), *factor.node));
+    for (const Factor& factor : factors_)
+      is_applied_.push_back(is_implicit(builder.tree(), *factor.node) ||
+                            is_thin_product(builder.tree(), *factor.node));
     if (!has_dense(0, count - 1)) {
       for (std::size_t i = 0; i < count; ++i) is_applied_[i] = factors_[i].node->kind == Kind::sparse;
     }
@@ -194,7 +204,8 @@ void apply_matrix(ProgramBuilder& builder, const TreeNode& matrix, Modifiers wan
       apply_matrix(builder, builder.arg(node, k), for_operand(node, k, wanted), right, transposed, terms);
     return;
   }
-  if (node.op == Op::product && distributes && !attention_in(builder.tree(), node)) {
+  if (node.op == Op::product && (distributes || is_thin_product(builder.tree(), node)) &&
+      !attention_in(builder.tree(), node)) {
     const DenseRef partial = product_with(builder.arg(node, wanted.flags.transposed ? 0 : 1));
     return apply_matrix(builder, builder.arg(node, wanted.flags.transposed ? 1 : 0), wanted, partial,
                         transposed, terms);

@@ -25,6 +25,11 @@ BOOST_AUTO_TEST_CASE(what_reads_the_pattern_does_not_see_them) {
       [&] { return sum(row_softmax(Sparse(sparse(d))) * x); },
       [&] { return sum(row_softmax(Sparse(prune(hadamard(whole, d / 2)))) * x); },
       [&] { return sum(row_softmax(Sparse(hadamard(whole, Sparse(sparse(d)) / 6))) * x); },
+      [&] { return sum(row_softmax(0 * hadamard(sparse(d), d * d)) * reshape(x, 3, 1)); },
+      [&] {
+        return sum(row_softmax(hadamard(Sparse(sparse(d)), la::Matrix<double>(0 * d) * d)) *
+                   reshape(x, 3, 1));
+      },
       [&] { return sum(row_softmax(transpose(Sparse(transpose(Sparse(sparse(d)))))) * x); }};
   for (const auto& total : sums) {
     const auto [value, by_d] = la::value_and_gradient(total, d);

@@ -221,6 +221,20 @@ BOOST_AUTO_TEST_CASE(tests_printing_and_constants_need_no_derivative) {
   BOOST_TEST(matches(by_x, host(1.5 * sqrt(x))));
 }
 
+BOOST_AUTO_TEST_CASE(a_huge_thin_product_is_not_formed_for_a_part_or_a_chain) {
+  const la::Index n = 1 << 19;
+  const la::Matrix<double> thin = la::Matrix<double>(n, 2) + 1;
+  // With every element t, these are 6 n t^2 and 8 n t^4.
+  const auto [rows, by_rows] =
+      la::value_and_gradient([&] { return sum((thin * transpose(thin))(la::range(0, 3), la::all)); }, thin);
+  BOOST_TEST(rows == 6 * n);
+  BOOST_TEST(sum(by_rows) == 12 * n);
+  const auto [chain, by_chain] = la::value_and_gradient(
+      [&] { return sum(transpose(thin) * (thin * transpose(thin) / n) * thin); }, thin);
+  BOOST_TEST(chain == 8 * n);
+  BOOST_TEST(sum(by_chain) == 32 * n);
+}
+
 BOOST_AUTO_TEST_CASE(a_large_solve_forms_nothing_dense) {
   constexpr la::Index n = 200'000;
   const auto chain = la::SparseMatrix<double>::from_diagonals(n, n, {-1, 0, 1}, {-1.0, 4.0, -1.0});

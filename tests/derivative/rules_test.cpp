@@ -61,6 +61,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(of_structure, T, Types) {
   const la::Assembler<T> assemble(3, 4, {0, 2, 2, 1, 0, 2}, {1, 3, 3, 0, 1, 2});
   CHECK_DERIVATIVE(concat(f.x(list), f.y(la::range(4, 0, -2)), cumsum(f.x), row_sums(f.a),
                           diagonal(f.dense, 1), diagonal(f.b(list, la::all), -1)));
+  CHECK_DERIVATIVE((f.a * f.dense)(list, la::range(1, 5)));
+  CHECK_DERIVATIVE(f.dense(la::range(0, 1), la::all) *
+                   (f.dense(la::all, la::range(0, 1)) * f.dense(la::range(2, 3), la::all) / f.s));
   CHECK_DERIVATIVE(f.a(list, la::range(1, 5)) + transpose(f.dense(la::range(0, 4), list)));
   CHECK_DERIVATIVE(
       la::block_matrix<2, 2>(tril(f.a), 0, triu(f.dense, 1), diagonal_matrix(f.x(la::range(0, 4)), -2)));
