@@ -148,6 +148,8 @@ def test_dropped_edges_stay_dropped_when_they_carry_a_gradient():
         lambda s, bias, one: one * s,
         lambda s, bias, one: s / one,
         lambda s, bias, one: s / 2 * 2,
+        lambda s, bias, one: s.multiply(one[None]),
+        lambda s, bias, one: la.tril(s, k=1),
     ],
 )
 @pytest.mark.parametrize("is_learned", [False, True])

@@ -80,10 +80,20 @@ def is_from_outside(value: Value) -> bool:
     return (call := _bodies.recorded_call()) is not None and value._call is not call and _core.is_recording()
 
 
+def _leave_unused_base(value: Value) -> None:
+    """If only this view still refers to its base, the rest of that needn't be computed."""
+    if value._base is not None and value._term.has_product:
+        _leave_unused_base(value._base)
+        if value._base._base is None and not value._base._term.is_stored:
+            base, value._base = weakref.ref(value._base), None
+            value._base = base()
+
+
 def settled(value: Value) -> Term:
     """The value's own memory, which is computed now if it is pending."""
     if (term := value._term).is_stored:
         return term
+    _leave_unused_base(value)
     if is_from_outside(value):
         _core.aside(lambda: settled(value))
     elif (base := value._base) is not None:

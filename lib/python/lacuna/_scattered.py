@@ -29,7 +29,8 @@ def _with_entries_of(matrix: Term, ones: Term) -> Term:
 
 def elements_at(term: Term, positions: Any) -> Term:
     """They have the shape of the positions."""
-    if term.kind == Kind.sparse:
+    # A few elements of a product are its samples, for which it needn't be formed.
+    if term.kind == Kind.sparse or (term.kind == Kind.matrix and term.has_product and 8 * positions.size < term.rows * term.cols):
         marks, entries = _marks(term, positions)
         found = _core.select(_core.values(_with_entries_of(applied("multiply", marks, term), marks)), *_listed(entries))
     else:

@@ -18,14 +18,13 @@ from lacuna._expression import Expression
 from lacuna._operands import sparse_operand
 from lacuna._sparse_blocks import SparseBlocks, has_csr_order
 from lacuna._torch_products import OuterProduct, matrix_product
-from lacuna._torch_scores import sampled_scores
+from lacuna._torch_scores import HeldScores, held_scores
 from lacuna._torch_steps import Results, Step, Tensors, Terms
 from lacuna._torch_values import Differentiable
 from lacuna._wrapping import term_of, wrap
 
-_ARITHMETIC = (
-    {"add": operator.add} | dict.fromkeys(("sub", "subtract"), operator.sub) | dict.fromkeys(("mul", "multiply"), operator.mul)
-)
+_ARITHMETIC = {step.__name__: step for step in (operator.add, operator.sub, operator.mul, operator.truediv)}
+_ARITHMETIC |= {"subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv}
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -145,6 +144,7 @@ class _Call:
         outputs: Terms = []
         args, keywords = _mapped(self.arguments, plain)
         found = self.function(*args, **keywords)
+        del args, keywords  # A view of a product would form all of it for as long as that has a name.
         self.report = getattr(found, "report", None) if isinstance(found, tuple) else None
         self.kind_of_tuple = type(found)
         self.results = _mapped(
@@ -258,13 +258,15 @@ def _noted(value: Any, tape: Tape, inputs: list[Term], outputs: Terms) -> Any:
     return _Slot(len(outputs) - 1, shape, pattern, is_tensor)
 
 
-def _shared(function: Callable[..., Any], args: tuple[Any, ...]) -> Differentiable | None:
+def _shared(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Giving a pattern its values needs no step, and nor does a product that may never be formed."""
     if _is_product(function):
         return matrix_product(args[-2:], lambda *factors: _stepped(function, (*args[:-2], *factors), {}))
+    if function.__name__ in ("tril", "triu") and args and isinstance(args[0], HeldScores):
+        return args[0]._then(lambda scores, _: function(scores, *args[1:], **keywords), None, can_wait=True)
     step = _ARITHMETIC.get(args[0] if function.__name__ == "elementwise" else function.__name__)
     if step and len(args) >= 2:
-        return sampled_scores(step, *args[-2:])
+        return held_scores(step, *args[-2:])
     if function.__name__ not in ("with_values", "sparse_blocks") or len(args) != 2:
         return None
     model, values = args[0], args[1].to_torch() if isinstance(args[1], Differentiable) else args[1]
@@ -290,7 +292,7 @@ def _carrying_call(function: Callable[..., Any], args: tuple[Any, ...], keywords
         return function(*args, **keywords)
     if _bodies.running.call is not None:
         raise _errors.OperandError("iterate() and explain() carry no gradient; write a plain loop, or pass the tensors' detach()")
-    shared = _shared(function, args)
+    shared = _shared(function, args, keywords)
     return _stepped(function, args, keywords) if shared is None else shared
 
 

@@ -14,8 +14,9 @@ import torch
 from lacuna import _errors, _inputs, _outputs, _terms
 from lacuna._dense import DenseExpression
 from lacuna._streams import ordered
+from lacuna._torch_modes import Modes
 from lacuna._torch_values import Differentiable
-from lacuna._wrapping import term_of
+from lacuna._wrapping import term_of, wrap
 
 MOST_STEPS = 8  # A loop that changes a value again and again mustn't keep all its operands.
 
@@ -27,6 +28,10 @@ def is_real_number(value: Any) -> bool:
     return isinstance(value, (int, float, np.floating))
 
 
+def _torch_type(dtype: Any) -> Any:
+    return getattr(torch, _inputs.exact_type(dtype).name)
+
+
 def _is_thin(left: Any, right: Any) -> bool:
     (rows, depth), cols = left.shape, right.shape[1]
     return bool(rows * cols > (rows + cols) * depth)
@@ -36,7 +41,8 @@ class OuterProduct(Differentiable):
     """The product of two thin matrices, which a sparse matrix may sample or a vector multiply without forming it."""
 
     def __init__(self, left: torch.Tensor, right: torch.Tensor) -> None:
-        self._factors, self._pattern = [left, right], None
+        self._modes, self._pattern = Modes(), None
+        self._factors = [factor if self._modes.has_gradients else factor.detach() for factor in (left, right)]
         self._versions = self._current_versions()
 
     def _current_versions(self) -> list[int]:
@@ -59,12 +65,25 @@ class OuterProduct(Differentiable):
         return self._tensors[0].shape[0], self._tensors[1].shape[1]
 
     def _values(self) -> torch.Tensor:
-        return self._tensors[0] @ self._tensors[1]
+        with self._modes.restored():
+            return self._tensors[0] @ self._tensors[1]
+
+    def detach(self) -> Any:
+        left, right = (Differentiable(factor).detach() for factor in self._tensors)
+        return left @ right
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        """A wider type is that of the factors, which needn't be multiplied for it."""
+        if _inputs.is_boolean_type(dtype) or (wanted := _torch_type(dtype)) != torch.promote_types(
+            self._tensors[0].dtype, wanted
+        ):
+            return super().__getattr__("astype")(dtype, copy)
+        return OuterProduct(*(factor.to(wanted) for factor in self._tensors))
 
     def _scaled(self, step: Callable[[Any, Any], Any], number: Any) -> OuterProduct:
         left, right = self._tensors
         if isinstance(number, np.floating):  # It widens, as it does without gradients.
-            dtype = torch.promote_types(left.dtype, getattr(torch, _inputs.scalar_type(number.dtype).name))
+            dtype = torch.promote_types(left.dtype, _torch_type(number.dtype))
             left, right = left.to(dtype), right.to(dtype)
         return OuterProduct(step(left, number), right)
 
@@ -112,7 +131,7 @@ class FormedProduct(Differentiable):
     def __mul__(self, other: Any) -> Any:
         if not is_real_number(other):
             return super().__mul__(other)  # type: ignore[misc]
-        factor = _kept(other)
+        factor = kept(other)
         return self._then(lambda own: own * factor)
 
     def __rmul__(self, other: Any) -> Any:
@@ -121,7 +140,7 @@ class FormedProduct(Differentiable):
     def __truediv__(self, other: Any) -> Any:
         if not is_real_number(other):
             return super().__truediv__(other)  # type: ignore[misc]
-        divisor = _kept(other)
+        divisor = kept(other)
         return self._then(lambda own: own / divisor)
 
     def __neg__(self) -> Any:
@@ -132,7 +151,8 @@ class FormedProduct(Differentiable):
         return self._then(operator.attrgetter("T"))
 
 
-def _kept(number: Any) -> Any:
+def kept(number: Any) -> Any:
+    """A tensor might be written before a step that is held back reads it."""
     return number.clone() if isinstance(number, torch.Tensor) else number
 
 
@@ -163,6 +183,10 @@ def _as_tensor(value: Any) -> torch.Tensor:
 
 def matrix_product(operands: tuple[Any, ...], form: Callable[..., Any]) -> Any:
     """Nothing unless they are two dense matrices that fit."""
+    operands = tuple(
+        wrap(term_of(own)) if isinstance(own, np.ndarray) and own.ndim == 2 and own.dtype.kind in "fc" else own
+        for own in operands
+    )
     if not all(map(_is_dense_matrix, operands)) or operands[0].shape[1] != operands[1].shape[0]:
         return None
     if not _is_thin(*operands) and any(isinstance(own, DenseExpression) and own._term.has_product for own in operands):

@@ -8,10 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from lacuna import _attention, _carrying, _core
 from lacuna._core import Kind, Term
 from lacuna._expression import Expression
-from lacuna._torch_products import MOST_STEPS, OuterProduct, is_real_number, unformed
+from lacuna._torch_modes import Modes
+from lacuna._torch_products import MOST_STEPS, OuterProduct, is_real_number, kept, unformed
 from lacuna._torch_values import Differentiable
 from lacuna._wrapping import term_of, wrap
 
@@ -35,28 +38,45 @@ def _softmax(scores: Any, _: None) -> Any:
 
 
 def _held(value: Any) -> Any:
-    """An expression keeps its value when its container is written."""
+    """It keeps its value when a container or a tensor is written."""
     if isinstance(value, Expression) and (term := term_of(value)).is_stored:
         return wrap(_core.cast(term, term.stored_type), value._is_mask)
-    return value
+    return Differentiable(kept(value._tensors[0]), value._pattern) if type(value) is Differentiable else kept(value)
+
+
+def _is_scale(value: Any) -> bool:
+    return is_real_number(value) or (isinstance(value, torch.Tensor) and value.shape in ((1,), (1, 1)))
+
+
+def _is_plain_product(value: Any) -> bool:
+    """Whether it has a product in it that isn't formed yet, and no gradient."""
+    is_plain = isinstance(value, Expression) and not (value._tensors or value._term.has_operator or value._is_block_diagonal)
+    return is_plain and value._term.kind in (Kind.matrix, Kind.sparse) and value._term.has_product
 
 
 def _is_sparse(value: Any, shape: tuple[int, ...]) -> bool:
     if isinstance(value, Expression):
         return value._term.kind == Kind.sparse and not (value._term.has_operator or value._tensors) and value.shape == shape
-    has_pattern = isinstance(value, SampledScores) or (isinstance(value, Differentiable) and value._pattern is not None)
-    return has_pattern and value.shape == shape
+    if isinstance(value, HeldScores):
+        return value._has_pattern and value.shape == shape
+    return isinstance(value, Differentiable) and value._pattern is not None and value.shape == shape
 
 
-class SampledScores(Differentiable):
-    """mask * product, then scalings, sums and a softmax. It is computed when anything but those or a product needs it."""
+class HeldScores(Differentiable):
+    """A product, then masks, scalings, sums and a softmax. It is computed when anything but those or a product needs it."""
 
-    def __init__(self, steps: Steps, operands: tuple[Any, ...], shape: tuple[int, ...]) -> None:
-        self._steps, self._operands, self._shape = steps, operands, shape
+    def __init__(self, steps: Steps, operands: tuple[Any, ...], has_pattern: bool) -> None:
+        self._steps, self._operands, self._has_pattern, self._modes = steps, operands, has_pattern, Modes()
+        self._shape: tuple[int, ...] = operands[0].shape
 
     @functools.cached_property
     def _computed(self) -> Differentiable:
-        return _carrying.differentiable(_evaluated)(self._steps, *self._operands)
+        with self._modes.restored():
+            return _carrying.differentiable(_evaluated)(self._steps, *self._operands)
+
+    def _hides_gradients(self) -> bool:
+        """Whether it was made without them, so that its operands' mustn't reach a later step."""
+        return torch.is_grad_enabled() and not self._modes.has_gradients
 
     @property
     def _tensors(self) -> Any:  # type: ignore[override]
@@ -71,18 +91,19 @@ class SampledScores(Differentiable):
         return self._shape
 
     def _then(self, step: Callable[[Any, Any], Any], operand: Any, can_wait: bool) -> Any:
-        if not can_wait or len(self._steps) >= MOST_STEPS or _softmax in self._steps:
-            return step(self._computed, operand._computed if isinstance(operand, SampledScores) else operand)
-        return SampledScores((*self._steps, step), (*self._operands, _held(operand)), self._shape)
+        if not can_wait or len(self._steps) >= MOST_STEPS or _softmax in self._steps or self._hides_gradients():
+            return step(self._computed, operand._computed if isinstance(operand, HeldScores) else operand)
+        has_pattern = self._has_pattern or (step is operator.mul and _is_sparse(operand, self._shape))
+        return HeldScores((*self._steps, step), (*self._operands, _held(operand)), has_pattern)
 
     def _softmax(self) -> Any:
         return self._then(_softmax, None, True)
 
     def __mul__(self, other: Any) -> Any:
-        return self._then(operator.mul, other, is_real_number(other) or _is_sparse(other, self._shape))
+        return self._then(operator.mul, other, _is_scale(other) or _is_sparse(other, self._shape))
 
     def __truediv__(self, other: Any) -> Any:
-        return self._then(operator.truediv, other, is_real_number(other))
+        return self._then(operator.truediv, other, _is_scale(other))
 
     def __add__(self, other: Any) -> Any:
         return self._then(operator.add, other, _is_sparse(other, self._shape))
@@ -96,10 +117,10 @@ class SampledScores(Differentiable):
     def __neg__(self) -> Any:
         return self * -1
 
-    __rmul__, __radd__ = __mul__, __add__
+    multiply, __rmul__, __radd__ = __mul__, __mul__, __add__
 
     def __matmul__(self, values: Any) -> Any:
-        if _softmax not in self._steps:
+        if self._hides_gradients() or (self._has_pattern and _softmax not in self._steps):
             return self._computed @ values
         return _carrying.differentiable(attended)(self._steps, *self._operands, values)
 
@@ -107,12 +128,19 @@ class SampledScores(Differentiable):
         return copy.deepcopy(self._computed, memo)
 
 
-def sampled_scores(step: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
-    """Nothing unless a sparse matrix multiplies a product, or is combined with scores that are held back."""
-    if isinstance(right, SampledScores) and _is_sparse(left, right.shape):
-        return -right + left if step is operator.sub else step(right, left)
-    for mask, other in (left, right), (right, left):
-        is_masked = step is operator.mul and isinstance(other, Differentiable) and _is_sparse(mask, other.shape)
-        if is_masked and isinstance(product := unformed(other), OuterProduct):
-            return SampledScores((step,), (_held(mask), product), product.shape)
+def held_scores(step: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    """Nothing unless a product that isn't formed is masked, scaled or added to."""
+    for own, other in [(left, right)] if step is operator.truediv else [(left, right), (right, left)]:
+        if not (isinstance(own, Differentiable) or _is_plain_product(own)):
+            continue
+        is_sparse = _is_sparse(other, own.shape) and step is not operator.truediv
+        if is_sparse and isinstance(own, HeldScores):
+            scores = own
+        elif is_sparse and step is operator.mul and isinstance(product := unformed(own), OuterProduct):
+            scores = HeldScores((), (product,), False)
+        elif _is_plain_product(own) and (is_sparse or (step in (operator.mul, operator.truediv) and _is_scale(other))):
+            scores = HeldScores((), (own,), own._term.kind == Kind.sparse)
+        else:
+            continue
+        return -scores + other if step is operator.sub and own is right else step(scores, other)
     return None
