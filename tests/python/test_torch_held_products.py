@@ -69,6 +69,15 @@ def test_a_scale_or_a_bias_may_be_written_afterwards():
     torch.testing.assert_close((weights @ v).to_torch(), expected)
 
 
+def test_a_frozen_product_and_its_factors_may_be_written_afterwards():
+    factor, scale = la.ones((6, 2)), torch.tensor(3.0, device=DEVICE, requires_grad=True)
+    product = factor @ factor.T
+    scaled = product * scale
+    product *= 5
+    factor *= 7
+    assert (scaled.to_torch() == 6).all()
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("change", [lambda s, bias, one: s + bias, lambda s, bias, one: one * s, lambda s, bias, one: s / one])
 def test_frozen_scores_keep_their_digits_beside_what_is_learned(change, dtype):

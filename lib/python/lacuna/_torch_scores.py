@@ -39,8 +39,9 @@ def _softmax(scores: Any, _: None) -> Any:
 
 def _held(value: Any) -> Any:
     """It keeps its value when a container or a tensor is written."""
-    if isinstance(value, Expression) and (term := term_of(value)).is_stored:
-        return wrap(_core.cast(term, term.stored_type), value._is_mask)
+    if isinstance(value, Expression):
+        term = term_of(value)
+        return wrap(_core.cast(term, term.stored_type) if term.is_stored else term, value._is_mask)
     return Differentiable(kept(value._tensors[0]), value._pattern) if type(value) is Differentiable else kept(value)
 
 
@@ -139,7 +140,7 @@ def held_scores(step: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
         elif is_sparse and step is operator.mul and isinstance(product := unformed(own), OuterProduct):
             scores = HeldScores((), (product,), False)
         elif _is_plain_product(own) and (is_sparse or (step in (operator.mul, operator.truediv) and _is_scale(other))):
-            scores = HeldScores((), (own,), own._term.kind == Kind.sparse)
+            scores = HeldScores((), (_held(own),), own._term.kind == Kind.sparse)
         else:
             continue
         return -scores + other if step is operator.sub and own is right else step(scores, other)
