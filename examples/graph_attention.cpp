@@ -9,8 +9,8 @@ int main() {
   const auto A = la::SparseMatrix<float>::from_diagonals(n, n, {1 - n, -1, 1, n - 1}, {1, 1, 1, 1});
 
   using Features = la::Matrix<la::BFloat16>;
-  const Features Q = la::random_normal<float>(n, 64, 1);
-  const Features K = la::random_normal<float>(n, 64, 2);
+  const Features Q = la::random_normal<la::BFloat16>(n, 64, 1);
+  const Features K = la::random_normal<la::BFloat16>(n, 64, 2);
   const Features V = tanh(Q + 0.5 * K);
 
   const Features Y = row_softmax(hadamard(spones(A), Q * transpose(K)) / 8) * V;
