@@ -264,7 +264,7 @@ def test_the_type_does_not_depend_on_gradients(dtype, scale, width):
     a, q = la.spones(la.SparseMatrix(GRAPH, dtype)), noise(40, width, dtype=dtype)
     for scores in lambda own: a * (la.Array(own) @ own.T) / scale, lambda own: a * (la.Array(own) @ own.T / scale):
         trained, frozen = ((la.row_softmax(scores(own)) @ own).to_torch() for own in (q, q.detach()))
-        torch.testing.assert_close(trained, frozen)
+        torch.testing.assert_close(trained, frozen, rtol=0, atol=32 * torch.finfo(dtype).eps)
 
 
 def test_a_jacobian_may_be_vectorised():
