@@ -5,6 +5,10 @@
 
 namespace lacuna::detail {
 
+SymbolicResult ProductKernels::product_pattern(const CsrView& left, const CsrView& right, DType dtype) {
+  return product_pattern_within(left, right, dtype, left.nnz);
+}
+
 Backend::~Backend() { forget_symbolic(*device_); }
 
 std::string driver_problem(int driver_version, int runtime_version) {

@@ -74,7 +74,10 @@ class ProductKernels {
   virtual Task sampled_product(const SampledProduct& product) = 0;
 
   /// Waits. `dtype` is for the message if the result doesn't fit.
-  virtual SymbolicResult product_pattern(const CsrView& left, const CsrView& right, DType dtype) = 0;
+  /// It gives up, with a null pattern, at a longer row than that. A GPU needs no wait of its own to see one.
+  virtual SymbolicResult product_pattern_within(const CsrView& left, const CsrView& right, DType dtype,
+                                                Index longest_left_row) = 0;
+  SymbolicResult product_pattern(const CsrView& left, const CsrView& right, DType dtype);
   virtual Task product_values(const SparseProduct& product) = 0;
 
   /// Gives `out` its pattern and values at once.

@@ -44,7 +44,8 @@ class CpuProducts final : public ProductKernels, OnCpu {
 
   Task vendor_product(const VendorProduct& product) override;
   Task sampled_product(const SampledProduct& product) override;
-  SymbolicResult product_pattern(const CsrView& left, const CsrView& right, DType dtype) override;
+  SymbolicResult product_pattern_within(const CsrView& left, const CsrView& right, DType dtype,
+                                        Index longest_left_row) override;
   Task product_values(const SparseProduct& job) override;
   void vendor_sparse_product(SparseState& out, const SparseState& left, const SparseState& right) override;
 };

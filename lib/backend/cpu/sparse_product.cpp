@@ -206,8 +206,10 @@ template <class T>
 
 /// The rows are counted before the result is allocated. Counting finds their columns too, and keeps them as
 /// far as they fit in a few times the left operand's room, which spares most products a second merge.
-SymbolicResult CpuProducts::product_pattern(const CsrView& left, const CsrView& right, DType dtype) {
+SymbolicResult CpuProducts::product_pattern_within(const CsrView& left, const CsrView& right, DType dtype,
+                                                   Index longest_left_row) {
   constexpr Index kept_per_entry = 2;
+  if (longest_left_row < left.nnz && has_row_beyond(device(), left, longest_left_row)) return {};
   const RowMerger merger(device(), left, right);
   const Array<Index> starts = device().array<Index>(left.rows + 1);
   const auto kept = device().array<std::int32_t>(kept_per_entry * left.nnz);

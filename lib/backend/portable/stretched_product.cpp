@@ -17,22 +17,21 @@ Index count_cuts(Device& device, CsrView csr, Index span) {
       device, csr.rows, [=] LACUNA_HD(Index row) { return greater<Index>(csr.length(row) - 1, 0) / span; }));
 }
 
-/// The entries of a stretch, or 0 if no row is worth cutting.
-Index span_for(Device& device, const PatternPtr& left, const PatternPtr& right) {
+/// The longest row that the rest of the product would hardly wait for.
+Index longest_uncut_row(const CsrView& a, const CsrView& b) {
   // An H100 takes 0.5 us for each entry of one row, and about as long for this many products of all rows.
-  constexpr double products_per_step = 2e4;
+  constexpr Index products_per_step = 20'000;
+  return greater(least_stretches * least_span, a.nnz / products_per_step * (1 + b.nnz / (b.rows + 1)));
+}
+
+/// The entries of a stretch, or 0 if any cut would take too much memory.
+Index span_for(Device& device, const PatternPtr& left, const PatternPtr& right) {
   const CsrView& a = left->csr;
   const CsrView& b = right->csr;
-  const double products =
-      static_cast<double>(a.nnz) * (1 + static_cast<double>(b.nnz) / static_cast<double>(b.rows + 1));
-  const auto is_worth = [&](Index length, Index span) {
-    return length >= least_stretches * span && static_cast<double>(length) * products_per_step > products;
-  };
-  if (!device.info().is_gpu || !is_worth(lesser(a.cols, a.nnz), least_span)) return 0;
   const Index longest = longest_row_of(left);
   // The root balances the two products. Longer stretches keep the first one's result near the operands' size.
-  for (auto span = greater(least_span, static_cast<Index>(std::sqrt(longest))); is_worth(longest, span);
-       span *= 4) {
+  for (auto span = greater(least_span, static_cast<Index>(std::sqrt(longest)));
+       least_stretches * span <= longest; span *= 4) {
     const Index cuts = count_cuts(device, a, span);
     if (a.rows + cuts <= largest_dimension &&
         cuts * lesser(b.cols, span * longest_row_of(right)) <= 2 * (a.nnz + b.nnz))
@@ -88,6 +87,11 @@ Task values_of(Backend& backend, const SparseProduct& job, const SymbolicResult&
 
 SymbolicResult plan_product(Backend& backend, const PatternPtr& left, const PatternPtr& right, DType dtype) {
   Device& device = backend.device();
+  const Index bearable = device.info().is_gpu ? longest_uncut_row(left->csr, right->csr) : left->csr.nnz;
+  if (SymbolicResult plain =
+          backend.products().product_pattern_within(left->csr, right->csr, dtype, bearable);
+      plain.pattern)
+    return plain;
   const Index span = span_for(device, left, right);
   if (span == 0) return backend.products().product_pattern(left->csr, right->csr, dtype);
   const auto stretches = std::make_shared<Stretches>();

@@ -117,8 +117,9 @@ BOOST_AUTO_TEST_CASE(hubs_and_random_graphs_do_not_fill_in) {
   };
   for (const double weight : {1e-3, 10.0}) {
     const Mesh a = laplacian(100) + laplacian_of(std::vector<la::Index>(size, 5050), weight);
-    // It is 4.1 on a GPU, whose dense coarse level counts at this size.
-    if (has_own_workspace) BOOST_TEST(memory_to_solve(a) < 4.5);
+    // It is 4.65 on a GPU, where the dense coarse level counts at this size, and the hub's row is cut in
+    // stretches.
+    if (has_own_workspace) BOOST_TEST(memory_to_solve(a) < 5);
     BOOST_TEST(amg_iterations(a) <= 30);
   }
   Mesh graph = 1e-2 * Mesh::identity(size);

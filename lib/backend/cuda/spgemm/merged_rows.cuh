@@ -72,11 +72,13 @@ __global__ void __launch_bounds__(merge_threads) merge_rows(const __grid_constan
         out[i] = merged[threadIdx.x - lane_number() + owner][i];
     }
   } else {
-    const unsigned listed = __ballot_sync(whole_warp, !is_short);
+    if (length > job.longest_left_row) job.tally->gave_up = 1;
+    const bool is_listed = !is_short && length <= job.longest_left_row;
+    const unsigned listed = __ballot_sync(whole_warp, is_listed);
     unsigned position = 0;
     if (lane_number() == 0 && listed != 0) position = atomicAdd(&job.tally->hashed_rows, __popc(listed));
     position = shuffle(position, 0) + __popc(listed & lanes_below());
-    if (!is_short) job.hashed[position] = static_cast<int>(row);
+    if (is_listed) job.hashed[position] = static_cast<int>(row);
     if (row < job.a.rows) job.set_count(row, count);
   }
 }

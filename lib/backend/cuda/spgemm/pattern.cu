@@ -124,12 +124,13 @@ Array<std::uint64_t> room_for_short_positions(Device& device, const CsrView& a, 
   }
 }
 
-SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, Index element_bytes,
-                            ProductTally& tally) {
+SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, Index longest_left_row,
+                            Index element_bytes, ProductTally& tally) {
   const auto starts = device.array<Index>(a.rows + sizeof(ProductTally) / sizeof(Index));
   const auto lists = device.array<int>(2 * a.rows);
   RowPatterns job{a,
                   b,
+                  longest_left_row,
                   starts.data(),
                   reinterpret_cast<ProductTally*>(starts.data() + a.rows),
                   lists.data(),
@@ -158,6 +159,7 @@ SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, 
   };
   needing_memory([&] { device.exclusive_scan(job.starts, a.rows + 1); });
   tally = device.read(job.tally);
+  if (tally.gave_up != 0) return {};
   if (tally.hashed_rows == 0) spare = {};
   const PatternBuilder builder =
       needing_memory([&] { return product_builder(device, a.rows, b.cols, tally.entries, element_bytes); });
@@ -172,9 +174,11 @@ SymbolicResult find_pattern(Device& device, const CsrView& a, const CsrView& b, 
 
 }  // namespace
 
-SymbolicResult CudaProducts::product_pattern(const CsrView& left, const CsrView& right, DType dtype) {
+SymbolicResult CudaProducts::product_pattern_within(const CsrView& left, const CsrView& right, DType dtype,
+                                                    Index longest_left_row) {
   ProductTally tally{};
-  SymbolicResult product = find_pattern(gpu_, left, right, size_of(dtype), tally);
+  SymbolicResult product = find_pattern(gpu_, left, right, longest_left_row, size_of(dtype), tally);
+  if (!product.pattern) return product;
   if (tally.hashed_rows > 0) cut_into_pieces(gpu_, left, right, product);
   product.longest_row = tally.longest_row;
   if (product.pieces.size > 0) record_positions(gpu_, left, right, size_of(dtype), product);

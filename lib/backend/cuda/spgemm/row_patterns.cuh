@@ -12,6 +12,7 @@ struct ProductTally {
   unsigned bitmap_rows;
   unsigned longest_row;
   unsigned has_long_run;  // In a row of A with few entries.
+  unsigned gave_up;       // At a row of A that is too long.
   unsigned tickets[2];
   unsigned long long saved_words;
 };
@@ -19,6 +20,7 @@ struct ProductTally {
 struct RowPatterns {
   CsrView a;
   CsrView b;
+  Index longest_left_row;
   Index* starts;  // Each row's count, and later its first entry.
   ProductTally* tally;
   int* hashed;  // A row that went on to the bitmap becomes negative here.
