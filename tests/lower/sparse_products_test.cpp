@@ -87,6 +87,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(very_long_rows_among_short_and_empty_ones, T, Type
   }
 }
 
+// The row is too short to be cut. A plain sum in float would lose every 1.
+BOOST_AUTO_TEST_CASE(a_long_sum_keeps_small_terms_after_a_large_one) {
+  const la::SparseMatrix<float> row = sparse(la::Matrix<float>(1, 4000) + 1);
+  la::SparseMatrix<float> col = transpose(row);
+  col.set(0, 0, 0x1p24F);
+  BOOST_TEST(std::abs(eval(row * col).to_csr().values.front() - (0x1p24 + 3999)) < 40);
+}
+
 BOOST_AUTO_TEST_CASE(an_infinite_term_of_a_long_sum_stays_infinite) {
   const la::SparseMatrix<float> row = sparse(la::Matrix<float>(1, 3000) + 1);
   la::SparseMatrix<float> col = transpose(row);

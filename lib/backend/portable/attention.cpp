@@ -69,6 +69,8 @@ struct AttentionPass : Sums<Group, Vectors> {
   // Registers limit it. On an H100, the three passes of train-attention/neighbours/f32 take 3.6, 3.7 and 4.4
   // ms with 1, 2 and 4. In bfloat16 they take 2.6 and 2.9 with 2 and 4.
   static constexpr int batch = sizeof(typename Group::S) * Vectors <= 4 ? 2 : 1;
+  // Unbounded, the gradient by the queries takes 118 registers in float, so only two thread blocks fit. With
+  // these, train-attention/neighbours takes 3.8 ms in float and 2.9 in bfloat16.
   static constexpr int resident = sizeof(typename Group::S) == 8   ? 2
                                   : sizeof(typename Group::S) == 4 ? 3
                                                                    : (Group::is_aligned ? 5 : 4) - Vectors;

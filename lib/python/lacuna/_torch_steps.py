@@ -110,6 +110,10 @@ def _backward_of(step: Step, given: list[int]) -> Step:
     return Step(both_ways, step.known)
 
 
+def _stacked(each: Sequence[Results]) -> Results:
+    return tuple(None if parts[0] is None else torch.stack(parts) for parts in zip(*each, strict=True))
+
+
 def _for_each_member(pull: Callable[[Tensors], Results], gradients: Tensors) -> Results:
     """is_grads_batched and jacobian(vectorize=True) hide an axis in the gradients, by an older vmap that has no rules."""
     is_batched = [torch._C._functorch.is_legacy_batchedtensor(gradient) for gradient in gradients]
@@ -117,9 +121,7 @@ def _for_each_member(pull: Callable[[Tensors], Results], gradients: Tensors) -> 
         return pull(gradients)
     count = len(torch._remove_batch_dim(gradients[is_batched.index(True)], 1, 0, 0))
     each = [pull(member) for member in zip(*(torch._remove_batch_dim(own, 1, count, 0) for own in gradients), strict=True)]
-    return tuple(
-        None if parts[0] is None else torch._add_batch_dim(torch.stack(parts), 0, 1) for parts in zip(*each, strict=True)
-    )
+    return tuple(None if own is None else torch._add_batch_dim(own, 0, 1) for own in _stacked(each))
 
 
 class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
@@ -172,7 +174,7 @@ class _Node(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
                 )
                 for k in range(info.batch_size)
             ]
-            results = tuple(None if parts[0] is None else torch.stack(parts) for parts in zip(*each, strict=True))
+            results = _stacked(each)
         return results, tuple(None if result is None else 0 for result in results)
 
 
